@@ -1,0 +1,1 @@
+"""Figures and facts derived from a `Model`."""

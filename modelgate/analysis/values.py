@@ -1,0 +1,68 @@
+"""A weight's stored bytes as NumPy arrays. Import this lazily: it loads NumPy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelgate import dtypes
+from modelgate.model import TensorAttribute, Weight
+
+Array = NDArray[Any]
+CHUNK_BYTES = 4 * 2**20
+
+
+class UndecodableError(Exception):
+    """The values cannot be had. The message gives the cause and the remedy."""
+
+
+def stored_chunks(weight: Weight | TensorAttribute, chunk_bytes: int = CHUNK_BYTES) -> Iterator[Array]:
+    """The stored elements, flat, a bounded piece at a time. `Values.rest` says what any others are."""
+    values = weight.values
+    if values is None:
+        raise UndecodableError("the model does not hold these values; pass its checkpoint if it has one")
+    if weight.dtype not in dtypes.BITS or dtypes.BITS[weight.dtype] == 6 or weight.dtype == "complex32":
+        raise UndecodableError(f"modelgate does not decode {weight.dtype} values; check the model before it is packed")
+    bits, dtype = dtypes.BITS[weight.dtype], _numpy_dtype(weight.dtype)
+    left = math.prod(weight.shape)
+    for chunk in values.read(chunk_bytes):
+        if bits < 8:
+            array = _sub_byte(np.frombuffer(chunk, np.uint8), bits, values.unpacked).view(dtype)
+        else:
+            array = np.frombuffer(chunk, dtype, len(chunk) // dtype.itemsize)
+        array = (array.byteswap() if values.big_endian else array)[:left]
+        left -= len(array)
+        yield array
+
+
+def load(weight: Weight | TensorAttribute) -> Array:
+    """The whole tensor in its shape. Only for one that the caller knows to be small."""
+    chunks = list(stored_chunks(weight))
+    if weight.values is None or not weight.values.in_order:
+        raise UndecodableError("the values are not stored in row-major order")
+    whole = np.zeros(math.prod(weight.shape), _numpy_dtype(weight.dtype))
+    stored = np.concatenate(chunks) if chunks else whole[:0]
+    whole[: len(stored)] = stored
+    if len(stored) and weight.values.rest == "last":
+        whole[len(stored) :] = stored[-1]
+    return whole.reshape(weight.shape)
+
+
+def _numpy_dtype(name: str) -> np.dtype[Any]:
+    if name == "bfloat16" or name.startswith("float8") or dtypes.BITS[name] < 8:
+        import ml_dtypes
+
+        scalar_type: type[np.generic] = getattr(ml_dtypes, name)
+        return np.dtype(scalar_type)
+    return np.dtype(name.removeprefix("q"))
+
+
+def _sub_byte(packed: Array, bits: int, unpacked: bool) -> Array:
+    """One element to a byte; the first of each packed byte is in its low bits."""
+    shifts = np.arange(0, bits if unpacked else 8, bits, dtype=np.uint8)
+    elements: Array = (packed[:, None] >> shifts) & np.uint8(2**bits - 1)
+    return elements.reshape(-1)

@@ -1,0 +1,73 @@
+"""The command line. A command is a module in `commands/` with a docstring, `add_arguments` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from modelgate.cli import output
+from modelgate.errors import ModelgateError
+from modelgate.version import VERSION
+
+COULD_NOT_CHECK = 2
+_INTERRUPTED = 130
+
+
+def run() -> None:
+    # A model is many small objects and no cycles; collecting as they are made would double the time of a large one.
+    gc.set_threshold(500_000, 50, 100)
+    sys.exit(main())
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    try:
+        with output.session():
+            return _dispatch(arguments)
+    except ModelgateError as error:
+        output.tell(f"error: {error}")
+    except KeyboardInterrupt:
+        output.tell("interrupted")
+        return _INTERRUPTED
+    except Exception as error:
+        # Only for our own bugs: whatever bad input can cause is a ModelgateError, raised where it is found.
+        if os.environ.get("MODELGATE_DEBUG"):
+            raise
+        output.tell(
+            f"internal error: {type(error).__name__}: {error}. This is a bug in modelgate; please report it, "
+            "with the output of the same command under MODELGATE_DEBUG=1."
+        )
+    return COULD_NOT_CHECK
+
+
+def _dispatch(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="modelgate",
+        description="The linter and budget gate for machine learning model files.",
+        epilog="Exit status: 0 passed, 1 a rule failed, 2 could not check.",
+    )
+    parser.add_argument("--version", action="version", version=f"modelgate {VERSION}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    names = sorted(path.stem for path in Path(__file__).with_name("commands").glob("[!_]*.py"))
+    parsers = {}
+    # Only the command that runs is imported.
+    for name in arguments[:1] if arguments[:1] and arguments[0] in names else names:
+        module = importlib.import_module(f"{__name__}.commands.{name}")
+        summary = (module.__doc__ or "").partition("\n")[0]
+        parsers[name] = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(parsers[name])
+        parsers[name].set_defaults(command=module)
+    if len(parsers) > 1:
+        namespace = parser.parse_args(arguments)
+    else:
+        ((name, chosen),) = parsers.items()
+        rest = getattr(module, "prepare_arguments", list)(arguments[1:])
+        # Options may come between paths. Up to Python 3.11, that way of parsing mishandles `--`.
+        namespace = chosen.parse_args(rest) if "--" in rest else chosen.parse_intermixed_args(rest)
+    status: int = namespace.command.run(namespace)
+    return status

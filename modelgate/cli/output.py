@@ -1,0 +1,70 @@
+"""Where text goes: results to stdout or `--output`, everything else to stderr."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from modelgate import progress, reporters
+from modelgate.display import inert
+from modelgate.files.atomic import write_text
+from modelgate.reporters.progress import Bars
+from modelgate.reporters.terminal import TERMINAL, Terminal
+from modelgate.results.base import Result
+
+
+@contextmanager
+def session() -> Iterator[None]:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A terminal keeps its own encoding; files and pipes get the same bytes everywhere.
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+    token = progress.DISPLAY.set(Bars() if sys.stderr.isatty() else progress.DISPLAY.get())
+    try:
+        yield
+    finally:
+        progress.DISPLAY.reset(token)
+
+
+def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
+    parser.add_argument("--format", choices=reporters.formats(kind), default="text", help="default: text")
+    parser.add_argument("--output", "-o", metavar="FILE", help="write the result here, not to stdout")
+
+
+def emit(result: Result, arguments: argparse.Namespace) -> None:
+    token = TERMINAL.set(Terminal() if arguments.output else _terminal())
+    try:
+        write(reporters.render(result, arguments.format), arguments.output)
+    finally:
+        TERMINAL.reset(token)
+
+
+def write(text: str, path: str | None) -> None:
+    if path and path != "-":
+        write_text(path, text)
+        return
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has what it wanted. The verdict stands, and Python must not try to flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def tell(message: str) -> None:
+    sys.stderr.write(f"modelgate: {inert(message)}\n")
+
+
+def _terminal() -> Terminal:
+    on_terminal = sys.stdout.isatty()
+    wanted = (on_terminal and os.environ.get("TERM") != "dumb") or bool(os.environ.get("FORCE_COLOR"))
+    color = wanted and not os.environ.get("NO_COLOR")
+    if not on_terminal:
+        return Terminal(color)
+    import shutil
+
+    return Terminal(color, shutil.get_terminal_size().columns, sys.stdout.encoding.lower().startswith("utf"))

@@ -1,0 +1,47 @@
+"""The options of every command that reads a model."""
+
+from __future__ import annotations
+
+import argparse
+import re
+
+from modelgate import loading
+from modelgate.analysis.metrics import Analysis, InputShapes
+from modelgate.files.disk import DiskTree
+from modelgate.files.tree import normalize
+from modelgate.model import ReadOptions
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading a model")
+    group.add_argument("--tags", metavar="A,B", help="a SavedModel's tag set (default: serve)")
+    group.add_argument("--signature", metavar="KEY", help="the signature whose interface and cost count")
+    group.add_argument("--checkpoint", metavar="PREFIX", help="a TensorFlow graph's checkpoint")
+    group.add_argument(
+        "--input-shape",
+        metavar="NAME=1,224,224,3",
+        action="append",
+        type=_input_shape,
+        default=[],
+        help="the sizes of an input, for compute and memory figures; repeat for each input",
+    )
+
+
+def read_options(arguments: argparse.Namespace) -> ReadOptions:
+    return loading.read_options(arguments.tags, arguments.signature, arguments.checkpoint)
+
+
+def input_shapes(arguments: argparse.Namespace) -> InputShapes:
+    return dict(arguments.input_shape)
+
+
+def load(path: str, arguments: argparse.Namespace) -> Analysis:
+    return loading.load(DiskTree(), normalize(path), read_options(arguments), input_shapes(arguments))
+
+
+def _input_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, sizes = text.rpartition("=")
+    parts = [part for part in re.split(r"[\sx,]+", sizes.strip("[]() ")) if part]
+    if not name or not all(part.isdecimal() for part in parts):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name and whole sizes, such as image=1,224,224,3")
+    return name, tuple(map(int, parts))

@@ -1,0 +1,73 @@
+"""Numbers, shapes and untrusted names as a person reads them."""
+
+from __future__ import annotations
+
+import heapq
+import re
+from collections.abc import Iterable, Sequence
+
+from modelgate.model import Dim
+
+_BYTE_UNITS = ("B", "KB", "MB", "GB", "TB", "PB")
+# Control and bidirectional characters, line separators and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def size(count: int) -> str:
+    """Three significant digits, in decimal units: 61.2 KB."""
+    value = float(count)
+    for unit in _BYTE_UNITS:
+        if abs(value) < 999.5 or unit == _BYTE_UNITS[-1]:
+            break
+        value /= 1000
+    return f"{value:.3g} {unit}"
+
+
+def amount(value: int, unit: str) -> str:
+    return size(value) if unit == "bytes" else f"{value:,}"
+
+
+def exact(value: int, unit: str) -> str:
+    return f"{value:,} B" if unit == "bytes" else f"{value:,}"
+
+
+def percent(part: float, whole: float) -> str:
+    share = 100 * part / whole
+    return "<0.1%" if 0 < share < 0.05 else f"{share:,.1f}%"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shape(sizes: Sequence[Dim] | None) -> str:
+    if sizes is None:
+        return "unknown rank"
+    if any(isinstance(dim, str) for dim in sizes):
+        return " x ".join("?" if dim is None else str(dim) for dim in sizes)
+    return "x".join("?" if dim is None else str(dim) for dim in sizes) or "scalar"
+
+
+def tensor(dtype: str | None, sizes: Sequence[Dim] | None) -> str:
+    return f"{dtype or 'unknown dtype'} {shape(sizes)}"
+
+
+def shorten(name: str, width: int = 60) -> str:
+    """Keeps both ends: converters join many names into one, and scopes share their start."""
+    return name if len(name) <= width else f"{name[: width // 2 - 1]}...{name[-(width - width // 2 - 2) :]}"
+
+
+def listing(names: Sequence[str], most: int = 3) -> str:
+    shown = ", ".join(shorten(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def largest(parts: Iterable[tuple[str, int]], unit: str, most: int = 3) -> str:
+    top = heapq.nlargest(most, parts, key=lambda part: part[1])
+    return "; ".join(f"{shorten(name)} {amount(value, unit)}" for name, value in top if value)
+
+
+def inert(text: str) -> str:
+    """Text that can neither steer a terminal, nor break a line, nor give a CI runner a command."""
+    visible = _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return re.sub(r"^(\s*):(?=:)", r"\1\\x3a", visible).replace("##[", "#\\x23[").replace("##vso[", "#\\x23vso[")

@@ -1,0 +1,1 @@
+"""A named file and its siblings, read by range, wherever they are kept."""

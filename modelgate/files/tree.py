@@ -1,0 +1,142 @@
+"""What a reader sees of the file system. Paths use `/`, and are absolute or relative to the current folder."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import PureWindowsPath
+from typing import BinaryIO, Literal
+
+from modelgate.errors import LfsPointerError, ReadError
+from modelgate.files import pointer
+
+Kind = Literal["file", "folder", "other"]
+
+
+def normalize(path: str | os.PathLike[str]) -> str:
+    """One spelling for each path: relative where it lies under the current folder."""
+    path = os.path.normpath(path)
+    absolute, here = os.path.abspath(path), os.getcwd()
+    if absolute == here or absolute.startswith(os.path.join(here, "")):
+        path = os.path.relpath(absolute, here)
+    return path.replace(os.sep, "/")
+
+
+def join(folder: str, *names: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, *names))
+
+
+def parent(path: str) -> str:
+    return join(path, "..")
+
+
+def suffix(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
+
+
+def ancestors(folder: str) -> Iterator[str]:
+    """The folder and each one above it, nearest first."""
+    while True:
+        yield folder
+        above = parent(folder)
+        if os.path.abspath(above) == os.path.abspath(folder):
+            return
+        folder = normalize(above)
+
+
+def relative(path: str, folder: str) -> str | None:
+    """`path` as seen from `folder`, or None if it lies outside."""
+    path, folder = os.path.abspath(path), os.path.abspath(folder)
+    if path == folder:
+        return "."
+    start = os.path.join(folder, "")
+    inside = os.path.normcase(path).startswith(os.path.normcase(start))
+    return path[len(start) :].replace(os.sep, "/") if inside else None
+
+
+class File:
+    """A file of known size. It holds no handle, so a model can outlive any number of them."""
+
+    def __init__(self, path: str, size: int, locate: Callable[[], str]) -> None:
+        self.path, self.size = path, size
+        # Gives a path on disk that has the content, which for a git blob means writing it out first.
+        self.locate = locate
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        try:
+            stream = open(self.locate(), "rb")  # noqa: SIM115
+        except OSError as error:
+            raise ReadError(self.path, f"cannot open it ({error.strerror})", "Check its permissions.") from error
+        with stream:
+            yield stream
+
+    def require(self, offset: int, length: int, what: str) -> None:
+        if offset < 0 or length < 0 or offset + length > self.size:
+            where = f"{what} needs bytes {offset:,} to {offset + length:,}, but the file has {self.size:,}"
+            raise ReadError(self.path, f"truncated or damaged: {where}")
+
+    def read(self, offset: int, length: int, what: str = "a field") -> bytes:
+        return b"".join(self.chunks(offset, length, max(length, 1), what))
+
+    def head(self, length: int) -> bytes:
+        return self.read(0, min(length, self.size))
+
+    def chunks(self, offset: int, length: int, chunk_size: int, what: str = "a weight") -> Iterator[bytes]:
+        self.require(offset, length, what)
+        with self.open() as stream:
+            stream.seek(offset)
+            for start in range(0, length, chunk_size):
+                wanted = min(chunk_size, length - start)
+                chunk = stream.read(wanted)
+                if len(chunk) != wanted:
+                    raise ReadError(self.path, "it became shorter while it was read", "Run modelgate again.")
+                yield chunk
+
+
+class Tree(ABC):
+    """The files at one revision."""
+
+    @abstractmethod
+    def kind(self, path: str) -> Kind | None:
+        """None if nothing is there. Pipes, devices and broken links are `other`."""
+
+    @abstractmethod
+    def names(self, folder: str) -> Sequence[str]:
+        """What is directly in a folder, sorted; nothing if it is not one."""
+
+    @abstractmethod
+    def stored(self, path: str) -> File:
+        """The content of a path of kind `file`."""
+
+    def leaves_folder(self, path: str, owner: str) -> bool:
+        """Whether symbolic links lead `path` away from where the file `owner` is kept."""
+        return False
+
+    def is_file(self, path: str) -> bool:
+        return self.kind(path) == "file"
+
+    def file(self, path: str) -> File:
+        kind = self.kind(path)
+        if kind is None:
+            raise ReadError(path, "no such file", "Check the path, or restore the file.")
+        if kind != "file":
+            what = "a folder" if kind == "folder" else "a pipe, a device or a symbolic link that leads nowhere"
+            raise ReadError(path, f"this is {what}, not a file", "Put the real file in its place.")
+        file = self.stored(path)
+        if file.size < pointer.MAX_SIZE and (target := pointer.parse(file.head(file.size))):
+            raise LfsPointerError(path, target.oid, target.size)
+        return file
+
+    def sibling(self, owner: str, name: str) -> File:
+        """A file that the model file `owner` names, which must lie in its folder."""
+        path = join(parent(owner), name.replace("\\", "/"))
+        escapes = "\0" in name or PureWindowsPath(name).anchor or relative(path, parent(owner)) is None
+        if escapes or (self.is_file(path) and self.leaves_folder(path, owner)):
+            raise ReadError(owner, f"its file {name} lies outside the model's folder", "Keep it beside the model.")
+        if self.kind(path) is None:
+            raise ReadError(owner, f"its file {path} is missing", "Restore that file, or export the model again.")
+        return self.file(path)

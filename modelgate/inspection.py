@@ -1,0 +1,46 @@
+"""An analysis as the results that users see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+
+from modelgate.analysis.metrics import Analysis, Figure
+from modelgate.model import Port
+from modelgate.results.inspect import InspectResult, PortInfo, SignatureInfo, WeightInfo
+from modelgate.results.metrics import Metrics
+
+
+def inspect(analysis: Analysis) -> InspectResult:
+    model, figures = analysis.model, analysis.figures(everything=True)
+    return InspectResult(
+        path=model.path,
+        format=model.format,
+        metrics=metrics(figures),
+        incomplete=incomplete(figures),
+        assumptions=tuple(analysis.assumptions),
+        inputs=ports(model.inputs),
+        outputs=ports(analysis.outputs),
+        signature=model.signature.key if model.signature else None,
+        signatures=tuple(SignatureInfo(each.key, ports(each.inputs), ports(each.outputs)) for each in model.signatures),
+        op_counts=MappingProxyType(model.op_counts),
+        weights=tuple(
+            WeightInfo(w.name, w.kind, w.dtype, w.shape, w.params, w.bytes, w.role, w.aliases) for w in model.weights
+        ),
+        files=MappingProxyType(dict(sorted(model.files.items()))),
+        tags=model.tags,
+        opsets=MappingProxyType(model.opsets),
+        metadata=MappingProxyType(model.metadata),
+    )
+
+
+def metrics(figures: Mapping[str, Figure]) -> Metrics:
+    return Metrics({name: figure.value for name, figure in figures.items()})
+
+
+def incomplete(figures: Mapping[str, Figure]) -> Mapping[str, str]:
+    return MappingProxyType({name: figure.incomplete for name, figure in figures.items() if figure.incomplete})
+
+
+def ports(found: Iterable[Port] | None) -> tuple[PortInfo, ...]:
+    return tuple(PortInfo(p.name, p.key, p.dtype, p.shape, p.scale, p.zero_point) for p in found or ())

@@ -1,0 +1,21 @@
+"""Bounds on untrusted input, each well above real models. docs/limits.md lists them."""
+
+from __future__ import annotations
+
+from modelgate.errors import ReadError
+
+NESTING_DEPTH = 100
+RANK = 254
+OPERATORS = 2_000_000
+TENSORS = 2_000_000
+OUTPUTS = 100_000
+# What is left of a graph or a header once the weights are skipped.
+STRUCTURE_BYTES = 256 * 2**20
+CONFIG_BYTES = 4 * 2**20
+CONFIG_NODES = 200_000
+
+
+def require_within(path: str, what: str, count: int, limit: int) -> None:
+    if count > limit:
+        remedy = "The file is probably damaged; if it is a real model, report it to modelgate."
+        raise ReadError(path, f"it declares {count:,} {what}, over modelgate's limit of {limit:,}", remedy)

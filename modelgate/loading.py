@@ -1,0 +1,73 @@
+"""From a path that a user gave to the one model that it means."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from modelgate import discovery, display, readers
+from modelgate.analysis.metrics import Analysis, InputShapes
+from modelgate.errors import NotAModelError, ReadError
+from modelgate.files.tree import Tree, join, normalize
+from modelgate.model import Model, ReadOptions
+
+
+def read_options(
+    tags: str | Iterable[str] | None, signature: str | None, checkpoint: str | os.PathLike[str] | None
+) -> ReadOptions:
+    listed = tags.split(",") if isinstance(tags, str) else tags
+    return ReadOptions(
+        None if listed is None else tuple(tag.strip() for tag in listed if tag.strip()),
+        signature,
+        None if checkpoint is None else normalize(checkpoint),
+    )
+
+
+def load(tree: Tree, path: str, options: ReadOptions, input_shapes: InputShapes | None = None) -> Analysis:
+    return analyse(_read(tree, path, options), input_shapes or {})
+
+
+def analyse(model: Model, input_shapes: InputShapes) -> Analysis:
+    """Given sizes are keyed by the input's name from here on, however the user spelt it."""
+    by_name = {}
+    for given, sizes in input_shapes.items():
+        port = next((port for port in model.inputs or () if given in port.names), None)
+        if port is None:
+            names = display.listing([port.key or port.name for port in model.inputs or ()], 10)
+            remedy = f"Its inputs are: {names}." if names else "It has no inputs, so leave that setting out."
+            raise ReadError(model.path, f"a shape is given for {given}, which is not one of its inputs", remedy)
+        if port.shape is not None and len(port.shape) != len(sizes):
+            cause = f"the shape {display.shape(sizes)} given for {given} does not fit its {display.shape(port.shape)}"
+            raise ReadError(model.path, cause, "Give a size for each dimension.")
+        by_name[port.name] = tuple(sizes)
+    return Analysis(model, by_name)
+
+
+def _read(tree: Tree, path: str, options: ReadOptions) -> Model:
+    if tree.kind(path) == "folder" and not readers.is_model_folder(tree, path):
+        return _only_model_in(tree, path, options)
+    # An index names the checkpoint without its graph. A SavedModel's bookkeeping is no model to look at.
+    alone = path.endswith((".index", "fingerprint.pb", "keras_metadata.pb"))
+    main = path if alone else discovery.main_path(tree, path)
+    try:
+        return readers.read(tree, main, options)
+    except NotAModelError:
+        if alone or (owner := next(discovery.data_owners(tree, [path]), None)) is None:
+            raise
+        return readers.read(tree, owner, options)
+
+
+def _only_model_in(tree: Tree, folder: str, options: ReadOptions) -> Model:
+    paths = [join(folder, name) for name in tree.names(folder)]
+    models = []
+    for main in dict.fromkeys(filter(None, (discovery.found_model(tree, path) for path in paths))):
+        try:
+            models.append(readers.read(tree, main, options))
+        except NotAModelError:
+            continue
+    if len(models) == 1:
+        return models[0]
+    if not models:
+        raise ReadError(folder, "there is no model directly in this folder", "Name a model's file.")
+    names = display.listing([model.path for model in models], 10)
+    raise ReadError(folder, f"this folder holds {len(models)} models", f"Name one of them: {names}.")

@@ -1,0 +1,245 @@
+"""All that the later stages know about a model, whatever its format. No weight is read until `Values.read`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Protocol
+
+# A size, the name of a size, or unknown.
+Dim = int | str | None
+# None is an unknown rank.
+Shape = tuple[Dim, ...] | None
+# Unique within a graph: TFLite's tensor index, ONNX's value name, TensorFlow's `node:output`.
+TensorKey = int | str
+Dialect = Literal["tensorflow", "tflite", "onnx"]
+# `average` is a moving-average (EMA) copy of another weight.
+Role = Literal["model", "optimizer", "average"]
+
+
+class Values(NamedTuple):
+    """The way to a weight's stored bytes."""
+
+    # Yields packed elements in pieces of at most about the given size, which must be a whole number of elements.
+    read: Callable[[int], Iterator[bytes]]
+    # What stands for the elements past the stored ones: a sparse tensor's zeros, or a repeat of the last.
+    rest: Literal["zeros", "last"] = "zeros"
+    # False where the stored order is not the row-major one: sparse, sliced or strided tensors.
+    in_order: bool = True
+    big_endian: bool = False
+    # Sub-byte elements take a byte each.
+    unpacked: bool = False
+
+
+class Quantization(NamedTuple):
+    """real = (stored - zero point) * scale, with one scale, or one for each index along `axis`."""
+
+    scales: Sequence[float] = ()
+    zero_points: Sequence[int] = ()
+    axis: int = 0
+    # Blockwise schemes keep scales, then zero points, in other tensors of the same graph.
+    block_size: int = 0
+    tensors: tuple[TensorKey, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Weight:
+    """One piece of storage. Tensors that share it share this object, so identity is the storage's id."""
+
+    name: str
+    kind: Literal["constant", "variable"]
+    dtype: str
+    shape: tuple[int, ...]
+    params: int
+    bytes: int
+    # None where the artifact has no values for it, as in a graph without its checkpoint.
+    values: Values | None
+    role: Role = "model"
+    aliases: tuple[str, ...] = ()
+    quantization: Quantization | None = None
+
+
+class Tensor(NamedTuple):
+    """What the file says about a tensor; nothing here is inferred."""
+
+    name: str
+    dtype: str | None = None
+    shape: Shape = None
+    # For a TensorFlow resource variable, the tensor is the handle and this is what it points to.
+    weight: Weight | None = None
+    quantization: Quantization | None = None
+    # TFLite: the sizes at conversion (`shape` has None where they can change), the buffer, and recurrent state.
+    stored_shape: tuple[int, ...] | None = None
+    buffer: int | None = None
+    is_state: bool = False
+
+
+class TensorAttribute(NamedTuple):
+    """An attribute that holds a tensor. `values` is None for strings."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    values: Values | None
+
+
+class OpDetails(Protocol):
+    """The parts of an operator that are decoded on first use."""
+
+    @property
+    def attributes(self) -> Mapping[str, Any]:
+        """By the format's own names: numbers, text, dtype names, shapes, graph names, tensors, and tuples of them."""
+
+    @property
+    def notes(self) -> Mapping[str, str]:
+        """Text about the operator: `doc_string`, `device` and ONNX's node metadata."""
+
+
+class Op(NamedTuple):
+    name: str
+    # As in `op_counts`: a TFLite custom code, or `domain::Type` outside ONNX's default domain.
+    type: str
+    # None is an optional input or output that is left out.
+    inputs: tuple[TensorKey | None, ...]
+    outputs: tuple[TensorKey | None, ...]
+    details: OpDetails
+    # ONNX's domain; `custom` or `flex` in TFLite; `custom` where stock TensorFlow has no such operator.
+    domain: str = ""
+    # TFLite's operator version.
+    version: int = 1
+    # Names of the graphs that it runs.
+    calls: tuple[str, ...] = ()
+    # Tensors that those graphs read from this one, or from one around it, without being passed them (ONNX).
+    captures: tuple[TensorKey, ...] = ()
+    # Names of the operators that must run first (TensorFlow).
+    control_inputs: tuple[str, ...] = ()
+
+    @property
+    def attributes(self) -> Mapping[str, Any]:
+        return self.details.attributes
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    # Unique within the model.
+    name: str
+    # In stored order, which need not be topological.
+    ops: Sequence[Op]
+    # Only those that the file describes: `tensor` answers for all.
+    tensors: Mapping[TensorKey, Tensor]
+    inputs: tuple[TensorKey, ...]
+    outputs: tuple[TensorKey, ...]
+    # The graph whose tensors an ONNX body can see.
+    parent: str | None = None
+    # Operators that a TensorFlow function runs for their effects.
+    control_outputs: tuple[str, ...] = ()
+
+    def tensor(self, key: TensorKey) -> Tensor:
+        return self.tensors.get(key) or Tensor(str(key))
+
+    @cached_property
+    def producers(self) -> Mapping[TensorKey, Op]:
+        return {key: op for op in self.ops for key in op.outputs if key is not None}
+
+    @cached_property
+    def consumers(self) -> Mapping[TensorKey, Sequence[Op]]:
+        found: dict[TensorKey, list[Op]] = {}
+        for op in self.ops:
+            for key in op.inputs + op.captures:
+                if key is not None:
+                    found.setdefault(key, []).append(op)
+        return found
+
+
+class Port(NamedTuple):
+    """An input or output of the model."""
+
+    name: str
+    dtype: str | None
+    shape: Shape
+    # Its name in the signature.
+    key: str | None = None
+    scale: float | None = None
+    zero_point: int | None = None
+    # In the signature's graph. None for a composite tensor, or in a file without a graph.
+    tensor: TensorKey | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All that a user may call it, the most stable first."""
+        tensor = self.tensor if isinstance(self.tensor, str) else None
+        return tuple(dict.fromkeys(name for name in (self.key, self.name, tensor) if name is not None))
+
+
+class Signature(NamedTuple):
+    key: str
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    graph: str
+
+
+class ReadOptions(NamedTuple):
+    tags: tuple[str, ...] | None = None
+    signature: str | None = None
+    checkpoint: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    path: str
+    format: str
+    # Every file of the artifact, with its size.
+    files: Mapping[str, int]
+    weights: tuple[Weight, ...]
+    # None for a weights file, which has no graphs.
+    dialect: Dialect | None = None
+    # By name; the first is the main graph.
+    graphs: Mapping[str, Graph] = field(default_factory=dict)
+    # None where the file does not say.
+    inputs: tuple[Port, ...] | None = None
+    outputs: tuple[Port, ...] | None = None
+    # Whether callers can pass and take them by position.
+    ordered_interface: bool = True
+    # A bare TensorFlow graph does not name its outputs, nor say their shapes.
+    outputs_inferred: bool = False
+    signatures: tuple[Signature, ...] = ()
+    # The one that `inputs` and `outputs` describe.
+    signature: Signature | None = None
+    tags: tuple[str, ...] = ()
+    # ONNX: by domain, the default being "".
+    opsets: Mapping[str, int] = field(default_factory=dict)
+    # ONNX's IR version, TFLite's schema version, a GraphDef's producer version, GGUF's version.
+    format_version: int | None = None
+    # The oldest runtime that the file says it needs.
+    min_runtime_version: str | None = None
+    # Producer, description, doc string and the file's own key-value pairs.
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    # Why `weights` is not all that the model stores, each with its remedy.
+    uncounted_weights: tuple[str, ...] = ()
+    # What a pickle refers to, as `module.name`.
+    pickle_names: tuple[str, ...] = ()
+    # The graph in its own encoding, with or without the large payloads, for a library that infers its shapes.
+    skeleton: Callable[[], bytes] | None = None
+
+    @property
+    def main(self) -> Graph | None:
+        return next(iter(self.graphs.values()), None)
+
+    @property
+    def entry(self) -> Graph | None:
+        """Where one inference starts: the chosen signature's graph."""
+        return self.graphs[self.signature.graph] if self.signature else self.main
+
+    @cached_property
+    def op_counts(self) -> Mapping[str, int]:
+        counts: Counter[str] = Counter()
+        for graph in self.graphs.values():
+            counts.update([op.type for op in graph.ops])
+        return dict(sorted(counts.items()))
+
+    def find_ops(self, wanted: Callable[[str], bool]) -> Iterator[tuple[Graph, Op]]:
+        """The operators whose type is wanted, without a walk when there is none."""
+        types = set(filter(wanted, self.op_counts))
+        for graph in self.graphs.values() if types else ():
+            yield from ((graph, op) for op in graph.ops if op.type in types)

@@ -1,0 +1,22 @@
+"""How long work tells of its progress without printing. The command line installs a display; the API has none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+
+Advance = Callable[[int], None]
+Display = Callable[[str, int], AbstractContextManager[Advance]]
+
+
+@contextmanager
+def _silent(description: str, total: int) -> Iterator[Advance]:
+    yield lambda done: None
+
+
+DISPLAY: ContextVar[Display] = ContextVar("display", default=_silent)
+
+
+def track(description: str, total: int) -> AbstractContextManager[Advance]:
+    return DISPLAY.get()(description, total)

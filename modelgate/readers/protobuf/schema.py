@@ -1,0 +1,20 @@
+"""Our own short schemas, in a private pool, so that modelgate can share a process with the frameworks."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import descriptor_pool, message_factory
+
+
+@cache
+def _messages(schema: str) -> Any:
+    # `scripts/compile_protos.py` writes each .desc from the .proto beside it.
+    compiled = Path(__file__).with_name(f"{schema}.desc").read_bytes()
+    return descriptor_pool.DescriptorPool().AddSerializedFile(compiled).message_types_by_name
+
+
+def message_class(schema: str, name: str) -> Any:
+    return message_factory.GetMessageClass(_messages(schema)[name])

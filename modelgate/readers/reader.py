@@ -1,0 +1,82 @@
+"""What a format provides to the registry."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from modelgate import limits
+from modelgate.errors import ReadError
+from modelgate.files.tree import File, Tree
+from modelgate.model import Model, ReadOptions, Signature
+
+
+def _no_owner(tree: Tree, path: str) -> str | None:
+    return None
+
+
+def _never(tree: Tree, path: str) -> bool:
+    return False
+
+
+class Reader(NamedTuple):
+    """Cheap to import: `read` loads the format's libraries when it is called."""
+
+    title: str
+    # Suffixes that can only mean a model, and those that other things use too.
+    own_suffixes: tuple[str, ...]
+    shared_suffixes: tuple[str, ...]
+    # Whether the content is of this format, damaged or not. It gets the file and its first 4 KiB, and never raises.
+    sniff: Callable[[File, bytes], bool]
+    # Skips the weights, and raises only ReadError.
+    read: Callable[[Tree, File, ReadOptions], Model]
+    # The main path of the artifact that a file belongs to, by names alone. The file itself may be gone.
+    owner: Callable[[Tree, str], str | None] = _no_owner
+    # Whether a file's name or neighbours leave no doubt that it is a model, whatever is in it.
+    vouches_for: Callable[[Tree, str], bool] = _never
+
+
+def checked_shape(path: str, name: str, sizes: Iterable[int]) -> tuple[int, ...]:
+    """The shape of a stored tensor."""
+    shape = tuple(sizes)
+    limits.require_within(path, f"dimensions for {name}", len(shape), limits.RANK)
+    if any(size < 0 for size in shape) or math.prod(shape) >= 2**63:
+        raise ReadError(path, f"damaged: the stored tensor {name} has the impossible shape {list(shape)}")
+    return shape
+
+
+def bytes_in_file(file: File, offset: int, length: int, name: str) -> Callable[[int], Iterator[bytes]]:
+    """A `Values.read` for a range, which is checked against the file now."""
+    file.require(offset, length, f"the weight {name}")
+    return partial(file.chunks, offset, length)
+
+
+def bytes_in_memory(load: Callable[[], bytes]) -> Callable[[int], Iterator[bytes]]:
+    def read(chunk_size: int) -> Iterator[bytes]:
+        content = load()
+        return (content[start : start + chunk_size] for start in range(0, len(content), chunk_size))
+
+    return read
+
+
+def text(content: bytes) -> str:
+    return content.decode("utf-8", "replace")
+
+
+def unique_name(name: str, taken: Container[str]) -> str:
+    candidate, count = name, 1
+    while candidate in taken:
+        count += 1
+        candidate = f"{name}#{count}"
+    return candidate
+
+
+def choose_signature(path: str, signatures: Sequence[Signature], key: str) -> Signature:
+    for signature in signatures:
+        if signature.key == key:
+            return signature
+    keys = ", ".join(signature.key for signature in signatures)
+    remedy = f"Choose one of: {keys}." if keys else "It has no signatures, so leave that setting out."
+    raise ReadError(path, f"it has no signature {key}", remedy)

@@ -1,0 +1,179 @@
+"""A TFLite file's subgraphs, signatures and metadata. Numbers are the slots of the schema's fields."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from modelgate.errors import ReadError
+from modelgate.files.tree import File, Tree
+from modelgate.model import Graph, Model, Op, Port, ReadOptions, Signature, Tensor, TensorKey
+from modelgate.readers.flatbuffer import FlatBuffer, Table
+from modelgate.readers.reader import choose_signature, text, unique_name
+from modelgate.readers.tflite import facts
+from modelgate.readers.tflite.tensors import Buffers, read_tensors
+
+_METADATA_BYTES = 65536
+# Compilers that move the weights into their operator's options.
+_HIDES_WEIGHTS = ("edgetpu-custom-op", "DISPATCH_OP")
+
+
+class _Code(NamedTuple):
+    type: str
+    domain: str
+    version: int
+
+
+class _Details:
+    def __init__(self, operator: Table) -> None:
+        self._operator = operator
+
+    @cached_property
+    def attributes(self) -> Mapping[str, Any]:
+        custom = self._operator.span(5)[1] or self._operator.scalar(10, "Q")
+        intermediates = self._operator.scalars(8, "i")
+        extras = {"custom_options_bytes": custom, "intermediates": intermediates}
+        return facts.options(self._operator) | {name: value for name, value in extras.items() if value}
+
+    @property
+    def notes(self) -> Mapping[str, str]:
+        return {}
+
+
+def read(tree: Tree, file: File, options: ReadOptions) -> Model:
+    root = FlatBuffer(file).root()
+    subgraphs = root.tables(2)
+    if not subgraphs:
+        raise ReadError(file.path, "damaged: it has no subgraph")
+    buffers = Buffers(tree, file, root)
+    metadata = _metadata(root, buffers)
+    tensors = read_tensors(subgraphs, buffers, compressed="COMPRESSION_METADATA" in metadata)
+    codes = [_code(table) for table in root.tables(1)]
+    names: dict[str, None] = {}
+    for number, subgraph in enumerate(subgraphs):
+        names[unique_name(subgraph.string(4) or f"subgraph_{number}", names)] = None
+    graph_names = list(names)
+    graphs = [
+        _SubgraphReader(file, name, own, codes, graph_names).read(subgraph)
+        for name, own, subgraph in zip(graph_names, tensors, subgraphs, strict=True)
+    ]
+    signatures = tuple(_signature(file.path, table, graphs) for table in root.tables(7))
+    signature = next((each for each in signatures if each.graph == graph_names[0]), None)
+    if options.signature:
+        signature = choose_signature(file.path, signatures, options.signature)
+    entry = graphs[graph_names.index(signature.graph) if signature else 0]
+    hiding = sorted({op.type for graph in graphs for op in graph.ops if op.type in _HIDES_WEIGHTS})
+    return Model(
+        path=file.path,
+        format="tflite",
+        files={each.path: each.size for each in (file, *buffers.external_files)},
+        weights=tuple(dict.fromkeys(tensor.weight for own in tensors for tensor in own if tensor.weight)),
+        dialect="tflite",
+        graphs={graph.name: graph for graph in graphs},
+        inputs=_ports(entry, entry.inputs, signature.inputs if signature else ()),
+        outputs=_ports(entry, entry.outputs, signature.outputs if signature else ()),
+        signatures=signatures,
+        signature=signature,
+        format_version=root.scalar(0, "I"),
+        min_runtime_version=metadata.get("min_runtime_version") or None,
+        metadata=metadata,
+        uncounted_weights=tuple(
+            f"{name} keeps its weights in its options; budget file bytes, or check the model before it is compiled"
+            for name in hiding
+        ),
+    )
+
+
+def _code(table: Table) -> _Code:
+    # Old writers set only the byte-sized field, and some new ones only the wide one.
+    number = max(table.scalar(0, "b"), table.scalar(3, "i"))
+    name, version = facts.OPERATORS.get(number, f"BUILTIN_{number}"), table.scalar(2, "i", 1)
+    if name != "CUSTOM":
+        return _Code(name, "", version)
+    custom = table.string(1) or name
+    return _Code(custom, "flex" if custom.startswith("Flex") else "custom", version)
+
+
+class _SubgraphReader:
+    def __init__(self, file: File, name: str, tensors: list[Tensor], codes: list[_Code], graphs: list[str]) -> None:
+        self._file, self._name, self._tensors, self._codes, self._graphs = file, name, tensors, codes, graphs
+
+    def read(self, table: Table) -> Graph:
+        ops = [self._op(index, operator) for index, operator in enumerate(table.tables(3))]
+        inputs, outputs = (
+            tuple(key for key in self._keys(table, slot, "its interface") if key is not None) for slot in (1, 2)
+        )
+        for tensor in self._tensors:
+            for key in tensor.quantization.tensors if tensor.quantization else ():
+                self._within(int(key), self._tensors, f"the quantization of {tensor.name}", "tensor")
+        return Graph(self._name, ops, dict(enumerate(self._tensors)), inputs, outputs)
+
+    def _within(self, index: int, items: Sequence[object], user: str, what: str) -> int:
+        if not 0 <= index < len(items):
+            where = f"in {self._name}, {user} refers to {what} {index}, but there are {len(items)}"
+            raise ReadError(self._file.path, f"damaged: {where}")
+        return index
+
+    def _keys(self, table: Table, slot: int, user: str) -> tuple[int | None, ...]:
+        indices = table.scalars(slot, "i")
+        return tuple(None if index == -1 else self._within(index, self._tensors, user, "tensor") for index in indices)
+
+    def _op(self, index: int, table: Table) -> Op:
+        user = f"operator {index}"
+        code = self._codes[self._within(table.scalar(0, "I"), self._codes, user, "operator code")]
+        inputs, outputs = self._keys(table, 1, user), self._keys(table, 2, user)
+        table.span(5)
+        if (offset := table.scalar(9, "Q")) > 1:
+            self._file.require(offset, table.scalar(10, "Q"), f"the options of {user}")
+        called = [
+            self._graphs[self._within(number, self._graphs, user, "subgraph")]
+            for value in facts.options(table, only_subgraphs=True).values()
+            for number in (value if isinstance(value, tuple) else (value,))
+        ]
+        # Operators have no names of their own.
+        name = self._tensors[outputs[0]].name if outputs and outputs[0] is not None else f"{code.type}_{index}"
+        return Op(name, code.type, inputs, outputs, _Details(table), code.domain, code.version, tuple(called))
+
+
+def _port(graph: Graph, tensor_key: TensorKey, key: str | None) -> Port:
+    tensor = graph.tensors[tensor_key]
+    quantization = tensor.quantization
+    scale = zero_point = None
+    if quantization and len(quantization.scales) == 1:
+        scale, zero_point = quantization.scales[0], next(iter(quantization.zero_points), 0)
+    return Port(tensor.name, tensor.dtype, tensor.shape, key, scale, zero_point, tensor_key)
+
+
+def _ports(graph: Graph, tensor_keys: tuple[TensorKey, ...], keyed: tuple[Port, ...]) -> tuple[Port, ...]:
+    keys = {port.tensor: port.key for port in keyed}
+    return tuple(_port(graph, tensor_key, keys.get(tensor_key)) for tensor_key in tensor_keys)
+
+
+def _signature(path: str, table: Table, graphs: list[Graph]) -> Signature:
+    key, number = table.string(2), table.scalar(4, "I")
+    sides = [[(item.scalar(1, "I"), item.string(0)) for item in table.tables(slot)] for slot in (0, 1)]
+    if number >= len(graphs) or any(index not in graphs[number].tensors for side in sides for index, _ in side):
+        raise ReadError(path, f"damaged: the signature {key} refers to a subgraph or a tensor that is not there")
+    inputs, outputs = (tuple(_port(graphs[number], *item) for item in side) for side in sides)
+    return Signature(key, inputs, outputs, graphs[number].name)
+
+
+def _metadata(root: Table, buffers: Buffers) -> dict[str, str]:
+    found = {"description": root.string(3)} if root.string(3) else {}
+    for entry in root.tables(6):
+        name = entry.string(0)
+        place = buffers.find(entry.scalar(1, "I"), f"the metadata {name}")
+        content = place.file.read(place.offset, min(place.length, _METADATA_BYTES)).rstrip(b"\0")
+        # Most entries are flatbuffers of their own, of which the readable parts are what a person can check.
+        found[name] = " ".join(map(text, re.findall(rb"[ -~]{4,}", content))) if b"\0" in content else text(content)
+        if name == "TFLITE_METADATA" and content[4:8] == b"M001":
+            found.update(_model_card(place.file, place.offset))
+    return found
+
+
+def _model_card(file: File, offset: int) -> dict[str, str]:
+    card = FlatBuffer(file).root(offset)
+    fields = {"name": 0, "description": 1, "version": 2, "author": 4, "license": 5}
+    return {name: value for name, slot in fields.items() if (value := card.string(slot))}

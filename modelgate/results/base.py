@@ -1,0 +1,34 @@
+"""What all results share."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+SCHEMA_VERSION = 1
+
+
+class Result:
+    """A dataclass that is a whole JSON document."""
+
+    kind: ClassVar[str]
+    schema_version: ClassVar[int] = SCHEMA_VERSION
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same data as `--format json`."""
+        return {"kind": self.kind, "schema_version": self.schema_version, **plain(self)}
+
+
+def plain(value: Any) -> Any:
+    """As JSON's own types. JSON has no NaN or infinity."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if dataclasses.is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value]

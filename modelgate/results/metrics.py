@@ -1,0 +1,31 @@
+"""Figures by name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+
+class Metrics(Mapping[str, "int | None"]):
+    """Read-only, by key or by attribute. Absent: not computed. None: the format cannot have it."""
+
+    __slots__ = ("_values",)
+
+    def __init__(self, values: Mapping[str, int | None] | None = None) -> None:
+        self._values = dict(values or {})
+
+    def __getitem__(self, name: str) -> int | None:
+        return self._values[name]
+
+    def __getattr__(self, name: str) -> int | None:
+        if name.startswith("_") or name not in self._values:
+            raise AttributeError(name)
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return f"Metrics({self._values})"

@@ -1,0 +1,60 @@
+"""Helpers that tests share."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from modelgate import loading
+from modelgate.files.disk import DiskTree
+from modelgate.files.tree import normalize
+from modelgate.model import ReadOptions
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests/fixtures"
+
+
+class Run(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def findings(self):
+        return [finding for model in self.json["models"] for finding in model["findings"]]
+
+
+def analyse(path, input_shapes=None, **options):
+    return loading.load(DiskTree(), normalize(path), ReadOptions(**options), input_shapes)
+
+
+def read(path, **options):
+    return analyse(path, **options).model
+
+
+def copy(fixture, target):
+    """Copy a file or folder of tests/fixtures."""
+    source, target = FIXTURES / fixture, Path(target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        shutil.copytree(source, target, dirs_exist_ok=True)
+    else:
+        shutil.copy(source, target)
+    return target
+
+
+def write(path, content):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def git(*arguments, cwd=None):
+    done = subprocess.run(["git", *map(str, arguments)], cwd=cwd, check=True, capture_output=True, text=True)
+    return done.stdout.strip()
