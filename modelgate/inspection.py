@@ -19,6 +19,7 @@ def inspect(analysis: Analysis) -> InspectResult:
         metrics=metrics(figures),
         incomplete=incomplete(figures),
         assumptions=tuple(analysis.assumptions),
+        notes=MappingProxyType({name: figure.note for name, figure in figures.items() if figure.note}),
         inputs=ports(model.inputs),
         outputs=ports(analysis.outputs),
         signature=model.signature.key if model.signature else None,

@@ -19,6 +19,8 @@ class Figure(NamedTuple):
     incomplete: str | None = None
     # What the value is made of, by name.
     parts: Callable[[], Iterable[tuple[str, int]]] = tuple
+    # What a reader should know about the value.
+    note: str | None = None
 
 
 class Metric(NamedTuple):

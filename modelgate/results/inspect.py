@@ -49,6 +49,7 @@ class InspectResult(Result):
     metrics: Metrics
     incomplete: Mapping[str, str]
     assumptions: tuple[str, ...]
+    notes: Mapping[str, str]
     inputs: tuple[PortInfo, ...]
     outputs: tuple[PortInfo, ...]
     signature: str | None

@@ -55,7 +55,8 @@ def _metrics(result: InspectResult) -> list[str]:
         rows.append((metric.title, bound + display.amount(value, metric.unit), exact))
     notes = [f"  incomplete: {cause}" for cause in dict.fromkeys(result.incomplete.values())]
     notes += [f"  assumed: {assumption}" for assumption in result.assumptions]
-    return columns(rows, "<><") + [paint(inert(note), "yellow") for note in notes]
+    remarks = [inert(f"  {METRICS[name].title}: {note}") for name, note in result.notes.items()]
+    return columns(rows, "<><") + remarks + [paint(inert(note), "yellow") for note in notes]
 
 
 def _ports(ports: Sequence[PortInfo]) -> list[str]:
