@@ -1,0 +1,11 @@
+"""The linter and budget gate for machine learning model files.
+
+`inspect`, `check` and `ModelgateError` are the whole public API. Every module in this package is private.
+"""
+
+from modelgate.api import check, inspect
+from modelgate.errors import ModelgateError
+from modelgate.version import VERSION
+
+__all__ = ["ModelgateError", "check", "inspect"]
+__version__ = VERSION

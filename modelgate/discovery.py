@@ -16,6 +16,10 @@ _NAMES_ITS_DATA = (".onnx", ".tflite")
 _NEVER_DATA = re.compile(r"\.(c|cc|cfg|cpp|css|go|h|html|ini|ipynb|java|js|json|kt|lock|md|py|rs|rst|sh|toml|ts|ya?ml)")
 
 
+def is_source_file(path: str) -> bool:
+    return _NEVER_DATA.fullmatch(suffix(path)) is not None
+
+
 def main_path(tree: Tree, path: str) -> str:
     return readers.owner(tree, path) or path
 
@@ -31,7 +35,7 @@ def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[str]:
     """The models that may keep data in these files, present or deleted. Only reading them can tell."""
     by_folder: dict[str, set[str]] = {}
     for path in paths:
-        if suffix(path) not in _NAMES_ITS_DATA and not _NEVER_DATA.fullmatch(suffix(path)):
+        if suffix(path) not in _NAMES_ITS_DATA and not is_source_file(path):
             for folder in ancestors(parent(path)):
                 by_folder.setdefault(folder, set()).add(path)
                 if relative(folder, ".") in (".", None):

@@ -10,7 +10,10 @@ class ModelgateError(Exception):
 
 
 class ConfigError(ModelgateError):
-    """A config or pack is wrong."""
+    """A config or pack is wrong. Each argument is one mistake, with its file and line."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
 
 
 class ReadError(ModelgateError):

@@ -13,6 +13,7 @@ OUTPUTS = 100_000
 STRUCTURE_BYTES = 256 * 2**20
 CONFIG_BYTES = 4 * 2**20
 CONFIG_NODES = 200_000
+CONFIG_DEPTH = 32
 
 
 def require_within(path: str, what: str, count: int, limit: int) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from modelgate.cli import output
-from modelgate.errors import ModelgateError
+from modelgate.errors import ConfigError, ModelgateError
 from modelgate.version import VERSION
 
 COULD_NOT_CHECK = 2
@@ -30,7 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with output.session():
             return _dispatch(arguments)
     except ModelgateError as error:
-        output.tell(f"error: {error}")
+        for message in error.args if isinstance(error, ConfigError) else [error]:
+            output.tell(f"error: {message}")
     except KeyboardInterrupt:
         output.tell("interrupted")
         return _INTERRUPTED

@@ -11,10 +11,11 @@ from modelgate.files.tree import join
 _NEVER_SEARCHED = frozenset({".git", ".hg", "node_modules", "__pycache__", "site-packages"})
 
 
-def all_files(folder: str) -> Iterator[str]:
+def all_files(folder: str, depth: int | None = None) -> Iterator[str]:
     """Links to folders are not followed, and other people's packages are not searched."""
     for current, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if name not in _NEVER_SEARCHED)
+        deep_enough = depth is not None and current[len(folder) :].count(os.sep) + 1 >= depth
+        folders[:] = [] if deep_enough else sorted(set(folders) - _NEVER_SEARCHED)
         yield from (join(current.replace(os.sep, "/"), name) for name in sorted(names))
 
 

@@ -1,0 +1,51 @@
+"""All the names that a person might know a weight by."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from modelgate.analysis.metrics import Analysis
+from modelgate.model import Graph, Model, Op, TensorKey, Weight
+
+# Operators that only hand a weight on to its real user.
+_PASSES_ON = frozenset(
+    "Identity ReadVariableOp Cast Transpose Dequantize DequantizeLinear QuantizeLinear com.microsoft::DequantizeLinear "
+    "FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel DEQUANTIZE DENSIFY CAST".split()
+)
+_MOST_HOPS = 4
+
+
+def names_by_weight(analysis: Analysis) -> Mapping[Weight, list[str]]:
+    """Its own names, their `;`-joined parts, and those of its users: exporters call kernels `onnx::MatMul_138`."""
+    users = analysis.once(users_by_weight)
+    found = {}
+    for weight in analysis.model.weights:
+        whole = [weight.name, *weight.aliases, *(op.name for _, op, _ in users.get(weight, ()))]
+        parts = [part for name in whole for part in (name, *name.split(";"))]
+        # PyTorch's exporter starts each operator's name with a slash.
+        found[weight] = list(dict.fromkeys([*parts, *(name[1:] for name in parts if name.startswith("/"))]))
+    return found
+
+
+def users_by_weight(analysis: Analysis) -> Mapping[Weight, list[tuple[Graph, Op, TensorKey]]]:
+    """The operators that read each weight, directly or through casts and reads, with the input that it arrives as."""
+    found: dict[Weight, list[tuple[Graph, Op, TensorKey]]] = {}
+    for graph in analysis.model.graphs.values():
+        for key, tensor in graph.tensors.items():
+            if tensor.weight:
+                found.setdefault(tensor.weight, []).extend(_users(analysis.model, graph, key))
+    return found
+
+
+def _users(model: Model, graph: Graph, key: TensorKey) -> Iterator[tuple[Graph, Op, TensorKey]]:
+    pending, seen = [(graph, key, 0)], {(graph.name, key)}
+    for graph, key, hops in pending:
+        for op in graph.consumers.get(key, ()):
+            yield graph, op, key
+            onward = [(model.graphs[name], key) for name in op.calls] if key in op.captures else []
+            if op.type in _PASSES_ON and op.inputs[:1] == (key,):
+                onward += [(graph, output) for output in op.outputs if output is not None]
+            for inner, output in onward:
+                if hops < _MOST_HOPS and (inner.name, output) not in seen:
+                    seen.add((inner.name, output))
+                    pending.append((inner, output, hops + 1))

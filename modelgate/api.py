@@ -1,0 +1,58 @@
+"""The commands as functions that print nothing. They import the rest when called, which keeps the package light."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from modelgate.results.check import CheckResult
+    from modelgate.results.inspect import InspectResult
+
+Path = str | os.PathLike[str]
+
+
+def inspect(
+    path: Path,
+    *,
+    tags: str | Iterable[str] | None = None,
+    signature: str | None = None,
+    checkpoint: Path | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+) -> InspectResult:
+    """What is in a model, as `modelgate inspect --format json` gives it. Raises ModelgateError if it cannot be read."""
+    from modelgate import inspection, loading
+    from modelgate.files.disk import DiskTree
+    from modelgate.files.tree import normalize
+
+    options = loading.read_options(tags, signature, checkpoint)
+    return inspection.inspect(loading.load(DiskTree(), normalize(path), options, _shapes(input_shapes)))
+
+
+def check(
+    paths: Path | Iterable[Path] = ".",
+    config: Path | None = None,
+    *,
+    strict: bool = False,
+    tags: str | Iterable[str] | None = None,
+    signature: str | None = None,
+    checkpoint: Path | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+) -> CheckResult:
+    """Check models, as `modelgate check --format json` does. The result is true if they passed.
+
+    A model that fails or cannot be read is part of the result. A bad config, or nothing to check, raises
+    ModelgateError.
+    """
+    from modelgate import gate, loading
+    from modelgate.files.tree import normalize
+
+    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    options = loading.read_options(tags, signature, checkpoint)
+    request = gate.Request(None if config is None else normalize(config), strict, options, _shapes(input_shapes))
+    return gate.check([os.fspath(path) for path in listed], request)
+
+
+def _shapes(given: Mapping[str, Sequence[int]] | None) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(map(int, sizes)) for name, sizes in (given or {}).items()}

@@ -1,0 +1,28 @@
+"""Check the models that a commit touches, as pre-commit calls it."""
+
+from __future__ import annotations
+
+import argparse
+import os
+
+from modelgate import hook
+from modelgate.cli import gating, output
+from modelgate.gate import Gate
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="*", metavar="FILE", help="the files of the commit; git is asked for deletions")
+    gating.add_arguments(parser)
+
+
+def prepare_arguments(arguments: list[str]) -> list[str]:
+    """pre-commit passes no `--`, so a file called `--x` arrives looking like an option."""
+    return [f"./{each}" if each.startswith("-") and os.path.lexists(each) else each for each in arguments]
+
+
+def run(arguments: argparse.Namespace) -> int:
+    request = gating.request(arguments)
+    result = Gate(hook.select(arguments.files, request.config), request).run()
+    if result.models or arguments.format != "text":
+        output.emit(result, arguments)
+    return result.exit_code

@@ -1,0 +1,44 @@
+"""Write a modelgate.yaml that today's models pass."""
+
+from __future__ import annotations
+
+import argparse
+
+from modelgate import display, gate, starter
+from modelgate.cli import output, reading
+from modelgate.config.finder import NAMES, Configs
+from modelgate.errors import ModelgateError
+from modelgate.files.disk import DiskTree
+from modelgate.options import units
+from modelgate.results.check import EXIT_CODES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="models, or folders to search (default: this folder)")
+    parser.add_argument("--headroom", type=_headroom, default=0.1, metavar="PERCENT", help="default: 10%%")
+    parser.add_argument("--stdout", action="store_true", help="print the config, and write no file")
+    reading.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not arguments.stdout and (existing := Configs(DiskTree()).path_in(".")):
+        raise ModelgateError(f"{existing} already exists, and init never overwrites. `--stdout` prints a new config.")
+    request = gate.Request(read_options=reading.read_options(arguments), input_shapes=reading.input_shapes(arguments))
+    selection = gate.select(arguments.paths or ["."], request)
+    text, paths = starter.write(selection, request, arguments.headroom, ".")
+    for error in selection.errors.values():
+        output.tell(f"error: {error}")
+    if not paths:
+        raise ModelgateError("no readable model was found, so no config was written. Name a model or its folder.")
+    output.write(text, None if arguments.stdout else NAMES[0])
+    if not arguments.stdout:
+        output.tell(f"wrote {NAMES[0]} for {display.plural(len(paths), 'model')}. Next: `modelgate check`.")
+    return EXIT_CODES["error" if selection.errors else "pass"]
+
+
+def _headroom(text: str) -> float:
+    """`10%` and `10` are the same, and so is `0.1`."""
+    try:
+        return units.share(text if text.endswith("%") or float(text) < 1 else f"{text}%")
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a percentage, such as 10%") from error

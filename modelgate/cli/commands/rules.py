@@ -1,0 +1,25 @@
+"""List the rules and packs, explain one, or show what applies to a model."""
+
+from __future__ import annotations
+
+import argparse
+
+from modelgate import manual
+from modelgate.cli import output
+from modelgate.files.tree import normalize
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", metavar="RULE", help="a rule or a pack")
+    parser.add_argument("--for", dest="model", metavar="PATH", help="show what applies to this model, and from where")
+    parser.add_argument("--config", metavar="FILE", help="with --for: use this config, not the nearest")
+    output.add_arguments(parser, "rules")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    result = manual.describe(arguments.name)
+    if arguments.model:
+        config = arguments.config and normalize(arguments.config)
+        result = manual.applying_to(normalize(arguments.model), config, arguments.name)
+    output.emit(result, arguments)
+    return 0

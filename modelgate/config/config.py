@@ -1,0 +1,159 @@
+"""One config file, with the packs that it extends."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from modelgate import limits
+from modelgate.config import packs
+from modelgate.config.patterns import PathPattern, resolve
+from modelgate.config.schema import COMMON_OPTIONS, MODEL_OPTIONS, SEVERITIES
+from modelgate.config.validation import validate
+from modelgate.errors import ConfigError, ReadError
+from modelgate.files.tree import Tree, parent
+from modelgate.options import document
+from modelgate.options.document import Node
+from modelgate.options.kinds import parse_options
+from modelgate.options.units import nearest
+from modelgate.results.check import Location
+from modelgate.rules import catalogue
+
+
+class RuleLine(NamedTuple):
+    """What one place in a file says about one rule."""
+
+    name: str
+    values: Mapping[str, Any]
+    # What each value was read from.
+    nodes: Mapping[str, Node]
+    location: Location
+
+
+class Pack(NamedTuple):
+    # A path, or `<name>`.
+    file: str
+    rules: tuple[RuleLine, ...]
+    # Whether a config names it, or only another pack does.
+    named: bool
+
+
+class Entry(NamedTuple):
+    paths: tuple[PathPattern, ...]
+    packs: tuple[Pack, ...]
+    rules: tuple[RuleLine, ...]
+    # By the names in MODEL_OPTIONS, with paths resolved.
+    options: Mapping[str, Any]
+
+
+class Config(NamedTuple):
+    # None where there is no config, and the default pack applies.
+    path: str | None
+    folder: str
+    packs: tuple[Pack, ...]
+    rules: tuple[RuleLine, ...] = ()
+    entries: tuple[Entry, ...] = ()
+    exclude: tuple[PathPattern, ...] = ()
+    # Digests by model path.
+    accept: Mapping[str, tuple[Node, ...]] = {}
+
+    @property
+    def files(self) -> set[str]:
+        """The config and the user's own packs."""
+        used = (*self.packs, *(pack for entry in self.entries for pack in entry.packs))
+        return {file for file in (self.path, *(pack.file for pack in used)) if file and not file.startswith("<")}
+
+    def entries_for(self, main_path: str) -> list[Entry]:
+        absolute = os.path.abspath(main_path)
+        return [each for each in self.entries if any(path.matches_model(main_path, absolute) for path in each.paths)]
+
+    def excludes(self, main_path: str) -> bool:
+        return any(pattern.matches_model(main_path, os.path.abspath(main_path)) for pattern in self.exclude)
+
+
+def default(tree: Tree) -> Config:
+    return Config(None, ".", tuple(_Loader(tree).pack(Node(packs.DEFAULT, Location("", 0)), ".", ())))
+
+
+def load(tree: Tree, path: str) -> Config:
+    loader, folder = _Loader(tree), parent(path)
+    root = loader.document(path, pack=False)
+    absent = Node(None, root.location)
+    top = {key: node for key, node in root.fields.items() if node.value is not None}
+
+    def patterns(node: Node) -> tuple[PathPattern, ...]:
+        return tuple(PathPattern(tree, folder, item.text, item.location) for item in node.items)
+
+    def entry(node: Node) -> Entry:
+        options = parse_options(MODEL_OPTIONS, node.fields)
+        options |= {key: resolve(folder, options[key]) for key in ("checkpoint", "sample-inputs") if key in options}
+        paths = patterns(node.fields["path"])
+        if not paths or not all(each.text for each in paths):
+            raise node.error("a `models` entry needs `path`.")
+        return Entry(paths, loader.packs(node.fields.get("extends", absent), folder), _rule_lines(node), options)
+
+    return Config(
+        path=path,
+        folder=folder,
+        packs=loader.packs(top.get("extends", Node(packs.DEFAULT, root.location)), folder),
+        rules=_rule_lines(root),
+        entries=tuple(map(entry, top.get("models", absent).items)),
+        exclude=tuple(pattern for pattern in patterns(top.get("exclude", absent)) if pattern.text),
+        accept={resolve(folder, key): tuple(node.items) for key, node in top.get("accept", absent).fields.items()},
+    )
+
+
+class _Loader:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._flattened: dict[str, list[Pack]] = {}
+
+    def document(self, path: str, pack: bool) -> Node:
+        try:
+            file = self._tree.file(path)
+            if file.size > limits.CONFIG_BYTES:
+                raise ConfigError(f"{path}: at {file.size:,} bytes it is over the limit of {limits.CONFIG_BYTES:,}.")
+            root = document.parse(file.head(file.size), path)
+        except ReadError as error:
+            raise ConfigError(str(error)) from error
+        validate(root, pack)
+        return root
+
+    def packs(self, extends: Node, folder: str) -> tuple[Pack, ...]:
+        return tuple(pack for name in extends.items for pack in self.pack(name, folder, ()))
+
+    def pack(self, name: Node, folder: str, chain: tuple[str, ...]) -> Iterator[Pack]:
+        """The pack, after those that it extends."""
+        shipped = name.text in packs.names()
+        file = f"<{name.text}>" if shipped else resolve(folder, name.text)
+        if file in chain or len(chain) > limits.CONFIG_DEPTH:
+            raise name.error(f"`extends` goes round in a cycle, or too deep: {' -> '.join((*chain, file))}.")
+        if not shipped and self._tree.kind(file) in (None, "folder"):
+            hint = nearest(name.text, packs.names()) or f" The packs are: {', '.join(packs.names())}."
+            raise name.error(f"`{name.text}` is neither a pack nor a file.{hint}")
+        if file not in self._flattened:
+            # Our own packs are validated by our tests, which spares a check without a config the import of jsonschema.
+            root = document.parse(packs.content(name.text), file) if shipped else self.document(file, pack=True)
+            extends = root.fields["extends"].items if "extends" in root.fields else []
+            below = {each.file: each for item in extends for each in self.pack(item, parent(file), (*chain, file))}
+            own = Pack(file, _rule_lines(root), named=True)
+            self._flattened[file] = [*(each._replace(named=False) for each in below.values()), own]
+        yield from self._flattened[file]
+
+
+def _rule_lines(owner: Node) -> tuple[RuleLine, ...]:
+    rules = owner.fields["rules"].fields if "rules" in owner.fields else {}
+    return tuple(_rule_line(name, node) for name, node in rules.items())
+
+
+def _rule_line(name: str, node: Node) -> RuleLine:
+    rule = catalogue()[name]
+    if node.value is None or isinstance(node.value, dict):
+        given = node.fields
+    elif node.text in SEVERITIES or node.data() is False or rule.main_option is None:
+        given = {"severity": node}
+    else:
+        given = {rule.main_option.name: node}
+    values = parse_options((*rule.options, *COMMON_OPTIONS), given)
+    return RuleLine(name, values, {key: given[key] for key in values}, node.location)

@@ -1,0 +1,52 @@
+"""Which config a path follows."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from modelgate.config import config
+from modelgate.config.config import Config
+from modelgate.errors import ConfigError
+from modelgate.files.tree import Tree, ancestors, join, parent
+
+NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
+
+
+class Configs:
+    """Each model follows the nearest config above it, unless one is given for all."""
+
+    def __init__(self, tree: Tree, override: str | None = None) -> None:
+        self._tree, self.override = tree, override
+        self._nearest: dict[str, str | None] = {}
+        self._loaded: dict[str, Config | ConfigError] = {}
+
+    def for_path(self, path: str) -> Config:
+        found = self.path_for(path)
+        return self.load(found) if found else self._default
+
+    def path_for(self, path: str) -> str | None:
+        folder = path if self._tree.kind(path) == "folder" else parent(path)
+        if not self.override and folder not in self._nearest:
+            self._nearest[folder] = next(filter(None, map(self.path_in, ancestors(folder))), None)
+        return self.override or self._nearest[folder]
+
+    def path_in(self, folder: str) -> str | None:
+        found = [join(folder, name) for name in NAMES if self._tree.kind(join(folder, name))]
+        if len(found) > 1:
+            raise ConfigError(f"{found[0]}: {found[1]} lies beside it, and only one config can apply. Merge them.")
+        return found[0] if found else None
+
+    def load(self, path: str) -> Config:
+        if path not in self._loaded:
+            try:
+                self._loaded[path] = config.load(self._tree, path)
+            except ConfigError as error:
+                self._loaded[path] = error
+        loaded = self._loaded[path]
+        if isinstance(loaded, ConfigError):
+            raise loaded
+        return loaded
+
+    @cached_property
+    def _default(self) -> Config:
+        return config.default(self._tree)

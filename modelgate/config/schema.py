@@ -1,0 +1,69 @@
+"""The config's JSON Schema, made from the rules' own declarations. Editors use the copy in rules/."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from modelgate.options import kinds, units
+from modelgate.options.kinds import FLAG, NAME_GLOBS, TEXT, Kind, Option, Schema, list_of, map_of
+from modelgate.rules import catalogue
+from modelgate.rules.rule import Rule
+
+FORMAT_VERSION = 1
+SEVERITIES = ("error", "warning", "off")
+# A YAML 1.1 tool that rewrites the file turns `off` into `false`.
+_SEVERITY = Kind("error, warning or off", {"enum": [*SEVERITIES, False]}, lambda node: node.data() or "off")
+COMMON_OPTIONS = (
+    Option("severity", _SEVERITY, "Whether a finding fails the check, only warns, or is not looked for."),
+    Option(
+        "ignore", list_of(Kind("a glob", TEXT.schema, lambda node: node), NAME_GLOBS.title), "Subjects to pass over."
+    ),
+    Option("message", TEXT, "Your team's own advice, shown with each finding."),
+)
+_PATHS = list_of(TEXT, "a path or a glob, or a list of them")
+_SIZES = list_of(kinds.scalar("a size", units.count), "a list of sizes")
+MODEL_OPTIONS = (
+    Option("generated", FLAG, "It is built in CI: the hook lets it be absent, `check` does not."),
+    Option("input-shapes", map_of(_SIZES, "sizes by input"), "The input sizes to compute cost and memory at."),
+    Option("tags", list_of(TEXT), "A SavedModel's tag set."),
+    Option("signature", TEXT, "The signature whose interface and cost count."),
+    Option("checkpoint", TEXT, "The prefix of a TensorFlow graph's checkpoint."),
+    Option("sample-inputs", TEXT, "An .npz or .npy file to run the model on, for the activation rules."),
+)
+
+
+def _described(name: str, schema: Schema, description: str, required: bool = False) -> Option:
+    return Option(name, Kind(name, schema, lambda node: node), description, required)
+
+
+def _rule_schema(rule: Rule) -> Schema:
+    mapping = kinds.mapping_schema(f"the options of {rule.name}", (*rule.options, *COMMON_OPTIONS))
+    lone = _SEVERITY.schema
+    if main := rule.main_option:
+        lone = {"if": lone, "then": lone, "else": main.kind.schema}
+    return {"if": {"type": "object"}, "then": mapping, "else": lone}
+
+
+@cache
+def schema(pack: bool = False) -> Schema:
+    rules = [_described(name, _rule_schema(rule), rule.summary) for name, rule in catalogue().items()]
+    shared = (
+        Option("extends", list_of(TEXT), "Packs by name, or the paths of your own. Later ones win."),
+        _described("rules", {"$ref": "#/definitions/rules"}, "A severity, the main option, or a mapping of options."),
+    )
+    path = Option("path", _PATHS, "The models that this entry is for.", required=True)
+    entry = kinds.record("a `models` entry", (path, *shared, *MODEL_OPTIONS), dict)
+    own = (
+        Option("exclude", _PATHS, "What to pass over when searching a folder."),
+        Option("models", list_of(entry), "Settings for some of the models."),
+        Option("accept", map_of(list_of(TEXT), "digests by path"), "Intended changes: the base rules only warn."),
+    )
+    version = _described("version", {"enum": [FORMAT_VERSION, str(FORMAT_VERSION)]}, "The version of this format.")
+    title = "a pack" if pack else "a modelgate config"
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        **kinds.mapping_schema(title, (version, *shared, *(() if pack else own))),
+        # A place for YAML anchors.
+        "patternProperties": {"^x-": {}},
+        "definitions": {"rules": kinds.mapping_schema("a mapping of rules", rules)},
+    }

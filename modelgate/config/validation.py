@@ -1,0 +1,60 @@
+"""Checking a config against the schema, with errors in the user's terms."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from modelgate.config.schema import FORMAT_VERSION, schema
+from modelgate.display import shorten
+from modelgate.errors import ConfigError
+from modelgate.options.document import Node
+from modelgate.options.units import nearest
+from modelgate.rules import catalogue
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+
+_SHOWN = 10
+
+
+def validate(document: Node, pack: bool) -> None:
+    import jsonschema
+
+    version = document.fields.get("version")
+    if version and version.text.isdecimal() and version.text != str(FORMAT_VERSION):
+        raise version.error(f"this modelgate reads version {FORMAT_VERSION} configs, not {version.text}. Upgrade it.")
+    errors = jsonschema.Draft7Validator(schema(pack)).iter_errors(document.data() if document.value else {})
+    problems = [problem for error in errors for problem in _explain(document, error)]
+    ordered = sorted(problems, key=lambda problem: problem[0].location.line)[:_SHOWN]
+    if ordered:
+        raise ConfigError(*dict.fromkeys(f"{node.location}: {message}" for node, message in ordered))
+
+
+def _explain(document: Node, error: ValidationError) -> list[tuple[Node, str]]:
+    node = document
+    for step in error.absolute_path:
+        node = node.items[step] if isinstance(step, int) else node.fields[step]
+    key = next((step for step in reversed(error.absolute_path) if isinstance(step, str)), None)
+    part = error.schema if isinstance(error.schema, dict) else {}
+    if error.validator == "additionalProperties":
+        known = list(part["properties"])
+        is_free = "patternProperties" in part
+        unknown = [name for name in node.fields if name not in known and not (is_free and name.startswith("x-"))]
+        return [(node.fields[name], _unknown_key(name, known, key)) for name in unknown]
+    if error.validator == "required":
+        return [(node, f"{part['title']} needs `{name}`.") for name in part["required"] if name not in node.fields]
+    given = f"`{shorten(node.spelling())}`"
+    if error.validator == "enum":
+        names = list(dict.fromkeys(name for name in part["enum"] if isinstance(name, str)))
+        return [(node, f"`{key}` takes {' or '.join(names)}, not {given}.{nearest(node.text, names)}")]
+    return [(node, f"{f'`{key}` takes' if key else 'expected'} {part.get('title', 'something else')}, not {given}.")]
+
+
+def _unknown_key(name: str, known: list[str], inside: str | None) -> str:
+    if inside == "rules":
+        return f"unknown rule `{name}`.{nearest(name, known) or ' `modelgate rules` lists them.'}"
+    if name[:1].isdigit():
+        return f"unknown key `{name}`. Inside braces a comma ends the value: write 25_000 or 25k, not 25,000."
+    if name in catalogue():
+        return f"unknown key `{name}` here. A rule goes under `rules:`."
+    return f"unknown key `{name}`.{nearest(name, known) or ' The keys here are: ' + ', '.join(known) + '.'}"

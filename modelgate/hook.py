@@ -1,0 +1,104 @@
+"""Which models a commit touches."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Sequence
+
+from modelgate import discovery, readers
+from modelgate.config.config import Config
+from modelgate.config.finder import NAMES, Configs
+from modelgate.errors import ReadError
+from modelgate.files import git
+from modelgate.files.disk import DiskTree
+from modelgate.files.tree import normalize, parent, suffix
+from modelgate.selection import Selection
+
+
+def select(files: Sequence[str], config: str | None) -> Selection:
+    tree = DiskTree()
+    selection = Selection(tree, Configs(tree, config), generated_may_be_absent=True)
+    deleted = _deleted_files()
+    touched = list(dict.fromkeys([*map(normalize, files), *deleted]))
+    for folder in _reconfigured_folders(selection, touched):
+        selection.add_folder(folder)
+    for path in touched:
+        with selection.guard(path):
+            _add_file(selection, path)
+    for main in discovery.data_owners(tree, touched):
+        selection.add_found(main)
+    for main in list(selection.models):
+        with selection.guard(main):
+            selection.verify(selection.configs.for_path(main))
+    _refuse_untracked_parts(selection, deleted)
+    return selection
+
+
+def _deleted_files() -> list[str]:
+    """pre-commit never passes them."""
+    refs = [os.environ.get(f"PRE_COMMIT_{end}_REF") for end in ("FROM", "TO")]
+    between = f"{refs[0]}...{refs[1]}" if all(refs) else "--cached"
+    return git.ask_paths("diff", "--name-only", "--no-renames", "--diff-filter=D", "--relative", between, "--") or []
+
+
+def _reconfigured_folders(selection: Selection, touched: list[str]) -> list[str]:
+    configs = selection.configs
+    if configs.override:
+        is_yaml = any(suffix(path) in (".yaml", ".yml") or path == configs.override for path in touched)
+        return ["."] if is_yaml and not configs.load(configs.override).files.isdisjoint(touched) else []
+    folders = [parent(path) for path in touched if posixpath.basename(path) in NAMES]
+    maybe_packs = {path for path in touched if suffix(path) in (".yaml", ".yml", ".json")}
+    # A pack can be extended from anywhere in the repository, so each config is asked.
+    everywhere = (f":(glob)**/{name}" for name in NAMES)
+    for path in git.ask_paths("ls-files", "--", *everywhere) or [] if maybe_packs else []:
+        if selection.tree.is_file(path) and _extends_any(selection, path, maybe_packs):
+            folders.append(parent(path))
+    kept = [folder for folder in dict.fromkeys(folders) if selection.tree.kind(folder) == "folder"]
+    return [folder for folder in kept if not selection.is_excluded(folder)]
+
+
+def _extends_any(selection: Selection, config_path: str, paths: set[str]) -> bool:
+    if selection.is_excluded(parent(config_path)):
+        return False
+    with selection.guard(config_path):
+        return not selection.configs.load(config_path).files.isdisjoint(paths)
+    return False
+
+
+def _add_file(selection: Selection, path: str) -> None:
+    tree = selection.tree
+    main = discovery.found_model(tree, path)
+    if main is None and discovery.is_source_file(path):
+        return
+    if selection.is_excluded(main or path):
+        return
+    config = selection.configs.for_path(main or path)
+    entries = config.entries_for(main or path)
+    if main:
+        selection.add_found(main)
+    # An entry can name a model of any suffix, and must still match something once its model is deleted.
+    if entries:
+        selection.verify(config)
+        for entry in entries:
+            selection.add_matches(entry, only=main or path)
+    _add_dependents(selection, config, path)
+
+
+def _add_dependents(selection: Selection, config: Config, path: str) -> None:
+    """The models whose entry names this file as their checkpoint or samples."""
+    for entry in config.entries:
+        checkpoint = entry.options.get("checkpoint")
+        is_checkpoint = checkpoint and posixpath.splitext(path)[0] in (checkpoint, posixpath.splitext(checkpoint)[0])
+        if is_checkpoint or path == entry.options.get("sample-inputs"):
+            selection.add_matches(entry)
+
+
+def _refuse_untracked_parts(selection: Selection, deleted: list[str]) -> None:
+    """After `git rm --cached`, the file is still here to be read, but the commit will not have it."""
+    tree = selection.tree
+    for path in filter(tree.kind, deleted):
+        for main in filter(None, (readers.owner(tree, path), *discovery.data_owners(tree, [path]))):
+            if main in selection.models and main != path and git.ask_paths("ls-files", "--", f":(literal){main}"):
+                remedy = "Add it again, or remove the whole model."
+                selection.record(main, ReadError(main, f"this commit deletes its file {path}", remedy))

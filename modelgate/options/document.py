@@ -1,0 +1,167 @@
+"""YAML as a tree that keeps each value's text and line, so that `no` stays a name and errors can point."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import yaml
+
+from modelgate import limits
+from modelgate.errors import ConfigError
+from modelgate.results.check import Location
+
+_NULL = ("", "~", "null", "Null", "NULL")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_MERGE = "<<"
+_HINTS = {
+    "alias": 'A value that starts with * needs quotes, as in "*.onnx".',
+    "'\\t'": "Indent with spaces, not tabs.",
+    "tab character": "Indent with spaces, not tabs.",
+    "escape": "Inside double quotes a backslash starts an escape: use / in paths.",
+    "cannot start any token": "Indent with spaces, not tabs, and put quotes around a value that starts with a sign.",
+    "UTF-8": "Save the file as UTF-8.",
+    "utf-8": "Save the file as UTF-8.",
+}
+
+
+class Node(NamedTuple):
+    value: str | list[Node] | dict[str, Node] | None
+    # For a value in a mapping, the line of its key.
+    location: Location
+    quoted: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.value if isinstance(self.value, str) else ""
+
+    @property
+    def items(self) -> list[Node]:
+        """A lone value stands for a list of one."""
+        return self.value if isinstance(self.value, list) else [] if self.value is None else [self]
+
+    @property
+    def fields(self) -> dict[str, Node]:
+        return self.value if isinstance(self.value, dict) else {}
+
+    def error(self, message: str) -> ConfigError:
+        return ConfigError(f"{self.location}: {message}")
+
+    def spelling(self) -> str:
+        """On one line, as the user wrote it."""
+        if isinstance(self.value, list):
+            return f"[{', '.join(item.spelling() for item in self.value)}]"
+        if isinstance(self.value, dict):
+            return f"{{{', '.join(f'{key}: {item.spelling()}' for key, item in self.value.items())}}}"
+        return "null" if self.value is None else self.value
+
+    def data(self) -> Any:
+        """With YAML 1.2's types, as an editor that validates the file sees it."""
+        if isinstance(self.value, list):
+            return [item.data() for item in self.value]
+        if isinstance(self.value, dict):
+            return {key: item.data() for key, item in self.value.items()}
+        if self.value is None or self.quoted:
+            return self.value
+        if self.value.lower() in ("true", "false"):
+            return self.value.lower() == "true"
+        return float(self.value) if _NUMBER.fullmatch(self.value) else self.value
+
+
+def parse(content: bytes, file: str) -> Node:
+    try:
+        # Events, not `yaml.compose`: the C composer recurses without a limit.
+        return _Builder(file).build(yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        parts = (getattr(error, name, None) for name in ("context", "problem", "reason"))
+        problem = ", ".join(filter(None, parts))
+        hint = next((hint for sign, hint in _HINTS.items() if sign in str(error)), "")
+        raise ConfigError(f"{file}{f':{mark.line + 1}' if mark else ''}: not valid YAML: {problem}. {hint}") from error
+
+
+class _Open(NamedTuple):
+    start: Any
+    children: list[Node]
+    nodes_before: int
+
+
+class _Builder:
+    def __init__(self, file: str) -> None:
+        self._file = file
+        # With how many nodes each stands for.
+        self._anchors: dict[str, tuple[Node, int]] = {}
+        self._count = 0
+
+    def build(self, events: Iterable[Any]) -> Node:
+        stack = [_Open(None, [], 0)]
+        for event in events:
+            if isinstance(event, yaml.CollectionStartEvent):
+                stack.append(_Open(event, [], self._count))
+            elif isinstance(event, yaml.CollectionEndEvent):
+                closed = stack.pop()
+                stack[-1].children.append(self._collection(closed))
+            elif isinstance(event, yaml.ScalarEvent | yaml.AliasEvent):
+                stack[-1].children.append(self._leaf(event))
+            if len(stack) > limits.CONFIG_DEPTH or self._count > limits.CONFIG_NODES:
+                raise self._too_large(event)
+        documents = [node for node in stack[0].children if node.value is not None]
+        if len(documents) > 1:
+            raise documents[1].error("a second YAML document starts here. Remove the `---` above it.")
+        return documents[0] if documents else Node(None, Location(self._file, 1))
+
+    def _too_large(self, event: Any) -> ConfigError:
+        bounds = f"{limits.CONFIG_NODES:,} values and {limits.CONFIG_DEPTH} levels"
+        return ConfigError(f"{self._at(event)}: with its aliases expanded, this is over the limit of {bounds}.")
+
+    def _at(self, event: Any) -> Location:
+        return Location(self._file, event.start_mark.line + 1)
+
+    def _leaf(self, event: Any) -> Node:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise ConfigError(f"{self._at(event)}: no anchor &{event.anchor} comes before this. {_HINTS['alias']}")
+            node, size = self._anchors[event.anchor]
+            self._count += size
+            return node
+        quoted = bool(event.style or event.tag)
+        node = Node(None if event.value in _NULL and not quoted else event.value, self._at(event), quoted)
+        return self._finish(node, event.anchor, self._count)
+
+    def _finish(self, node: Node, anchor: str | None, nodes_before: int) -> Node:
+        self._count += 1
+        if anchor:
+            self._anchors[anchor] = node, self._count - nodes_before
+        return node
+
+    def _collection(self, closed: _Open) -> Node:
+        is_list = isinstance(closed.start, yaml.SequenceStartEvent)
+        node = Node(closed.children if is_list else _mapping(closed.children), self._at(closed.start))
+        if _depth(node) > limits.CONFIG_DEPTH:
+            raise self._too_large(closed.start)
+        return self._finish(node, closed.start.anchor, closed.nodes_before)
+
+
+def _depth(node: Node) -> int:
+    children = node.value if isinstance(node.value, list) else node.fields.values()
+    return 1 + max(map(_depth, children), default=0)
+
+
+def _mapping(children: list[Node]) -> dict[str, Node]:
+    own: dict[str, Node] = {}
+    merged: dict[str, Node] = {}
+    for key, value in zip(children[::2], children[1::2], strict=True):
+        if not isinstance(key.value, str):
+            raise key.error("a key must be text. Put it in quotes.")
+        if key.value == _MERGE and not key.quoted:
+            if not all(isinstance(source.value, dict) for source in value.items):
+                raise key.error("`<<` merges a mapping, or a list of them.")
+            for source in value.items:
+                merged = source.fields | merged
+        elif key.value in own:
+            first = own[key.value].location.line
+            raise key.error(f"duplicate key: `{key.value}` is given twice, here and on line {first}. Keep one.")
+        else:
+            own[key.value] = value._replace(location=key.location)
+    return merged | own

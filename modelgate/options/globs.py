@@ -1,0 +1,18 @@
+"""Name globs: they match the whole name, `*` crosses `/`, and brackets are literal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+
+def matches(name: str, glob: str) -> bool:
+    return fnmatchcase(name, glob.replace("[", "[[]")) if "*" in glob or "?" in glob else name == glob
+
+
+def matches_any(name: str, globs: Iterable[str]) -> bool:
+    return any(matches(name, glob) for glob in globs)
+
+
+def select(names: set[str], glob: str) -> set[str]:
+    return {name for name in names if matches(name, glob)} if "*" in glob or "?" in glob else {glob} & names

@@ -1,0 +1,58 @@
+"""Counts, sizes and shares as people write them. Each raises ValueError with the remedy."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+
+_AMOUNT = re.compile(
+    r"\+?((?:\d{1,3}(?:[, \xa0]\d{3})+|\d[\d_]{0,40}|(?=\.\d))(?:\.\d{0,40})?(?:e[-+]?\d{1,2})?)\s*([a-z]*)"
+)
+_COUNT_UNITS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "B": 10**9, "T": 10**12}
+_BYTE_UNITS = {"": 1, "B": 1, "bytes": 1}
+_BYTE_UNITS |= {f"{prefix}B": 1000 ** (power + 1) for power, prefix in enumerate("KMGT")}
+_BYTE_UNITS |= {f"{prefix}iB": 1024 ** (power + 1) for power, prefix in enumerate("KMGT")}
+
+
+def count(text: str) -> int:
+    return _scaled(text, _COUNT_UNITS, "a count", "25000, 25k, 3.5M or 7G")
+
+
+def size(text: str) -> int:
+    return _scaled(text, _BYTE_UNITS, "a size", "300 KB, 300 KiB or 1.5 GB")
+
+
+def share(text: str) -> float:
+    """`5%` or `0.05`."""
+    match = re.fullmatch(r"\+?(\d+\.?\d*|\.\d+)\s*(%?)", text.strip())
+    if match is None or (not match[2] and float(match[1]) > 1):
+        raise ValueError(f"`{text}` is not a share. Write it like 5% or 0.05")
+    return float(Decimal(match[1]) / (100 if match[2] else 1))
+
+
+def nearest(word: str, known: Mapping[str, object] | list[str]) -> str:
+    """A sentence with the valid spelling that is closest, or nothing."""
+    import difflib
+
+    by_plain = {name.lower(): name for name in known if name}
+    plain = word.lower().replace("_", "-")
+    close = [name for name in (plain, f"{plain}b") if name in by_plain] or difflib.get_close_matches(plain, by_plain, 1)
+    return f" Did you mean `{by_plain[close[0]]}`?" if close else ""
+
+
+def _scaled(text: str, units: Mapping[str, int], what: str, examples: str) -> int:
+    match = _AMOUNT.fullmatch(text.strip().lower())
+    if match is None or re.match(r"0\d*,", match[1]):
+        raise ValueError(f"`{text}` is not {what}. Write it like {examples}")
+    factor = {name.lower(): factor for name, factor in units.items()}.get(match[2])
+    if factor is None:
+        unit = text.strip()[-len(match[2]) :]
+        raise ValueError(
+            f"`{text}` is not {what}: unknown unit `{unit}`.{nearest(unit, units)} Write it like {examples}"
+        )
+    value = Decimal(re.sub("[,_ \xa0]", "", match[1])) * factor
+    # 25.000 is 25 to some and 25,000 to others.
+    if factor == 1 and (value != int(value) or re.fullmatch(r"\d{1,3}\.\d{3}", match[1])):
+        raise ValueError(f"`{text}` is not a whole number. Write it like {examples}")
+    return int(value)

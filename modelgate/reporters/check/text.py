@@ -1,0 +1,73 @@
+"""A check for the terminal and the CI log."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from modelgate import display
+from modelgate.display import inert
+from modelgate.reporters.terminal import TERMINAL, paint
+from modelgate.results.check import CheckResult, Finding, ModelResult
+
+_STYLES = {"error": "red", "warning": "yellow"}
+_SHOWN_PER_RULE = 10
+
+
+def render(result: CheckResult) -> str:
+    lines: list[str] = []
+    for model in result.models:
+        lines += _model(model)
+    lines += [paint(inert(f"note: {note}"), "dim") for note in result.notes]
+    return "\n".join([*lines, "", paint(verdict(result), "green" if result.passed else "red")]).lstrip("\n") + "\n"
+
+
+def verdict(result: CheckResult) -> str:
+    statuses, total = Counter[str](model.status for model in result.models), len(result.models)
+    severities = Counter[str](finding.severity for model in result.models for finding in model.findings)
+    models = display.plural(total, "model")
+    outcomes = {"fail": "failed", "error": "could not be checked", "skipped": "skipped"}
+    parts = [f"{statuses[status]:,} of {models} {words}" for status, words in outcomes.items() if statuses[status]]
+    if result.passed:
+        parts = [
+            f"{display.plural(statuses['pass'], 'model')} passed",
+            *([f"{statuses['skipped']:,} skipped"] if parts else []),
+        ]
+    counts = ", ".join(display.plural(severities[name], name) for name in ("error", "warning") if severities[name])
+    return ", ".join(parts) + (f": {counts}" if counts else "")
+
+
+def _model(model: ModelResult) -> Iterator[str]:
+    facts = [model.format] if model.format else []
+    if (size := model.metrics.get("file_bytes")) is not None:
+        facts.append(display.size(size))
+    if (params := model.metrics.get("params")) is not None:
+        facts.append(f"{'at least ' if 'params' in model.incomplete else ''}{params:,} params")
+    yield f"{paint(inert(model.path), 'bold')}  {inert(', '.join(facts))}".rstrip()
+    if model.error:
+        message = model.error.removeprefix(f"{model.path}: ")
+        yield f"  {paint('error', 'red')}  {inert(message.replace(chr(10), ' '))}"
+    if model.status == "skipped":
+        yield from (inert(f"  skipped: {reason}") for reason in dict.fromkeys(each.reason for each in model.skipped))
+    yield from _findings(model.findings)
+    yield from (paint(inert(f"  assumed: {assumption}"), "dim") for assumption in model.assumptions)
+
+
+def _findings(findings: tuple[Finding, ...]) -> Iterator[str]:
+    severity_width = max((len(finding.severity) for finding in findings), default=0)
+    rule_width = max((len(finding.rule) for finding in findings), default=0)
+    indent = " " * (severity_width + rule_width + 6)
+    totals, seen = Counter(finding.rule for finding in findings), Counter[str]()
+    for finding in findings:
+        seen[finding.rule] += 1
+        if seen[finding.rule] > _SHOWN_PER_RULE:
+            continue
+        severity = paint(finding.severity.ljust(severity_width), _STYLES[finding.severity])
+        message = inert(f"unchecked: {finding.message}" if finding.kind == "unchecked" else finding.message)
+        where = inert(str(finding.location or ""))
+        gap = " " * max(min(TERMINAL.get().width, 100) - len(indent) - len(message) - len(where), 2)
+        yield f"  {severity}  {inert(finding.rule):{rule_width}}  {message}{gap}{paint(where, 'dim')}".rstrip()
+        advice = finding.advice.strip().splitlines() if finding.advice else []
+        yield from (inert(indent + line) for line in (*finding.details, *advice))
+        if seen[finding.rule] == _SHOWN_PER_RULE < totals[finding.rule]:
+            yield f"{indent}and {totals[finding.rule] - _SHOWN_PER_RULE:,} more like it; --format json lists all"

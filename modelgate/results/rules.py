@@ -1,0 +1,48 @@
+"""The rules and packs there are, or those that apply to a model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from modelgate.results.base import Result
+from modelgate.results.check import Location
+
+
+@dataclass(frozen=True)
+class OptionInfo:
+    name: str
+    takes: str
+    help: str
+    required: bool
+
+
+@dataclass(frozen=True)
+class RuleInfo:
+    name: str
+    summary: str
+    docs: str
+    options: tuple[OptionInfo, ...]
+    # In the default pack, or for the model asked about; None where it is off.
+    severity: str | None
+    location: Location | None
+    # The options as the config spells them.
+    value: str | None = None
+
+
+@dataclass(frozen=True)
+class PackInfo:
+    name: str
+    summary: str
+    text: str
+
+
+@dataclass(frozen=True)
+class RulesResult(Result):
+    kind: ClassVar[str] = "rules"
+
+    # The model asked about, and its config.
+    path: str | None
+    config: str | None
+    rules: tuple[RuleInfo, ...]
+    packs: tuple[PackInfo, ...]

@@ -1,0 +1,64 @@
+"""One `max-*` rule for each metric."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from modelgate import display
+from modelgate.analysis.metrics import METRICS, Metric
+from modelgate.options.kinds import AMOUNTS, FLAG, Option
+from modelgate.results.check import Budget
+from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Rule, Target
+
+ALLOW_INCOMPLETE = Option("allow-incomplete", FLAG, "Accept a lower bound that is within the limit.", default=False)
+_DOCS = """Limits {definition}.
+
+## Why
+A model grows a little with each change, and nobody sees it in a binary diff. A limit makes growth a decision.
+
+## Fix
+Shrink what the finding lists as largest (`modelgate advise MODEL` has suggestions), or raise the limit.
+A value equal to its limit passes. A figure that is only a lower bound is unchecked, and the finding says how to
+complete it.
+
+```yaml
+rules:
+  {name}: {example}
+```"""
+
+
+def over_limit(actual: int, limit: int, unit: str) -> str:
+    # Rounded sizes could look equal, or fail to add up.
+    show = display.exact if unit == "bytes" and actual - limit < actual / 100 else display.amount
+    share = f" ({display.percent(actual - limit, limit)})" if limit else ""
+    return f"{show(actual, unit)} is over the limit of {show(limit, unit)} by {show(actual - limit, unit)}{share}"
+
+
+def _check(metric: Metric, target: Target, limit: int, allow_incomplete: bool) -> Outcome:
+    figure = target.analysis.figure(metric.name)
+    if figure.value is None:
+        raise NotApplicableError(f"a {target.model.format} file has no {metric.title} to measure")
+    yield Budget(f"max-{metric.key}", metric.name, None, figure.value, limit)
+    if figure.value > limit:
+        largest = display.largest(figure.parts(), metric.unit)
+        details = (
+            largest and f"largest: {largest}",
+            figure.note,
+            figure.incomplete and f"incomplete: {figure.incomplete}",
+        )
+        message = ("at least " if figure.incomplete else "") + over_limit(figure.value, limit, metric.unit)
+        yield Problem(message, None, tuple(filter(None, details)), figure.value, limit)
+    elif figure.incomplete and not allow_incomplete:
+        message = f"only a lower bound ({display.amount(figure.value, metric.unit)}) is known: {figure.incomplete}"
+        remedy = "`allow-incomplete: true` accepts a lower bound"
+        yield Problem(message, None, (remedy,), figure.value, limit, unchecked=True)
+
+
+def _declare(metric: Metric) -> Rule:
+    name = f"max-{metric.key}"
+    docs = _DOCS.format(definition=metric.definition, name=name, example="300 KB" if metric.unit == "bytes" else "25k")
+    limit = Option("limit", AMOUNTS[metric.unit], "The most that passes.", required=True)
+    return Rule(name, docs, (limit, ALLOW_INCOMPLETE), partial(_check, metric))
+
+
+RULES = tuple(map(_declare, METRICS.values()))

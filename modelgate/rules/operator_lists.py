@@ -1,0 +1,61 @@
+"""Operators by allow list and by deny list."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from modelgate import display
+from modelgate.options import globs
+from modelgate.options.kinds import NAME_GLOBS, Option
+from modelgate.rules.rule import Outcome, Problem, Target, rule
+
+_OPS = Option("ops", NAME_GLOBS, "Operator types, as `inspect` lists them.", required=True)
+
+
+def by_type(target: Target, wanted: Callable[[str], bool], verdict: str) -> Outcome:
+    """One problem for each wanted operator type, with where it is used."""
+    target.graphs()
+    users: dict[str, list[str]] = {}
+    for _, op in target.model.find_ops(wanted):
+        users.setdefault(op.type, []).append(op.name)
+    for kind, names in sorted(users.items()):
+        uses = display.plural(len(names), "use")
+        yield Problem(f"{kind} {verdict} ({uses})", kind, (f"at: {display.listing(names)}",), len(names))
+
+
+@rule("allowed-ops", _OPS)
+def allowed_ops(target: Target, ops: Sequence[str]) -> Outcome:
+    """Allows only the listed operator types.
+
+    ## Why
+    A trimmed runtime, a microcontroller's resolver or an accelerator has only some operators. Any other fails when the
+    model loads on the device, long after the build passed.
+
+    ## Fix
+    Rewrite the layer with supported operators, or add the operator to the runtime and then to the list. Operators in
+    subgraphs and functions count too.
+
+    ```yaml
+    rules:
+      allowed-ops: [CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, "*_POOL_2D", RESHAPE, SOFTMAX]
+    ```
+    """
+    return by_type(target, lambda kind: not globs.matches_any(kind, ops), "is not an allowed operator")
+
+
+@rule("forbidden-ops", _OPS)
+def forbidden_ops(target: Target, ops: Sequence[str]) -> Outcome:
+    """Forbids the listed operator types.
+
+    ## Why
+    Some operators are slow on the target, give other results there, or touch files and the network.
+
+    ## Fix
+    Export the model without the operator, or take it off the list. Operators in subgraphs and functions count too.
+
+    ```yaml
+    rules:
+      forbidden-ops: ["Flex*", WHILE]
+    ```
+    """
+    return by_type(target, lambda kind: globs.matches_any(kind, ops), "is a forbidden operator")

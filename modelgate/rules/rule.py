@@ -1,0 +1,83 @@
+"""What a rule is, what it is given and what it gives back."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from modelgate.analysis.metrics import Analysis
+from modelgate.model import Graph, Model
+from modelgate.options.kinds import Option
+from modelgate.results.check import Budget, Location
+
+
+class Problem(NamedTuple):
+    """A finding, before the config gives it a severity or ignores it."""
+
+    message: str
+    # What `ignore` matches. Keep it stable across retraining: a name or a type, never a figure.
+    subject: str | None = None
+    details: tuple[str, ...] = ()
+    actual: int | float | None = None
+    limit: int | float | None = None
+    # The rule could not be answered; the message gives the cause and the remedy.
+    unchecked: bool = False
+    # The line to edit, where the rule knows better than the line of its main option.
+    location: Location | None = None
+
+
+class NotApplicableError(Exception):
+    """The format cannot have what the rule looks at. Skipped, or unchecked if the model's own entry asks for it."""
+
+
+class Target(NamedTuple):
+    analysis: Analysis
+    # The options of every rule that is on, for rules that share work or defer to each other.
+    enabled: Mapping[str, Mapping[str, Any]]
+    sample_inputs: str | None = None
+
+    @property
+    def model(self) -> Model:
+        return self.analysis.model
+
+    def graphs(self) -> Iterable[Graph]:
+        if not self.model.graphs:
+            raise NotApplicableError(f"a {self.model.format} file has no graph")
+        return self.model.graphs.values()
+
+
+Outcome = Iterable[Problem | Budget]
+
+
+class Rule(NamedTuple):
+    name: str
+    # Markdown: a summary line, then "Why", "Fix" and an example.
+    docs: str
+    options: tuple[Option, ...]
+    # Called with a `Target`, and each option as a keyword argument.
+    check: Callable[..., Outcome]
+    # It compares with a base, and is skipped without one.
+    needs_base: bool = False
+    has_main_option: bool = True
+
+    @property
+    def main_option(self) -> Option | None:
+        """What a value that is neither a severity nor a mapping sets: the first option, unless all are peers."""
+        return self.options[0] if self.options and self.has_main_option else None
+
+    @property
+    def summary(self) -> str:
+        return self.docs.partition("\n")[0]
+
+
+def rule(
+    name: str, *options: Option, needs_base: bool = False, has_main_option: bool = True
+) -> Callable[[Callable[..., Outcome]], Rule]:
+    """Declare a rule. The function's docstring is its page."""
+
+    def declare(check: Callable[..., Outcome]) -> Rule:
+        summary, _, rest = (check.__doc__ or "").partition("\n")
+        return Rule(name, f"{summary}\n{textwrap.dedent(rest)}".strip(), options, check, needs_base, has_main_option)
+
+    return declare

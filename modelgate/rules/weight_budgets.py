@@ -1,0 +1,96 @@
+"""Limits on parts of a model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from modelgate import display
+from modelgate.analysis.weight_names import names_by_weight
+from modelgate.model import Weight
+from modelgate.options import globs
+from modelgate.options.document import Node
+from modelgate.options.kinds import BYTES, COUNT, FLAG, NAME_GLOBS, Option, list_of, record
+from modelgate.results.check import Budget, Location
+from modelgate.rules.maximums import ALLOW_INCOMPLETE, over_limit
+from modelgate.rules.rule import Outcome, Problem, Target, rule
+
+
+class WeightBudget(NamedTuple):
+    match: tuple[str, ...]
+    each: bool
+    # By the attribute of a weight that is limited.
+    limits: dict[str, int]
+    location: Location
+
+
+def _budget(
+    node: Node, match: tuple[str, ...], each: bool, max_params: int | None, max_bytes: int | None
+) -> WeightBudget:
+    limits = {name: limit for name, limit in (("params", max_params), ("bytes", max_bytes)) if limit is not None}
+    if not limits:
+        raise node.error("a budget needs `max-params` or `max-bytes`.")
+    return WeightBudget(match, each, limits, node.location)
+
+
+_BUDGET = record(
+    "a budget",
+    (
+        Option("match", NAME_GLOBS, "The weights that it covers.", required=True),
+        Option("each", FLAG, "Limit each of them, not their sum.", default=False),
+        Option("max-params", COUNT, "The most elements that pass."),
+        Option("max-bytes", BYTES, "The most bytes that pass."),
+    ),
+    _budget,
+)
+
+
+@rule(
+    "weight-budgets",
+    Option("budgets", list_of(_BUDGET), "Each has `match`, `max-params` or `max-bytes`, and `each`.", required=True),
+    ALLOW_INCOMPLETE,
+)
+def weight_budgets(target: Target, budgets: Sequence[WeightBudget], allow_incomplete: bool) -> Outcome:
+    """Limits the sum of the weights that match a glob, or each of them.
+
+    ## Why
+    One total hides a layer that doubled while another shrank, and some targets cap the size of a single tensor.
+
+    ## Fix
+    Shrink the weights that the finding names, or raise the budget. A weight matches by its name, by a `;`-joined part
+    of it, or by the name of an operator that uses it. A glob that matches nothing fails, so that a renamed layer cannot
+    escape its budget.
+
+    ```yaml
+    rules:
+      weight-budgets:
+        - {match: "encoder/*", max-params: 12k}
+        - {match: "*", each: true, max-bytes: 16 KiB}
+    ```
+    """
+    names = target.analysis.once(names_by_weight)
+    if target.model.uncounted_weights and not allow_incomplete:
+        yield Problem(f"not all weights are known: {target.model.uncounted_weights[0]}", unchecked=True)
+    for budget in budgets:
+        matched: dict[Weight, None] = {}
+        for glob in budget.match:
+            found = [weight for weight, own in names.items() if any(globs.matches(name, glob) for name in own)]
+            matched.update(dict.fromkeys(found))
+            if not found:
+                some = display.listing([weight.name for weight in names]) or "none"
+                yield Problem(f"no weight matches {glob}", glob, (f"its weights: {some}",), location=budget.location)
+        for attribute, limit in budget.limits.items() if matched else ():
+            yield from _measure(budget, [(w.name, getattr(w, attribute)) for w in matched], attribute, limit)
+
+
+def _measure(budget: WeightBudget, parts: list[tuple[str, int]], attribute: str, limit: int) -> Outcome:
+    label = ", ".join(budget.match)
+    metric, unit = ("weight_bytes", "bytes") if attribute == "bytes" else ("params", "count")
+    totals = parts if budget.each else [(label, sum(amount for _, amount in parts))]
+    yield Budget("weight-budgets", metric, label, max(amount for _, amount in totals), limit)
+    details = () if budget.each else (f"largest: {display.largest(parts, unit)}",)
+    for subject, actual in sorted(totals, key=lambda total: -total[1]):
+        if actual > limit:
+            what = display.shorten(subject) + ("" if unit == "bytes" else " params")
+            message = f"{what}: {over_limit(actual, limit, unit)}"
+            yield Problem(message, subject, details, actual, limit, location=budget.location)

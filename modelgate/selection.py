@@ -1,0 +1,148 @@
+"""Which models a run checks."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from modelgate import discovery, readers
+from modelgate.config.config import Config, Entry
+from modelgate.config.finder import NAMES, Configs
+from modelgate.config.patterns import PathPattern
+from modelgate.errors import ConfigError, ModelgateError
+from modelgate.files import walk
+from modelgate.files.tree import Tree, ancestors, parent, relative, suffix
+
+
+class Selection:
+    def __init__(self, tree: Tree, configs: Configs, *, generated_may_be_absent: bool = False) -> None:
+        self.tree, self.configs = tree, configs
+        self._generated_may_be_absent = generated_may_be_absent
+        # By main path: whether the user or the config named it, so that it must read.
+        self.models: dict[str, bool] = {}
+        # By the path to report them under.
+        self.errors: dict[str, ModelgateError] = {}
+        # The folders searched, and the configs that lie wholly in them.
+        self.folders: list[str] = []
+        self.whole_configs: set[str] = set()
+        self._verified: set[str | None] = set()
+        self._expanded: dict[PathPattern, list[tuple[str, bool]]] = {}
+
+    def add_typed(self, path: str) -> None:
+        """A file, which must be a model's, or a folder to search."""
+        owner = readers.owner(self.tree, path)
+        if self.tree.kind(path) == "folder" and not owner and not readers.is_model_folder(self.tree, path):
+            self.add_folder(path)
+            return
+        holders = () if owner else list(discovery.data_owners(self.tree, [path]))
+        for main in holders or [owner or path]:
+            self.models[main] = True
+            with self.guard(main):
+                self.verify(self.configs.for_path(main))
+
+    def add_folder(self, folder: str) -> None:
+        self.folders.append(folder)
+        files = list(walk.unignored_files(folder))
+        nested = [path for path in files if posixpath.basename(path) in NAMES and self.tree.kind(path)]
+        for place in (folder, *(() if self.configs.override else nested)):
+            with self.guard(place):
+                config = self.configs.for_path(place)
+                if place == folder or not self._excluded_above(place, parent(config.folder), folder):
+                    self._add_entries(config, folder)
+        for path in files:
+            if main := discovery.found_model(self.tree, path):
+                self.add_found(main, folder)
+
+    def add_found(self, main: str, searched: str = ".", must_read: bool = False) -> None:
+        with self.guard(main):
+            if not self._excluded_above(main, main, searched):
+                self.models[main] = must_read or self.models.get(main, False)
+
+    def add_matches(self, entry: Entry, only: str | None = None) -> None:
+        for pattern in entry.paths:
+            for main, must_read in self._expand(pattern):
+                if only in (None, main):
+                    self.add_found(main, must_read=must_read)
+
+    def is_excluded(self, path: str) -> bool:
+        """By a config in the current folder or below it, other than one in `path` itself."""
+        with self.guard(path):
+            return path != "." and self._excluded_above(path, parent(path), ".")
+        return True
+
+    def verify(self, config: Config) -> None:
+        """An entry that matches nothing would let the model that it was meant for pass unchecked."""
+        if config.path in self._verified:
+            return
+        self._verified.add(config.path)
+        for entry in config.entries:
+            for pattern in () if entry.options.get("generated") else entry.paths:
+                if not self._expand(pattern):
+                    self._report_unmatched(pattern, generated=False)
+
+    @contextmanager
+    def guard(self, path: str) -> Iterator[None]:
+        """One bad config in a monorepo must not hide the other models' results."""
+        try:
+            yield
+        except ModelgateError as error:
+            self.record(path, error)
+
+    def record(self, path: str, error: ModelgateError) -> None:
+        self.models.pop(path, None)
+        if isinstance(error, ConfigError):
+            path = str(error).partition(": ")[0].rstrip("0123456789").removesuffix(":")
+        self.errors.setdefault(path, error)
+
+    def _add_entries(self, config: Config, folder: str) -> None:
+        self.verify(config)
+        if config.path and relative(config.folder, folder) is not None:
+            self.whole_configs.add(config.path)
+        for entry in config.entries:
+            for pattern in entry.paths:
+                inside = config.path in self.whole_configs or relative(pattern.base, folder) is not None
+                matches = self._expand(pattern) if inside or relative(folder, pattern.base) else []
+                if inside and not matches and entry.options.get("generated") and not self._generated_may_be_absent:
+                    self._report_unmatched(pattern, generated=True)
+                for main, must_read in matches:
+                    if relative(main, folder) is not None:
+                        self.add_found(main, folder, must_read)
+
+    def _expand(self, pattern: PathPattern) -> list[tuple[str, bool]]:
+        """The models that a pattern matches, and whether it names them or merely covers them."""
+        if pattern not in self._expanded:
+            self._expanded[pattern] = list(self._search(pattern))
+        return self._expanded[pattern]
+
+    def _search(self, pattern: PathPattern) -> Iterator[tuple[str, bool]]:
+        tree, base = self.tree, pattern.base
+        if not pattern.glob and (tree.kind(base) != "folder" or readers.is_model_folder(tree, base)):
+            owner = readers.owner(tree, base)
+            yield from [(owner or base, True)] if owner or tree.kind(base) else []
+            return
+        # `*.pb` names its matches; a folder or `models/*` also covers labels and a README.
+        ending = suffix(pattern.glob[-1]) if pattern.glob else ""
+        # One level further down lie the files of a SavedModel that it matches.
+        for path in walk.all_files(base, pattern.depth and pattern.depth + 1):
+            main = discovery.found_model(tree, path)
+            if pattern.matches(os.path.abspath(path)):
+                named = bool(ending) and ending == suffix(path)
+                yield from [(main or path, named)] if main or named else []
+            elif main and main != path and pattern.matches(os.path.abspath(main)):
+                yield main, True
+
+    def _report_unmatched(self, pattern: PathPattern, generated: bool) -> None:
+        remedy = "Build it before the check." if generated else "Correct it, or set `generated: true` if CI builds it."
+        message = f"{pattern.location}: the path {pattern.text} matches no model. {remedy}"
+        self.errors[posixpath.join(pattern.base, *pattern.glob).removeprefix("./")] = ModelgateError(message)
+
+    def _excluded_above(self, path: str, start: str, searched: str) -> bool:
+        """By any config from the one that `start` follows up to that of the folder searched."""
+        if self.configs.override:
+            return self.configs.for_path(path).excludes(path)
+        first = start if self.tree.kind(start) == "folder" else parent(start)
+        inner = [folder for folder in ancestors(first) if relative(folder, searched) is not None]
+        # Outermost first: what it excludes may hold configs that are broken on purpose.
+        return any(self.configs.for_path(folder).excludes(path) for folder in reversed(inner or [first]))
