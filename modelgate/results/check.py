@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from modelgate.results.base import Result
+from modelgate.results.diff import DiffResult, Side
 from modelgate.results.metrics import Metrics
 from modelgate.version import VERSION
 
 Severity = Literal["error", "warning"]
 FindingKind = Literal["violation", "unchecked", "stale-ignore"]
+Change = Literal["added", "removed", "renamed", "modified", "unchanged"]
+Loosening = Literal["limit", "severity", "ignore", "exclude", "accept", "entry", "pack", "pin", "option"]
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
 
 
@@ -76,6 +79,34 @@ class ModelResult:
     budgets: tuple[Budget, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     findings: tuple[Finding, ...] = ()
+    # None without a base. A renamed model may have changed as well. A removed one has no metrics of its own.
+    change: Change | None = None
+    # The model as the base has it; None if it is added.
+    base: Side | None = None
+    # None unless the content changed and both versions could be read.
+    diff: DiffResult | None = None
+    # Where a base rule fails: the line to put under `accept:` in the config, which allows exactly this content.
+    accept: str | None = None
+    # The config has that line, so the base rules only warn.
+    accepted: bool = False
+
+
+@dataclass(frozen=True)
+class LimitChange:
+    """Something that the config asked for in the base, and now asks less strictly."""
+
+    kind: Loosening
+    # None for what is about no one rule, such as an exclude.
+    rule: str | None
+    # A whole phrase: `max-params: limit raised from 25k to 30k`.
+    message: str
+    # As the config spells them.
+    old: str | None = None
+    new: str | None = None
+    # The models that it is looser for.
+    models: tuple[str, ...] = ()
+    # None where the line is gone.
+    location: Location | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +118,10 @@ class CheckResult(Result):
     # What the reader should know about the run as a whole.
     notes: tuple[str, ...] = ()
     tool_version: str = VERSION
+    # What was compared with, if anything: a commit's full id, or a baseline file.
+    base_commit: str | None = None
+    baseline: str | None = None
+    limit_changes: tuple[LimitChange, ...] = ()
 
     @property
     def passed(self) -> bool:

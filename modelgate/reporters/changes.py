@@ -1,0 +1,95 @@
+"""How a change is put into words, for every format. What these give can hold a model's names, and is not escaped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from modelgate import display
+from modelgate.analysis.metrics import METRICS
+from modelgate.results.check import ModelResult
+from modelgate.results.diff import Attribution, DiffResult, Side, VersionChange
+
+# What a changed model's row shows.
+HEADLINE_METRICS = ("file_bytes", "params", "macs", "peak_activation_bytes")
+
+
+class MetricChange(NamedTuple):
+    metric: str
+    title: str
+    # Empty on a side that does not have the figure.
+    old: str
+    new: str
+    # `+8.26 KB (+41.4%)`; empty if it is the same, or one side lacks it.
+    change: str
+
+
+def side_of(model: ModelResult) -> Side:
+    return Side(model.path, model.metrics, model.format, model.incomplete)
+
+
+def unit_of(metric: str) -> str:
+    # A saved result may come from a release with more metrics.
+    return "bytes" if metric.endswith("_bytes") else "count"
+
+
+def title_of(metric: str) -> str:
+    return METRICS[metric].title if metric in METRICS else metric
+
+
+def signed(difference: int, unit: str) -> str:
+    return f"{'+' if difference > 0 else '-' if difference else ''}{display.amount(abs(difference), unit)}"
+
+
+def growth(old: int, new: int, unit: str) -> str:
+    if old == new:
+        return ""
+    share = f" ({'+' if new > old else '-'}{display.percent(abs(new - old), old)})" if old else ""
+    return signed(new - old, unit) + share
+
+
+def metric_changes(old: Side | None, new: Side | None, metrics: Iterable[str] = HEADLINE_METRICS) -> list[MetricChange]:
+    """A row for each of these metrics that either side has."""
+    rows = []
+    for metric in metrics:
+        before, after = (side.metrics.get(metric) if side else None for side in (old, new))
+        if before is None and after is None:
+            continue
+        unit = unit_of(metric)
+        change = "" if before is None or after is None else growth(before, after, unit)
+        # Rounded sizes could look equal.
+        exact = bool(change) and display.amount(before or 0, unit) == display.amount(after or 0, unit)
+        if any(side and metric in side.incomplete for side in (old, new)) and before is not None and after is not None:
+            # The difference of two lower bounds bounds nothing.
+            change = "unknown" if change else ""
+        rows.append(MetricChange(metric, title_of(metric), *(_value(s, metric, exact) for s in (old, new)), change))
+    return rows
+
+
+def _value(side: Side | None, metric: str, exact: bool) -> str:
+    value = side.metrics.get(metric) if side else None
+    if side is None or value is None:
+        return ""
+    shown = (display.exact if exact else display.amount)(value, unit_of(metric))
+    return f"at least {shown}" if metric in side.incomplete else shown
+
+
+def attribution_title(attribution: Attribution) -> str:
+    return f"{title_of(attribution.metric)} by {attribution.by}"
+
+
+def operator_changes(diff: DiffResult) -> Iterator[tuple[str, str]]:
+    """Each operator type or version, with what happened to it. What is new comes first."""
+    for kind, count in sorted(diff.op_counts.items(), key=lambda item: (item[1].old > 0, item[0])):
+        if not count.old:
+            yield kind, f"new, {display.plural(count.new, 'use')}"
+        else:
+            yield kind, f"{count.old:,} -> {count.new:,}" if count.new else "no longer used"
+    yield from ((each.name, version_change(each)) for each in diff.versions)
+
+
+def version_change(change: VersionChange) -> str:
+    what = "opset" if change.of == "opset" else "version"
+    if change.old is None or change.new is None:
+        return f"{what} {change.new} added" if change.old is None else f"{what} {change.old} dropped"
+    return f"{what} {change.old} -> {change.new}"

@@ -1,0 +1,126 @@
+"""What changed between two versions of a model, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+from modelgate.results.base import Result
+from modelgate.results.metrics import Metrics
+
+# `revalued` has new values in the same shape and dtype. One that is both resized and retyped is `resized`.
+WeightChangeKind = Literal["added", "removed", "resized", "retyped", "revalued", "unchanged"]
+InterfaceChangeKind = Literal["added", "removed", "renamed", "reordered", "retyped", "reshaped", "requantized"]
+InterfaceRole = Literal["input", "output", "signature", "weight"]
+
+
+@dataclass(frozen=True)
+class Side:
+    """One of the two versions. Of an LFS pointer only `file_bytes` is known, and no format."""
+
+    path: str
+    metrics: Metrics = field(default_factory=Metrics)
+    format: str | None = None
+    incomplete: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class WeightChange:
+    # A removed weight has its old name here too.
+    name: str
+    old_name: str | None
+    change: WeightChangeKind
+    # 0 on the side that does not have it; the dtype and the shape are None there.
+    old_bytes: int
+    new_bytes: int
+    old_dtype: str | None = None
+    new_dtype: str | None = None
+    old_shape: tuple[int, ...] | None = None
+    new_shape: tuple[int, ...] | None = None
+    # The scopes that hold it, outermost first.
+    scope: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CountChange:
+    old: int
+    new: int
+
+
+@dataclass(frozen=True)
+class VersionChange:
+    """An operator's version, an opset, or the version of the file format."""
+
+    of: Literal["operator", "opset", "format"]
+    # As a sentence would name it: `CONV_2D`, `ai.onnx`, `IR`.
+    name: str
+    old: int | None
+    new: int | None
+
+
+@dataclass(frozen=True)
+class InterfaceChange:
+    change: InterfaceChangeKind
+    role: InterfaceRole
+    # None where the order of all the inputs, or all the outputs, changed.
+    name: str | None
+    # What changed, as a person reads it: `int8`, `1x49x10`, `scale 0.5, zero point 3`.
+    old: str | None = None
+    new: str | None = None
+    # None for the model's main interface.
+    signature: str | None = None
+
+    def __str__(self) -> str:
+        where = f" in signature {self.signature}" if self.signature else ""
+        what = f"{self.role}s" if self.name is None else f"{self.role} {self.name}"
+        if self.old is not None and self.new is not None:
+            return f"{what} {self.change}{where}: {self.old} -> {self.new}"
+        known = self.old or self.new
+        return f"{what} {self.change}{where}" + (f" ({known})" if known else "")
+
+
+@dataclass(frozen=True)
+class Share:
+    """One part of a metric, before and after."""
+
+    name: str
+    old: int
+    new: int
+    # What happened to it: `added, int8 32x1x1x32`.
+    note: str | None = None
+    # The last row stands for all that is not listed. Its name is modelgate's wording, not the model's.
+    remainder: bool = False
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """A metric's change in parts, largest first. Their `new - old` add up to the metric's."""
+
+    by: Literal["weight", "scope", "dtype", "operator"]
+    metric: str
+    rows: tuple[Share, ...]
+
+
+@dataclass(frozen=True)
+class DiffResult(Result):
+    kind: ClassVar[str] = "diff"
+
+    old: Side
+    new: Side
+    # One line, such as `same structure, new values`. It can hold names from the model.
+    summary: str
+    # Whether a weight that both have holds other values. None where values could not be compared.
+    values_changed: bool | None
+    # Only those added, removed, resized or retyped, largest change in bytes first.
+    weights: tuple[WeightChange, ...] = ()
+    # Only the types whose count changed.
+    op_counts: Mapping[str, CountChange] = field(default_factory=dict)
+    interface: tuple[InterfaceChange, ...] = ()
+    versions: tuple[VersionChange, ...] = ()
+    # Only those that have something to say.
+    attribution: tuple[Attribution, ...] = ()
+    # The weights that are not in `weights`: `revalued` or `unchanged`. `diff` lists them, a check does not.
+    other_weights: tuple[WeightChange, ...] = ()
+    # What the figures assume, and what could not be compared.
+    notes: tuple[str, ...] = ()
