@@ -1,0 +1,59 @@
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+from modelgate import progress
+from modelgate.analysis.value_pass import scan
+from modelgate.model import Values, Weight
+from modelgate.readers.reader import bytes_in_memory
+
+
+class Record:
+    def __init__(self):
+        self.chunks, self.implied = [], []
+
+    def add(self, chunk):
+        self.chunks.append(chunk)
+
+    def add_implied(self, element, count):
+        self.implied.append((element.tolist(), count))
+
+
+def weight(stored, params, rest="zeros"):
+    values = Values(bytes_in_memory(np.asarray(stored, np.float32).tobytes), rest)
+    return Weight("w", "constant", "float32", (params,), params, 4 * params, values)
+
+
+def test_every_accumulator_sees_every_element_in_bounded_chunks():
+    stored, first, second = np.arange(10**6, dtype=np.float32), Record(), Record()
+    assert scan({weight(stored, len(stored)): [first, second]}, "") == {}
+    for record in (first, second):
+        assert np.array_equal(np.concatenate(record.chunks), stored)
+        assert max(chunk.nbytes for chunk in record.chunks) <= 2**20
+        assert record.implied == []
+
+
+@pytest.mark.parametrize(("stored", "rest", "element"), [([1, 7], "last", 7), ([1, 7], "zeros", 0), ([], "last", 0)])
+def test_implied_elements_are_counted_and_not_expanded(stored, rest, element):
+    record = Record()
+    scan({weight(stored, 10**15, rest): [record]}, "")
+    assert record.implied == [([element], 10**15 - len(stored))]
+
+
+def test_what_cannot_be_decoded_is_returned_and_progress_still_ends():
+    steps = []
+
+    @contextmanager
+    def display(description, total):
+        steps.append(-total)
+        yield steps.append
+
+    absent, record = Weight("v", "variable", "float32", (5,), 5, 20, None), Record()
+    token = progress.DISPLAY.set(display)
+    undecodable = scan({absent: [Record()], weight([1], 3): [record]}, "")
+    progress.DISPLAY.reset(token)
+    assert list(undecodable) == [absent]
+    assert "checkpoint" in undecodable[absent]
+    assert record.chunks
+    assert sum(steps) == 0
