@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from modelgate import readers
-from modelgate.errors import LfsPointerError, NotAModelError, ReadError
+from modelgate.errors import MissingFileError, ReadError
 from modelgate.files.tree import Tree, ancestors, join, parent, relative, suffix
 from modelgate.model import ReadOptions
 
@@ -24,6 +24,12 @@ def main_path(tree: Tree, path: str) -> str:
     return readers.owner(tree, path) or path
 
 
+def main_paths(tree: Tree, path: str) -> list[str]:
+    """Like `main_path`, but for a data file too, which several models can share."""
+    owner = readers.owner(tree, path)
+    return [owner] if owner else list(data_owners(tree, [path])) or [path]
+
+
 def found_model(tree: Tree, path: str) -> str | None:
     """The main path of the model that a file may be part of, by its name. Reading it will tell."""
     if owner := readers.owner(tree, path):
@@ -32,7 +38,7 @@ def found_model(tree: Tree, path: str) -> str | None:
 
 
 def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[str]:
-    """The models that may keep data in these files, present or deleted. Only reading them can tell."""
+    """The models that keep data in these files, present or deleted. Only reading them can tell."""
     by_folder: dict[str, set[str]] = {}
     for path in paths:
         if suffix(path) not in _NAMES_ITS_DATA and not is_source_file(path):
@@ -40,17 +46,25 @@ def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[str]:
                 by_folder.setdefault(folder, set()).add(path)
                 if relative(folder, ".") in (".", None):
                     break
-    for folder, wanted in by_folder.items():
-        for name in tree.names(folder):
-            if suffix(name) in _NAMES_ITS_DATA and _stores_data_in(tree, join(folder, name), wanted):
-                yield join(folder, name)
+    for folder, nearby in by_folder.items():
+        models = [join(folder, name) for name in tree.names(folder) if suffix(name) in _NAMES_ITS_DATA]
+        wanted = {path for path in nearby if _may_be_data(tree, path)} if models else set()
+        yield from (model for model in models if wanted and _stores_data_in(tree, model, wanted))
+
+
+def _may_be_data(tree: Tree, path: str) -> bool:
+    if not tree.is_file(path) or not readers.has_model_suffix(path):
+        return tree.kind(path) != "folder"
+    file = tree.stored(path)
+    try:
+        return not any(reader.sniff(file, file.head(4096)) for reader in readers.READERS)
+    except ReadError:
+        return True
 
 
 def _stores_data_in(tree: Tree, model: str, paths: set[str]) -> bool:
     try:
         return not paths.isdisjoint(readers.read(tree, model, ReadOptions()).files)
-    except (NotAModelError, LfsPointerError) as error:
-        return error.path in paths
     except ReadError as error:
         # Its data file may be the very thing that is missing or damaged.
-        return any(path == error.path or f" {path} " in error.cause for path in paths)
+        return error.path in paths or (isinstance(error, MissingFileError) and error.missing in paths)

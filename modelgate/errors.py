@@ -31,6 +31,14 @@ class NotAModelError(ReadError):
     """The file is something else. An error if the user named it; passed over if it was merely found."""
 
 
+class MissingFileError(ReadError):
+    """A file that the model names is not there."""
+
+    def __init__(self, path: str, missing: str) -> None:
+        super().__init__(path, f"its file {missing} is missing", "Restore that file, or export the model again.")
+        self.missing = missing
+
+
 class LfsPointerError(ReadError):
     """One of the model's files is a Git LFS pointer."""
 

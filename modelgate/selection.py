@@ -32,12 +32,10 @@ class Selection:
 
     def add_typed(self, path: str) -> None:
         """A file, which must be a model's, or a folder to search."""
-        owner = readers.owner(self.tree, path)
-        if self.tree.kind(path) == "folder" and not owner and not readers.is_model_folder(self.tree, path):
+        if self._is_plain_folder(path):
             self.add_folder(path)
             return
-        holders = () if owner else list(discovery.data_owners(self.tree, [path]))
-        for main in holders or [owner or path]:
+        for main in discovery.main_paths(self.tree, path):
             self.models[main] = True
             with self.guard(main):
                 self.verify(self.configs.for_path(main))
@@ -45,12 +43,11 @@ class Selection:
     def add_folder(self, folder: str) -> None:
         self.folders.append(folder)
         files = list(walk.unignored_files(folder))
-        nested = [path for path in files if posixpath.basename(path) in NAMES and self.tree.kind(path)]
+        nested = [path for path in files if posixpath.basename(path) in NAMES and parent(path) != folder]
         for place in (folder, *(() if self.configs.override else nested)):
             with self.guard(place):
-                config = self.configs.for_path(place)
-                if place == folder or not self._excluded_above(place, parent(config.folder), folder):
-                    self._add_entries(config, folder)
+                if place == folder or not self._excluded_above(place, parent(parent(place)), folder):
+                    self._add_entries(self.configs.for_path(place), folder)
         for path in files:
             if main := discovery.found_model(self.tree, path):
                 self.add_found(main, folder)
@@ -96,6 +93,10 @@ class Selection:
             path = str(error).partition(": ")[0].rstrip("0123456789").removesuffix(":")
         self.errors.setdefault(path, error)
 
+    def _is_plain_folder(self, path: str) -> bool:
+        tree = self.tree
+        return tree.kind(path) == "folder" and not readers.is_model_folder(tree, path) and not readers.owner(tree, path)
+
     def _add_entries(self, config: Config, folder: str) -> None:
         self.verify(config)
         if config.path and relative(config.folder, folder) is not None:
@@ -118,9 +119,8 @@ class Selection:
 
     def _search(self, pattern: PathPattern) -> Iterator[tuple[str, bool]]:
         tree, base = self.tree, pattern.base
-        if not pattern.glob and (tree.kind(base) != "folder" or readers.is_model_folder(tree, base)):
-            owner = readers.owner(tree, base)
-            yield from [(owner or base, True)] if owner or tree.kind(base) else []
+        if not pattern.glob and not self._is_plain_folder(base):
+            yield from ((main, True) for main in discovery.main_paths(tree, base) if tree.kind(main))
             return
         # `*.pb` names its matches; a folder or `models/*` also covers labels and a README.
         ending = suffix(pattern.glob[-1]) if pattern.glob else ""

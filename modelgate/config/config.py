@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from modelgate.options.kinds import parse_options
 from modelgate.options.units import nearest
 from modelgate.results.check import Location
 from modelgate.rules import catalogue
+
+_ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|true|disabled?|enabled?", re.IGNORECASE)
 
 
 class RuleLine(NamedTuple):
@@ -153,6 +156,10 @@ def _rule_line(name: str, node: Node) -> RuleLine:
         given = node.fields
     elif node.text in SEVERITIES or node.data() is False or rule.main_option is None:
         given = {"severity": node}
+    elif not node.quoted and _ALMOST_A_SEVERITY.fullmatch(node.text):
+        # Read as an operator or a name, it would quietly check something else.
+        hint = nearest(node.text, list(SEVERITIES))
+        raise node.error(f"`{node.text}` is not a severity: they are error, warning and off.{hint}")
     else:
         given = {rule.main_option.name: node}
     values = parse_options((*rule.options, *COMMON_OPTIONS), given)

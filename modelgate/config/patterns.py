@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from modelgate import readers
+from modelgate import discovery, readers
 from modelgate.files.tree import Tree, join, normalize, parent
 from modelgate.results.check import Location
 
@@ -46,7 +46,7 @@ class PathPattern:
         if self.matches(absolute_path):
             return True
         if not self.glob:
-            return self._owner == main_path
+            return main_path in self._main_paths
         if readers.owner(self._tree, main_path) is None and self._tree.kind(main_path) != "folder":
             return False
         folder = main_path if self._tree.kind(main_path) == "folder" else parent(main_path)
@@ -56,8 +56,8 @@ class PathPattern:
         )
 
     @cached_property
-    def _owner(self) -> str | None:
-        return readers.owner(self._tree, self.base)
+    def _main_paths(self) -> list[str]:
+        return discovery.main_paths(self._tree, self.base)
 
     @cached_property
     def _matcher(self) -> Callable[[str], bool]:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import PureWindowsPath
 from typing import BinaryIO, Literal
 
-from modelgate.errors import LfsPointerError, ReadError
+from modelgate.errors import LfsPointerError, MissingFileError, ReadError
 from modelgate.files import pointer
 
 Kind = Literal["file", "folder", "other"]
@@ -138,5 +138,5 @@ class Tree(ABC):
         if escapes or (self.is_file(path) and self.leaves_folder(path, owner)):
             raise ReadError(owner, f"its file {name} lies outside the model's folder", "Keep it beside the model.")
         if self.kind(path) is None:
-            raise ReadError(owner, f"its file {path} is missing", "Restore that file, or export the model again.")
+            raise MissingFileError(owner, path)
         return self.file(path)

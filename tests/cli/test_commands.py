@@ -1,0 +1,145 @@
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import modelgate
+from scripts.write_generated import generated
+from tests.support import FIXTURES, ROOT, copy, write
+
+CORE = FIXTURES / "core"
+
+
+def process(*arguments, **options):
+    return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, **options)
+
+
+def test_what_a_failure_reads_like(project, run):
+    copy("core/mlp.onnx", "mlp.onnx")
+    write("modelgate.yaml", "extends: []\nrules:\n  max-params: 500\n  outputs: []\n")
+    assert run("check") == (
+        1,
+        "mlp.onnx  onnx, 2.68 KB, 592 params\n"
+        "  error  max-params  592 is over the limit of 500 by 92 (18.4%)                     modelgate.yaml:3\n"
+        "                     largest: onnx::MatMul_7 512; head.weight 64; encoder.bias 16\n"
+        "  error  outputs     unexpected output 495 (float32 batch x 4)                      modelgate.yaml:4\n"
+        "\n"
+        "1 of 1 model failed: 2 errors\n",
+        "",
+    )
+
+
+def test_names_stay_text(project, run):
+    write("g.pbtxt", r'node {name: "a\033[31m\n::error::x ##[error]" op: "Placeholder"}')
+    write("modelgate.yaml", "rules: {inputs: []}")
+    for command in (["check"], ["inspect", "g.pbtxt"]):
+        text = run(*command).out
+        assert r"a\x1b[31m\n::error::x #\x23[error]" in text
+
+
+def test_init_then_check_passes_on_every_fixture(project, run):
+    copy(".", "models")
+    run("init")
+    results = run("check", "--strict", "--format", "json").json["models"]
+    assert len(results) > 8
+    assert [model for model in results if model["status"] not in ("pass", "error")] == []
+
+
+def test_init_leaves_headroom_and_pins_the_interface(project, run):
+    copy("core/kws.tflite", "kws [v1].tflite")
+    assert run("init", "--headroom", "50%").code == 0
+    copy("core/kws_wider.tflite", "kws [v1].tflite")
+    config = (project / "modelgate.yaml").read_text()
+    assert "- {name: audio, dtype: int8, shape: [null, 12, 10, 1]}" in config
+    (finding,) = (each for each in run("check", "--format", "json").findings if each["rule"] == "max-params")
+    assert finding["limit"] == modelgate.inspect(CORE / "kws.tflite").metrics["params"] * 1.5
+
+
+def test_init_never_overwrites(project, run):
+    copy("core/mlp.onnx", "mlp.onnx")
+    write(".modelgate.yml", "# mine")
+    assert run("init").code == 2
+    assert "path: mlp.onnx" in run("init", "--stdout").out
+    assert sorted(os.listdir()) == [".modelgate.yml", "mlp.onnx"]
+
+
+def test_rules_lists_explains_and_traces(project, run):
+    copy("core/mlp.onnx", "mlp.onnx")
+    write("modelgate.yaml", "extends: []\nmodels:\n  - path: '*.onnx'\n    rules: {max-params: 25k}")
+    assert "recommended" in run("rules").out
+    assert "Why" in run("rules", "max-params").out
+    assert "Did you mean `max-params`?" in run("rules", "max-param").err
+    assert "max-params  error  limit: 25k  modelgate.yaml:4" in run("rules", "--for", "mlp.onnx").out
+
+
+def test_generated_files_are_current():
+    for name, text in generated().items():
+        assert (ROOT / name).read_text(encoding="utf-8") == text, f"{name}: run `make generated`"
+
+
+def test_the_api_mirrors_the_json_and_prints_nothing(project, run, capsys):
+    copy("core/kws.tflite", "kws.tflite")
+    config = write("limits.yaml", "rules: {max-params: 1}")
+    inspected, checked = modelgate.inspect("kws.tflite"), modelgate.check([project / "kws.tflite"], config=config)
+    assert tuple(capsys.readouterr()) == ("", "")
+    assert inspected.to_dict() == run("inspect", "kws.tflite", "--format", "json").json
+    assert checked.to_dict() == run("check", "--config", config, "--format", "json").json
+    assert not checked
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        checked.status = "pass"
+    with pytest.raises(modelgate.ModelgateError, match=r"absent\.onnx: no such file"):
+        modelgate.inspect("absent.onnx")
+    assert modelgate.__all__ == ["ModelgateError", "check", "inspect"]
+
+
+@pytest.mark.parametrize("fixture", ["kws.tflite", "mlp.onnx", "frozen.pb"])
+def test_a_check_of_sizes_imports_nothing_heavy(fixture):
+    code = "import sys, json, modelgate; modelgate.check(sys.argv[1]); print(json.dumps(list(sys.modules)))"
+    imported = json.loads(process("-c", code, CORE / fixture).stdout)
+    assert {"numpy", "onnx", "h5py", "rich", "httpx", "tensorflow", "torch", "jsonschema"}.isdisjoint(imported)
+
+
+def test_version():
+    assert process("-m", "modelgate", "--version").stdout.decode().strip() == f"modelgate {modelgate.__version__}"
+
+
+def test_a_closed_pipe_keeps_the_verdict():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "modelgate", "check", CORE / "mlp.onnx"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_the_same_input_gives_the_same_bytes_in_any_locale(project):
+    copy("core", "mod\xe8les")
+    environments = [{"PYTHONHASHSEED": "1"}, {"PYTHONHASHSEED": "2", "PYTHONIOENCODING": "ascii"}]
+    one, other = (process("-m", "modelgate", "check", env=os.environ | each).stdout for each in environments)
+    assert one == other
+    assert "mod\xe8les" in one.decode()
+
+
+def test_colour_obeys_the_environment(run, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    assert "\x1b[" in run("check", CORE / "mlp.onnx").out
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert "\x1b[" not in run("check", CORE / "mlp.onnx").out
+
+
+@pytest.mark.parametrize(
+    ("failure", "code", "said"), [(KeyboardInterrupt, 130, "interrupted"), (ZeroDivisionError, 2, "a bug in modelgate")]
+)
+def test_output_is_never_left_half_written(project, run, monkeypatch, failure, code, said):
+    def fail(*arguments):
+        raise failure
+
+    report = write("report.json", "the earlier report")
+    monkeypatch.delenv("MODELGATE_DEBUG")
+    monkeypatch.setattr(os, "replace", fail)
+    result = run("check", CORE / "mlp.onnx", "--output", report)
+    assert (result.code, said in result.err) == (code, True)
+    assert (report.read_text(), os.listdir()) == ("the earlier report", ["report.json"])
