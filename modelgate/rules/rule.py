@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from modelgate.analysis.metrics import Analysis
 from modelgate.model import Graph, Model
 from modelgate.options.kinds import Option
 from modelgate.results.check import Budget, Location
+
+if TYPE_CHECKING:
+    from modelgate.analysis.comparison import Comparison
 
 
 class Problem(NamedTuple):
@@ -36,6 +39,14 @@ class Target(NamedTuple):
     # The options of every rule that is on, for rules that share work or defer to each other.
     enabled: Mapping[str, Mapping[str, Any]]
     sample_inputs: str | None = None
+    # With the base's version, where that differs.
+    comparison: Comparison | None = None
+
+    @property
+    def compared(self) -> Comparison:
+        """For the rules that need a base, which run only when there is a comparison."""
+        assert self.comparison is not None
+        return self.comparison
 
     @property
     def model(self) -> Model:

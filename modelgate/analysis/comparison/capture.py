@@ -1,0 +1,146 @@
+"""A model as a snapshot."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from modelgate import inspection, progress
+from modelgate.analysis import scopes
+from modelgate.analysis.comparison.snapshot import OperatorUse, Snapshot, StoredWeight
+from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.weight_names import users_by_weight
+from modelgate.model import Graph, Model, Op, TensorAttribute, Weight
+from modelgate.results.inspect import SignatureInfo
+
+_CHUNK_BYTES = 4 * 2**20
+_DIGITS = 16
+# These differ between two exports of the same code.
+_INCIDENTAL = frozenset({"shared_name", "container", "seed", "seed2", "config_proto", "debug_name", "value"})
+
+
+def capture(analysis: Analysis) -> Snapshot:
+    """Measures every metric, and reads every weight."""
+    model, figures = analysis.model, analysis.figures(everything=True)
+    others = (each for each in model.signatures if each != model.signature and not each.key.startswith("__"))
+    return Snapshot(
+        path=model.path,
+        format=model.format,
+        metrics=inspection.metrics(figures),
+        incomplete=inspection.incomplete(figures),
+        assumptions=tuple(analysis.assumptions),
+        input_shapes=dict(sorted(analysis.input_shapes.items())),
+        dialect=model.dialect,
+        format_version=model.format_version,
+        opsets=dict(sorted(model.opsets.items())),
+        inputs=None if model.inputs is None else inspection.ports(model.inputs),
+        outputs=None if model.outputs is None else inspection.ports(analysis.outputs),
+        ordered_interface=model.ordered_interface,
+        signature=model.signature.key if model.signature else None,
+        other_signatures=tuple(
+            SignatureInfo(each.key, inspection.ports(each.inputs), inspection.ports(each.outputs))
+            for each in sorted(others, key=lambda each: each.key)
+        ),
+        operators=_operators(analysis),
+        weights=tuple(_weights(analysis)),
+    )
+
+
+def _weights(analysis: Analysis) -> Iterator[StoredWeight]:
+    model, places = analysis.model, _places(analysis)
+    rest = sorted((weight for weight in model.weights if weight not in places), key=_natural_order)
+    with progress.track(f"reading {model.path}", sum(weight.bytes for weight in model.weights)) as advance:
+        for weight in (*places, *rest):
+            digest = _digest(weight)
+            stored = StoredWeight(
+                weight.name, weight.dtype, weight.shape, weight.bytes, digest, role=weight.role, aliases=weight.aliases
+            )
+            if weight in places:
+                op, slot = places[weight]
+                name = "/".join(scopes.op_path(op, model.format))
+                stored = replace(stored, op=op.type, op_name=name, slot=slot, part=_part(model, op, slot))
+            yield stored
+            advance(weight.bytes)
+
+
+def _part(model: Model, op: Op, slot: int) -> str | None:
+    return None
+
+
+def _places(analysis: Analysis) -> Mapping[Weight, tuple[Op, int]]:
+    """In graph order. Variables have none: their users are savers and calls, and their names are the author's."""
+    ops = (op for graph in analysis.model.graphs.values() for op in graph.ops)
+    position = {id(op): index for index, op in enumerate(ops)}
+    found = []
+    for weight, users in analysis.once(users_by_weight).items():
+        handed_on = {key for _, _, key in users}
+        uses = [
+            (position[id(op)], op.inputs.index(key), op)
+            for _, op, key in users
+            if key in op.inputs and handed_on.isdisjoint(op.outputs)
+        ]
+        if uses and weight.kind == "constant":
+            found.append((*min(uses, key=lambda use: use[:2]), weight))
+    return {weight: (op, slot) for _, slot, op, weight in sorted(found, key=lambda use: use[:2])}
+
+
+def _natural_order(weight: Weight) -> list[tuple[int, str]]:
+    """`layers.2` comes before `layers.10`."""
+    return [(len(piece) * (index % 2), piece) for index, piece in enumerate(re.split(r"(\d+)", weight.name))]
+
+
+def _digest(weight: Weight) -> str | None:
+    if weight.values is None:
+        return None
+    digest = hashlib.sha256()
+    for chunk in weight.values.read(_CHUNK_BYTES):
+        digest.update(chunk)
+    if weight.quantization:
+        digest.update(repr((list(weight.quantization.scales), list(weight.quantization.zero_points))).encode())
+    return digest.hexdigest()[:_DIGITS]
+
+
+def _operators(analysis: Analysis) -> Mapping[str, OperatorUse]:
+    model = analysis.model
+    versions: dict[str, int] = {}
+    descriptions: dict[str, list[str]] = {}
+    for graph in model.graphs.values():
+        for op in graph.ops:
+            versions[op.type] = max(op.version, versions.get(op.type, op.version))
+            descriptions.setdefault(op.type, []).append(_describe(model, graph, op))
+    macs = _macs_by_type(analysis)
+    return {
+        kind: OperatorUse(
+            count,
+            versions[kind],
+            macs[kind],
+            hashlib.sha256("\n".join(sorted(descriptions[kind])).encode()).hexdigest()[:_DIGITS],
+        )
+        for kind, count in model.op_counts.items()
+    }
+
+
+def _macs_by_type(analysis: Analysis) -> Counter[str]:
+    return Counter()
+
+
+def _describe(model: Model, graph: Graph, op: Op) -> str:
+    """Without names, which converters renumber."""
+    feeders = [graph.producers[key].type if key in graph.producers else "" for key in op.inputs]
+    options = sorted(
+        (name, ascii(value))
+        for name, value in op.attributes.items()
+        if name not in _INCIDENTAL and not name.startswith("_") and _is_setting(model, value)
+    )
+    return ascii((feeders, options))
+
+
+def _is_setting(model: Model, value: Any) -> bool:
+    items = value if type(value) is tuple else (value,)
+    return not any(
+        isinstance(item, TensorAttribute) or (isinstance(item, str) and item in model.graphs) for item in items
+    )

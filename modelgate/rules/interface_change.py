@@ -1,0 +1,57 @@
+"""What callers of the base's version would notice."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from modelgate.rules.rule import Outcome, Problem, Target, rule
+
+if TYPE_CHECKING:
+    from modelgate.analysis.comparison.interface import Difference
+
+
+@rule("interface-change", needs_base=True)
+def interface_change(target: Target) -> Outcome:
+    """Flags inputs, outputs and signatures that differ from the base's, and a removed model.
+
+    ## Why
+    Code that uses a model by name or by position breaks, or silently reads the wrong tensor, when an input or output
+    is added, removed, renamed, reordered, retyped or reshaped. A weights file is loaded by the names of its tensors, so
+    there it is a removed, renamed, reshaped or retyped tensor.
+
+    ## Fix
+    Export the model with its old interface, or change its callers and put the `accept:` line of the report in the
+    config. What `inputs` and `outputs` pin is left to those rules. A new signature, a new scale or zero point, and a
+    new name for a dynamic size all pass.
+
+    ```yaml
+    rules:
+      interface-change: {severity: error, ignore: ["debug_*"]}
+    ```
+    """
+    comparison = target.compared
+    if comparison.old.missing:
+        yield Problem(f"the base's interface is not known: {comparison.old.missing}", unchecked=True)
+        return
+    for difference in comparison.interface:
+        if difference.breaks_callers and not _is_pinned(target, difference):
+            change = difference.change
+            yield Problem(str(change), f"{change.role}s" if change.name is None else change.name)
+
+
+def removed_model(path: str) -> Problem:
+    return Problem("the model is removed, which breaks whatever still loads it", path)
+
+
+def _is_pinned(target: Target, difference: Difference) -> bool:
+    change = difference.change
+    pinned = target.enabled.get(f"{change.role}s") if change.role in ("input", "output") else None
+    if pinned is None or change.signature is not None:
+        return False
+    pin = next((each for each in pinned["expect"] if each.name in difference.new_names), None)
+    if change.change == "renamed":
+        # A pin that holds on both sides is about the port's other name.
+        return pin is None or pin.name not in difference.old_names
+    if change.change in ("retyped", "reshaped"):
+        return pin is not None and (pin.dtype if change.change == "retyped" else pin.shape) is not None
+    return True

@@ -1,0 +1,37 @@
+"""What the base's runtime did not need."""
+
+from __future__ import annotations
+
+from modelgate.rules.operator_lists import by_type
+from modelgate.rules.rule import Outcome, Problem, Target, rule
+
+
+@rule("new-ops", needs_base=True)
+def new_ops(target: Target) -> Outcome:
+    """Flags operator types that the base does not use, and raised operator, opset and IR versions.
+
+    ## Why
+    The runtime that is already in users' hands may have been built with only the old operators, or before the new
+    versions. The model then fails when it loads there.
+
+    ## Fix
+    Export with the old operators and opset, or make sure that every runtime in the field has the new ones and put the
+    `accept:` line of the report in the config.
+
+    ```yaml
+    rules:
+      new-ops: {severity: error, ignore: [RESHAPE]}
+    ```
+    """
+    target.graphs()
+    comparison = target.compared
+    if comparison.old.missing:
+        yield Problem(f"the base's operators are not known: {comparison.old.missing}", unchecked=True)
+        return
+    yield from by_type(target, lambda kind: kind not in comparison.old.operators, "is a new operator")
+    for each in comparison.versions:
+        what = f"opset {each.name}" if each.of == "opset" else f"the {each.name} version"
+        if each.new is not None and each.old is None and each.of == "opset":
+            yield Problem(f"{what} is new, at version {each.new}", each.name)
+        elif each.new is not None and each.old is not None and each.new > each.old:
+            yield Problem(f"{what} rose from {each.old} to {each.new}", each.name, actual=each.new, limit=each.old)
