@@ -66,7 +66,11 @@ class Analysis:
 
     @property
     def outputs(self) -> tuple[Port, ...] | None:
-        return self.model.outputs
+        if not self.model.outputs_inferred:
+            return self.model.outputs
+        from modelgate.analysis import compute
+
+        return self.once(compute.inferred_outputs)
 
 
 def _file_bytes(analysis: Analysis) -> Figure:
@@ -98,6 +102,19 @@ def _ops(analysis: Analysis) -> Figure:
     if not model.graphs:
         return Figure(None)
     return Figure(sum(len(graph.ops) for graph in model.graphs.values()), parts=lambda: model.op_counts.items())
+
+
+def _computed(name: str, analysis: Analysis) -> Figure:
+    if not analysis.model.graphs:
+        return Figure(None)
+    from modelgate.analysis import compute
+
+    figure: Figure = getattr(compute, name)(analysis)
+    return figure
+
+
+def _needing_shapes(name: str, title: str, unit: Literal["bytes", "count"], definition: str) -> Metric:
+    return Metric(name, title, unit, definition, partial(_computed, name), needs_shapes=True)
 
 
 _ALL = (
@@ -132,5 +149,16 @@ _ALL = (
         _optimizer_bytes,
     ),
     Metric("ops", "operators", "count", "the number of operators as stored, in all graphs", _ops),
+    _needing_shapes(
+        "op_output_elements", "output elements", "count", "the number of elements that the main graph's operators give"
+    ),
+    _needing_shapes("macs", "MACs", "count", "the number of multiply-accumulates in one inference"),
+    _needing_shapes("flops", "FLOPs", "count", "the number of arithmetic operations in one inference"),
+    _needing_shapes(
+        "peak_activation_bytes",
+        "peak memory",
+        "bytes",
+        "the most memory that live tensors other than weights take at once, a lower bound on a runtime's",
+    ),
 )
 METRICS: Mapping[str, Metric] = {metric.name: metric for metric in _ALL}

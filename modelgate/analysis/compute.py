@@ -1,0 +1,59 @@
+"""The figures that take shape inference."""
+
+from __future__ import annotations
+
+from modelgate import display
+from modelgate.analysis import cost, memory, shapes
+from modelgate.analysis.metrics import Analysis, Figure
+from modelgate.analysis.shapes.facts import ALLOW
+from modelgate.model import Port
+
+
+def op_output_elements(analysis: Analysis) -> Figure:
+    known = shapes.for_inference(analysis) if analysis.input_shapes else shapes.declared(analysis)
+    parts, incomplete = [], None
+    for step in known.frame(next(iter(analysis.model.graphs))).steps:
+        outputs = [fact for key, fact in zip(step.op.outputs, step.outputs, strict=True) if key is not None]
+        sizes = [fact.elements for fact in outputs]
+        parts.append((step.op.name, sum(filter(None, sizes))))
+        if incomplete is None and None in sizes:
+            incomplete = outputs[sizes.index(None)].cause or f"the shapes at {step.label} are not known; {ALLOW}"
+        incomplete = incomplete or (None if step.is_foreign else step.problem)
+    return Figure(sum(size for _, size in parts), incomplete, lambda: parts)
+
+
+def macs(analysis: Analysis) -> Figure:
+    return _total(analysis, [(each.op.name, each.macs, each.macs_unknown) for each in cost.op_costs(analysis)])
+
+
+def flops(analysis: Analysis) -> Figure:
+    return _total(analysis, [(each.op.name, each.flops, each.flops_unknown) for each in cost.op_costs(analysis)])
+
+
+def _total(analysis: Analysis, rows: list[tuple[str, int, str | None]]) -> Figure:
+    parts = [(name, value) for name, value, _ in rows if value]
+    incomplete = next((cause for _, _, cause in rows if cause), None) or _untraced_output(analysis)
+    return Figure(sum(value for _, value in parts), incomplete, lambda: parts)
+
+
+def peak_activation_bytes(analysis: Analysis) -> Figure:
+    line = memory.timeline(analysis)
+    place = f"at {display.shorten(line.peak.op.type)} {display.shorten(line.peak.op.name, 40)}; " if line.peak else ""
+    note = f"{place}a lower bound, not a runtime's arena"
+    incomplete = line.incomplete or _untraced_output(analysis)
+    return Figure(sum(size for _, size in line.alive), incomplete, lambda: line.alive, note)
+
+
+def _untraced_output(analysis: Analysis) -> str | None:
+    model = analysis.model
+    port = next((port for port in model.outputs or () if port.tensor is None), None) if model.signature else None
+    return port and f"the output {display.shorten(port.name)} is not a plain tensor, so it is not traced; {ALLOW}"
+
+
+def inferred_outputs(analysis: Analysis) -> tuple[Port, ...]:
+    """A bare TensorFlow graph's, at the model's own input shapes."""
+    facts = shapes.declared(analysis).entry.facts
+    return tuple(
+        port._replace(dtype=facts[port.tensor].dtype, shape=facts[port.tensor].shape) if port.tensor in facts else port
+        for port in analysis.model.outputs or ()
+    )

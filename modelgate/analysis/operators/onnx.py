@@ -1,0 +1,76 @@
+"""ONNX's operators, and those that ONNX Runtime adds."""
+
+from __future__ import annotations
+
+from modelgate.analysis.operators.operator import Operator, alike, each
+
+_MS = "com.microsoft::"
+_CONV = Operator("convolution", (1,), (2,), channel_axes=(0,))
+_QUANTIZED_CONV = Operator("convolution", (3,), (8,), channel_axes=(0,))
+_GEMM = Operator("matrix_product", (1,), (2,))
+_MATMUL = Operator("matrix_product", (1,))
+
+OPERATORS = {
+    "Conv": _CONV,
+    "ConvInteger": _CONV._replace(biases=()),
+    "DeformConv": _CONV._replace(biases=(3,)),
+    "QLinearConv": _QUANTIZED_CONV,
+    "ConvTranspose": Operator("transposed_convolution", (1,), (2,), channel_axes=(0,)),
+    "Gemm": _GEMM,
+    **each("MatMul MatMulInteger", _MATMUL),
+    "QLinearMatMul": Operator("matrix_product", (3,)),
+    "Einsum": Operator("einsum", (1,)),
+    **each("LSTM GRU RNN", Operator("recurrent", (1, 2), (3,))),
+    "Attention": Operator("attention"),
+    **alike(
+        "arithmetic",
+        "Add Sub Mul Div=RealDiv Pow Max=AddN Min=AddN Sum=AddN Greater GreaterOrEqual=GreaterEqual Less "
+        "LessOrEqual=LessEqual Equal Reciprocal Log Neg",
+    ),
+    **alike("pooling", "AveragePool=AvgPool MaxPool LpPool=AvgPool GlobalAveragePool=Mean"),
+    **each("GlobalMaxPool GlobalLpPool", Operator("pooling")),
+    **alike("reduction", "ReduceMean=Mean ReduceSum=Sum ArgMax ArgMin"),
+    **each("ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSumExp", Operator("reduction")),
+    **alike("softmax", "Softmax"),
+    "LogSoftmax": Operator("softmax"),
+    **each(
+        "Relu LeakyRelu PRelu Elu Selu Celu Gelu Mish Swish Clip Sigmoid HardSigmoid HardSwish Tanh Softplus Softsign "
+        "ThresholdedRelu",
+        Operator("activation"),
+    ),
+    **each(
+        "BatchNormalization InstanceNormalization LayerNormalization GroupNormalization RMSNormalization LRN "
+        "SimplifiedLayerNormalization",
+        Operator("normalization"),
+    ),
+    "Gather": Operator("lookup", (0,), data=1),
+    **each("QuantizeLinear DequantizeLinear DynamicQuantizeLinear", Operator("quantization")),
+    "If": Operator("branch"),
+    **each("Loop Scan SequenceMap", Operator("loop")),
+    **each("LinearAttention CausalConvWithState", Operator("opaque")),
+    **each("LinearClassifier LinearRegressor SVMClassifier SVMRegressor", Operator("opaque"), "ai.onnx.ml::"),
+    **each("FusedConv", _CONV, _MS),
+    **each("QLinearConv", _QUANTIZED_CONV, _MS),
+    **each("FusedGemm", _GEMM, _MS),
+    **each("FusedMatMul TransposeMatMul MatMulInteger16 MatMulBnb4", _MATMUL, _MS),
+    **each("QGemm", Operator("matrix_product", (3,), (6,)), _MS),
+    **each("MatMulNBits", Operator("matrix_product", (1,), (5,)), _MS),
+    **each("DynamicQuantizeMatMul", Operator("matrix_product", (1,), (4,)), _MS),
+    **each("MatMulIntegerToFloat", Operator("matrix_product", (1,), (6,)), _MS),
+    **each("DynamicQuantizeLSTM", Operator("recurrent", (1, 2), (3,)), _MS),
+    **each("Attention QAttention", Operator("attention", (1,), (2,)), _MS),
+    **each("MultiHeadAttention GroupQueryAttention", Operator("attention"), _MS),
+    **alike("arithmetic", "QLinearAdd=Add QLinearMul=Mul", _MS),
+    **alike("pooling", "QLinearAveragePool=AvgPool QLinearGlobalAveragePool=Mean", _MS),
+    **alike("softmax", "QLinearSoftmax=Softmax", _MS),
+    **each("Gelu QuickGelu QLinearSigmoid QLinearLeakyRelu", Operator("activation"), _MS),
+    **each("BiasGelu FastGelu", Operator("activation", biases=(1,)), _MS),
+    **each(
+        "SkipLayerNormalization SkipSimplifiedLayerNormalization EmbedLayerNormalization GroupNorm",
+        Operator("normalization"),
+        _MS,
+    ),
+    **each("GatherBlockQuantized", Operator("lookup", (0,), data=1), _MS),
+    **each("QuantizeLinear DequantizeLinear", Operator("quantization"), _MS),
+    **each("EPContext", Operator("opaque"), _MS),
+}

@@ -1,0 +1,100 @@
+"""The dtype and shape of every tensor, as far as they can be known without running the model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from modelgate.analysis import operators
+from modelgate.analysis.shapes import feeds
+from modelgate.analysis.shapes.engine import Engine
+from modelgate.analysis.shapes.facts import Contradiction, Fact, Frame, Step
+from modelgate.analysis.shapes.order import needed_steps
+from modelgate.model import TensorKey
+
+if TYPE_CHECKING:
+    from modelgate.analysis.metrics import Analysis
+
+__all__ = ["Contradiction", "Fact", "Frame", "Shapes", "Step", "declared", "for_inference"]
+
+
+class Shapes:
+    """Only for a model that has a graph."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self.model = engine, engine.model
+        self._by_name: dict[str, Frame] = {}
+        self._indexed = 0
+        self._needed: dict[Frame, Sequence[Step]] = {}
+
+    @cached_property
+    def entry(self) -> Frame:
+        """Where one inference starts."""
+        assert self.model.entry is not None
+        return self._engine.run(self.model.entry, self._engine.feeds.facts)
+
+    @property
+    def frames(self) -> Sequence[Frame]:
+        """Those worked out so far, each after the ones that it calls."""
+        return self._engine.frames
+
+    def frame(self, graph: str) -> Frame:
+        """A graph at the shapes of its first call, or at its own if nothing calls it."""
+        if graph == self.entry.graph.name:
+            return self.entry
+        for frame in self.frames[self._indexed :]:
+            for step in frame.steps:
+                for called in step.frames:
+                    self._by_name.setdefault(called.graph.name, called)
+        self._indexed = len(self.frames)
+        if graph not in self._by_name:
+            self._by_name[graph] = self._engine.run(self.model.graphs[graph], {})
+        return self._by_name[graph]
+
+    def tensor(self, graph: str, key: TensorKey) -> Fact:
+        """`.dtype` and `.shape`, in which a size that is not known is None, named or not."""
+        if fact := self.frame(graph).facts.get(key):
+            return fact
+        stored = self.model.graphs[graph].tensor(key)
+        shape = stored.shape and tuple(size if isinstance(size, int) else None for size in stored.shape)
+        return Fact(shape, dtype=stored.dtype)
+
+    def needed(self, frame: Frame) -> Sequence[Step]:
+        """The steps that run when the frame does."""
+        if frame not in self._needed:
+            self._needed[frame] = needed_steps(self.model, frame)
+        return self._needed[frame]
+
+    @cached_property
+    def contradictions(self) -> tuple[Contradiction, ...]:
+        """In the entry graph and the functions that it calls. A branch may be meant for other shapes than these."""
+        reached, found = {self.entry}, []
+        for frame in reversed(self.frames):
+            if frame in reached:
+                found += self._engine.contradictions.get(frame, ())
+                calls = (step for step in frame.steps if step.frames)
+                reached.update(
+                    step.frames[0] for step in calls if operators.describe(self.model.dialect, step.op).family == "call"
+                )
+        return tuple({(each.graph, each.op.name, each.message): each for each in found}.values())
+
+
+def declared(analysis: Analysis) -> Shapes:
+    """At the model's own input shapes, which may be only partly known. Nothing is assumed."""
+    return analysis.once(_declared)
+
+
+def for_inference(analysis: Analysis) -> Shapes:
+    """At the given input shapes; failing that, a dynamic leading dimension is 1."""
+    return analysis.once(_for_inference)
+
+
+def _declared(analysis: Analysis) -> Shapes:
+    return Shapes(Engine(analysis.model, feeds.as_declared(analysis.model), declared=True))
+
+
+def _for_inference(analysis: Analysis) -> Shapes:
+    fed = feeds.for_inference(analysis.model, analysis.input_shapes)
+    analysis.assumptions += fed.assumptions
+    return Shapes(Engine(analysis.model, fed, declared=False))

@@ -1,0 +1,216 @@
+"""The array operations that all dialects share, on partly known shapes and values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from modelgate import display, limits
+from modelgate.analysis.shapes import folding
+from modelgate.analysis.shapes.facts import Dims, Elements, Fact, MisfitError, Size, UnknownError, count, dims
+
+
+def plus(*sizes: Any) -> Size:
+    return None if None in sizes else int(sum(sizes))
+
+
+def times(*sizes: Any) -> Size:
+    return None if None in sizes else int(math.prod(map(int, sizes)))
+
+
+def split_evenly(size: Size, parts: Size) -> Size:
+    if size is None or parts is None:
+        return None
+    if size % parts:
+        raise MisfitError(f"a size of {size} does not divide by {parts}")
+    return size // parts
+
+
+def same_size(left: Size, right: Size) -> Size:
+    if left is not None and right is not None and left != right:
+        raise MisfitError(f"the sizes {left} and {right} must be equal")
+    return right if left is None else left
+
+
+def same_shape(*shapes: Dims | None) -> Dims | None:
+    known = [shape for shape in shapes if shape is not None]
+    for shape in known[1:]:
+        known[0] = tuple(map(same_size, known[0], dims(Fact(shape), len(known[0]))))
+    return known[0] if known else None
+
+
+def axis_of(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise MisfitError(f"there is no axis {axis} among {rank}")
+    return axis % rank
+
+
+def replaced(shape: Dims, axis: int, *sizes: Size) -> Dims:
+    axis = axis_of(axis, len(shape))
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def unknown_sizes(rank: int | None) -> Fact:
+    return Fact(None if rank is None or not 0 <= rank <= limits.RANK else (None,) * rank)
+
+
+def vector(values: Sequence[Any], dtype: str | None = None) -> Fact:
+    return Fact((len(values),), tuple(values), dtype)
+
+
+def broadcast(*shapes: Dims) -> Dims:
+    result = shapes[0]
+    for shape in shapes[1:]:
+        if shape == result or not shape:
+            continue
+        rank, sizes = max(len(result), len(shape)), []
+        for left, right in zip(*((1,) * (rank - len(each)) + each for each in (result, shape)), strict=True):
+            if left != right and left not in (1, None) and right not in (1, None):
+                raise MisfitError(f"{display.shape(result)} and {display.shape(shape)} do not broadcast")
+            sizes.append(right if left == 1 or (left is None and right != 1) else left)
+        result = tuple(sizes)
+    return result
+
+
+def elementwise(facts: Sequence[Fact], function: Callable[..., Any] | None = None) -> Fact:
+    shape = facts[0].shape if len(facts) == 1 else broadcast(*map(dims, facts))
+    return Fact(shape, function and folding.apply(function, facts, shape))
+
+
+def expand(fact: Fact, shape: Dims) -> Fact:
+    return Fact(shape, folding.spread(fact, shape))
+
+
+def reshape(fact: Fact, target: Sequence[Size]) -> Fact:
+    """In the target, -1 is whatever is left."""
+    shape = [None if size == -1 else size for size in target]
+    elements, rest = fact.elements, math.prod(size for size in shape if size is not None)
+    if elements is not None:
+        if (rest and elements % rest) if None in shape else rest != elements:
+            raise MisfitError(f"{display.shape(fact.shape)} does not reshape to {display.shape(target)}")
+        if shape.count(None) == 1 and rest:
+            shape[shape.index(None)] = elements // rest
+    return Fact(tuple(shape), fact.value)
+
+
+def squeeze(fact: Fact, axes: Iterable[int] | None) -> Fact:
+    shape = dims(fact)
+    if axes is None and None in shape:
+        raise UnknownError
+    dropped = {at for at, size in enumerate(shape) if size == 1} if axes is None else _axes(axes, len(shape))
+    for axis in dropped:
+        same_size(shape[axis], 1)
+    return Fact(tuple(size for at, size in enumerate(shape) if at not in dropped), fact.value)
+
+
+def unsqueeze(fact: Fact, axes: Sequence[int]) -> Fact:
+    shape = list(dims(fact))
+    for axis in sorted(_axes(axes, len(shape) + len(axes))):
+        shape.insert(axis, 1)
+    return Fact(tuple(shape), fact.value)
+
+
+def _axes(axes: Iterable[int], rank: int) -> set[int]:
+    return {axis_of(axis, rank) for axis in axes}
+
+
+def transpose(fact: Fact, order: Sequence[int]) -> Fact:
+    shape: Any = dims(fact, len(order))
+    if len(_axes(order, len(order))) != len(order):
+        raise MisfitError("its permutation repeats an axis")
+    value = fact.value and folding.pick(fact, [range(size) for size in shape], order)
+    return Fact(tuple(shape[axis] for axis in order), value)
+
+
+def concat(facts: Sequence[Fact], axis: int | None) -> Fact:
+    rank = next((len(fact.shape) for fact in facts if fact.shape is not None), None)
+    if rank is None or axis is None:
+        return unknown_sizes(rank)
+    axis, shapes = axis_of(axis, rank), [dims(fact, rank) for fact in facts]
+    others = same_shape(*(replaced(shape, axis, None) for shape in shapes)) or ()
+    shape = replaced(others, axis, plus(*(each[axis] for each in shapes)))
+    if not folding.is_small(shape) or not any(fact.value for fact in facts):
+        return Fact(shape)
+    rows, value = count(shape[:axis]) or 1, []
+    for row in range(rows):
+        for fact, own in zip(facts, shapes, strict=True):
+            run = (count(shape[axis + 1 :]) or 0) * (own[axis] or 0)
+            value += fact.value[row * run : (row + 1) * run] if fact.value else (None,) * run
+    return Fact(shape, tuple(value))
+
+
+def stack(facts: Sequence[Fact], axis: int) -> Fact:
+    shape = same_shape(*(fact.shape for fact in facts))
+    return concat([unsqueeze(fact._replace(shape=shape), [axis]) for fact in facts], axis)
+
+
+def take(fact: Fact, indices: Fact, axis: int, batch_axes: int = 0) -> Fact:
+    shape: Any = dims(fact)
+    axis, value = axis_of(axis, len(shape)), None
+    batch_axes += len(dims(indices)) if batch_axes < 0 else 0
+    wanted = indices.value
+    if (
+        fact.value
+        and wanted
+        and not batch_axes
+        and all(at is not None and -shape[axis] <= at < shape[axis] for at in wanted)
+    ):
+        places = [[at % size for at in wanted] if own == axis else range(size) for own, size in enumerate(shape)]
+        value = folding.pick(fact, places)
+    return Fact(replaced(shape, axis, *dims(indices)[batch_axes:]), value)
+
+
+def take_nd(fact: Fact, indices: Fact, batch_axes: int = 0) -> Fact:
+    *leading, depth = dims(indices)
+    if depth is None:
+        raise UnknownError
+    return Fact((*leading, *dims(fact)[batch_axes + depth :]))
+
+
+def cut(fact: Fact, cuts: Sequence[slice | None]) -> Fact:
+    """A slice of each axis; None where its bounds are not known."""
+    ranges = [
+        None if size is None or part is None else range(size)[part] for size, part in zip(dims(fact), cuts, strict=True)
+    ]
+    shape = tuple(None if each is None else len(each) for each in ranges)
+    return Fact(shape, folding.pick(fact, [each or () for each in ranges]) if fact.value else None)
+
+
+def split(fact: Fact, axis: int, sizes: Sequence[Size]) -> list[Fact]:
+    shape = dims(fact)
+    axis = axis_of(axis, len(shape))
+    same_size(shape[axis], plus(*sizes))
+    if fact.value is None or None in sizes:
+        return [Fact(replaced(shape, axis, size)) for size in sizes]
+    parts, start = [], 0
+    for size in sizes:
+        part = slice(start, start := start + (size or 0))
+        parts.append(cut(fact, [part if at == axis else slice(None) for at in range(len(shape))]))
+    return parts
+
+
+def tile(fact: Fact, repeats: Elements) -> Fact:
+    return expand(fact, tuple(map(times, dims(fact, len(repeats)), repeats)))
+
+
+def pad(fact: Fact, before: Elements, after: Elements) -> Fact:
+    return Fact(tuple(plus(*sizes) for sizes in zip(dims(fact, len(before)), before, after, strict=True)))
+
+
+def reduce(fact: Fact, axes: Iterable[int] | None, keep: bool, name: str = "") -> Fact:
+    """Over all axes if they are None."""
+    if axes is None and not keep and fact.shape is None:
+        return Fact(())
+    shape = dims(fact)
+    gone = set(range(len(shape))) if axes is None else _axes(axes, len(shape))
+    kept = tuple(1 if at in gone else size for at, size in enumerate(shape) if keep or at not in gone)
+    return Fact(kept, folding.reduce(name, fact, gone))
+
+
+def arange(start: Any, stop: Any, stride: Any) -> Fact:
+    if None in (start, stop, stride):
+        return Fact((None,))
+    whole = all(isinstance(each, int) for each in (start, stop, stride))
+    length = max(-((start - stop) // stride) if whole else math.ceil((stop - start) / stride), 0)
+    return Fact((length,), tuple(range(start, stop, stride)) if whole and length <= folding.MOST_ELEMENTS else None)

@@ -1,0 +1,178 @@
+"""What is known about tensors and operators while shapes are worked out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from modelgate import display
+from modelgate.model import Graph, Op, TensorKey
+
+Size = int | None
+Dims = tuple[Size, ...]
+# Flat, in row-major order. An element that is not known is None.
+Elements = tuple[Any, ...]
+ALLOW = "set allow-incomplete to accept a lower bound"
+
+
+class Fact(NamedTuple):
+    """What is known about a tensor."""
+
+    # None is an unknown rank.
+    shape: Dims | None = None
+    # Only for the small tensors of shape arithmetic.
+    value: Elements | None = None
+    dtype: str | None = None
+    # What a variable's handle points to, or the items of a list as if they were stacked.
+    content: Fact | None = None
+    # Stored in the model rather than computed.
+    is_weight: bool = False
+    # Why the shape or the value is not fully known, with the remedy.
+    cause: str | None = None
+
+    @property
+    def elements(self) -> int | None:
+        return count(self.shape)
+
+
+UNKNOWN = Fact()
+SCALAR = Fact(())
+
+
+def count(shape: Sequence[Any] | None) -> int | None:
+    return None if shape is None or None in shape else math.prod(shape)
+
+
+class UnknownError(Exception):
+    """A rule needs a rank or a value that is not known."""
+
+
+class UnknownOperatorError(Exception):
+    """The operator is not one of its dialect's."""
+
+
+class MisfitError(Exception):
+    """An operator cannot run on these shapes."""
+
+
+# What a rule or a formula raises on an operator with the wrong arity, ranks or attributes.
+MALFORMED = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError)
+
+
+class Step:
+    """An operator at known inputs: what a shape rule or a cost formula sees."""
+
+    __slots__ = ("bound", "frames", "inputs", "is_foreign", "op", "outputs", "problem", "version")
+
+    def __init__(self, op: Op, inputs: Sequence[Fact | None], version: int, bound: Mapping[str, Any] | None) -> None:
+        self.op, self.inputs = op, inputs
+        # ONNX's operator set, or a GraphDef's producer version.
+        self.version = version
+        # The attributes of the call that runs the ONNX function around it.
+        self.bound = bound
+        self.outputs: Sequence[Fact] = ()
+        # The graphs that it runs.
+        self.frames: tuple[Frame, ...] = ()
+        # Why it cannot run, with the remedy.
+        self.problem: str | None = None
+        # A custom operator: what it does is unknown, but the shapes that the file stores for it hold.
+        self.is_foreign = False
+
+    @property
+    def label(self) -> str:
+        return f"{display.shorten(self.op.type)} {display.shorten(self.op.name)}"
+
+    def attr(self, name: str, default: Any = None) -> Any:
+        value = self.op.attributes.get(name)
+        if self.bound is not None and isinstance(value, str) and value.startswith("@"):
+            value = self.bound.get(value[1:])
+        return default if value is None else value
+
+    def has(self, index: int) -> bool:
+        return index < len(self.inputs) and self.inputs[index] is not None
+
+    def __getitem__(self, index: int) -> Fact:
+        fact = self.inputs[index]
+        if fact is None:
+            raise IndexError(index)
+        return fact
+
+    @property
+    def given(self) -> list[Fact]:
+        return [fact for fact in self.inputs if fact is not None]
+
+    def dims(self, index: int, rank: int | None = None) -> Dims:
+        return dims(self[index], rank)
+
+    def values(self, index: int) -> Elements:
+        """An input's elements, all known."""
+        fact = self[index]
+        if fact.elements == 0:
+            return ()
+        if fact.value is None or None in fact.value:
+            raise UnknownError
+        return fact.value
+
+    def known(self, index: int) -> Elements | None:
+        fact = self[index]
+        return () if fact.elements == 0 else None if fact.value is None or None in fact.value else fact.value
+
+    def scalar(self, index: int) -> Any:
+        value = self[index].value
+        return value[0] if value else None
+
+    def partial(self, index: int, length: int | None = None) -> Elements:
+        """An input's elements, as far as they are known."""
+        fact = self[index]
+        if fact.value is not None:
+            return fact.value
+        length = fact.elements if length is None else length
+        if length is None or length > 1024:
+            raise UnknownError
+        return (None,) * length
+
+    def sizes(self, index: int, rank: int | None = None) -> Dims:
+        """An input that holds a shape."""
+        return tuple(None if size is None or size < 0 else size for size in self.partial(index, rank))
+
+
+def dims(fact: Fact, rank: int | None = None) -> Dims:
+    if fact.shape is None:
+        if rank is None:
+            raise UnknownError
+        return (None,) * rank
+    if rank is not None and len(fact.shape) != rank:
+        raise MisfitError(f"it needs {rank} dimensions, not {display.shape(fact.shape)}")
+    return fact.shape
+
+
+Inferred = Fact | list[Fact]
+Rule = Callable[[Step], Inferred]
+
+
+def for_each(names: str, rule: Rule, prefix: str = "") -> dict[str, Rule]:
+    return {prefix + name: rule for name in names.split()}
+
+
+@dataclass(eq=False)
+class Frame:
+    """A graph at known inputs. Calls with the same inputs share one."""
+
+    graph: Graph
+    # In stored order, or a topological one if that is not.
+    steps: list[Step] = field(default_factory=list)
+    facts: dict[TensorKey, Fact] = field(default_factory=dict)
+
+    @property
+    def outputs(self) -> list[Fact]:
+        return [self.facts.get(key, UNKNOWN) for key in self.graph.outputs]
+
+
+class Contradiction(NamedTuple):
+    """An operator whose inputs do not fit it, or whose stored output shape is not the one that it gives."""
+
+    graph: str
+    op: Op
+    message: str

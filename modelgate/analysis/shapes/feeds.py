@@ -1,0 +1,84 @@
+"""The sizes of a model's inputs for one inference: given, or else assumed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from modelgate import display
+from modelgate.analysis.shapes.facts import ALLOW, Dims, Fact
+from modelgate.model import Model, Port, Shape, TensorKey
+
+
+class Feeds(NamedTuple):
+    facts: dict[TensorKey, Fact]
+    # ONNX's named dimensions.
+    named_sizes: dict[str, int]
+    assumptions: list[str]
+    # False once a given size overrides one that the model fixes: the shapes stored with it no longer hold.
+    as_stored: bool = True
+
+
+def unsized_input(port: Port, shape: Shape) -> str:
+    name = display.shorten(port.key or port.name)
+    return f"the input {name} is not of a fixed size ({display.shape(shape)}); set input-shapes for {name}"
+
+
+def as_declared(model: Model) -> Feeds:
+    facts = {}
+    for port in model.inputs or ():
+        if port.tensor is not None and model.entry:
+            shape = model.entry.tensor(port.tensor).shape
+            facts[port.tensor] = _fact(port, shape, _sizes(shape, {}))
+    return Feeds(facts, {}, [])
+
+
+def for_inference(model: Model, given: Mapping[str, tuple[int, ...]]) -> Feeds:
+    ports = [(port, _shape(model, port)) for port in model.inputs or () if port.tensor is not None]
+    named: dict[str, int] = {}
+    assumptions, as_stored = [], True
+    for port, shape in ports:
+        if port.name in given and shape is not None:
+            pairs = list(zip(shape, given[port.name], strict=False))
+            if any(isinstance(own, int) and own != size for own, size in pairs):
+                as_stored = False
+                assumptions.append(
+                    f"{display.shorten(port.key or port.name)} is resized to {display.shape(given[port.name])}, "
+                    f"though the model fixes it at {display.shape(shape)}"
+                )
+            for own, size in pairs:
+                if isinstance(own, str) and named.setdefault(own, size) != size:
+                    as_stored = False
+    from_given, facts = dict(named), {}
+    for port, shape in ports:
+        sizes: Dims | None = given.get(port.name)
+        if sizes is None and shape is not None:
+            shared = (name for name in shape if isinstance(name, str) and name in from_given)
+            assumptions += [f"{display.shorten(name)} is {named[name]} in every input" for name in shared]
+            sizes = _sizes(shape, from_given)
+            if sizes and sizes[0] is None:
+                sizes = (1, *sizes[1:])
+                assumptions.append("batch size 1")
+                if isinstance(shape[0], str):
+                    named[shape[0]] = 1
+        facts[port.tensor or 0] = _fact(port, shape, sizes)
+    return Feeds(facts, named, list(dict.fromkeys(assumptions)), as_stored)
+
+
+def _shape(model: Model, port: Port) -> Shape:
+    """A signature may say less than the tensor that it names."""
+    stored = model.entry.tensor(port.tensor).shape if model.entry and port.tensor is not None else None
+    if port.shape is None or stored is None or len(stored) != len(port.shape):
+        return stored if port.shape is None else port.shape
+    return tuple(other if own is None else own for own, other in zip(port.shape, stored, strict=True))
+
+
+def _sizes(shape: Shape, named: Mapping[str, int]) -> Dims | None:
+    return None if shape is None else tuple(named.get(size) if isinstance(size, str) else size for size in shape)
+
+
+def _fact(port: Port, shape: Shape, sizes: Dims | None) -> Fact:
+    fact = Fact(sizes, dtype=port.dtype)
+    if port.dtype in ("sequence", "map", "optional"):
+        return fact._replace(cause=f"the input {display.shorten(port.name)} is a {port.dtype}, not a tensor; {ALLOW}")
+    return fact if fact.elements is not None else fact._replace(cause=unsized_input(port, shape))

@@ -1,0 +1,162 @@
+"""The values of the small tensors that shapes are computed from."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from modelgate import dtypes
+from modelgate.analysis.shapes.facts import Dims, Elements, Fact, count
+from modelgate.model import TensorAttribute, Weight
+
+MOST_ELEMENTS = 1024
+# Floats matter only as scales and bounds, which are short.
+_MOST_FLOATS = 16
+_CODES = {"int32": "i", "int64": "q", "bool": "?", "float16": "e", "float32": "f", "float64": "d"}
+_LARGEST = 2**63
+
+
+def is_small(shape: Dims | None) -> bool:
+    elements = count(shape)
+    return elements is not None and 0 < elements <= MOST_ELEMENTS
+
+
+def constant(stored: Weight | TensorAttribute) -> Fact:
+    return Fact(stored.shape, _decode(stored), stored.dtype, is_weight=True)
+
+
+def _decode(stored: Weight | TensorAttribute) -> Elements | None:
+    code, values, elements = _CODES.get(stored.dtype), stored.values, math.prod(stored.shape)
+    if not code or values is None or not values.in_order:
+        return None
+    if elements > (_MOST_FLOATS if code in "efd" else MOST_ELEMENTS):
+        return None
+    data = next(filter(None, values.read(8 * MOST_ELEMENTS * 16)), b"")
+    present = min(len(data) // struct.calcsize(code), elements)
+    found = struct.unpack_from(f"{'>' if values.big_endian else '<'}{present}{code}", data)
+    return found + (found[-1] if found and values.rest == "last" else 0,) * (elements - present)
+
+
+def pick(fact: Fact, indices: Sequence[Sequence[int]], order: Sequence[int] | None = None) -> Elements | None:
+    """The elements at every combination of the indices of each axis, the axes varying in the given order."""
+    if fact.value is None or not 0 < math.prod(map(len, indices)) <= MOST_ELEMENTS:
+        return None
+    shape: Any = fact.shape
+    offsets = [[index * math.prod(shape[axis + 1 :]) for index in indices[axis]] for axis in range(len(shape))]
+    ordered = offsets if order is None else [offsets[axis] for axis in order]
+    return tuple(fact.value[sum(place)] for place in itertools.product(*ordered))
+
+
+def spread(fact: Fact, shape: Any) -> Elements | None:
+    """The elements when broadcast, or tiled, to a shape."""
+    if fact.value is None or fact.shape is None or not is_small(shape):
+        return None
+    if fact.shape == shape:
+        return fact.value
+    own: Any = (1,) * (len(shape) - len(fact.shape)) + fact.shape
+    indices = [[index % size for index in range(full)] for size, full in zip(own, shape, strict=True)]
+    return pick(Fact(own, fact.value), indices)
+
+
+def apply(function: Callable[..., Any], facts: Sequence[Fact], shape: Dims | None) -> Elements | None:
+    if any(fact.value is None for fact in facts) or not is_small(shape):
+        return None
+    columns: list[Any] = [spread(fact, shape) for fact in facts]
+    return tuple(_guarded(function, row) for row in zip(*columns, strict=True))
+
+
+def _guarded(function: Callable[..., Any], row: Sequence[Any]) -> Any:
+    if None in row and function is not choose:
+        return None
+    try:
+        result = function(*row)
+    except (ArithmeticError, ValueError):
+        return None
+    return result if result is not None and abs(result) <= _LARGEST else None
+
+
+def as_dtype(value: Elements, dtype: str | None) -> Elements | None:
+    """Rounded as the runtime would: a size may be the floor of a float32 product."""
+    if dtype == "bool":
+        return tuple(None if item is None else bool(item) for item in value)
+    if dtype in ("int32", "int64"):
+        limit = 2 ** (dtypes.BITS[dtype] - 1)
+        return tuple(int(item) if item is not None and -limit <= item < limit else None for item in value)
+    if dtype not in _CODES:
+        return None
+    layout = struct.Struct(_CODES[dtype])
+    largest = 65504 if dtype == "float16" else _LARGEST
+    return tuple(
+        layout.unpack(layout.pack(item))[0] if item is not None and abs(item) <= largest else None for item in value
+    )
+
+
+def choose(condition: Any, chosen: Any, other: Any) -> Any:
+    return None if condition is None else chosen if condition else other
+
+
+def divide(left: Any, right: Any) -> Any:
+    """Integers round toward zero."""
+    if isinstance(left, float) or isinstance(right, float):
+        return left / right
+    return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
+
+
+# By TensorFlow's names.
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "Add": operator.add,
+    "AddV2": operator.add,
+    "AddN": lambda *items: sum(items),
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "Div": divide,
+    "RealDiv": divide,
+    "TruncateDiv": divide,
+    "FloorDiv": operator.floordiv,
+    "FloorMod": operator.mod,
+    "Mod": lambda left, right: left - right * int(divide(left, right)),
+    "Pow": math.pow,
+    "Maximum": lambda *items: max(items),
+    "Minimum": lambda *items: min(items),
+    "Equal": operator.eq,
+    "NotEqual": operator.ne,
+    "Less": operator.lt,
+    "LessEqual": operator.le,
+    "Greater": operator.gt,
+    "GreaterEqual": operator.ge,
+    "LogicalAnd": lambda left, right: left and right,
+    "LogicalOr": lambda left, right: left or right,
+    "LogicalNot": operator.not_,
+    "SelectV2": choose,
+    "Neg": operator.neg,
+    "Abs": abs,
+    "Floor": math.floor,
+    "Ceil": math.ceil,
+    "Round": round,
+    "Sqrt": math.sqrt,
+    "Square": lambda item: item * item,
+    "Reciprocal": lambda item: 1 / item,
+    "Relu": lambda item: max(item, 0),
+}
+REDUCERS: dict[str, Callable[..., Any]] = {
+    "Prod": lambda *items: math.prod(items),
+    "Sum": FUNCTIONS["AddN"],
+    "Max": FUNCTIONS["Maximum"],
+    "Min": FUNCTIONS["Minimum"],
+    "All": lambda *items: all(items),
+    "Any": lambda *items: any(items),
+}
+
+
+def reduce(name: str, fact: Fact, axes: set[int]) -> Elements | None:
+    shape: Any = fact.shape
+    if name not in REDUCERS or not fact.value:
+        return None
+    order = sorted(range(len(shape)), key=lambda axis: axis in axes)
+    flat = pick(fact, [range(size) for size in shape], order) or ()
+    run = math.prod(shape[axis] for axis in axes)
+    return tuple(_guarded(REDUCERS[name], flat[at : at + run]) for at in range(0, len(flat), run))

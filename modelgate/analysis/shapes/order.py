@@ -1,0 +1,60 @@
+"""The order in which a graph's operators run, and which of them one inference needs."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Sequence
+
+from modelgate.analysis.shapes.facts import Frame, Step
+from modelgate.model import Graph, Model, Op
+
+BACK_EDGES = ("NextIteration", "RefNextIteration")
+
+
+def running_order(graph: Graph) -> tuple[Sequence[Op], Sequence[Op]]:
+    """The operators that can run, as near to stored order as their edges allow, and those held up by a cycle."""
+    ops = graph.ops
+    by_output = {key: at for at, op in enumerate(ops) if op.type not in BACK_EDGES for key in op.outputs}
+    by_output.pop(None, None)
+    by_name = {op.name: at for at, op in enumerate(ops)} if any(op.control_inputs for op in ops) else {}
+
+    def sources(op: Op) -> Iterator[int]:
+        yield from (by_output[key] for key in op.inputs + op.captures if key in by_output)
+        yield from (by_name[name] for name in op.control_inputs if name in by_name)
+
+    if all(source < at for at, op in enumerate(ops) for source in sources(op)):
+        return ops, ()
+    waiting = [0] * len(ops)
+    followers: list[list[int]] = [[] for _ in ops]
+    for at, op in enumerate(ops):
+        for source in sources(op):
+            waiting[at] += 1
+            followers[source].append(at)
+    ready, order = [at for at, left in enumerate(waiting) if not left], []
+    while ready:
+        at = heapq.heappop(ready)
+        order.append(ops[at])
+        for follower in followers[at]:
+            waiting[follower] -= 1
+            if not waiting[follower]:
+                heapq.heappush(ready, follower)
+    return order, [op for op, left in zip(ops, waiting, strict=True) if left]
+
+
+def needed_steps(model: Model, frame: Frame) -> Sequence[Step]:
+    """TensorFlow runs only what a signature's or a function's results depend on. The others run everything."""
+    graph = frame.graph
+    if model.dialect != "tensorflow" or (graph is model.main and model.signature is None):
+        return frame.steps
+    by_name, producers, fed = {op.name: op for op in graph.ops}, graph.producers, set(graph.inputs)
+    pending = [producers[key].name for key in graph.outputs if key in producers and key not in fed]
+    pending += graph.control_outputs
+    needed = set()
+    while pending:
+        name = pending.pop()
+        if name not in needed and name in by_name:
+            needed.add(name)
+            op = by_name[name]
+            pending += [producers[key].name for key in op.inputs if key in producers and key not in fed]
+            pending += op.control_inputs
+    return [step for step in frame.steps if step.op.name in needed]

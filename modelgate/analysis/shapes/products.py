@@ -1,0 +1,75 @@
+"""The shapes of matrix products and of sliding windows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from modelgate.analysis.shapes.algebra import broadcast, same_size
+from modelgate.analysis.shapes.facts import Dims, MisfitError, Size
+
+Padding = str | tuple[int, int]
+
+
+def matmul(left: Dims, right: Dims, flip_left: bool = False, flip_right: bool = False) -> Dims:
+    """As NumPy's: a vector loses its axis, and the leading axes broadcast."""
+    rows, depth = ((), left[0]) if len(left) == 1 else (left[-1:], left[-2]) if flip_left else (left[-2:-1], left[-1])
+    if len(right) == 1:
+        other, columns = right[0], right[:0]
+    else:
+        other, columns = (right[-1], right[-2:-1]) if flip_right else (right[-2], right[-1:])
+    same_size(depth, other)
+    return (*broadcast(left[:-2], right[:-2]), *rows, *columns)
+
+
+def einsum_terms(equation: str, shapes: Sequence[Dims]) -> tuple[list[list[str]], list[str], dict[str, Size]]:
+    """The labels of each operand and of the result, with ellipses spelt out, and each label's size."""
+    operands, arrow, result = equation.replace(" ", "").partition("->")
+
+    def spelt(term: str, hidden: int) -> list[str]:
+        before, dots, after = term.partition("...")
+        return [*before, *(f".{at}" for at in range(hidden if dots else 0, 0, -1)), *after]
+
+    written = operands.split(",")
+    terms = [spelt(term, len(shape) - len(term) + 3) for term, shape in zip(written, shapes, strict=True)]
+    sizes: dict[str, Size] = {}
+    for term, shape in zip(terms, shapes, strict=True):
+        for label, size in zip(term, shape, strict=True):
+            (sizes[label],) = broadcast((sizes.get(label, 1),), (size,))
+    if not arrow:
+        result = "..." + "".join(
+            sorted(label for label, uses in Counter(operands).items() if uses == 1 and label != ",")
+        )
+    return terms, spelt(result, sum(label.startswith(".") for label in sizes)), sizes
+
+
+def einsum(equation: str, shapes: Sequence[Dims]) -> Dims:
+    _, result, sizes = einsum_terms(equation, shapes)
+    return tuple(sizes[label] for label in result)
+
+
+def window(size: Size, kernel: Size, stride: int, dilation: int, padding: Padding, ceil: bool = False) -> Size:
+    """How many places a window takes along one axis. `padding` is SAME, VALID, or what is added at each end."""
+    if stride < 1 or dilation < 1:
+        raise ValueError("strides and dilations are positive")
+    if size is not None and padding == "SAME":
+        return -(-size // stride)
+    if size is None or kernel is None:
+        return None
+    before, after = (0, 0) if padding == "VALID" else map(int, padding)
+    span = (kernel - 1) * dilation + 1
+    room = size + before + after - span
+    places = (-(-room // stride) if ceil else room // stride) + 1
+    if places < 1 and size:
+        raise MisfitError(f"its window of {span} does not fit in a size of {size + before + after}")
+    # A last window may not start in the padding.
+    return max(places - (ceil and (places - 1) * stride >= size + before), 0)
+
+
+def check_channels(channels: Size, per_group: Size, groups: int | None = None) -> None:
+    if (
+        channels is not None
+        and per_group
+        and (channels % per_group if groups is None else channels - per_group * groups)
+    ):
+        raise MisfitError(f"its input has {channels} channels, but its kernel takes {per_group * (groups or 1)}")

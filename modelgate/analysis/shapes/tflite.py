@@ -1,0 +1,5 @@
+from typing import Any
+
+
+def infer(*_: Any) -> None:
+    return None
