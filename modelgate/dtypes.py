@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 _NAMES_BY_BITS = {
-    2: "int2 uint2",
-    4: "int4 uint4 float4_e2m1fn",
+    2: "int2 uint2 quint2x4",
+    4: "int4 uint4 quint4x2 float4_e2m1fn",
     6: "float6_e2m3fn float6_e3m2fn",
     8: "bool int8 uint8 qint8 quint8 float8_e4m3fn float8_e4m3fnuz float8_e4m3b11fnuz float8_e5m2 float8_e5m2fnuz "
     "float8_e8m0fnu",
@@ -14,11 +14,27 @@ _NAMES_BY_BITS = {
     128: "complex128",
 }
 BITS = {name: bits for bits, names in _NAMES_BY_BITS.items() for name in names.split()}
+# ggml's quantized types: the elements and the bytes of one block, which holds its own scales.
+BLOCKS = {
+    name: (elements, size)
+    for elements, sizes in {
+        32: {"q4_0": 18, "q4_1": 20, "q5_0": 22, "q5_1": 24, "q8_0": 34, "q8_1": 40, "iq4_nl": 18, "mxfp4": 17},
+        64: {"nvfp4": 36},
+        128: {"q1_0": 18},
+        256: {"q2_k": 84, "q3_k": 110, "q4_k": 144, "q5_k": 176, "q6_k": 210, "q8_k": 292, "tq1_0": 54, "tq2_0": 66}
+        | {"iq1_s": 50, "iq1_m": 56, "iq2_xxs": 66, "iq2_xs": 74, "iq2_s": 82, "iq3_xxs": 98, "iq3_s": 110}
+        | {"iq4_xs": 136},
+    }.items()
+    for name, size in sizes.items()
+}
 NOT_NUMERIC = frozenset({"string", "resource", "variant"})
 
 
 def byte_size(dtype: str, elements: int) -> int:
     """Sub-byte types are packed, and rounded up per tensor."""
+    if dtype in BLOCKS:
+        per_block, size = BLOCKS[dtype]
+        return -(-elements // per_block) * size
     return (elements * BITS[dtype] + 7) // 8
 
 

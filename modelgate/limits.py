@@ -11,6 +11,13 @@ TENSORS = 2_000_000
 OUTPUTS = 100_000
 # What is left of a graph or a header once the weights are skipped.
 STRUCTURE_BYTES = 256 * 2**20
+# The JSON of a safetensors header, a shard index or a Keras config.
+JSON_BYTES = 100_000_000
+PICKLE_OPCODES = 5_000_000
+# How many times its own size a zip archive may unpack to, beyond a small allowance.
+ZIP_EXPANSION = 100
+HDF5_SECONDS = 30
+HDF5_MEMORY_BYTES = 2 * 2**30
 CONFIG_BYTES = 4 * 2**20
 CONFIG_NODES = 200_000
 CONFIG_DEPTH = 32

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelgate import dtypes
-from modelgate.model import TensorAttribute, Weight
+from modelgate.model import TensorAttribute, Values, Weight
 
 Array = NDArray[Any]
 CHUNK_BYTES = 4 * 2**20
@@ -21,10 +21,16 @@ class UndecodableError(Exception):
 
 
 def stored_chunks(weight: Weight | TensorAttribute, chunk_bytes: int = CHUNK_BYTES) -> Iterator[Array]:
-    """The stored elements, flat, a bounded piece at a time. `Values.rest` says what any others are."""
+    """The stored elements, flat, a bounded piece at a time. `Values.rest` says what any others are.
+
+    GGUF's block types come dequantized, as float32.
+    """
     values = weight.values
     if values is None:
         raise UndecodableError("the model does not hold these values; pass its checkpoint if it has one")
+    if weight.dtype in dtypes.BLOCKS:
+        yield from _dequantized(weight.dtype, values, chunk_bytes)
+        return
     if weight.dtype not in dtypes.BITS or dtypes.BITS[weight.dtype] == 6 or weight.dtype == "complex32":
         raise UndecodableError(f"modelgate does not decode {weight.dtype} values; check the model before it is packed")
     bits, dtype = dtypes.BITS[weight.dtype], _numpy_dtype(weight.dtype)
@@ -52,7 +58,31 @@ def load(weight: Weight | TensorAttribute) -> Array:
     return whole.reshape(weight.shape)
 
 
+def _dequantized(dtype: str, values: Values, chunk_bytes: int) -> Iterator[Array]:
+    import gguf
+
+    refusal = f"modelgate does not decode {'big-endian ' * values.big_endian}{dtype} values"
+    undecodable = UndecodableError(f"{refusal}; check the model before it is quantized")
+    kind = gguf.GGMLQuantizationType.__members__.get(dtype.upper())
+    if kind is None or values.big_endian:
+        raise undecodable
+    per_block, size = dtypes.BLOCKS[dtype]
+    # The bound is on what comes out, which is many times what is stored.
+    blocks = max(chunk_bytes // (4 * per_block), 1)
+    for chunk in values.read(blocks * size):
+        try:
+            # A damaged scale is a value to report, not a warning to print.
+            with np.errstate(all="ignore"):
+                array = gguf.dequantize(np.frombuffer(chunk, np.uint8), kind)
+        except NotImplementedError as error:
+            raise undecodable from error
+        yield array
+
+
 def _numpy_dtype(name: str) -> np.dtype[Any]:
+    if name in dtypes.BLOCKS:
+        return np.dtype(np.float32)
+    name = {"quint4x2": "uint4", "quint2x4": "uint2"}.get(name, name)
     if name == "bfloat16" or name.startswith("float8") or dtypes.BITS[name] < 8:
         import ml_dtypes
 

@@ -8,12 +8,17 @@ import re
 from modelgate.errors import LfsPointerError, NotAModelError, ReadError
 from modelgate.files.tree import Tree, suffix
 from modelgate.model import Model, ReadOptions
-from modelgate.readers import onnx, tensorflow, tflite
+from modelgate.readers import gguf, keras, onnx, pytorch, safetensors, shards, tensorflow, tflite
 from modelgate.readers.reader import Reader
 
 # Formats with a magic number come first.
 READERS: tuple[Reader, ...] = (
+    shards.READER,
+    gguf.READER,
     tflite.READER,
+    keras.READER,
+    safetensors.READER,
+    pytorch.READER,
     tensorflow.CHECKPOINT,
     onnx.READER,
     tensorflow.GRAPH,
@@ -21,13 +26,15 @@ READERS: tuple[Reader, ...] = (
 _BY_OWN_SUFFIX = {ending: reader for reader in READERS for ending in reader.own_suffixes}
 _SUFFIXES = (*_BY_OWN_SUFFIX, *(ending for reader in READERS for ending in reader.shared_suffixes))
 # With these suffixes, an empty file is more often something else than a lost model.
-_OFTEN_EMPTY = (".pbtxt", ".bin", ".pth", ".meta", ".index")
+_OFTEN_EMPTY = (".pbtxt", ".bin", ".pth", ".meta", ".index", ".json")
+# Nothing else with these suffixes starts with zeros, which an interrupted download leaves.
+_NEVER_ZEROED = (".pt", ".pth", ".ptl", ".ckpt", ".h5", ".hdf5")
 _HEAD = 4096
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)", re.IGNORECASE)
 
 
 def has_model_suffix(path: str) -> bool:
-    return path.lower().endswith(_SUFFIXES)
+    return path.lower().endswith(_SUFFIXES) or shards.layout.is_hub_index(path)
 
 
 def owner(tree: Tree, path: str) -> str | None:
@@ -60,17 +67,19 @@ def read(tree: Tree, path: str, options: ReadOptions) -> Model:
         cause, remedy = "this is an HTML or XML page, not a model", "Download the raw file, not the page about it."
         raise (ReadError if plausible else NotAModelError)(path, cause, remedy)
     reader = next((reader for reader in READERS if reader.sniff(file, head)), None)
-    if reader is None and certain:
+    if reader is None and (certain or (ending in _NEVER_ZEROED and not any(head[:8]))):
         raise ReadError(path, f"damaged or not a model: it starts with {head[:8].hex(' ')}, as no known format does")
     if reader is None:
-        titles = ", ".join(sorted({reader.title for reader in READERS}))
+        titles = ", ".join(sorted({reader.title for reader in READERS} - {shards.READER.title}, key=str.lower))
         raise NotAModelError(path, "this is not a model in a format that modelgate reads", f"It reads {titles}.")
     try:
-        return reader.read(tree, file, options)
+        model = reader.read(tree, file, options)
     except NotAModelError as error:
         if certain:
             raise ReadError(error.path, error.cause) from error
         raise
+    shards.layout.require_whole(tree, path)
+    return model
 
 
 def _named_like_a_model(path: str) -> bool:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from modelgate import limits
 from modelgate.errors import ReadError
@@ -63,6 +64,23 @@ def bytes_in_memory(load: Callable[[], bytes]) -> Callable[[int], Iterator[bytes
 
 def text(content: bytes) -> str:
     return content.decode("utf-8", "replace")
+
+
+def json_object(path: str, what: str, content: bytes | str) -> dict[str, Any]:
+    try:
+        parsed = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise ReadError(path, f"damaged: {what} is not valid JSON ({error})") from error
+    if not isinstance(parsed, dict):
+        raise ReadError(path, f"damaged: {what} is not a JSON object")
+    return parsed
+
+
+def is_sizes(value: object) -> TypeGuard[Sequence[int]]:
+    """Whether something from a file is a list of whole numbers, of a length and a size that a shape can have."""
+    if not isinstance(value, list | tuple) or len(value) > limits.RANK:
+        return False
+    return all(type(size) is int and 0 <= size < 2**63 for size in value)
 
 
 def unique_name(name: str, taken: Container[str]) -> str:

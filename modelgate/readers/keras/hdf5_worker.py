@@ -1,0 +1,140 @@
+"""The program that runs h5py. It answers each line of JSON with another, and imports nothing of modelgate's.
+
+The HDF5 library can loop or crash on a damaged file, so it gets a process of its own.
+"""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import h5py
+
+_KERAS_ATTRIBUTES = ("model_config", "layer_names", "layer_names0", "keras_version", "nb_layers")
+_TEXT_ATTRIBUTES = ("model_config", "keras_version", "backend")
+
+
+class _Range(io.RawIOBase):
+    """Part of a file as a whole one. Given no path, HDF5 also has no neighbours to open."""
+
+    def __init__(self, stream: io.BufferedReader, offset: int, size: int) -> None:
+        self._stream, self._offset, self._size, self._position = stream, offset, size, 0
+
+    def seek(self, position: int, whence: int = 0) -> int:
+        self._position = position + (0, self._position, self._size)[whence]
+        return self._position
+
+    def tell(self) -> int:
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._stream.seek(self._offset + self._position)
+        count = self._stream.readinto(memoryview(buffer)[: max(self._size - self._position, 0)])
+        self._position += count
+        return count
+
+
+@contextmanager
+def _open(place: list[Any]) -> Iterator[Any]:
+    path, offset, size = place
+    with open(path, "rb") as stream, h5py.File(_Range(stream, offset, size), "r") as file:
+        yield file
+
+
+def _text(value: Any) -> str | None:
+    return value.decode("utf-8", "replace") if isinstance(value, bytes) else value if isinstance(value, str) else None
+
+
+def contents(place: list[Any], certain: bool, most: int, deepest: int) -> dict[str, Any] | None:
+    """None if the file is not Keras's."""
+    with _open(place) as file:
+        marked = any(name in file.attrs for name in _KERAS_ATTRIBUTES)
+        if not (certain or marked or any(file.id.links.exists(name) for name in (b"vars", b"model_weights"))):
+            return None
+        attributes = {name: text for name in _TEXT_ATTRIBUTES if (text := _text(file.attrs.get(name)))}
+        found: dict[str, Any] = {"attributes": attributes, "datasets": [], "texts": [], "names": {}, "layers": []}
+        _walk(file, found, most, deepest)
+        return found
+
+
+def _walk(file: Any, found: dict[str, Any], most: int, deepest: int) -> None:
+    pending, seen = [("", file["/"], 0)], set()
+    while pending:
+        path, item, depth = pending.pop()
+        if item.id in seen:
+            continue
+        seen.add(item.id)
+        if len(seen) > most or depth > deepest:
+            raise ValueError("it has more groups, or deeper ones, than modelgate follows")
+        if isinstance(item, h5py.Dataset):
+            _describe(path, item, found)
+        elif isinstance(item, h5py.Group):
+            if name := _text(item.attrs.get("name")):
+                found["names"][path] = name
+            if "weight_names" in item.attrs or "weight_names0" in item.attrs:
+                found["layers"].append(path)
+                _require_listed_weights(path, item)
+            for key in reversed(list(item)):
+                inner = f"{path}/{_text(key)}".lstrip("/")
+                if not isinstance(item.get(key, getlink=True), h5py.HardLink):
+                    raise ValueError(f"{inner} is a link, which Keras never writes and modelgate does not follow")
+                pending.append((inner, item[key], depth + 1))
+
+
+def _require_listed_weights(path: str, group: Any) -> None:
+    for name in map(_text, group.attrs.get("weight_names", ())):
+        parts = (name or "").strip("/").split("/")
+        # A step at a time, so that no link is followed on the way.
+        for depth in range(1, len(parts) + 1):
+            if not isinstance(group.get("/".join(parts[:depth]), getlink=True), h5py.HardLink):
+                raise ValueError(f"the layer {path} lists the weight {name}, which is not there")
+
+
+def _describe(path: str, dataset: Any, found: dict[str, Any]) -> None:
+    if dataset.is_virtual or dataset.external:
+        raise ValueError(f"{path} keeps its values in another file, which modelgate does not follow")
+    dtype = dataset.dtype
+    if dtype.kind in "OSU" or dataset.shape is None:
+        found["texts"].append(path)
+        return
+    # NumPy has no bfloat16, so Keras stores opaque bytes and names the type beside them.
+    name = dtype.name if dtype.kind != "V" else _text(dataset.attrs.get("dtype")) or {2: "bfloat16"}.get(dtype.itemsize)
+    if math.prod(dataset.shape) and not dataset.id.get_storage_size():
+        raise ValueError(f"{path} has a shape and no values")
+    # Other layouts, and types that HDF5 would convert, are read through the library.
+    plain = dataset.chunks is None and dataset.id.get_type().get_size() == dtype.itemsize
+    offset = dataset.id.get_offset() if plain else None
+    found["datasets"].append([path, name or str(dtype), dataset.shape, dtype.itemsize, dtype.str[0] == ">", offset])
+
+
+def values(place: list[Any], path: str, index: list[int], rows: list[int] | None) -> str:
+    with _open(place) as file:
+        array = file[path][(*index, slice(*rows)) if rows else ...]
+        return base64.b64encode(array.tobytes()).decode()
+
+
+def main() -> None:
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_DATA, (int(sys.argv[1]), int(sys.argv[1])))
+    for line in sys.stdin:
+        action, arguments = json.loads(line)
+        try:
+            answer = {"result": contents(**arguments) if action == "contents" else values(**arguments)}
+        # All that h5py turns the library's errors into.
+        except (OSError, LookupError, ValueError, TypeError, RuntimeError, MemoryError, OverflowError) as error:
+            answer = {"error": str(error) or type(error).__name__}
+        sys.stdout.write(json.dumps(answer) + "\n")
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()

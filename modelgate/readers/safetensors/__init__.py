@@ -1,0 +1,23 @@
+"""safetensors files."""
+
+from __future__ import annotations
+
+from modelgate import limits
+from modelgate.files.tree import File, Tree
+from modelgate.model import Model, ReadOptions
+from modelgate.readers.reader import Reader
+
+
+def _sniff(file: File, head: bytes) -> bool:
+    """There is no magic number: the length of a header, then the start of its JSON."""
+    opens = b"".join(head[8:].split(maxsplit=2)[:2]).startswith((b'{"', b"{}"))
+    return opens and (int.from_bytes(head[:8], "little") <= limits.JSON_BYTES or file.path.endswith(".safetensors"))
+
+
+def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
+    from modelgate.readers.safetensors.model import read
+
+    return read(file)
+
+
+READER = Reader("safetensors", (".safetensors",), (), _sniff, _read)
