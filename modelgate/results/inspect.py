@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 from modelgate.model import Shape
 from modelgate.results.base import Result
+from modelgate.results.listings import GraphStats, OperatorCost, OpOutputs, SubgraphInfo, WeightTotals
 from modelgate.results.metrics import Metrics
 
 
@@ -60,3 +61,15 @@ class InspectResult(Result):
     tags: tuple[str, ...]
     opsets: Mapping[str, int]
     metadata: Mapping[str, str]
+    # The rest is there only when it was asked for. One inference's operators, in the order that they run:
+    operators: tuple[OperatorCost, ...] | None = None
+    # Which of `weights`, `variables`, `ops`, `io` and `subgraphs` stand in for the summary.
+    listings: tuple[str, ...] | None = None
+    weight_totals: WeightTotals | None = None
+    op_outputs: tuple[OpOutputs, ...] | None = None
+    subgraphs: tuple[SubgraphInfo, ...] | None = None
+    subgraph_totals: GraphStats | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        absent = {field.name for field in fields(self) if field.default is None and getattr(self, field.name) is None}
+        return {key: value for key, value in super().to_dict().items() if key not in absent}
