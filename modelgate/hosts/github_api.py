@@ -1,0 +1,187 @@
+"""GitHub's REST API: pages, redirects and retries, with the token kept to one origin."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import httpx
+
+from modelgate.display import shorten
+from modelgate.errors import ModelgateError
+from modelgate.version import VERSION
+
+ATTEMPTS = 4
+_LONGEST_WAIT = 300
+_MOST_REDIRECTS = 5
+_MOST_PAGES = 1000
+_TRANSIENT = (500, 502, 503, 504)
+_REMEDIES = {
+    401: "Check that GITHUB_TOKEN is valid and has not expired.",
+    404: "Check GITHUB_REPOSITORY and the pull request's number, and that the token can see the repository.",
+}
+
+
+class ApiError(ModelgateError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class RefusedError(ApiError):
+    """The token may not do this."""
+
+
+class UncertainError(ApiError):
+    """No clear answer came: the request may have taken effect."""
+
+
+def back_off(attempt: int) -> None:
+    time.sleep(2**attempt)
+
+
+class Api:
+    def __init__(self, url: str, token: str, tell: Callable[[str], None]) -> None:
+        if not re.fullmatch(r"[!-~]+", token):
+            raise ModelgateError("GITHUB_TOKEN holds characters that no token has. Set it to the token alone.")
+        self._url, self._token, self._tell = url.rstrip("/"), token, tell
+        headers = {
+            "Authorization": f"Bearer {token}",
+            "Accept": "application/vnd.github+json",
+            "User-Agent": f"modelgate/{VERSION}",
+            "X-GitHub-Api-Version": "2022-11-28",
+        }
+        try:
+            self._origin = _origin(httpx.URL(url))
+            self._client = httpx.Client(headers=headers, timeout=30)
+        except (httpx.InvalidURL, ValueError, OSError, ImportError) as error:
+            remedy = "Check GITHUB_API_URL, and any proxy and certificate variables."
+            raise ModelgateError(f"cannot set up the connection to GitHub ({error}). {remedy}") from error
+        if self._origin[0] not in ("http", "https") or not self._origin[1]:
+            raise ModelgateError(
+                "GITHUB_API_URL is not a web address. Set it to the API's, such as https://HOST/api/v3."
+            )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        """A POST that may have taken effect is not repeated: it raises `UncertainError`."""
+        return self._json(self._request(method, self._url + path, body, repeatable=method != "POST"))
+
+    def query(self, graphql: str) -> Any:
+        # On Enterprise Server, it is /api/graphql beside /api/v3.
+        url = f"{self._url.removesuffix('/v3')}/graphql"
+        return self._json(self._request("POST", url, {"query": graphql}, repeatable=True))
+
+    def items(self, path: str) -> Iterator[Any]:
+        """All of a list, through every page."""
+        url, seen = f"{self._url}{path}{'&' if '?' in path else '?'}per_page=100", set[str]()
+        while url not in seen and len(seen) < _MOST_PAGES:
+            seen.add(url)
+            response = self._request("GET", url, None, repeatable=True)
+            page = self._json(response)
+            if not isinstance(page, list):
+                raise ApiError(f"the answer to GET {path} is not a list. Check GITHUB_API_URL.")
+            yield from page
+            if "next" not in response.links:
+                return
+            url = self._follow(response, response.links["next"]["url"])
+        raise ApiError(f"the pages of GET {path} do not end. Check GITHUB_API_URL.")
+
+    def _request(self, method: str, url: str, body: object, repeatable: bool) -> httpx.Response:
+        attempt = 0
+        while True:
+            try:
+                response = self._send(method, url, body)
+            except UncertainError:
+                if not repeatable or attempt == ATTEMPTS - 1:
+                    raise
+                back_off(attempt)
+            else:
+                if response.is_success:
+                    return response
+                self._wait_or_raise(response, attempt)
+            attempt += 1
+
+    def _send(self, method: str, url: str, body: object) -> httpx.Response:
+        # By hand: a client that follows redirects turns a POST into a GET.
+        for _ in range(_MOST_REDIRECTS + 1):
+            try:
+                response = self._client.request(method, url, json=body)
+            except (httpx.RequestError, httpx.InvalidURL) as error:
+                cause = self._redacted(str(error) or type(error).__name__)
+                remedy = "Check GITHUB_API_URL and the network, then run it again."
+                raise UncertainError(f"no answer from {self._origin[1]} ({cause}). {remedy}") from None
+            if response.status_code in _TRANSIENT:
+                raise UncertainError(f"{self._describe(response)}. Run it again later.", response.status_code)
+            if not response.has_redirect_location:
+                return response
+            url = self._follow(response, response.headers["location"])
+        raise ApiError(f"{self._describe(response)}, too many times. Check GITHUB_API_URL.")
+
+    def _wait_or_raise(self, response: httpx.Response, attempt: int) -> None:
+        status, what, seconds = response.status_code, self._describe(response), _rate_limit_wait(response, attempt)
+        if seconds is None and status == 403:
+            raise RefusedError(what, status)
+        if seconds is None:
+            raise ApiError(f"{what}. {_REMEDIES.get(status, 'Check the pull request, then run it again.')}", status)
+        if seconds > _LONGEST_WAIT or attempt == ATTEMPTS - 1:
+            raise ApiError(f"{what}. The token is rate limited: run it again in {seconds:,} s or more.", 429)
+        self._tell(f"GitHub's rate limit is reached; waiting {seconds} s")
+        time.sleep(seconds)
+
+    def _follow(self, response: httpx.Response, target: str) -> str:
+        with contextlib.suppress(httpx.InvalidURL, ValueError):
+            url = response.url.join(target)
+            if _origin(url) == self._origin:
+                return str(url)
+        raise ApiError(
+            f"the answer to {self._name(response)} points to another origin, where the token must not go. "
+            "Set GITHUB_API_URL to the address that serves the API."
+        )
+
+    def _json(self, response: httpx.Response) -> Any:
+        try:
+            return response.json() if response.content else None
+        except ValueError:
+            raise ApiError(f"the answer to {self._name(response)} is not JSON. Check GITHUB_API_URL.") from None
+
+    def _name(self, response: httpx.Response) -> str:
+        return self._redacted(f"{response.request.method} {response.url.path}")
+
+    def _describe(self, response: httpx.Response) -> str:
+        message = shorten(self._redacted(_message(response)), 200).rstrip(".")
+        return f"GitHub answered {self._name(response)} with {response.status_code} ({message})"
+
+    def _redacted(self, text: str) -> str:
+        """A proxy's error can quote the request's headers."""
+        return text.replace(self._token, "***")
+
+
+def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
+    return url.scheme, url.host, url.port
+
+
+def _message(response: httpx.Response) -> str:
+    try:
+        return str(response.json()["message"])
+    except (ValueError, KeyError, TypeError):
+        return response.reason_phrase
+
+
+def _rate_limit_wait(response: httpx.Response, attempt: int) -> int | None:
+    """None if the answer is not about a rate limit."""
+    if response.status_code not in (403, 429):
+        return None
+    after, reset = (response.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
+    if after.isdecimal():
+        return int(after[:12])
+    if response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(int(reset[:12]) - int(time.time()), 0) + 1
+    if response.status_code == 429 or "secondary rate limit" in _message(response).lower():
+        return 60 << attempt
+    return None

@@ -1,0 +1,70 @@
+"""The Markdown that explains one model's change. `most` is how long a list may be."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from modelgate import display
+from modelgate.reporters import changes
+from modelgate.reporters.check._markdown_parts import bullets
+from modelgate.reporters.markdown_text import code, prose, table
+from modelgate.results.check import ModelResult
+from modelgate.results.diff import Attribution, DiffResult, Share
+
+_OPEN_SHARES, _FOLDED_SHARES, _OPEN_ITEMS, _TABLES = 5, 20, 8, 6
+
+
+def explanation(model: ModelResult, named: bool, most: int) -> Iterator[str]:
+    if (diff := model.diff) is None:
+        return
+    yield f"{code(model.path) if named else '**In short**'}: {prose(diff.summary) or 'changed'}"
+    if diff.attribution:
+        yield _shares(diff.attribution[0], min(most, _OPEN_SHARES))
+    room = min(most, _OPEN_ITEMS)
+    lines = [f"Interface: {prose(str(change))}" for change in diff.interface[:room]]
+    lines += [f"Interface: {len(diff.interface) - room:,} more changes"] if diff.interface[room:] else []
+    lines += _operators(diff, room)
+    lines += [f"Note: {prose(note)}" for note in diff.notes[:room] if note not in model.assumptions]
+    yield "\n".join(f"- {line}" for line in lines)
+
+
+def further_tables(model: ModelResult, most: int) -> Iterator[str]:
+    if (diff := model.diff) is None:
+        return
+    for index, attribution in enumerate(diff.attribution[: min(most, _TABLES)]):
+        if index or len(attribution.rows) > _OPEN_SHARES + 1:
+            yield _shares(attribution, min(most, _FOLDED_SHARES))
+    rest = diff.interface[min(most, _OPEN_ITEMS) :]
+    yield bullets((f"Interface: {prose(str(change))}" for change in rest), len(rest), most)
+
+
+def _operators(diff: DiffResult, room: int) -> list[str]:
+    changed = list(changes.operator_changes(diff))
+    listed = [f"{code(name)} ({prose(what)})" for name, what in changed[:room]]
+    listed += [f"and {len(changed) - room:,} more"] if changed[room:] else []
+    return [f"Operators: {', '.join(listed)}"] if listed else []
+
+
+def _shares(attribution: Attribution, room: int) -> str:
+    unit, shares = changes.unit_of(attribution.metric), _cut(attribution.rows, room)
+    noted = any(share.note for share in shares)
+    rows = [
+        [
+            prose(share.name) if share.remainder else code(share.name, 56),
+            *([prose(share.note or "", 160)] if noted else []),
+            *(display.amount(value, unit) if value else "" for value in (share.old, share.new)),
+            changes.signed(share.new - share.old, unit),
+        ]
+        for share in shares
+    ]
+    head = [prose(changes.attribution_title(attribution), 80), *(["what happened"] if noted else [])]
+    return table([*head, "before", "after", "change"], "<" * len(head) + ">>>", rows)
+
+
+def _cut(shares: Sequence[Share], room: int) -> Sequence[Share]:
+    """What does not fit joins the remainder, so that the rows still add up."""
+    if len(shares) <= room + 1:
+        return shares
+    rest = shares[room:]
+    old, new = sum(share.old for share in rest), sum(share.new for share in rest)
+    return [*shares[:room], Share("everything else", old, new, remainder=True)]

@@ -1,0 +1,25 @@
+"""A check as a GitLab Code Quality report."""
+
+from __future__ import annotations
+
+import json
+
+from modelgate.display import inert
+from modelgate.reporters.check._issues import NOT_CHECKED, issues
+from modelgate.results.check import CheckResult
+
+_SEVERITIES = {"error": "major", "warning": "minor"}
+
+
+def render(result: CheckResult) -> str:
+    items = [
+        {
+            "description": "; ".join(issue.lines),
+            "check_name": issue.rule,
+            "fingerprint": issue.fingerprint,
+            "severity": "blocker" if issue.rule == NOT_CHECKED else _SEVERITIES[issue.severity],
+            "location": {"path": inert(issue.place.file), "lines": {"begin": issue.place.line}},
+        }
+        for issue in issues(result)
+    ]
+    return json.dumps(items, indent=2) + "\n"

@@ -1,0 +1,74 @@
+"""Untrusted text in Markdown. Only a code span keeps GitHub from making markup, links and mentions of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from modelgate.display import inert, shorten
+
+# Words and figures that mean nothing to Markdown.
+_PLAIN = re.compile(r"[^\W_]+(?:['-][^\W_]+)*|[+-]?\d+(?:[.,]\d+)*(?:%|[a-zA-Z]{0,3})|[?x]")
+# What GitHub links all the same: a commit's id, and references such as GH-12.
+_LINKED = re.compile(r"(?=\d*[a-f])[0-9a-f]{7}|\d{7}|[a-z]-\d", re.IGNORECASE)
+# A command that a message quotes, or else a word; the punctuation around either stays outside a span.
+_WORD = re.compile(r"(\(?)(`[\w-](?:[\w .:=/-]*[\w.])?`|[^ ]+?)([).,;:]{0,2})(?: |$)| ")
+_ALIGNMENTS = {"<": ":--", ">": "--:"}
+
+
+def code(name: str, width: int = 80) -> str:
+    """A name, exactly as it is spelt."""
+    return _span(shorten(inert(name), width)) if name.strip() else "*(no name)*"
+
+
+def prose(text: str, width: int = 600) -> str:
+    """A sentence that may hold names. Its ordinary words stay as they are, and any other goes in a span.
+
+    It is safe anywhere but at the very start of a block, where `1. ` would open a list.
+    """
+    pieces: list[tuple[bool, str]] = []
+    for match in _WORD.finditer(shorten(inert(text), width).strip()):
+        before, word, after = (part or "" for part in match.groups())
+        if word.count("(") > word.count(")") and after.startswith(")"):
+            word, after = word + ")", after[1:]
+        if re.fullmatch(r"`[\w .:=/-]+`", word):
+            pieces += [(False, before), (True, word[1:-1])]
+        elif word == "->":
+            pieces.append((False, f"{before}→"))
+        else:
+            pieces += [(False, before), (bool(word) and not _is_plain(word), word)]
+        pieces.append((False, after + " " * match[0].endswith(" ")))
+    runs = groupby((piece for piece in pieces if piece[1]), key=lambda piece: piece[0])
+    return "".join((_span if literal else str)("".join(text for _, text in run)) for literal, run in runs)
+
+
+def block(lines: Iterable[str], language: str) -> str:
+    text = "\n".join(shorten(inert(line), 500) for line in lines)
+    fence = "`" * max(_longest_backticks(text) + 1, 3)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def table(head: Sequence[str], align: str, rows: Iterable[Sequence[str]]) -> str:
+    """Cells are Markdown already. A pipe would split one even inside a span."""
+    lines = [head, [_ALIGNMENTS[side] for side in align], *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+def folded(title: str, blocks: Sequence[str]) -> list[str]:
+    """The title must be modelgate's own words: a span means nothing there."""
+    return [f"<details><summary>{title}</summary>", *blocks, "</details>"] if blocks else []
+
+
+def _is_plain(word: str) -> bool:
+    return bool(_PLAIN.fullmatch(word)) and not _LINKED.search(word)
+
+
+def _span(text: str) -> str:
+    fence = "`" * (_longest_backticks(text) + 1)
+    padding = " " if len(fence) > 1 or text != text.strip(" ") else ""
+    return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def _longest_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

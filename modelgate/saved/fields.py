@@ -1,0 +1,52 @@
+"""The fields of the result types, as the loader and the JSON Schema both see them."""
+
+from __future__ import annotations
+
+import dataclasses
+import types
+import typing
+from functools import cache
+from typing import Any, NamedTuple
+
+# The keys that every document has. A key that is added later never joins them, so that older documents stay valid.
+_REQUIRED = {
+    "CheckResult": "status models",
+    "ModelResult": "path status",
+    "Finding": "rule kind severity message",
+    "Location": "file line",
+    "Skipped": "rule reason",
+    "Side": "path",
+    "InspectResult": "path format metrics",
+    "PortInfo": "name",
+    "WeightInfo": "name kind dtype shape params bytes",
+    "DiffResult": "",
+    "WeightChange": "name change old_bytes new_bytes",
+    "CountChange": "old new",
+    "InterfaceChange": "change role",
+}
+
+
+class Field(NamedTuple):
+    name: str
+    hint: Any
+    required: bool
+    has_default: bool
+
+
+@cache
+def fields(record: type) -> tuple[Field, ...]:
+    hints, required = typing.get_type_hints(record), _REQUIRED.get(record.__name__, "").split()
+    return tuple(
+        Field(
+            each.name,
+            hints[each.name],
+            each.name in required,
+            each.default is not dataclasses.MISSING or each.default_factory is not dataclasses.MISSING,
+        )
+        for each in dataclasses.fields(record)
+    )
+
+
+def alternatives(hint: Any) -> tuple[Any, ...]:
+    """The members of a union, or the one type."""
+    return typing.get_args(hint) if typing.get_origin(hint) in (typing.Union, types.UnionType) else (hint,)

@@ -1,0 +1,51 @@
+"""Several reports as one, with a status that is never better than what they hold."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from modelgate import display
+from modelgate.results.check import EXIT_CODES, CheckResult, ModelResult
+
+# The path under which a report tells what went wrong with no one model.
+WHOLE_RUN = "."
+
+
+def merge(results: Sequence[CheckResult]) -> CheckResult:
+    # Two jobs can each build their own model at one path. Only what is the same in every way is a repeat.
+    distinct = {repr(model): model for result in results for model in map(_judged, result.models)}
+    models = sorted(distinct.values(), key=lambda model: model.path)
+    found = [model.status for model in models if model.status != "skipped"]
+    status = max([*found, *(result.status for result in results)], key=EXIT_CODES.__getitem__)
+    notes = [note for result in results for note in result.notes]
+    if status not in (*found, "pass"):
+        # The verdict stands, and no format may look clean.
+        models.insert(0, _judged(ModelResult(WHOLE_RUN, None, status)))
+    repeated = [this.path for this, that in pairwise(models) if this.path == that.path]
+    if repeated:
+        notes.append(f"listed once for each different result: {display.listing(sorted(set(repeated)))}")
+    commits = sorted({result.base_commit for result in results if result.base_commit})
+    baselines = sorted({result.baseline for result in results if result.baseline})
+    notes += [
+        f"the reports have different bases: {display.listing(bases, 6)}" for bases in (commits, baselines) if bases[1:]
+    ]
+    return replace(
+        results[0],
+        status=status,
+        models=tuple(models),
+        notes=tuple(dict.fromkeys(notes)),
+        base_commit=commits[0] if len(commits) == 1 else None,
+        baseline=baselines[0] if len(baselines) == 1 else None,
+        limit_changes=tuple(dict.fromkeys(change for result in results for change in result.limit_changes)),
+    )
+
+
+def _judged(model: ModelResult) -> ModelResult:
+    """A status may be worse than the findings, as under `--strict`, but not better."""
+    if model.error or model.status == "error":
+        return replace(model, status="error", error=model.error or "the report gives no cause")
+    if any(finding.severity == "error" for finding in model.findings):
+        return replace(model, status="fail")
+    return model
