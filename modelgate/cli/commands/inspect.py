@@ -1,4 +1,7 @@
-"""Show what is in a model."""
+"""Show what is in a model.
+
+With no listing asked for, it gives a summary on one screen.
+"""
 
 from __future__ import annotations
 
@@ -6,14 +9,47 @@ import argparse
 
 from modelgate import inspection
 from modelgate.cli import output, reading
+from modelgate.listings.request import Request, extend
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="any of the model's files, or its folder")
     output.add_arguments(parser, "inspect")
+    group = parser.add_argument_group("listings")
+    kinds = group.add_mutually_exclusive_group()
+    kinds.add_argument("--weights", action="store_true", help="every weight, then the totals")
+    kinds.add_argument("--vars", action="store_true", help="the same, for variables alone")
+    group.add_argument("--ops", action="store_true", help="every operator of the main graph, with its outputs")
+    group.add_argument(
+        "--match", metavar="GLOB", action="append", default=[], help="narrow those lists by name; may be repeated"
+    )
+    group.add_argument("--io", action="store_true", help="all inputs and outputs")
+    group.add_argument(
+        "-v",
+        "--verbose",
+        type=int,
+        choices=(0, 1, 2),
+        help="each subgraph: 0 counts and memory, 1 also operators with tensors and options, 2 also their cost",
+    )
+    for noun in ("tensor", "operator"):
+        group.add_argument(
+            f"--{noun}", metavar="ID", nargs="*", action="extend", help=f"just these {noun}s, by index, name or glob"
+        )
     reading.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    output.emit(inspection.inspect(reading.load(arguments.model, arguments)), arguments)
+    analysis = reading.load(arguments.model, arguments)
+    request = Request(
+        weights=arguments.weights,
+        variables=arguments.vars,
+        ops=arguments.ops,
+        io=arguments.io,
+        match=arguments.match,
+        level=arguments.verbose,
+        tensors=arguments.tensor,
+        operators=arguments.operator,
+        steps=arguments.format == "html",
+    )
+    output.emit(extend(inspection.inspect(analysis), analysis, request), arguments)
     return 0

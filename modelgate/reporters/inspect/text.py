@@ -1,34 +1,49 @@
-"""A model on one screen."""
+"""A model on one screen, or the listings that were asked for."""
 
 from __future__ import annotations
 
 import heapq
+from collections import Counter
 from collections.abc import Sequence
 
 from modelgate import display
+from modelgate.analysis import scopes
 from modelgate.analysis.metrics import METRICS
-from modelgate.display import inert
-from modelgate.reporters.terminal import columns, paint
+from modelgate.reporters import tables
+from modelgate.reporters.inspect import _listings
+from modelgate.reporters.terminal import TERMINAL, columns, paint
 from modelgate.results.inspect import InspectResult, PortInfo
 
 _ROWS = 5
-_HIDDEN_WHEN_ZERO = ("variable_params", "variable_bytes", "optimizer_bytes")
-_HEADLINE_METADATA = ("producer_name", "tensorflow_version", "min_runtime_version")
+_PORTS = 3
+_HEADLINE_METADATA = {
+    "general.architecture": "architecture",
+    "bits_per_weight": "bits per weight",
+    "producer_name": "from",
+    "tensorflow_version": "TensorFlow",
+    "keras_version": "Keras",
+    "min_runtime_version": "needs runtime",
+}
+# Metrics that say nothing when they are zero, or the same as this other one.
+_SAME_AS = {"variable_params": "params", "variable_bytes": "weight_bytes", "optimizer_bytes": ""}
+# The sum of the `--ops` listing, which shows it.
+_NOT_IN_SUMMARY = "op_output_elements"
 
 
 def render(result: InspectResult) -> str:
+    if result.listings:
+        return _listings.render(result)
     sections = {
-        "": _metrics(result),
         "inputs": _ports(result.inputs),
         "outputs": _ports(result.outputs),
         "signatures": _signatures(result),
         "operators": _operators(result),
-        "largest weights": _weights(result),
+        _weights_title(result): _weights(result),
     }
-    lines = [f"{paint(inert(result.path), 'bold')}  {inert(', '.join(_facts(result)))}"]
+    lines = [*tables.heading(result.path, _facts(result)), *_metrics(result)]
     for title, section in sections.items():
         if section:
-            lines += [paint(title, "bold"), *section] if title else section
+            lines += [paint(title, "bold"), *section]
     return "\n".join(lines) + "\n"
 
 
@@ -40,56 +55,75 @@ def _facts(result: InspectResult) -> list[str]:
         facts.append(f"tags {','.join(result.tags)}")
     if "" in result.opsets:
         facts.append(f"opset {result.opsets['']}")
-    known = [key for key in _HEADLINE_METADATA if key in result.metadata]
-    return facts + [f"{key.replace('_', ' ')} {display.shorten(result.metadata[key], 40)}" for key in known]
+    known = [(title, result.metadata.get(key)) for key, title in _HEADLINE_METADATA.items()]
+    return facts + [f"{title} {display.shorten(value, 40)}" for title, value in known if value]
 
 
 def _metrics(result: InspectResult) -> list[str]:
     rows = []
     for name, value in result.metrics.items():
-        if value is None or (name in _HIDDEN_WHEN_ZERO and not value):
+        dull = name in _SAME_AS and value in (0, result.metrics.get(_SAME_AS[name]))
+        if value is None or dull or name == _NOT_IN_SUMMARY:
             continue
-        metric = METRICS[name]
-        bound = "at least " if name in result.incomplete else ""
+        metric, shown = METRICS[name], display.amount(value, METRICS[name].unit)
+        if name in result.incomplete:
+            shown = f"at least {shown}" if value else "unknown"
         exact = f"({display.exact(value, 'bytes')})" if metric.unit == "bytes" and value >= 1000 else ""
-        rows.append((metric.title, bound + display.amount(value, metric.unit), exact))
-    notes = [f"  incomplete: {cause}" for cause in dict.fromkeys(result.incomplete.values())]
-    notes += [f"  assumed: {assumption}" for assumption in result.assumptions]
-    remarks = [inert(f"  {METRICS[name].title}: {note}") for name, note in result.notes.items()]
-    return columns(rows, "<><") + remarks + [paint(inert(note), "yellow") for note in notes]
+        rows.append((metric.title, shown, exact))
+    causes = dict.fromkeys(cause for name, cause in result.incomplete.items() if name != _NOT_IN_SUMMARY)
+    doubts = [*(f"incomplete: {cause}" for cause in causes), *(f"assumed: {each}" for each in result.assumptions)]
+    notes = [f"{METRICS[name].title}: {note}" for name, note in result.notes.items() if result.metrics[name]]
+    return [
+        *columns(rows, "<><"),
+        *(paint(line, "dim") for note in notes for line in tables.wrapped(note)),
+        *(paint(line, "yellow") for doubt in doubts for line in tables.wrapped(doubt)),
+    ]
 
 
 def _ports(ports: Sequence[PortInfo]) -> list[str]:
-    rows = [
-        (
-            display.shorten(f"{port.key} ({port.name})" if port.key not in (None, port.name) else port.name),
-            display.tensor(port.dtype, port.shape),
-            "" if port.scale is None else f"scale {port.scale:.6g}, zero point {port.zero_point}",
-        )
-        for port in ports[:_ROWS]
-    ]
-    return columns(rows, "<<<") + ([f"  and {len(ports) - _ROWS:,} more"] if len(ports) > _ROWS else [])
+    shown = ports if len(ports) <= _PORTS + 1 else ports[:_PORTS]
+    rows: list[Sequence[str]] = [_listings.port_cells(port) for port in shown]
+    if rows and tables.room(rows) < min(max(len(row[0]) for row in rows), tables.SHORTEST_NAME):
+        rows = [(*row[:2], "") for row in rows]
+    more = len(ports) - len(shown)
+    return tables.fitted(rows, "<<<") + ([f"  and {more:,} more: --io lists all"] if more else [])
 
 
 def _signatures(result: InspectResult) -> list[str]:
     keys = [f"{each.key} (shown)" if each.key == result.signature else each.key for each in result.signatures]
-    return [inert(f"  {display.listing(keys, 8)}")] if len(keys) > 1 else []
+    return _one_line(keys) if len(keys) > 1 else []
 
 
 def _operators(result: InspectResult) -> list[str]:
     ranked = sorted(result.op_counts.items(), key=lambda item: -item[1])
-    return [inert("  " + display.listing([f"{name} {count:,}" for name, count in ranked], 6))] if ranked else []
+    return _one_line([f"{name} {count:,}" for name, count in ranked])
+
+
+def _one_line(names: Sequence[str]) -> list[str]:
+    lines = (display.inert(f"  {display.listing(names, most)}") for most in range(min(len(names), 12), 0, -1))
+    fitting = (line for line in lines if len(line) <= TERMINAL.get().width)
+    return [next(fitting, display.inert(f"  {display.listing(names, 1)}"))] if names else []
+
+
+def _weights_title(result: InspectResult) -> str:
+    sizes: Counter[str] = Counter()
+    for weight in result.weights:
+        sizes[weight.dtype] += weight.bytes
+    shares = [f"{dtype} {display.percent(size, sizes.total())}" for dtype, size in sizes.most_common(3) if size]
+    title = f"largest of {len(result.weights):,} weights" if len(result.weights) > _ROWS else "weights"
+    detailed = f"{title} ({', '.join(shares)})"
+    return display.inert(detailed if len(shares) > 1 and len(detailed) <= TERMINAL.get().width else title)
 
 
 def _weights(result: InspectResult) -> list[str]:
     total = result.metrics["weight_bytes"] or 1
     rows = [
         (
-            display.shorten(w.name, 52),
+            scopes.meaningful_part(w.name) if result.format == "tflite" else w.name,
             display.tensor(w.dtype, w.shape),
             display.size(w.bytes),
             display.percent(w.bytes, total),
         )
         for w in heapq.nlargest(_ROWS, result.weights, key=lambda weight: weight.bytes)
     ]
-    return columns(rows, "<<>>")
+    return tables.fitted(rows, "<<>>")

@@ -1,0 +1,123 @@
+"""Show where a model's parameters, compute, time and memory go.
+
+The options are tfprof's. Lists are separated by commas, and a regex must match the whole name.
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+
+from modelgate.cli import output, reading, tracing
+from modelgate.options import units
+from modelgate.profiling import profile
+from modelgate.profiling.query import AMOUNTS, DETAILS, VIEWS, Query
+
+_ONE_SCREEN = 18
+_ALIASES = {"flops": "float_ops", "requested_bytes": "bytes"}
+_PATTERNS = {
+    "account-type": "count only operators with such a type or device",
+    "start-name": "begin at these rows",
+    "trim-name": "go no further than these rows",
+    "show-name": "show only these rows",
+    "hide-name": "hide these rows; what is under them moves up",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="any of the model's files, or its folder")
+    parser.add_argument(
+        "--view",
+        choices=VIEWS,
+        default="scope",
+        help="group by name scope (the default), data flow, operator type or Python source line",
+    )
+    output.add_arguments(parser, "profile")
+    tracing.add_arguments(parser)
+    group = parser.add_argument_group("choosing rows and columns")
+    group.add_argument(
+        "--top",
+        metavar="N",
+        type=_count,
+        help=f"keep the N largest rows; 0 keeps all (default: {_ONE_SCREEN} in a table with no filter, else all)",
+    )
+    group.add_argument("--order-by", metavar="FIGURE", type=_order, help=f"name, {', '.join(AMOUNTS)}")
+    group.add_argument(
+        "--select",
+        metavar="A,B",
+        type=_columns,
+        action="extend",
+        default=[],
+        help=f"columns: those figures, and {', '.join(DETAILS)}",
+    )
+    group.add_argument("--max-depth", metavar="N", type=_count, help="the root is at depth 1")
+    for name, meaning in _PATTERNS.items():
+        group.add_argument(f"--{name}-regexes", metavar="A,B", type=_regexes, action="extend", help=meaning)
+    group.add_argument("--account-displayed-op-only", action="store_true", help="totals leave hidden rows out")
+    group = parser.add_argument_group("hiding small rows", "Amounts may have units: 25k, 3.5M, 300KB.")
+    for option, figure in AMOUNTS.items():
+        flags = [f"--min-{name.replace('_', '-')}" for name in (option, *(["flops"] if figure == "flops" else []))]
+        group.add_argument(*flags, dest=f"min_{figure}", metavar="N", type=_size if "bytes" in figure else _count)
+    reading.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    query = Query(
+        view=arguments.view,
+        order_by=arguments.order_by,
+        select=tuple(arguments.select),
+        minimums={figure: getattr(arguments, f"min_{figure}") or 0 for figure in AMOUNTS.values()},
+        max_depth=arguments.max_depth,
+        step=tracing.step(arguments),
+        account_types=arguments.account_type_regexes,
+        start=arguments.start_name_regexes,
+        show=arguments.show_name_regexes,
+        trim=arguments.trim_name_regexes or (),
+        hide=arguments.hide_name_regexes or (),
+        displayed_only=arguments.account_displayed_op_only,
+        top=arguments.top,
+    )
+    if query.top is None and arguments.format == "text" and not query.filters_rows:
+        query = query._replace(top=_ONE_SCREEN)
+    result = profile.profile(tracing.load(arguments), query, with_timeline=arguments.format == "timeline")
+    output.emit(result, arguments)
+    return 0
+
+
+def _figure(text: str, others: tuple[str, ...]) -> str:
+    name = text.strip().replace("-", "_")
+    name = _ALIASES.get(name, name)
+    if name not in (*AMOUNTS, *others):
+        raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join((*AMOUNTS, *others))}")
+    return AMOUNTS.get(name, name)
+
+
+def _order(text: str) -> str:
+    return _figure(text, ("name",))
+
+
+def _columns(text: str) -> list[str]:
+    return [_figure(name, DETAILS) for name in text.split(",")]
+
+
+def _regexes(text: str) -> list[re.Pattern[str]]:
+    # A comma in `{1,3}` or in `[,;]` belongs to the regex.
+    parts = re.findall(r"(?:\\.|\{\d*,\d*\}|\[[^\]]*\]|[^,])+", text)
+    try:
+        return [re.compile(part, re.DOTALL) for part in parts]
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a regex ({error}); `.*` stands for any text") from error
+
+
+def _count(text: str) -> int:
+    try:
+        return units.count(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def _size(text: str) -> int:
+    try:
+        return units.size(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error

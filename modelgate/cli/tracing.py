@@ -1,0 +1,38 @@
+"""The options that name traces, which `profile` and `advise` share."""
+
+from __future__ import annotations
+
+import argparse
+import os
+
+from modelgate.cli import reading
+from modelgate.files.disk import DiskTree
+from modelgate.files.tree import normalize
+from modelgate.profiling import profile, trace_files
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("measurements")
+    group.add_argument(
+        "--trace",
+        metavar="FILE",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="TensorFlow RunMetadata or ONNX Runtime profile JSON; each run in them is a step, numbered from 0",
+    )
+    group.add_argument("--op-log", metavar="FILE", help="tfprof's OpLog: Python stacks, FLOPs and more types")
+    group.add_argument("--step", metavar="N", type=int, default=-1, help="use this step (default: -1, the mean of all)")
+
+
+def step(arguments: argparse.Namespace) -> int | None:
+    return None if arguments.step < 0 else int(arguments.step)
+
+
+def load(arguments: argparse.Namespace) -> profile.Subject:
+    analysis, tree = reading.load(arguments.model, arguments), DiskTree()
+    # tfprof takes its list with commas.
+    paths = [path for given in arguments.trace for path in ([given] if os.path.exists(given) else given.split(","))]
+    trace = trace_files.read_traces(tree, list(map(normalize, paths)), analysis.model)
+    log = trace_files.read_op_log(tree, normalize(arguments.op_log), analysis.model) if arguments.op_log else {}
+    return profile.subject(analysis, trace, log, step(arguments))

@@ -1,0 +1,1 @@
+"""The listings of `inspect`: weights, operators and tensors, one by one."""

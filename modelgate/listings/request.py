@@ -1,0 +1,116 @@
+"""Adding the listings that were asked for to what `inspect` always gives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from modelgate.analysis import cost, memory, shapes
+from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.weight_names import names_by_weight
+from modelgate.errors import ModelgateError
+from modelgate.listings import subgraphs
+from modelgate.model import Model
+from modelgate.options import globs
+from modelgate.results.inspect import InspectResult
+from modelgate.results.listings import OperatorCost, OpOutputs, OutputInfo, WeightTotals
+
+
+class Request(NamedTuple):
+    weights: bool = False
+    variables: bool = False
+    ops: bool = False
+    io: bool = False
+    match: Sequence[str] = ()
+    level: int | None = None
+    # Indices, names or globs; an empty list is all.
+    tensors: Sequence[str] | None = None
+    operators: Sequence[str] | None = None
+    # The cost and the live bytes at each step of an inference.
+    steps: bool = False
+
+
+def extend(result: InspectResult, analysis: Analysis, request: Request) -> InspectResult:
+    model, listings = analysis.model, []
+    if request.weights or request.variables or (request.match and not request.ops):
+        listings.append("variables" if request.variables else "weights")
+        result = _with_weights(result, analysis, request)
+    if request.ops:
+        _require_graph(model, "--ops")
+        listings.append("ops")
+        result = replace(result, op_outputs=_op_outputs(analysis, request.match))
+    if request.io:
+        if model.inputs is None:
+            _require_graph(model, "--io")
+        listings.append("io")
+    if request.tensors is not None or request.operators is not None:
+        if request.operators is not None:
+            _require_graph(model, "--operator")
+        listings.append("subgraphs")
+        result = replace(result, subgraphs=subgraphs.chosen(analysis, request.tensors, request.operators))
+    elif request.level is not None:
+        _require_graph(model, "-v")
+        listings.append("subgraphs")
+        graphs, totals = subgraphs.at_level(analysis, request.level)
+        result = replace(result, subgraphs=graphs, subgraph_totals=totals)
+    if request.steps or request.ops or request.level == 2:
+        result = replace(result, operators=operator_costs(analysis))
+    return replace(result, listings=tuple(listings) or None)
+
+
+def operator_costs(analysis: Analysis) -> tuple[OperatorCost, ...]:
+    """In running order. An operator that runs more than once has its whole cost at the first step."""
+    costs = {id(each.op): each for each in cost.op_costs(analysis)}
+    steps: list[tuple[str, str, cost.OpCost | None, int | None]] = [
+        (point.op.name, point.op.type, costs.pop(id(point.op), None), point.live_bytes)
+        for point in memory.timeline(analysis).points
+    ]
+    # Memory is not followed into every branch that has a cost.
+    steps += [(each.op.name, each.op.type, each, None) for each in costs.values() if any(each[2:])]
+    return tuple(
+        OperatorCost(name, kind, _known(own.macs, own.macs_unknown), _known(own.flops, own.flops_unknown), live)
+        if own
+        else OperatorCost(name, kind, 0, 0, live)
+        for name, kind, own, live in steps
+    )
+
+
+def _known(value: int, cause: str | None) -> int | None:
+    return None if cause and not value else value
+
+
+def _require_graph(model: Model, flag: str) -> None:
+    if not model.graphs:
+        cause = f"a {model.format} file has no graph, which {flag} needs"
+        raise ModelgateError(f"{model.path}: {cause}. Use --weights, or --tensor NAME.")
+
+
+def _with_weights(result: InspectResult, analysis: Analysis, request: Request) -> InspectResult:
+    names = analysis.once(names_by_weight) if request.match else {}
+    listed = tuple(
+        info
+        for weight, info in zip(analysis.model.weights, result.weights, strict=True)
+        if (weight.kind == "variable" or not request.variables) and _matches(names.get(weight, ()), request.match)
+    )
+    totals = WeightTotals(len(listed), sum(each.params for each in listed), sum(each.bytes for each in listed))
+    return replace(result, weights=listed, weight_totals=totals)
+
+
+def _matches(names: Iterable[str], wanted: Sequence[str]) -> bool:
+    return not wanted or any(globs.matches_any(name, wanted) for name in names)
+
+
+def _op_outputs(analysis: Analysis, match: Sequence[str]) -> tuple[OpOutputs, ...]:
+    """Of the main graph, at the shapes that `op_output_elements` uses."""
+    known = shapes.for_inference(analysis) if analysis.input_shapes else shapes.declared(analysis)
+    graph, found = next(iter(analysis.model.graphs.values())), []
+    steps = {id(step.op): step for step in known.frame(graph.name).steps}
+    for op in graph.ops:
+        if _matches((op.name, op.name.removeprefix("/"), *op.name.split(";")), match):
+            facts = [fact for key, fact in zip(op.outputs, steps[id(op)].outputs, strict=True) if key is not None]
+            sizes = [fact.elements for fact in facts]
+            total, complete = sum(filter(None, sizes)), None not in sizes
+            outputs = tuple(OutputInfo(fact.dtype, fact.shape) for fact in facts)
+            found.append(OpOutputs(op.name, op.type, outputs, total if total or complete else None, complete))
+    return tuple(found)

@@ -1,0 +1,1 @@
+"""Where parameters, compute, time and memory go: a model and its traces as rows."""

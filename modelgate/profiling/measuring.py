@@ -1,0 +1,66 @@
+"""Adding what traces and an OpLog say to the operators that the model has."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from modelgate.analysis import scopes
+from modelgate.model import Model
+from modelgate.profiling.nodes import Node, unknown
+from modelgate.profiling.records import Logged, Trace
+
+# TensorFlow runs a function in line, and puts the name of the call before those of its operators.
+_INLINED = re.compile(r"^(?:(?:Stateful)?PartitionedCall(?:_\d+)?/)+")
+
+
+def add_log(nodes: Sequence[Node], log: Mapping[str, Logged]) -> int:
+    """Gives the number of operators that the log knows."""
+    known = [node for node in nodes if node.name in log]
+    for node in known:
+        entry = log[node.name]
+        node.other_types += entry.types
+        node.stack = entry.stack
+        if entry.flops:
+            node.amounts["flops"] = entry.flops
+            del node.amounts[unknown("flops")]
+    return len(known)
+
+
+def add_trace(nodes: list[Node], trace: Trace, step: int | None, model: Model) -> list[Node]:
+    """Gives the operators that only the trace has, which join `nodes`."""
+    by_name = {node.name: node for node in reversed(nodes) if node.op}
+    # ONNX Runtime numbers the nodes that are left once constants have become initializers.
+    numbered = [node for node in nodes if node.op and node.type != "Constant" and node.graph is model.main]
+    added = []
+    for number, records in enumerate(trace.steps):
+        for record in records:
+            node = by_name.get(record.name) or by_name.get(_INLINED.sub("", record.name))
+            if node is None and record.position is not None and record.position < len(numbered):
+                node = numbered[record.position] if numbered[record.position].type.endswith(record.type) else None
+            if node is None:
+                path = scopes.path(record.name, model.format, record.type)
+                node = by_name[record.name] = Node(record.name, record.type, path, Counter(occurrence=1))
+                added.append(node)
+            node.records.setdefault(number, []).append(record)
+    nodes += added
+    for node in nodes:
+        if node.records:
+            _measure(node, step)
+    return added
+
+
+def _measure(node: Node, step: int | None) -> None:
+    node.device = next((each.device for run in node.records.values() for each in run if not each.on_accelerator), "")
+    node.other_types += (node.device,) if node.device else ()
+    steps = list(node.records.values()) if step is None else [node.records.get(step, [])]
+    sums: Counter[str] = Counter()
+    for records in steps:
+        for record in records:
+            sums.update(record.amounts)
+    node.amounts.update({name: amount // len(steps) for name, amount in sums.items()})
+    if node.device:
+        # In a loop an operator does its work many times, and in a step that skips it, none.
+        for name in ("macs", "flops"):
+            node.amounts[name] *= node.amounts["runs"]

@@ -1,0 +1,166 @@
+"""A model as the things that a profile adds up: its operators, and the weights that belong to none."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from modelgate import display, dtypes
+from modelgate.analysis import cost, operators, scopes
+from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.weight_names import users_by_weight
+from modelgate.model import Graph, Model, Op, Weight
+from modelgate.profiling.records import Frame, Record
+
+# Integer constants up to this size are shapes, axes and paddings.
+_LONGEST_SETTING = 16
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Node:
+    name: str
+    type: str
+    path: scopes.Path
+    # By figure; `unknown(figure)` marks one that is only a lower bound.
+    amounts: Counter[str]
+    graph: Graph | None = None
+    op: Op | None = None
+    inputs: list[Node] = field(default_factory=list)
+    weights: tuple[Weight, ...] = ()
+    other_types: tuple[str, ...] = ()
+    device: str = ""
+    stack: tuple[Frame, ...] = ()
+    # By step.
+    records: dict[int, list[Record]] = field(default_factory=dict)
+
+    @property
+    def short_name(self) -> str:
+        return scopes.meaningful_part(self.name, self.type) if ";" in self.name else self.name
+
+
+class Inventory(NamedTuple):
+    nodes: list[Node]
+    # By figure, the first cause of its being unknown somewhere.
+    incomplete: dict[str, str]
+    notes: list[str]
+
+
+def unknown(figure: str) -> str:
+    return f"unknown {figure}"
+
+
+def inventory(analysis: Analysis, *, whole_graph: bool) -> Inventory:
+    """The main graph's operators and those that an inference calls, with the cost of that inference.
+
+    A trace may be of any run, such as a training step, so with `whole_graph` every TensorFlow operator has its cost.
+    """
+    model, found = analysis.model, Inventory([], {}, [])
+    costs = {id(each.op): each for each in cost.op_costs(analysis)}
+    if whole_graph and model.dialect == "tensorflow" and model.main:
+        costs |= {id(each.op): each for each in cost.graph_costs(analysis, model.main.name)}
+    placed = [(model.main, op) for op in model.main.ops] if model.main and model.main is model.entry else []
+    placed += [(each.graph, each.op) for each in costs.values()]
+    by_op = {id(op): (graph, op) for graph, op in placed}
+    nodes = {
+        key: Node(op.name, op.type, scopes.op_path(op, model.format), Counter(occurrence=1), graph, op)
+        for key, (graph, op) in by_op.items()
+    }
+    for key, each in costs.items():
+        for figure, value, cause in (("macs", each.macs, each.macs_unknown), ("flops", each.flops, each.flops_unknown)):
+            if value:
+                nodes[key].amounts[figure] = value
+            if cause:
+                nodes[key].amounts[unknown(figure)] = 1
+                found.incomplete.setdefault(figure, cause)
+    found.nodes.extend(nodes.values())
+    _connect(model, nodes)
+    _add_weights(analysis, nodes, found)
+    return found
+
+
+def _connect(model: Model, nodes: Mapping[int, Node]) -> None:
+    by_name = {(node.graph, node.name): node for node in nodes.values()}
+
+    def producers(graph: Graph, keys: Iterable[int | str | None]) -> list[Node]:
+        ops = (graph.producers.get(key) for key in keys if key is not None)
+        return [nodes[id(op)] for op in ops if id(op) in nodes]
+
+    results = {name: producers(graph, graph.outputs) for name, graph in model.graphs.items()}
+    for node in nodes.values():
+        if node.graph and node.op:
+            # The first call of a function stands for all.
+            node.inputs = [result for name in node.op.calls for result in results.pop(name, ())]
+            node.inputs += producers(node.graph, node.op.inputs + node.op.captures)
+            node.inputs += filter(None, (by_name.get((node.graph, name)) for name in node.op.control_inputs))
+
+
+def _add_weights(analysis: Analysis, nodes: Mapping[int, Node], found: Inventory) -> None:
+    model = analysis.model
+    is_tensorflow = model.dialect == "tensorflow"
+    holders = _makers(nodes) if is_tensorflow else _users(analysis, nodes)
+    has_variables = is_tensorflow and any(weight.kind == "variable" for weight in model.weights)
+    passed_over = 0
+    for weight in model.weights:
+        if weight not in holders:
+            holders[weight] = [Node(weight.name, weight.kind, scopes.path(weight.name, model.format), Counter())]
+            found.nodes.append(holders[weight][0])
+        counted = not has_variables or _is_parameter(weight, holders[weight][0])
+        passed_over += 0 if counted else weight.params
+        for node, params in _portions(weight, holders[weight]):
+            node.weights += (weight,) if len(node.weights) < 8 else ()
+            node.amounts["params"] += params if counted else 0
+            node.amounts["weight_bytes"] += weight.bytes * params // max(weight.params, 1)
+            if is_tensorflow and weight.kind == "variable" and weight.values:
+                node.other_types = ("_checkpoint_variables",)
+            # The exporter that numbers its operators still names its weights by module.
+            if model.dialect == "onnx" and node.op and len(node.path) == 1:
+                node.path = (*scopes.path(weight.name, model.format)[:-1], *node.path)
+    if passed_over:
+        what = display.plural(passed_over, "element")
+        found.notes.append(f"params leaves out {what} of constants that are scalars, shapes or initial values")
+    found.notes.extend(f"params and weights are incomplete: {cause}" for cause in model.uncounted_weights)
+
+
+def _makers(nodes: Mapping[int, Node]) -> dict[Weight, list[Node]]:
+    """In TensorFlow a weight is an operator."""
+    found: dict[Weight, list[Node]] = {}
+    for node in nodes.values():
+        if (
+            node.graph
+            and node.op
+            and node.op.outputs
+            and (weight := node.graph.tensor(node.op.outputs[0] or "").weight)
+        ):
+            found.setdefault(weight, []).append(node)
+    return found
+
+
+def _users(analysis: Analysis, nodes: Mapping[int, Node]) -> dict[Weight, list[Node]]:
+    """Elsewhere it belongs to the first operator that computes with it, past any that only convert it."""
+    found, dialect = {}, analysis.model.dialect
+    for weight, users in analysis.once(users_by_weight).items():
+        if ops := [op for _, op, _ in users if id(op) in nodes]:
+            user = min(ops, key=lambda op: operators.describe(dialect, op).family in ("other", "quantization"))
+            found[weight] = [nodes[id(user)]]
+    return found
+
+
+def _portions(weight: Weight, holders: list[Node]) -> list[tuple[Node, int]]:
+    """A partitioned variable is one weight in several operators."""
+    shapes = [node.op.attributes.get("shape") for node in holders if node.op] if len(holders) > 1 else []
+    sizes = [math.prod(shape) for shape in shapes if isinstance(shape, tuple) and all(type(n) is int for n in shape)]
+    if len(sizes) == len(holders) and sum(sizes) == weight.params:
+        return list(zip(holders, sizes, strict=True))
+    return [(holders[0], weight.params)]
+
+
+def _is_parameter(weight: Weight, node: Node) -> bool:
+    """Beside variables, most constants are shapes, settings or the values that the variables start from."""
+    if weight.kind == "variable":
+        return True
+    readers = node.graph.consumers.get(f"{node.name}:0", ()) if node.graph else ()
+    initial = "/Initializer/" in weight.name or any(op.type in ("Assign", "AssignVariableOp") for op in readers)
+    return weight.params > 1 and not initial and (dtypes.is_float(weight.dtype) or weight.params > _LONGEST_SETTING)

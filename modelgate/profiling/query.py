@@ -1,0 +1,55 @@
+"""What a profile is asked for: tfprof's options, and the figures that they can name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+Patterns = Sequence[re.Pattern[str]]
+VIEWS = ("scope", "graph", "op", "code")
+# By the name that options use, which is tfprof's, the name in rows.
+AMOUNTS = {
+    "params": "params",
+    "weight_bytes": "weight_bytes",
+    "macs": "macs",
+    "float_ops": "flops",
+    "micros": "micros",
+    "accelerator_micros": "accelerator_micros",
+    "cpu_micros": "cpu_micros",
+    "bytes": "requested_bytes",
+    "peak_bytes": "peak_bytes",
+    "residual_bytes": "residual_bytes",
+    "output_bytes": "output_bytes",
+    "occurrence": "occurrence",
+}
+DETAILS = ("device", "op_types", "input_shapes", "tensor_value")
+
+
+class Query(NamedTuple):
+    view: str = "scope"
+    # Figures go by their names in rows. None, or nothing, leaves the choice to the view.
+    order_by: str | None = None
+    select: tuple[str, ...] = ()
+    minimums: Mapping[str, int] = {}
+    max_depth: int | None = None
+    # None averages the steps.
+    step: int | None = None
+    # For these three, None is everything.
+    account_types: Patterns | None = None
+    start: Patterns | None = None
+    show: Patterns | None = None
+    trim: Patterns = ()
+    hide: Patterns = ()
+    displayed_only: bool = False
+    # Keep only this many rows, those that matter most.
+    top: int | None = None
+
+    @property
+    def filters_rows(self) -> bool:
+        patterns = (self.start, self.show, self.trim, self.hide)
+        return self.max_depth is not None or any(self.minimums.values()) or any(patterns)
+
+
+def matches(name: str, patterns: Patterns | None) -> bool:
+    return patterns is None or any(pattern.fullmatch(name) for pattern in patterns)

@@ -1,0 +1,44 @@
+"""The rows on show as bars in time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from modelgate.profiling.query import Query
+from modelgate.profiling.views import Branch
+from modelgate.results.profile import Span
+
+
+def spans(root: Branch, query: Query) -> tuple[Span, ...]:
+    if query.view == "code":
+        return tuple(_flame(root))
+    runs = [
+        Span(
+            node.name,
+            node.type,
+            run.device,
+            run.thread,
+            run.start,
+            run.duration,
+            step,
+            run.amounts.get("requested_bytes"),
+        )
+        for branch in root.walk()
+        for node in branch.nodes
+        for step, records in node.records.items()
+        if query.step in (None, step)
+        for run in records
+    ]
+    return tuple(sorted(runs, key=lambda span: (span.step, span.start, -span.duration)))
+
+
+def _flame(root: Branch) -> Iterator[Span]:
+    """Source lines do not run when their operators do, so each is as wide as its total, under its caller."""
+    starts = {root: 0}
+    for branch in root.walk():
+        start = starts.pop(branch)
+        for child in branch.children:
+            starts[child] = start
+            if micros := child.total["micros"]:
+                yield Span(child.name, "code", "Python source", 0, start, micros)
+            start += micros

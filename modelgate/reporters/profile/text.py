@@ -1,0 +1,137 @@
+"""A profile as a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from modelgate import display
+from modelgate.reporters import tables
+from modelgate.reporters.terminal import columns, paint
+from modelgate.results.profile import FIGURES, ProfileResult, Row
+
+_TITLES = {
+    "weight_bytes": "weights",
+    "macs": "MACs",
+    "flops": "FLOPs",
+    "micros": "time",
+    "accelerator_micros": "accelerator",
+    "cpu_micros": "cpu",
+    "requested_bytes": "requested",
+    "peak_bytes": "peak",
+    "residual_bytes": "residual",
+    "output_bytes": "output",
+    "occurrence": "count",
+}
+_FIRST_COLUMN = {"scope": "scope", "graph": "operator", "op": "type", "code": "line"}
+# In these views a total is a running one, so rows show their own figures, and one column the total.
+_RUNNING_TOTALS = {"op": "from here", "graph": "with inputs"}
+_DEEPEST_INDENT = 24
+
+
+def render(result: ProfileResult) -> str:
+    lines = tables.heading(result.path, _facts(result))
+    table = _table(result)
+    lines += [paint(table[0], "bold"), *table[1:]]
+    if result.rows_left_out:
+        more = f"{display.plural(result.rows_left_out, 'more row')}: --top N shows more, and --top 0 all"
+        lines += [paint(line, "dim") for line in tables.wrapped(more, "")]
+    causes = dict.fromkeys(cause for name, cause in result.incomplete.items() if name in result.select)
+    doubts = [*(f"incomplete: {cause}" for cause in causes), *(f"assumed: {each}" for each in result.assumptions)]
+    lines += [paint(line, "yellow") for doubt in doubts for line in tables.wrapped(doubt, "")]
+    lines += [line for note in result.notes for line in tables.wrapped(f"note: {note}", "")]
+    return "\n".join(lines) + "\n"
+
+
+def _facts(result: ProfileResult) -> list[str]:
+    facts = [result.format, f"by {_TITLES.get(result.order_by, result.order_by)}"]
+    figures = [name for name in result.select if name in FIGURES and result.view not in _RUNNING_TOTALS]
+    if any(row.own[name] not in (0, row.total[name]) for row in result.rows for name in figures):
+        facts.append("own/total where they differ")
+    if result.step is not None:
+        return [*facts, f"step {result.step}"]
+    return [*facts, f"mean of {result.steps} steps"] if result.steps > 1 else facts
+
+
+def _table(result: ProfileResult) -> list[str]:
+    names = [_FIRST_COLUMN[result.view], "total", *(_name(row, result.view) for row in result.rows[1:])]
+    figures = [name for name in result.select if name in FIGURES]
+    amounts = {name: _amounts(result, name) for name in figures}
+    shares = {name: _shares(result, name) for name in figures if name != "occurrence"}
+    details = [
+        [name.replace("_", " "), *(_detail(name, row.details[name]) for row in result.rows)]
+        for name in result.select
+        if name not in FIGURES
+    ]
+    rest = [_rest(result)] if result.view in _RUNNING_TOTALS and result.order_by in shares else []
+    while True:
+        numbers = [column for name in figures for column in (amounts[name], shares.get(name)) if column]
+        rows = list(zip(names, *numbers, *rest, *details, strict=True))
+        # Where room is short the shares go, but for that of the figure that orders the rows.
+        spare = [name for name in shares if name != result.order_by]
+        if not spare or tables.room([row[: len(row) - len(details)] for row in rows], "") >= min(
+            max(map(len, names)), 30
+        ):
+            break
+        del shares[spare[-1]]
+    align = "<" + ">" * len(numbers + rest)
+    if not details:
+        return tables.fitted(rows, align, "")
+    # Details may run past the edge; names should not pay for them.
+    lines = tables.fitted([row[: len(align)] for row in rows], align, "")
+    width = max(map(len, lines))
+    tails = columns([row[len(align) :] for row in rows], "<" * len(details))
+    return [(line.ljust(width) + tail).rstrip() for line, tail in zip(lines, tails, strict=True)]
+
+
+def _name(row: Row, view: str) -> str:
+    if view == "graph":
+        # A chain of layers is as deep as it is long, so the depth is a number.
+        return f"{row.depth:>3} {row.label}"
+    return "  " * min(row.depth, _DEEPEST_INDENT) + row.label
+
+
+def _amounts(result: ProfileResult, figure: str) -> list[str]:
+    """`own/total` where they differ, and a row has a figure of its own."""
+    cells = [_TITLES.get(figure, figure)]
+    for row in result.rows:
+        own, total = row.own[figure], row.total[figure]
+        bound = "+" if figure in row.incomplete and total else ""
+        if row.depth and result.view in _RUNNING_TOTALS:
+            cells.append(_amount(figure, own))
+        else:
+            cells.append(("" if own in (0, total) else f"{_amount(figure, own)}/") + _amount(figure, total) + bound)
+    return cells
+
+
+def _shares(result: ProfileResult, figure: str) -> list[str]:
+    whole, flat = result.rows[0].total[figure], result.view in _RUNNING_TOTALS
+    parts = [(row.own if flat else row.total)[figure] for row in result.rows[1:]]
+    return ["", "", *(display.percent(part, whole) if part and whole else "" for part in parts)]
+
+
+def _rest(result: ProfileResult) -> list[str]:
+    """What a row takes with all the types after it, or with all its inputs, of the figure that orders them."""
+    whole = result.rows[0].total[result.order_by]
+    parts = [row.total[result.order_by] for row in result.rows[1:]]
+    return [
+        _RUNNING_TOTALS[result.view],
+        "",
+        *(display.percent(part, whole) if part and whole else "" for part in parts),
+    ]
+
+
+def _amount(figure: str, value: int | None) -> str:
+    if not value:
+        return "?" if value is None else "-"
+    if figure.endswith("bytes"):
+        return display.size(value)
+    return tables.duration(value) if figure.endswith("micros") else tables.count(value)
+
+
+def _detail(name: str, values: Sequence[Any]) -> str:
+    if name == "input_shapes":
+        values = [f"({', '.join(map(display.shape, shapes))})" for shapes in values]
+    elif name == "tensor_value":
+        values = [f"[{', '.join(f'{v:.4g}' if isinstance(v, float) else str(v) for v in each)}]" for each in values]
+    return display.listing(values, 4)

@@ -1,0 +1,91 @@
+"""Where a model's parameters, compute, time and memory go."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from modelgate.results.base import Result, plain
+
+FIGURES = (
+    "params",
+    "weight_bytes",
+    "macs",
+    "flops",
+    "micros",
+    "accelerator_micros",
+    "cpu_micros",
+    "requested_bytes",
+    "peak_bytes",
+    "residual_bytes",
+    "output_bytes",
+    "occurrence",
+    "runs",
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    # What tells it from the row above it.
+    label: str
+    depth: int
+    # Of `FIGURES`: absent where nothing measures it, None where it is unknown for this row.
+    own: Mapping[str, int | None]
+    total: Mapping[str, int | None]
+    # The figures whose total is only a lower bound.
+    incomplete: tuple[str, ...]
+    # What `--select` asked for besides figures.
+    details: Mapping[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "depth": self.depth,
+            **{f"total_{name}": self.total.get(name) for name in FIGURES},
+            **{name: self.own.get(name) for name in FIGURES},
+            "incomplete": list(self.incomplete),
+            **plain(self.details),
+        }
+
+
+@dataclass(frozen=True)
+class Span:
+    """A bar of the timeline, in microseconds."""
+
+    name: str
+    type: str
+    device: str
+    thread: int
+    start: int
+    duration: int
+    step: int | None = None
+    requested_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class ProfileResult(Result):
+    kind: ClassVar[str] = "profile"
+
+    path: str
+    format: str
+    view: str
+    steps: int
+    # None where the steps are averaged.
+    step: int | None
+    order_by: str
+    select: tuple[str, ...]
+    incomplete: Mapping[str, str]
+    assumptions: tuple[str, ...]
+    notes: tuple[str, ...]
+    rows_left_out: int
+    # The root first.
+    rows: tuple[Row, ...]
+    # Only for the timeline.
+    spans: tuple[Span, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        document = Result.to_dict(replace(self, rows=(), spans=()))
+        del document["spans"]
+        return document | {"rows": [row.to_dict() for row in self.rows]}
