@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from modelgate import display
+from modelgate.analysis.usage import is_saver
 from modelgate.options import globs
 from modelgate.options.kinds import NAME_GLOBS, Option
-from modelgate.rules.rule import Outcome, Problem, Target, rule
+from modelgate.rules._findings import per_type
+from modelgate.rules.rule import Outcome, Target, rule
 
 _OPS = Option("ops", NAME_GLOBS, "Operator types, as `inspect` lists them.", required=True)
 
@@ -15,12 +16,8 @@ _OPS = Option("ops", NAME_GLOBS, "Operator types, as `inspect` lists them.", req
 def by_type(target: Target, wanted: Callable[[str], bool], verdict: str) -> Outcome:
     """One problem for each wanted operator type, with where it is used."""
     target.graphs()
-    users: dict[str, list[str]] = {}
-    for _, op in target.model.find_ops(wanted):
-        users.setdefault(op.type, []).append(op.name)
-    for kind, names in sorted(users.items()):
-        uses = display.plural(len(names), "use")
-        yield Problem(f"{kind} {verdict} ({uses})", kind, (f"at: {display.listing(names)}",), len(names))
+    model = target.model
+    return per_type((op for graph, op in model.find_ops(wanted) if not is_saver(model, graph, op)), verdict)
 
 
 @rule("allowed-ops", _OPS)
@@ -33,7 +30,7 @@ def allowed_ops(target: Target, ops: Sequence[str]) -> Outcome:
 
     ## Fix
     Rewrite the layer with supported operators, or add the operator to the runtime and then to the list. Operators in
-    subgraphs and functions count too.
+    subgraphs and functions count too, except the usual ones of a SavedModel's own save and restore functions.
 
     ```yaml
     rules:
@@ -51,7 +48,8 @@ def forbidden_ops(target: Target, ops: Sequence[str]) -> Outcome:
     Some operators are slow on the target, give other results there, or touch files and the network.
 
     ## Fix
-    Export the model without the operator, or take it off the list. Operators in subgraphs and functions count too.
+    Export the model without the operator, or take it off the list. Operators in subgraphs and functions count too,
+    except the usual ones of a SavedModel's own save and restore functions.
 
     ```yaml
     rules:

@@ -1,0 +1,125 @@
+"""Where a TFLite or ONNX model computes in integers and where in floats, by its wiring and stored types alone."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from modelgate.dtypes import is_float, is_integer
+from modelgate.model import Graph, Model, Op, Tensor, TensorKey
+
+# Conversions, control flow, what only relabels a tensor, and the box decoding that ends every quantized detector.
+_TFLITE_NO_COMPUTE = frozenset(
+    "QUANTIZE DEQUANTIZE DENSIFY RESHAPE SQUEEZE EXPAND_DIMS SHAPE RANK IF WHILE STABLEHLO_COMPOSITE "
+    "TFLite_Detection_PostProcess NumericVerify".split()
+)
+_QUANTIZE = ("QuantizeLinear", "com.microsoft::QuantizeLinear")
+_DEQUANTIZE = ("DequantizeLinear", "com.microsoft::DequantizeLinear")
+_ONNX_NO_COMPUTE = frozenset("Identity Reshape Flatten Squeeze Unsqueeze Shape Size If Loop Scan".split())
+_ONNX_PRODUCTS = ("Conv", "ConvTranspose", "MatMul", "Gemm")
+_ONNX_HYBRID = frozenset(
+    f"com.microsoft::{name}"
+    for name in "DynamicQuantizeMatMul DynamicQuantizeLSTM MatMulIntegerToFloat MatMulNBits MatMulBnb4 MatMulFpQ4 "
+    "QAttention QMoE".split()
+)
+_ONNX_GIVES_NO_FLOAT = frozenset(
+    "Shape Size ArgMax ArgMin NonZero NonMaxSuppression Equal Greater GreaterOrEqual Less LessOrEqual IsNaN IsInf "
+    "DynamicQuantizeLinear".split()
+).union(_QUANTIZE)
+# TensorProto's codes for float32, float16, float64 and bfloat16.
+_ONNX_FLOAT_CODES = (1, 10, 11, 16)
+
+
+class Precision(NamedTuple):
+    # Those that compute on activations that were quantized ahead of time.
+    integer: list[Op]
+    # Integer weights against float activations.
+    hybrid: list[Op]
+    floating: list[Op]
+
+
+def classify(model: Model) -> Precision:
+    found = Precision([], [], [])
+    for graph in model.graphs.values():
+        (_classify_tflite if model.dialect == "tflite" else _classify_onnx)(graph, found)
+    return found
+
+
+def may_be_quantized(model: Model) -> bool:
+    """A cheap test that spares most float models the walk."""
+    if model.dialect == "tflite":
+        return any(tensor.quantization for graph in model.graphs.values() for tensor in graph.tensors.values())
+    return any(kind in _ONNX_HYBRID or "uantizeLinear" in kind or "QLinear" in kind for kind in model.op_counts)
+
+
+def _classify_tflite(graph: Graph, found: Precision) -> None:
+    def quantized(tensor: Tensor) -> bool:
+        return tensor.quantization is not None and is_integer(tensor.dtype)
+
+    for op in graph.ops:
+        if op.type in _TFLITE_NO_COMPUTE:
+            continue
+        inputs, outputs = ([graph.tensor(key) for key in side if key is not None] for side in (op.inputs, op.outputs))
+        takes_floats = any(is_float(tensor.dtype) and not tensor.weight for tensor in inputs)
+        if takes_floats and any(quantized(tensor) and tensor.weight for tensor in inputs):
+            found.hybrid.append(op)
+        elif takes_floats or any(is_float(tensor.dtype) for tensor in outputs):
+            found.floating.append(op)
+        elif any(quantized(tensor) and not tensor.weight for tensor in inputs):
+            found.integer.append(op)
+
+
+def _classify_onnx(graph: Graph, found: Precision) -> None:
+    floats = _float_activations(graph)
+
+    def made_by(key: TensorKey | None, kinds: tuple[str, ...]) -> bool:
+        return key is not None and key in graph.producers and graph.producers[key].type in kinds
+
+    def is_quantized_next(op: Op) -> bool:
+        users = [user for key in op.outputs if key is not None for user in graph.consumers.get(key, ())]
+        return any(user.type in _QUANTIZE for user in users)
+
+    # A runtime fuses DequantizeLinear, an operator, perhaps a Relu or a Clip, and QuantizeLinear into one kernel.
+    def is_fused(op: Op) -> bool:
+        if not all(made_by(key, _DEQUANTIZE) for key in op.inputs if key in floats):
+            return False
+        if op.type in _ONNX_PRODUCTS:
+            return all(made_by(key, _DEQUANTIZE) for key in op.inputs[:2])
+        clips = (user for key in op.outputs if key is not None for user in graph.consumers.get(key, ()))
+        return is_quantized_next(op) or any(user.type in ("Relu", "Clip") and is_quantized_next(user) for user in clips)
+
+    for op in graph.ops:
+        if op.type in _ONNX_HYBRID:
+            found.hybrid.append(op)
+        elif op.type in ("MatMulInteger", "ConvInteger"):
+            is_dynamic = any(made_by(key, ("DynamicQuantizeLinear",)) for key in op.inputs)
+            (found.hybrid if is_dynamic else found.integer).append(op)
+        elif "QLinear" in op.type or op.type == "com.microsoft::QGemm":
+            found.integer.append(op)
+        elif floats.isdisjoint(op.inputs) or op.type in _ONNX_NO_COMPUTE or "uantizeLinear" in op.type or op.calls:
+            continue
+        elif is_fused(op):
+            found.integer.append(op)
+        elif op.type in _ONNX_PRODUCTS and any(made_by(key, _DEQUANTIZE) for key in set(op.inputs[:2]) - floats):
+            found.hybrid.append(op)
+        elif not (op.type in ("Relu", "Clip") and is_quantized_next(op)):
+            found.floating.append(op)
+
+
+def _float_activations(graph: Graph) -> set[TensorKey | None]:
+    """What flows from the inputs as floats. A dequantized weight is not an activation."""
+    pending = [(key, is_float(graph.tensor(key).dtype)) for key in graph.inputs]
+    seen = set(pending)
+    for key, floating in pending:
+        for op in graph.consumers.get(key, ()):
+            if op.type == "Cast":
+                gives_floats = op.attributes.get("to") in _ONNX_FLOAT_CODES
+            elif op.type in _ONNX_GIVES_NO_FLOAT or "QLinear" in op.type or op.type.endswith(("Integer", "QGemm")):
+                gives_floats = False
+            else:
+                table = graph.tensor(op.inputs[0] or "") if op.type == "Gather" and op.inputs else None
+                looks_up = table is not None and table.weight is not None and is_float(table.dtype)
+                gives_floats = floating or looks_up or op.type in _DEQUANTIZE or op.type in _ONNX_HYBRID
+            new = {(output, gives_floats) for output in op.outputs if output is not None} - seen
+            seen |= new
+            pending += new
+    return {key for key, floating in seen if floating}

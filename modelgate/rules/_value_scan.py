@@ -1,0 +1,86 @@
+"""The one pass over a model's values that the value rules share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from modelgate import display, dtypes
+from modelgate.analysis.metrics import Analysis
+from modelgate.model import Model, Weight
+from modelgate.rules.rule import Problem, Target
+
+if TYPE_CHECKING:
+    from modelgate.analysis.duplicates import Copies
+    from modelgate.analysis.extremes import Extremes
+
+_ACCEPT = "`ignore: [{}]` accepts that"
+
+
+class Scan(NamedTuple):
+    extremes: Mapping[Weight, Extremes]
+    copies: list[Copies]
+    # What could not be looked at, with cause and remedy, for the extremes and for the copies.
+    unmeasured: Mapping[Weight, str]
+    uncompared: Mapping[Weight, str]
+
+
+class _Request(NamedTuple):
+    """Equal for all the rules of one check, so `Analysis.once` runs it once."""
+
+    extremes: bool
+    limit: float
+    # None if duplicates are not wanted.
+    smallest_copy: int | None
+
+    def __call__(self, analysis: Analysis) -> Scan:
+        from modelgate.analysis import duplicates, value_pass
+        from modelgate.analysis.extremes import Extremes
+
+        weights, smallest = [weight for weight in analysis.model.weights if weight.params], self.smallest_copy
+        extremes = {w: Extremes(self.limit) for w in weights if self.extremes and _can_be_extreme(w.dtype)}
+        search = duplicates.Search(
+            w for w in weights if smallest is not None and w.bytes >= smallest and w.role == "model"
+        )
+        feeds: dict[Weight, list[value_pass.Accumulator]] = {weight: [] for weight in weights}
+        for weight, accumulator in (*extremes.items(), *search.fingerprints.items()):
+            feeds[weight].append(accumulator)
+        for weight in search.absent:
+            # The pass says why there are no values.
+            feeds[weight].append(duplicates.Fingerprint(None))
+        undecodable = value_pass.scan(feeds, f"reading {display.shorten(analysis.model.path, 40)}")
+        return Scan(
+            {weight: found for weight, found in extremes.items() if weight not in undecodable},
+            search.copies(undecodable),
+            {weight: cause for weight, cause in undecodable.items() if weight in extremes},
+            {weight: undecodable[weight] for weight in search.absent},
+        )
+
+
+def _can_be_extreme(dtype: str) -> bool:
+    """Block-quantized types can too, through their float scales."""
+    return dtype != "bool" and not dtypes.is_integer(dtype)
+
+
+def scan(target: Target) -> Scan:
+    ranged, duplicate = target.enabled.get("weight-range"), target.enabled.get("duplicate-weights")
+    request: Callable[[Analysis], Scan] = _Request(
+        extremes=ranged is not None or "non-finite-weights" in target.enabled,
+        limit=ranged["limit"] if ranged else math.inf,
+        smallest_copy=duplicate["min_bytes"] if duplicate else None,
+    )
+    return target.analysis.once(request)
+
+
+def unchecked(model: Model, causes: Mapping[Weight, str]) -> Iterator[Problem]:
+    """One problem for each cause. Its subject is the dtype that cannot be decoded, or `no-values`."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for weight, cause in causes.items():
+        groups.setdefault((weight.dtype if weight.values else "no-values", cause), []).append(weight.name)
+    for (subject, cause), names in groups.items():
+        message = f"{display.plural(len(names), 'weight')} not read: {cause}"
+        yield Problem(message, subject, (f"weights: {display.listing(names)}", _ACCEPT.format(subject)), unchecked=True)
+    for cause in model.uncounted_weights[:1]:
+        subject = "hidden-weights"
+        yield Problem(f"not all weights can be read: {cause}", subject, (_ACCEPT.format(subject),), unchecked=True)

@@ -1,0 +1,53 @@
+"""Float compute where integer compute was meant."""
+
+from __future__ import annotations
+
+from modelgate import display
+from modelgate.analysis import precision
+from modelgate.options.kinds import FLAG, Option
+from modelgate.rules._findings import per_type
+from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
+
+_CALIBRATE = "quantize activations too, with calibration data"
+
+
+@rule(
+    "float-fallback",
+    Option("require-integer", FLAG, "Flag a model that has no integer compute at all.", default=False),
+    Option("allow-weight-only", FLAG, "Pass a model whose weights alone are quantized.", default=False),
+    Option("hybrid-only", FLAG, "Pass float operators, unless `require-integer` is set.", default=False),
+)
+def float_fallback(target: Target, require_integer: bool, allow_weight_only: bool, hybrid_only: bool) -> Outcome:
+    """Flags float and hybrid compute in a quantized model.
+
+    ## Why
+    A converter that cannot quantize an operator leaves it in float without a word. An NPU then hands that part to the
+    CPU, or refuses the model. A hybrid kernel has integer weights and float activations, and is no integer compute.
+
+    ## Fix
+    Convert with calibration data and `supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]`, or ONNX Runtime's
+    `quantize_static`, and replace the layers that have no integer kernel. The subject is the operator type.
+
+    Not flagged: a float or float16 model; quantizing, dequantizing and reshaping, as at the model's edge; a detector's
+    `TFLite_Detection_PostProcess`; and ONNX operators between `DequantizeLinear` and `QuantizeLinear`, which runtimes
+    fuse. `recommended` sets `allow-weight-only`, since dynamic-range and 4-bit models are hybrid on purpose.
+
+    ```yaml
+    rules:
+      float-fallback: {allow-weight-only: false, ignore: [SOFTMAX]}
+    ```
+    """
+    model = target.model
+    if model.dialect not in ("tflite", "onnx"):
+        raise NotApplicableError(f"a {model.format} file does not fix the precision of its kernels")
+    if not require_integer and not precision.may_be_quantized(model):
+        return
+    integer, hybrid, floating = precision.classify(model)
+    if integer or require_integer or not allow_weight_only:
+        yield from per_type(hybrid, "is hybrid: integer weights, float activations", _CALIBRATE)
+    if integer and (require_integer or not hybrid_only):
+        yield from per_type(floating, "computes in float in an integer model", "quantize it, or replace the layer")
+    elif require_integer and floating:
+        types = display.listing(sorted({op.type for op in floating}), 5)
+        message = f"this is not an integer model: it has {display.plural(len(floating), 'float operator')}"
+        yield Problem(message, "model", (f"types: {types}", _CALIBRATE), len(floating))

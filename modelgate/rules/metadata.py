@@ -1,0 +1,110 @@
+"""What a model says about itself, and what it should not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from modelgate import display
+from modelgate.model import Model
+from modelgate.options import globs
+from modelgate.options.kinds import NAME_GLOBS, Option
+from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
+
+_MARKS = ("/home/", "Users", "/root/")
+# A URL is matched first, so that its path is passed over.
+_HOME = (
+    r"(?:https?|ftp|s3|gs)://[^\s\"']*"
+    r"|(?P<windows>[A-Za-z]:(?:\\{1,4}|/)Users(?:\\{1,4}|/)[^\\/\"'<>|:*?\x00-\x1f]{1,64}(?=[\\/]))"
+    r"|(?<![\w.~-])(?:/[\w.-]{1,64}){0,4}?(?P<posix>/(?:home|Users)/\w[\w.@-]{0,63})"
+    r"|(?<![\w.~-])(?P<root>/root)/"
+)
+_NOBODY = ("/Shared", "\\Public", "\\Default")
+_SHOWN = 100
+_PREFIXES = ("", "general.", "model_", "modelspec.")
+_HOW_TO_ADD = {
+    "onnx": "add it to the model's metadata_props",
+    "tflite": "add it as a metadata entry, or to the TFLite model metadata",
+    "safetensors": "pass it in `metadata=` when saving",
+    "gguf": "add it as a key, such as general.license",
+    "keras": "add it as a root attribute of the .h5, or to metadata.json in the .keras",
+}
+
+
+def _texts(model: Model) -> Iterator[tuple[str, str]]:
+    """Each piece of free text, after where it is."""
+    yield from ((f"metadata {key}", text) for key, text in model.metadata.items())
+    # Only ONNX has free text on operators. One search of its bytes spares most models the walk.
+    if model.dialect == "onnx" and model.skeleton:
+        skeleton = model.skeleton()
+        if any(mark.encode() in skeleton for mark in _MARKS):
+            notes = (op.details.notes for graph in model.graphs.values() for op in graph.ops)
+            yield from ((f"operators' {key}", text) for own in notes for key, text in own.items())
+
+
+@rule("leaked-paths")
+def leaked_paths(target: Target) -> Outcome:
+    """Flags the author's home folder in doc strings and metadata.
+
+    ## Why
+    Exporters record stack traces and file names. They publish a user name and the layout of a private project, and
+    make the file differ from one machine to the next.
+
+    ## Fix
+    Clear the text before release: in ONNX, each node's `doc_string` and `metadata_props`. Or export from a neutral
+    folder. The subject is the home folder, on Linux, macOS or Windows. Paths in URLs and outside home folders pass.
+
+    ```yaml
+    rules:
+      leaked-paths: {ignore: [/home/runner]}  # the CI machine's
+    ```
+    """
+    places: dict[str, dict[str, None]] = {}
+    examples: dict[str, str] = {}
+    for place, text in dict.fromkeys(found for found in _texts(target.model) if any(m in found[1] for m in _MARKS)):
+        for match in re.finditer(_HOME, text):
+            home = re.sub(r"\\+", r"\\", match[match.lastgroup]) if match.lastgroup else None
+            if home and not home.endswith(_NOBODY):
+                places.setdefault(home, {})[place] = None
+                if home not in examples:
+                    examples[home] = re.split(r"[\"'\x00-\x1f]", text[match.start() : match.start() + _SHOWN])[0]
+    for home, found in sorted(places.items()):
+        details = (f"such as: {examples[home]}", "clear that text before release")
+        yield Problem(f"{home} appears in {display.listing(list(found))}", home, details)
+
+
+@rule(
+    "required-metadata",
+    Option(
+        "keys", NAME_GLOBS, "Each must have a value; by default version and license.", default=("version", "license")
+    ),
+)
+def required_metadata(target: Target, keys: Sequence[str]) -> Outcome:
+    """Requires metadata keys, such as a version and a license.
+
+    ## Why
+    A model file gets copied away from its repository. What it does not say about itself is lost.
+
+    ## Fix
+    Write the key at export. Letter case does not matter, an empty value counts as none, and a key is also found under
+    each format's usual prefix: `version` matches ONNX's `model_version` and GGUF's `general.version`. TensorFlow and
+    PyTorch files have no place for metadata. The subject is the key.
+
+    ```yaml
+    rules:
+      required-metadata: [version, license, git_commit]
+    ```
+    """
+    model = target.model
+    if model.format not in _HOW_TO_ADD:
+        raise NotApplicableError(f"a {model.format} file has no place for metadata")
+    present = [key for key, value in model.metadata.items() if value.strip()]
+    spellings = {_plain(key).removeprefix(prefix) for key in present for prefix in _PREFIXES}
+    for key in keys:
+        if not globs.select(spellings, _plain(key)):
+            details = (f"its keys: {display.listing(present, 6) or 'none'}", _HOW_TO_ADD[model.format])
+            yield Problem(f"missing metadata {key}", key, details)
+
+
+def _plain(key: str) -> str:
+    return key.lower().replace("licence", "license")

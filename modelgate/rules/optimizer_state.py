@@ -1,0 +1,45 @@
+"""Weights that only training needs."""
+
+from __future__ import annotations
+
+from modelgate import display
+from modelgate.rules.rule import Outcome, Problem, Target, rule
+
+_ROLES = {
+    "optimizer": ("optimizer state", "save the weights alone"),
+    "average": ("moving averages (EMA)", "keep either the averages or the weights that they follow"),
+}
+
+
+@rule("optimizer-state")
+def optimizer_state(target: Target) -> Outcome:
+    """Flags optimizer slots and moving-average (EMA) copies of the weights.
+
+    ## Why
+    Adam keeps two more values for each parameter, so a training checkpoint that is shipped as the release is three
+    times the size that inference needs.
+
+    ## Fix
+    Save the weights alone: `torch.save(model.state_dict(), path)`, Keras's `model.export(path)`, or a TensorFlow
+    `Saver` with only the model's variables. The subjects are `optimizer` and `average`. The global step, metric
+    variables and batch normalization's running statistics are neither.
+
+    A file does not say whether it is a release, so a checkpoint or a `.meta` that you keep to resume training is
+    flagged too, and `recommended` only warns. Turn the rule off for those:
+
+    ```yaml
+    models:
+      - path: checkpoints/**
+        rules: {optimizer-state: off, training-ops: off}
+    ```
+    """
+    weights = target.model.weights
+    for role, (title, remedy) in _ROLES.items():
+        parts = [(weight.name, weight.bytes) for weight in weights if weight.role == role]
+        if size := sum(amount for _, amount in parts):
+            share = display.percent(size, sum(weight.bytes for weight in weights))
+            message = (
+                f"{display.size(size)} of {title} in {display.plural(len(parts), 'tensor')}, {share} of the weights"
+            )
+            details = (f"largest: {display.largest(parts, 'bytes')}", f"unless training resumes from it, {remedy}")
+            yield Problem(message, role, details, size)

@@ -1,0 +1,117 @@
+"""Element types that the target does not want."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from modelgate import display
+from modelgate.analysis.usage import inference_ops
+from modelgate.errors import ConfigError
+from modelgate.options import globs
+from modelgate.options.kinds import NAME_GLOBS, Option
+from modelgate.rules._findings import described, few, subject_of
+from modelgate.rules.rule import Outcome, Problem, Target, rule
+
+# Handles and containers, which have no precision.
+_NOT_DATA = ("resource", "variant", "sequence", "map", "optional")
+
+
+@rule(
+    "allowed-dtypes",
+    Option("dtypes", NAME_GLOBS, "For both weights and activations."),
+    Option("weights", NAME_GLOBS, "For weights, in place of `dtypes`."),
+    Option("activations", NAME_GLOBS, "For inputs and computed tensors, in place of `dtypes`."),
+)
+def allowed_dtypes(
+    target: Target, dtypes: Sequence[str] | None, weights: Sequence[str] | None, activations: Sequence[str] | None
+) -> Outcome:
+    """Allows only the listed element types, for weights and for activations.
+
+    ## Why
+    A target has kernels for a few types. With any other, the model fails on the device or falls back to the CPU; and a
+    quantization step that was skipped goes unseen.
+
+    ## Fix
+    Convert to the type that the target wants, or add the type to the list. Biases and shape constants are weights, so
+    an int8 model also needs `int32`. Activations' types are inferred where the file does not store them; of a
+    SavedModel, only what its signatures run counts. Subjects are such as `weights/float32` and `activations/int64`.
+
+    ```yaml
+    rules:
+      allowed-dtypes: {weights: [int8, int32], activations: [int8]}
+    ```
+    """
+    if dtypes is None and weights is None and activations is None:
+        raise ConfigError("allowed-dtypes needs `dtypes`, `weights` or `activations`: a list such as [int8, int32].")
+    model = target.model
+    if (allowed := dtypes if weights is None else weights) is not None:
+        by_size = sorted(model.weights, key=lambda weight: -weight.bytes)
+        yield from _outside("weight", [(weight.name, weight.dtype) for weight in by_size], allowed)
+        for cause in model.uncounted_weights[:1]:
+            yield Problem(f"not all weights are known: {cause}", "weights/unknown", unchecked=True)
+    if activations is not None:
+        target.graphs()
+    if (allowed := dtypes if activations is None else activations) is not None and model.graphs:
+        yield from _outside("activation", list(_activations(target)), allowed)
+
+
+def _activations(target: Target) -> Iterator[tuple[str, str | None]]:
+    from modelgate.analysis import shapes
+
+    model = target.model
+    ports = {port.tensor: port for port in model.inputs or ()}
+    yield from ((port.names[0], port.dtype) for port in model.inputs or ())
+    for graph, op in inference_ops(model):
+        for key in op.outputs:
+            if key is None or (graph is model.entry and key in ports) or graph.tensor(key).weight:
+                continue
+            # A spare output, such as a fused batch norm's workspace, holds nothing that the model computes with.
+            if key == op.outputs[0] or key in graph.consumers or key in graph.outputs:
+                tensor = graph.tensor(key)
+                yield tensor.name, tensor.dtype or shapes.declared(target.analysis).tensor(graph.name, key).dtype
+
+
+def _outside(noun: str, tensors: Sequence[tuple[str, str | None]], allowed: Sequence[str]) -> Outcome:
+    by_dtype: dict[str, list[str]] = {}
+    for name, dtype in tensors:
+        by_dtype.setdefault(dtype or "unknown", []).append(name)
+    for dtype, names in sorted(by_dtype.items()):
+        count, subject, where = display.plural(len(names), noun), f"{noun}s/{dtype}", f"at: {display.listing(names)}"
+        if dtype == "unknown":
+            message = f"the dtype of {count} cannot be inferred; store the types in the file, or ignore {subject}"
+            yield Problem(message, subject, (where,), unchecked=True)
+        elif dtype not in _NOT_DATA and not globs.matches_any(dtype, (glob.lower() for glob in allowed)):
+            details = (where, f"allowed: {display.listing(allowed, 10) or 'none'}")
+            yield Problem(f"{dtype} is not an allowed dtype ({count})", subject, details, len(names))
+
+
+@rule("float64-weights")
+def float64_weights(target: Target) -> Outcome:
+    """Flags weights in double precision.
+
+    ## Why
+    NumPy's default type slips into a model through a constant or a preprocessing table. It doubles the size, is many
+    times slower on GPUs, and most mobile runtimes and accelerators do not have it.
+
+    ## Fix
+    Cast to float32 before the export. The subject is the weight. Scalars, which is how Python's own numbers are stored,
+    and optimizer state are not flagged.
+
+    ```yaml
+    rules:
+      float64-weights: {ignore: [solver/*]}
+    ```
+    """
+    wide = [w for w in target.model.weights if w.dtype in ("float64", "complex128") and w.params > 1]
+    return few(
+        [
+            Problem(
+                f"{described(weight)} is in double precision",
+                subject_of(weight),
+                (f"cast it to single precision to save {display.size(weight.bytes // 2)}",),
+                weight.bytes,
+            )
+            for weight in sorted(wide, key=lambda weight: -weight.bytes)
+            if weight.role != "optimizer"
+        ]
+    )

@@ -1,0 +1,108 @@
+"""Dimensions and signatures that a server or a device cannot take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from modelgate import display
+from modelgate.model import Model, Port, Shape
+from modelgate.options import globs
+from modelgate.options.kinds import FLAG, NAME_GLOBS, Option
+from modelgate.rules._findings import few
+from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
+
+
+def _ports(model: Model) -> tuple[Sequence[Port], Sequence[Port]]:
+    """The inputs, and the outputs if the file declares them."""
+    if model.inputs is None:
+        raise NotApplicableError(f"this {model.format} file does not say what its inputs are")
+    return model.inputs, () if model.outputs_inferred else model.outputs or ()
+
+
+def _problems(role: str, ports: Sequence[Port], verdict: str, advice: str) -> Outcome:
+    def problem(port: Port) -> Problem:
+        name = port.names[0]
+        return Problem(f"{role} {display.shorten(name)} {verdict} ({display.shape(port.shape)})", name, (advice,))
+
+    return few([problem(port) for port in ports])
+
+
+def _is_dynamic(shape: Shape, start: int = 0) -> bool:
+    return shape is None or not all(isinstance(size, int) for size in shape[start:])
+
+
+@rule("static-shapes", Option("allow-batch", FLAG, "Let the first dimension be dynamic.", default=False))
+def static_shapes(target: Target, allow_batch: bool) -> Outcome:
+    """Requires every size of the inputs and outputs to be fixed.
+
+    ## Why
+    Microcontrollers, NPUs and GPU delegates plan their memory once. They refuse a dynamic size, or run the model at the
+    placeholder size of 1 that the converter stored.
+
+    ## Fix
+    Export with fixed sizes. `input-shapes` does not help, since it does not change the file. Outputs are looked at once
+    the inputs are fixed, and only where the file declares them. The subject is the input or output.
+
+    ```yaml
+    rules:
+      static-shapes: {allow-batch: true}
+    ```
+    """
+    inputs, outputs = _ports(target.model)
+    dynamic = [port for port in inputs if _is_dynamic(port.shape, int(allow_batch))]
+    yield from _problems("input", dynamic, "has a dynamic shape", "export it with fixed sizes")
+    if not any(_is_dynamic(port.shape) for port in inputs):
+        dynamic = [port for port in outputs if port.shape is not None and _is_dynamic(port.shape, int(allow_batch))]
+        yield from _problems("output", dynamic, "has a dynamic shape", "declare its sizes, or pad it to fixed ones")
+
+
+@rule("dynamic-batch")
+def dynamic_batch(target: Target) -> Outcome:
+    """Requires the first dimension of the inputs and outputs to be dynamic.
+
+    ## Why
+    An exporter fixes every size at that of its example input. A server that batches requests then fails on the first
+    batch of another size.
+
+    ## Fix
+    Export with `dynamic_shapes` or `dynamic_axes` in PyTorch, or `None` in a `tf.TensorSpec`. Outputs are looked at
+    once the inputs are dynamic. Scalars and tensors of unknown rank pass; ignore any other that has no batch.
+
+    ```yaml
+    rules:
+      dynamic-batch: {ignore: [temperature]}
+    ```
+    """
+    for role, ports in zip(("input", "output"), _ports(target.model), strict=True):
+        if fixed := [port for port in ports if port.shape and isinstance(port.shape[0], int)]:
+            yield from _problems(role, fixed, "has a fixed batch size", "export it with a dynamic first dimension")
+            if len(fixed) == sum(port.shape != () for port in ports):
+                return
+
+
+@rule(
+    "signatures", Option("require", NAME_GLOBS, "The keys; by default serving_default.", default=("serving_default",))
+)
+def signatures(target: Target, require: Sequence[str]) -> Outcome:
+    """Requires a SavedModel or a TFLite model to have the signatures that its callers ask for.
+
+    ## Why
+    TensorFlow Serving calls `serving_default` unless a request names another. A model that was saved without it loads,
+    and then fails every request.
+
+    ## Fix
+    Pass `signatures={"serving_default": function}` when saving. The subject is the missing key.
+
+    ```yaml
+    rules:
+      signatures: [serving_default, embed]
+    ```
+    """
+    model = target.model
+    if model.format not in ("savedmodel", "metagraph", "tflite"):
+        raise NotApplicableError(f"a {model.format} file has no signatures")
+    keys = [signature.key for signature in model.signatures]
+    for wanted in require:
+        if not globs.select(set(keys), wanted):
+            details = (f"its signatures: {display.listing(keys, 6) or 'none'}", "name it in `signatures=` when saving")
+            yield Problem(f"missing signature {wanted}", wanted, details)

@@ -1,0 +1,138 @@
+"""Files that are newer than the runtime that has to load them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from modelgate import display
+from modelgate.model import Op
+from modelgate.options import globs
+from modelgate.options.kinds import INTEGER, Option, map_of, scalar
+from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
+
+_DOTTED = r"\d{1,9}(\.\d{1,9}){0,3}"
+_LIMIT = Option("limit", INTEGER, "The newest that passes.", required=True)
+
+
+def _dotted(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(_DOTTED, text.strip()):
+        raise ValueError(f"`{text}` is not a version. Write it like 2.14 or 2.14.0")
+    return tuple(map(int, text.split(".")))
+
+
+def _require(target: Target, dialect: str, what: str) -> None:
+    if target.model.dialect != dialect:
+        raise NotApplicableError(f"a {target.model.format} file has no {what}")
+
+
+@rule("max-opset", _LIMIT, Option("domains", map_of(INTEGER, "limits by domain"), "Limits for other domains."))
+def max_opset(target: Target, limit: int, domains: Mapping[str, int] | None) -> Outcome:
+    """Limits the version of an ONNX model's operator set.
+
+    ## Why
+    Exporters raise their default opset from release to release, and a runtime refuses one that is newer than it knows.
+
+    ## Fix
+    Export with `opset_version` at the limit, or upgrade the runtime and then the limit. `limit` is for the default
+    domain. The subject is the domain.
+
+    ```yaml
+    rules:
+      max-opset: {limit: 17, domains: {ai.onnx.ml: 3}}
+    ```
+    """
+    _require(target, "onnx", "opset")
+    opsets = target.model.opsets
+    for domain, most in {"ai.onnx": limit, **(domains or {})}.items():
+        if (version := opsets.get("" if domain == "ai.onnx" else domain, 0)) > most:
+            message = f"{domain} opset {version} is newer than the limit of {most}"
+            yield Problem(message, domain, (f"export it at opset {most}",), version, most)
+
+
+@rule("max-ir-version", _LIMIT)
+def max_ir_version(target: Target, limit: int) -> Outcome:
+    """Limits the IR version of an ONNX file.
+
+    ## Why
+    The `onnx` package stamps a new model with its own IR version, whatever the opset. An older runtime then refuses
+    the file although it has every operator.
+
+    ## Fix
+    Set `model.ir_version` before saving, if the model uses no newer feature, or export with an older `onnx`.
+
+    ```yaml
+    rules:
+      max-ir-version: 9
+    ```
+    """
+    _require(target, "onnx", "IR version")
+    if (version := target.model.format_version or 0) > limit:
+        advice = f"set model.ir_version = {limit} before saving, if it uses no newer feature"
+        yield Problem(
+            f"IR version {version} is newer than the limit of {limit}", "ir_version", (advice,), version, limit
+        )
+
+
+@rule("max-op-versions", Option("limits", map_of(INTEGER, "versions by operator"), "By type or glob.", required=True))
+def max_op_versions(target: Target, limits: Mapping[str, int]) -> Outcome:
+    """Limits the version of each TFLite operator.
+
+    ## Why
+    A newer converter can choose a newer version of the same operator, such as `FULLY_CONNECTED` 12 for per-channel
+    weights. Apps that are already installed then fail with "Didn't find op for builtin opcode".
+
+    ## Fix
+    Convert with the TensorFlow release that matches the runtime, or without the feature that needs the new version.
+    An operator's own limit wins over a glob, and a later glob over an earlier. One that nothing matches is not limited.
+
+    ```yaml
+    rules:
+      max-op-versions:
+        limits: {FULLY_CONNECTED: 9, "*CONV_2D": 5}
+    ```
+    """
+    _require(target, "tflite", "operator versions")
+    by_type = {
+        kind: limits.get(kind, most)
+        for kind in target.model.op_counts
+        for glob, most in limits.items()
+        if globs.matches(kind, glob)
+    }
+    newer: dict[str, list[Op]] = {}
+    for _, op in target.model.find_ops(by_type.__contains__):
+        if op.version > by_type[op.type]:
+            newer.setdefault(op.type, []).append(op)
+    for kind, ops in sorted(newer.items()):
+        version, most = max(op.version for op in ops), by_type[kind]
+        details = (f"at: {display.listing([op.name for op in ops])}", "convert with the runtime's own release")
+        yield Problem(f"{kind} version {version} is newer than the limit of {most}", kind, details, version, most)
+
+
+@rule(
+    "max-runtime-version",
+    Option("limit", scalar("a version, such as 2.14", _dotted), "The oldest runtime in use.", required=True),
+)
+def max_runtime_version(target: Target, limit: tuple[int, ...]) -> Outcome:
+    """Limits the runtime version that a TFLite model says it needs.
+
+    ## Why
+    Models are often updated apart from the app, so a new file meets the runtime of the oldest app still installed.
+
+    ## Fix
+    Convert with the TensorFlow release that matches the runtime. A limit of `2.14` passes every `2.14.x`. The converter
+    writes `min_runtime_version`; a file without it is unchecked, and `max-op-versions` is the rule for it.
+
+    ```yaml
+    rules:
+      max-runtime-version: 2.14
+    ```
+    """
+    _require(target, "tflite", "minimum runtime version")
+    stated, most = re.match(_DOTTED, target.model.min_runtime_version or ""), ".".join(map(str, limit))
+    if stated is None:
+        message = "the file does not say which runtime it needs; limit it with max-op-versions instead"
+        yield Problem(message, "min_runtime_version", unchecked=True)
+    elif _dotted(stated[0])[: len(limit)] > limit:
+        message = f"it needs runtime {stated[0]}, which is newer than the limit of {most}"
+        yield Problem(message, "min_runtime_version", (f"convert it with TensorFlow {most}",))
