@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+FUZZ_SECONDS ?= 600
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint generated benchmark
+.PHONY: demo test lint generated benchmark fuzz
 
 $(VENV)/installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
@@ -27,3 +28,8 @@ generated: $(VENV)/installed
 
 benchmark: $(VENV)/installed
 	$(BIN)/python -m benchmarks
+
+fuzz: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet atheris
+	mkdir -p build/fuzz
+	$(BIN)/python -m tests.damage.fuzz -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/fuzz/

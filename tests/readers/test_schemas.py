@@ -26,7 +26,7 @@ def test_the_compiled_descriptor_is_current(proto):
 @pytest.mark.parametrize("package", REAL_MODULES)
 def test_fields_have_the_real_numbers_and_types(package):
     pytest.importorskip(package)
-    pool = [importlib.import_module(name) for name in REAL_MODULES[package]][0].DESCRIPTOR.pool
+    (pool,) = {importlib.import_module(name).DESCRIPTOR.pool for name in REAL_MODULES[package]}
     ours = descriptor_pb2.FileDescriptorProto.FromString((SCHEMAS / f"{package}.desc").read_bytes())
     field_types = descriptor_pb2.FieldDescriptorProto
     same_on_the_wire = {field_types.TYPE_STRING: field_types.TYPE_BYTES, field_types.TYPE_ENUM: field_types.TYPE_INT32}

@@ -105,13 +105,13 @@ def test_variables_count_with_or_without_their_checkpoint(project):
 
 
 def test_several_tag_sets_without_serve_are_listed():
-    with pytest.raises(ReadError, match="--tags.*gpu,serve; train"):
+    with pytest.raises(ReadError, match=r"--tags.*gpu,serve; train"):
         read(CORE / "tagged")
     assert read(CORE / "tagged", tags=("gpu", "serve")).inputs[0].shape == (8, 2)
 
 
 def test_an_unknown_signature_lists_the_others():
-    with pytest.raises(ReadError, match="no signature predict.*serving_default"):
+    with pytest.raises(ReadError, match=r"no signature predict.*serving_default"):
         read(CORE / "ranker", signature="predict")
 
 

@@ -1,0 +1,58 @@
+"""What the damage tests and the fuzzer do with a changed file. Anything but a result or a ModelgateError is a bug."""
+
+import contextlib
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import modelgate
+from modelgate import discovery, readers, reporters
+from modelgate.files.disk import DiskTree
+from modelgate.files.tree import normalize
+from modelgate.model import ReadOptions
+from tests.support import FIXTURES
+
+# Every rule that needs neither options nor samples, and the figures that take shape inference.
+CONFIG = (
+    "extends: [strict, tflite-micro, serving, int8]\nrules: {max-macs: 1, weight-budgets: [{match: '*', max-bytes: 1}]}"
+)
+LARGEST = 64 * 1024
+
+
+class Victim(NamedTuple):
+    # Relative to tests/fixtures.
+    model: str
+    file: str
+    files: tuple[str, ...]
+
+
+def victims():
+    """Each small file of each readable fixture."""
+    tree, root = DiskTree(), Path(normalize(FIXTURES))
+    mains = {discovery.found_model(tree, normalize(path)) for path in FIXTURES.rglob("*") if path.is_file()}
+    for main in sorted(filter(None, mains)):
+        with contextlib.suppress(modelgate.ModelgateError):
+            sizes = readers.read(tree, main, ReadOptions()).files
+            files = tuple(Path(file).relative_to(root).as_posix() for file in sorted(sizes))
+            if sum(sizes.values()) <= LARGEST:
+                yield from (Victim(Path(main).relative_to(root).as_posix(), file, files) for file in files)
+
+
+def lay_out(victim, folder):
+    for file in victim.files:
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(FIXTURES / file, folder / file)
+    (folder / "modelgate.yaml").write_text(CONFIG)
+
+
+def work_out(victim, folder, content):
+    """The status of the check."""
+    (folder / victim.file).write_bytes(content)
+    results = [modelgate.check(folder / victim.model)]
+    if results[0].status != "error":
+        with contextlib.suppress(modelgate.ModelgateError):
+            results.append(modelgate.inspect(folder / victim.model))
+    for result in results:
+        for name in ("text", "json"):
+            reporters.render(result, name)
+    return results[0].status
