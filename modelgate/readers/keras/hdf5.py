@@ -37,7 +37,7 @@ class Contents(NamedTuple):
     attributes: dict[str, str]
     datasets: list[Dataset]
     text_datasets: list[str]
-    # The `name` attribute of each group that has one.
+    # Each `vars` group, with its layer's name if the file has it.
     group_names: dict[str, str]
     # The groups that the legacy format gives to layers.
     layer_groups: list[str]

@@ -75,8 +75,8 @@ def _walk(file: Any, found: dict[str, Any], most: int, deepest: int) -> None:
         if isinstance(item, h5py.Dataset):
             _describe(path, item, found)
         elif isinstance(item, h5py.Group):
-            if name := _text(item.attrs.get("name")):
-                found["names"][path] = name
+            if path.endswith("vars"):
+                found["names"][path] = _text(item.attrs.get("name")) or ""
             if "weight_names" in item.attrs or "weight_names0" in item.attrs:
                 found["layers"].append(path)
                 _require_listed_weights(path, item)

@@ -22,7 +22,7 @@ def read(file: File) -> Model:
     shard = re.search(r"_\d{5}(?=\.weights\.h5$)", file.path)
     contents = read_contents(file, 0, file.size, certain=shard is not None)
     # Only the first shard has the model's own group.
-    if shard and not contents.attributes and "vars" not in contents.group_names and contents.group_names:
+    if shard and not contents.layer_groups and "vars" not in contents.group_names:
         index = file.path[: shard.start()] + ".weights.json"
         raise ReadError(file.path, f"this is one shard of a model, and no index {index} lists it", "Restore the index.")
     text = contents.attributes.get("model_config")
@@ -55,7 +55,7 @@ def assemble(file: File, parts: Sequence[Contents], architecture: dict[str, Any]
 
 
 def _weights(parts: Sequence[Contents], root: config.Layer) -> Iterator[Weight]:
-    group_names = {path: name for part in parts for path, name in part.group_names.items()}
+    group_names = {path: name for part in parts for path, name in part.group_names.items() if name}
     layer_groups = {path for part in parts for path in part.layer_groups}
     layers = config.layers_by_group(root)
     by_group: dict[str, list[Dataset]] = {}

@@ -14,12 +14,14 @@ _MODEL_NAME = re.compile(r"((diffusion_)?pytorch_model|adapter_model)([.-].*)?\.
 _FIRST_MEMBER = re.compile(rb"PK\x03\x04.{26}[^\0]*/(data\.pkl|data/\d|\.data/|version|byteorder|code/)", re.DOTALL)
 # torch.save's magic number as protocols 0 and 1 spell it, and as the later ones do.
 LEGACY_MAGIC = re.compile(rb"L119547037146038801333356L|\x80[\2-\5](\x95.{8})?\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19", re.S)
+# The keys of the third pickle, which tell a legacy file whose magic number is damaged.
+LEGACY_KEYS = re.compile(rb".{0,60}protocol_version.{0,20}little_endian", re.DOTALL)
 _ANY_PICKLE = re.compile(rb"\x80[\2-\5]|\(*c[\w.]+\n[\w.]+\n")
 _TAIL = 2**16
 
 
 def _sniff(file: File, head: bytes) -> bool:
-    if _FIRST_MEMBER.match(head) or LEGACY_MAGIC.match(head):
+    if _FIRST_MEMBER.match(head) or LEGACY_MAGIC.match(head) or LEGACY_KEYS.match(head):
         return True
     if not file.path.lower().endswith(_SUFFIXES):
         return False

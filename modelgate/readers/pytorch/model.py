@@ -13,8 +13,8 @@ from modelgate import display
 from modelgate.errors import NotAModelError, ReadError
 from modelgate.files.tree import File
 from modelgate.model import Model
-from modelgate.readers.pytorch import LEGACY_MAGIC, storages
-from modelgate.readers.pytorch.pickles import Node, PickleError, Pickles
+from modelgate.readers.pytorch import LEGACY_KEYS, LEGACY_MAGIC, storages
+from modelgate.readers.pytorch.pickles import PickleError, Pickles
 from modelgate.readers.pytorch.walk import Found, find_tensors
 from modelgate.readers.pytorch.weights import to_weights
 
@@ -22,6 +22,8 @@ _PLAIN_DATA = re.compile(
     r"builtins\.(set|frozenset|dict|list|tuple|bytes|bytearray|int|float|complex|bool|str|slice|range|object)"
     r"|(collections|datetime|decimal|fractions|enum|array)\.\w+|pathlib\.(_local\.)?\w*Path|uuid\.UUID|re\._compile"
     r"|argparse\.Namespace|types\.SimpleNamespace|copyreg\._reconstructor|_codecs\.encode|typing\.[A-Z]\w*"
+    # How Python 3.11 pickles an enum, and what a learning rate schedule holds.
+    r"|builtins\.getattr|functools\.partial|math\.\w+"
 )
 # What Hugging Face's Trainer keeps in rng_state.pth.
 _RANDOM_STATE = re.compile(r"(python|numpy|cpu|cuda|xla|npu|xpu|mlu|musa|hpu)(\.\d+)*")
@@ -29,7 +31,9 @@ _NAME_THE_WEIGHTS = "Name the file that holds the model's weights."
 
 
 def read(file: File) -> Model:
-    pickles, head = Pickles(file.size), file.head(32)
+    pickles, head = Pickles(file.size), file.head(128)
+    if LEGACY_KEYS.match(head) and not LEGACY_MAGIC.match(head):
+        raise ReadError(file.path, f"damaged: it starts with {head[:8].hex(' ')}, not with PyTorch's magic number")
     is_archive = not head.startswith((b"\x80", b"L", b"(", b"c"))
     is_bare = not is_archive and not LEGACY_MAGIC.match(head)
     try:
@@ -73,12 +77,9 @@ def _require_a_model(path: str, found: list[Found], is_bare: bool) -> None:
         raise NotAModelError(path, "this is the state of random number generators, not a model", _NAME_THE_WEIGHTS)
 
 
-def _nested_storage(path: str, pickles: Pickles, node: Node) -> Any:
-    match node.arguments:
-        case (bytes() as content,) | (Node(arguments=(str() as content, *_)),):
-            stream, chunks = io.BytesIO(storages.as_bytes(content)), storages.chunks_in_memory(content)
-            return storages.load_legacy(path, stream, len(content), chunks, pickles).roots[""]
-    raise PickleError("a storage inside it is malformed")
+def _nested_storage(path: str, pickles: Pickles, content: str | bytes) -> Any:
+    stream, chunks = io.BytesIO(storages.as_bytes(content)), storages.chunks_in_memory(content)
+    return storages.load_legacy(path, stream, len(content), chunks, pickles).roots[""]
 
 
 def _is_expected(name: str) -> bool:

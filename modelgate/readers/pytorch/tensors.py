@@ -83,7 +83,8 @@ def _numbers(value: Any) -> Sequence[Any]:
     view = _strided(value)
     if view.dtype not in _STRUCT_CODES or len(view.shape) != 1 or view.shape[0] > limits.TENSORS:
         raise PickleError("a quantized tensor has no valid scales")
-    if view.shape[0] and (view.first + _span(view)) * types.element_size(view.dtype) > view.storage.size:
+    end = (view.first + _span(view)) * types.element_size(view.dtype)
+    if view.shape[0] and (end > view.storage.size or _span(view) > limits.TENSORS):
         raise PickleError("a quantized tensor's scales lie outside their storage")
     return _StoredNumbers(view)
 

@@ -16,6 +16,7 @@ _MODULE_TABLES = ("_modules", "_parameters", "_buffers")
 # A module can be shared, and each of its names matters; but a few references can also spell endless paths.
 _MOST_VISITS = 32
 _LONGEST_NAME = 1000
+_BYTES_PER_NAME = 500
 _CONTAINERS = (Node, Storage, list, tuple)
 
 
@@ -39,12 +40,12 @@ def find_tensors(roots: Children, unpack: Callable[[Any], Any]) -> Iterator[Foun
     on_path: set[int] = set()
     # These also keep each object alive, so that its id stays its own.
     seen: dict[int, tuple[Any, View | None, int]] = {}
-    steps = 0
+    steps = name_bytes = 0
     while path:
         level = path[-1]
         key, value = next(level.children, (None, path))
         steps += 1
-        if steps > 2 * limits.PICKLE_OPCODES:
+        if steps > limits.PICKLE_OPCODES:
             raise PickleError("its objects refer to each other more often than modelgate follows")
         if value is path:
             on_path.discard(path.pop().identity)
@@ -57,6 +58,10 @@ def find_tensors(roots: Children, unpack: Callable[[Any], Any]) -> Iterator[Foun
         if key and len(name) < _LONGEST_NAME:
             name = f"{name}.{key[:_LONGEST_NAME]}" if name else key[:_LONGEST_NAME]
         if view or (isinstance(value, Node) and value.name == "torch._utils._rebuild_meta_tensor_no_storage"):
+            # Each name costs memory, and a reference to a tensor takes only two bytes.
+            name_bytes += len(name) + _BYTES_PER_NAME
+            if name_bytes > limits.STRUCTURE_BYTES:
+                raise PickleError("it gives its tensors more names than modelgate follows")
             yield Found(name or "tensor", view, level.in_optimizer)
         elif visits < _MOST_VISITS:
             on_path.add(id(value))
@@ -67,10 +72,17 @@ def _with_storage(value: Any, unpack: Callable[[Any], Any]) -> Any:
     """`pickle.dump` of a tensor holds its storage as a whole legacy file."""
     match value:
         case Node(name="torch.storage._load_from_bytes"):
-            return unpack(value)
+            return unpack(_content(value))
         case Node(arguments=(Node(name="torch.storage._load_from_bytes") as nested, *_)):
-            return Node(value.name, (unpack(nested), *value.arguments[1:8]))
+            return Node(value.name, (unpack(_content(nested)), *value.arguments[1:8]))
     return value
+
+
+def _content(nested: Node) -> str | bytes:
+    match nested.arguments:
+        case (bytes() as content,) | (Node(arguments=(str() as content, *_)),):
+            return content
+    raise PickleError("a storage inside it is malformed")
 
 
 def _children(value: Any) -> Children:
@@ -116,6 +128,7 @@ def _is_optimizer(value: Any) -> bool:
     if not isinstance(value, Node):
         return False
     keys = {key for key in value.pairs[::2] if isinstance(key, str)}
-    return (
-        (value.name.startswith("torch.optim.") and ".swa_utils." not in value.name) or {"state", "param_groups"} <= keys
-    )
+    return (value.name.startswith("torch.optim.") and ".swa_utils." not in value.name) or {
+        "state",
+        "param_groups",
+    } <= keys

@@ -72,7 +72,9 @@ def owner(tree: Tree, path: str) -> str | None:
         return folder.orphans[index][0] if index in folder.orphans else None
     if not is_certainly_an_index(tree, path):
         return None
-    return path if tree.kind(path) else next(iter(_folder(tree, parent(path)).orphans.get(path, ())), None)
+    if tree.kind(path) or path.endswith(KERAS_INDEX):
+        return path
+    return next(iter(_folder(tree, parent(path)).orphans.get(path, ())), None)
 
 
 def require_whole(tree: Tree, path: str) -> None:
