@@ -1,0 +1,114 @@
+"""Whether a weight is a kernel or a bias: by its place in the graph, else by its name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from modelgate.analysis import operators
+from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.weight_names import users_by_weight
+from modelgate.model import Graph, Model, Op, TensorKey, Weight
+from modelgate.results.summarize import SummaryKind
+
+Use = tuple[Graph, Op, TensorKey]
+
+_ADDS = ("Add", "AddV2", "ADD", "STABLEHLO_ADD", "com.microsoft::QLinearAdd")
+_REARRANGES = frozenset(
+    "Identity ReadVariableOp Cast Transpose Reshape ExpandDims Squeeze Unsqueeze Enter "
+    "CAST TRANSPOSE RESHAPE EXPAND_DIMS SQUEEZE DENSIFY".split()
+)
+_MOST_HOPS = 6
+_BIAS = re.compile(r"(.*_)?bias(es)?(_.*|\d+)?|b_?\d*")
+_KERNEL = re.compile(r"(.*_)?(kernel|weight|filter|embedding)s?(_.*|\d+)?|w_?\d*")
+_QUANTIZER = re.compile(r"_(scales?|scale_inv|zero_?points?|min|max)$")
+# Keras 3 numbers a layer's variables: the kernels, then the bias.
+_NUMBERED = re.compile(r"(.*/vars/)\d+")
+
+
+class WeightUse(NamedTuple):
+    kind: SummaryKind
+    # The type of the operator that uses it.
+    op: str | None
+
+
+def uses_by_weight(analysis: Analysis) -> Mapping[Weight, WeightUse]:
+    model, users = analysis.model, analysis.once(users_by_weight)
+    ranks = {weight.name: len(weight.shape) for weight in model.weights}
+    found = {}
+    for weight in model.weights:
+        uses = list(_final_uses(model, users.get(weight, ())))
+        placed = (WeightUse(kind, use[1].type) for use in uses if (kind := _by_place(model, weight, *use)))
+        named = WeightUse(_by_name(weight, ranks), uses[0][1].type if uses else None)
+        # A moment has its variable's shape and nearly its name.
+        found[weight] = named._replace(kind="other") if weight.role == "optimizer" else next(placed, named)
+    return found
+
+
+def _hands_on(model: Model, op: Op) -> bool:
+    return op.type in _REARRANGES or operators.describe(model.dialect, op).family == "quantization"
+
+
+def _final_uses(model: Model, first: Sequence[Use]) -> Iterator[Use]:
+    """Goes on through reshapes, and into the functions that a SavedModel hands its variables to."""
+    pending, seen = list(first), {(graph.name, key) for graph, _, key in first}
+    for graph, op, key in pending:
+        onward: list[tuple[Graph, TensorKey | None]]
+        if op.calls and operators.describe(model.dialect, op).family in ("call", "loop"):
+            bodies = [model.graphs[name] for name in op.calls]
+            pairs = ((body, zip(op.inputs, body.inputs, strict=False)) for body in bodies)
+            onward = [(body, inner) for body, both in pairs for outer, inner in both if outer == key]
+        elif _hands_on(model, op) and op.inputs[:1] == (key,):
+            onward = [(graph, output) for output in op.outputs[:1]]
+        else:
+            # Saving and initializing a variable is not using it.
+            if not op.type.startswith(("Assign", "Save", "VarIsInitialized", "IsVariableInitialized", "DisableCopy")):
+                yield graph, op, key
+            continue
+        for inner, output in onward:
+            if output is not None and (inner.name, output) not in seen:
+                seen.add((inner.name, output))
+                pending += [(inner, user, output) for user in inner.consumers.get(output, ())]
+
+
+def _by_place(model: Model, weight: Weight, graph: Graph, op: Op, key: TensorKey) -> SummaryKind | None:
+    operator = operators.describe(model.dialect, op)
+    if key in operators.biases(model.dialect, op):
+        return "bias"
+    if key in operators.kernels(model.dialect, op):
+        # A Gather also picks from lists of sizes.
+        return "kernel" if operator.has_macs or len(weight.shape) > 1 else None
+    if operator.family in ("matrix_product", "einsum") and op.inputs[:1] == (key,):
+        return "kernel"
+    is_vector = bool(weight.shape) and weight.params == max(weight.shape)
+    if op.type in _ADDS and is_vector and any(_is_product(model, graph, each) for each in op.inputs if each != key):
+        return "bias"
+    return None
+
+
+def _is_product(model: Model, graph: Graph, key: TensorKey | None) -> bool:
+    for _ in range(_MOST_HOPS):
+        op = None if key is None else graph.producers.get(key)
+        if op is None or not op.inputs:
+            break
+        if operators.describe(model.dialect, op).has_macs:
+            return True
+        # Dynamic quantization casts the product, then scales it.
+        source = graph.producers.get(op.inputs[0] or "")
+        if not _hands_on(model, op) and not (op.type == "Mul" and source and source.type == "Cast"):
+            break
+        key = op.inputs[0]
+    return False
+
+
+def _by_name(weight: Weight, ranks: Mapping[str, int]) -> SummaryKind:
+    rank = len(weight.shape)
+    if numbered := _NUMBERED.fullmatch(weight.name):
+        return "kernel" if rank > 1 else "bias" if rank and ranks.get(f"{numbered[1]}0", 0) > 1 else "other"
+    name = re.sub(r"(/part_\d+|/ExponentialMovingAverage|:\d+)+$", "", weight.name)
+    last = re.split("[/.]", name)[-1].lower()
+    if _QUANTIZER.search(last):
+        return "other"
+    # A normalization's scale is called `weight` too, but is a vector.
+    return "bias" if rank and _BIAS.fullmatch(last) else "kernel" if rank > 1 and _KERNEL.fullmatch(last) else "other"

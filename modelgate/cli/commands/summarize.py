@@ -1,0 +1,48 @@
+"""Show statistics and histograms of a model's weights and activations."""
+
+from __future__ import annotations
+
+import argparse
+import re
+
+from modelgate import runtimes, summarizing
+from modelgate.cli import output, reading
+from modelgate.errors import ModelgateError
+from modelgate.files.tree import normalize
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="any of the model's files, or its folder")
+    parser.add_argument(
+        "--collection", choices=summarizing.COLLECTIONS, default="all", help="default: all, every stored weight"
+    )
+    parser.add_argument("--filter", metavar="REGEX", type=_pattern, default="", help="matched at the start of a name")
+    parser.add_argument(
+        "--inputs", metavar="FILE", help="run the model on the samples in this .npz or .npy, and show its activations"
+    )
+    parser.add_argument("--tensorboard", metavar="DIR", help="also write an event file for TensorBoard here")
+    output.add_arguments(parser, "summarize")
+    reading.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.collection == "activations" and not arguments.inputs:
+        raise ModelgateError("activations come from running the model. Give it samples with --inputs FILE.npz.")
+    if arguments.tensorboard:
+        runtimes.require("tensorboard", "tensorboard", "--tensorboard needs TensorBoard")
+    samples = normalize(arguments.inputs) if arguments.inputs else None
+    analysis = reading.load(arguments.model, arguments)
+    result = summarizing.summarize(analysis, arguments.collection, arguments.filter, samples)
+    if arguments.tensorboard:
+        from modelgate.reporters import event_files
+
+        event_files.write(result, arguments.tensorboard)
+    output.emit(result, arguments)
+    return 0
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except (re.error, OverflowError) as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from error

@@ -1,0 +1,1 @@
+"""What the HTML reports share: the page, its parts, and the script and style that go inside it."""

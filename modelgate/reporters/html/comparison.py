@@ -1,0 +1,107 @@
+"""The parts that `diff` and a check against a base share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from xml.etree.ElementTree import Element
+
+from modelgate import display
+from modelgate.reporters import changes
+from modelgate.reporters.html import parts
+from modelgate.reporters.html.page import el
+from modelgate.reporters.html.parts import Cell, Column, Tile
+from modelgate.results.diff import Attribution, DiffResult, Side, WeightChange
+
+_WEIGHT_COLUMNS = (
+    Column("weight", "name"),
+    Column("change"),
+    Column("before"),
+    Column("after"),
+    Column("size", "number"),
+    Column("difference", "change"),
+    Column("was called", "name"),
+)
+
+
+def figures(old: Side | None, new: Side | None, metrics: Iterable[str] = changes.HEADLINE_METRICS) -> Element | None:
+    found = []
+    for row in changes.metric_changes(old, new, metrics):
+        lines = []
+        if old and row.old != row.new:
+            change = el(f"span.{_tone(row.change)}", row.change.replace("unknown", "change unknown"))
+            lines = [change if row.change else None, el("span.muted", f"was {row.old or 'unknown'}")]
+        elif old and row.metric not in old.incomplete:
+            lines = [el("span.muted", "no change")]
+        found.append(parts.card(row.title, row.new or ("unknown" if new else "removed"), *lines))
+    return parts.cards(found)
+
+
+def _tone(change: str) -> str:
+    return "up" if change.startswith("+") else "down" if change.startswith("-") else "muted"
+
+
+def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
+    weights = (*diff.weights, *diff.other_weights)
+    tiles = [Tile(_path(w), w.new_bytes, _note(w), w.old_bytes, w.change != "unchanged") for w in weights]
+    # A check lists only the weights that changed.
+    whole = bool(diff.other_weights) or sum(w.new_bytes for w in weights) == diff.new.metrics.get("weight_bytes")
+    yield parts.section(
+        "Weights by scope" if whole else "Changed weights by scope",
+        parts.treemap({"Bytes": ("bytes", tiles)}),
+        hint="Area is the larger of the size before and after. Select a scope to open it.",
+        level=level,
+    )
+    operators = [(name, change.replace("->", "→")) for name, change in changes.operator_changes(diff)]
+    yield parts.side_by_side(
+        parts.section("Interface", parts.bullets(map(str, diff.interface)), level=level),
+        parts.section("Operators", parts.grid((Column("operator", "name"), Column("change")), operators), level=level),
+        *(_attribution(each, level) for each in diff.attribution if each.by != "weight"),
+    )
+    rows = [_row(weight) for weight in weights]
+    yield parts.section(
+        "Weights" if whole else "Changed weights", parts.table("weights", _WEIGHT_COLUMNS, rows), level=level
+    )
+
+
+def _path(weight: WeightChange) -> tuple[str, ...]:
+    own = weight.name.rpartition(";")[2]
+    if weight.scope and weight.scope[-1] in own:
+        own = own.rpartition("/" if "/" in own else ".")[2] or own
+    return (*weight.scope, own)
+
+
+def _sides(weight: WeightChange) -> list[str]:
+    both = ((weight.old_dtype, weight.old_shape), (weight.new_dtype, weight.new_shape))
+    return [display.tensor(dtype, shape) if dtype else "" for dtype, shape in both]
+
+
+def _note(weight: WeightChange) -> str:
+    return " → ".join(dict.fromkeys(filter(None, _sides(weight))))
+
+
+def _row(weight: WeightChange) -> tuple[Cell, ...]:
+    difference = weight.new_bytes - weight.old_bytes
+    return (
+        weight.name,
+        "new values" if weight.change == "revalued" else weight.change,
+        *_sides(weight),
+        (display.size(weight.new_bytes), weight.new_bytes),
+        (changes.signed(difference, "bytes") if difference else "", difference),
+        "" if weight.old_name in (None, weight.name) else weight.old_name or "",
+    )
+
+
+def _attribution(attribution: Attribution, level: int) -> Element | None:
+    unit = changes.unit_of(attribution.metric)
+    columns = (Column(attribution.by, "name"), *(Column(title, "number") for title in ("before", "after", "change")))
+    rows = [
+        (
+            el("span.muted", row.name) if row.remainder else row.name,
+            display.amount(row.old, unit),
+            display.amount(row.new, unit),
+            el(f"span.{_tone(change := changes.signed(row.new - row.old, unit))}", change),
+        )
+        for row in attribution.rows
+    ]
+    title = changes.attribution_title(attribution)
+    return parts.section(title[:1].upper() + title[1:], parts.grid(columns, rows), level=level)

@@ -1,0 +1,59 @@
+// Names come from models, so they only ever enter the page as text nodes and attribute values.
+const widgets = {};
+
+function fill(node, classes, attributes, children) {
+  node.classList.add(...classes);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else node.setAttribute(name, value);
+  }
+  node.append(...children.filter((child) => child !== null));
+  return node;
+}
+
+function el(selector, attributes = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  return fill(document.createElement(tag), classes, attributes, children);
+}
+
+function svg(selector, attributes = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, attributes, children);
+}
+
+const grouped = (count) => count.toLocaleString("en-US");
+
+function percent(part, whole) {
+  const share = (100 * part) / whole;
+  return share > 0 && share < 0.05 ? "<0.1%" : `${share.toFixed(1)}%`;
+}
+
+// Lets the pointer and the arrow keys pick one of `count` places along a chart. `show` gives the words for it.
+function scrub(chart, label, count, start, show) {
+  let place = start;
+  const pick = (wanted) => {
+    place = Math.max(0, Math.min(count - 1, wanted));
+    chart.setAttribute("aria-valuenow", place + 1);
+    chart.setAttribute("aria-valuetext", show(place));
+  };
+  fill(chart, [], {
+    role: "slider",
+    tabindex: 0,
+    "aria-label": label,
+    "aria-valuemin": 1,
+    "aria-valuemax": count,
+    onpointermove(event) {
+      const box = chart.getBoundingClientRect();
+      pick(Math.floor(((event.clientX - box.left) / box.width) * count));
+    },
+    onpointerleave: () => pick(start),
+    onkeydown(event) {
+      const page = Math.ceil(count / 10);
+      const step = { ArrowLeft: -1, ArrowRight: 1, PageUp: page, PageDown: -page, Home: -count, End: count }[event.key];
+      if (step === undefined) return;
+      event.preventDefault();
+      pick(place + step);
+    },
+  }, []);
+  pick(start);
+}

@@ -1,0 +1,31 @@
+// Heights go by the square root, so that a thin tail shows beside a tall peak.
+function histogramBars({ counts }, gap) {
+  const tallest = Math.max(...counts);
+  const outline = counts.map((count, place) => {
+    const height = count && Math.max(Math.sqrt(count / tallest) * 100, 3);
+    return `M${place + gap / 2} 100v${-height.toFixed(1)}h${1 - gap}V100z`;
+  });
+  const frame = { viewBox: `0 0 ${counts.length} 100`, preserveAspectRatio: "none", "aria-hidden": "true" };
+  return svg("svg.bars", frame, svg("path", { d: outline.join("") }));
+}
+
+widgets.histogram = (root, data) => {
+  const { counts, low, high, inner } = data;
+  const edge = (at) => (at === 0 ? low : at === counts.length ? high : inner[0] + (at - 1) * (inner[1] - inner[0]));
+  const short = (value) => {
+    const plain = value === 0 || (Math.abs(value) >= 1e-4 && Math.abs(value) < 1e7);
+    return plain ? String(Number(value.toPrecision(4))) : value.toExponential(2);
+  };
+  const total = counts.reduce((sum, count) => sum + count);
+  const bars = histogramBars(data, counts.length > 1 ? 0.12 : 0.96);
+  const cursor = bars.appendChild(svg("rect.cursor", { width: 1, height: 100 }));
+  const chart = el("div.chart", {}, bars);
+  const readout = el("span.readout");
+  scrub(chart, "Histogram bin", counts.length, counts.indexOf(Math.max(...counts)), (place) => {
+    cursor.setAttribute("x", place);
+    const range = `${short(edge(place))} to ${short(edge(place + 1))}`;
+    readout.textContent = `${range}: ${percent(counts[place], total)}`;
+    return `${readout.textContent}, ${grouped(counts[place])} values`;
+  });
+  root.append(chart, el("p.axis", {}, el("span", {}, short(low)), readout, el("span", {}, short(high))));
+};

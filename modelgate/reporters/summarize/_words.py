@@ -1,0 +1,49 @@
+"""What the text and the HTML say alike. What these give can hold a model's names, and is not escaped."""
+
+from __future__ import annotations
+
+from modelgate import display
+from modelgate.results.summarize import SummarizeResult, Summary
+
+
+def facts(result: SummarizeResult) -> list[str]:
+    activations = sum(summary.kind == "activation" for summary in result.summaries)
+    found = [result.format]
+    if result.collection != "activations":
+        found.append(display.plural(len(result.summaries) - activations, "weight"))
+    if result.runtime:
+        samples = display.plural(result.samples or 0, "sample")
+        found.append(f"{display.plural(activations, 'activation')} on {samples} in {result.runtime}")
+    return found
+
+
+def remarks(result: SummarizeResult) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for each in result.unobserved:
+        by_reason.setdefault(each.reason, []).append(each.name)
+    missed = [f"not observed: {display.listing(names, 5)}: {reason}" for reason, names in by_reason.items()]
+    return missed + [f"note: {note}" for note in result.notes]
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+def share(value: float | None) -> str:
+    if value is None:
+        return ""
+    return ">99.9%" if 0.9995 <= value < 1 else display.percent(value, 1)
+
+
+def scalar(summary: Summary) -> str:
+    if summary.value is None:
+        return "not finite" if summary.count else "empty"
+    return f"= {summary.value:.{7 if summary.value % 1 or abs(summary.value) > 2**53 else 16}g}"
+
+
+def dead_channels(summary: Summary) -> str:
+    if not summary.channels:
+        return ""
+    return f"{round((summary.dead_channels or 0) * summary.channels):,} of {summary.channels:,}"

@@ -1,0 +1,83 @@
+"""Summaries for the terminal: a line and a sparkline for each tensor."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+from modelgate import display
+from modelgate.display import inert
+from modelgate.reporters.summarize._words import dead_channels, facts, number, remarks, scalar, share
+from modelgate.reporters.terminal import TERMINAL, columns, paint
+from modelgate.results.summarize import Histogram, SummarizeResult, Summary
+
+_BLOCKS, _ASCII = " ▁▂▃▄▅▆▇█", " .:-=+*#@"
+_SPARK_WIDTH = 16
+_NARROWEST_NAME = 36
+
+
+def render(result: SummarizeResult) -> str:
+    weights = [each for each in result.summaries if each.kind != "activation"]
+    activations = [each for each in result.summaries if each.kind == "activation"]
+    lines = [f"{paint(inert(result.path), 'bold')}  {inert(', '.join(facts(result)))}"]
+    if weights:
+        heading = ("weight", "stored as", "histogram", "min", "max", "mean", "std", "zeros", "non-finite")
+        lines += _table(heading, list(map(_weight, weights)))
+    if activations:
+        heading = ("activation", "function", "histogram", "min", "max", "mean", "std", "zeros", "sixes")
+        lines += _table((*heading, "dead channels", "non-finite"), list(map(_activation, activations)))
+    lines += [paint(inert(remark), "yellow") for remark in remarks(result)]
+    if any(each.dequantized for each in weights):
+        lines.append(paint("quantized weights are shown dequantized", "dim"))
+    if any(each.fused for each in activations):
+        lines.append(paint("* fused, so zeros and sixes count outputs at 0 and 6, not inputs below and above", "dim"))
+    return "\n".join(lines) + "\n"
+
+
+def _table(heading: Sequence[str], rows: list[tuple[str, ...]]) -> list[str]:
+    kept = [place for place in range(len(heading)) if any(row[place] for row in rows) or not place]
+    cells = [[row[place] for place in kept] for row in (heading, *rows)]
+    others = sum(max(map(len, column)) + 2 for column in list(zip(*cells, strict=True))[1:])
+    width = max(TERMINAL.get().width - others, _NARROWEST_NAME)
+    shortened = [display.shorten(name, width) for name, *_ in cells]
+    # Names that differ only in their middle are worth a long line.
+    while len(set(shortened)) < len({name for name, *_ in cells}):
+        width += max(8, width // 4)
+        shortened = [display.shorten(name, width) for name, *_ in cells]
+    align = "".join("<" if place < 3 else ">" for place in kept)
+    first, *rest = columns([[name, *row[1:]] for name, row in zip(shortened, cells, strict=True)], align, "")
+    return ["", paint(first, "bold"), *rest]
+
+
+def _figures(summary: Summary) -> tuple[str, ...]:
+    numbers = (summary.min, summary.max, summary.mean, summary.std)
+    return (sparkline(summary.histogram), *map(number, numbers), share(summary.zeros))
+
+
+def _non_finite(summary: Summary) -> str:
+    return f"{summary.non_finite:,}" if summary.non_finite else ""
+
+
+def _weight(summary: Summary) -> tuple[str, ...]:
+    figures = _figures(summary) if summary.histogram else (scalar(summary), "", "", "", "", "")
+    return (summary.name, display.tensor(summary.dtype, summary.shape), *figures, _non_finite(summary))
+
+
+def _activation(summary: Summary) -> tuple[str, ...]:
+    dead = dead_channels(summary)
+    function = f"{summary.activation}{'*' if summary.fused else ''}"
+    return (summary.name, function, *_figures(summary), share(summary.sixes), dead, _non_finite(summary))
+
+
+def sparkline(histogram: Histogram | None) -> str:
+    """Heights go by the square root, so that a thin tail shows beside a tall peak. A blank is an empty stretch."""
+    if histogram is None:
+        return ""
+    counts, marks = histogram.counts, _BLOCKS if TERMINAL.get().unicode else _ASCII
+    cuts = [len(counts) * place // _SPARK_WIDTH for place in range(_SPARK_WIDTH + 1)]
+    if len(counts) < _SPARK_WIDTH:
+        cuts = list(range(len(counts) + 1))
+    heights = [sum(counts[start:end]) / (end - start) for start, end in pairwise(cuts)]
+    tallest = max(heights)
+    return "".join(marks[math.ceil(math.sqrt(height / tallest) * (len(marks) - 1))] for height in heights)

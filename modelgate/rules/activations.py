@@ -1,0 +1,152 @@
+"""Rules on what the activations do when the model runs on the user's samples."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from modelgate import display
+from modelgate.analysis.metrics import Analysis
+from modelgate.errors import ModelgateError
+from modelgate.options import units
+from modelgate.options.kinds import SHARE, Option, scalar
+from modelgate.rules.rule import Outcome, Problem, Target, rule
+
+if TYPE_CHECKING:
+    from modelgate.analysis.activation_sites import Site
+    from modelgate.results.summarize import Summary
+    from modelgate.runtimes.job import Observation
+
+
+def _share(text: str) -> float:
+    if (share := units.share(text)) > 1:
+        raise ValueError(f"`{text}` is more than all. Write a share up to 100%")
+    return share
+
+
+_PART = scalar(SHARE.title, _share)
+
+
+@rule("dead-activations", Option("limit", _PART, "The largest share of zeros that passes: 90%.", default=0.9))
+def dead_activations(target: Target, limit: float) -> Outcome:
+    """Flags a Relu, Relu6 or Softplus that is off for nearly all of the sample inputs.
+
+    ## Why
+    A layer that hardly fires costs as much as any other and passes on almost nothing. Sizes and interface do not show
+    it. Too high a learning rate, a bias that ran away and wrongly scaled inputs all cause it.
+
+    ## Fix
+    Check that the samples are prepared as in training, then look at the layer with `modelgate summarize --inputs`.
+    Retrain it, or `ignore` a layer that is meant to be sparse. This rule runs the model, in its own runtime, on the
+    entry's `sample-inputs`.
+
+    ```yaml
+    models:
+      - path: models/kws.tflite
+        sample-inputs: tests/samples.npz
+        rules:
+          dead-activations: 90%
+    ```
+    """
+    return _check(target, ("relu", "relu6", "softplus"), limit, _dead)
+
+
+@rule("saturated-activations", Option("limit", _PART, "The largest share of sixes that passes: 50%.", default=0.5))
+def saturated_activations(target: Target, limit: float) -> Outcome:
+    """Flags a Relu6 that is pinned at 6 for much of the sample inputs.
+
+    ## Why
+    Whatever is above 6 comes out the same, so the layer loses what told those inputs apart. Weights that blew up cause
+    it, and so do inputs on the wrong scale, such as pixels up to 255 for a model trained on 0 to 1.
+
+    ## Fix
+    Check that the samples are prepared as in training, then look at the layer with `modelgate summarize --inputs`.
+    Retrain it with normalization or weight decay. This rule runs the model, in its own runtime, on the entry's
+    `sample-inputs`.
+
+    ```yaml
+    models:
+      - path: models/kws.tflite
+        sample-inputs: tests/samples.npz
+        rules:
+          saturated-activations: 50%
+    ```
+    """
+    return _check(target, ("relu6",), limit, _saturated)
+
+
+def _dead(summary: Summary) -> tuple[float, str]:
+    if summary.activation == "softplus":
+        return summary.zeros or 0, "inputs are below 0"
+    # Inputs of exactly 0 are not below it, but a layer of zeroed weights is as dead as can be.
+    return summary.output_zeros or 0, "outputs are 0"
+
+
+def _saturated(summary: Summary) -> tuple[float, str]:
+    return summary.output_sixes or 0, "outputs are 6"
+
+
+def _sites(analysis: Analysis) -> list[Site]:
+    from modelgate.analysis.activation_functions import RECTIFIERS
+    from modelgate.analysis.activation_sites import find_sites
+
+    return [site for site in find_sites(analysis.model) if site.activation.function in (*RECTIFIERS, "unknown")]
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Equal for equal samples, so that both rules share one run, or one failure."""
+
+    samples: str
+
+    def __call__(self, analysis: Analysis) -> Observation | ModelgateError:
+        from modelgate import runtimes
+
+        try:
+            return runtimes.observe(analysis, analysis.once(_sites), self.samples)
+        except ModelgateError as error:
+            return error
+
+
+def _check(
+    target: Target, functions: tuple[str, ...], limit: float, measure: Callable[[Summary], tuple[float, str]]
+) -> Iterator[Problem]:
+    target.graphs()
+    names = {site.name for site in target.analysis.once(_sites) if site.activation.function in (*functions, "unknown")}
+    if target.sample_inputs is None:
+        remedy = "give its `models` entry `sample-inputs: FILE.npz`, which lets modelgate run it"
+        yield Problem(f"the model has no samples to run on; {remedy}", unchecked=True)
+        return
+    if not names:
+        return
+    seen = target.analysis.once(_Run(target.sample_inputs))
+    if isinstance(seen, ModelgateError):
+        yield Problem(str(seen).removeprefix(f"{target.model.path}: "), unchecked=True)
+        return
+    for hidden in seen.unobserved:
+        if hidden.name in names:
+            yield Problem(f"{display.shorten(hidden.name)}: {hidden.reason}", hidden.name, unchecked=True)
+    for summary in (each for each in seen.summaries if each.name in names):
+        name, (share, what) = display.shorten(summary.name), measure(summary)
+        if share > limit:
+            message = f"{name}: {_percent(share, limit)} of its {what}, over the limit of {100 * limit:g}%"
+            yield Problem(message, summary.name, (_evidence(summary, seen.samples or 0),), share, limit)
+        elif summary.non_finite:
+            cause = f"{summary.non_finite:,} of its {summary.count:,} outputs are NaN or infinite"
+            yield Problem(f"{name}: {cause}; check the samples and the weights", summary.name, unchecked=True)
+
+
+def _percent(share: float, limit: float) -> str:
+    """With as many digits as it takes to differ from the limit."""
+    digits = next((count for count in range(1, 9) if round(100 * share, count) != round(100 * limit, count)), 9)
+    return f"{100 * share:.{digits}f}%"
+
+
+def _evidence(summary: Summary, samples: int) -> str:
+    found = f"{summary.activation} on {display.plural(samples, 'sample')}"
+    if summary.channels and summary.dead_channels:
+        return (
+            f"{found}; {round(summary.dead_channels * summary.channels):,} of {summary.channels:,} channels never fired"
+        )
+    return found

@@ -1,0 +1,82 @@
+"""What one activation did over all the runs."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import numpy as np
+
+from modelgate.analysis.activation_functions import RECTIFIERS, Scale
+from modelgate.analysis.activation_sites import Site
+from modelgate.analysis.distribution import Distribution
+from modelgate.results.summarize import Summary
+from modelgate.runtimes.samples import Array
+
+# A 6 that was quantized and dequantized inside the model can come back a float32 step or two short.
+_SIX = 6 - 1e-6
+
+
+class Tally:
+    def __init__(self, site: Site) -> None:
+        self._site, self._function = site, site.activation.function
+        self._distribution = Distribution()
+        self._counts: Counter[str] = Counter()
+        self._first: tuple[str, tuple[int, ...]] | None = None
+        # Whether each channel has fired, by the number of channels, which an open dimension can change.
+        self._fired: dict[int, Array] = {}
+
+    def add(self, before: Array | None, after: Array) -> None:
+        activation = self._site.activation
+        self._first = self._first or (str(after.dtype), after.shape)
+        outputs = _real(after, activation.output_scale)
+        self._distribution.add(outputs)
+        if self._function not in RECTIFIERS or not after.size:
+            return
+        scale = activation.output_scale
+        # The step that stands for 6, which a range calibrated to less than 6 does not have.
+        six = max(round(6 / scale.step), 1) * scale.step if scale else _SIX
+        at_zero, at_six = outputs == 0, outputs >= six
+        below, above = at_zero, at_six
+        if before is not None:
+            inputs = _real(before, activation.input_scale)
+            below, above = inputs < 0, inputs > 6
+        found = {"zeros": below, "sixes": above, "output_zeros": at_zero, "output_sixes": at_six}
+        self._counts.update({name: int(np.count_nonzero(mask)) for name, mask in found.items()})
+        # Softplus is never 0, so it counts as firing where its input is positive.
+        self._note_channels(~below if self._function == "softplus" else ~at_zero)
+
+    def _note_channels(self, fired: Array) -> None:
+        if fired.ndim < 2:
+            return
+        axis = self._site.channel_axis or (1 if fired.ndim > 3 else -1)
+        channels = fired.any(axis=tuple(other for other in range(fired.ndim) if other != axis % fired.ndim))
+        self._fired[channels.size] = self._fired.get(channels.size, False) | np.asarray(channels)
+
+    def summary(self) -> Summary:
+        site, statistics = self._site, self._distribution.statistics()
+        dtype, shape = self._first or ("", ())
+        shares = {name: count / statistics.count for name, count in self._counts.items()}
+        capped = self._function == "relu6"
+        fired = next(iter(self._fired.values())) if len(self._fired) == 1 else None
+        return Summary(
+            name=site.name,
+            kind="activation",
+            op=site.op,
+            dtype=dtype,
+            shape=shape,
+            **statistics._replace(zeros=shares.get("zeros"))._asdict(),
+            dequantized=site.activation.output_scale is not None,
+            activation=self._function,
+            fused=site.activation.fused,
+            sixes=shares.get("sixes") if capped else None,
+            output_zeros=shares.get("output_zeros"),
+            output_sixes=shares.get("output_sixes") if capped else None,
+            channels=None if fired is None else fired.size,
+            dead_channels=None if fired is None else int(np.count_nonzero(~fired)) / fired.size,
+        )
+
+
+def _real(values: Array, scale: Scale | None) -> Array:
+    if scale:
+        return (values.astype(np.float64) - scale.zero_point) * scale.step
+    return np.abs(values) if values.dtype.kind == "c" else values

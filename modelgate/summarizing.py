@@ -1,0 +1,67 @@
+"""The summaries that a user asked for, as one result."""
+
+from __future__ import annotations
+
+import re
+
+from modelgate import display, runtimes
+from modelgate.analysis.activation_sites import find_sites
+from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.weight_kinds import uses_by_weight
+from modelgate.model import Weight
+from modelgate.results.summarize import SummarizeResult
+from modelgate.runtimes.job import Observation
+
+COLLECTIONS = ("all", "variables", "kernels", "biases", "activations")
+_KINDS = {"kernels": "kernel", "biases": "bias"}
+
+
+def summarize(analysis: Analysis, collection: str, pattern: re.Pattern[str], samples: str | None) -> SummarizeResult:
+    """With samples, the model is run, and its activations follow the collection's weights."""
+    from modelgate.analysis.weight_summaries import summarize_weights
+
+    model = analysis.model
+    # First, so that samples that do not fit are found before a long read.
+    seen = Observation() if samples is None else _activations(analysis, pattern, samples)
+    members = [weight for weight in model.weights if _belongs(analysis, weight, collection)]
+    chosen = [weight for weight in members if any(map(pattern.match, (weight.name, *weight.aliases)))]
+    stored = summarize_weights(analysis, [weight for weight in chosen if weight.dtype != "bool"])
+    notes = [*stored.notes, *seen.notes]
+    if collection != "activations":
+        notes += model.uncounted_weights
+        if booleans := [weight.name for weight in chosen if weight.dtype == "bool"]:
+            notes.append(f"skipped as boolean: {display.listing(booleans)}")
+        if not members:
+            notes.append(f"the model has no {'weights' if collection == 'all' else collection}")
+        elif not chosen:
+            notes.append(_no_match("weight", pattern, [weight.name for weight in members]))
+    return SummarizeResult(
+        path=model.path,
+        format=model.format,
+        collection=collection,
+        summaries=stored.summaries + seen.summaries,
+        unobserved=stored.unobserved + seen.unobserved,
+        notes=tuple(notes),
+        runtime=seen.runtime,
+        samples=seen.samples,
+    )
+
+
+def _belongs(analysis: Analysis, weight: Weight, collection: str) -> bool:
+    if collection in _KINDS:
+        return analysis.once(uses_by_weight)[weight].kind == _KINDS[collection]
+    return collection == "all" or (collection == "variables" and weight.kind == "variable")
+
+
+def _activations(analysis: Analysis, pattern: re.Pattern[str], samples: str) -> Observation:
+    sites = find_sites(analysis.model)
+    chosen = [site for site in sites if pattern.match(site.name)]
+    seen = runtimes.observe(analysis, chosen, samples)
+    if chosen:
+        return seen
+    note = _no_match("activation", pattern, [site.name for site in sites]) if sites else "it has no activation function"
+    return seen._replace(notes=(f"the model was not run: {note}",))
+
+
+def _no_match(what: str, pattern: re.Pattern[str], names: list[str]) -> str:
+    return f"no {what}'s name starts with a match of {pattern.pattern}; there are {display.listing(names)}"
