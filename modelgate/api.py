@@ -35,6 +35,9 @@ def check(
     config: Path | None = None,
     *,
     strict: bool = False,
+    base: str | None = None,
+    baseline: Path | None = None,
+    fetch: bool = False,
     tags: str | Iterable[str] | None = None,
     signature: str | None = None,
     checkpoint: Path | None = None,
@@ -42,8 +45,10 @@ def check(
 ) -> CheckResult:
     """Check models, as `modelgate check --format json` does. The result is true if they passed.
 
-    A model that fails or cannot be read is part of the result. A bad config, or nothing to check, raises
-    ModelgateError.
+    `base` is a git revision or "auto", `baseline` a saved baseline, and `fetch` lets Git LFS objects be downloaded.
+
+    A model that fails or cannot be read is part of the result. A bad config, a base that cannot be had, or nothing to
+    check, raises ModelgateError.
     """
     from modelgate import gate, loading
     from modelgate.files.tree import normalize
@@ -51,6 +56,7 @@ def check(
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     options = loading.read_options(tags, signature, checkpoint)
     request = gate.Request(None if config is None else normalize(config), strict, options, _shapes(input_shapes))
+    request = request._replace(base=base, baseline=None if baseline is None else normalize(baseline), fetch=fetch)
     return gate.check([os.fspath(path) for path in listed], request)
 
 

@@ -9,34 +9,42 @@ from modelgate.options import globs
 from modelgate.results.check import Budget, Finding, Location, Skipped
 from modelgate.rules.rule import NotApplicableError, Problem, Target
 
+NO_BASE = "no base"
+
 
 class Evaluation:
-    def __init__(self, target: Target, settings: Settings) -> None:
+    def __init__(self, target: Target, settings: Settings, no_base: str | None = NO_BASE) -> None:
+        """`no_base` says why the target has no comparison, and is None if that is because nothing changed."""
         self.findings: list[Finding] = []
         self.budgets: list[Budget] = []
         self.skipped: list[Skipped] = []
         # Whether each `ignore` of the config's own matched, by its rule, line and glob.
         self.ignores: dict[tuple[str, Location, str], bool] = {}
-        self._target, self._config_path = target, settings.config.path
+        self._target, self._config_path, self._no_base = target, settings.config.path, no_base
         for setting in settings.rules.values():
             self._run(setting)
         self.findings.sort(key=lambda finding: finding.severity != "error")
 
     def _run(self, setting: RuleSetting) -> None:
         name = setting.rule.name
-        if setting.rule.needs_base:
-            self.skipped.append(Skipped(name, "no base"))
+        if setting.rule.needs_base and self._target.comparison is None:
+            self.skipped += [Skipped(name, self._no_base)] if self._no_base else []
             return
+        outcome: list[Problem | Budget] = []
         try:
-            outcome = list(setting.rule.check(self._target, **setting.arguments))
+            # One at a time, to keep what a rule found before it met a part that does not apply.
+            for item in setting.rule.check(self._target, **setting.arguments):
+                outcome.append(item)
         except NotApplicableError as reason:
-            if not setting.demanded:
+            if setting.demanded:
+                outcome.append(Problem(f"{reason}; take the rule out of this model's entry", unchecked=True))
+            else:
                 self.skipped.append(Skipped(name, str(reason)))
-                return
-            outcome = [Problem(f"{reason}; take the rule out of this model's entry", unchecked=True)]
+                if not outcome:
+                    return
         problems = [item for item in outcome if isinstance(item, Problem)]
         self.budgets += [item for item in outcome if isinstance(item, Budget)]
-        self.findings += [_finding(setting, problem) for problem in self._not_ignored(setting, problems)]
+        self.findings += [finding(setting, problem) for problem in self._not_ignored(setting, problems)]
 
     def _not_ignored(self, setting: RuleSetting, problems: list[Problem]) -> Iterator[Problem]:
         subjects = {problem.subject for problem in problems if problem.subject is not None}
@@ -44,12 +52,13 @@ class Evaluation:
         for glob in setting.ignore:
             matched = globs.select(subjects, glob.text)
             ignored |= matched
-            if glob.location.file == self._config_path:
+            # What a base rule ignores only shows up in some changes.
+            if glob.location.file == self._config_path and not setting.rule.needs_base:
                 self.ignores[setting.rule.name, glob.location, glob.text] = bool(matched)
         return (problem for problem in problems if problem.subject not in ignored)
 
 
-def _finding(setting: RuleSetting, problem: Problem) -> Finding:
+def finding(setting: RuleSetting, problem: Problem) -> Finding:
     return Finding(
         rule=setting.rule.name,
         kind="unchecked" if problem.unchecked else "violation",

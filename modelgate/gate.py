@@ -2,32 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from modelgate import inspection, loading, progress, readers
-from modelgate.analysis.metrics import Analysis, InputShapes
+from modelgate import discovery, inspection, loading, progress, readers
+from modelgate.analysis.metrics import Analysis
 from modelgate.config import settings as config_settings
 from modelgate.config.finder import Configs
 from modelgate.config.settings import Settings
-from modelgate.errors import ConfigError, ModelgateError, NotAModelError
-from modelgate.evaluation import Evaluation
+from modelgate.errors import ConfigError, LfsPointerError, ModelgateError, NotAModelError, ReadError
+from modelgate.evaluation import NO_BASE, Evaluation
+from modelgate.files import git
 from modelgate.files.disk import DiskTree
+from modelgate.files.lfs import LfsTree
 from modelgate.files.tree import normalize
-from modelgate.model import ReadOptions
+from modelgate.request import Request
 from modelgate.results.check import CheckResult, Finding, Location, ModelResult
+from modelgate.rules import catalogue
 from modelgate.rules.rule import Target
 from modelgate.selection import Selection
 
+if TYPE_CHECKING:
+    from modelgate.base.baseline import Recorder
+    from modelgate.base.review import Review
 
-class Request(NamedTuple):
-    """What the command line or the API adds to the config."""
-
-    config: str | None = None
-    strict: bool = False
-    read_options: ReadOptions = ReadOptions()
-    input_shapes: InputShapes = {}
+__all__ = ["Gate", "Request", "analyse", "check", "check_commit", "select"]
 
 
 def select(paths: Iterable[str], request: Request) -> Selection:
@@ -40,34 +41,91 @@ def select(paths: Iterable[str], request: Request) -> Selection:
 
 
 def check(paths: list[str], request: Request) -> CheckResult:
-    result = Gate(select(paths, request), request).run()
+    commit, notes = None, []
+    if request.base is not None:
+        from modelgate.hosts import base_commit
+
+        found = base_commit.resolve(request.base)
+        if isinstance(found, str):
+            commit = found
+        else:
+            notes.append(
+                f"no base commit{'' if request.baseline else ', so the base rules are skipped'}: {found.reason}"
+            )
+    result = Gate(select(paths, request), request, commit).run()
     if not result.models:
         where = "the current folder" if paths == ["."] else ", ".join(paths)
         raise ModelgateError(
             f"nothing to check: no model was found in {where}. "
             "What git ignores or the config excludes is passed over: name such a model, or give it a `models` entry."
         )
-    return result
+    return replace(result, notes=(*notes, *result.notes))
+
+
+def check_commit(selection: Selection, request: Request) -> CheckResult:
+    """The hook's run. Its base is HEAD, or the start of the range that pre-commit was given."""
+    start = os.environ.get("PRE_COMMIT_FROM_REF") if os.environ.get("PRE_COMMIT_TO_REF") else None
+    base = (start and git.ask_text("merge-base", "--end-of-options", start, "HEAD")) or "HEAD"
+    staged = git.ask_paths("diff-index", "--cached", "--name-only", "--diff-filter=D", "--relative", base, "--")
+    deleted = [path for path in staged or () if readers.has_model_suffix(path) or not discovery.is_source_file(path)]
+    # Git gives no answer before the first commit.
+    worth_it = staged is not None and (selection.models or selection.folders or deleted)
+    return Gate(selection, request, git.commit_id(base) if worth_it else None, deleted, in_hook=True).run()
 
 
 class Gate:
-    def __init__(self, selection: Selection, request: Request) -> None:
-        self._selection, self._request = selection, request
+    def __init__(
+        self,
+        selection: Selection,
+        request: Request,
+        commit: str | None = None,
+        deleted: Sequence[str] = (),
+        *,
+        in_hook: bool = False,
+    ) -> None:
+        self._selection, self._request, self._commit = selection, request, commit
         self._results: dict[str, ModelResult] = {}
         # Files that turned out to be part of a model, and that model.
         self._claimed: dict[str, str] = {}
+        self._passed_over: set[str] = set()
         # For each `ignore`, the first model that it applied to; None once it has matched.
         self._ignores: dict[tuple[str, Location, str], str | None] = {}
+        self._review: Review | None = None
+        self._recorder: Recorder | None = None
+        if commit or request.baseline:
+            from modelgate.base import review
+
+            self._review = review.Review(selection, request, commit, deleted, in_hook)
+        if request.save_baseline:
+            from modelgate.base import baseline
+
+            self._recorder = baseline.Recorder(request.save_baseline, selection.tree)
 
     def run(self) -> CheckResult:
-        selection = self._selection
+        try:
+            result = self._run()
+            result = self._review.complete_run(result) if self._review else result
+        finally:
+            if self._review:
+                self._review.release()
+        notes = (self._recorder.save(result),) if self._recorder and result.models else ()
+        return replace(result, base_commit=self._commit, baseline=self._request.baseline, notes=result.notes + notes)
+
+    def _run(self) -> CheckResult:
+        selection, review = self._selection, self._review
+        if review:
+            review.find_renames(lambda path: analyse(selection, path, _settings(selection, path), self._request))
         models = sorted(selection.models.items())
         with progress.track("checking", len(models)) as advance:
             for path, must_read in models:
                 with selection.guard(path):
                     self._check(path, must_read)
+                if review:
+                    review.release()
                 advance(1)
         errors = selection.errors
+        if review:
+            self._results |= review.removed({*self._results, *errors, *self._claimed}, self._passed_over)
         if errors and not self._results and all(isinstance(error, ConfigError) for error in errors.values()):
             raise ConfigError(*(message for error in errors.values() for message in error.args))
         if not errors:
@@ -78,21 +136,29 @@ class Gate:
         return CheckResult("error" if "error" in statuses else "fail" if "fail" in statuses else "pass", tuple(kept))
 
     def _check(self, path: str, must_read: bool) -> None:
-        settings = config_settings.for_model(self._selection.configs.for_path(path), path)
+        selection, review = self._selection, self._review
+        settings = _settings(selection, path)
         try:
-            analysis = analyse(self._selection, path, settings, self._request)
+            analysis = self._read(path, settings, must_read)
         except NotAModelError:
             if must_read:
                 raise
+            self._passed_over.add(path)
+            return
+        if analysis is None:
             return
         model = analysis.model
         self._claimed.update({file: model.path for file in model.files if file != path})
+        standing = review.standing(path, analysis, settings) if review else None
         enabled = {name: setting.arguments for name, setting in settings.rules.items()}
-        evaluation = Evaluation(Target(analysis, enabled, settings.sample_inputs), settings)
+        target = Target(analysis, enabled, settings.sample_inputs, standing.comparison if standing else None)
+        evaluation = Evaluation(target, settings, standing.no_base if standing else NO_BASE)
         for ignore, matched in evaluation.ignores.items():
             self._ignores[ignore] = None if matched else self._ignores.get(ignore, model.path)
+        if self._recorder:
+            self._recorder.add(analysis)
         figures = analysis.figures()
-        self._results[model.path] = ModelResult(
+        result = ModelResult(
             path=model.path,
             format=model.format,
             status="pass",
@@ -103,8 +169,28 @@ class Gate:
             skipped=tuple(evaluation.skipped),
             findings=tuple(evaluation.findings),
         )
+        self._results[model.path] = (
+            review.complete(result, standing, model, settings) if review and standing else result
+        )
+
+    def _read(self, path: str, settings: Settings, must_read: bool) -> Analysis | None:
+        """None for a pointer that is skipped. Downloads spend the owner's quota, so they are the last resort."""
+        try:
+            return analyse(self._selection, path, settings, self._request._replace(fetch=False))
+        except ReadError as error:
+            if not (isinstance(error, LfsPointerError) or (must_read and isinstance(error.__cause__, LfsPointerError))):
+                raise
+            if self._review and not self._recorder and (skipped := self._review.skip_pointer(path, settings)):
+                self._results[path] = skipped
+                return None
+            if not self._request.fetch:
+                raise
+        return analyse(self._selection, path, settings, self._request)
 
     def _warn_of_stale_ignores(self) -> None:
+        # An ignore may be there for a model that was skipped.
+        if any(result.status == "skipped" for result in self._results.values()):
+            return
         for (rule, location, glob), path in self._ignores.items():
             if path and location.file in self._selection.whole_configs:
                 message = f"the ignore {glob} matched nothing; remove it"
@@ -112,16 +198,19 @@ class Gate:
                 self._results[path] = replace(self._results[path], findings=(*self._results[path].findings, stale))
 
     def _judged(self, result: ModelResult) -> ModelResult:
-        fails = any(finding.severity == "error" or self._request.strict for finding in result.findings)
+        # What is accepted must pass, even where warnings fail.
+        counted = (each for each in result.findings if not (result.accepted and catalogue()[each.rule].needs_base))
+        fails = any(finding.severity == "error" or self._request.strict for finding in counted)
         return replace(result, status="fail") if fails and result.status == "pass" else result
+
+
+def _settings(selection: Selection, path: str) -> Settings:
+    return config_settings.for_model(selection.configs.for_path(path), path)
 
 
 def analyse(selection: Selection, path: str, settings: Settings, request: Request) -> Analysis:
     """The model as its settings say to read it. The command line wins over them."""
-    options = zip(request.read_options, settings.read_options, strict=True)
-    model = readers.read(
-        selection.tree, path, ReadOptions._make(own if asked is None else asked for asked, own in options)
-    )
+    model = readers.read(LfsTree(selection.tree, request.fetch), path, request.options(settings))
     asked: Mapping[str, tuple[int, ...]] = request.input_shapes
     if len(selection.models) > 1:
         # Among several models, a shape on the command line is for those that have the input.

@@ -6,7 +6,7 @@ import argparse
 
 from modelgate.cli import output, reading
 from modelgate.files.tree import normalize
-from modelgate.gate import Request
+from modelgate.request import Request
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

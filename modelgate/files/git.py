@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
+from typing import IO
 
 # Set during a commit, and only right for the repository and the folder that the hook was started in.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX")
@@ -19,6 +21,39 @@ def ask(*arguments: str, folder: str = ".") -> bytes | None:
     except OSError:
         return None
     return done.stdout if done.returncode == 0 else None
+
+
+def attempt(*arguments: str, folder: str = ".", given: bytes = b"", into: IO[bytes] | None = None) -> str | None:
+    """Run git for its effect, without a prompt. Gives its complaint, or None if it succeeds."""
+    variables = {**environment(folder), "GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
+    output = into or subprocess.DEVNULL
+    try:
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, env=variables, input=given, stdout=output, stderr=subprocess.PIPE
+        )
+    except OSError as error:
+        return f"git cannot be run: {error.strerror}"
+    if done.returncode == 0:
+        return None
+    lines = done.stderr.decode(errors="replace").strip().splitlines() or ["git gave no reason"]
+    line = next((line for line in lines if line.lower().startswith(("fatal", "error"))), lines[0])
+    # A remote's URL can hold a token.
+    return re.sub(r"(?<=://)[^/@\s]*@", "", line).strip().rstrip(".")
+
+
+def ask_text(*arguments: str, folder: str = ".") -> str | None:
+    output = ask(*arguments, folder=folder)
+    return None if output is None else os.fsdecode(output).removesuffix("\n")
+
+
+def root(folder: str = ".") -> str | None:
+    """The absolute path of the work tree that holds a folder."""
+    way_up = ask_text("rev-parse", "--show-cdup", folder=folder)
+    return None if way_up is None else os.path.realpath(os.path.join(folder, way_up))
+
+
+def commit_id(revision: str, folder: str = ".") -> str | None:
+    return ask_text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", folder=folder)
 
 
 def ask_paths(command: str, *arguments: str, folder: str = ".") -> list[str] | None:

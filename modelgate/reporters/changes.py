@@ -8,7 +8,7 @@ from typing import NamedTuple
 from modelgate import display
 from modelgate.analysis.metrics import METRICS
 from modelgate.results.check import ModelResult
-from modelgate.results.diff import Attribution, DiffResult, Side, VersionChange
+from modelgate.results.diff import Attribution, DiffResult, Share, Side, VersionChange
 
 # What a changed model's row shows.
 HEADLINE_METRICS = ("file_bytes", "params", "macs", "peak_activation_bytes")
@@ -62,7 +62,8 @@ def metric_changes(old: Side | None, new: Side | None, metrics: Iterable[str] = 
         if any(side and metric in side.incomplete for side in (old, new)) and before is not None and after is not None:
             # The difference of two lower bounds bounds nothing.
             change = "unknown" if change else ""
-        rows.append(MetricChange(metric, title_of(metric), *(_value(s, metric, exact) for s in (old, new)), change))
+        shown = _value(old, metric, exact), _value(new, metric, exact)
+        rows.append(MetricChange(metric, title_of(metric), *shown, change))
     return rows
 
 
@@ -72,6 +73,30 @@ def _value(side: Side | None, metric: str, exact: bool) -> str:
         return ""
     shown = (display.exact if exact else display.amount)(value, unit_of(metric))
     return f"at least {shown}" if metric in side.incomplete else shown
+
+
+def telling_metrics(diff: DiffResult) -> list[MetricChange]:
+    """The headline metrics, and the others that moved. In a weights file, the variables are all the weights."""
+    repeats = {"variable_params": "params", "variable_bytes": "weight_bytes"}
+    sides = diff.old.metrics, diff.new.metrics
+    own = (name for name in METRICS if name not in repeats or any(m.get(name) != m.get(repeats[name]) for m in sides))
+    return [row for row in metric_changes(diff.old, diff.new, own) if row.change or row.metric in HEADLINE_METRICS]
+
+
+def lower_bounds(diff: DiffResult) -> Iterator[str]:
+    """Why some of the figures are incomplete."""
+    shown = [row.metric for row in telling_metrics(diff)]
+    causes: dict[str, list[str]] = {}
+    for metric, cause in {**diff.old.incomplete, **diff.new.incomplete}.items():
+        if metric in shown:
+            causes.setdefault(cause, []).append(title_of(metric))
+    return (f"incomplete {', '.join(titles)}: {cause}" for cause, titles in causes.items())
+
+
+def share_detail(share: Share, unit: str) -> str:
+    if share.note or share.remainder:
+        return share.note or ""
+    return f"{display.amount(share.old, unit)} -> {display.amount(share.new, unit)}"
 
 
 def attribution_title(attribution: Attribution) -> str:

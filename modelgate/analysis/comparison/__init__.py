@@ -48,7 +48,9 @@ class Comparison:
             found.append(VersionChange("format", name, old.format_version, new.format_version))
         return [each for each in found if each.old != each.new]
 
-    def result(self, *, every_weight: bool = False) -> DiffResult:
+    def result(self, *, in_full: bool = False) -> DiffResult:
+        """In full, with what a check leaves out: the weights that kept their size, and the assumptions."""
+        assumed = dict.fromkeys(f"assumed: {each}" for each in (*self.old.assumptions, *self.new.assumptions))
         weights = sorted(self.pairs, key=lambda pair: -abs(pair.growth))
         others = (pair for pair in self.pairs if not pair.is_structural)
         return DiffResult(
@@ -61,6 +63,6 @@ class Comparison:
             interface=tuple(each.change for each in self.interface),
             versions=tuple(self.versions),
             attribution=tuple(attribution.attribute(self)),
-            other_weights=tuple(attribution.weight_change(pair, self) for pair in others) if every_weight else (),
-            notes=tuple(summary.notes(self)),
+            other_weights=tuple(attribution.weight_change(pair, self) for pair in others) if in_full else (),
+            notes=(*summary.notes(self), *(assumed if in_full else ())),
         )

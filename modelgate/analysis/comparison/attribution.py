@@ -35,7 +35,8 @@ def label(weight: StoredWeight) -> str:
     """A name that a person can place, where the converter's own is a number or a paragraph."""
     if not _goes_by_operator(weight):
         return weight.name
-    return f"{weight.op_name} ({weight.part or f'input {weight.slot}'})"
+    layer = (weight.op_name or "").rpartition("/")[0] or weight.op_name
+    return f"{layer} ({weight.part})" if weight.part else f"{weight.op_name} (input {weight.slot})"
 
 
 def _scope(pair: Pair, comparison: Comparison) -> scopes.Path:
@@ -112,13 +113,14 @@ def _table(
 ) -> Iterator[Attribution]:
     old, new = comparison.old.metrics.get(metric), comparison.new.metrics.get(metric)
     moved = sorted((each for each in shares if each.old != each.new), key=lambda each: -abs(each.new - each.old))
-    if old is None or new is None or not moved:
+    # A file can grow with no weight to blame, which is worth a row.
+    if old is None or new is None or not (moved or (metric == "file_bytes" and old != new)):
         return
     rows, others = moved[:MOST_ROWS], len(moved[MOST_ROWS:])
     old, new = old - sum(row.old for row in rows), new - sum(row.new for row in rows)
     if others or old != new:
         parts = [display.plural(others, f"other {by}")] if others else []
         if new - old != sum(row.new - row.old for row in moved[MOST_ROWS:]):
-            parts.append("the graph, names and metadata" if metric == "file_bytes" else "the rest")
+            parts.append("the graph, scales and metadata" if metric == "file_bytes" else "the rest")
         rows.append(Share(", and ".join(parts), old, new, remainder=True))
     yield Attribution(by, metric, tuple(rows))

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from modelgate import inspection, progress
-from modelgate.analysis import scopes
+from modelgate.analysis import operators, scopes
 from modelgate.analysis.comparison.snapshot import OperatorUse, Snapshot, StoredWeight
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.weight_names import users_by_weight
@@ -21,6 +21,21 @@ _CHUNK_BYTES = 4 * 2**20
 _DIGITS = 16
 # These differ between two exports of the same code.
 _INCIDENTAL = frozenset({"shared_name", "container", "seed", "seed2", "config_proto", "debug_name", "value"})
+
+
+def outline(analysis: Analysis) -> Snapshot:
+    """Sizes and structure, which take no more than the model's reading did."""
+    model, figures = analysis.model, analysis.figures()
+    return Snapshot(
+        path=model.path,
+        format=model.format,
+        metrics=inspection.metrics(figures),
+        incomplete=inspection.incomplete(figures),
+        inputs=inspection.ports(model.inputs),
+        outputs=inspection.ports(model.outputs),
+        operators={kind: OperatorUse(count) for kind, count in model.op_counts.items()},
+        weights=tuple(StoredWeight(each.name, each.dtype, each.shape, each.bytes) for each in model.weights),
+    )
 
 
 def capture(analysis: Analysis) -> Snapshot:
@@ -68,7 +83,8 @@ def _weights(analysis: Analysis) -> Iterator[StoredWeight]:
 
 
 def _part(model: Model, op: Op, slot: int) -> str | None:
-    return None
+    operator = operators.describe(model.dialect, op)
+    return "kernel" if slot in operator.kernels else "bias" if slot in operator.biases else None
 
 
 def _places(analysis: Analysis) -> Mapping[Weight, tuple[Op, int]]:
@@ -112,7 +128,7 @@ def _operators(analysis: Analysis) -> Mapping[str, OperatorUse]:
         for op in graph.ops:
             versions[op.type] = max(op.version, versions.get(op.type, op.version))
             descriptions.setdefault(op.type, []).append(_describe(model, graph, op))
-    macs = _macs_by_type(analysis)
+    macs = _macs_by_type(analysis) if model.graphs else Counter()
     return {
         kind: OperatorUse(
             count,
@@ -125,12 +141,17 @@ def _operators(analysis: Analysis) -> Mapping[str, OperatorUse]:
 
 
 def _macs_by_type(analysis: Analysis) -> Counter[str]:
-    return Counter()
+    from modelgate.analysis import cost
+
+    macs = Counter[str]()
+    for each in cost.op_costs(analysis):
+        macs[each.op.type] += each.macs
+    return macs
 
 
 def _describe(model: Model, graph: Graph, op: Op) -> str:
     """Without names, which converters renumber."""
-    feeders = [graph.producers[key].type if key in graph.producers else "" for key in op.inputs]
+    feeders = [graph.producers[key].type if key in graph.producers else "" for key in op.inputs if key is not None]
     options = sorted(
         (name, ascii(value))
         for name, value in op.attributes.items()

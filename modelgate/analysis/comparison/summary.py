@@ -39,7 +39,9 @@ def summarize(comparison: Comparison) -> str:
         return "same structure, new values" + (f" in {revalued:,} of {len(kept):,} weights" if few else "")
     if revalued:
         others = "other " if len(kept) < len(comparison.pairs) else ""
-        values = [f"new values in {revalued:,} of {display.plural(len(kept), f'{others}weight')}"]
+        # A quantized bias follows the scale of its input, so any change upstream gives it new values.
+        biases = " (only biases)" if all(p.latest.part == "bias" for p in kept if p.change == "revalued") else ""
+        values = [f"new values in {revalued:,} of {display.plural(len(kept), f'{others}weight')}{biases}"]
     else:
         values = ["same weights"] if changed is False and kept and len(kept) == len(comparison.pairs) else []
     return "; ".join([*outside, *inside, *values])
@@ -62,7 +64,6 @@ def notes(comparison: Comparison) -> Iterator[str]:
             for side in (old, new)
         )
         yield f"compute and memory were measured at different input shapes: {before} before, {after} now"
-    yield from (f"assumed: {each}" for each in dict.fromkeys((*old.assumptions, *new.assumptions)))
 
 
 def _bytes(pairs: Sequence[Pair], change: str) -> int:
@@ -81,7 +82,8 @@ def _weights(comparison: Comparison) -> Iterator[str]:
         if rest := len(alone) - sum(len(layer.members) for layer in whole):
             yield f"{display.plural(rest, 'other weight' if whole else 'weight')} {change}"
     if resized := [pair for pair in pairs if pair.change == "resized"]:
-        yield f"{display.plural(len(resized), 'weight')} resized"
+        largest = display.shorten(attribution.label(max(resized, key=lambda pair: abs(pair.growth)).latest))
+        yield f"{display.plural(len(resized), 'weight')} resized ({largest}{' and others' if resized[1:] else ''})"
     retyped = Counter((old.dtype, new.dtype) for old, new in pairs if old and new and old.dtype != new.dtype)
     if retyped:
         ((before, after), count), total = retyped.most_common(1)[0], retyped.total()

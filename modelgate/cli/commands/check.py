@@ -6,14 +6,23 @@ import argparse
 
 from modelgate import gate
 from modelgate.cli import gating, output
+from modelgate.files.tree import normalize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="models, or folders to search (default: this folder)")
     gating.add_arguments(parser)
+    group = parser.add_argument_group("comparing with a base")
+    group.add_argument("--base", metavar="REV", help="compare with where HEAD left REV; `auto` asks the CI's event")
+    group.add_argument("--fetch", action="store_true", help="download the Git LFS objects of models that changed")
+    group.add_argument("--baseline", metavar="FILE", type=normalize, help="compare with this saved baseline")
+    group.add_argument("--save-baseline", metavar="FILE", type=normalize, help="write a baseline of these models")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    result = gate.check(arguments.paths or ["."], gating.request(arguments))
+    request = gating.request(arguments)._replace(
+        base=arguments.base, baseline=arguments.baseline, save_baseline=arguments.save_baseline, fetch=arguments.fetch
+    )
+    result = gate.check(arguments.paths or ["."], request)
     output.emit(result, arguments)
     return result.exit_code

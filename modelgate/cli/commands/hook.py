@@ -5,9 +5,8 @@ from __future__ import annotations
 import argparse
 import os
 
-from modelgate import hook
+from modelgate import gate, hook
 from modelgate.cli import gating, output
-from modelgate.gate import Gate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +21,7 @@ def prepare_arguments(arguments: list[str]) -> list[str]:
 
 def run(arguments: argparse.Namespace) -> int:
     request = gating.request(arguments)
-    result = Gate(hook.select(arguments.files, request.config), request).run()
+    result = gate.check_commit(hook.select(arguments.files, request.config), request)
     if result.models or arguments.format != "text":
         output.emit(result, arguments)
     return result.exit_code

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 
 from modelgate import display
 from modelgate.display import inert
+from modelgate.reporters import changes
+from modelgate.reporters.diff import text as diff_text
 from modelgate.reporters.terminal import TERMINAL, paint
-from modelgate.results.check import CheckResult, Finding, ModelResult
+from modelgate.results.check import CheckResult, Finding, LimitChange, ModelResult
 
 _STYLES = {"error": "red", "warning": "yellow"}
 _SHOWN_PER_RULE = 10
@@ -18,19 +20,26 @@ def render(result: CheckResult) -> str:
     lines: list[str] = []
     for model in result.models:
         lines += _model(model)
+    if result.limit_changes:
+        lines += ["", paint("loosened in the config", "yellow"), *map(_limit_change, result.limit_changes)]
+    bases = [f"commit {result.base_commit[:12]}"] if result.base_commit else []
+    bases += [f"the baseline {result.baseline}"] if result.baseline else []
+    lines += ["", paint(inert(f"compared with {' and '.join(bases)}"), "dim")] if bases else []
     lines += [paint(inert(f"note: {note}"), "dim") for note in result.notes]
     return "\n".join([*lines, "", paint(verdict(result), "green" if result.passed else "red")]).lstrip("\n") + "\n"
 
 
 def verdict(result: CheckResult) -> str:
     statuses, total = Counter[str](model.status for model in result.models), len(result.models)
+    removed = sum(model.change == "removed" for model in result.models)
     severities = Counter[str](finding.severity for model in result.models for finding in model.findings)
     models = display.plural(total, "model")
     outcomes = {"fail": "failed", "error": "could not be checked", "skipped": "skipped"}
     parts = [f"{statuses[status]:,} of {models} {words}" for status, words in outcomes.items() if statuses[status]]
     if result.passed:
         parts = [
-            f"{display.plural(statuses['pass'], 'model')} passed",
+            f"{display.plural(statuses['pass'] - removed, 'model')} passed",
+            *([f"{removed:,} removed"] if removed else []),
             *([f"{statuses['skipped']:,} skipped"] if parts else []),
         ]
     counts = ", ".join(display.plural(severities[name], name) for name in ("error", "warning") if severities[name])
@@ -38,19 +47,41 @@ def verdict(result: CheckResult) -> str:
 
 
 def _model(model: ModelResult) -> Iterator[str]:
+    side = model.base if model.change == "removed" and model.base else changes.side_of(model)
     facts = [model.format] if model.format else []
-    if (size := model.metrics.get("file_bytes")) is not None:
+    if (size := side.metrics.get("file_bytes")) is not None:
         facts.append(display.size(size))
-    if (params := model.metrics.get("params")) is not None:
-        facts.append(f"{'at least ' if 'params' in model.incomplete else ''}{params:,} params")
+    if (params := side.metrics.get("params")) is not None:
+        facts.append(f"{'at least ' if 'params' in side.incomplete else ''}{params:,} params")
+    if model.change:
+        facts.append(f"renamed from {model.base.path}" if model.change == "renamed" and model.base else model.change)
     yield f"{paint(inert(model.path), 'bold')}  {inert(', '.join(facts))}".rstrip()
     if model.error:
         message = model.error.removeprefix(f"{model.path}: ")
         yield f"  {paint('error', 'red')}  {inert(message.replace(chr(10), ' '))}"
     if model.status == "skipped":
         yield from (inert(f"  skipped: {reason}") for reason in dict.fromkeys(each.reason for each in model.skipped))
+    yield from _comparison(model)
     yield from _findings(model.findings)
+    if model.accept:
+        yield "  If this change is intended, add to the config:"
+        yield from ("    accept:", inert(f"      {model.accept}"))
+    if model.accepted:
+        yield paint("  accepted in the config, so the base rules only warn", "dim")
     yield from (paint(inert(f"  assumed: {assumption}"), "dim") for assumption in model.assumptions)
+
+
+def _comparison(model: ModelResult) -> Iterator[str]:
+    if model.diff:
+        yield from diff_text.brief(model.diff)
+    elif model.base and model.change in ("modified", "renamed"):
+        rows = changes.metric_changes(model.base, changes.side_of(model))
+        yield from diff_text.metric_table([row for row in rows if row.change])
+
+
+def _limit_change(change: LimitChange) -> str:
+    models = f" ({display.listing(change.models)})" if change.models else ""
+    return f"  {inert(change.message + models)}  {paint(inert(str(change.location or '')), 'dim')}".rstrip()
 
 
 def _findings(findings: tuple[Finding, ...]) -> Iterator[str]:

@@ -1,0 +1,40 @@
+"""`accept:`, with which a config allows one exact content through the base rules."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from modelgate.config.config import Config
+from modelgate.results.check import Finding, ModelResult
+from modelgate.rules import catalogue
+
+REMOVED = "removed"
+_SHORT = len("sha256:") + 12
+
+
+def is_from_base_rule(finding: Finding) -> bool:
+    return catalogue()[finding.rule].needs_base
+
+
+def apply(result: ModelResult, config: Config, digest: Callable[[], str], strict: bool, only_warn: bool) -> ModelResult:
+    """The digest reads the whole model, so it is only asked for when it matters."""
+    findings = [finding for finding in result.findings if is_from_base_rule(finding)]
+    if not (findings and (strict or any(finding.severity == "error" for finding in findings))):
+        return result
+    content = digest()
+    given = (node.text.lower() for node in config.accept.get(result.path, ()))
+    accepted = any(text == content or (len(text) >= _SHORT and content.startswith(text)) for text in given)
+    if accepted or only_warn:
+        lowered = (replace(each, severity="warning") if is_from_base_rule(each) else each for each in result.findings)
+        result = replace(result, findings=tuple(sorted(lowered, key=lambda finding: finding.severity != "error")))
+    return replace(result, accepted=accepted, accept=None if accepted else _line(result.path, config, content))
+
+
+def _line(path: str, config: Config, content: str) -> str:
+    key = os.path.relpath(path, config.folder).replace(os.sep, "/")
+    is_plain = re.fullmatch(r"[\w./][\w./-]*", key, re.ASCII) and key.lower() != "null"
+    return f"{key if is_plain else json.dumps(key, ensure_ascii=False)}: {content[:_SHORT]}"

@@ -1,0 +1,159 @@
+"""A saved baseline as the base. docs/comparing.md describes the file, which every later release must open."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from modelgate import display, limits
+from modelgate.analysis.comparison.capture import capture
+from modelgate.analysis.comparison.snapshot import Snapshot
+from modelgate.analysis.metrics import Analysis
+from modelgate.base.source import named_files
+from modelgate.config.settings import Settings
+from modelgate.errors import ModelgateError, ReadError
+from modelgate.files import atomic, content, git
+from modelgate.files.disk import DiskTree
+from modelgate.files.lfs import LfsTree
+from modelgate.files.tree import Tree, normalize
+from modelgate.model import Model
+from modelgate.results.base import plain
+from modelgate.results.check import CheckResult
+from modelgate.saved.decoding import MismatchError, decode
+
+KIND, VERSION = "baseline", 1
+_REMEDY = "Write it with `modelgate check --save-baseline FILE`."
+# One of these to a line, so that a changed weight is a changed line.
+_LISTED = ("metrics", "inputs", "outputs", "other_signatures", "operators", "weights")
+
+
+@dataclass(frozen=True)
+class _Document:
+    models: tuple[Snapshot, ...]
+
+
+class BaselineBase:
+    def __init__(self, path: str, disk: Tree) -> None:
+        self._disk, anchor = disk, _anchor()
+        models = (replace(each, path=normalize(os.path.join(anchor, each.path))) for each in _load(path))
+        self._models = {each.path: each for each in models}
+
+    def has(self, old: str) -> bool:
+        return old in self._models
+
+    def gone(self, passed_over: Collection[str]) -> Iterator[str]:
+        return (path for path in self._models if path in passed_over or not named_files(self._disk, path))
+
+    def looks_same(self, old: str, new: str) -> bool:
+        return self._has_files(old, named_files(self._disk, new))
+
+    def is_same(self, old: str, model: Model) -> bool:
+        return self._has_files(old, model.files)
+
+    def outline(self, old: str, fetch: bool) -> Snapshot:
+        return self._models[old]
+
+    def snapshot(self, old: str, model: Model, settings: Settings) -> Snapshot:
+        return self._models[old]
+
+    def _has_files(self, old: str, files: Collection[str]) -> bool:
+        saved, size = self._models[old], sum(content.size(self._disk.stored(path)) for path in files)
+        return saved.metrics.get("file_bytes") == size and saved.digest == content.digest(self._disk, files)
+
+
+class Recorder:
+    """Collects the models of a run, to save them as a baseline."""
+
+    def __init__(self, path: str, disk: Tree) -> None:
+        self._path, self._disk = path, disk
+        self._snapshots: dict[str, Snapshot] = {}
+
+    def add(self, analysis: Analysis) -> None:
+        digest = content.digest(self._disk, analysis.model.files)
+        self._snapshots[analysis.model.path] = replace(analysis.once(capture), digest=digest)
+
+    def save(self, result: CheckResult) -> str:
+        """Gives a note on what it did."""
+        if result.status == "error":
+            return f"{self._path} was not written: it would lack the models that could not be checked"
+        anchor = _anchor()
+        models = {
+            _from(anchor, each.path): self._snapshots[each.path] for each in result.models if each.change != "removed"
+        }
+        listed = ",\n".join(_model_text(replace(models[path], path=path)) for path in sorted(models))
+        head = f'  "kind": "{KIND}",\n  "schema_version": {VERSION},\n'
+        atomic.write_text(self._path, f'{{\n{head}  "models": [\n{listed}\n  ]\n}}\n')
+        return f"saved {display.plural(len(models), 'model')} to the baseline {self._path}"
+
+
+def _anchor() -> str:
+    """Not the file's own folder: a baseline may be an artifact, downloaded to anywhere."""
+    return git.root() or os.getcwd()
+
+
+def _from(anchor: str, path: str) -> str:
+    same_drive = os.path.splitdrive(os.path.abspath(path))[0] == os.path.splitdrive(anchor)[0]
+    return os.path.relpath(path, anchor).replace(os.sep, "/") if same_drive else path
+
+
+def _model_text(snapshot: Snapshot) -> str:
+    lines = []
+    for key, value in _stated(snapshot).items():
+        if key not in _LISTED or not value:
+            text = json.dumps(plain(value))
+        elif isinstance(value, tuple):
+            text = "[\n" + ",\n".join(f"        {_line(item)}" for item in value) + "\n      ]"
+        else:
+            text = "{\n" + ",\n".join(f"        {json.dumps(k)}: {_line(v)}" for k, v in value.items()) + "\n      }"
+        lines.append(f'      "{key}": {text}')
+    return "    {\n" + ",\n".join(lines) + "\n    }"
+
+
+def _line(value: Any) -> str:
+    return json.dumps(plain(_stated(value) if dataclasses.is_dataclass(value) else value))
+
+
+def _stated(record: Any) -> dict[str, Any]:
+    """The fields that are not at their default."""
+    values = ((field, getattr(record, field.name)) for field in dataclasses.fields(record))
+    return {
+        field.name: value
+        for field, value in values
+        if value != (field.default if field.default_factory is dataclasses.MISSING else field.default_factory())
+    }
+
+
+def _load(path: str) -> tuple[Snapshot, ...]:
+    try:
+        file = LfsTree(DiskTree()).file(path)
+        if file.size > limits.STRUCTURE_BYTES:
+            raise ModelgateError(f"{path}: at {file.size:,} bytes this is no baseline. {_REMEDY}")
+        document = json.loads(file.head(file.size))
+    except ReadError as error:
+        raise ModelgateError(f"{path}: cannot read the baseline: {error.cause}. {_REMEDY}") from error
+    except (ValueError, RecursionError) as error:
+        raise ModelgateError(f"{path}: this is not a baseline, nor JSON ({error}). {_REMEDY}") from error
+    if not isinstance(document, dict) or document.get("kind") != KIND:
+        raise ModelgateError(f"{path}: this is not a baseline. {_REMEDY}")
+    if document.get("schema_version") != VERSION:
+        raise ModelgateError(f"{path}: this modelgate reads only version {VERSION} baselines. Upgrade it.")
+    try:
+        models = decode(_Document, document).models
+        _require_whole(models, document.get("models"))
+    except MismatchError as error:
+        raise ModelgateError(f"{path}: the baseline is damaged: {error}. {_REMEDY}") from error
+    return models
+
+
+def _require_whole(models: tuple[Snapshot, ...], stored: Any) -> None:
+    """Decoding leaves out what lacks a key, and a model that is left out would escape the base rules."""
+    if stored is None or len(models) != len(stored):
+        raise MismatchError("it lacks `models`, or a model lacks `metrics`")
+    for model, fields in zip(models, stored, strict=True):
+        counts = (len(getattr(model, key)) == len(fields.get(key, ())) for key in ("weights", "operators"))
+        if not (model.path and model.format and model.digest and all(counts)) or "\0" in model.path:
+            raise MismatchError(f"the entry for {model.path or 'a model'} lacks some of its keys")

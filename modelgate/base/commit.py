@@ -1,0 +1,153 @@
+"""A commit as the base."""
+
+from __future__ import annotations
+
+import contextlib
+import posixpath
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
+
+from modelgate import discovery, loading, readers
+from modelgate.analysis.comparison import capture
+from modelgate.analysis.comparison.snapshot import Snapshot
+from modelgate.analysis.metrics import Analysis
+from modelgate.base.source import named_files
+from modelgate.config import settings as config_settings
+from modelgate.config.config import Config
+from modelgate.config.finder import Configs
+from modelgate.config.settings import Settings
+from modelgate.errors import ConfigError, LfsPointerError, ReadError
+from modelgate.files import content
+from modelgate.files.lfs import LfsTree
+from modelgate.files.revision import GitTree
+from modelgate.files.tree import join, parent, relative, suffix
+from modelgate.model import Model, ReadOptions
+from modelgate.request import Request
+from modelgate.results.metrics import Metrics
+from modelgate.selection import Selection
+
+_DATA_SUFFIXES = (".bin", ".data", ".onnx_data", ".weights")
+
+
+class CommitBase:
+    def __init__(self, tree: GitTree, selection: Selection, request: Request) -> None:
+        self.tree, self._disk, self._request = tree, selection.tree, request
+        self._configs, self._configs_now = Configs(tree, selection.configs.override), selection.configs
+        self._untouched: dict[str | None, bool] = {}
+
+    @cached_property
+    def touched(self) -> Mapping[str, bool]:
+        return dict(self.tree.touched())
+
+    def has(self, old: str) -> bool:
+        return self.tree.covers(old) and (self.tree.is_file(old) or readers.is_model_folder(self.tree, old))
+
+    def gone(self, passed_over: Collection[str]) -> Iterator[str]:
+        for path, deleted in self.touched.items():
+            main = discovery.found_model(self.tree, path) if deleted or path in passed_over else None
+            is_main = path == main or (parent(path) == main and posixpath.basename(path).startswith("saved_model."))
+            if main and is_main and not self._was_excluded(main):
+                yield main
+
+    def looks_same(self, old: str, new: str) -> bool:
+        before, after = named_files(self.tree, old), named_files(self._disk, new)
+        return len(before) == len(after) and all(map(self.tree.has_content_of, before, after))
+
+    def is_same(self, old: str, model: Model) -> bool:
+        others = self._other_files(old, model)
+        return self.looks_same(old, model.path) and all(map(self.tree.has_content_of, others, others.values()))
+
+    def pointer_is_same(self, old: str, new: str, settings: Settings) -> bool:
+        """A pointer does not say which data files the model names, so any that it could name must be the same."""
+        stem, checkpoint = posixpath.splitext(old)[0], settings.read_options.checkpoint
+        for path in self.touched:
+            if path == old or discovery.is_source_file(path) or not self.tree.is_file(path):
+                continue
+            inside = relative(path, parent(old)) if suffix(old) in (".onnx", ".tflite") else None
+            could_be_data = inside and (
+                suffix(path) in _DATA_SUFFIXES
+                or (
+                    not discovery.found_model(self.tree, path)
+                    and (path.startswith(stem) or content.pointer_in(self.tree.stored(path)))
+                )
+            )
+            now = join(parent(new), inside) if inside else path
+            if (could_be_data or (checkpoint and path.startswith(checkpoint))) and not self.tree.has_content_of(
+                path, now
+            ):
+                return False
+        return self.looks_same(old, new)
+
+    def outline(self, old: str, fetch: bool) -> Snapshot:
+        try:
+            return capture.outline(self._read(old, self._former_settings(old), fetch))
+        except LfsPointerError as error:
+            return self._of_pointer(old, (), error)
+
+    def snapshot(self, old: str, model: Model, settings: Settings) -> Snapshot:
+        try:
+            analysis = self._read(old, [settings, *self._former_settings(old)], self._request.fetch)
+        except LfsPointerError as error:
+            return self._of_pointer(old, self._other_files(old, model), error)
+        return capture.capture(analysis)
+
+    def config(self, path: str) -> Config:
+        """The one that a path followed. Raises ConfigError."""
+        found = self._configs.path_for(path)
+        if found not in self._untouched:
+            self._untouched[found] = False
+            with contextlib.suppress(ConfigError):
+                files = self._configs_now.load(found).files if found else ()
+                self._untouched[found] = bool(files) and all(self.tree.has_content_of(file, file) for file in files)
+        return self._configs_now.load(found) if found and self._untouched[found] else self._configs.for_path(path)
+
+    def _was_excluded(self, main: str) -> bool:
+        try:
+            return self.config(main).excludes(main)
+        except ConfigError:
+            return False
+
+    def _former_settings(self, old: str) -> list[Settings]:
+        try:
+            return [config_settings.for_model(self.config(old), old)]
+        except ConfigError:
+            return []
+
+    def _read(self, old: str, preferred: list[Settings], fetch: bool) -> Analysis:
+        """With today's settings if they fit it: the same change may have renamed a signature or an input."""
+        tree = LfsTree(self.tree, fetch)
+        for options in dict.fromkeys(self._request.options(each) for each in preferred):
+            try:
+                model = readers.read(tree, old, options)
+                break
+            except LfsPointerError:
+                raise
+            except ReadError:
+                if options == ReadOptions():
+                    raise
+        else:
+            model = readers.read(tree, old, ReadOptions())
+        shapes: dict[str, tuple[int, ...]] = {}
+        for given in (*(each.input_shapes for each in reversed(preferred)), self._request.input_shapes):
+            for name, sizes in given.items():
+                with contextlib.suppress(ReadError):
+                    shapes.update(loading.analyse(model, {name: sizes}).input_shapes)
+        return loading.analyse(model, shapes)
+
+    def _other_files(self, old: str, model: Model) -> dict[str, str]:
+        """The files that the model names itself, by where the base would have them."""
+        moved = {}
+        for path in sorted(model.files.keys() - named_files(self._disk, model.path)):
+            inside = relative(path, parent(model.path))
+            moved[join(parent(old), inside) if inside else path] = path
+        return moved
+
+    def _of_pointer(self, old: str, others: Iterable[str], error: LfsPointerError) -> Snapshot:
+        others = list(others)
+        files = {*named_files(self.tree, old), *filter(self.tree.is_file, others), error.path}
+        size = sum(content.size(self.tree.stored(path)) for path in files)
+        remedy = error.remedy if self._request.fetch else "`--fetch` downloads it."
+        missing = f"it is a Git LFS pointer whose object is not here. {remedy}"
+        # The data may have had another name, which only the model itself knows.
+        incomplete = {} if all(map(self.tree.is_file, others)) else {"file_bytes": missing}
+        return Snapshot(old, None, Metrics({"file_bytes": size}), incomplete=incomplete, missing=missing)

@@ -1,0 +1,203 @@
+"""How each model of a run stands to the base."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from modelgate import discovery, readers
+from modelgate.analysis.comparison import Comparison, capture
+from modelgate.analysis.comparison.snapshot import Snapshot
+from modelgate.analysis.metrics import Analysis
+from modelgate.base import loosening, renames
+from modelgate.base.commit import CommitBase
+from modelgate.base.source import Source
+from modelgate.config import settings as config_settings
+from modelgate.config.config import Config
+from modelgate.config.settings import Settings
+from modelgate.errors import ConfigError, ModelgateError, NotAModelError, ReadError
+from modelgate.evaluation import NO_BASE
+from modelgate.files import git
+from modelgate.files.revision import GitTree
+from modelgate.files.tree import relative
+from modelgate.request import Request
+from modelgate.results.check import Change, LimitChange
+from modelgate.results.diff import Side
+from modelgate.selection import Selection
+
+_COSMETIC = ("severity", "message")
+
+
+class Standing(NamedTuple):
+    change: Change | None
+    base: Side | None = None
+    comparison: Comparison | None = None
+    # Why the base rules are skipped. None with a comparison, and where the content is the same.
+    no_base: str | None = None
+
+
+class History:
+    """A baseline answers for the models that it holds, and the commit for the others and for the config."""
+
+    def __init__(self, selection: Selection, request: Request, commit: str | None, deleted: Sequence[str]) -> None:
+        self._selection, self._request, self._deleted = selection, request, deleted
+        self.notes: list[str] = []
+        self._sources: list[Source] = []
+        if request.baseline:
+            from modelgate.base.baseline import BaselineBase
+
+            self._sources.append(BaselineBase(request.baseline, selection.tree))
+        self._commit = CommitBase(GitTree(commit, git.root() or "."), selection, request) if commit else None
+        self._sources += [self._commit] if self._commit else []
+        self._renamed: Mapping[str, str] = {}
+
+    def release(self) -> None:
+        """Delete the temporary files."""
+        if self._commit:
+            self._commit.tree.close()
+
+    def find_renames(self, read: Callable[[str], Analysis]) -> None:
+        present = {*self._selection.models, *self._selection.errors}
+        added = [path for path in sorted(self._selection.models) if not self._source(path)]
+        gone = {old: source for old, source in self._gone(()).items() if old not in present} if added else {}
+        self._renamed = renames.pair(
+            sorted(gone),
+            added,
+            lambda old, new: gone[old].looks_same(old, new),
+            self._same_entry,
+            lambda old: _or_none(lambda: gone[old].outline(old, self._request.fetch)),
+            lambda new: _or_none(lambda: capture.outline(read(new))),
+        )
+
+    def standing(self, path: str, analysis: Analysis, settings: Settings) -> Standing:
+        old = self._renamed.get(path, path)
+        source = self._source(old)
+        if source is None:
+            return self._without_past(path)
+        if source.is_same(old, analysis.model):
+            return Standing("unchanged" if old == path else "renamed", Side(old))
+        change: Change = "modified" if old == path else "renamed"
+        try:
+            before = source.snapshot(old, analysis.model, settings)
+        except ReadError as error:
+            # It must not block the change that repairs it.
+            self.notes.append(f"{path} was not compared, since its base cannot be read: {error.cause}")
+            return Standing(change, Side(old), no_base=f"the base cannot be read: {error.cause}")
+        analysis.figures(everything=True)
+        after = capture.outline(analysis) if before.missing else analysis.once(capture.capture)
+        return Standing(change, before.side(), Comparison(before, after))
+
+    def change_of_unreadable(self, path: str) -> Change | None:
+        old = self._renamed.get(path, path)
+        source = self._source(old)
+        if source is None or old != path:
+            return "renamed" if source else self._without_past(path).change
+        # A data file of its own may be what changed.
+        return None if source.looks_same(old, path) else "modified"
+
+    def unchanged_pointer(self, path: str, settings: Settings, whatever_the_settings: bool) -> str | None:
+        """Its old path, if a check could not come out otherwise than in the base."""
+        old, commit = self._renamed.get(path, path), self._commit
+        if not (commit and commit.has(old) and commit.pointer_is_same(old, path, settings)):
+            return None
+        with contextlib.suppress(ConfigError):
+            if whatever_the_settings or _spelling(config_settings.for_model(commit.config(old), old)) == _spelling(
+                settings
+            ):
+                return old
+        return None
+
+    def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[tuple[Side, bool]]:
+        """Each model in reach of this run that is gone, and whether it could be read when it was there."""
+        kept = {*present, *(old for new, old in self._renamed.items() if new in present)}
+        gone = {old: source for old, source in self._gone(passed_over).items() if old not in kept}
+        for old, source in sorted(gone.items()):
+            if not (old in passed_over or self._in_reach(old)) or self._is_data_file(old):
+                continue
+            try:
+                yield source.outline(old, fetch=False).side(), True
+            except ReadError as error:
+                if not isinstance(error, NotAModelError):
+                    yield Side(old), False
+            self.release()
+
+    def limit_changes(self, paths: Collection[str], removed: Collection[str]) -> tuple[LimitChange, ...]:
+        if self._commit is None:
+            return ()
+        baseline, tree = self._request.baseline, self._commit.tree
+        if baseline and tree.is_file(baseline) and not tree.has_content_of(baseline, baseline):
+            self.notes.append(f"this change rewrites the baseline {baseline}, and is compared with the new one")
+        old_paths = {path: self._renamed.get(path, path) for path in paths}
+        survey = loosening.Survey(self._commit, self._selection)
+        changes = survey.run(old_paths, removed)
+        self.notes += survey.notes
+        return changes
+
+    def _source(self, old: str) -> Source | None:
+        return next((source for source in self._sources if source.has(old)), None)
+
+    def _gone(self, passed_over: Collection[str]) -> dict[str, Source]:
+        return {old: source for source in reversed(self._sources) for old in source.gone(passed_over)}
+
+    def _without_past(self, path: str) -> Standing:
+        if self._commit and not self._request.baseline:
+            if not self._commit.tree.covers(path):
+                return Standing(None, no_base=f"{NO_BASE}: it lies outside the repository")
+            if git.ask("check-ignore", "--quiet", "--", f"./{path}" if path.startswith(":") else path) is not None:
+                self.notes.append(f"{path} has no base, since git ignores it; compare it with `--baseline FILE`")
+                return Standing(None, no_base=f"{NO_BASE}: git ignores it")
+        return Standing("added", no_base=NO_BASE)
+
+    def _in_reach(self, old: str) -> bool:
+        searched = any(relative(old, folder) is not None for folder in self._selection.folders)
+        return (searched or old in self._deleted_models) and not self._selection.is_excluded(old)
+
+    @cached_property
+    def _deleted_models(self) -> set[str]:
+        return {discovery.main_path(self._commit.tree, path) for path in self._deleted} if self._commit else set()
+
+    def _is_data_file(self, old: str) -> bool:
+        """`weights.bin` behind a pointer looks like a model of its own."""
+        tree = self._commit.tree if self._commit else None
+        return bool(
+            tree
+            and old.endswith(".bin")
+            and readers.owner(tree, old) is None
+            and any(discovery.data_owners(tree, [old]))
+        )
+
+    def _same_entry(self, old: str, new: str) -> bool:
+        """One entry covers both, or the entry of the one was edited into that of the other."""
+        try:
+            now = self._selection.configs.for_path(new)
+            before = self._commit.config(old) if self._commit else now
+        except ConfigError:
+            return False
+        mine = now.entries_for(new)
+        if any(entry is other for entry in mine for other in now.entries_for(old)):
+            return True
+        return not _edited(before, old, now).isdisjoint(_edited(now, new, before))
+
+
+def _edited(config: Config, path: str, other: Config) -> set[int]:
+    """The positions of a model's entries whose paths the other config does not have."""
+    known, own = [loosening.paths_of(entry) for entry in other.entries], config.entries_for(path)
+    return {i for i, entry in enumerate(config.entries) if entry in own and loosening.paths_of(entry) not in known}
+
+
+def _or_none(read: Callable[[], Snapshot]) -> Snapshot | None:
+    """The check itself will say what is wrong with it."""
+    try:
+        return read()
+    except ModelgateError:
+        return None
+
+
+def _spelling(settings: Settings) -> object:
+    rules = {
+        name: (each.severity, {key: node.spelling() for key, node in each.nodes.items() if key not in _COSMETIC})
+        for name, each in settings.rules.items()
+    }
+    return rules, settings.read_options, settings.input_shapes, settings.sample_inputs

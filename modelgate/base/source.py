@@ -1,0 +1,45 @@
+"""What a commit and a baseline have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import Protocol
+
+from modelgate import readers
+from modelgate.analysis.comparison.snapshot import Snapshot
+from modelgate.config.settings import Settings
+from modelgate.files.tree import Tree, join, parent
+from modelgate.model import Model
+from modelgate.readers.tensorflow.layout import saved_model_members
+
+
+class Source(Protocol):
+    """`old` is a model's main path in the base, and `new` one on disk."""
+
+    def has(self, old: str) -> bool: ...
+
+    def gone(self, passed_over: Collection[str]) -> Iterable[str]:
+        """What may be models that are there no more. `passed_over` are files that are now something else."""
+
+    def looks_same(self, old: str, new: str) -> bool:
+        """Without reading the model, so by the files that its name accounts for."""
+
+    def is_same(self, old: str, model: Model) -> bool: ...
+
+    def outline(self, old: str, fetch: bool) -> Snapshot:
+        """Sizes and structure at least. Raises ReadError."""
+
+    def snapshot(self, old: str, model: Model, settings: Settings) -> Snapshot:
+        """Read in the way that `model` was. Raises ReadError."""
+
+
+def named_files(tree: Tree, main: str) -> list[str]:
+    """The files of a model that names alone tell: not an ONNX model's external data."""
+    if tree.kind(main) == "folder":
+        paths: Iterable[str] = saved_model_members(tree, main)
+    elif readers.owner(tree, main):
+        siblings = (join(parent(main), name) for name in tree.names(parent(main)))
+        paths = (path for path in siblings if path == main or readers.owner(tree, path) == main)
+    else:
+        paths = [main]
+    return sorted(filter(tree.is_file, paths))

@@ -1,0 +1,65 @@
+"""Two versions of a model that a user names, each a path or `REV:path`."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import closing
+from dataclasses import replace
+
+from modelgate import loading
+from modelgate.analysis.comparison import Comparison
+from modelgate.analysis.comparison.capture import capture
+from modelgate.analysis.comparison.snapshot import Snapshot
+from modelgate.analysis.metrics import InputShapes
+from modelgate.errors import ModelgateError, ReadError
+from modelgate.files import git
+from modelgate.files.disk import DiskTree
+from modelgate.files.lfs import LfsTree
+from modelgate.files.revision import GitTree
+from modelgate.files.tree import Tree, normalize
+from modelgate.model import ReadOptions
+from modelgate.results.diff import DiffResult
+
+# A revision can hold colons of its own, in braces: `main@{10:30}`.
+_AT_REVISION = re.compile(r"((?:[^:{]|\{[^}]*\})+):(.*)", re.DOTALL)
+
+
+def diff(old: str, new: str, options: ReadOptions, input_shapes: InputShapes, fetch: bool) -> DiffResult:
+    used: set[str] = set()
+
+    def read(tree: Tree, path: str) -> Snapshot:
+        model = loading.load(LfsTree(tree, fetch), path, options).model
+        # The change may be that an input was renamed.
+        own = {name: sizes for name, sizes in input_shapes.items() if any(name in p.names for p in model.inputs or ())}
+        used.update(own)
+        return capture(loading.analyse(model, own))
+
+    def snapshot(name: str) -> Snapshot:
+        match = _AT_REVISION.fullmatch(name)
+        if match is None or os.path.lexists(name) or os.path.isabs(name) or os.path.splitdrive(name)[0]:
+            return read(DiskTree(), normalize(name))
+        tree, path = _at_revision(name, match[1], match[2])
+        with closing(tree):
+            try:
+                found = read(tree, path)
+            except ReadError as error:
+                raise ModelgateError(f"{match[1]}:{error}") from error
+        return replace(found, path=f"{match[1]}:{found.path}")
+
+    comparison = Comparison(snapshot(old), snapshot(new))
+    if unused := sorted(input_shapes.keys() - used):
+        raise ModelgateError(f"a shape is given for {unused[0]}, which is an input of neither model. Check its name.")
+    return comparison.result(in_full=True)
+
+
+def _at_revision(name: str, revision: str, path: str) -> tuple[GitTree, str]:
+    root, commit = git.root(), git.commit_id(revision)
+    if root is None or commit is None:
+        cause = f"this clone has no commit {revision}" if root else "this folder is in no git repository"
+        raise ModelgateError(f"{name}: no such file, and {cause}. Give a path, or REV:path.")
+    tree = GitTree(commit, root)
+    # Git starts such a path at the root, unless it starts with a dot. People start it where they stand.
+    from_root, from_here = normalize(os.path.join(root, path)), normalize(path)
+    is_relative = path.replace("\\", "/").startswith(("./", "../"))
+    return tree, from_root if not is_relative and tree.kind(from_root) else from_here

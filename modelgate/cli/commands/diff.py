@@ -1,0 +1,23 @@
+"""Show what changed between two versions of a model, and why."""
+
+from __future__ import annotations
+
+import argparse
+
+from modelgate.cli import output, reading
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD", help="a model, or one in git as REV:path")
+    parser.add_argument("new", metavar="NEW", help="the same")
+    parser.add_argument("--fetch", action="store_true", help="download Git LFS objects that are not here")
+    output.add_arguments(parser, "diff")
+    reading.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from modelgate.base import versions
+
+    options, shapes = reading.read_options(arguments), reading.input_shapes(arguments)
+    output.emit(versions.diff(arguments.old, arguments.new, options, shapes, arguments.fetch), arguments)
+    return 0

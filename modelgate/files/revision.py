@@ -1,0 +1,191 @@
+"""The files of a commit, read from git's objects. The work tree and the index are never written to."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from modelgate.errors import ModelgateError
+from modelgate.files import content, git
+from modelgate.files.disk import DiskTree
+from modelgate.files.tree import File, Kind, Tree, normalize, relative
+
+_FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
+_MOST_LINKS = 40
+
+
+class _Entry(NamedTuple):
+    mode: str
+    id: str
+
+
+class _Place(NamedTuple):
+    """Where a path leads, through the commit's own links and submodules."""
+
+    absolute: str
+    # None outside version control, where the disk stands in.
+    tree: GitTree | None
+    key: str = ""
+
+
+class GitTree(Tree):
+    """Call `close` to delete the blobs that were written out; it can be read again afterwards."""
+
+    def __init__(self, commit: str, root: str, folder: str = ".") -> None:
+        self.commit, self._root, self._folder = commit, root, folder
+        self._disk = DiskTree()
+        self._submodules: dict[str, GitTree] = {}
+        self._sizes: dict[str, int] = {}
+        self._links: dict[str, str] = {}
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+
+    def close(self) -> None:
+        for tree in self._submodules.values():
+            tree.close()
+        if self._scratch:
+            self._scratch.cleanup()
+            self._scratch = None
+
+    def kind(self, path: str) -> Kind | None:
+        absolute, tree, key = self._place(path)
+        if tree is None:
+            return self._disk.kind(absolute)
+        entry = tree._entries.get(key)
+        return entry and ("folder" if entry.mode == _FOLDER else "other" if entry.mode == _LINK else "file")
+
+    def names(self, folder: str) -> Sequence[str]:
+        absolute, tree, key = self._place(folder)
+        return self._disk.names(absolute) if tree is None else sorted(tree._names.get(key, ()))
+
+    def stored(self, path: str) -> File:
+        absolute, tree, key = self._place(path)
+        if tree is None or tree._is_on_disk(key, absolute):
+            return File(path, os.path.getsize(absolute), lambda: absolute)
+        blob = tree._entries[key].id
+        if blob not in tree._sizes:
+            tree._sizes[blob] = int(tree._ask("cat-file", "-s", blob))
+        return File(path, tree._sizes[blob], partial(tree._write_out, blob))
+
+    def covers(self, path: str) -> bool:
+        """Whether the path lies in the repository."""
+        return relative(self._absolute(path), self._root) is not None
+
+    def has_content_of(self, path: str, on_disk: str) -> bool:
+        """Whether its file `path` is what the disk has at `on_disk`. Files that git knows to be are not read."""
+        if not self.is_file(path) or not self._disk.is_file(on_disk):
+            return False
+        absolute, tree, key = self._place(path)
+        if absolute == os.path.realpath(on_disk) and (tree is None or tree._is_on_disk(key, absolute)):
+            return True
+        old, new = self.stored(path), self._disk.stored(on_disk)
+        if content.size(old) != content.size(new):
+            return False
+        if tree is None or content.pointer_in(old) or content.pointer_in(new):
+            return content.sha256(old) == content.sha256(new)
+        blob = tree._entries[key].id
+        return blob == content.hashed(new, "sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % new.size)
+
+    def touched(self) -> Iterator[tuple[str, bool]]:
+        """Its files that the work tree may have changed, and whether each is deleted."""
+        for key, status in self._statuses.items():
+            path = os.path.join(self._root, key)
+            if key in self._entries and self._entries[key].mode != _SUBMODULE:
+                yield normalize(path), status == "D"
+            elif key in self._entries and (inner := self._submodule(key)):
+                yield from inner.touched()
+
+    def _absolute(self, path: str) -> str:
+        absolute = os.path.abspath(path)
+        # The way to the repository may itself be through a link.
+        return absolute if relative(absolute, self._root) else os.path.realpath(absolute)
+
+    def _place(self, path: str) -> _Place:
+        absolute = self._absolute(path)
+        for _ in range(_MOST_LINKS):
+            key = relative(absolute, self._root)
+            # git-annex links into its store, where a name always means the same content.
+            if key is None or key.startswith(".git/"):
+                return _Place(os.path.realpath(absolute), None)
+            parts = key.split("/")
+            steps = ("/".join(parts[: count + 1]) for count in range(len(parts)))
+            turn = next((step for step in steps if self._mode(step) in (_LINK, _SUBMODULE)), None)
+            if turn is None:
+                return _Place(absolute, self, key)
+            if self._mode(turn) == _SUBMODULE:
+                inner = self._submodule(turn)
+                return inner._place(absolute) if inner else _Place(absolute, None)
+            if turn not in self._links:
+                self._links[turn] = os.fsdecode(self._ask("cat-file", "blob", self._entries[turn].id))
+            target = os.path.join(self._root, posixpath.dirname(turn), self._links[turn], key[len(turn) + 1 :])
+            absolute = os.path.abspath(target)
+        return _Place(absolute, self, turn or "")
+
+    def _mode(self, key: str) -> str | None:
+        return self._entries[key].mode if key in self._entries else None
+
+    def _submodule(self, key: str) -> GitTree | None:
+        folder = os.path.abspath(os.path.join(self._root, key))
+        if key not in self._submodules and os.path.exists(os.path.join(folder, ".git")):
+            self._submodules[key] = GitTree(self._entries[key].id, folder, folder)
+        return self._submodules.get(key)
+
+    def _is_on_disk(self, key: str, absolute: str) -> bool:
+        return key not in self._statuses and key not in self._unwatched and os.path.isfile(absolute)
+
+    @cached_property
+    def _entries(self) -> Mapping[str, _Entry]:
+        # Without sizes, which would download every blob of a partial clone.
+        listing = os.fsdecode(self._ask("ls-tree", "-z", "-r", "-t", "--full-tree", self.commit))
+        rows = (row.partition("\t") for row in listing.split("\0")[:-1])
+        return {key: _Entry(facts[:6], facts.rpartition(" ")[2]) for facts, _, key in rows} | {".": _Entry(_FOLDER, "")}
+
+    @cached_property
+    def _names(self) -> Mapping[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for key in self._entries.keys() - {"."}:
+            folder, _, name = key.rpartition("/")
+            names.setdefault(folder or ".", []).append(name)
+        return names
+
+    @cached_property
+    def _statuses(self) -> Mapping[str, str]:
+        """`git diff` would refresh the index. This does not, so a file that was merely touched is listed too."""
+        options = ("-z", "--name-status", "--no-renames", "--ignore-submodules=untracked")
+        fields = os.fsdecode(self._ask("diff-index", *options, self.commit, "--", ":/")).split("\0")
+        return dict(zip(fields[1::2], fields[::2], strict=False))
+
+    @cached_property
+    def _unwatched(self) -> frozenset[str]:
+        """Git was told not to look at these on disk: `assume-unchanged` and `skip-worktree`."""
+        rows = os.fsdecode(self._ask("ls-files", "-z", "-v", "--full-name", "--", ":/")).split("\0")
+        return frozenset(row[2:] for row in rows if not row.startswith("H"))
+
+    def _write_out(self, blob: str) -> str:
+        try:
+            self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="modelgate-")
+            path = os.path.join(self._scratch.name, blob)
+            if os.path.exists(path):
+                return path
+            with open(f"{path}.part", "wb") as stream:
+                complaint = git.attempt("cat-file", "blob", blob, folder=self._folder, into=stream)
+            if complaint is None:
+                os.replace(f"{path}.part", path)
+                return path
+        except OSError as error:
+            complaint = error.strerror
+        raise ModelgateError(
+            f"cannot write out a file of commit {self.commit[:12]} ({complaint}). Check the space in TMPDIR."
+        )
+
+    def _ask(self, *arguments: str) -> bytes:
+        output = git.ask(*arguments, folder=self._folder)
+        if output is None:
+            raise ModelgateError(
+                f"{normalize(self._root)}: cannot read commit {self.commit[:12]} "
+                f"({git.attempt(*arguments, folder=self._folder)}). Fetch it, with its files."
+            )
+        return output

@@ -1,0 +1,59 @@
+"""A diff for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from modelgate import display
+from modelgate.display import inert
+from modelgate.reporters import changes
+from modelgate.reporters.changes import MetricChange
+from modelgate.reporters.terminal import columns, paint
+from modelgate.results.diff import Attribution, DiffResult
+
+_MOST_LINES = 20
+
+
+def render(result: DiffResult) -> str:
+    title = paint(inert(f"{result.old.path} -> {result.new.path}"), "bold")
+    blocks = [[title, inert(result.summary)], metric_table(changes.telling_metrics(result))]
+    blocks += [_section(changes.attribution_title(each), _shares(each, "  ")) for each in result.attribution]
+    blocks.append(_section("interface", _listed([inert(f"  {each}") for each in result.interface])))
+    blocks.append(_section("operators", _listed(columns(list(changes.operator_changes(result)), "<<"))))
+    blocks.append([paint(inert(note), "dim") for note in (*changes.lower_bounds(result), *result.notes)])
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def brief(result: DiffResult) -> Iterator[str]:
+    """As a check shows it, under the model's name."""
+    yield inert(f"  {result.summary}")
+    yield from metric_table([row for row in changes.metric_changes(result.old, result.new) if row.change], "    ")
+    for attribution in result.attribution[:1]:
+        yield f"  {changes.attribution_title(attribution)}:"
+        yield from _shares(attribution, "    ")
+    # The others are in the summary, and in the findings.
+    yield from _listed([inert(f"  {each}") for each in result.interface if each.change == "requantized"])
+    yield from (paint(inert(f"  {note}"), "dim") for note in result.notes)
+
+
+def metric_table(rows: Sequence[MetricChange], indent: str = "  ") -> list[str]:
+    cells = [(row.title, row.old or "none", "->", row.new or "none", row.change) for row in rows]
+    return columns(cells, "<><><", indent)
+
+
+def _shares(attribution: Attribution, indent: str) -> list[str]:
+    unit = changes.unit_of(attribution.metric)
+    rows = [
+        (changes.signed(row.new - row.old, unit), display.shorten(row.name), changes.share_detail(row, unit))
+        for row in attribution.rows
+    ]
+    return columns(rows, "><<", indent)
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    return [paint(title, "bold"), *lines] if lines else []
+
+
+def _listed(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_LINES
+    return [*lines[:_MOST_LINES], f"  and {more:,} more; --format json lists all"] if more > 0 else lines
