@@ -13,7 +13,9 @@ OUTPUTS = 100_000
 STRUCTURE_BYTES = 256 * 2**20
 # The JSON of a safetensors header, a shard index or a Keras config.
 JSON_BYTES = 100_000_000
-PICKLE_OPCODES = 5_000_000
+PICKLE_OPCODES = 2_000_000
+# Python itself cannot pickle objects nested nearly this deep.
+PICKLE_DEPTH = 10_000
 # How many times its own size a zip archive may unpack to, beyond a small allowance.
 ZIP_EXPANSION = 100
 HDF5_SECONDS = 30

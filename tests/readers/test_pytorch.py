@@ -117,7 +117,6 @@ def test_a_broken_pickle_still_tells_its_names(project):
     [
         pytest.param(b"Nr\xff\xff\xff\xff.", id="memo index"),
         pytest.param(b"]q\0h\0a.", id="cycle"),
-        pytest.param(b"})" + b"\x85" * 50_000 + b"Ns.", id="deep key"),
         pytest.param(b"})" + b"2\x86" * 200 + b"Ns.", id="doubling"),
         pytest.param(b"}\x8b\0\0\1\0" + b"\1" * 2**16 + b"]s.", id="long number"),
     ],
@@ -141,6 +140,10 @@ def test_hostile_pickles_are_merely_empty(project, content):
 def test_damaged_archives(project, monkeypatch, changes, message):
     monkeypatch.setattr(limits, "PICKLE_OPCODES", 1000)
     assert message in refusal(repacked(changes, zipfile.ZIP_DEFLATED))
+
+
+def test_a_key_too_deep_to_hash(project):
+    assert "nested deeper" in refusal(repacked({"data.pkl": b"})" + b"\x85" * 100_000 + b"Ns."}))
 
 
 def test_zip_expansion_is_bounded(project):

@@ -45,8 +45,8 @@ def find_tensors(roots: Children, unpack: Callable[[Any], Any]) -> Iterator[Foun
         level = path[-1]
         key, value = next(level.children, (None, path))
         steps += 1
-        if steps > limits.PICKLE_OPCODES:
-            raise PickleError("its objects refer to each other more often than modelgate follows")
+        if steps > 2 * limits.PICKLE_OPCODES or len(path) > limits.PICKLE_DEPTH:
+            raise PickleError("its objects are more, or nested deeper, than modelgate follows")
         if value is path:
             on_path.discard(path.pop().identity)
             continue
