@@ -49,7 +49,7 @@ class Engine:
 
     def call(self, name: str, fed: Mapping[TensorKey, Fact], bound: Mapping[str, Any] | None) -> Frame | None:
         """None where calls recurse, nest too deeply or are too many."""
-        key = (name, tuple(fed.items()), bound and tuple(bound.items()))
+        key = (name, tuple(fed.items()), tuple((bound or {}).items()))
         if key not in self._called:
             if name in self._running or len(self._running) >= _CALL_DEPTH or self._visits < 0:
                 return None

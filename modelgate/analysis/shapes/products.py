@@ -48,7 +48,9 @@ def einsum(equation: str, shapes: Sequence[Dims]) -> Dims:
     return tuple(sizes[label] for label in result)
 
 
-def window(size: Size, kernel: Size, stride: int, dilation: int, padding: Padding, ceil: bool = False) -> Size:
+def window(
+    size: Size, kernel: Size, stride: int, dilation: int, padding: Padding, ceil: bool = False, lenient: bool = False
+) -> Size:
     """How many places a window takes along one axis. `padding` is SAME, VALID, or what is added at each end."""
     if stride < 1 or dilation < 1:
         raise ValueError("strides and dilations are positive")
@@ -59,6 +61,8 @@ def window(size: Size, kernel: Size, stride: int, dilation: int, padding: Paddin
     before, after = (0, 0) if padding == "VALID" else map(int, padding)
     span = (kernel - 1) * dilation + 1
     room = size + before + after - span
+    # ONNX Runtime's pooling rounds toward zero, so a window that overhangs a little still has a place.
+    room = 0 if lenient and -stride < room < 0 else room
     places = (-(-room // stride) if ceil else room // stride) + 1
     if places < 1 and size:
         raise MisfitError(f"its window of {span} does not fit in a size of {size + before + after}")

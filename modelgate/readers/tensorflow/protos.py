@@ -70,10 +70,10 @@ def tensor(weightless: Weightless, proto: Any, name: str) -> TensorAttribute:
 _DECODERS: dict[str, Callable[[Any], Any]] = {"s": text, "type": dtype, "shape": shape, "func": lambda item: item.name}
 
 
-def attribute(weightless: Weightless, value: Any, name: str) -> Any:
+def attribute(weightless: Weightless | None, value: Any, name: str) -> Any:
     def plain(field: str, item: Any) -> Any:
         if field == "tensor":
-            return tensor(weightless, item, name)
+            return weightless and tensor(weightless, item, name)
         return _DECODERS[field](item) if field in _DECODERS else item
 
     field = value.WhichOneof("value")

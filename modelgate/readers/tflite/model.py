@@ -16,6 +16,7 @@ from modelgate.readers.tflite import facts
 from modelgate.readers.tflite.tensors import Buffers, read_tensors
 
 _METADATA_BYTES = 65536
+_FLEX_OPTIONS_BYTES = 65536
 # Compilers that move the weights into their operator's options.
 _HIDES_WEIGHTS = ("edgetpu-custom-op", "DISPATCH_OP")
 
@@ -27,14 +28,18 @@ class _Code(NamedTuple):
 
 
 class _Details:
-    def __init__(self, operator: Table) -> None:
-        self._operator = operator
+    def __init__(self, operator: Table, is_flex: bool) -> None:
+        self._operator, self._is_flex = operator, is_flex
 
     @cached_property
     def attributes(self) -> Mapping[str, Any]:
         custom = self._operator.span(5)[1] or self._operator.scalar(10, "Q")
         intermediates = self._operator.scalars(8, "i")
         extras = {"custom_options_bytes": custom, "intermediates": intermediates}
+        if self._is_flex and custom <= _FLEX_OPTIONS_BYTES:
+            from modelgate.readers.tflite import flex
+
+            return flex.attributes(bytes(self._operator.scalars(5, "B"))) | {"custom_options_bytes": custom}
         return facts.options(self._operator) | {name: value for name, value in extras.items() if value}
 
     @property
@@ -134,7 +139,8 @@ class _SubgraphReader:
         ]
         # Operators have no names of their own.
         name = self._tensors[outputs[0]].name if outputs and outputs[0] is not None else f"{code.type}_{index}"
-        return Op(name, code.type, inputs, outputs, _Details(table), code.domain, code.version, tuple(called))
+        details = _Details(table, code.domain == "flex")
+        return Op(name, code.type, inputs, outputs, details, code.domain, code.version, tuple(called))
 
 
 def _port(graph: Graph, tensor_key: TensorKey, key: str | None) -> Port:

@@ -1,0 +1,163 @@
+"""Operators that make, reshape, join and index arrays."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from modelgate.analysis.shapes import algebra, folding
+from modelgate.analysis.shapes.facts import Fact, Rule, Step, UnknownError, count, for_each
+from modelgate.analysis.shapes.onnx.arithmetic import listed
+from modelgate.analysis.shapes.tensorflow.arrays import move_blocks
+from modelgate.model import TensorAttribute
+
+_BARE_CONSTANTS = {"int": "int64", "float": "float32", "string": "string"}
+
+
+def _constant(step: Step) -> Fact:
+    if isinstance(tensor := step.attr("value"), TensorAttribute):
+        return folding.constant(tensor)
+    for kind, dtype in _BARE_CONSTANTS.items():
+        if (value := step.attr(f"value_{kind}")) is not None:
+            return Fact((), (value,), dtype, is_weight=True)
+        if (values := step.attr(f"value_{kind}s")) is not None:
+            return Fact((len(values),), values if len(values) <= folding.MOST_ELEMENTS else None, dtype, is_weight=True)
+    return Fact(is_weight=True)
+
+
+def _constant_of_shape(step: Step) -> Fact:
+    item = folding.constant(step.attr("value")) if step.attr("value") else Fact((), (0.0,), "float32")
+    if step[0].elements is None:
+        return Fact(dtype=item.dtype)
+    return algebra.expand(item._replace(shape=()), step.sizes(0))._replace(dtype=item.dtype)
+
+
+def _shape(step: Step) -> Fact:
+    shape = step[0].shape
+    if shape is None:
+        return Fact((None,), dtype="int64")
+    return algebra.vector(shape[step.attr("start", 0) : step.attr("end")], "int64")
+
+
+def _reshape(step: Step) -> Fact:
+    target, shape = step.partial(1) if step.has(1) else step.attr("shape"), step[0].shape
+    if not step.attr("allowzero"):
+        target = [(shape and shape[at]) if size == 0 else size for at, size in enumerate(target)]
+    return algebra.reshape(step[0], target)
+
+
+def _flatten(step: Step) -> Fact:
+    shape, axis = step[0].shape, step.attr("axis", 1)
+    return Fact((None, None)) if shape is None else Fact((count(shape[:axis]), count(shape[axis:])), step[0].value)
+
+
+def _slice(step: Step) -> Fact:
+    shape = step.dims(0)
+    starts, stops = (step.partial(1), step.partial(2)) if step.has(1) else (step.attr("starts"), step.attr("ends"))
+    axes = listed(step, "axes", 3) or range(len(starts))
+    strides = step.partial(4) if step.has(4) else [1] * len(starts)
+    cuts: list[slice | None] = [slice(None)] * len(shape)
+    for axis, start, stop, stride in zip(axes, starts, stops, strides, strict=True):
+        if None not in (start, stop, stride) and stride < 0:
+            # Going backwards, a start before the first element is the first; the largest end means "to the front".
+            start, stop = max(start, -(shape[axis] or 0)), None if stop in (2**31 - 1, 2**63 - 1) else stop
+            cuts[axis] = slice(start, stop, stride)
+        else:
+            cuts[axis] = None if None in (start, stop, stride) else slice(start, stop, stride)
+    return algebra.cut(step[0], cuts)
+
+
+def _split(step: Step) -> list[Fact]:
+    axis, parts = step.attr("axis", 0), len(step.op.outputs)
+    size, sizes = step.dims(0)[axis], step.partial(1, parts) if step.has(1) else step.attr("split")
+    if not sizes:
+        each = None if size is None else -(-size // parts)
+        sizes = [each] * (parts - 1) + [algebra.plus(size, algebra.times(each, 1 - parts))]
+    return algebra.split(step[0], axis, sizes)
+
+
+def _pad(step: Step) -> Fact:
+    rank = len(step.dims(0))
+    axes = [algebra.axis_of(axis, rank) for axis in step.values(3)] if step.has(3) else list(range(rank))
+    pads = step.partial(1, 2 * len(axes)) if step.has(1) else step.attr("pads") or step.attr("paddings")
+    sides = (dict(zip(axes, side, strict=True)) for side in (pads[: len(axes)], pads[len(axes) :]))
+    return algebra.pad(step[0], *(tuple(side.get(axis, 0) for axis in range(rank)) for side in sides))
+
+
+def _resize(step: Step) -> Fact:
+    shape: Any = list(step.dims(0))
+    axes = step.attr("axes") or range(len(shape))
+    if step.has(3) and step[3].elements != 0:
+        sizes: Any = step.sizes(3, len(axes))
+        if (policy := step.attr("keep_aspect_ratio_policy", "stretch")) != "stretch":
+            if None in sizes or None in shape:
+                raise UnknownError
+            ratios = [size / shape[axis] for axis, size in zip(axes, sizes, strict=True)]
+            sizes = [int((min if policy == "not_larger" else max)(ratios) * shape[axis] + 0.5) for axis in axes]
+    else:
+        index = 2 if step.op.type == "Resize" and step.version > 10 else 1
+        scales = step.partial(index, len(axes)) if step.has(index) else step.attr("scales")
+        sizes = [_scaled(shape[axis], scale) for axis, scale in zip(axes, scales, strict=True)]
+    for axis, size in zip(axes, sizes, strict=True):
+        shape[axis] = size
+    return Fact(tuple(shape))
+
+
+def _scaled(size: int | None, scale: float | None) -> int | None:
+    (product,) = folding.as_dtype((None if size is None or scale is None else size * scale,), "float32") or (None,)
+    return None if product is None else math.floor(product)
+
+
+def _top_k(step: Step) -> list[Fact]:
+    wanted = step.scalar(1) if step.has(1) else step.attr("k")
+    shape = step[0].shape and algebra.replaced(step.dims(0), step.attr("axis", -1), wanted)
+    return [Fact(shape), Fact(shape, dtype="int64")]
+
+
+def _non_zero(step: Step) -> Fact:
+    """Old PyTorch exports spell a range as the non-zero places of a row of ones."""
+    shape, values = step[0].shape, step.known(0)
+    if shape is None or values is None:
+        return Fact((shape and len(shape), None) if shape else (None, None), dtype="int64")
+    places = tuple(at for at, value in enumerate(values) if value)
+    return Fact((max(len(shape), 1), len(places)), places if len(shape) == 1 else None, "int64")
+
+
+def _scatter(step: Step) -> Fact:
+    """PyTorch assigns to one entry of a shape this way."""
+    if step[0].value is None or len(step.dims(0)) != 1 or step.attr("reduction", "none") != "none":
+        return Fact(step[0].shape)
+    values, places = list(step.partial(0)), step.known(1)
+    for place, value in zip(places or (), step.partial(2, len(places or ())), strict=False):
+        values[place] = value
+    return Fact(step[0].shape, None if places is None else tuple(values))
+
+
+RULES: dict[str, Rule] = {
+    "Constant": _constant,
+    "ConstantOfShape": _constant_of_shape,
+    "Identity": lambda step: step[0]._replace(is_weight=False),
+    "Shape": _shape,
+    "Size": lambda step: Fact((), (step[0].elements,), "int64"),
+    "Range": lambda step: algebra.arange(step.scalar(0), step.scalar(1), step.scalar(2)),
+    "Reshape": _reshape,
+    "Flatten": _flatten,
+    "Squeeze": lambda step: algebra.squeeze(step[0], listed(step, "axes", 1) or None),
+    "Unsqueeze": lambda step: algebra.unsqueeze(step[0], listed(step, "axes", 1) or ()),
+    "Transpose": lambda step: algebra.transpose(step[0], step.attr("perm") or range(len(step.dims(0)))[::-1]),
+    "Concat": lambda step: algebra.concat(step.given, step.attr("axis", 1)),
+    "Split": _split,
+    "Slice": _slice,
+    "Gather": lambda step: algebra.take(step[0], step[1], step.attr("axis", 0)),
+    "GatherElements": lambda step: Fact(step[1].shape),
+    "GatherND": lambda step: algebra.take_nd(step[0], step[1], step.attr("batch_dims", 0)),
+    **for_each("ScatterND ScatterElements", _scatter),
+    "Expand": lambda step: algebra.expand(step[0], algebra.broadcast(step.dims(0), step.sizes(1))),
+    "Tile": lambda step: algebra.tile(step[0], step.partial(1, len(step.dims(0)))),
+    "Pad": _pad,
+    **for_each("Resize Upsample", _resize),
+    "SpaceToDepth": lambda step: move_blocks(step, step.attr("blocksize"), 1, to_depth=True),
+    "DepthToSpace": lambda step: move_blocks(step, step.attr("blocksize"), 1, to_depth=False),
+    "TopK": _top_k,
+    "NonZero": _non_zero,
+}

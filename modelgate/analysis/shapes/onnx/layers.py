@@ -1,0 +1,119 @@
+"""Convolutions, pooling, products, normalization and recurrent layers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from modelgate.analysis.shapes import algebra, products
+from modelgate.analysis.shapes.facts import Dims, Fact, Rule, Size, Step, for_each
+from modelgate.analysis.shapes.tensorflow.arithmetic import einsum
+
+
+def _geometry(step: Step, rank: int) -> list[tuple[int, int, products.Padding]]:
+    """The stride, dilation and padding of each spatial axis."""
+    mode, pads = step.attr("auto_pad", "NOTSET"), step.attr("pads") or [0] * (2 * rank)
+    paddings: list[products.Padding] = list(zip(pads[:rank], pads[rank:], strict=True))
+    if mode.startswith(("SAME", "VALID")):
+        paddings = ["SAME" if mode.startswith("SAME") else (0, 0)] * rank
+    return list(zip(step.attr("strides") or [1] * rank, step.attr("dilations") or [1] * rank, paddings, strict=True))
+
+
+def _slide(step: Step, kernel: Sequence[Size], channels: Size, is_pooling: bool = False) -> Dims:
+    batch, *rest = step.dims(0, len(kernel) + 2)
+    last, ceil = step.attr("channels_last"), bool(step.attr("ceil_mode"))
+    axes = zip(rest[:-1] if last else rest[1:], kernel, _geometry(step, len(kernel)), strict=True)
+    sizes = [products.window(size, span, *geometry, ceil, is_pooling) for size, span, geometry in axes]
+    return (batch, *sizes, channels) if last else (batch, channels, *sizes)
+
+
+def _channels(step: Step, rank: int) -> Size:
+    return step.dims(0, rank)[-1 if step.attr("channels_last") else 1]
+
+
+def convolution(index: int = 1, dtype: str | None = None) -> Rule:
+    def rule(step: Step) -> Fact:
+        gives, takes, *kernel = step.dims(index, len(step.dims(0)) if step[index].shape is None else None)
+        products.check_channels(_channels(step, len(kernel) + 2), takes, step.attr("group", 1))
+        return Fact(_slide(step, kernel, gives), dtype=step[7].dtype if index == 3 else dtype)
+
+    return rule
+
+
+def _transposed(step: Step) -> Fact:
+    takes, gives, *kernel = step.dims(1)
+    batch, channels, *spatial = step.dims(0, len(kernel) + 2)
+    algebra.same_size(channels, takes)
+    extras, sizes = step.attr("output_padding") or [0] * len(kernel), []
+    for size, span, extra, geometry in zip(spatial, kernel, extras, _geometry(step, len(kernel)), strict=True):
+        stride, dilation, padding = geometry
+        if size is None or span is None:
+            sizes.append(None)
+            continue
+        whole = stride * (size - 1) + extra + (span - 1) * dilation + 1
+        sizes.append(min(size * stride, whole) if isinstance(padding, str) else whole - sum(padding))
+    stated = step.attr("output_shape", ())[-len(kernel) :]
+    return Fact((batch, algebra.times(gives, step.attr("group", 1)), *(stated or sizes)))
+
+
+def pool(step: Step) -> list[Fact]:
+    kernel = step.attr("kernel_shape")
+    shape = _slide(step, kernel, _channels(step, len(kernel) + 2), is_pooling=True)
+    return [Fact(shape), Fact(shape, dtype="int64")]
+
+
+def global_pool(step: Step) -> Fact:
+    rank = len(step.dims(0))
+    return algebra.reduce(step[0], range(1, rank - 1) if step.attr("channels_last") else range(2, rank), keep=True)
+
+
+def matmul(step: Step, index: int = 1, dtype: str | None = None) -> Fact:
+    if step[0].shape is None or step[index].shape is None:
+        return Fact(dtype=dtype)
+    flips = bool(step.attr("transA")), bool(step.attr("transB"))
+    return Fact(products.matmul(step.dims(0), step.dims(index), *flips), dtype=dtype)
+
+
+def gemm(step: Step, index: int = 1, dtype: str | None = None) -> Fact:
+    flips = bool(step.attr("transA")), bool(step.attr("transB"))
+    return Fact(products.matmul(step.dims(0, 2), step.dims(index, 2), *flips), dtype=dtype)
+
+
+def recurrent(step: Step) -> list[Fact]:
+    first, second, width = step.dims(0, 3)
+    directions = 2 if step.attr("direction") == "bidirectional" else 1
+    hidden = step.attr("hidden_size") or step.dims(2, 3)[2]
+    if not step.op.domain:
+        algebra.same_size(width, step.dims(1, 3)[2])
+    if step.attr("layout"):
+        whole, last = (first, second, directions, hidden), (first, directions, hidden)
+    else:
+        whole, last = (first, directions, second, hidden), (directions, second, hidden)
+    if step.has(5):
+        algebra.same_shape(step[5].shape, last)
+    return [Fact(whole), Fact(last), Fact(last)]
+
+
+def layer_norm(step: Step) -> list[Fact]:
+    shape = step.dims(0)
+    axes = range(algebra.axis_of(step.attr("axis", -1), len(shape)), len(shape))
+    return [Fact(shape), *[algebra.reduce(Fact(shape), axes, keep=True)._replace(dtype="float32")] * 2]
+
+
+RULES: dict[str, Rule] = {
+    "Conv": convolution(),
+    "ConvInteger": convolution(dtype="int32"),
+    "QLinearConv": convolution(3),
+    "DeformConv": convolution(),
+    "ConvTranspose": _transposed,
+    **for_each("AveragePool MaxPool LpPool", pool),
+    **for_each("GlobalAveragePool GlobalMaxPool GlobalLpPool", global_pool),
+    "MatMul": matmul,
+    "MatMulInteger": lambda step: matmul(step, dtype="int32"),
+    "QLinearMatMul": lambda step: matmul(step, 3, step[7].dtype),
+    "Gemm": gemm,
+    "Einsum": einsum,
+    **for_each("LSTM GRU RNN", recurrent),
+    "BatchNormalization": lambda step: [Fact(step[0].shape), *[Fact(step[3].shape, dtype=step[3].dtype)] * 4],
+    **for_each("LayerNormalization SimplifiedLayerNormalization", layer_norm),
+    "Dropout": lambda step: [Fact(step[0].shape), Fact(step[0].shape, dtype="bool" if step.version >= 10 else None)],
+}

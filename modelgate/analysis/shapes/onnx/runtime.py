@@ -1,0 +1,113 @@
+"""The operators that ONNX Runtime's optimizers and quantizers write, which the `onnx` package does not know."""
+
+from __future__ import annotations
+
+from modelgate.analysis.shapes import algebra
+from modelgate.analysis.shapes.facts import Fact, Rule, Size, Step, UnknownError, for_each
+from modelgate.analysis.shapes.onnx import layers
+from modelgate.analysis.shapes.onnx.arithmetic import like_first
+
+
+def _fused_matmul(step: Step) -> Fact:
+    if step.attr("transBatchA") or step.attr("transBatchB"):
+        raise UnknownError
+    return layers.matmul(step)
+
+
+def _packed_matmul(step: Step) -> Fact:
+    algebra.same_size(step.dims(0)[-1], step.attr("K"))
+    return Fact((*step.dims(0)[:-1], step.attr("N")))
+
+
+def _packed_gather(step: Step) -> Fact:
+    *leading, last = step.dims(0)
+    # Bytes hold several values each; the sub-byte types have their true shape.
+    packed = 8 // step.attr("bits", 4) if step[0].dtype == "uint8" else 1
+    table = Fact((*leading, algebra.times(last, packed)))
+    return algebra.take(table, step[1], step.attr("gather_axis", 0))._replace(dtype=step[2].dtype)
+
+
+def _skip_layer_norm(step: Step) -> list[Fact]:
+    statistic = Fact((*step.dims(0)[:-1], 1), dtype="float32")
+    return [Fact(step[0].shape), statistic, statistic, Fact(step[0].shape)]
+
+
+def _embed_layer_norm(step: Step) -> list[Fact]:
+    batch, length = step.dims(0, 2)
+    embedded = Fact((batch, length, step.dims(2, 2)[1]), dtype=step[2].dtype)
+    return [embedded, Fact((batch,), dtype="int32"), embedded]
+
+
+def _cached(step: Step, past: int, length: Size) -> Size:
+    """How many positions the cache holds after this step."""
+    if not step.has(past):
+        return length
+    earlier = step.dims(past)[-2]
+    return earlier if step.attr("past_present_share_buffer") else algebra.plus(earlier, length)
+
+
+def _attention(step: Step) -> list[Fact]:
+    (batch, length, width), (takes, gives) = step.dims(0, 3), step.dims(1, 2)
+    algebra.same_size(width, takes)
+    hidden, heads = (step.attr("qkv_hidden_sizes") or [algebra.split_evenly(gives, 3)])[-1], step.attr("num_heads")
+    is_quantized = step.op.type.endswith("QAttention")
+    cache = (2, batch, heads, _cached(step, 8 if is_quantized else 4, length), algebra.split_evenly(hidden, heads))
+    dtype = step[3 if is_quantized else 0].dtype
+    return [Fact((batch, length, hidden), dtype=dtype), Fact(cache, dtype=dtype)]
+
+
+def _multi_head_attention(step: Step) -> list[Fact]:
+    query, heads = step.dims(0), step.attr("num_heads")
+    if len(query) == 5:
+        return [Fact((*query[:2], algebra.times(query[2], query[4])))]
+    if not step.has(2):
+        return [Fact(query)]
+    values = step.dims(2)
+    length, size = values[2:] if len(values) == 4 else (values[1], algebra.split_evenly(values[2], heads))
+    cache = (query[0], heads, _cached(step, 6, length))
+    output = Fact((*query[:2], algebra.times(heads, size)))
+    return [output, Fact((*cache, algebra.split_evenly(query[2], heads))), Fact((*cache, size))]
+
+
+def _group_query_attention(step: Step) -> list[Fact]:
+    batch, length, width = step.dims(0, 3)
+    heads, shared = step.attr("num_heads"), step.attr("kv_num_heads")
+    size = algebra.split_evenly(width, heads if step.has(1) else heads + 2 * shared)
+    cache = Fact((batch, shared, _cached(step, 3, length), size))
+    return [Fact((batch, length, algebra.times(heads, size))), cache, cache]
+
+
+def _broadcast(*indices: int) -> Rule:
+    return lambda step: algebra.elementwise([step[at] for at in indices])._replace(dtype=step[indices[-1]].dtype)
+
+
+_RULES: dict[str, Rule] = {
+    **for_each(
+        "Gelu BiasGelu FastGelu QuickGelu BiasSoftmax BiasAdd GroupNorm RotaryEmbedding QLinearSigmoid "
+        "QLinearLeakyRelu QLinearSoftmax Trilu Inverse",
+        like_first,
+    ),
+    "FusedConv": layers.convolution(),
+    "QLinearConv": layers.convolution(3),
+    "FusedGemm": layers.gemm,
+    "QGemm": lambda step: layers.gemm(step, 3, step[8].dtype if step.has(8) else "float32"),
+    **for_each("FusedMatMul TransposeMatMul", _fused_matmul),
+    "DynamicQuantizeMatMul": layers.matmul,
+    "MatMulIntegerToFloat": lambda step: layers.matmul(step, dtype=step[2].dtype),
+    "MatMulInteger16": lambda step: layers.matmul(step, dtype="int32"),
+    **for_each("MatMulNBits MatMulBnb4", _packed_matmul),
+    "GatherBlockQuantized": _packed_gather,
+    "DynamicQuantizeLSTM": layers.recurrent,
+    **for_each("QLinearAdd QLinearMul", _broadcast(0, 3)),
+    "QLinearWhere": _broadcast(0, 1, 4),
+    "QLinearConcat": lambda step: algebra.concat(step.given[2::3], step.attr("axis"))._replace(dtype=step[1].dtype),
+    "QLinearAveragePool": layers.pool,
+    "QLinearGlobalAveragePool": layers.global_pool,
+    **for_each("SkipLayerNormalization SkipSimplifiedLayerNormalization", _skip_layer_norm),
+    "EmbedLayerNormalization": _embed_layer_norm,
+    "BiasSplitGelu": lambda step: Fact((*step.dims(0)[:-1], algebra.split_evenly(step.dims(0)[-1], 2))),
+    **for_each("Attention QAttention", _attention),
+    "MultiHeadAttention": _multi_head_attention,
+    "GroupQueryAttention": _group_query_attention,
+}
+RULES = {f"com.microsoft::{name}": rule for name, rule in _RULES.items()}

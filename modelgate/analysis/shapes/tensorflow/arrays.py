@@ -1,0 +1,249 @@
+"""Operators that make, reshape, join and index arrays."""
+
+from __future__ import annotations
+
+from modelgate import dtypes
+from modelgate.analysis.shapes import algebra, folding
+from modelgate.analysis.shapes.facts import Elements, Fact, Rule, Step, UnknownError, count, dims, for_each
+from modelgate.analysis.shapes.tensorflow import slicing
+from modelgate.analysis.shapes.tensorflow.arithmetic import like, with_range
+
+
+def shape_of(fact: Fact) -> Fact:
+    return Fact((None,)) if fact.shape is None else algebra.vector(fact.shape)
+
+
+def shaped_by(index: int) -> Rule:
+    return lambda step: Fact(step.sizes(index))
+
+
+def _filled_like(value: int) -> Rule:
+    return lambda step: algebra.expand(Fact((), (value,)), step.dims(0))
+
+
+def _reshape(step: Step) -> Fact:
+    return algebra.reshape(step[0], step.partial(1))
+
+
+def _expand_dims(step: Step) -> Fact:
+    return algebra.unsqueeze(step[0], step.values(1))
+
+
+def _transpose(step: Step) -> Fact:
+    order = step.known(1)
+    if order is None:
+        return algebra.unknown_sizes(step[1].elements if step[0].shape is None else len(step.dims(0)))
+    return algebra.transpose(step[0], order)
+
+
+def _unpack(step: Step) -> list[Fact]:
+    axis = step.attr("axis", 0)
+    return [algebra.squeeze(part, [axis]) for part in algebra.split(step[0], axis, [1] * len(step.op.outputs))]
+
+
+def _split(step: Step) -> list[Fact]:
+    axis, parts, shape = step.scalar(0), len(step.op.outputs), step.dims(1)
+    if axis is None:
+        return [algebra.unknown_sizes(len(shape))] * parts
+    return algebra.split(step[1], axis, [algebra.split_evenly(shape[axis], parts)] * parts)
+
+
+def _split_by_sizes(step: Step) -> list[Fact]:
+    axis, parts, shape = step.scalar(2), len(step.op.outputs), step.dims(0)
+    if axis is None:
+        return [algebra.unknown_sizes(len(shape))] * parts
+    sizes = step.partial(1, parts)
+    rest = algebra.plus(shape[axis], *(size and -size for size in sizes if size != -1))
+    return algebra.split(step[0], axis, [rest if size == -1 else size for size in sizes])
+
+
+def _gather(step: Step) -> Fact:
+    axis = step.scalar(2) if step.has(2) else step.attr("axis", 0)
+    if axis is None:
+        return algebra.unknown_sizes(len(step.dims(0)) + len(step.dims(1)) - 1 - step.attr("batch_dims", 0))
+    return algebra.take(step[0], step[1], axis, step.attr("batch_dims", 0))
+
+
+def paddings(step: Step, index: int, rank: int | None = None) -> tuple[Elements, Elements]:
+    """What goes before each axis, and what after."""
+    flat = step.partial(index, None if rank is None else 2 * rank)
+    return flat[::2], flat[1::2]
+
+
+def _pad(step: Step) -> Fact:
+    return algebra.pad(step[0], *paddings(step, 1, _rank(step[0])))
+
+
+def _unpad(step: Step) -> Fact:
+    return algebra.pad(step[0], *(tuple(size and -size for size in side) for side in paddings(step, 1)))
+
+
+def _rank(fact: Fact) -> int | None:
+    return None if fact.shape is None else len(fact.shape)
+
+
+def _one_hot(step: Step) -> Fact:
+    shape = list(step.dims(0))
+    shape.insert(algebra.axis_of(step.attr("axis", -1), len(shape) + 1), step.scalar(1))
+    return Fact(tuple(shape))
+
+
+def _space_to_batch(step: Step) -> Fact:
+    shape, blocks = step.dims(0), step.partial(1)
+    padded = map(algebra.plus, shape[1:], *paddings(step, 2, len(blocks)))
+    spatial = map(algebra.split_evenly, padded, blocks)
+    return Fact((algebra.times(shape[0], *blocks), *spatial, *shape[1 + len(blocks) :]))
+
+
+def _batch_to_space(step: Step) -> Fact:
+    shape, blocks = step.dims(0), step.partial(1)
+    cropped = map(algebra.plus, *paddings(step, 2, len(blocks)))
+    whole = map(algebra.times, shape[1:], blocks)
+    spatial = (algebra.plus(size, crop and -crop) for size, crop in zip(whole, cropped, strict=True))
+    return Fact((algebra.split_evenly(shape[0], count(blocks)), *spatial, *shape[1 + len(blocks) :]))
+
+
+def move_blocks(step: Step, block: int, channel_axis: int, to_depth: bool) -> Fact:
+    spatial, depth = (algebra.split_evenly, algebra.times) if to_depth else (algebra.times, algebra.split_evenly)
+    batch, *rest = step.dims(0, 4)
+    sizes = (depth(size, block**2) if at == channel_axis else spatial(size, block) for at, size in enumerate(rest, 1))
+    return Fact((batch, *sizes))
+
+
+def _blocks(to_depth: bool) -> Rule:
+    return lambda step: move_blocks(
+        step, step.attr("block_size"), step.attr("data_format", "NHWC").index("C"), to_depth
+    )
+
+
+def _stitch(step: Step) -> Fact:
+    half = len(step.inputs) // 2
+    rest = step.dims(half)[len(step.dims(0)) :]
+    places = [step.known(at) for at in range(half)]
+    if None in places:
+        return Fact((None, *rest))
+    items = {
+        place: item
+        for at in range(half)
+        for place, item in zip(step.values(at), step[half + at].value or (), strict=False)
+    }
+    shape = (max((place for each in places for place in each or ()), default=-1) + 1, *rest)
+    return Fact(shape, tuple(map(items.get, range(shape[0]))) if not rest and folding.is_small(shape) else None)
+
+
+def _list_difference(step: Step) -> list[Fact]:
+    items, removed = step.known(0), step.known(1)
+    if items is None or removed is None:
+        return [Fact((None,))] * 2
+    kept = [at for at, item in enumerate(items) if item not in set(removed)]
+    return [algebra.vector([items[at] for at in kept]), algebra.vector(kept)]
+
+
+def _invert_permutation(step: Step) -> Fact:
+    order = step.known(0)
+    return Fact(step.dims(0, 1), order and tuple(sorted(range(len(order)), key=order.__getitem__)))
+
+
+def _reverse(step: Step) -> Fact:
+    shape, axes = step.dims(0), step.known(1)
+    if axes is None:
+        return Fact(shape)
+    flipped = {axis % len(shape) for axis in axes}
+    return algebra.cut(step[0], [slice(None, None, -1 if at in flipped else 1) for at in range(len(shape))])
+
+
+def _bitcast(step: Step) -> Fact:
+    if step[0].dtype not in dtypes.BITS or step.attr("type") not in dtypes.BITS:
+        raise UnknownError
+    old, new, shape = dtypes.BITS[step[0].dtype or ""], dtypes.BITS[step.attr("type")], step.dims(0)
+    return Fact(shape if old == new else (*shape, old // new) if old > new else shape[:-1])
+
+
+def _diagonal_matrix(step: Step) -> Fact:
+    if step.has(1) and (step.values(1), step.values(2), step.values(3)) != ((0,), (-1,), (-1,)):
+        return algebra.unknown_sizes(len(step.dims(0)) + 1 if step[1].elements == 1 else None)
+    return Fact((*step.dims(0), step.dims(0)[-1]))
+
+
+def _diagonal(step: Step) -> Fact:
+    *batch, rows, columns = step.dims(0)
+    if step.has(1) and step.values(1) != (0,):
+        raise UnknownError
+    return Fact((*batch, None if rows is None or columns is None else min(rows, columns)))
+
+
+RULES: dict[str, Rule] = {
+    **for_each("Identity RefIdentity", lambda step: step[0]),
+    **for_each(
+        "StopGradient PreventGradient Snapshot DeepCopy GuaranteeConst DebugGradientIdentity DebugIdentityV2 Print "
+        "Exit RefExit NextIteration RefNextIteration LoopCond XlaSharding",
+        lambda step: step[0],
+    ),
+    "IdentityN": lambda step: step.given,
+    "EnsureShape": lambda step: Fact(algebra.same_shape(step[0].shape, step.attr("shape")), step[0].value),
+    **for_each("Shape ShapeN", lambda step: [shape_of(fact) for fact in step.given]),
+    "Size": lambda step: Fact((), (step[0].elements,)),
+    "Rank": lambda step: Fact((), (_rank(step[0]),)),
+    "ZerosLike": _filled_like(0),
+    "OnesLike": _filled_like(1),
+    "Fill": lambda step: algebra.expand(step[1], step.sizes(0)),
+    "BroadcastTo": lambda step: algebra.expand(step[0], step.sizes(1)),
+    "BroadcastArgs": lambda step: algebra.vector(algebra.broadcast(step.sizes(0), step.sizes(1))),
+    "Range": lambda step: algebra.arange(step.scalar(0), step.scalar(1), step.scalar(2)),
+    "LinSpace": lambda step: Fact((step.scalar(2),)),
+    **for_each(
+        "Empty RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal ParameterizedTruncatedNormal "
+        "StatelessRandomUniform StatelessRandomUniformV2 StatelessRandomUniformInt StatelessRandomUniformIntV2 "
+        "StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2 StatelessRandomNormal StatelessRandomNormalV2 "
+        "StatelessTruncatedNormal StatelessTruncatedNormalV2 StridedSliceGrad",
+        shaped_by(0),
+    ),
+    **for_each("RandomGamma RandomPoissonV2", lambda step: Fact(step.sizes(0) + step.dims(1))),
+    **for_each("Multinomial StatelessMultinomial", lambda step: Fact((step.dims(0, 2)[0], step.scalar(1)))),
+    "StatelessRandomGetKeyCounter": lambda step: [Fact((1,)), Fact((2,))],
+    "Reshape": _reshape,
+    "QuantizedReshape": with_range(_reshape),
+    "ExpandDims": _expand_dims,
+    "Squeeze": lambda step: algebra.squeeze(step[0], step.attr("squeeze_dims") or None),
+    **for_each("Transpose ConjugateTranspose", _transpose),
+    "Concat": lambda step: algebra.concat(step.given[1:], step.scalar(0)),
+    "ConcatV2": lambda step: algebra.concat(step.given[:-1], step.scalar(-1)),
+    "QuantizedConcat": with_range(lambda step: algebra.concat(step.given[1 : 1 + step.attr("N")], step.scalar(0))),
+    "ConcatOffset": lambda step: [Fact(fact.shape) for fact in step.given[1:]],
+    "Pack": lambda step: algebra.stack(step.given, step.attr("axis", 0)),
+    "Unpack": _unpack,
+    "Split": _split,
+    "SplitV": _split_by_sizes,
+    "Slice": slicing.by_size,
+    "StridedSlice": slicing.strided,
+    **for_each("Gather GatherV2", _gather),
+    "GatherNd": lambda step: algebra.take_nd(step[0], step[1]),
+    "ScatterNd": shaped_by(2),
+    "SparseToDense": shaped_by(1),
+    "Tile": lambda step: algebra.tile(step[0], step.partial(1, _rank(step[0]))),
+    **for_each("Pad PadV2 MirrorPad", _pad),
+    "MirrorPadGrad": _unpad,
+    "OneHot": _one_hot,
+    "SpaceToBatchND": _space_to_batch,
+    "BatchToSpaceND": _batch_to_space,
+    "SpaceToDepth": _blocks(to_depth=True),
+    "DepthToSpace": _blocks(to_depth=False),
+    **for_each("DynamicStitch ParallelDynamicStitch", _stitch),
+    "DynamicPartition": lambda step: [Fact((None, *step.dims(0)[len(step.dims(1)) :]))] * len(step.op.outputs),
+    "ListDiff": _list_difference,
+    "InvertPermutation": _invert_permutation,
+    "ReverseV2": _reverse,
+    "Where": lambda step: Fact((None, _rank(step[0]))),
+    **for_each("Unique UniqueWithCounts", lambda step: [Fact((None,)), Fact(step.dims(0, 1)), Fact((None,))]),
+    "Bitcast": _bitcast,
+    "Diag": lambda step: Fact(dims(step[0]) * 2),
+    "DiagPart": lambda step: Fact(step.dims(0)[: len(step.dims(0)) // 2]),
+    **for_each("MatrixDiag MatrixDiagV2 MatrixDiagV3", _diagonal_matrix),
+    **for_each("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", _diagonal),
+    **for_each(
+        "Reverse ReverseSequence Roll InplaceAdd InplaceSub InplaceUpdate TensorScatterAdd TensorScatterMax "
+        "TensorScatterMin TensorScatterSub TensorScatterUpdate TensorStridedSliceUpdate StridedSliceAssign "
+        "DataFormatDimMap DataFormatVecPermute XlaDynamicUpdateSlice",
+        like(0),
+    ),
+}

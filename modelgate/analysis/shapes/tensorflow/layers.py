@@ -1,0 +1,155 @@
+"""Convolutions, pooling, normalization and recurrent cells, with their gradients."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from modelgate.analysis.shapes import algebra, products
+from modelgate.analysis.shapes.facts import Dims, Fact, Inferred, Rule, Size, Step, dims, for_each
+from modelgate.analysis.shapes.tensorflow.arithmetic import broadcast_gradient_axes, like, with_range
+from modelgate.analysis.shapes.tensorflow.arrays import paddings, shaped_by
+
+
+def _channel_axis(step: Step, rank: int) -> int:
+    layout = step.attr("data_format", "")
+    return 1 if layout.startswith("NC") or layout == "CHANNELS_FIRST" else rank - 1
+
+
+def _slide(step: Step, shape: Dims, kernel: Sequence[Size], channels: Size, strides: Sequence[int] = ()) -> Fact:
+    """`kernel` has the spatial sizes alone; the attributes have an entry for every axis."""
+    rank, channel_axis = len(shape), _channel_axis(step, len(shape))
+    strides, dilations = strides or step.attr("strides"), step.attr("dilations") or step.attr("rates") or [1] * rank
+    padding, sizes = step.attr("padding"), list(shape)
+    for axis, size in zip((axis for axis in range(1, rank) if axis != channel_axis), kernel, strict=True):
+        own = step.attr("explicit_paddings")[2 * axis : 2 * axis + 2] if padding == "EXPLICIT" else padding
+        sizes[axis] = products.window(shape[axis], size, strides[axis], dilations[axis], own)
+    sizes[channel_axis] = channels
+    return Fact(tuple(sizes))
+
+
+def _convolve(step: Step, data: Fact, kernel: Fact, depthwise: bool = False) -> Fact:
+    rank = len(step.attr("strides"))
+    shape, (*spatial, takes, gives) = dims(data, None if data.shape else rank), dims(kernel, rank)
+    # Axes before the batch are further batch axes.
+    outer, shape = shape[:-rank], dims(Fact(shape[-rank:]), rank)
+    products.check_channels(shape[_channel_axis(step, rank)], takes, 1 if depthwise else None)
+    return Fact(outer + dims(_slide(step, shape, spatial, algebra.times(takes, gives) if depthwise else gives)))
+
+
+def _convolution(step: Step) -> Fact:
+    return _convolve(step, step[0], step[1])
+
+
+def _pool(step: Step) -> Fact:
+    window, strides = (step.values(1), step.values(2)) if step.op.type == "MaxPoolV2" else (step.attr("ksize"), ())
+    shape, axis = step.dims(0, len(window)), _channel_axis(step, len(window))
+    channels = products.window(shape[axis], window[axis], (strides or step.attr("strides"))[axis], 1, "VALID")
+    return _slide(step, shape, algebra.replaced(window, axis)[1:], channels, strides)
+
+
+def _patches(step: Step) -> Fact:
+    shape, window = step.dims(0, 4), step.attr("ksizes")[1:3]
+    return _slide(step, shape, window, algebra.times(shape[3], *window))
+
+
+def _input_gradient(step: Step) -> Fact:
+    """Also what a transposed convolution is. Its first input is the result's shape, or that shape's spatial part."""
+    rank = len(step.attr("strides"))
+    axis, sizes = _channel_axis(step, rank), list(step.sizes(0, step[0].elements or rank))
+    if step.op.type != "Conv2DBackpropInput":
+        return Fact(tuple(sizes))
+    data, kernel = step.dims(2, rank), step.dims(1, rank)
+    if len(sizes) == rank - 2:
+        sizes.insert(0, None)
+        sizes.insert(axis, None)
+    sizes[0] = algebra.same_size(sizes[0], data[0])
+    sizes[axis] = kernel[-2] if sizes[axis] is None else sizes[axis]
+    return Fact(tuple(sizes))
+
+
+def _checked_input_gradient(step: Step) -> Fact:
+    """A result shape that was fixed for another input size does not run."""
+    found = _input_gradient(step)
+    algebra.same_shape(_convolve(step, found, step[1], "Depthwise" in step.op.type).shape, step[2].shape)
+    return found
+
+
+def _bias_add(step: Step) -> Fact:
+    shape = step.dims(0)
+    axis = _channel_axis(step, len(shape))
+    return Fact(algebra.replaced(shape, axis, algebra.same_size(shape[axis], *step.dims(1, 1))))
+
+
+def _bias_gradient(step: Step) -> Fact:
+    shape = step[0].shape
+    return Fact((shape[_channel_axis(step, len(shape))] if shape else None,))
+
+
+def _batch_norm(step: Step, scale: int = 1) -> list[Fact]:
+    shape = step.dims(0, len(step.attr("data_format", "NHWC")))
+    axis = _channel_axis(step, len(shape))
+    channels = algebra.same_size(shape[axis], *step.dims(scale, 1))
+    return [Fact(algebra.replaced(shape, axis, channels)), *[Fact((channels,))] * 4]
+
+
+def _lstm_cell(step: Step) -> list[Fact]:
+    return [Fact((step.dims(0, 2)[0], step.dims(1, 2)[1]))] * 7
+
+
+def _block_lstm(step: Step) -> list[Fact]:
+    return [Fact((*step.dims(1, 3)[:2], algebra.split_evenly(*step.dims(8, 1), 4)))] * 7
+
+
+def _padded(step: Step, data: Fact, index: int) -> Inferred:
+    return _convolve(step, algebra.pad(data, *paddings(step, index, 4)), step[index + 1])
+
+
+def resize(step: Step) -> Fact:
+    shape: Any = step.dims(0, 4)
+    return Fact((shape[0], *step.sizes(1, 2), shape[3]))
+
+
+RULES: dict[str, Rule] = {
+    **for_each("Conv Conv2D Conv3D _FusedConv2D", _convolution),
+    "QuantizedConv2D": with_range(_convolution),
+    "FusedPadConv2D": lambda step: _padded(step, step[0], 1),
+    "FusedResizeAndPadConv2D": lambda step: _padded(step, resize(step), 2),
+    **for_each(
+        "DepthwiseConv2dNative _FusedDepthwiseConv2dNative", lambda step: _convolve(step, step[0], step[1], True)
+    ),
+    "Dilation2D": lambda step: _slide(step, step.dims(0, 4), step.dims(1, 3)[:2], step.dims(1, 3)[2]),
+    **for_each("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", _input_gradient),
+    **for_each(
+        "Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter",
+        lambda step: Fact(step.sizes(1, len(step.attr("strides")))),
+    ),
+    **for_each("AvgPool AvgPool3D MaxPool MaxPool3D MaxPoolV2", _pool),
+    "MaxPoolWithArgmax": lambda step: [_pool(step)] * 2,
+    **for_each("QuantizedAvgPool QuantizedMaxPool", with_range(_pool)),
+    "ExtractImagePatches": _patches,
+    **for_each("AvgPoolGrad AvgPool3DGrad", shaped_by(0)),
+    **for_each(
+        "MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad MaxPoolGradWithArgmax LRN LRNGrad BatchNormWithGlobalNormalization "
+        "Conv3DBackpropInput Dilation2DBackpropInput",
+        like(0),
+    ),
+    **for_each("Conv3DBackpropFilter Dilation2DBackpropFilter", like(1)),
+    **for_each("BiasAdd BiasAddV1", _bias_add),
+    "BiasAddGrad": _bias_gradient,
+    **for_each("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", _batch_norm),
+    **for_each(
+        "FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3",
+        lambda step: [*_batch_norm(step, 2)[:3], Fact((0,)), Fact((0,))],
+    ),
+    "LSTMBlockCell": _lstm_cell,
+    "GRUBlockCell": lambda step: _lstm_cell(step)[:4],
+    **for_each("BlockLSTM BlockLSTMV2", _block_lstm),
+}
+# What the importer leaves unknown or unchecked, but a run settles.
+WHEN_RUN: dict[str, Rule] = {
+    # The last output is scratch space for training on a GPU.
+    "FusedBatchNormV3": lambda step: [*_batch_norm(step), Fact((0,))],
+    **for_each("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", _checked_input_gradient),
+    "BroadcastGradientArgs": lambda step: [fact.content or fact for fact in broadcast_gradient_axes(step)],
+}
