@@ -25,14 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--step", metavar="N", type=int, default=-1, help="use this step (default: -1, the mean of all)")
 
 
-def step(arguments: argparse.Namespace) -> int | None:
-    return None if arguments.step < 0 else int(arguments.step)
-
-
 def load(arguments: argparse.Namespace) -> profile.Subject:
     analysis, tree = reading.load(arguments.model, arguments), DiskTree()
     # tfprof takes its list with commas.
     paths = [path for given in arguments.trace for path in ([given] if os.path.exists(given) else given.split(","))]
     trace = trace_files.read_traces(tree, list(map(normalize, paths)), analysis.model)
     log = trace_files.read_op_log(tree, normalize(arguments.op_log), analysis.model) if arguments.op_log else {}
-    return profile.subject(analysis, trace, log, step(arguments))
+    return profile.subject(analysis, trace, log, None if arguments.step < 0 else arguments.step)

@@ -57,7 +57,9 @@ def _pick(
         return [[] if wanted is None else list(range(len(own))) for own in names]
     picked: list[set[int]] = [set() for _ in names]
     for given in wanted:
-        by_name = [[at for at, each in enumerate(own) if _is_called(each, given)] for own in names]
+        by_name = [[at for at, each in enumerate(own) if given in each] for own in names]
+        if not any(by_name):
+            by_name = [[at for at, each in enumerate(own) if _is_called(each, given)] for own in names]
         index = int(given) if given.isdecimal() and len(given) < 12 else None
         # ONNX's names are often numbers too, so both readings count.
         by_index = [[index] if index is not None and index < len(own) else [] for own in names]
@@ -104,8 +106,18 @@ class _Lister:
     def tensor_names(self) -> list[tuple[str, ...]]:
         return [(self.graph.tensor(key).name, *([key] if isinstance(key, str) else ())) for key in self.keys]
 
+    def owns(self, key: TensorKey) -> bool:
+        """An ONNX body also reads the tensors of the graphs around it."""
+        return self.graph.parent is None or _defines(self.graph, key)
+
+    def _stored(self, key: TensorKey) -> Tensor:
+        graph = self.graph
+        while graph.parent is not None and not _defines(graph, key):
+            graph = self._analysis.model.graphs[graph.parent]
+        return graph.tensor(key)
+
     def _describe(self, index: int, key: TensorKey) -> TensorInfo:
-        stored = self.graph.tensor(key)
+        stored = self._stored(key)
         if weight := stored.weight:
             shape = weight.shape if stored.stored_shape is None else stored.stored_shape
             return TensorInfo(index, stored.name, weight.dtype, shape, weight.bytes, bool(weight.values), stored.buffer)
@@ -118,7 +130,7 @@ class _Lister:
         return TensorInfo(index, stored.name, dtype, fact.shape, size, False, stored.buffer)
 
     def in_full(self, key: TensorKey) -> TensorInfo:
-        stored = self.graph.tensor(key)
+        stored = self._stored(key)
         q = stored.quantization
         quantization = q and QuantizationInfo(tuple(q.scales), tuple(q.zero_points), q.axis, q.block_size, q.tensors)
         values = first_values(stored.weight) if stored.weight else None
@@ -149,20 +161,25 @@ class _Lister:
         return SubgraphInfo(self.index, self.graph.name, stats, inputs, outputs, operators)
 
 
+def _defines(graph: Graph, key: TensorKey) -> bool:
+    return key in graph.producers or key in graph.inputs or graph.tensor(key).weight is not None
+
+
 def _stats(listers: Sequence[_Lister]) -> GraphStats:
     counts = Counter(op.type for lister in listers for op in lister.graph.ops)
     weights: set[Weight] = set()
-    sizes = []
+    sizes, count = [], 0
     for lister in listers:
-        for key, tensor in lister.tensors.items():
+        for key in filter(lister.owns, lister.keys):
+            count += 1
             if weight := lister.graph.tensor(key).weight:
                 weights.add(weight)
             else:
-                sizes.append(tensor.bytes)
+                sizes.append(lister.tensors[key].bytes)
     return GraphStats(
         ops=counts.total(),
         op_counts=dict(sorted(counts.items())),
-        tensors=sum(len(lister.keys) for lister in listers),
+        tensors=count,
         total_bytes=sum(filter(None, sizes)) + sum(weight.bytes for weight in weights),
         filled_bytes=sum(weight.bytes for weight in weights if weight.values),
         unsized_tensors=sizes.count(None),

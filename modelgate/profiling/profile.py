@@ -31,6 +31,7 @@ class Subject(NamedTuple):
     analysis: Analysis
     inventory: Inventory
     trace: Trace
+    step: int | None
     # The figures that something measures.
     known: tuple[str, ...]
 
@@ -51,7 +52,7 @@ def subject(analysis: Analysis, trace: Trace, log: Mapping[str, Logged], step: i
         elif made := [node.name for node in added if not node.name.startswith("_")]:
             found.notes.append(f"only in the trace, as the runtime made or fused them: {display.listing(made, 2)}")
     static = ("macs", "flops") if model.graphs else ()
-    return Subject(analysis, found, trace, ("params", "weight_bytes", "occurrence", *static, *trace.measures))
+    return Subject(analysis, found, trace, step, ("params", "weight_bytes", "occurrence", *static, *trace.measures))
 
 
 def has_stacks(about: Subject) -> bool:
@@ -72,6 +73,10 @@ def profile(about: Subject, query: Query, *, with_timeline: bool = False) -> Pro
     root = views.GROUPINGS[query.view](nodes, lambda node: counts(node.type) or any(map(counts, node.other_types)))
     if not root.children and query.account_types:
         notes.append("no operator has a type that is accounted; types such as _trainable_variables need --op-log")
+    if query.view == "code" and (lost := sum(_has_figures(node) for node in nodes if not node.stack)):
+        notes.append(
+            f"{display.plural(lost, 'operator')} without a Python stack {'is' if lost == 1 else 'are'} not counted"
+        )
     query = _settled(query, about, root, notes)
     left_out = showing.show(root, query)
     return ProfileResult(
@@ -79,7 +84,7 @@ def profile(about: Subject, query: Query, *, with_timeline: bool = False) -> Pro
         format=model.format,
         view=query.view,
         steps=len(about.trace.steps),
-        step=query.step,
+        step=about.step,
         order_by=query.order_by or "name",
         select=query.select,
         incomplete={name: cause for name, cause in about.inventory.incomplete.items() if root.total[unknown(name)]},
@@ -87,8 +92,12 @@ def profile(about: Subject, query: Query, *, with_timeline: bool = False) -> Pro
         notes=tuple(notes),
         rows_left_out=left_out,
         rows=tuple(_rows(root, query, about)),
-        spans=timeline.spans(root, query) if with_timeline else (),
+        spans=timeline.spans(root, query.view, about.step) if with_timeline else (),
     )
+
+
+def _has_figures(node: Node) -> bool:
+    return any(amount for name, amount in node.amounts.items() if name != "occurrence")
 
 
 def _require_view(about: Subject, view: str, with_timeline: bool) -> None:

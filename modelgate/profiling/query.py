@@ -33,8 +33,6 @@ class Query(NamedTuple):
     select: tuple[str, ...] = ()
     minimums: Mapping[str, int] = {}
     max_depth: int | None = None
-    # None averages the steps.
-    step: int | None = None
     # For these three, None is everything.
     account_types: Patterns | None = None
     start: Patterns | None = None

@@ -97,7 +97,7 @@ def _accumulate(types: Sequence[Branch]) -> Counter[str]:
 
 
 def _fit(root: Branch, query: Query) -> int:
-    """Keep the `top` rows with the largest share of any figure on show; what is under a dropped row moves up."""
+    """Keep the `top` rows with the largest share of any figure on show."""
     rows = list(root.walk())[1:]
     if query.top is None or len(rows) <= query.top:
         return 0
@@ -115,15 +115,7 @@ def _fit(root: Branch, query: Query) -> int:
     else:
         largest = heapq.nlargest(query.top, candidates, key=share)
         kept = {branch for branch in largest if share(branch)} or set(largest)
-    pending = [(branch, root) for branch in reversed(root.children)]
-    root.children = []
-    while pending:
-        branch, parent = pending.pop()
-        below, branch.children = branch.children, []
-        if branch in kept:
-            parent.children.append(branch)
-            parent = branch
-        pending += [(child, parent) for child in reversed(below)]
+    root.keep(kept)
     return len(rows) - len(kept)
 
 

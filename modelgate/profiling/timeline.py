@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from modelgate.profiling.query import Query
 from modelgate.profiling.views import Branch
 from modelgate.results.profile import Span
 
 
-def spans(root: Branch, query: Query) -> tuple[Span, ...]:
-    if query.view == "code":
+def spans(root: Branch, view: str, only_step: int | None) -> tuple[Span, ...]:
+    if view == "code":
         return tuple(_flame(root))
     runs = [
         Span(
@@ -26,7 +25,7 @@ def spans(root: Branch, query: Query) -> tuple[Span, ...]:
         for branch in root.walk()
         for node in branch.nodes
         for step, records in node.records.items()
-        if query.step in (None, step)
+        if only_step in (None, step)
         for run in records
     ]
     return tuple(sorted(runs, key=lambda span: (span.step, span.start, -span.duration)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from modelgate import limits
@@ -39,6 +39,18 @@ class Branch:
             branch = pending.pop()
             yield branch
             pending += reversed(branch.children)
+
+    def keep(self, kept: Container[Branch]) -> None:
+        """Drop all other branches; what is under a dropped one moves up."""
+        pending = [(branch, self) for branch in reversed(self.children)]
+        self.children = []
+        while pending:
+            branch, parent = pending.pop()
+            below, branch.children = branch.children, []
+            if branch in kept:
+                parent.children.append(branch)
+                parent = branch
+            pending += [(child, parent) for child in reversed(below)]
 
     def add_up(self) -> None:
         for branch in reversed(list(self.walk())):
@@ -122,7 +134,7 @@ def by_code(nodes: Sequence[Node], accounted: Accounted) -> Branch:
 def _stack(node: Node, by_name: Mapping[str, Node]) -> tuple[Sequence[Frame], str]:
     """A gradient goes under the line that made its forward operator, not under the one call that made them all."""
     gradient = _GRADIENT.search(node.name[:1000])
-    forward = by_name.get(gradient[1]) if gradient else None
+    forward = by_name.get(gradient[1]) if gradient and node.stack else None
     stack, mark = (forward.stack, " (gradient)") if forward and forward.stack else (node.stack, "")
     return stack[: limits.NESTING_DEPTH], mark
 

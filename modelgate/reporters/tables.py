@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Sequence
 
 from modelgate import display
+from modelgate.analysis.shapes.facts import ALLOW
 from modelgate.reporters.terminal import TERMINAL, columns, paint
 
 SHORTEST_NAME = 20
@@ -49,6 +50,12 @@ def heading(path: str, facts: Sequence[str]) -> list[str]:
     if len(title) + 2 + len(rest) <= TERMINAL.get().width:
         return [f"{paint(title, 'bold')}  {rest}"]
     return [paint(title, "bold"), *wrapped(rest, hanging="")]
+
+
+def for_flags(cause: str) -> str:
+    """A cause's remedy names the settings of a config. Outside the gate there are flags, and nothing to allow."""
+    cause = cause.removesuffix(f"; {ALLOW}").removesuffix(f", or {ALLOW}")
+    return cause.replace("set input-shapes", "set --input-shape").replace("check input-shapes", "check --input-shape")
 
 
 def duration(micros: int) -> str:

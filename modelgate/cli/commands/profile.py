@@ -68,7 +68,6 @@ def run(arguments: argparse.Namespace) -> int:
         select=tuple(arguments.select),
         minimums={figure: getattr(arguments, f"min_{figure}") or 0 for figure in AMOUNTS.values()},
         max_depth=arguments.max_depth,
-        step=tracing.step(arguments),
         account_types=arguments.account_type_regexes,
         start=arguments.start_name_regexes,
         show=arguments.show_name_regexes,

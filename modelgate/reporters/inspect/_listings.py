@@ -7,6 +7,7 @@ from typing import Any
 
 from modelgate import display
 from modelgate.display import inert
+from modelgate.reporters.tables import for_flags
 from modelgate.reporters.terminal import columns, paint
 from modelgate.results.inspect import InspectResult, PortInfo
 from modelgate.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
@@ -51,7 +52,7 @@ def _io(result: InspectResult) -> Iterator[str]:
 def port_cells(port: PortInfo) -> tuple[str, str, str]:
     return (
         f"{port.key} ({port.name})" if port.key not in (None, port.name) else port.name,
-        display.tensor(port.dtype, port.shape),
+        display.tensor(port.dtype, port.shape) if port.dtype or port.shape is not None else "type not stored",
         "" if port.scale is None else f"scale {port.scale:.6g}, zero point {port.zero_point}",
     )
 
@@ -158,7 +159,7 @@ def _amounts(cost: Cost | None) -> tuple[str, str]:
 
 
 def _cost(cost: Cost) -> str:
-    return ", ".join(_amounts(cost)) + (f" ({cost.incomplete})" if cost.incomplete else "")
+    return ", ".join(_amounts(cost)) + (f" ({for_flags(cost.incomplete)})" if cost.incomplete else "")
 
 
 def _doubt(text: str) -> str:

@@ -71,7 +71,10 @@ def _metrics(result: InspectResult) -> list[str]:
         exact = f"({display.exact(value, 'bytes')})" if metric.unit == "bytes" and value >= 1000 else ""
         rows.append((metric.title, shown, exact))
     causes = dict.fromkeys(cause for name, cause in result.incomplete.items() if name != _NOT_IN_SUMMARY)
-    doubts = [*(f"incomplete: {cause}" for cause in causes), *(f"assumed: {each}" for each in result.assumptions)]
+    doubts = [
+        *(f"incomplete: {tables.for_flags(cause)}" for cause in causes),
+        *(f"assumed: {each}" for each in result.assumptions),
+    ]
     notes = [f"{METRICS[name].title}: {note}" for name, note in result.notes.items() if result.metrics[name]]
     return [
         *columns(rows, "<><"),

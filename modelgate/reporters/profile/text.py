@@ -37,7 +37,10 @@ def render(result: ProfileResult) -> str:
         more = f"{display.plural(result.rows_left_out, 'more row')}: --top N shows more, and --top 0 all"
         lines += [paint(line, "dim") for line in tables.wrapped(more, "")]
     causes = dict.fromkeys(cause for name, cause in result.incomplete.items() if name in result.select)
-    doubts = [*(f"incomplete: {cause}" for cause in causes), *(f"assumed: {each}" for each in result.assumptions)]
+    doubts = [
+        *(f"incomplete: {tables.for_flags(cause)}" for cause in causes),
+        *(f"assumed: {each}" for each in result.assumptions),
+    ]
     lines += [paint(line, "yellow") for doubt in doubts for line in tables.wrapped(doubt, "")]
     lines += [line for note in result.notes for line in tables.wrapped(f"note: {note}", "")]
     return "\n".join(lines) + "\n"

@@ -1,0 +1,36 @@
+"""The checkers of `advise`. Each is a module with `advise(subject, notes)`, and none can fail a build."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from modelgate.advice import accelerators, expensive, operations, size
+from modelgate.profiling.profile import Subject
+from modelgate.results.advise import Advice, AdviseResult
+from modelgate.rules.rule import NotApplicableError
+
+CHECKERS = {
+    size.NAME: size.advise,
+    expensive.NAME: expensive.advise,
+    operations.NAME: operations.advise,
+    accelerators.NAME: accelerators.advise,
+}
+TFPROF_NAMES = {
+    "ExpensiveOperationChecker": expensive.NAME,
+    "OperationChecker": operations.NAME,
+    "AcceleratorUtilizationChecker": accelerators.NAME,
+}
+
+
+def advise(about: Subject, wanted: Sequence[str] = ()) -> AdviseResult:
+    model = about.analysis.model
+    checkers = tuple(name for name in CHECKERS if name in wanted or not wanted)
+    found: list[Advice] = []
+    skipped, notes = {}, list(about.trace.notes)
+    for name in checkers:
+        try:
+            found += CHECKERS[name](about, notes)
+        except NotApplicableError as error:
+            skipped[name] = str(error)
+    size_on_disk = sum(model.files.values())
+    return AdviseResult(model.path, model.format, size_on_disk, checkers, tuple(found), skipped, tuple(notes))
