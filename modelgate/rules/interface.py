@@ -71,6 +71,8 @@ def _check(role: str, target: Target, expect: Sequence[ExpectedPort]) -> Outcome
     ports = model.inputs if role == "input" else target.analysis.outputs if inferred else model.outputs
     if ports is None:
         raise NotApplicableError(f"this {model.format} file does not say what its {role}s are")
+    # Elsewhere a missing shape is the file's own statement that any rank will do.
+    guessed = not model.graphs or (inferred and model.outputs_inferred)
     left = dict(enumerate(ports))
     found: list[int] = []
     for expected in expect:
@@ -81,7 +83,7 @@ def _check(role: str, target: Target, expect: Sequence[ExpectedPort]) -> Outcome
             yield Problem(f"missing {role} {expected.name}", expected.name, details, location=expected.location)
             continue
         found.append(min(named, key=lambda index: ports[index].names.index(expected.name)))
-        yield from _compare(role, left.pop(found[-1]), expected, guessed=inferred and model.outputs_inferred)
+        yield from _compare(role, left.pop(found[-1]), expected, guessed=guessed)
     for port in left.values():
         known = f" ({display.tensor(port.dtype, port.shape)})" if port.dtype and port.shape is not None else ""
         label = port.name if port.key in (None, port.name) else f"{port.key}, tensor {port.name}"
