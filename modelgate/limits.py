@@ -18,7 +18,8 @@ PICKLE_OPCODES = 2_000_000
 PICKLE_DEPTH = 10_000
 # How many times its own size a zip archive may unpack to, beyond a small allowance.
 ZIP_EXPANSION = 100
-HDF5_SECONDS = 30
+# For one request to the HDF5 library: this, and a second more for each 10 MB of the file.
+HDF5_SECONDS = 8
 HDF5_MEMORY_BYTES = 2 * 2**30
 CONFIG_BYTES = 4 * 2**20
 CONFIG_NODES = 200_000

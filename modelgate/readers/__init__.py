@@ -28,7 +28,7 @@ _SUFFIXES = (*_BY_OWN_SUFFIX, *(ending for reader in READERS for ending in reade
 # With these suffixes, an empty file is more often something else than a lost model.
 _OFTEN_EMPTY = (".pbtxt", ".bin", ".pth", ".meta", ".index", ".json")
 # Nothing else with these suffixes starts with zeros, which an interrupted download leaves.
-_NEVER_ZEROED = (".pt", ".pth", ".ptl", ".ckpt", ".h5", ".hdf5")
+_NEVER_ZEROED = (".pb", ".pt", ".pth", ".ptl", ".ckpt", ".h5", ".hdf5")
 _HEAD = 4096
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)", re.IGNORECASE)
 

@@ -47,7 +47,7 @@ def read_contents(file: File, offset: int, size: int, certain: bool) -> Contents
     """Of the HDF5 file that lies in this range."""
     place = (file.locate(), offset, size)
     bounds = {"most": limits.TENSORS, "deepest": limits.NESTING_DEPTH}
-    found = _worker.ask(file.path, "contents", place=place, certain=certain, **bounds)
+    found = _worker.ask(file, "contents", place=place, certain=certain, **bounds)
     if found is None:
         raise NotAModelError(file.path, "this HDF5 file is not a Keras model", "Name a file that Keras saved.")
     datasets = []
@@ -73,7 +73,7 @@ def _through_library(
     file: File, where: tuple[int, int], path: str, shape: tuple[int, ...], width: int, chunk_size: int
 ) -> Iterator[bytes]:
     """A chunked or compressed data set, in slices along the first axis whose rows fit."""
-    ask = partial(_worker.ask, file.path, "values", place=(file.locate(), *where), path=path)
+    ask = partial(_worker.ask, file, "values", place=(file.locate(), *where), path=path)
     if not shape:
         yield base64.b64decode(ask(index=[], rows=None))
     elif 0 not in shape:
@@ -91,11 +91,12 @@ class _Worker:
         self._parent = os.getpid()
         self._turn = threading.Lock()
 
-    def ask(self, about: str, action: str, /, **arguments: Any) -> Any:
+    def ask(self, about: File, action: str, /, **arguments: Any) -> Any:
+        seconds = limits.HDF5_SECONDS + about.size // 10**7
         with self._turn:
             process = self._running()
             assert process.stdin is not None and process.stdout is not None
-            deadline, line = threading.Timer(limits.HDF5_SECONDS, process.kill), b""
+            deadline, line = threading.Timer(seconds, process.kill), b""
             deadline.start()
             try:
                 with contextlib.suppress(OSError):
@@ -107,11 +108,13 @@ class _Worker:
                 if not line.endswith(b"\n"):
                     self.stop()
         if not line.endswith(b"\n"):
-            cause = f"the HDF5 library crashed on it, or did not finish in {limits.HDF5_SECONDS} seconds"
-            raise ReadError(about, cause, "Restore or export the model again, and check that h5py can be imported.")
+            cause = f"the HDF5 library crashed on it, or did not finish in {seconds} seconds"
+            raise ReadError(
+                about.path, cause, "Restore or export the model again, and check that h5py can be imported."
+            )
         answer = json.loads(line)
         if "error" in answer:
-            raise ReadError(about, f"its HDF5 content cannot be read: {answer['error'][:300]}")
+            raise ReadError(about.path, f"its HDF5 content cannot be read: {answer['error'][:300]}")
         return answer["result"]
 
     def stop(self) -> None:
