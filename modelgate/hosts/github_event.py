@@ -1,25 +1,27 @@
-"""The event that started a GitHub Actions run."""
+"""What a comment needs of the event that started a GitHub Actions run."""
 
 from __future__ import annotations
 
-import json
 import os
 from typing import Any
 
 from modelgate.errors import ModelgateError
+from modelgate.hosts import event
 
 
 def github_event() -> Any:
     """Its payload; None outside GitHub Actions."""
-    path = os.environ.get("GITHUB_EVENT_PATH")
-    if not path:
-        return None
     try:
-        with open(path, "rb") as stream:
-            return json.load(stream)
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise ModelgateError(f"{path}: cannot read the event ({cause}). Correct or unset GITHUB_EVENT_PATH.") from error
+        return event._payload() if os.environ.get("GITHUB_EVENT_PATH") else None
+    except ModelgateError as error:
+        cause = f"cannot read the event at GITHUB_EVENT_PATH ({error.__cause__})"
+        raise ModelgateError(f"{cause}. In a container, mount that file; or unset it and give --pr.") from error
+
+
+def follows_a_fork(payload: object) -> bool:
+    """Whether this is a `workflow_run` that passes on what a run of a fork's code made."""
+    run = field(payload, "workflow_run")
+    return run is not None and field(run, "head_repository", "full_name") != os.environ.get("GITHUB_REPOSITORY", "")
 
 
 def field(document: object, *keys: str) -> Any:

@@ -9,11 +9,11 @@ from itertools import groupby
 from modelgate.display import inert, shorten
 
 # Words and figures that mean nothing to Markdown.
-_PLAIN = re.compile(r"[^\W_]+(?:['-][^\W_]+)*|[+-]?\d+(?:[.,]\d+)*(?:%|[a-zA-Z]{0,3})|[?x]")
+_PLAIN = re.compile(r"[^\W_]+(?:['-][^\W_]+)*|[+-]?\d+(?:[.,]\d+)*(?:%|[a-zA-Z]{0,3})|[\d?]*(?:x[\d?]+)*")
 # What GitHub links all the same: a commit's id, and references such as GH-12.
-_LINKED = re.compile(r"(?=\d*[a-f])[0-9a-f]{7}|\d{7}|[a-z]-\d", re.IGNORECASE)
+_LINKED = re.compile(r"(?=\d*[a-f])[0-9a-f]{7}|[a-z]-\d", re.IGNORECASE)
 # A command that a message quotes, or else a word; the punctuation around either stays outside a span.
-_WORD = re.compile(r"(\(?)(`[\w-](?:[\w .:=/-]*[\w.])?`|[^ ]+?)([).,;:]{0,2})(?: |$)| ")
+_WORD = re.compile(r"(\(?)(`[\w-](?:[\w .:=/-]*[\w.])?`|[^ ]+?)([).,;:?]{0,2})(?: |$)| ")
 _ALIGNMENTS = {"<": ":--", ">": "--:"}
 
 
@@ -22,10 +22,10 @@ def code(name: str, width: int = 80) -> str:
     return _span(shorten(inert(name), width)) if name.strip() else "*(no name)*"
 
 
-def prose(text: str, width: int = 600) -> str:
+def prose(text: str, width: int = 600, name: str | None = None) -> str:
     """A sentence that may hold names. Its ordinary words stay as they are, and any other goes in a span.
 
-    It is safe anywhere but at the very start of a block, where `1. ` would open a list.
+    So does `name`, however ordinary. The result must not start a block, where `1. ` would open a list.
     """
     pieces: list[tuple[bool, str]] = []
     for match in _WORD.finditer(shorten(inert(text), width).strip()):
@@ -39,6 +39,9 @@ def prose(text: str, width: int = 600) -> str:
         else:
             pieces += [(False, before), (bool(word) and not _is_plain(word), word)]
         pieces.append((False, after + " " * match[0].endswith(" ")))
+    # The last one, as in "output output added".
+    for index in [index for index, piece in enumerate(pieces) if piece[1] == name][-1:]:
+        pieces[index] = (True, pieces[index][1])
     runs = groupby((piece for piece in pieces if piece[1]), key=lambda piece: piece[0])
     return "".join((_span if literal else str)("".join(text for _, text in run)) for literal, run in runs)
 

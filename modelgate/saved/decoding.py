@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -60,6 +61,9 @@ def _record(record: Any, value: Mapping[str, Any], prefix: str) -> Any:
         if name not in value and required:
             raise MismatchError(f"{prefix}{name} is missing")
         item = _value(hint, value[name], prefix + name) if name in value else _INCOMPLETE
+        if name == "metric" and isinstance(item, str) and not re.fullmatch(r"[a-z0-9_]+", item):
+            # Reporters use it as a title, among their own words.
+            raise MismatchError(f"{prefix}{name} is not a metric's name")
         if item is not _INCOMPLETE:
             arguments[name] = item
         elif not has_default:

@@ -28,9 +28,10 @@ def merge(results: Sequence[CheckResult]) -> CheckResult:
         notes.append(f"listed once for each different result: {display.listing(sorted(set(repeated)))}")
     commits = sorted({result.base_commit for result in results if result.base_commit})
     baselines = sorted({result.baseline for result in results if result.baseline})
-    notes += [
-        f"the reports have different bases: {display.listing(bases, 6)}" for bases in (commits, baselines) if bases[1:]
-    ]
+    if commits[1:]:
+        notes.append(f"the reports have different bases: {display.listing([commit[:12] for commit in commits], 6)}")
+    if baselines[1:]:
+        notes.append(f"compared with the baselines {display.listing(baselines, 6)}")
     return replace(
         results[0],
         status=status,

@@ -40,6 +40,8 @@ def schema() -> Schema:
 
 
 def _describe(hint: Any, definitions: dict[str, Schema]) -> Schema:
+    if hint is Any:
+        return {}
     members, origin = alternatives(hint), get_origin(hint)
     if all(member in _SCALARS for member in members):
         names = sorted(_SCALARS[member] for member in members)
@@ -56,6 +58,8 @@ def _describe(hint: Any, definitions: dict[str, Schema]) -> Schema:
     if not dataclasses.is_dataclass(hint) or not isinstance(hint, type):
         raise TypeError(f"a result cannot hold {hint}")
     if hint.__name__ not in definitions:
+        # Noted first, since a type may hold itself.
+        definitions[hint.__name__] = {}
         definitions[hint.__name__] = {
             "type": "object",
             "required": [field.name for field in fields(hint) if field.required],

@@ -13,7 +13,7 @@ HOSTILE = (
     "a|b`c``<img src=x>[l](http://e.test) @team #12 :tada: __i__ www.e.test $x$ </details> --> "
     "\n::error::x\r##[error]y \x1b[31m\x00\u202e\ud800 ]]> {0} 100%0A"
 )
-_CLOSED_SETS = {"status", "kind", "severity", "change", "role", "by", "of"}
+_CLOSED_SETS = {"status", "kind", "severity", "change", "role", "by", "of", "metric"}
 
 
 def finding(rule="max-params", severity="error", **fields):

@@ -49,6 +49,10 @@ def test_prose_reads_as_a_sentence(text, expected):
     assert prose(text) == expected
 
 
+def test_a_known_name_is_marked_even_if_it_is_a_plain_word():
+    assert prose("output output added (int8 ?x8)", name="output") == "output `output` added (int8 ?x8)"
+
+
 def test_a_blank_name_has_a_placeholder():
     assert code(" ") == code("") == "*(no name)*"
 

@@ -14,7 +14,7 @@ from contextlib import closing
 from modelgate import saved
 from modelgate.cli import output
 from modelgate.errors import ModelgateError
-from modelgate.hosts.github_event import field, github_event
+from modelgate.hosts.github_event import field, follows_a_fork, github_event
 from modelgate.reporters.check import markdown
 from modelgate.results.check import CheckResult
 
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not re.fullmatch(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", repository, re.ASCII):
         raise ModelgateError("GITHUB_REPOSITORY is not a repository's name. Set it to OWNER/NAME.")
     token = _variable("GITHUB_TOKEN", "a token with `pull-requests: write`")
-    text = markdown.render(result, arguments.key, markdown.SELF_REPORTED if other_run else None)
+    text = markdown.render(result, arguments.key, markdown.SELF_REPORTED if follows_a_fork(event) else None)
 
     from modelgate.hosts.github_api import Api, RefusedError
     from modelgate.hosts.github_comment import Comments

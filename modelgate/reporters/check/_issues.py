@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from modelgate import rules
 from modelgate.display import inert
 from modelgate.files.tree import relative
 from modelgate.results.check import CheckResult, Finding, Location, ModelResult, Severity
@@ -68,7 +69,11 @@ def by_model(result: CheckResult) -> Iterator[tuple[ModelResult, list[Issue]]]:
 def _lines(model: ModelResult, finding: Finding) -> list[str]:
     unchecked = "unchecked: " if finding.kind == "unchecked" else ""
     advice = (finding.advice or "").strip().splitlines()
-    return [f"{model.path}: {unchecked}{finding.message}", *finding.details, *advice]
+    rule = rules.catalogue().get(finding.rule) if model.accept else None
+    accept = (
+        [f"if it is intended, add under `accept:` in the config: {model.accept}"] if rule and rule.needs_base else []
+    )
+    return [f"{model.path}: {unchecked}{finding.message}", *finding.details, *advice, *accept]
 
 
 def _repository_root() -> str:

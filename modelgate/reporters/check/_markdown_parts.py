@@ -61,16 +61,17 @@ def _cells(model: ModelResult) -> dict[str, str]:
     base = None if model.change == "unchanged" else model.base
     cells = {}
     for row in changes.metric_changes(base, changes.side_of(model), _COLUMNS):
+        old, new = ("unknown" if side in ("", "at least 0", "at least 0 B") else side for side in (row.old, row.new))
         if row.change:
-            lines = [f"{row.old} → **{row.new}**", row.change.replace("unknown", "change unknown")]
+            lines = [f"{old} → **{new}**", row.change.replace("unknown", "change unknown")]
         elif model.change == "removed":
-            lines = [f"was {row.old}"]
-        elif base and row.old != row.new:
-            lines = [f"{row.old or '?'} → **{row.new or '?'}**"]
+            lines = [f"was {old}"]
+        elif base and old != new:
+            lines = [f"{old} → **{new}**"]
         else:
-            lines = [row.new, "no change" if base and row.metric not in model.incomplete else ""]
+            lines = [new]
         own = (budget for budget in model.budgets if _is_whole(budget) and budget.metric == row.metric)
-        lines += [f"{_share(budget)} of {_amount(budget.limit, budget)} budget" for budget in islice(own, 1)]
+        lines += [f"{_share(budget)} of budget" for budget in islice(own, 1)]
         cells[row.metric] = "<br>".join(filter(None, lines)).replace("<0.1%", "&lt;0.1%")
     return cells
 
@@ -91,9 +92,8 @@ def _share(budget: Budget) -> str:
 
 
 def budgets(model: ModelResult, most: int) -> str:
-    """Those that the model's row does not show, fullest first."""
-    own = [budget for budget in model.budgets if not (_is_whole(budget) and budget.metric in _COLUMNS)]
-    own.sort(key=lambda budget: -budget.actual / max(budget.limit, 1))
+    """Fullest first."""
+    own = sorted(model.budgets, key=lambda budget: -budget.actual / max(budget.limit, 1))
     rows = [
         [
             code(budget.rule) + (f" {code(budget.subject)}" if budget.subject is not None else ""),
@@ -131,14 +131,15 @@ def _entry(entry: Entry, named: bool, most: int) -> str:
     room = min(most, _LINES_PER_FINDING)
     if finding is None:
         lines = (model.error or "it failed, and the report lists no finding").removeprefix(f"{model.path}: ")
-        return f"{name}**Could not check:** " + "<br>".join(map(prose, lines.split("\n", room - 1)))
+        return f"{name}**{'Stopped' if model.path == '.' else 'Could not check'}:** " + "<br>".join(
+            map(prose, lines.split("\n", room - 1))
+        )
     remark = " (unchecked)" if finding.kind == "unchecked" else ""
     remark += " (a warning, in a strict check)" if entry.fails and finding.severity == "warning" else ""
-    first = f"{name}**{code(finding.rule)}**{remark}: {prose(finding.message)}{_where(finding.location)}"
-    # The line to accept a change has a block of its own, which can be copied.
-    details = [line for line in finding.details if not (model.accept and model.accept in line)]
+    message = prose(finding.message, name=finding.subject)
+    first = f"{name}**{code(finding.rule)}**{remark}: {message}{_where(finding.location)}"
     advice = (finding.advice or "").strip().split("\n", room - 1)
-    return "<br>".join([first, *filter(None, map(prose, (*details[:room], *advice)))])
+    return "<br>".join([first, *filter(None, map(prose, (*finding.details[:room], *advice)))])
 
 
 def _where(location: Location | None) -> str:
@@ -148,7 +149,7 @@ def _where(location: Location | None) -> str:
 def acceptance(models: Sequence[ModelResult], most: int) -> Iterator[str]:
     lines = [f"  {model.accept}" for model in models if model.accept]
     if lines:
-        yield "If the change is intended, add this to the config. The base rules then only warn, for this content only."
+        yield "If the change is intended, add this to the config. It accepts exactly this content, and lifts no budget."
         yield block(["accept:", *lines[:most]], "yaml")
         yield left_out(len(lines) - most)
 
@@ -166,9 +167,12 @@ def caveats(models: Sequence[ModelResult], most: int) -> str:
         skipped = defaultdict[str, list[str]](list)
         for each in model.skipped:
             skipped[each.reason].append(each.rule)
-        lines = [f"Skipped {display.listing(rules, 6)}: {reason}" for reason, rules in skipped.items()]
-        lines += [f"Incomplete {changes.title_of(metric)}: {cause}" for metric, cause in model.incomplete.items()]
-        lines += [f"Assumed: {assumption}" for assumption in model.assumptions]
+        partial = defaultdict[str, list[str]](list)
+        for metric, cause in model.incomplete.items():
+            partial[cause].append(changes.title_of(metric))
+        lines = [f"incomplete {display.listing(titles, 6)}: {cause}" for cause, titles in partial.items()]
+        lines += [f"assumed {assumption}" for assumption in model.assumptions]
+        lines += [f"skipped {display.listing(rules, 6)}: {reason}" for reason, rules in skipped.items()]
         for line in lines:
             shared[line].append(model.path)
     items = (

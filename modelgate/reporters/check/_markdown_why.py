@@ -9,22 +9,24 @@ from modelgate.reporters import changes
 from modelgate.reporters.check._markdown_parts import bullets
 from modelgate.reporters.markdown_text import code, prose, table
 from modelgate.results.check import ModelResult
-from modelgate.results.diff import Attribution, DiffResult, Share
+from modelgate.results.diff import Attribution, DiffResult, InterfaceChange, Share
 
 _OPEN_SHARES, _FOLDED_SHARES, _OPEN_ITEMS, _TABLES = 5, 20, 8, 6
 
 
-def explanation(model: ModelResult, named: bool, most: int) -> Iterator[str]:
+def explanation(model: ModelResult, most: int) -> Iterator[str]:
     if (diff := model.diff) is None:
         return
-    yield f"{code(model.path) if named else '**In short**'}: {prose(diff.summary) or 'changed'}"
+    yield f"{code(model.path)}: {prose(diff.summary) or 'changed'}"
     if diff.attribution:
         yield _shares(diff.attribution[0], min(most, _OPEN_SHARES))
     room = min(most, _OPEN_ITEMS)
-    lines = [f"Interface: {prose(str(change))}" for change in diff.interface[:room]]
-    lines += [f"Interface: {len(diff.interface) - room:,} more changes"] if diff.interface[room:] else []
+    interface = _unsaid(model, diff)
+    lines = [*map(_interface, interface[:room])]
+    lines += [f"Interface: {display.plural(len(interface) - room, 'more change')}"] if interface[room:] else []
     lines += _operators(diff, room)
-    lines += [f"Note: {prose(note)}" for note in diff.notes[:room] if note not in model.assumptions]
+    notes = (note for note in diff.notes[:room] if note.removeprefix("assumed: ") not in model.assumptions)
+    lines += [f"Note: {prose(note)}" for note in notes]
     yield "\n".join(f"- {line}" for line in lines)
 
 
@@ -34,8 +36,18 @@ def further_tables(model: ModelResult, most: int) -> Iterator[str]:
     for index, attribution in enumerate(diff.attribution[: min(most, _TABLES)]):
         if index or len(attribution.rows) > _OPEN_SHARES + 1:
             yield _shares(attribution, min(most, _FOLDED_SHARES))
-    rest = diff.interface[min(most, _OPEN_ITEMS) :]
-    yield bullets((f"Interface: {prose(str(change))}" for change in rest), len(rest), most)
+    rest = _unsaid(model, diff)[min(most, _OPEN_ITEMS) :]
+    yield bullets(map(_interface, rest), len(rest), most)
+
+
+def _unsaid(model: ModelResult, diff: DiffResult) -> list[InterfaceChange]:
+    """Those that no finding has told in the same words."""
+    said = {finding.message for finding in model.findings}
+    return [change for change in diff.interface if str(change) not in said]
+
+
+def _interface(change: InterfaceChange) -> str:
+    return f"Interface: {prose(str(change), name=change.name)}"
 
 
 def _operators(diff: DiffResult, room: int) -> list[str]:
@@ -47,18 +59,18 @@ def _operators(diff: DiffResult, room: int) -> list[str]:
 
 def _shares(attribution: Attribution, room: int) -> str:
     unit, shares = changes.unit_of(attribution.metric), _cut(attribution.rows, room)
+    # A note tells the before and after better than two sizes, and both would not fit a comment's width.
     noted = any(share.note for share in shares)
     rows = [
         [
             prose(share.name) if share.remainder else code(share.name, 56),
-            *([prose(share.note or "", 160)] if noted else []),
-            *(display.amount(value, unit) if value else "" for value in (share.old, share.new)),
+            *([prose(share.note or "", 160)] if noted else [display.amount(n, unit) for n in (share.old, share.new)]),
             changes.signed(share.new - share.old, unit),
         ]
         for share in shares
     ]
-    head = [prose(changes.attribution_title(attribution), 80), *(["what happened"] if noted else [])]
-    return table([*head, "before", "after", "change"], "<" * len(head) + ">>>", rows)
+    middle, align = (["what happened"], "<<>") if noted else (["before", "after"], "<>>>")
+    return table([prose(changes.attribution_title(attribution), 80), *middle, "change"], align, rows)
 
 
 def _cut(shares: Sequence[Share], room: int) -> Sequence[Share]:

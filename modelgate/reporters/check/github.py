@@ -24,7 +24,9 @@ def render(result: CheckResult) -> str:
         lines += map(_annotation, shown)
         if hidden := len(own) - len(shown):
             lines.append(f"::{level} title=modelgate::and {hidden:,} more {level}s; the full report lists them")
-    return "\n".join([*lines, f"modelgate: {verdict(result)}"]) + "\n"
+    if any(model.path != "." for model in result.models):
+        lines.append(f"modelgate: {verdict(result)}")
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _fairly_ordered(found: list[Issue]) -> list[Issue]:

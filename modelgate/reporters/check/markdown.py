@@ -46,13 +46,12 @@ def _verdict(result: CheckResult, key: str | None) -> str:
         facts.append(f"{share} changed" if changed else "no model changed")
     elif checked := statuses["pass"] + statuses["fail"]:
         facts.append(f"{display.plural(checked, 'model')} checked")
-    facts += [f"{statuses['error']:,} not checked"] if statuses["error"] else []
     facts += [display.plural(severities[name], name) for name in ("error", "warning") if severities[name]]
     facts += [f"{display.plural(len(result.limit_changes), 'setting')} loosened"] if result.limit_changes else []
     name = f"modelgate {code(key)}" if key else "modelgate"
-    return f"### {parts.MARKS[result.status]} {name} {_OUTCOMES[result.status]}" + (
-        f": {', '.join(facts)}" if facts else ""
-    )
+    unchecked = f" {display.plural(statuses['error'], 'model')}" if statuses["error"] else ""
+    outcome = f"### {parts.MARKS[result.status]} {name} {_OUTCOMES[result.status]}{unchecked}"
+    return f"{outcome}: {', '.join(facts)}" if facts else outcome
 
 
 def _body(result: CheckResult, most: int) -> Iterator[str]:
@@ -66,7 +65,7 @@ def _body(result: CheckResult, most: int) -> Iterator[str]:
     if rest := rows[min(most, _OPEN_ROWS) :]:
         yield from folded(display.plural(len(rest), "more model"), _table(rest, most))
     yield from _findings(news, named, most)
-    yield from _why([model for model in news if model.diff], named, most)
+    yield from _why([model for model in news if model.diff], most)
     if result.limit_changes:
         yield "#### Loosened in the config"
         yield parts.bullets(map(parts.loosening, result.limit_changes), len(result.limit_changes), most)
@@ -105,14 +104,14 @@ def _findings(models: Sequence[ModelResult], named: bool, most: int) -> Iterator
             yield from parts.acceptance([model for model in models if model.status == "fail"], most)
 
 
-def _why(models: Sequence[ModelResult], named: bool, most: int) -> Iterator[str]:
+def _why(models: Sequence[ModelResult], most: int) -> Iterator[str]:
     if models:
         yield "#### Why"
     shown = min(most, _OPEN_EXPLANATIONS)
     for model in models[:shown]:
-        yield from explanation(model, named, most)
+        yield from explanation(model, most)
     rest = models[shown:]
-    blocks = [block for model in rest[:most] for block in explanation(model, True, most)]
+    blocks = [block for model in rest[:most] for block in explanation(model, most)]
     yield from folded(display.plural(len(rest), "more model"), blocks and [*blocks, parts.left_out(len(rest) - most)])
 
 
