@@ -5,6 +5,7 @@ from pathlib import Path
 
 from modelgate import manual, reporters
 from modelgate.config.schema import schema
+from modelgate.saved.schema import schema as output_schema
 
 ROOT = Path(__file__).parent.parent
 
@@ -12,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 def generated():
     return {
         "rules/modelgate.schema.json": json.dumps(schema(), indent=1) + "\n",
+        "rules/output.schema.json": json.dumps(output_schema(), indent=1) + "\n",
         "docs/rules.md": reporters.render(manual.describe(), "markdown"),
     }
 

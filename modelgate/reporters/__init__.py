@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import re
 from pathlib import Path
 
 from modelgate.results.base import Result
@@ -17,8 +18,13 @@ def formats(kind: str) -> list[str]:
     return ["text", "json", *sorted(modules - {"text"})]
 
 
+def dump_json(document: object) -> str:
+    """Safe to print in a CI log, where `##[` anywhere in a line is a command."""
+    return re.sub(r"#(?=#(vso)?\[)", r"\\u0023", json.dumps(document, indent=2)) + "\n"
+
+
 def render(result: Result, format_name: str) -> str:
     if format_name == "json":
-        return json.dumps(result.to_dict(), indent=2) + "\n"
+        return dump_json(result.to_dict())
     rendered: str = importlib.import_module(f"{__name__}.{result.kind}.{format_name}").render(result)
     return rendered

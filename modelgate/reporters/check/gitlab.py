@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
 from modelgate.display import inert
+from modelgate.reporters import dump_json
 from modelgate.reporters.check._issues import NOT_CHECKED, issues
 from modelgate.results.check import CheckResult
 
@@ -22,4 +21,4 @@ def render(result: CheckResult) -> str:
         }
         for issue in issues(result)
     ]
-    return json.dumps(items, indent=2) + "\n"
+    return dump_json(items)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
 from typing import Any
 from urllib.parse import quote
 
 from modelgate import rules
 from modelgate.display import inert, shorten
+from modelgate.reporters import dump_json
 from modelgate.reporters.check._issues import NOT_CHECKED, Issue, issues
 from modelgate.results.check import CheckResult, Location
 
@@ -37,7 +37,7 @@ def render(result: CheckResult) -> str:
         "results": [_result(issue, indexes[issue.rule]) for issue in kept],
     }
     document = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
-    return json.dumps(document, indent=2) + "\n"
+    return dump_json(document)
 
 
 def _rule(name: str) -> dict[str, Any]:
