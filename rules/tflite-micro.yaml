@@ -32,7 +32,8 @@ rules:
   # It has float kernels and integer kernels, but none that mixes the two.
   float-fallback: {severity: error, allow-weight-only: false, hybrid-only: true}
 
-  # No float16, float64 or strings. uint8 is only for QUANTIZE at the edges, and for a compiler's own data.
+  # No float16 and no float64. Its kernels dropped uint8, which only QUANTIZE at the model's edges still takes.
   allowed-dtypes:
     severity: error
-    dtypes: [float32, int4, int8, uint8, int16, int32, uint32, int64, uint64, bool]
+    weights: [float32, int4, int8, int16, int32, uint32, int64, uint64, bool]
+    activations: [float32, int8, uint8, int16, int32, uint32, int64, uint64, bool]

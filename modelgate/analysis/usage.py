@@ -77,7 +77,13 @@ def needed_tensors(graph: Graph, results: Iterable[TensorKey | None], effects: b
 
 def needed_by_graph(analysis: Analysis) -> Mapping[str, set[TensorKey | None]]:
     """For TFLite and ONNX, whose graphs all name their outputs."""
-    return {name: needed_tensors(graph, graph.outputs) for name, graph in analysis.model.graphs.items()}
+    found = {}
+    for name, graph in analysis.model.graphs.items():
+        # In TFLite, a subgraph or a custom operator can change state even if nothing reads its outputs.
+        ops = graph.ops if analysis.model.dialect == "tflite" else ()
+        effects = [key for op in ops if op.calls or op.domain for key in op.outputs if key is not None]
+        found[name] = needed_tensors(graph, (*graph.outputs, *effects))
+    return found
 
 
 def inference_ops(model: Model) -> Iterator[tuple[Graph, Op]]:

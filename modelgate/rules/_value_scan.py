@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate import display, dtypes
@@ -26,7 +27,8 @@ class Scan(NamedTuple):
     uncompared: Mapping[Weight, str]
 
 
-class _Request(NamedTuple):
+@dataclass(frozen=True)
+class _Request:
     """Equal for all the rules of one check, so `Analysis.once` runs it once."""
 
     extremes: bool
@@ -44,8 +46,9 @@ class _Request(NamedTuple):
             w for w in weights if smallest is not None and w.bytes >= smallest and w.role == "model"
         )
         feeds: dict[Weight, list[value_pass.Accumulator]] = {weight: [] for weight in weights}
-        for weight, accumulator in (*extremes.items(), *search.fingerprints.items()):
-            feeds[weight].append(accumulator)
+        for accumulators in (extremes, search.fingerprints):
+            for weight in accumulators:
+                feeds[weight].append(accumulators[weight])
         for weight in search.absent:
             # The pass says why there are no values.
             feeds[weight].append(duplicates.Fingerprint(None))
@@ -65,7 +68,7 @@ def _can_be_extreme(dtype: str) -> bool:
 
 def scan(target: Target) -> Scan:
     ranged, duplicate = target.enabled.get("weight-range"), target.enabled.get("duplicate-weights")
-    request: Callable[[Analysis], Scan] = _Request(
+    request = _Request(
         extremes=ranged is not None or "non-finite-weights" in target.enabled,
         limit=ranged["limit"] if ranged else math.inf,
         smallest_copy=duplicate["min_bytes"] if duplicate else None,

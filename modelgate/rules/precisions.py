@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from modelgate import display
 from modelgate.analysis.usage import inference_ops
+from modelgate.analysis.weight_names import users_by_weight
 from modelgate.errors import ConfigError
+from modelgate.model import Weight
 from modelgate.options import globs
 from modelgate.options.kinds import NAME_GLOBS, Option
 from modelgate.rules._findings import described, few, subject_of
@@ -35,6 +37,7 @@ def allowed_dtypes(
     Convert to the type that the target wants, or add the type to the list. Biases and shape constants are weights, so
     an int8 model also needs `int32`. Activations' types are inferred where the file does not store them; of a
     SavedModel, only what its signatures run counts. Subjects are such as `weights/float32` and `activations/int64`.
+    Plain bytes that only a TFLite custom operator reads, such as an NPU's program, are passed over.
 
     ```yaml
     rules:
@@ -45,7 +48,7 @@ def allowed_dtypes(
         raise ConfigError("allowed-dtypes needs `dtypes`, `weights` or `activations`: a list such as [int8, int32].")
     model = target.model
     if (allowed := dtypes if weights is None else weights) is not None:
-        by_size = sorted(model.weights, key=lambda weight: -weight.bytes)
+        by_size = sorted(_typed_weights(target), key=lambda weight: -weight.bytes)
         yield from _outside("weight", [(weight.name, weight.dtype) for weight in by_size], allowed)
         for cause in model.uncounted_weights[:1]:
             yield Problem(f"not all weights are known: {cause}", "weights/unknown", unchecked=True)
@@ -55,6 +58,15 @@ def allowed_dtypes(
         yield from _outside("activation", list(_activations(target)), allowed)
 
 
+def _typed_weights(target: Target) -> Iterator[Weight]:
+    """A compiler stores its program as bytes for its own operator, which says nothing of precision."""
+    for weight in target.model.weights:
+        may_be_program = weight.dtype == "uint8" and target.model.dialect == "tflite" and not weight.quantization
+        users = target.analysis.once(users_by_weight).get(weight) if may_be_program else None
+        if not users or any(op.domain != "custom" for _, op, _ in users):
+            yield weight
+
+
 def _activations(target: Target) -> Iterator[tuple[str, str | None]]:
     from modelgate.analysis import shapes
 
@@ -62,7 +74,8 @@ def _activations(target: Target) -> Iterator[tuple[str, str | None]]:
     ports = {port.tensor: port for port in model.inputs or ()}
     yield from ((port.names[0], port.dtype) for port in model.inputs or ())
     for graph, op in inference_ops(model):
-        for key in op.outputs:
+        # A TensorFlow constant is a weight, or text such as an assertion's message.
+        for key in op.outputs if op.type != "Const" else ():
             if key is None or (graph is model.entry and key in ports) or graph.tensor(key).weight:
                 continue
             # A spare output, such as a fused batch norm's workspace, holds nothing that the model computes with.

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from modelgate import display
-from modelgate.analysis.usage import running_ops
+from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.usage import called_graphs, running_ops
 from modelgate.model import Graph, Model, Op, TensorKey
 from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
 
@@ -24,18 +25,36 @@ _BATCH_NORM = r"BatchNormalization|FusedBatchNorm(V\d)?"
 _MOST_HOPS = 8
 
 
-def _always(model: Model, graph: Graph, op: Op) -> bool:
+def _always(analysis: Analysis, graph: Graph, op: Op) -> bool:
     return True
 
 
-def _drops(model: Model, graph: Graph, op: Op) -> bool:
+def _drops(analysis: Analysis, graph: Graph, op: Op) -> bool:
+    model = analysis.model
     if model.dialect != "onnx":
         # TensorFlow has no dropout operator, but always draws the mask in a scope of that name.
-        return "dropout" in op.name.lower() and "initializer" not in op.name.lower()
+        if "dropout" not in op.name.lower() or "initializer" in op.name.lower():
+            return False
+        # Keras's recurrent layers draw a mask in inference too, and then leave it unused.
+        return graph is model.main or not analysis.once(_sources_of_results)[graph.name].isdisjoint(op.outputs)
     ratio, training = (*op.inputs[1:3], None, None)[:2]
     if op.type != "Dropout" or training is None:
         return False
     return _is_set(model, graph, training) is True and (ratio is None or _is_set(model, graph, ratio) is not False)
+
+
+def _sources_of_results(analysis: Analysis) -> Mapping[str, set[TensorKey | None]]:
+    """By called function, the tensors whose values flow into its results."""
+    found = {}
+    for name in analysis.once(called_graphs):
+        graph = analysis.model.graphs[name]
+        pending: list[TensorKey | None] = list(graph.outputs if graph is not analysis.model.main else ())
+        found[name] = seen = set(pending)
+        for key in pending:
+            if key is not None and (op := graph.producers.get(key)):
+                pending += set(op.inputs) - seen
+                seen.update(op.inputs)
+    return found
 
 
 def _is_set(model: Model, graph: Graph, key: TensorKey) -> bool | None:
@@ -53,8 +72,8 @@ def _is_set(model: Model, graph: Graph, key: TensorKey) -> bool | None:
     return None
 
 
-def _uses_batch_statistics(model: Model, graph: Graph, op: Op) -> bool:
-    if model.dialect == "onnx":
+def _uses_batch_statistics(analysis: Analysis, graph: Graph, op: Op) -> bool:
+    if analysis.model.dialect == "onnx":
         # Before opset 14, asking for the statistics is what selects training.
         return op.attributes.get("training_mode") == 1 or any(op.outputs[1:])
     return op.attributes.get("is_training") is True and not _is_layer_norm(graph, op)
@@ -69,8 +88,8 @@ def _is_layer_norm(graph: Graph, op: Op) -> bool:
 
 
 _EXPORT = "export the inference graph alone"
-_EVALUATE = "export with training=False, or after model.eval()"
-_KINDS: dict[str, tuple[str, Callable[[Model, Graph, Op], bool], str, str]] = {
+_EVALUATE = "export in inference mode: training=False in Keras, model.eval() in PyTorch"
+_KINDS: dict[str, tuple[str, Callable[[Analysis, Graph, Op], bool], str, str]] = {
     "gradients": (_GRADIENTS, _always, "gradients are computed", _EXPORT),
     "updates": (_UPDATES, _always, "an optimizer updates the weights", _EXPORT),
     "dropout": (_DROPOUT, _drops, "dropout can drop values at random", _EVALUATE),
@@ -91,9 +110,10 @@ def training_ops(target: Target) -> Outcome:
     `gradients`, `updates`, `dropout` and `batch-norm`.
 
     Not flagged: `Conv2DBackpropInput` and its kin, which are also the transposed convolution; Keras's layer
-    normalization, a fused batch norm in training mode; an ONNX `Dropout` that is switched off; functions of a
-    SavedModel that no signature calls; and a graph that is tagged `train`. A `.meta` does not say what it is for, so
-    one that you train from is flagged: turn the rule off in its entry.
+    normalization, a fused batch norm in training mode; an ONNX `Dropout` that is switched off; a dropout mask
+    that a function draws and never applies; functions of a SavedModel that no signature calls; and a graph that is
+    tagged `train`. A `.meta` does not say what it is for, so one that you train from is flagged: turn the rule off in
+    its entry.
 
     ```yaml
     rules:
@@ -101,12 +121,12 @@ def training_ops(target: Target) -> Outcome:
     ```
     """
     target.graphs()
-    model = target.model
+    analysis, model = target.analysis, target.model
     if "train" in model.tags and "serve" not in model.tags:
         raise NotApplicableError("this graph is tagged `train`")
     for subject, (pattern, applies, message, remedy) in _KINDS.items():
         kinds = {kind for kind in model.op_counts if len(kind) < 256 and re.fullmatch(pattern, kind)}
-        ops = [op for graph, op in running_ops(target.analysis, kinds.__contains__) if applies(model, graph, op)]
+        ops = [op for graph, op in running_ops(analysis, kinds.__contains__) if applies(analysis, graph, op)]
         if ops:
             where = f"at: {display.listing([op.name for op in ops], 2)}"
             advice = f"{remedy}, unless this file is kept for training" if model.format == "metagraph" else remedy

@@ -1,0 +1,74 @@
+"""What a file that strangers download should, and should not, hold."""
+
+from dataclasses import replace
+
+import onnx
+import pytest
+
+from modelgate.analysis.metrics import Analysis
+from modelgate.rules.rule import Target
+from modelgate.rules.unsafe_pickle import unsafe_pickle
+from tests.rules.linting import LINTS, check, parse, save, subjects
+from tests.support import read
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def tiny():
+    return parse("(float[1] x) => (float[1] y) { y = Relu(x) }")
+
+
+def named(names):
+    model = replace(read(LINTS / "plain.pt"), pickle_names=tuple(names))
+    return [problem.subject for problem in unsafe_pickle.check(Target(Analysis(model), {}))]
+
+
+def test_pickles_of_objects_are_flagged_and_plain_ones_pass(run):
+    assert subjects(run, "objects.pt", "unsafe-pickle") == ["argparse.Namespace", "torch.nn.modules"]
+    assert subjects(run, "plain.pt", "unsafe-pickle") == []
+
+
+def test_a_name_cannot_hide_behind_a_trusted_prefix():
+    names = ["builtins.setattr", "torch.float32.__class__", "torch.hub.load", "torch.nn.modules.module.torch.load"]
+    assert named(names) == names
+
+
+def test_all_that_torch_accepts_passes():
+    assert named(pytest.importorskip("torch._weights_only_unpickler")._get_allowed_globals()) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('File "/home/ada/net.py", line 3', ["/home/ada"]),
+        ("/Users/ada/net.py(3): forward", ["/Users/ada"]),
+        ("file:///mnt/c/Users/ada/net.py", ["/Users/ada"]),
+        (r"C:\Users\Ada L\net.py", [r"C:\Users\Ada L"]),
+        (r'{"path": "C:\\Users\\ada\\net.py"}', [r"C:\Users\ada"]),
+        ("/root/net.py", ["/root"]),
+        ("https://example.org/home/models", []),
+        ("/usr/lib/python3/torch/nn.py", []),
+        ("encoder/home/dense, /Users/Shared/net.py and tree/root/left", []),
+    ],
+)
+def test_home_folders(run, text, expected):
+    in_node, in_metadata = tiny(), tiny()
+    in_node.graph.node[0].doc_string = text
+    onnx.helper.set_model_props(in_metadata, {"source": text})
+    for model in (in_node, in_metadata):
+        assert subjects(run, save(model), "leaked-paths") == expected
+
+
+def test_required_metadata(run):
+    model = tiny()
+    onnx.helper.set_model_props(model, {"commit": " "})
+    assert subjects(run, save(model), "required-metadata") == ["version", "license"]
+    assert subjects(run, save(model), "required-metadata", ["commit"]) == ["commit"]
+    model.model_version = 3
+    onnx.helper.set_model_props(model, {"Licence": "MIT"})
+    assert subjects(run, save(model), "required-metadata") == []
+
+
+def test_a_format_without_metadata_is_skipped(run):
+    (model,) = check(run, LINTS / "served", rules={"required-metadata": "error"}).json["models"]
+    assert [skipped["rule"] for skipped in model["skipped"]] == ["required-metadata"]

@@ -1,0 +1,187 @@
+"""Operators, precisions, versions and shapes that a runtime cannot take."""
+
+import numpy as np
+import onnx
+import pytest
+
+from modelgate.analysis import onnx_opsets
+from tests.rules.linting import LINTS, check, findings, onnx_file, subjects, weights_file
+from tests.support import read
+
+pytestmark = pytest.mark.usefixtures("project")
+WITH_RUNTIME = '"": 13, "com.microsoft": 1'
+
+
+def one_op(op, opsets='"": 17', x="float[2]", y="float[2]"):
+    return onnx_file(f"({x} x) => ({y} y) {{ y = {op}(x) }}", opsets)
+
+
+@pytest.mark.parametrize(
+    ("rule", "setting", "path", "expected"),
+    [
+        ("custom-ops", "error", "careless", ["EagerPyFunc"]),
+        ("custom-ops", "error", "custom.tflite", ["Sinh"]),
+        ("custom-ops", "error", "flex.tflite", []),
+        ("custom-ops", "error", "served", []),
+        ("flex-ops", "error", "flex.tflite", ["FlexErf"]),
+        ("flex-ops", "error", "custom.tflite", []),
+        ("float-fallback", "error", "fallback.tflite", ["SIN"]),
+        ("float-fallback", "error", "hybrid.tflite", ["FULLY_CONNECTED"]),
+        ("float-fallback", "error", "int8.tflite", []),
+        ("float-fallback", "error", "float16.tflite", []),
+        ("float-fallback", {"allow-weight-only": True}, "hybrid.tflite", []),
+        ("float-fallback", {"allow-weight-only": True}, "fallback.tflite", ["SIN"]),
+        ("float-fallback", {"hybrid-only": True}, "fallback.tflite", []),
+        ("float-fallback", {"hybrid-only": True, "require-integer": True}, "fallback.tflite", ["SIN"]),
+        ("float-fallback", {"require-integer": True}, "float.tflite", ["model"]),
+        ("allowed-dtypes", ["int*"], "int8.tflite", ["activations/float32"]),
+        ("allowed-dtypes", {"weights": ["int*"]}, "int8.tflite", []),
+        ("allowed-dtypes", ["float32"], "float16.tflite", ["weights/float16"]),
+        ("allowed-dtypes", {"activations": ["float32"]}, "float16.tflite", []),
+        ("allowed-dtypes", {"activations": ["float32", "int32", "bool"]}, "served", []),
+        ("allowed-dtypes", ["float16"], "plain.pt", ["weights/float32"]),
+        ("static-shapes", "error", "served", ["x"]),
+        ("static-shapes", {"allow-batch": True}, "served", []),
+        ("static-shapes", "error", "careless", []),
+        ("dynamic-batch", "error", "careless", ["mask", "x"]),
+        ("dynamic-batch", "error", "served", []),
+        ("dynamic-batch", "error", "int8.tflite", []),
+        ("signatures", "error", "careless", ["serving_default"]),
+        ("signatures", ["pred*"], "careless", []),
+        ("signatures", "error", "served", []),
+        ("invalid-graph", "error", "inference.pb", []),
+        ("invalid-graph", "error", "served", []),
+        ("invalid-graph", "error", "int8.tflite", []),
+    ],
+)
+def test_real_exports(run, rule, setting, path, expected):
+    assert subjects(run, path, rule, setting) == expected
+
+
+@pytest.mark.parametrize(
+    ("op", "expected"),
+    [
+        ("acme.Warp", ["acme::Warp"]),
+        ("com.microsoft.Warp", ["com.microsoft::Warp"]),
+        ("BatchedNMS_TRT", ["BatchedNMS_TRT"]),
+        ("com.microsoft.Gelu", []),
+        ("ai.onnx.ml.Binarizer", []),
+    ],
+)
+def test_onnx_custom_ops(run, op, expected):
+    assert subjects(run, one_op(op), "custom-ops") == expected
+
+
+@pytest.mark.parametrize("rule", ["custom-ops", "invalid-graph"])
+def test_a_local_function_is_not_a_missing_operator(run, rule):
+    graph = """(float[2] x) => (float[2] y) { y = acme.Twice(x) }
+        <domain: "acme", opset_import: ["": 17]> Twice (a) => (b) { b = Add(a, a) }"""
+    assert subjects(run, onnx_file(graph, '"": 17, "acme": 1'), rule) == []
+
+
+@pytest.mark.parametrize(
+    ("op", "opsets", "expected"),
+    [
+        ("Gelu", '"": 19', ["Gelu"]),
+        ("Gelu", '"": 20', []),
+        ("Upsample", '"": 10', ["Upsample"]),
+        ("Warp", '"": 17', ["Warp"]),
+        ("acme.Warp", '"": 17', ["acme::Warp"]),
+        ("acme.Warp", '"": 17, "acme": 1', []),
+        ("LayerNormalization", '"": 13', ["LayerNormalization"]),
+        ("LayerNormalization", WITH_RUNTIME, []),
+        ("Warp", '"": 999', ["?ai.onnx"]),
+    ],
+)
+def test_operators_must_be_in_their_opset(run, op, opsets, expected):
+    found = findings(run, one_op(op, opsets), "invalid-graph")
+    about_types = [each for each in found if each["subject"] != "y"]
+    assert [("?" if each["kind"] == "unchecked" else "") + each["subject"] for each in about_types] == expected
+
+
+def test_the_opset_table_agrees_with_the_installed_onnx():
+    known = onnx_opsets.known()
+    for schema in onnx.defs.get_all_schemas_with_history():
+        if not schema.domain and schema.since_version <= known.newest[""]:
+            first, _ = known.standard[schema.name]
+            assert onnx.defs.has(schema.name, first) or first > onnx.defs.onnx_opset_version()
+            assert first <= schema.since_version
+
+
+@pytest.mark.parametrize(("y", "expected"), [("float[3]", ["y"]), ("float[2]", []), ("float[n]", [])])
+def test_declared_shapes_must_agree_with_the_graph(run, y, expected):
+    assert subjects(run, one_op("Relu", y=y), "invalid-graph") == expected
+
+
+@pytest.mark.parametrize(
+    ("middle", "expected"),
+    [
+        ("m = Identity(h)", []),
+        ("r = Relu(h) \n rq = QuantizeLinear(r, s) \n m = DequantizeLinear(rq, s)", []),
+        ("e = Erf(h) \n t = Sin(e) \n tq = QuantizeLinear(t, s) \n m = DequantizeLinear(tq, s)", ["Erf", "Sin"]),
+    ],
+)
+def test_onnx_operators_between_dequantize_and_quantize_are_integer(run, middle, expected):
+    graph = f"""(float[1,2] x) => (float[1,2] m) {{
+        xq = QuantizeLinear(x, s) \n xd = DequantizeLinear(xq, s) \n wd = DequantizeLinear(w, s)
+        p = MatMul(xd, wd) \n pq = QuantizeLinear(p, s) \n h = DequantizeLinear(pq, s) \n {middle} }}"""
+    path = onnx_file(graph, s=np.float32(1), w=np.eye(2, dtype=np.int8))
+    assert subjects(run, path, "float-fallback") == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ("wd = DequantizeLinear(w, s) \n y = MatMul(x, wd)", "MatMul"),
+        ("q, xs, z = DynamicQuantizeLinear(x) \n i = MatMulInteger(q, w, z) \n y = Cast<to=1>(i)", "MatMulInteger"),
+    ],
+)
+def test_onnx_hybrid_kernels(run, body, kind):
+    path = onnx_file(f"(float[1,2] x) => (float[1,2] y) {{ {body} }}", s=np.float32(1), w=np.eye(2, dtype=np.int8))
+    assert subjects(run, path, "float-fallback") == [kind]
+    assert subjects(run, path, "float-fallback", {"allow-weight-only": True}) == []
+
+
+def test_activation_dtypes_are_inferred_or_else_unchecked(run):
+    graph = "(float[2] x) => (float[2] y) { wide = Cast<to=11>(x) \n odd = acme.Warp(wide) \n y = acme.Warp(odd) }"
+    path = onnx_file(graph, '"": 17, "acme": 1')
+    assert subjects(run, path, "allowed-dtypes", ["float32"]) == ["activations/float64", "?activations/unknown"]
+
+
+def test_allowed_dtypes_needs_a_list(run):
+    result = check(run, LINTS / "int8.tflite", rules={"allowed-dtypes": "error"})
+    assert result.code == 2
+    assert "allowed-dtypes needs" in result.out + result.err
+
+
+def test_float64_weights(run):
+    path = weights_file(table=np.zeros(3), scalar=np.float64(1), kernel=np.zeros(3, np.float32))
+    assert subjects(run, path, "float64-weights") == ["table"]
+
+
+def test_onnx_versions_pass_at_their_limit(run):
+    path = one_op("Relu", '"": 17, "ai.onnx.ml": 3')
+    assert subjects(run, path, "max-opset", 17) == subjects(run, path, "max-ir-version", 9) == []
+    assert subjects(run, path, "max-opset", {"limit": 16, "domains": {"ai.onnx.ml": 2}}) == ["ai.onnx", "ai.onnx.ml"]
+    assert subjects(run, path, "max-ir-version", 8) == ["ir_version"]
+
+
+def test_an_operators_own_version_limit_wins_over_a_glob(run):
+    version = next(op.version for op in read(LINTS / "int8.tflite").main.ops if op.type == "FULLY_CONNECTED")
+    for limit, expected in ((version, []), (version - 1, ["FULLY_CONNECTED"])):
+        setting = {"limits": {"FULLY_CONNECTED": limit, "*": 99}}
+        assert subjects(run, "int8.tflite", "max-op-versions", setting) == expected
+
+
+@pytest.mark.parametrize(("limit", "fails"), [("1.4", True), ("1.15", False), ("1.15.0", False), ("1.100", False)])
+def test_runtime_versions_compare_as_numbers(run, limit, fails):
+    assert read(LINTS / "float16.tflite").min_runtime_version == "1.15.0"
+    assert bool(subjects(run, "float16.tflite", "max-runtime-version", limit)) == fails
+
+
+def test_outputs_are_judged_once_the_inputs_pass(run):
+    assert subjects(run, one_op("Relu", x="float[n]", y="float[n]"), "static-shapes") == ["x"]
+    assert subjects(run, one_op("Unique", y="float[n]"), "static-shapes") == ["y"]
+    assert subjects(run, one_op("Relu"), "dynamic-batch") == ["x"]
+    assert subjects(run, one_op("Relu", x="float[n]"), "dynamic-batch") == ["y"]
+    assert subjects(run, one_op("Relu", x="float", y="float"), "dynamic-batch") == []
