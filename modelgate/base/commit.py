@@ -26,6 +26,7 @@ from modelgate.request import Request
 from modelgate.results.metrics import Metrics
 from modelgate.selection import Selection
 
+_NAME_THEIR_DATA = (".onnx", ".tflite")
 _DATA_SUFFIXES = (".bin", ".data", ".onnx_data", ".weights")
 
 
@@ -59,22 +60,16 @@ class CommitBase:
 
     def pointer_is_same(self, old: str, new: str, settings: Settings) -> bool:
         """A pointer does not say which data files the model names, so any that it could name must be the same."""
-        stem, checkpoint = posixpath.splitext(old)[0], settings.read_options.checkpoint
+        checkpoint = settings.read_options.checkpoint
         for path in self.touched:
-            if path == old or discovery.is_source_file(path) or not self.tree.is_file(path):
+            inside = relative(path, parent(old))
+            if checkpoint and path.startswith(checkpoint):
+                same = self.tree.has_content_of(path, path)
+            elif inside and self._could_be_data(path, old):
+                same = self.tree.has_content_of(path, join(parent(new), inside))
+            else:
                 continue
-            inside = relative(path, parent(old)) if suffix(old) in (".onnx", ".tflite") else None
-            could_be_data = inside and (
-                suffix(path) in _DATA_SUFFIXES
-                or (
-                    not discovery.found_model(self.tree, path)
-                    and (path.startswith(stem) or content.pointer_in(self.tree.stored(path)))
-                )
-            )
-            now = join(parent(new), inside) if inside else path
-            if (could_be_data or (checkpoint and path.startswith(checkpoint))) and not self.tree.has_content_of(
-                path, now
-            ):
+            if not same:
                 return False
         return self.looks_same(old, new)
 
@@ -87,8 +82,12 @@ class CommitBase:
     def snapshot(self, old: str, model: Model, settings: Settings) -> Snapshot:
         try:
             analysis = self._read(old, [settings, *self._former_settings(old)], self._request.fetch)
-        except LfsPointerError as error:
-            return self._of_pointer(old, self._other_files(old, model), error)
+        except ReadError as error:
+            # Under a name that says nothing, a pointer is called no model. Here it is known to be one.
+            pointer = error if isinstance(error, LfsPointerError) else error.__cause__
+            if not isinstance(pointer, LfsPointerError):
+                raise
+            return self._of_pointer(old, self._other_files(old, model), pointer)
         return capture.capture(analysis)
 
     def config(self, path: str) -> Config:
@@ -100,6 +99,20 @@ class CommitBase:
                 files = self._configs_now.load(found).files if found else ()
                 self._untouched[found] = bool(files) and all(self.tree.has_content_of(file, file) for file in files)
         return self._configs_now.load(found) if found and self._untouched[found] else self._configs.for_path(path)
+
+    def _could_be_data(self, path: str, model: str) -> bool:
+        tree, ending = self.tree, suffix(path)
+        if suffix(model) not in _NAME_THEIR_DATA or discovery.is_source_file(path) or not tree.is_file(path):
+            return False
+        if readers.owner(tree, path) or (readers.has_model_suffix(path) and ending not in _DATA_SUFFIXES):
+            return False
+        if path.startswith(posixpath.splitext(model)[0]):
+            return True
+        # Data lies beside its own model, and is mostly named after it.
+        beside = [join(parent(path), name) for name in tree.names(parent(path)) if suffix(name) in _NAME_THEIR_DATA]
+        if beside and (model not in beside or any(path.startswith(posixpath.splitext(each)[0]) for each in beside)):
+            return False
+        return ending in _DATA_SUFFIXES or (not ending and content.pointer_in(tree.stored(path)) is not None)
 
     def _was_excluded(self, main: str) -> bool:
         try:

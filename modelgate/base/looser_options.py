@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from modelgate import display
@@ -57,29 +57,46 @@ def _option(rule: str, name: str, old: _Value, new: _Value) -> Iterator[tuple[Lo
         yield from (("pin", words) for words in _pins(old, new, exact=rule != "required-weights"))
     elif rule == "weight-budgets" and name == "budgets":
         yield from (("limit", words) for words in _budgets(old, new))
-    elif rule == "forbidden-ops":
-        if freed := [glob for glob in before if not _covered(glob, after)]:
-            yield "option", f"no longer forbids {display.listing(freed, 6)}"
-    elif isinstance(after, tuple) and "allow" in rule + name:
-        if fresh := [glob for glob in after if not _covered(glob, before or ())]:
-            yield "option", f"now allows {display.listing(fresh, 6)}"
-    elif isinstance(after, bool) and name.startswith("allow"):
-        if after:
-            yield "option", f"{name} turned on"
-    elif isinstance(before, Allowance):
+    elif isinstance(before, Allowance) or isinstance(after, Allowance):
         if after is None:
             yield "limit", f"the allowance of {old} for {name} is removed"
-        elif after.share > before.share or after.amount > before.amount:
+        elif before and (after.share > before.share or after.amount > before.amount):
             yield "limit", f"{name} raised from {old} to {new}"
-    elif type(before) in (int, float) and type(after) in (int, float):
-        is_floor = name.startswith("min") or (rule.startswith("min-") and name == "limit")
-        if (after < before) == is_floor:
-            yield "limit", f"{name} {'lowered' if is_floor else 'raised'} from {old} to {new}"
-    elif not isinstance(after, Allowance):
+    elif isinstance(before, bool) and isinstance(after, bool):
+        if after != name.startswith("require"):
+            yield "option", f"{name} turned {'on' if after else 'off'}"
+    elif _is_figure(before) and _is_figure(after):
+        # `min-bytes` too: what is smaller is passed over.
+        if after > before:
+            yield "limit", f"{name} raised from {old} to {new}"
+    elif isinstance(before, Mapping) and isinstance(after, Mapping):
+        if not all(key in after and after[key] <= limit for key, limit in before.items()):
+            yield "limit", f"{name} changed from {old} to {new}"
+    elif isinstance(before, tuple) and isinstance(after, tuple):
+        yield from (("option", words) for words in _lists(rule, before, after))
+    else:
         yield "option", f"{name} changed from {old} to {new}"
 
 
-def _covered(glob: str, others: Any) -> bool:
+def _is_figure(value: Any) -> bool:
+    """A number, or a version."""
+    parts = value if isinstance(value, tuple) else (value,)
+    return bool(parts) and all(isinstance(part, int | float) for part in parts)
+
+
+def _lists(rule: str, before: tuple[Any, ...], after: tuple[Any, ...]) -> Iterator[str]:
+    old, new = list(map(str, before)), list(map(str, after))
+    if rule.startswith("allowed-"):
+        words, names = "now allows", [glob for glob in new if not _covered(glob, old)]
+    elif rule.startswith("forbidden-"):
+        words, names = "no longer forbids", [glob for glob in old if not _covered(glob, new)]
+    else:
+        words, names = "no longer requires", [glob for glob in old if glob not in new]
+    if names:
+        yield f"{words} {display.listing(names, 6)}"
+
+
+def _covered(glob: str, others: list[str]) -> bool:
     """Only `*` in another glob stands for a wildcard in this one."""
     return any(glob == other or ("?" not in other and globs.matches(glob, other)) for other in others)
 

@@ -6,7 +6,6 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from difflib import SequenceMatcher
 from functools import cache
 
 from modelgate.analysis.comparison.snapshot import Snapshot
@@ -24,8 +23,14 @@ def pair(
     new_outline: Outline,
 ) -> dict[str, str]:
     """By the new path, the old one: by content, then by config entry, then by structure."""
-    old_traits, new_traits = (cache(lambda path, read=read: _traits(read(path))) for read in (old_outline, new_outline))
     found: dict[str, str] = {}
+    free = dict.fromkeys(gone)
+    for new in added:
+        nearest = sorted(free, key=lambda old: -_nearness(old, new))
+        if (old := next((old for old in nearest if same_content(old, new)), None)) is not None:
+            found[new] = old
+            del free[old]
+    old_traits, new_traits = (cache(lambda path, read=read: _traits(read(path))) for read in (old_outline, new_outline))
 
     def likeness(old: str, new: str) -> float:
         return _likeness(old_traits(old), new_traits(new))
@@ -34,20 +39,20 @@ def pair(
         # The name is all there is of a pointer, and says much of a model that was redesigned.
         return _family(old) == _family(new) or likeness(old, new) >= _ALIKE
 
-    for qualifies in (same_content, same_entry, alike):
-        taken = set(found.values())
-        candidates = [
-            (old, new) for old in gone if old not in taken for new in added if new not in found and qualifies(old, new)
-        ]
-        if len(candidates) > 1:
-            # Equal files need no reading to choose among them.
-            structure = (lambda old, new: 0.0) if qualifies is same_content else likeness
-            candidates.sort(key=lambda each: (-structure(*each), -SequenceMatcher(None, *each).ratio()))
-        for old, new in candidates:
-            if old not in taken and new not in found:
+    for qualifies in (same_entry, alike):
+        pairs = ((old, new) for old in free for new in added if new not in found)
+        # What cannot be read has no traits, and is no model's past.
+        candidates = [(old, new) for old, new in pairs if qualifies(old, new) and old_traits(old)]
+        for old, new in sorted(candidates, key=lambda each: (-likeness(*each), -_nearness(*each))):
+            if old in free and new not in found:
                 found[new] = old
-                taken.add(old)
+                del free[old]
     return found
+
+
+def _nearness(old: str, new: str) -> int:
+    """How much of their start and their end two paths share."""
+    return len(posixpath.commonprefix([old, new])) + len(posixpath.commonprefix([old[::-1], new[::-1]]))
 
 
 def _family(path: str) -> Hashable:

@@ -40,6 +40,9 @@ class GitTree(Tree):
         self._disk = DiskTree()
         self._submodules: dict[str, GitTree] = {}
         self._sizes: dict[str, int] = {}
+        # What git, and Git LFS, would call the files on disk that had to be read.
+        self._digests: dict[str, str] = {}
+        self._blob_ids: dict[str, str] = {}
         self._links: dict[str, str] = {}
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
@@ -85,9 +88,14 @@ class GitTree(Tree):
         if content.size(old) != content.size(new):
             return False
         if tree is None or content.pointer_in(old) or content.pointer_in(new):
-            return content.sha256(old) == content.sha256(new)
+            if on_disk not in self._digests:
+                self._digests[on_disk] = content.sha256(new)
+            return content.sha256(old) == self._digests[on_disk]
         blob = tree._entries[key].id
-        return blob == content.hashed(new, "sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % new.size)
+        if on_disk not in tree._blob_ids:
+            algorithm = "sha1" if len(blob) == 40 else "sha256"
+            tree._blob_ids[on_disk] = content.hashed(new, algorithm, b"blob %d\0" % new.size)
+        return blob == tree._blob_ids[on_disk]
 
     def touched(self) -> Iterator[tuple[str, bool]]:
         """Its files that the work tree may have changed, and whether each is deleted."""

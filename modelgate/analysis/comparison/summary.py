@@ -73,7 +73,10 @@ def _bytes(pairs: Sequence[Pair], change: str) -> int:
 def _weights(comparison: Comparison) -> Iterator[str]:
     pairs = comparison.pairs
     for change, verb, side in (("added", "inserted", comparison.new), ("removed", "removed", comparison.old)):
-        alone = {id(pair.latest) for pair in pairs if pair.change == change}
+        weights = [pair.latest for pair in pairs if pair.change == change]
+        if state := sum(weight.bytes for weight in weights if weight.role == "optimizer"):
+            yield f"{display.size(state)} of optimizer state {change}"
+        alone = {id(weight) for weight in weights if weight.role != "optimizer"}
         whole = _whole_layers(side, alone)
         if whole:
             names = [_layer_name(layer, side) for layer in whole]

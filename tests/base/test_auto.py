@@ -1,0 +1,100 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from tests.base.repos import GROWTH, STRICT, WIDER, commit
+from tests.diff.models import network
+from tests.support import git, write
+
+
+@pytest.fixture
+def ci(repo, monkeypatch):
+    """A pull request that grows m.onnx, while main went on and grew other.onnx."""
+    network("m.onnx")
+    network("other.onnx")
+    fork = commit(STRICT)
+    network("other.onnx", WIDER)
+    main = commit()
+    git("switch", "--create", "topic", fork)
+    before = commit()
+    network("m.onnx", WIDER)
+    head = commit()
+    git("switch", "--create", "trial", main)
+    git("merge", "--no-edit", head)
+
+    def check_out(branch, event=None, payload=None, depth=("--depth=1",), **variables):
+        git("clone", *depth, "--single-branch", "--branch", branch, repo.as_uri(), repo.with_name("clone"))
+        monkeypatch.chdir(repo.with_name("clone"))
+        if event:
+            path = write(repo.with_name("event.json"), json.dumps(payload))
+            variables |= {"GITHUB_EVENT_NAME": event, "GITHUB_EVENT_PATH": str(path), "GITHUB_SHA": merge}
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+
+    merge = git("rev-parse", "HEAD")
+    # `base.sha` lags behind main.
+    pull = {"pull_request": {"head": {"sha": head}, "base": {"sha": fork, "ref": "main"}}}
+    return SimpleNamespace(fork=fork, main=main, before=before, merge=merge, pull=pull, check_out=check_out)
+
+
+def push(before, ref="topic"):
+    return {"before": before, "ref": f"refs/heads/{ref}", "repository": {"default_branch": "main"}}
+
+
+def blames_only_this_change(done, base):
+    assert (done.json["base_commit"], done.rules) == (base, [GROWTH])
+    assert done.changes == {"m.onnx": "modified", "other.onnx": "unchanged"}
+
+
+def test_a_pull_requests_merge_commit(ci, check, run):
+    ci.check_out("trial", "pull_request", ci.pull)
+    assert "fetch-depth: 0" in run("check", "--base", "origin/main").err
+    blames_only_this_change(check("--base", "auto"), ci.main)
+    blames_only_this_change(check("--base", ci.main), ci.main)
+
+
+@pytest.mark.parametrize("depth", [("--depth=1",), ()])
+def test_a_pull_requests_own_tip(ci, check, depth):
+    ci.check_out("topic", "pull_request", ci.pull, depth)
+    blames_only_this_change(check("--base", "auto"), ci.fork)
+    assert depth or git("rev-parse", "--is-shallow-repository") == "false"
+
+
+def test_a_merge_queue(ci, check):
+    ci.check_out("trial", "merge_group", {"merge_group": {"base_sha": ci.main}})
+    blames_only_this_change(check("--base", "auto"), ci.main)
+
+
+@pytest.mark.parametrize("before", [None, "0" * 40, "1" * 40])
+def test_a_push_a_new_branch_and_a_force_push(ci, check, before):
+    ci.check_out("topic", "push", push(before or ci.before))
+    blames_only_this_change(check("--base", "auto"), ci.fork if before else ci.before)
+
+
+@pytest.mark.parametrize(("branch", "kind"), [("topic", "detached"), ("trial", "merged_result")])
+def test_a_gitlab_merge_request(ci, check, branch, kind):
+    ci.check_out(branch, CI_MERGE_REQUEST_DIFF_BASE_SHA=ci.fork, CI_MERGE_REQUEST_EVENT_TYPE=kind)
+    blames_only_this_change(check("--base", "auto"), ci.fork if kind == "detached" else ci.main)
+
+
+@pytest.mark.parametrize("event", [None, "schedule", "push", "pull_request_target"])
+def test_an_event_without_a_base_says_so(ci, check, event):
+    ci.check_out("main", event, push("1" * 40, "main") | ci.pull)
+    done = check("--base", "auto")
+    assert (done.code, done.json["base_commit"], set(done.changes.values())) == (0, None, {None})
+    assert "the base rules are skipped" in done.json["notes"][0]
+
+
+@pytest.mark.parametrize("event", ["pull_request", "push"])
+def test_a_remote_that_does_not_answer_is_exit_2(ci, run, event):
+    ci.check_out("trial", event, push(ci.main) | ci.pull)
+    git("remote", "set-url", "origin", "../nowhere")
+    done = run("check", "--base", "auto")
+    assert (done.code, "fetch-depth: 0" in done.err) == (2, True)
+
+
+def test_a_partial_clone(ci, check):
+    git("config", "uploadpack.allowFilter", "true")
+    ci.check_out("trial", "pull_request", ci.pull, ("--depth=1", "--filter=blob:none"))
+    blames_only_this_change(check("--base", "auto"), ci.main)

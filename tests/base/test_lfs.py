@@ -1,0 +1,118 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.base.repos import GROWTH, STRICT, WIDER, commit
+from tests.diff.models import network
+from tests.support import git, write
+
+pytestmark = pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+
+
+@pytest.fixture
+def clone(repo, monkeypatch):
+    """Commits the work tree, then goes to a clone that has only pointers."""
+    git("lfs", "install", "--local", "--skip-repo")
+    git("lfs", "track", "*.onnx", "*.data")
+    network("same.onnx", seeds="st")
+    network("m.onnx")
+    network("net/big.onnx", seeds="uv", data="weights.data")
+    commit(STRICT)
+
+    def make():
+        commit()
+        git("clone", "--no-checkout", repo.as_uri(), repo.with_name("clone"))
+        monkeypatch.chdir(repo.with_name("clone"))
+        git("lfs", "install", "--local", "--skip-repo", "--skip-smudge")
+        git("checkout", "main")
+
+    return make
+
+
+def objects():
+    return sum(path.is_file() for path in Path(".git/lfs/objects").rglob("*"))
+
+
+def statuses(done):
+    return {path: model["status"] for path, model in done.models.items()}
+
+
+def test_the_local_store_is_used(clone, check):
+    network("m.onnx", WIDER)
+    commit()
+    git("worktree", "add", "../linked")
+    os.chdir("../linked")
+    write("same.onnx", git("cat-file", "blob", "HEAD:same.onnx") + "\n")
+    done = check("--base", "HEAD~")
+    assert (done.rules, done.changes["same.onnx"]) == ([GROWTH], "unchanged")
+    assert done.models["same.onnx"]["metrics"]["params"] == 82
+
+
+def test_only_what_changed_is_fetched_and_only_when_asked(clone, check, run):
+    network("m.onnx", WIDER)
+    clone()
+    done = check("--base", "HEAD~")
+    assert statuses(done) == {"m.onnx": "error", "net/big.onnx": "skipped", "same.onnx": "skipped"}
+    assert (done.code, objects(), "--fetch" in done.models["m.onnx"]["error"]) == (2, 0, True)
+    assert set(statuses(check()).values()) == {"error"}
+    git("config", "lfs.fetchexclude", "*")
+    done = check("--base", "HEAD~", "--fetch")
+    assert (done.code, done.rules, objects(), git("status", "--porcelain")) == (1, [GROWTH], 2, "")
+    assert run("diff", "HEAD:same.onnx", "m.onnx").code == 2
+    assert run("diff", "HEAD:same.onnx", "m.onnx", "--fetch").code == 0
+
+
+def test_a_base_that_is_only_a_pointer_still_has_its_size(clone, check):
+    size = os.path.getsize("m.onnx")
+    clone()
+    network("m.onnx", WIDER)
+    done = check("--base", "HEAD")
+    assert done.rules == [GROWTH, ("interface-change", "error", "unchecked"), ("new-ops", "error", "unchecked")]
+    assert done.models["m.onnx"]["base"]["metrics"] == {"file_bytes": size}
+
+
+def test_changed_data_behind_an_unchanged_pointer(clone, check):
+    network("net/big.onnx", seeds="xy", data="weights.data")
+    clone()
+    assert statuses(check("--base", "HEAD~"))["net/big.onnx"] == "error"
+    model = check("--base", "HEAD~", "--fetch").models["net/big.onnx"]
+    assert model["diff"]["summary"] == "same structure, new values"
+
+
+def test_changed_settings_need_the_content_except_in_the_hook(clone, check):
+    clone()
+    write("modelgate.yaml", STRICT + "models: [{path: m.onnx, rules: {max-params: 10}}]")
+    assert statuses(check("--base", "HEAD")) == {"m.onnx": "error", "net/big.onnx": "skipped", "same.onnx": "skipped"}
+    hook = check("modelgate.yaml", command="hook")
+    assert (hook.code, set(statuses(hook).values())) == (0, {"skipped"})
+    assert (check("--base", "HEAD", "--fetch").code, objects()) == (1, 1)
+
+
+def test_moving_and_removing_fetch_nothing(clone, check):
+    git("mv", "m.onnx", "moved.onnx")
+    git("mv", "net", "elsewhere")
+    git("rm", "same.onnx")
+    clone()
+    done = check("--base", "HEAD~", "--fetch")
+    assert done.changes == {"elsewhere/big.onnx": "renamed", "moved.onnx": "renamed", "same.onnx": "removed"}
+    assert objects() == 0
+
+
+def test_an_object_that_was_never_pushed(clone, check, repo):
+    network("m.onnx", WIDER)
+    clone()
+    shutil.rmtree(repo / ".git/lfs/objects")
+    done = check("--base", "HEAD~", "--fetch")
+    assert (done.code, "Fetching it failed" in done.models["m.onnx"]["error"]) == (2, True)
+
+
+def test_moving_a_model_into_lfs_changes_nothing(repo, check):
+    network("m.onnx", WIDER)
+    commit(STRICT)
+    git("lfs", "install", "--local", "--skip-repo")
+    git("lfs", "track", "*.onnx")
+    git("add", "--renormalize", ".")
+    commit()
+    assert check("--base", "HEAD~").changes == {"m.onnx": "unchanged"}
