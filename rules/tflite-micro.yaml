@@ -27,7 +27,7 @@ rules:
   flex-ops: off
 
   # It runs a model at the sizes that the converter stored, which for a dynamic batch is 1.
-  static-shapes: {severity: error, allow-batch: true}
+  static-shapes: {severity: error, batch: any}
 
   # It has float kernels and integer kernels, but none that mixes the two.
   float-fallback: {severity: error, allow-weight-only: false, hybrid-only: true}

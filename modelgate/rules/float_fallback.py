@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from modelgate import display
 from modelgate.analysis import precision
-from modelgate.options.kinds import FLAG, Option
+from modelgate.options.kinds import FLAG, Option, choice
 from modelgate.rules._findings import per_type
 from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
 
@@ -13,11 +13,11 @@ _CALIBRATE = "quantize activations too, with calibration data"
 
 @rule(
     "float-fallback",
-    Option("require-integer", FLAG, "Flag a model that has no integer compute at all.", default=False),
+    Option("applies-to", choice("quantized", "all"), "With `all`, a model that was never quantized is flagged too."),
     Option("allow-weight-only", FLAG, "Pass a model whose weights alone are quantized.", default=False),
-    Option("hybrid-only", FLAG, "Pass float operators, unless `require-integer` is set.", default=False),
+    Option("hybrid-only", FLAG, "Pass float operators, unless `applies-to` is `all`.", default=False),
 )
-def float_fallback(target: Target, require_integer: bool, allow_weight_only: bool, hybrid_only: bool) -> Outcome:
+def float_fallback(target: Target, applies_to: str | None, allow_weight_only: bool, hybrid_only: bool) -> Outcome:
     """Flags float and hybrid compute in a quantized model.
 
     ## Why
@@ -37,7 +37,7 @@ def float_fallback(target: Target, require_integer: bool, allow_weight_only: boo
       float-fallback: {allow-weight-only: false, ignore: [SOFTMAX]}
     ```
     """
-    model = target.model
+    model, require_integer = target.model, applies_to == "all"
     if model.dialect not in ("tflite", "onnx"):
         raise NotApplicableError(f"a {model.format} file does not fix the precision of its kernels")
     if not require_integer and not precision.may_be_quantized(model):

@@ -82,6 +82,9 @@ def invalid_graph(target: Target) -> Outcome:
     target.graphs()
     if target.model.dialect == "onnx":
         yield from _onnx_operators(target.model)
+    if target.model.dialect == "tflite":
+        newer = (kind for kind in target.model.op_counts if kind.startswith("BUILTIN_"))
+        yield from (Problem(f"{kind} is newer than modelgate; upgrade it", kind, unchecked=True) for kind in newer)
     advice = ("export it again, or correct the shapes that it declares",)
     found = shapes.declared(target.analysis).contradictions
     yield from few([Problem(f"{op.type} {display.shorten(op.name)}: {why}", op.name, advice) for _, op, why in found])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from modelgate import display
 from modelgate.model import Model, Port, Shape
 from modelgate.options import globs
-from modelgate.options.kinds import FLAG, NAME_GLOBS, Option
+from modelgate.options.kinds import NAME_GLOBS, Option, choice
 from modelgate.rules._findings import few
 from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
 
@@ -31,8 +31,8 @@ def _is_dynamic(shape: Shape, start: int = 0) -> bool:
     return shape is None or not all(isinstance(size, int) for size in shape[start:])
 
 
-@rule("static-shapes", Option("allow-batch", FLAG, "Let the first dimension be dynamic.", default=False))
-def static_shapes(target: Target, allow_batch: bool) -> Outcome:
+@rule("static-shapes", Option("batch", choice("static", "any"), "With `any`, the first size may vary."))
+def static_shapes(target: Target, batch: str | None) -> Outcome:
     """Requires every size of the inputs and outputs to be fixed.
 
     ## Why
@@ -45,14 +45,15 @@ def static_shapes(target: Target, allow_batch: bool) -> Outcome:
 
     ```yaml
     rules:
-      static-shapes: {allow-batch: true}
+      static-shapes: {batch: any}
     ```
     """
     inputs, outputs = _ports(target.model)
-    dynamic = [port for port in inputs if _is_dynamic(port.shape, int(allow_batch))]
+    start = 1 if batch == "any" else 0
+    dynamic = [port for port in inputs if _is_dynamic(port.shape, start)]
     yield from _problems("input", dynamic, "has a dynamic shape", "export it with fixed sizes")
     if not any(_is_dynamic(port.shape) for port in inputs):
-        dynamic = [port for port in outputs if port.shape is not None and _is_dynamic(port.shape, int(allow_batch))]
+        dynamic = [port for port in outputs if port.shape is not None and _is_dynamic(port.shape, start)]
         yield from _problems("output", dynamic, "has a dynamic shape", "declare its sizes, or pad it to fixed ones")
 
 

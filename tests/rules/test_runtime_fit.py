@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 from modelgate.analysis import onnx_opsets
+from modelgate.readers.tflite import facts
 from tests.rules.linting import LINTS, check, findings, onnx_file, subjects, weights_file
 from tests.support import read
 
@@ -32,8 +33,8 @@ def one_op(op, opsets='"": 17', x="float[2]", y="float[2]"):
         ("float-fallback", {"allow-weight-only": True}, "hybrid.tflite", []),
         ("float-fallback", {"allow-weight-only": True}, "fallback.tflite", ["SIN"]),
         ("float-fallback", {"hybrid-only": True}, "fallback.tflite", []),
-        ("float-fallback", {"hybrid-only": True, "require-integer": True}, "fallback.tflite", ["SIN"]),
-        ("float-fallback", {"require-integer": True}, "float.tflite", ["model"]),
+        ("float-fallback", {"hybrid-only": True, "applies-to": "all"}, "fallback.tflite", ["SIN"]),
+        ("float-fallback", {"applies-to": "all"}, "float.tflite", ["model"]),
         ("allowed-dtypes", ["int*"], "int8.tflite", ["activations/float32"]),
         ("allowed-dtypes", {"weights": ["int*"]}, "int8.tflite", []),
         ("allowed-dtypes", ["float32"], "float16.tflite", ["weights/float16"]),
@@ -41,7 +42,7 @@ def one_op(op, opsets='"": 17', x="float[2]", y="float[2]"):
         ("allowed-dtypes", {"activations": ["float32", "int32", "bool"]}, "served", []),
         ("allowed-dtypes", ["float16"], "plain.pt", ["weights/float32"]),
         ("static-shapes", "error", "served", ["x"]),
-        ("static-shapes", {"allow-batch": True}, "served", []),
+        ("static-shapes", {"batch": "any"}, "served", []),
         ("static-shapes", "error", "careless", []),
         ("dynamic-batch", "error", "careless", ["mask", "x"]),
         ("dynamic-batch", "error", "served", []),
@@ -146,6 +147,16 @@ def test_activation_dtypes_are_inferred_or_else_unchecked(run):
     graph = "(float[2] x) => (float[2] y) { wide = Cast<to=11>(x) \n odd = acme.Warp(wide) \n y = acme.Warp(odd) }"
     path = onnx_file(graph, '"": 17, "acme": 1')
     assert subjects(run, path, "allowed-dtypes", ["float32"]) == ["activations/float64", "?activations/unknown"]
+
+
+@pytest.mark.parametrize("rule", ["static-shapes", "float-fallback"])
+def test_a_lone_true_is_refused_and_never_sets_an_option(run, rule):
+    assert check(run, LINTS / "int8.tflite", rules={rule: True}).code == 2
+
+
+def test_a_tflite_operator_newer_than_the_tables_is_unchecked(run, monkeypatch):
+    monkeypatch.delitem(facts.OPERATORS, 9)
+    assert subjects(run, "float.tflite", "invalid-graph") == ["?BUILTIN_9"]
 
 
 def test_allowed_dtypes_needs_a_list(run):
