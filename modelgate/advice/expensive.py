@@ -19,6 +19,7 @@ _CODE_LEVELS = 4
 # What is too quick to mention, as in tfprof; and the same for FLOPs, as a share.
 _LEAST_MICROS = {"scopes": 100, "code": 1000}
 _LEAST_SHARE = 0.1
+_NEARLY_ALL = 0.99
 Figure = Literal["micros", "flops"]
 
 
@@ -63,7 +64,9 @@ def _top(parent: Branch, figure: Figure, least: float) -> list[Branch]:
 def _fork(branch: Branch, figure: Figure) -> Branch:
     """The first branch on the way down at which the cost divides, or the last with anything under it."""
     while True:
-        heir = next((child for child in branch.children if child.total[figure] == branch.total[figure]), None)
+        heir = next(
+            (child for child in branch.children if child.total[figure] >= _NEARLY_ALL * branch.total[figure]), None
+        )
         if heir is None or not heir.children:
             return branch
         branch = heir

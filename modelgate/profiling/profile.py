@@ -130,7 +130,9 @@ def _settled(query: Query, about: Subject, root: Branch, notes: list[str]) -> Qu
             raise ModelgateError(f"{model.path}: {why_not(figure)}. Order and filter by another figure.")
     if order_by is None:
         preferred = ("micros", "flops", "params") if query.view in ("op", "graph") else ("micros", "params", "flops")
-        order_by = next((name for name in preferred if root.total[name]), "occurrence")
+        order_by = next(
+            (name for name in preferred if root.total[name] and not root.total[unknown(name)]), "occurrence"
+        )
     usual = ["params", "flops", "micros", "requested_bytes"] if traced else ["params", "weight_bytes", "flops"]
     usual += ["occurrence"] if query.view == "op" else []
     chosen = [stand_ins.get(name, name) for name in query.select]

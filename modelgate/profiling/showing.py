@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from modelgate.profiling.nodes import unknown
 from modelgate.profiling.query import Query, matches
 from modelgate.profiling.views import Branch
 
@@ -101,7 +102,8 @@ def _fit(root: Branch, query: Query) -> int:
     rows = list(root.walk())[1:]
     if query.top is None or len(rows) <= query.top:
         return 0
-    figures = [name for name in {query.order_by, *query.select} if name and root.total[name]]
+    whole = [name for name in query.select if name != "occurrence" and not root.total[unknown(name)]]
+    figures = [name for name in (query.order_by, *whole) if name and root.total[name]]
     # A total says how much is in a scope or under a line, but in the other views only where a row stands.
     nested = query.view in ("scope", "code")
 

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 from modelgate import display
 from modelgate.analysis.shapes.facts import ALLOW
 from modelgate.reporters.terminal import TERMINAL, columns, paint
 
 SHORTEST_NAME = 20
+_WORD = re.compile(r"[^/.]*[/.]|[^/.]+")
+_MOST_WORDS = 40
 
 
 def room(rows: Sequence[Sequence[str]], indent: str = "  ") -> int:
@@ -22,12 +27,27 @@ def fitted(rows: Sequence[Sequence[str]], align: str, indent: str = "  ") -> lis
     """As `columns`, without empty ones, and with the names in the first shortened to fit. They keep their indent."""
     cells = [[display.inert(cell) for cell in row] for row in rows]
     width = max(room(cells, indent), SHORTEST_NAME)
+    names = [row[0].lstrip(" ") for row in cells]
+    uses = Counter(word for name in names if len(name) > width // 2 for word in set(_WORD.findall(name)))
     for row in cells:
         name = row[0].lstrip(" ")
         margin = min(len(row[0]) - len(name), width // 2)
-        row[0] = " " * margin + display.shorten(name, width - margin)
+        row[0] = " " * margin + _abridged(name, width - margin, uses)
     used = [place for place, column in enumerate(zip(*cells, strict=True)) if any(column)]
     return columns([[row[place] for place in used] for row in cells], "".join(align[place] for place in used), indent)
+
+
+def _abridged(name: str, width: int, uses: Mapping[str, int]) -> str:
+    """The scopes that most rows share go first, which leaves what tells this row from the others."""
+    words = _WORD.findall(name) if len(name) > width else []
+    shared = [at for at, word in enumerate(words) if uses[word] > 1] if len(words) <= _MOST_WORDS else []
+    for at in sorted(shared, key=lambda at: -uses[words[at]])[: len(words) - 1]:
+        words[at] = ""
+        name = "".join("".join(run) if kept else "..." for kept, run in groupby(words, bool))
+        name = re.sub(r"[./]\.\.\.", "...", name)
+        if len(name) <= width:
+            break
+    return display.shorten(name, width)
 
 
 def wrapped(text: str, indent: str = "  ", hanging: str = "  ") -> list[str]:

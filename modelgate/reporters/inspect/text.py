@@ -14,6 +14,7 @@ from modelgate.reporters.inspect import _listings
 from modelgate.reporters.terminal import TERMINAL, columns, paint
 from modelgate.results.inspect import InspectResult, PortInfo
 
+_SCREEN = 24
 _ROWS = 5
 _PORTS = 3
 _HEADLINE_METADATA = {
@@ -38,12 +39,14 @@ def render(result: InspectResult) -> str:
         "outputs": _ports(result.outputs),
         "signatures": _signatures(result),
         "operators": _operators(result),
-        _weights_title(result): _weights(result),
     }
     lines = [*tables.heading(result.path, _facts(result)), *_metrics(result)]
     for title, section in sections.items():
         if section:
             lines += [paint(title, "bold"), *section]
+    if result.weights:
+        rows = min(max(_SCREEN - len(lines) - 1, 3), _ROWS)
+        lines += [paint(_weights_title(result, rows), "bold"), *_weights(result, rows)]
     return "\n".join(lines) + "\n"
 
 
@@ -108,17 +111,17 @@ def _one_line(names: Sequence[str]) -> list[str]:
     return [next(fitting, display.inert(f"  {display.listing(names, 1)}"))] if names else []
 
 
-def _weights_title(result: InspectResult) -> str:
+def _weights_title(result: InspectResult, most: int) -> str:
     sizes: Counter[str] = Counter()
     for weight in result.weights:
         sizes[weight.dtype] += weight.bytes
     shares = [f"{dtype} {display.percent(size, sizes.total())}" for dtype, size in sizes.most_common(3) if size]
-    title = f"largest of {len(result.weights):,} weights" if len(result.weights) > _ROWS else "weights"
+    title = f"largest of {len(result.weights):,} weights" if len(result.weights) > most else "weights"
     detailed = f"{title} ({', '.join(shares)})"
     return display.inert(detailed if len(shares) > 1 and len(detailed) <= TERMINAL.get().width else title)
 
 
-def _weights(result: InspectResult) -> list[str]:
+def _weights(result: InspectResult, most: int) -> list[str]:
     total = result.metrics["weight_bytes"] or 1
     rows = [
         (
@@ -127,6 +130,6 @@ def _weights(result: InspectResult) -> list[str]:
             display.size(w.bytes),
             display.percent(w.bytes, total),
         )
-        for w in heapq.nlargest(_ROWS, result.weights, key=lambda weight: weight.bytes)
+        for w in heapq.nlargest(most, result.weights, key=lambda weight: weight.bytes)
     ]
     return tables.fitted(rows, "<<>>")

@@ -8,7 +8,7 @@ from typing import Any
 from modelgate import display
 from modelgate.reporters import tables
 from modelgate.reporters.terminal import columns, paint
-from modelgate.results.profile import FIGURES, ProfileResult, Row
+from modelgate.results.profile import FIGURES, ProfileResult
 
 _TITLES = {
     "weight_bytes": "weights",
@@ -57,23 +57,29 @@ def _facts(result: ProfileResult) -> list[str]:
 
 
 def _table(result: ProfileResult) -> list[str]:
-    names = [_FIRST_COLUMN[result.view], "total", *(_name(row, result.view) for row in result.rows[1:])]
+    is_graph = result.view == "graph"
+    indented = (("" if is_graph else "  " * min(row.depth, _DEEPEST_INDENT)) + row.label for row in result.rows[1:])
+    names = [_FIRST_COLUMN[result.view], "total", *indented]
     figures = [name for name in result.select if name in FIGURES]
     amounts = {name: _amounts(result, name) for name in figures}
-    shares = {name: _shares(result, name) for name in figures if name != "occurrence"}
+    # A share of a lower bound would mislead.
+    shares = {name: _shares(result, name) for name in figures if name not in ("occurrence", *result.incomplete)}
     details = [
         [name.replace("_", " "), *(_detail(name, row.details[name]) for row in result.rows)]
         for name in result.select
         if name not in FIGURES
     ]
     rest = [_rest(result)] if result.view in _RUNNING_TOTALS and result.order_by in shares else []
+    if is_graph:
+        # A chain of layers is as deep as it is long, so its depth is a number.
+        rest.append(["depth", "", *(str(row.depth) for row in result.rows[1:])])
     while True:
         numbers = [column for name in figures for column in (amounts[name], shares.get(name)) if column]
         rows = list(zip(names, *numbers, *rest, *details, strict=True))
         # Where room is short the shares go, but for that of the figure that orders the rows.
         spare = [name for name in shares if name != result.order_by]
         if not spare or tables.room([row[: len(row) - len(details)] for row in rows], "") >= min(
-            max(map(len, names)), 30
+            max(map(len, names)), 36
         ):
             break
         del shares[spare[-1]]
@@ -85,13 +91,6 @@ def _table(result: ProfileResult) -> list[str]:
     width = max(map(len, lines))
     tails = columns([row[len(align) :] for row in rows], "<" * len(details))
     return [(line.ljust(width) + tail).rstrip() for line, tail in zip(lines, tails, strict=True)]
-
-
-def _name(row: Row, view: str) -> str:
-    if view == "graph":
-        # A chain of layers is as deep as it is long, so the depth is a number.
-        return f"{row.depth:>3} {row.label}"
-    return "  " * min(row.depth, _DEEPEST_INDENT) + row.label
 
 
 def _amounts(result: ProfileResult, figure: str) -> list[str]:
