@@ -27,6 +27,7 @@ _FIRST_COLUMN = {"scope": "scope", "graph": "operator", "op": "type", "code": "l
 # In these views a total is a running one, so rows show their own figures, and one column the total.
 _RUNNING_TOTALS = {"op": "from here", "graph": "with inputs"}
 _DEEPEST_INDENT = 24
+_NAME_WIDTH = 36
 
 
 def render(result: ProfileResult) -> str:
@@ -76,13 +77,15 @@ def _table(result: ProfileResult) -> list[str]:
     while True:
         numbers = [column for name in figures for column in (amounts[name], shares.get(name)) if column]
         rows = list(zip(names, *numbers, *rest, *details, strict=True))
-        # Where room is short the shares go, but for that of the figure that orders the rows.
+        room = tables.room([row[: len(row) - len(details)] for row in rows], "")
+        # Where room is short the shares go, but for that of the figure that orders the rows; then the last columns.
         spare = [name for name in shares if name != result.order_by]
-        if not spare or tables.room([row[: len(row) - len(details)] for row in rows], "") >= min(
-            max(map(len, names)), 36
-        ):
+        if spare and room < min(max(map(len, names)), _NAME_WIDTH):
+            del shares[spare[-1]]
+        elif rest and room < tables.SHORTEST_NAME:
+            del rest[0]
+        else:
             break
-        del shares[spare[-1]]
     align = "<" + ">" * len(numbers + rest)
     if not details:
         return tables.fitted(rows, align, "")
