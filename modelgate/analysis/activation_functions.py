@@ -9,6 +9,8 @@ from modelgate.model import Dialect, Graph, Op, Tensor, TensorKey
 
 # Those that have a share of zeros.
 RECTIFIERS = ("relu", "relu6", "softplus")
+# The shares of zeros and of sixes past which a layer counts as dead or saturated, unless the config says otherwise.
+DEAD_SHARE, SATURATED_SHARE = 0.9, 0.5
 
 _FUNCTIONS = {
     "relu": "Relu RELU",
@@ -60,6 +62,12 @@ class Activation(NamedTuple):
 
 # The value of a tensor, or of an attribute, if it is one constant number.
 Constants = Callable[[TensorKey | float | None], Scalar | None]
+
+
+def short_name(name: str) -> str:
+    """Of the names that TFLite's converter joined with `;`, the activation's own."""
+    parts = name.split(";")
+    return next((part for part in parts if "relu" in part.rpartition("/")[2].lower()), name)
 
 
 def activation_of(dialect: Dialect, graph: Graph, op: Op, constant: Constants) -> Activation | None:

@@ -74,7 +74,8 @@ class Dequantizer:
         expected = rows * self._blocks * self._inner if self._blocks else self._length
         if not self.uniform and count not in (1, expected):
             raise UndecodableError(f"its {count:,} scales do not fit its shape {display.shape(weight.shape)}")
-        if not self.uniform and weight.values and not weight.values.in_order:
+        stored = [each.values for each in (weight, scaling.scales, scaling.zero_points) if isinstance(each, Weight)]
+        if not self.uniform and any(values and not values.in_order for values in stored):
             raise UndecodableError("it is sparse or strided, and has more than one scale")
         zero_points = scaling.zero_points
         zeros_packed = self._bits and isinstance(zero_points, Weight) and zero_points.dtype == "uint8"

@@ -62,9 +62,12 @@ class Distribution:
         if low <= 0 <= high:
             self._zeros += int(np.count_nonzero(block == 0)) * times
         self._widen(low, high)
+        # On a coarse grid, a tiny negative value can underflow to 0, which is in the next bin.
+        negative = block < 0 if self._grid > 0 > low else None
         block *= 2.0**-self._grid
-        first = self._bin(low)
-        places = np.floor(block)
+        first, places = self._bin(low), np.floor(block)
+        if negative is not None:
+            places -= negative & (places == 0)
         places -= first
         for place, count in enumerate(np.bincount(places.astype(np.intp)).tolist()):
             self._bins[first + place] += count * times
@@ -78,7 +81,7 @@ class Distribution:
         self._finite += added
 
     def _bin(self, value: float) -> int:
-        return math.floor(value * 2.0**-self._grid)
+        return math.floor(value * 2.0**-self._grid) or -(value < 0)
 
     def _widen(self, low: float, high: float) -> None:
         self._low, self._high = min(self._low, low), max(self._high, high)

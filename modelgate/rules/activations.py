@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from modelgate import display
+from modelgate.analysis.activation_functions import DEAD_SHARE, RECTIFIERS, SATURATED_SHARE, short_name
 from modelgate.analysis.metrics import Analysis
 from modelgate.errors import ModelgateError
 from modelgate.options import units
@@ -28,7 +29,10 @@ def _share(text: str) -> float:
 _PART = scalar(SHARE.title, _share)
 
 
-@rule("dead-activations", Option("limit", _PART, "The largest share of zeros that passes: 90%.", default=0.9))
+@rule(
+    "dead-activations",
+    Option("limit", _PART, "The largest share of zeros that passes; 90% by default.", default=DEAD_SHARE),
+)
 def dead_activations(target: Target, limit: float) -> Outcome:
     """Flags a Relu, Relu6 or Softplus that is off for nearly all of the sample inputs.
 
@@ -49,10 +53,13 @@ def dead_activations(target: Target, limit: float) -> Outcome:
           dead-activations: 90%
     ```
     """
-    return _check(target, ("relu", "relu6", "softplus"), limit, _dead)
+    return _check(target, RECTIFIERS, limit, _dead)
 
 
-@rule("saturated-activations", Option("limit", _PART, "The largest share of sixes that passes: 50%.", default=0.5))
+@rule(
+    "saturated-activations",
+    Option("limit", _PART, "The largest share of sixes that passes; 50% by default.", default=SATURATED_SHARE),
+)
 def saturated_activations(target: Target, limit: float) -> Outcome:
     """Flags a Relu6 that is pinned at 6 for much of the sample inputs.
 
@@ -88,7 +95,6 @@ def _saturated(summary: Summary) -> tuple[float, str]:
 
 
 def _sites(analysis: Analysis) -> list[Site]:
-    from modelgate.analysis.activation_functions import RECTIFIERS
     from modelgate.analysis.activation_sites import find_sites
 
     return [site for site in find_sites(analysis.model) if site.activation.function in (*RECTIFIERS, "unknown")]
@@ -128,7 +134,7 @@ def _check(
         if hidden.name in names:
             yield Problem(f"{display.shorten(hidden.name)}: {hidden.reason}", hidden.name, unchecked=True)
     for summary in (each for each in seen.summaries if each.name in names):
-        name, (share, what) = display.shorten(summary.name), measure(summary)
+        name, (share, what) = display.shorten(short_name(summary.name)), measure(summary)
         if share > limit:
             message = f"{name}: {_percent(share, limit)} of its {what}, over the limit of {100 * limit:g}%"
             yield Problem(message, summary.name, (_evidence(summary, seen.samples or 0),), share, limit)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
 from modelgate import display
+from modelgate.analysis import scopes
 from modelgate.reporters import changes
 from modelgate.reporters.html import parts
 from modelgate.reporters.html.page import el
@@ -42,7 +43,7 @@ def _tone(change: str) -> str:
 
 def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
     weights = (*diff.weights, *diff.other_weights)
-    tiles = [Tile(_path(w), w.new_bytes, _note(w), w.old_bytes, w.change != "unchanged") for w in weights]
+    tiles = [_tile(weight, diff.new.format or "") for weight in weights]
     # A check lists only the weights that changed.
     whole = bool(diff.other_weights) or sum(w.new_bytes for w in weights) == diff.new.metrics.get("weight_bytes")
     yield parts.section(
@@ -63,20 +64,15 @@ def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
     )
 
 
-def _path(weight: WeightChange) -> tuple[str, ...]:
-    own = weight.name.rpartition(";")[2]
-    if weight.scope and weight.scope[-1] in own:
-        own = own.rpartition("/" if "/" in own else ".")[2] or own
-    return (*weight.scope, own)
+def _tile(weight: WeightChange, model_format: str) -> Tile:
+    path = (*weight.scope, scopes.path(weight.name, model_format)[-1])
+    note = " → ".join(dict.fromkeys(filter(None, _sides(weight))))
+    return Tile(path, weight.new_bytes, note, weight.old_bytes, weight.change != "unchanged")
 
 
 def _sides(weight: WeightChange) -> list[str]:
     both = ((weight.old_dtype, weight.old_shape), (weight.new_dtype, weight.new_shape))
     return [display.tensor(dtype, shape) if dtype else "" for dtype, shape in both]
-
-
-def _note(weight: WeightChange) -> str:
-    return " → ".join(dict.fromkeys(filter(None, _sides(weight))))
 
 
 def _row(weight: WeightChange) -> tuple[Cell, ...]:

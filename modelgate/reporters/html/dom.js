@@ -23,6 +23,13 @@ function svg(selector, attributes = {}, ...children) {
 
 const grouped = (count) => count.toLocaleString("en-US");
 
+// Keeps both ends: scopes share their start, and layers differ in the number at their end.
+function shorten(name, most) {
+  const letters = [...name];
+  const head = Math.floor((most - 1) / 2);
+  return letters.length <= most ? name : [...letters.slice(0, head), "…", ...letters.slice(head + 1 - most)].join("");
+}
+
 function percent(part, whole) {
   const share = (100 * part) / whole;
   return share > 0 && share < 0.05 ? "<0.1%" : `${share.toFixed(1)}%`;

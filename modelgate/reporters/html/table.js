@@ -5,11 +5,16 @@ widgets.table = (root, { noun, columns, rows, page: pageSize }) => {
   let sorted = rows;
   let found = rows;
   let first = 0;
+  let inFull = false;
+  const names = columns.flatMap(([, kind], place) => (kind === "name" ? [place] : []));
+  const longest = names.length > 1 || columns.length > 7 ? 44 : 68;
+  const shortens = rows.some((row) => names.some((place) => row[place].length > longest));
 
   const search = el("input", { type: "search", placeholder: `Search ${noun}`, "aria-label": `Search ${noun}`, oninput: filter });
   const count = el("span.muted", { role: "status" });
   const previous = el("button", { onclick: () => turn(-pageSize) }, "Previous");
   const next = el("button", { onclick: () => turn(pageSize) }, "Next");
+  const full = el("button", { onclick: toggleNames }, "Full names");
   const body = el("tbody");
   const heads = columns.map(([title, kind], place) =>
     el(`th.${kind}`, { scope: "col" }, kind === "histogram" ? title : el("button", { onclick: () => sort(place) }, title)),
@@ -36,6 +41,11 @@ widgets.table = (root, { noun, columns, rows, page: pageSize }) => {
     draw();
   }
 
+  function toggleNames() {
+    inFull = !inFull;
+    draw();
+  }
+
   function turn(by) {
     if (first + by >= 0 && first + by < found.length) first += by;
     draw();
@@ -59,6 +69,7 @@ widgets.table = (root, { noun, columns, rows, page: pageSize }) => {
 
   function cell(value, place) {
     const kind = columns[place][1];
+    if (kind === "name") return el("td.name", { title: value }, inFull ? value : shorten(value, longest));
     if (typeof value === "string") return el(`td.${kind}`, {}, value);
     if (kind === "histogram") return el("td.histogram", {}, enlarger(value));
     const node = el(`td.${kind}`, {}, value[0]);
@@ -72,13 +83,15 @@ widgets.table = (root, { noun, columns, rows, page: pageSize }) => {
     body.replaceChildren(...shown.map((row) => el("tr", {}, ...row.map(cell))));
     const range = shown.length < found.length ? `${grouped(first + 1)} to ${grouped(first + shown.length)} of ` : "";
     count.textContent = `${range}${grouped(found.length)}${found.length < rows.length ? " found" : ` ${noun}`}`;
+    full.setAttribute("aria-pressed", inFull);
     // Not `disabled`, which would drop the keyboard's focus on the last page.
     previous.setAttribute("aria-disabled", first === 0);
     next.setAttribute("aria-disabled", first + pageSize >= found.length);
   }
 
-  if (rows.length > Math.min(pageSize, 10)) {
-    root.append(el("div.toolbar", {}, search, count, ...(rows.length > pageSize ? [previous, next] : [])));
+  if (rows.length > Math.min(pageSize, 10) || shortens) {
+    const pager = rows.length > pageSize ? [previous, next] : [];
+    root.append(el("div.toolbar", {}, search, count, ...pager, shortens ? full : null));
   }
   root.append(el("div.scroll", {}, el("table", { "aria-label": noun }, el("thead", {}, el("tr", {}, ...heads)), body)));
   draw();

@@ -1,6 +1,7 @@
 const MOST_TILES = 150;
 const HUES = 8;
 const TITLE_HEIGHT = 24;
+const LETTER_WIDTH = 7.9;
 const STATES = { added: "added", grew: "grew", shrank: "shrank", removed: "removed", altered: "other change", same: "unchanged" };
 
 function scopeTree(nodes) {
@@ -102,7 +103,10 @@ widgets.treemap = (root, { views }) => {
   function box(selector, [node, x, y, width, height], hue) {
     const tile = el(`${selector}.${views[view].compares ? node.state : node.rest ? "same" : `hue${hue % HUES}`}`);
     Object.assign(tile.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
-    if (width > 34 && height > 20) tile.append(el("span.label", {}, el("b", {}, node.name), " ", el("span", {}, node.label)));
+    if (width > 56 && height > 20) {
+      const name = shorten(node.name, Math.floor((width - 14) / LETTER_WIDTH));
+      tile.append(el("span.label", {}, el("b", {}, name), " ", el("span", {}, node.label)));
+    }
     if (height < 42) tile.classList.add("low");
     return tile;
   }

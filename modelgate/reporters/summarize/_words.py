@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
+
 from modelgate import display
+from modelgate.analysis.activation_functions import short_name
 from modelgate.results.summarize import SummarizeResult, Summary
 
 
@@ -15,6 +19,12 @@ def facts(result: SummarizeResult) -> list[str]:
         samples = display.plural(result.samples or 0, "sample")
         found.append(f"{display.plural(activations, 'activation')} on {samples} in {result.runtime}")
     return found
+
+
+def labels(activations: Sequence[Summary]) -> list[str]:
+    short = [short_name(each.name) for each in activations]
+    uses = Counter(short)
+    return [label if uses[label] == 1 else each.name for label, each in zip(short, activations, strict=True)]
 
 
 def remarks(result: SummarizeResult) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from modelgate import display
+from modelgate.analysis.activation_functions import DEAD_SHARE, SATURATED_SHARE
 from modelgate.reporters.html import parts
 from modelgate.reporters.html.page import document, el, widget
 from modelgate.reporters.html.parts import Cell, Column
@@ -28,7 +29,7 @@ def render(result: SummarizeResult) -> str:
     activations = [each for each in result.summaries if each.kind == "activation"]
     weights = [_row(each) for each in result.summaries if each.kind != "activation"]
     broken = [each.name for each in result.summaries if each.non_finite]
-    hint = "Zeros are inputs below 0, and sixes are inputs above 6."
+    hint = "Zeros are inputs below 0, and sixes are inputs above 6. Red is past the rules' default limits."
     return document(
         "summarize",
         result.path,
@@ -37,7 +38,7 @@ def render(result: SummarizeResult) -> str:
         *(el("p.finding.warning", remark) for remark in _words.remarks(result)),
         parts.section(
             "Activations",
-            el("div.panels", *map(_panel, activations)) if activations else None,
+            el("div.panels", *map(_panel, _words.labels(activations), activations)) if activations else None,
             hint=f"{hint} {_FUSED}" if any(each.fused for each in activations) else hint,
         ),
         parts.section(
@@ -67,21 +68,26 @@ def _row(summary: Summary) -> tuple[Cell, ...]:
     )
 
 
-def _panel(summary: Summary) -> Element:
+def _panel(label: str, summary: Summary) -> Element:
     shares = (
-        ("zeros", summary.zeros, share(summary.zeros)),
-        ("sixes", summary.sixes, share(summary.sixes)),
-        ("dead channels", summary.dead_channels, _words.dead_channels(summary)),
+        ("zeros", summary.zeros, share(summary.zeros), DEAD_SHARE),
+        ("sixes", summary.sixes, share(summary.sixes), SATURATED_SHARE),
+        ("dead channels", summary.dead_channels, _words.dead_channels(summary), DEAD_SHARE),
     )
     figures = [f"{name} {number(value)}" for name in _FIGURES[2:] if (value := getattr(summary, name)) is not None]
     return el(
         "article.panel",
-        el("h3", display.shorten(summary.name, 80), title=summary.name),
+        el("h3", display.shorten(label, 70), title=summary.name),
         el("p.muted", " · ".join([f"{summary.activation}{', fused' if summary.fused else ''}", *figures])),
         widget("histogram", **_histogram(summary)) if summary.histogram else None,
         *(
-            el("div.gauge", el("span.muted", title), parts.bar(value), el("span.number", text))
-            for title, value, text in shares
+            el(
+                "div.gauge",
+                el("span.muted", title),
+                parts.bar(value, "fail" if value > limit else ""),
+                el("span.number", text),
+            )
+            for title, value, text, limit in shares
             if value is not None
         ),
         el("p.up", f"{summary.non_finite:,} NaN or infinite") if summary.non_finite else None,

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from modelgate import display
 from modelgate.display import inert
-from modelgate.reporters.summarize._words import dead_channels, facts, number, remarks, scalar, share
+from modelgate.reporters.summarize._words import dead_channels, facts, labels, number, remarks, scalar, share
 from modelgate.reporters.terminal import TERMINAL, columns, paint
 from modelgate.results.summarize import Histogram, SummarizeResult, Summary
 
@@ -26,7 +26,9 @@ def render(result: SummarizeResult) -> str:
         lines += _table(heading, list(map(_weight, weights)))
     if activations:
         heading = ("activation", "function", "histogram", "min", "max", "mean", "std", "zeros", "sixes")
-        lines += _table((*heading, "dead channels", "non-finite"), list(map(_activation, activations)))
+        lines += _table(
+            (*heading, "dead channels", "non-finite"), list(map(_activation, labels(activations), activations))
+        )
     lines += [paint(inert(remark), "yellow") for remark in remarks(result)]
     if any(each.dequantized for each in weights):
         lines.append(paint("quantized weights are shown dequantized", "dim"))
@@ -64,10 +66,10 @@ def _weight(summary: Summary) -> tuple[str, ...]:
     return (summary.name, display.tensor(summary.dtype, summary.shape), *figures, _non_finite(summary))
 
 
-def _activation(summary: Summary) -> tuple[str, ...]:
+def _activation(label: str, summary: Summary) -> tuple[str, ...]:
     dead = dead_channels(summary)
     function = f"{summary.activation}{'*' if summary.fused else ''}"
-    return (summary.name, function, *_figures(summary), share(summary.sixes), dead, _non_finite(summary))
+    return (label, function, *_figures(summary), share(summary.sixes), dead, _non_finite(summary))
 
 
 def sparkline(histogram: Histogram | None) -> str:

@@ -1,0 +1,35 @@
+import base64
+import hashlib
+import html
+import re
+
+import pytest
+
+from tests.summarize.networks import FOLDER
+from tests.support import copy, write
+
+MODEL = FOLDER / "int8.tflite"
+COMMANDS = [("inspect", MODEL), ("summarize", MODEL), ("check", MODEL), ("diff", FOLDER / "float.tflite", MODEL)]
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
+def test_the_policy_allows_only_the_pages_own_style_and_script(run, command):
+    page = run(*command, "--format", "html").out
+    style, script = (
+        base64.b64encode(hashlib.sha256(re.search(f"<{tag}>(.*?)</{tag}>", page, re.S)[1].encode()).digest()).decode()
+        for tag in ("style", "script")
+    )
+    assert html.unescape(re.search('http-equiv="Content-Security-Policy" content="(.*?)"', page)[1]) == (
+        f"default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    assert not re.search(r"\b(src|href|style)=|url\(|innerHTML", page)
+    assert page == run(*command, "--format", "html").out
+
+
+def test_a_model_that_cannot_be_read_comes_first_and_sets_the_exit_status(run, project):
+    copy("activations/int8.tflite", "a.tflite")
+    write("b.tflite", "not a model")
+    done = run("check", "--format", "html")
+    assert done.code == 2 and "<h1>Could not check</h1>" in done.out
+    assert done.out.index("<h2>b.tflite") < done.out.index("<h2>a.tflite")
