@@ -46,7 +46,7 @@ def _measure(formula: Callable[[Step, Operator], int], step: Step, operator: Ope
     except UnknownError as error:
         return Amount(0, next(iter(error.args), None) or f"the shapes at {step.label} are not known; {ALLOW}")
     except (MisfitError, *MALFORMED):
-        return Amount(0, f"{step.label} has inputs or attributes that do not fit its type; export the model again")
+        return Amount(0, step.malformed)
 
 
 def _sizes(fact: Fact) -> list[int]:
@@ -105,7 +105,7 @@ def _attention(step: Step, operator: Operator) -> int:
     earlier = _sizes(step[past])[-2] if step.has(past) else 0
     if operator.kernels:
         rows, kernel = math.prod(query[:-1]), _sizes(step[1])
-        width = (step.attr("qkv_hidden_sizes") or [kernel[1] // 3])[0]
+        width = int((step.attr("qkv_hidden_sizes") or [kernel[1] // 3])[0])
         return rows * math.prod(kernel) + (rows * width + output) * (query[1] + earlier)
     if not step.has(1):
         # The keys and values are packed with the queries.
@@ -145,7 +145,7 @@ def _each(names: str, formula: Callable[[Step], int]) -> dict[str, Callable[[Ste
 
 
 # tfprof's, by TensorFlow's names.
-_FLOPS = {
+_FLOPS: dict[str, Callable[[Step], int]] = {
     **_each("Add Sub Mul RealDiv Maximum Minimum Pow Greater GreaterEqual Less LessEqual Equal NotEqual", _out),
     **_each("Reciprocal Square Log Neg AssignAdd AssignSub BiasAdd Mean", _in),
     **_each("Sum ArgMax ArgMin BiasAddGrad", lambda step: _in(step) - _out(step)),

@@ -53,7 +53,7 @@ OPERATORS = {
         "FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel",
         Operator("quantization"),
     ),
-    **each("PartitionedCall StatefulPartitionedCall", Operator("call")),
+    **each("BatchFunction TPUPartitionedCall PartitionedCall StatefulPartitionedCall", Operator("call")),
     **each("If StatelessIf Case StatelessCase", Operator("branch")),
     **each("While StatelessWhile", Operator("loop")),
     **each(

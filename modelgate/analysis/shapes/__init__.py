@@ -57,8 +57,8 @@ class Shapes:
         if fact := self.frame(graph).facts.get(key):
             return fact
         stored = self.model.graphs[graph].tensor(key)
-        shape = stored.shape and tuple(size if isinstance(size, int) else None for size in stored.shape)
-        return Fact(shape, dtype=stored.dtype)
+        shape = tuple(size if isinstance(size, int) else None for size in stored.shape or ())
+        return Fact(None if stored.shape is None else shape, dtype=stored.dtype)
 
     def needed(self, frame: Frame) -> Sequence[Step]:
         """The steps that run when the frame does."""
@@ -69,7 +69,8 @@ class Shapes:
     @cached_property
     def contradictions(self) -> tuple[Contradiction, ...]:
         """In the entry graph and the functions that it calls. A branch may be meant for other shapes than these."""
-        reached, found = {self.entry}, []
+        reached = {self.entry}
+        found: list[Contradiction] = []
         for frame in reversed(self.frames):
             if frame in reached:
                 found += self._engine.contradictions.get(frame, ())
@@ -97,4 +98,6 @@ def _declared(analysis: Analysis) -> Shapes:
 def _for_inference(analysis: Analysis) -> Shapes:
     fed = feeds.for_inference(analysis.model, analysis.input_shapes)
     analysis.assumptions += fed.assumptions
+    if analysis.model.dialect != "tensorflow" and not analysis.input_shapes and not fed.assumptions:
+        return declared(analysis)
     return Shapes(Engine(analysis.model, fed, declared=False))

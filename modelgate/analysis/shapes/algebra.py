@@ -132,7 +132,8 @@ def concat(facts: Sequence[Fact], axis: int | None) -> Fact:
     shape = replaced(others, axis, plus(*(each[axis] for each in shapes)))
     if not folding.is_small(shape) or not any(fact.value for fact in facts):
         return Fact(shape)
-    rows, value = count(shape[:axis]) or 1, []
+    rows = count(shape[:axis]) or 1
+    value: list[Any] = []
     for row in range(rows):
         for fact, own in zip(facts, shapes, strict=True):
             run = (count(shape[axis + 1 :]) or 0) * (own[axis] or 0)

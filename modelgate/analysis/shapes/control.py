@@ -7,7 +7,17 @@ from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 from modelgate.analysis.operators import Family
-from modelgate.analysis.shapes.facts import ALLOW, SCALAR, UNKNOWN, Fact, Frame, Step, UnknownError, dims
+from modelgate.analysis.shapes.facts import (
+    ALLOW,
+    SCALAR,
+    UNKNOWN,
+    Fact,
+    Frame,
+    Step,
+    UnknownError,
+    UnknownOperatorError,
+    dims,
+)
 from modelgate.analysis.shapes.order import BACK_EDGES
 from modelgate.model import TensorKey
 
@@ -41,11 +51,13 @@ def infer(engine: Engine, frame: Frame, step: Step, family: Family) -> list[Fact
         found = caller.onnx_loop()
     elif step.op.type == "Scan" and step.version >= 9:
         found = caller.onnx_scan()
+    elif step.op.domain:
+        raise UnknownOperatorError
     else:
         # TFLite's CALL_ONCE prepares the model, and is no part of an inference.
         step.frames = () if step.op.type == "CALL_ONCE" else tuple(caller.run(name, ()) for name in step.op.calls)
-        is_dataset = "Dataset" in step.op.type and step.op.type != "ReduceDataset"
-        return [SCALAR] if is_dataset else [Fact(shape) for shape in step.attr("output_shapes", ())]
+        is_handle = step.op.type != "ReduceDataset" and any(word in step.op.type for word in ("Dataset", "Iterator"))
+        return [SCALAR] if is_handle else [Fact(shape) for shape in step.attr("output_shapes", ())]
     if dialect == "tensorflow" and engine.declared and step.attr("_output_shapes"):
         # TensorFlow's importer takes these as they are, and TF-Slim counts what the importer knows.
         return [Fact(content=fact.content) for fact in found]

@@ -73,7 +73,7 @@ class Engine:
         if graph.name not in self._orders:
             self._orders[graph.name] = running_order(graph)
             self._constants[graph.name] = {
-                key: folding.constant(tensor.weight)._replace(shape=self._stored(tensor))
+                key: folding.weight(tensor)
                 for key, tensor in graph.tensors.items()
                 if tensor.weight and tensor.weight.kind == "constant"
             }
@@ -97,7 +97,11 @@ class Engine:
                 continue
             else:
                 found = self._infer(frame, step, steady_loops)
-            self._record(frame, step, [found] if isinstance(found, Fact) else found, fed)
+            try:
+                self._record(frame, step, [found] if isinstance(found, Fact) else found, fed)
+            except MALFORMED:
+                step.problem = step.malformed
+                self._record(frame, step, [], fed)
         for key in graph.outputs:
             if key not in facts:
                 self._unproduced(frame, key)
@@ -117,15 +121,16 @@ class Engine:
             return found
         except UnknownError:
             pass
-        except UnknownOperatorError:
+        except UnknownOperatorError as error:
             kind, step.is_foreign = display.shorten(op.type), True
             step.problem = f"{kind} is an operator that modelgate does not know; {ALLOW}"
+            return list(error.args)
         except MisfitError as error:
             self.contradictions.setdefault(frame, []).append(Contradiction(frame.graph.name, op, str(error)))
             remedy = "export the model again" if self.declared else "set input-shapes to sizes that the model accepts"
             step.problem = f"{step.label} cannot run: {error}; {remedy}"
         except MALFORMED:
-            step.problem = f"{step.label} has inputs or attributes that do not fit its type; export the model again"
+            step.problem = step.malformed
         return []
 
     def _record(self, frame: Frame, step: Step, found: list[Fact], fed: Mapping[TensorKey, Fact]) -> None:
@@ -147,7 +152,7 @@ class Engine:
             shape = None
         if tensor is not None:
             dtype = tensor.dtype or dtype
-            if self._trusts_stored and tensor.shape is not None and tensor.shape != shape:
+            if self.feeds.as_stored and tensor.shape is not None and tensor.shape != shape:
                 shape = self._merge(frame, step, tensor, shape)
         if dtype is None and step.inputs and step.inputs[0] and not step.problem and not step.op.calls:
             dtype = step.inputs[0].dtype
@@ -166,17 +171,19 @@ class Engine:
 
     def _merge(self, frame: Frame, step: Step, tensor: Tensor, shape: Dims | None) -> Dims | None:
         stored = self._stored(tensor)
+        # TFLite stores an unknown rank as a scalar.
+        ambiguous = stored == () and self.model.dialect == "tflite" and tensor.dtype not in ("resource", "variant")
+        if ambiguous and (shape is not None or step.op.domain or step.op.calls or _inherited(step)):
+            return shape
         if shape is None or stored is None:
-            return stored
+            return stored if self._trusts_stored else shape
         pairs = list(zip(shape, stored, strict=False))
         if len(shape) == len(stored) and all(own == other or None in (own, other) for own, other in pairs):
-            return tuple(other if own is None else own for own, other in pairs)
-        # Older TFLite files store an unknown rank as a scalar.
-        if stored or self.model.dialect != "tflite":
-            message = f"{tensor.name} is stored as {display.shape(tensor.shape)}, but is {display.shape(shape)}"
-            self.contradictions.setdefault(frame, []).append(Contradiction(frame.graph.name, step.op, message))
-            # Shapes left from before an edit would fill later gaps with wrong sizes.
-            self._trusts_stored = self.declared
+            return tuple(other if own is None and self._trusts_stored else own for own, other in pairs)
+        message = f"{tensor.name} is stored as {display.shape(tensor.shape)}, but is {display.shape(shape)}"
+        self.contradictions.setdefault(frame, []).append(Contradiction(frame.graph.name, step.op, message))
+        # Shapes left from before an edit would fill later gaps with wrong sizes.
+        self._trusts_stored = self.declared and self.model.dialect == "tensorflow"
         return shape
 
     def _stored(self, tensor: Tensor) -> Dims | None:
@@ -196,7 +203,7 @@ class Engine:
         fact = self._described(frame.graph, key)
         if key not in frame.graph.producers:
             tensor = frame.graph.tensor(key)
-            if tensor.is_state and not self.declared:
+            if tensor.is_state:
                 fact = Fact(tensor.stored_shape, dtype=tensor.dtype)
             frame.facts[key] = fact = fact._replace(is_weight=fact.dtype == "string")
         return fact

@@ -50,7 +50,7 @@ class UnknownError(Exception):
 
 
 class UnknownOperatorError(Exception):
-    """The operator is not one of its dialect's."""
+    """The operator is not one of its dialect's. The arguments are its outputs, if they are known all the same."""
 
 
 class MisfitError(Exception):
@@ -83,6 +83,10 @@ class Step:
     @property
     def label(self) -> str:
         return f"{display.shorten(self.op.type)} {display.shorten(self.op.name)}"
+
+    @property
+    def malformed(self) -> str:
+        return f"{self.label} has inputs or attributes that do not fit its type; export the model again"
 
     def attr(self, name: str, default: Any = None) -> Any:
         value = self.op.attributes.get(name)

@@ -11,7 +11,7 @@ from typing import Any
 
 from modelgate import dtypes
 from modelgate.analysis.shapes.facts import Dims, Elements, Fact, count
-from modelgate.model import TensorAttribute, Weight
+from modelgate.model import Tensor, TensorAttribute
 
 MOST_ELEMENTS = 1024
 # Floats matter only as scales and bounds, which are short.
@@ -25,11 +25,18 @@ def is_small(shape: Dims | None) -> bool:
     return elements is not None and 0 < elements <= MOST_ELEMENTS
 
 
-def constant(stored: Weight | TensorAttribute) -> Fact:
+def weight(tensor: Tensor) -> Fact:
+    """By the tensor's own dtype and shape: converters give an integer 0 and a float 0 the same buffer."""
+    assert tensor.weight is not None
+    shape: Any = tensor.shape if tensor.stored_shape is None else tensor.stored_shape
+    return constant(TensorAttribute(tensor.dtype or tensor.weight.dtype, shape, tensor.weight.values))
+
+
+def constant(stored: TensorAttribute) -> Fact:
     return Fact(stored.shape, _decode(stored), stored.dtype, is_weight=True)
 
 
-def _decode(stored: Weight | TensorAttribute) -> Elements | None:
+def _decode(stored: TensorAttribute) -> Elements | None:
     code, values, elements = _CODES.get(stored.dtype), stored.values, math.prod(stored.shape)
     if not code or values is None or not values.in_order:
         return None

@@ -55,6 +55,6 @@ def needed_steps(model: Model, frame: Frame) -> Sequence[Step]:
         if name not in needed and name in by_name:
             needed.add(name)
             op = by_name[name]
-            pending += [producers[key].name for key in op.inputs if key in producers and key not in fed]
+            pending += [producers[key].name for key in op.inputs if key and key in producers and key not in fed]
             pending += op.control_inputs
     return [step for step in frame.steps if step.op.name in needed]

@@ -13,7 +13,10 @@ Padding = str | tuple[int, int]
 
 def matmul(left: Dims, right: Dims, flip_left: bool = False, flip_right: bool = False) -> Dims:
     """As NumPy's: a vector loses its axis, and the leading axes broadcast."""
-    rows, depth = ((), left[0]) if len(left) == 1 else (left[-1:], left[-2]) if flip_left else (left[-2:-1], left[-1])
+    rows, depth = (
+        (left[:0], left[0]) if len(left) == 1 else (left[-1:], left[-2]) if flip_left else (left[-2:-1], left[-1])
+    )
+    columns: Dims
     if len(right) == 1:
         other, columns = right[0], right[:0]
     else:

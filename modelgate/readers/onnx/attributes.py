@@ -2,27 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+
 from modelgate.readers.onnx.tensors import TensorReader
+from modelgate.readers.protobuf.schema import message_class
 from modelgate.readers.reader import text
 
 # Writers that follow proto3 leave a zero out, so then only the declared type says what is meant.
 _ZERO_BY_TYPE = {1: 0.0, 2: 0, 3: "", 6: (), 7: (), 8: ()}
+_FUNCTION_DEFAULTS = 11
+
+
+def _defaults(function: Any) -> Iterator[Any]:
+    """What a called function takes for the attributes that its caller leaves out."""
+    fields: Any = () if function is None else UnknownFieldSet(function)
+    for field in fields:
+        if field.field_number == _FUNCTION_DEFAULTS and isinstance(field.data, bytes):
+            with suppress(DecodeError):
+                yield message_class("onnx", "AttributeProto").FromString(field.data)
 
 
 class NodeDetails:
-    __slots__ = ("_attributes", "_bodies", "_node", "_tensors")
+    __slots__ = ("_attributes", "_bodies", "_function", "_node", "_tensors")
 
-    def __init__(self, node: Any, tensors: TensorReader, bodies: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, node: Any, tensors: TensorReader, bodies: Mapping[str, Any] | None = None, function: Any = None
+    ) -> None:
+        self._function = function
         self._node, self._tensors, self._bodies = node, tensors, bodies
         self._attributes: Mapping[str, Any] | None = None
 
     @property
     def attributes(self) -> Mapping[str, Any]:
         if self._attributes is None:
-            decoded = {attribute.name: self._decode(attribute) for attribute in self._node.attribute}
+            stored = (*_defaults(self._function), *self._node.attribute)
+            decoded = {attribute.name: self._decode(attribute) for attribute in stored}
             self._attributes = {**decoded, **(self._bodies or {})}
         return self._attributes
 

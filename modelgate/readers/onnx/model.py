@@ -168,7 +168,7 @@ class _GraphReader:
             tensors[outputs[0]] = self._tensors.constant(node.attribute[0], outputs[0])
         bodies, called, captures = self._bodies(node, name, graph)
         calls = (function, *called) if function in self._functions else called
-        details = NodeDetails(node, self._tensors, bodies)
+        details = NodeDetails(node, self._tensors, bodies, self._functions.get(function))
         return Op(name, f"{domain}::{kind}" if domain else kind, inputs, outputs, details, domain, 1, calls, captures)
 
     def _bodies(

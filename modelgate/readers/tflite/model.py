@@ -12,11 +12,12 @@ from modelgate.files.tree import File, Tree
 from modelgate.model import Graph, Model, Op, Port, ReadOptions, Signature, Tensor, TensorKey
 from modelgate.readers.flatbuffer import FlatBuffer, Table
 from modelgate.readers.reader import choose_signature, text, unique_name
-from modelgate.readers.tflite import facts
+from modelgate.readers.tflite import facts, flex
 from modelgate.readers.tflite.tensors import Buffers, read_tensors
 
 _METADATA_BYTES = 65536
-_FLEX_OPTIONS_BYTES = 65536
+_CUSTOM_OPTIONS_BYTES = 65536
+_DETECTION = "TFLite_Detection_PostProcess"
 # Compilers that move the weights into their operator's options.
 _HIDES_WEIGHTS = ("edgetpu-custom-op", "DISPATCH_OP")
 
@@ -28,19 +29,19 @@ class _Code(NamedTuple):
 
 
 class _Details:
-    def __init__(self, operator: Table, is_flex: bool) -> None:
-        self._operator, self._is_flex = operator, is_flex
+    def __init__(self, operator: Table, code: _Code) -> None:
+        self._operator, self._code = operator, code
 
     @cached_property
     def attributes(self) -> Mapping[str, Any]:
         custom = self._operator.span(5)[1] or self._operator.scalar(10, "Q")
         intermediates = self._operator.scalars(8, "i")
         extras = {"custom_options_bytes": custom, "intermediates": intermediates}
-        if self._is_flex and custom <= _FLEX_OPTIONS_BYTES:
-            from modelgate.readers.tflite import flex
-
-            return flex.attributes(bytes(self._operator.scalars(5, "B"))) | {"custom_options_bytes": custom}
-        return facts.options(self._operator) | {name: value for name, value in extras.items() if value}
+        known = facts.options(self._operator)
+        if custom <= _CUSTOM_OPTIONS_BYTES and (self._code.domain == "flex" or self._code.type == _DETECTION):
+            decode = flex.node_attributes if self._code.domain == "flex" else flex.counts
+            known = decode(bytes(self._operator.scalars(5, "B")))
+        return known | {name: value for name, value in extras.items() if value}
 
     @property
     def notes(self) -> Mapping[str, str]:
@@ -139,8 +140,7 @@ class _SubgraphReader:
         ]
         # Operators have no names of their own.
         name = self._tensors[outputs[0]].name if outputs and outputs[0] is not None else f"{code.type}_{index}"
-        details = _Details(table, code.domain == "flex")
-        return Op(name, code.type, inputs, outputs, details, code.domain, code.version, tuple(called))
+        return Op(name, code.type, inputs, outputs, _Details(table, code), code.domain, code.version, tuple(called))
 
 
 def _port(graph: Graph, tensor_key: TensorKey, key: str | None) -> Port:

@@ -6,7 +6,7 @@ operators. The `onnx` package answers for the rest, and is imported only when on
 
 from __future__ import annotations
 
-from modelgate.analysis.shapes.facts import Inferred, Step
+from modelgate.analysis.shapes.facts import Inferred, Step, UnknownOperatorError
 from modelgate.analysis.shapes.onnx import arithmetic, arrays, layers, runtime
 from modelgate.model import Graph
 
@@ -16,4 +16,6 @@ _RULES = arithmetic.RULES | arrays.RULES | layers.RULES | runtime.RULES
 def infer(step: Step, graph: Graph, declared: bool) -> Inferred | None:
     if rule := _RULES.get(step.op.type):
         return rule(step)
+    if step.op.domain and not step.op.domain.startswith("ai.onnx."):
+        raise UnknownOperatorError
     return arithmetic.by_library(step)

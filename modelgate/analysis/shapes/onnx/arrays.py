@@ -118,7 +118,7 @@ def _non_zero(step: Step) -> Fact:
     """Old PyTorch exports spell a range as the non-zero places of a row of ones."""
     shape, values = step[0].shape, step.known(0)
     if shape is None or values is None:
-        return Fact((shape and len(shape), None) if shape else (None, None), dtype="int64")
+        return Fact((len(shape) if shape else None, None), dtype="int64")
     places = tuple(at for at, value in enumerate(values) if value)
     return Fact((max(len(shape), 1), len(places)), places if len(shape) == 1 else None, "int64")
 

@@ -8,6 +8,9 @@ from modelgate.analysis.shapes import algebra, products
 from modelgate.analysis.shapes.facts import Dims, Fact, Rule, Size, Step, for_each
 from modelgate.analysis.shapes.tensorflow.arithmetic import einsum
 
+# Later operator sets let Gemm take more than two dimensions.
+_LAST_FLAT_GEMM = 28
+
 
 def _geometry(step: Step, rank: int) -> list[tuple[int, int, products.Padding]]:
     """The stride, dilation and padding of each spatial axis."""
@@ -15,7 +18,8 @@ def _geometry(step: Step, rank: int) -> list[tuple[int, int, products.Padding]]:
     paddings: list[products.Padding] = list(zip(pads[:rank], pads[rank:], strict=True))
     if mode.startswith(("SAME", "VALID")):
         paddings = ["SAME" if mode.startswith("SAME") else (0, 0)] * rank
-    return list(zip(step.attr("strides") or [1] * rank, step.attr("dilations") or [1] * rank, paddings, strict=True))
+    strides, dilations = (map(int, step.attr(name) or [1] * rank) for name in ("strides", "dilations"))
+    return list(zip(strides, dilations, paddings, strict=True))
 
 
 def _slide(step: Step, kernel: Sequence[Size], channels: Size, is_pooling: bool = False) -> Dims:
@@ -43,7 +47,8 @@ def _transposed(step: Step) -> Fact:
     takes, gives, *kernel = step.dims(1)
     batch, channels, *spatial = step.dims(0, len(kernel) + 2)
     algebra.same_size(channels, takes)
-    extras, sizes = step.attr("output_padding") or [0] * len(kernel), []
+    extras = step.attr("output_padding") or [0] * len(kernel)
+    sizes: list[Size] = []
     for size, span, extra, geometry in zip(spatial, kernel, extras, _geometry(step, len(kernel)), strict=True):
         stride, dilation, padding = geometry
         if size is None or span is None:
@@ -74,6 +79,8 @@ def matmul(step: Step, index: int = 1, dtype: str | None = None) -> Fact:
 
 
 def gemm(step: Step, index: int = 1, dtype: str | None = None) -> Fact:
+    if step.version > _LAST_FLAT_GEMM:
+        return matmul(step, index, dtype)
     flips = bool(step.attr("transA")), bool(step.attr("transB"))
     return Fact(products.matmul(step.dims(0, 2), step.dims(index, 2), *flips), dtype=dtype)
 
@@ -84,6 +91,8 @@ def recurrent(step: Step) -> list[Fact]:
     hidden = step.attr("hidden_size") or step.dims(2, 3)[2]
     if not step.op.domain:
         algebra.same_size(width, step.dims(1, 3)[2])
+    whole: Dims
+    last: Dims
     if step.attr("layout"):
         whole, last = (first, second, directions, hidden), (first, directions, hidden)
     else:
@@ -91,6 +100,13 @@ def recurrent(step: Step) -> list[Fact]:
     if step.has(5):
         algebra.same_shape(step[5].shape, last)
     return [Fact(whole), Fact(last), Fact(last)]
+
+
+def _stft(step: Step) -> Fact:
+    batch, samples = step.dims(0)[:2]
+    length = step.scalar(3) if step.has(3) else step.dims(2, 1)[0]
+    frames = None if step.scalar(1) is None else products.window(samples, length, step.scalar(1), 1, "VALID")
+    return Fact((batch, frames, length // 2 + 1 if length and step.attr("onesided", 1) else length, 2))
 
 
 def layer_norm(step: Step) -> list[Fact]:
@@ -112,6 +128,7 @@ RULES: dict[str, Rule] = {
     "QLinearMatMul": lambda step: matmul(step, 3, step[7].dtype),
     "Gemm": gemm,
     "Einsum": einsum,
+    "STFT": _stft,
     **for_each("LSTM GRU RNN", recurrent),
     "BatchNormalization": lambda step: [Fact(step[0].shape), *[Fact(step[3].shape, dtype=step[3].dtype)] * 4],
     **for_each("LayerNormalization SimplifiedLayerNormalization", layer_norm),

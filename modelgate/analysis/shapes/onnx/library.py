@@ -31,10 +31,11 @@ def infer(step: Step) -> list[Fact] | None:
     node = helper.make_node(kind, names, [f"out{at}" for at in range(len(op.outputs))], domain=op.domain)
     for name, declared in schema.attributes.items():
         value = step.attr(name)
+        kind_code: Any = declared.type.value
         if value is not None and not isinstance(value, TensorAttribute):
-            node.attribute.append(helper.make_attribute(name, value, attr_type=int(declared.type)))  # type: ignore[arg-type]
+            node.attribute.append(helper.make_attribute(name, value, attr_type=kind_code))
     values = {
-        name: helper.make_tensor(name, _CODES[fact.dtype or ""], _sizes(fact), fact.value)
+        name: helper.make_tensor(name, _CODES[fact.dtype or ""], [size or 0 for size in fact.shape or ()], fact.value)
         for name, fact in inputs.items()
         if fact.value is not None and None not in fact.value
     }
@@ -44,10 +45,6 @@ def infer(step: Step) -> list[Fact] | None:
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError):
         return None
     return [_fact(found[name]) if name in found else Fact() for name in node.output]
-
-
-def _sizes(fact: Fact) -> Any:
-    return fact.shape
 
 
 def _type(fact: Fact) -> Any:

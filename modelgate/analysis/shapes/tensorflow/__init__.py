@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from modelgate.analysis.shapes.facts import SCALAR, Fact, Inferred, Step, UnknownOperatorError
-from modelgate.analysis.shapes.tensorflow import arithmetic, arrays, layers, media, state
+from modelgate.analysis.shapes.tensorflow import arithmetic, arrays, importer, layers, media, state
 from modelgate.model import Graph
 
 RULES = arithmetic.RULES | arrays.RULES | layers.RULES | media.RULES | state.RULES
@@ -17,7 +17,7 @@ def infer(step: Step, graph: Graph, declared: bool) -> Inferred | None:
     if not declared:
         rule = layers.WHEN_RUN.get(op.type) or state.WHEN_RUN.get(op.type) or rule
     if rule:
-        return rule(step)
+        return importer.infer(step, graph, rule) if declared else rule(step)
     if op.type.startswith(("Apply", "SparseApply")):
         return Fact(step[0].shape)
     # Datasets, queues, tables, readers and the like are a handle each.

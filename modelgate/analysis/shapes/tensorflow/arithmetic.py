@@ -5,6 +5,7 @@ from __future__ import annotations
 from modelgate.analysis.shapes import algebra, folding, products
 from modelgate.analysis.shapes.facts import SCALAR, Fact, Inferred, Rule, Step, UnknownError, for_each
 
+REDUCTIONS = ("All", "Any", "EuclideanNorm", "Max", "Mean", "Min", "Prod", "Sum")
 _UNARY = (
     "Abs Acos Acosh Angle Asin Asinh Atan Atanh BesselI0 BesselI0e BesselI1 BesselI1e Ceil ComplexAbs Conj Cos Cosh "
     "Digamma Elu Erf Erfc Erfinv Exp Expm1 Floor Imag Inv Invert IsFinite IsInf IsNan LeakyRelu Lgamma Log Log1p "
@@ -22,7 +23,7 @@ _LIKE_FIRST = (
     "Dequantize FakeQuantWithMinMaxArgs FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVars "
     "FakeQuantWithMinMaxVarsPerChannel LogSoftmax MatrixBandPart MatrixInverse MatrixSetDiag MatrixSetDiagV2 "
     "MatrixSetDiagV3 QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4 "
-    "Softmax RandomShuffle"
+    "Softmax RandomShuffle StatelessShuffle Cross"
 )
 _ALL_ALIKE = (
     "AccumulateNV2 EluGrad InvGrad LeakyReluGrad ReciprocalGrad Relu6Grad ReluGrad RsqrtGrad SeluGrad SigmoidGrad "
@@ -51,8 +52,7 @@ def with_range(rule: Rule) -> Rule:
 def reduction(name: str) -> Rule:
     def rule(step: Step) -> Fact:
         keep = step.attr("keep_dims", False)
-        # The importer evaluates some tensors whose shape it does not know.
-        axes = evaluated.value if (evaluated := step[1].content) else step.known(1)
+        axes = step.known(1)
         if axes is None:
             return algebra.unknown_sizes(len(step.dims(0)) if keep else None)
         return algebra.reduce(step[0], axes, keep, name)
@@ -87,7 +87,9 @@ def _batch_matmul(step: Step) -> Fact:
 
 
 def einsum(step: Step) -> Fact:
-    return Fact(products.einsum(step.attr("equation"), [step.dims(at) for at in range(len(step.inputs))]))
+    terms = step.attr("equation").replace(" ", "").partition("->")[0].split(",")
+    shapes = [step.dims(at, None if "." in term else len(term)) for at, term in enumerate(terms)]
+    return Fact(products.einsum(step.attr("equation"), shapes))
 
 
 def _cross_entropy(step: Step) -> list[Fact]:
@@ -109,7 +111,7 @@ def _unsorted_segments(step: Step) -> Fact:
     return Fact((step.scalar(2), *step.dims(0)[len(step.dims(1)) :]))
 
 
-def broadcast_gradient_axes(step: Step) -> list[Fact]:
+def _broadcast_gradient_axes(step: Step) -> list[Fact]:
     """The axes to sum over, to bring a gradient back to the shape of each operand."""
     try:
         shapes = step.values(0), step.values(1)
@@ -118,12 +120,12 @@ def broadcast_gradient_axes(step: Step) -> list[Fact]:
     rank = max(map(len, shapes))
     padded = [(1,) * (rank - len(shape)) + shape for shape in shapes]
     axes = [[at for at, size in enumerate(shape) if size == 1 and shapes[0] != shapes[1]] for shape in padded]
-    return [Fact((None,), content=algebra.vector(each)) for each in axes]
+    return [algebra.vector(each) for each in axes]
 
 
 RULES: dict[str, Rule] = {
     **{name: elementwise(name) for name in f"{_UNARY} {_BROADCASTING}".split()},
-    **{name: reduction(name) for name in "All Any EuclideanNorm Max Mean Min Prod Sum".split()},
+    **{name: reduction(name) for name in REDUCTIONS},
     **for_each(_LIKE_FIRST, like(0)),
     **for_each(_ALL_ALIKE, lambda step: Fact(algebra.same_shape(*(fact.shape for fact in step.given)))),
     "Cast": lambda step: Fact(step[0].shape, step[0].value),
@@ -138,6 +140,9 @@ RULES: dict[str, Rule] = {
     ),
     **for_each("MatrixSolve MatrixTriangularSolve", like(1)),
     "MatrixDeterminant": lambda step: Fact(step.dims(0)[:-2]),
+    "NthElement": lambda step: Fact(step.dims(0)[:-1]),
+    "Bincount": lambda step: Fact((step.scalar(1),)),
+    "DenseBincount": lambda step: Fact((*step.dims(0)[:-1], step.scalar(1))),
     "L2Loss": lambda step: SCALAR,
     "SoftmaxCrossEntropyWithLogits": _cross_entropy,
     "SparseSoftmaxCrossEntropyWithLogits": _sparse_cross_entropy,
@@ -150,7 +155,7 @@ RULES: dict[str, Rule] = {
         "SparseSegmentSum",
         lambda step: Fact((None, *step.dims(0)[1:])),
     ),
-    "BroadcastGradientArgs": broadcast_gradient_axes,
+    "BroadcastGradientArgs": _broadcast_gradient_axes,
     **for_each(
         "FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient",
         lambda step: [Fact(fact.shape) for fact in step.given[1:]],

@@ -8,6 +8,13 @@ from modelgate.analysis.shapes.facts import Elements, Fact, Rule, Step, UnknownE
 from modelgate.analysis.shapes.tensorflow import slicing
 from modelgate.analysis.shapes.tensorflow.arithmetic import like, with_range
 
+SHAPED_BY_FIRST = (
+    "Empty RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal ParameterizedTruncatedNormal "
+    "StatelessRandomUniform StatelessRandomUniformV2 StatelessRandomUniformInt StatelessRandomUniformIntV2 "
+    "StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2 StatelessRandomNormal StatelessRandomNormalV2 "
+    "StatelessTruncatedNormal StatelessTruncatedNormalV2 StridedSliceGrad"
+)
+
 
 def shape_of(fact: Fact) -> Fact:
     return Fact((None,)) if fact.shape is None else algebra.vector(fact.shape)
@@ -19,6 +26,13 @@ def shaped_by(index: int) -> Rule:
 
 def _filled_like(value: int) -> Rule:
     return lambda step: algebra.expand(Fact((), (value,)), step.dims(0))
+
+
+def _broadcast_to(step: Step) -> Fact:
+    target = step.sizes(1)
+    own = tuple(None if size == 1 else size for size in step[0].shape or ())
+    shape = algebra.same_shape(target, (None,) * (len(target) - len(own)) + own)
+    return algebra.expand(step[0], shape or ())
 
 
 def _reshape(step: Step) -> Fact:
@@ -88,16 +102,21 @@ def _one_hot(step: Step) -> Fact:
     return Fact(tuple(shape))
 
 
+def _block_shape(step: Step) -> tuple[Elements, int]:
+    """And the position of the input that has the paddings or the crops."""
+    return (step.partial(1), 2) if step.has(2) else ((step.attr("block_size"),) * 2, 1)
+
+
 def _space_to_batch(step: Step) -> Fact:
-    shape, blocks = step.dims(0), step.partial(1)
-    padded = map(algebra.plus, shape[1:], *paddings(step, 2, len(blocks)))
+    shape, (blocks, margins) = step.dims(0), _block_shape(step)
+    padded = map(algebra.plus, shape[1:], *paddings(step, margins, len(blocks)))
     spatial = map(algebra.split_evenly, padded, blocks)
     return Fact((algebra.times(shape[0], *blocks), *spatial, *shape[1 + len(blocks) :]))
 
 
 def _batch_to_space(step: Step) -> Fact:
-    shape, blocks = step.dims(0), step.partial(1)
-    cropped = map(algebra.plus, *paddings(step, 2, len(blocks)))
+    shape, (blocks, margins) = step.dims(0), _block_shape(step)
+    cropped = map(algebra.plus, *paddings(step, margins, len(blocks)))
     whole = map(algebra.times, shape[1:], blocks)
     spatial = (algebra.plus(size, crop and -crop) for size, crop in zip(whole, cropped, strict=True))
     return Fact((algebra.split_evenly(shape[0], count(blocks)), *spatial, *shape[1 + len(blocks) :]))
@@ -127,16 +146,24 @@ def _stitch(step: Step) -> Fact:
         for at in range(half)
         for place, item in zip(step.values(at), step[half + at].value or (), strict=False)
     }
-    shape = (max((place for each in places for place in each or ()), default=-1) + 1, *rest)
-    return Fact(shape, tuple(map(items.get, range(shape[0]))) if not rest and folding.is_small(shape) else None)
+    length = max((place for each in places for place in each or ()), default=-1) + 1
+    shape = (length, *rest)
+    return Fact(shape, tuple(map(items.get, range(length))) if not rest and folding.is_small(shape) else None)
 
 
 def _list_difference(step: Step) -> list[Fact]:
     items, removed = step.known(0), step.known(1)
     if items is None or removed is None:
         return [Fact((None,))] * 2
-    kept = [at for at, item in enumerate(items) if item not in set(removed)]
+    gone = set(removed)
+    kept = [at for at, item in enumerate(items) if item not in gone]
     return [algebra.vector([items[at] for at in kept]), algebra.vector(kept)]
+
+
+def _unique(step: Step) -> list[Fact]:
+    items = step.known(0)
+    distinct = Fact((None,)) if items is None else algebra.vector(list(dict.fromkeys(items)))
+    return [distinct, Fact(step.dims(0, 1)), Fact(distinct.shape)]
 
 
 def _invert_permutation(step: Step) -> Fact:
@@ -176,7 +203,7 @@ RULES: dict[str, Rule] = {
     **for_each("Identity RefIdentity", lambda step: step[0]),
     **for_each(
         "StopGradient PreventGradient Snapshot DeepCopy GuaranteeConst DebugGradientIdentity DebugIdentityV2 Print "
-        "Exit RefExit NextIteration RefNextIteration LoopCond XlaSharding",
+        "Exit RefExit NextIteration RefNextIteration XlaSharding",
         lambda step: step[0],
     ),
     "IdentityN": lambda step: step.given,
@@ -187,17 +214,11 @@ RULES: dict[str, Rule] = {
     "ZerosLike": _filled_like(0),
     "OnesLike": _filled_like(1),
     "Fill": lambda step: algebra.expand(step[1], step.sizes(0)),
-    "BroadcastTo": lambda step: algebra.expand(step[0], step.sizes(1)),
+    "BroadcastTo": _broadcast_to,
     "BroadcastArgs": lambda step: algebra.vector(algebra.broadcast(step.sizes(0), step.sizes(1))),
     "Range": lambda step: algebra.arange(step.scalar(0), step.scalar(1), step.scalar(2)),
     "LinSpace": lambda step: Fact((step.scalar(2),)),
-    **for_each(
-        "Empty RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal ParameterizedTruncatedNormal "
-        "StatelessRandomUniform StatelessRandomUniformV2 StatelessRandomUniformInt StatelessRandomUniformIntV2 "
-        "StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2 StatelessRandomNormal StatelessRandomNormalV2 "
-        "StatelessTruncatedNormal StatelessTruncatedNormalV2 StridedSliceGrad",
-        shaped_by(0),
-    ),
+    **for_each(SHAPED_BY_FIRST, shaped_by(0)),
     **for_each("RandomGamma RandomPoissonV2", lambda step: Fact(step.sizes(0) + step.dims(1))),
     **for_each("Multinomial StatelessMultinomial", lambda step: Fact((step.dims(0, 2)[0], step.scalar(1)))),
     "StatelessRandomGetKeyCounter": lambda step: [Fact((1,)), Fact((2,))],
@@ -224,8 +245,8 @@ RULES: dict[str, Rule] = {
     **for_each("Pad PadV2 MirrorPad", _pad),
     "MirrorPadGrad": _unpad,
     "OneHot": _one_hot,
-    "SpaceToBatchND": _space_to_batch,
-    "BatchToSpaceND": _batch_to_space,
+    **for_each("SpaceToBatch SpaceToBatchND", _space_to_batch),
+    **for_each("BatchToSpace BatchToSpaceND", _batch_to_space),
     "SpaceToDepth": _blocks(to_depth=True),
     "DepthToSpace": _blocks(to_depth=False),
     **for_each("DynamicStitch ParallelDynamicStitch", _stitch),
@@ -234,7 +255,7 @@ RULES: dict[str, Rule] = {
     "InvertPermutation": _invert_permutation,
     "ReverseV2": _reverse,
     "Where": lambda step: Fact((None, _rank(step[0]))),
-    **for_each("Unique UniqueWithCounts", lambda step: [Fact((None,)), Fact(step.dims(0, 1)), Fact((None,))]),
+    **for_each("Unique UniqueWithCounts", _unique),
     "Bitcast": _bitcast,
     "Diag": lambda step: Fact(dims(step[0]) * 2),
     "DiagPart": lambda step: Fact(step.dims(0)[: len(step.dims(0)) // 2]),

@@ -7,7 +7,7 @@ from typing import Any
 
 from modelgate.analysis.shapes import algebra, products
 from modelgate.analysis.shapes.facts import Dims, Fact, Inferred, Rule, Size, Step, dims, for_each
-from modelgate.analysis.shapes.tensorflow.arithmetic import broadcast_gradient_axes, like, with_range
+from modelgate.analysis.shapes.tensorflow.arithmetic import like, with_range
 from modelgate.analysis.shapes.tensorflow.arrays import paddings, shaped_by
 
 
@@ -49,8 +49,8 @@ def _pool(step: Step) -> Fact:
 
 
 def _patches(step: Step) -> Fact:
-    shape, window = step.dims(0, 4), step.attr("ksizes")[1:3]
-    return _slide(step, shape, window, algebra.times(shape[3], *window))
+    shape, window = step.dims(0, len(step.attr("ksizes"))), step.attr("ksizes")[1:-1]
+    return _slide(step, shape, window, algebra.times(shape[-1], *window))
 
 
 def _input_gradient(step: Step) -> Fact:
@@ -98,7 +98,7 @@ def _lstm_cell(step: Step) -> list[Fact]:
 
 
 def _block_lstm(step: Step) -> list[Fact]:
-    return [Fact((*step.dims(1, 3)[:2], algebra.split_evenly(*step.dims(8, 1), 4)))] * 7
+    return [Fact((*step.dims(1, 3)[:2], algebra.split_evenly(step.dims(8, 1)[0], 4)))] * 7
 
 
 def _padded(step: Step, data: Fact, index: int) -> Inferred:
@@ -127,7 +127,7 @@ RULES: dict[str, Rule] = {
     **for_each("AvgPool AvgPool3D MaxPool MaxPool3D MaxPoolV2", _pool),
     "MaxPoolWithArgmax": lambda step: [_pool(step)] * 2,
     **for_each("QuantizedAvgPool QuantizedMaxPool", with_range(_pool)),
-    "ExtractImagePatches": _patches,
+    **for_each("ExtractImagePatches ExtractVolumePatches", _patches),
     **for_each("AvgPoolGrad AvgPool3DGrad", shaped_by(0)),
     **for_each(
         "MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad MaxPoolGradWithArgmax LRN LRNGrad BatchNormWithGlobalNormalization "
@@ -151,5 +151,4 @@ WHEN_RUN: dict[str, Rule] = {
     # The last output is scratch space for training on a GPU.
     "FusedBatchNormV3": lambda step: [*_batch_norm(step), Fact((0,))],
     **for_each("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", _checked_input_gradient),
-    "BroadcastGradientArgs": lambda step: [fact.content or fact for fact in broadcast_gradient_axes(step)],
 }

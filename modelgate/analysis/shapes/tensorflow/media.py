@@ -30,6 +30,11 @@ def _combined_suppression(step: Step) -> list[Fact]:
     return [Fact((batch, most, 4)), Fact((batch, most)), Fact((batch, most)), Fact((batch,))]
 
 
+def _crops(step: Step) -> Fact:
+    boxes = algebra.same_size(step.dims(1, 2)[0], *step.dims(2, 1))
+    return Fact((boxes, *step.sizes(3, 2), step.dims(0, 4)[3]))
+
+
 def _spectrogram(step: Step) -> Fact:
     (samples, channels), window = step.dims(0, 2), step.attr("window_size")
     frames = None if samples is None else max(1 + (samples - window) // step.attr("stride"), 0)
@@ -68,7 +73,7 @@ RULES: dict[str, Rule] = {
     "ScaleAndTranslate": resize,
     "QuantizedResizeBilinear": with_range(resize),
     **for_each("ResizeBilinearGrad ResizeBicubicGrad", like(1)),
-    "CropAndResize": lambda step: Fact((step.dims(1, 2)[0], *step.sizes(3, 2), step.dims(0, 4)[3])),
+    "CropAndResize": _crops,
     **for_each(
         "ImageProjectiveTransformV2 ImageProjectiveTransformV3",
         lambda step: Fact((step.dims(0, 4)[0], *step.sizes(2, 2), step.dims(0, 4)[3])),
@@ -80,6 +85,7 @@ RULES: dict[str, Rule] = {
     "DecodeImage": lambda step: Fact(
         None if step.attr("expand_animations") else (None, None, _fixed(step, "channels"))
     ),
+    **for_each("ExtractGlimpse ExtractGlimpseV2", resize),
     "ExtractJpegShape": lambda step: Fact((3,)),
     "SampleDistortedBoundingBoxV2": lambda step: [Fact((3,)), Fact((3,)), Fact((1, 1, 4))],
     **for_each(

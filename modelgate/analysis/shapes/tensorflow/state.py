@@ -20,7 +20,7 @@ from modelgate.analysis.shapes.tensorflow.arithmetic import like
 from modelgate.analysis.shapes.tensorflow.arrays import shape_of
 
 _SCALARS = (
-    "IsVariableInitialized VarIsInitializedOp CountUpTo ResourceCountUpTo ShardedFilename ShardedFilespec "
+    "LoopCond IsVariableInitialized VarIsInitializedOp CountUpTo ResourceCountUpTo ShardedFilename ShardedFilespec "
     "ScalarSummary HistogramSummary ImageSummary AudioSummary AudioSummaryV2 TensorSummary TensorSummaryV2 "
     "MergeSummary StringFormat ReadFile EncodeJpeg EncodePng EncodeWav SerializeTensor Timestamp "
     "IteratorToStringHandle SerializeIterator MultiDeviceIteratorToStringHandle MultiDeviceIteratorInit "
