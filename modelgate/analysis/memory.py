@@ -66,7 +66,7 @@ def _timeline(analysis: Analysis) -> Timeline:
     points = [Point(graph, op, live) for (graph, op), live in zip(run.ops, accumulate(changes), strict=False)]
     at = max(range(len(points)), key=lambda index: points[index].live_bytes, default=0)
     alive = [(life.name, life.size) for life in run.lives if life.first <= at <= life.last and life.size]
-    return Timeline(points, points[at] if points else None, alive, run.incomplete)
+    return Timeline(points, points[at] if points else None, alive, run.incomplete or run.unsized)
 
 
 class _Run:
@@ -75,6 +75,8 @@ class _Run:
         self.ops: list[tuple[Graph, Op]] = []
         self.lives: list[_Life] = []
         self.incomplete: str | None = None
+        # A string or a list: the last cause to name, as the user can do least about it.
+        self.unsized: str | None = None
         self._room = _MOST_CALLED_STEPS + sum(len(graph.ops) for graph in known.model.graphs.values())
         entry = known.entry
         scope: _Scope = {key: self._born(entry, key, 0) for key in entry.graph.inputs}
@@ -137,10 +139,11 @@ class _Run:
         name, elements, size = frame.graph.tensor(key).name, fact.elements, 0
         if fact.dtype in dtypes.BITS and elements is not None:
             size = dtypes.byte_size(fact.dtype, elements)
-        elif self.incomplete is None and elements != 0:
+        elif fact.cause and (fact.dtype is None or fact.dtype in dtypes.BITS):
+            self._lacks(fact.cause)
+        elif self.unsized is None and elements != 0:
             kind = f"a {fact.dtype}" if fact.dtype else "of an unknown type"
-            unsized = f"{display.shorten(name)} is {kind}, so its size is not fixed; {ALLOW}"
-            self._lacks(fact.cause if fact.cause and fact.dtype in (*dtypes.BITS, None) else unsized)
+            self.unsized = f"{display.shorten(name)} is {kind}, so its size is not fixed; {ALLOW}"
         self.lives.append(_Life(name, size, when, when))
         return self.lives[-1]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from modelgate import display
+from modelgate import display, limits
 from modelgate.model import Graph, Op, TensorKey
 
 Size = int | None
@@ -144,7 +144,7 @@ class Step:
 
 def dims(fact: Fact, rank: int | None = None) -> Dims:
     if fact.shape is None:
-        if rank is None:
+        if rank is None or rank > limits.RANK:
             raise UnknownError
         return (None,) * rank
     if rank is not None and len(fact.shape) != rank:

@@ -62,6 +62,8 @@ def for_inference(model: Model, given: Mapping[str, tuple[int, ...]]) -> Feeds:
                 if isinstance(shape[0], str):
                     named[shape[0]] = 1
         facts[port.tensor or 0] = _fact(port, shape, sizes)
+    if model.outputs_inferred and any(weight.kind == "variable" for weight in model.weights):
+        assumptions.append("with no signature, one inference is the whole graph, training and saving included")
     return Feeds(facts, named, list(dict.fromkeys(assumptions)), as_stored)
 
 

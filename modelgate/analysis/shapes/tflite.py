@@ -37,7 +37,7 @@ def infer(step: Step, graph: Graph, declared: bool) -> Inferred | None:
     op = step.op
     if op.type == "TFLite_Detection_PostProcess" and step.attr("max_detections"):
         # The converter does not know this operator, so the file stores no shapes for it.
-        found = (1, step.attr("max_detections") * step.attr("max_classes_per_detection", 1))
+        found = (1, algebra.times(step.attr("max_detections"), step.attr("max_classes_per_detection", 1)))
         raise UnknownOperatorError(Fact((*found, 4)), Fact(found), Fact(found), Fact((1,)))
     if op.domain == "custom" or op.type.startswith("BUILTIN_"):
         raise UnknownOperatorError

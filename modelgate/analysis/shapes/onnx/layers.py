@@ -37,7 +37,7 @@ def _channels(step: Step, rank: int) -> Size:
 def convolution(index: int = 1, dtype: str | None = None) -> Rule:
     def rule(step: Step) -> Fact:
         gives, takes, *kernel = step.dims(index, len(step.dims(0)) if step[index].shape is None else None)
-        products.check_channels(_channels(step, len(kernel) + 2), takes, step.attr("group", 1))
+        products.check_channels(_channels(step, len(kernel) + 2), takes, int(step.attr("group", 1)))
         return Fact(_slide(step, kernel, gives), dtype=step[7].dtype if index == 3 else dtype)
 
     return rule

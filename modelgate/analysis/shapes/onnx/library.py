@@ -29,11 +29,10 @@ def infer(step: Step) -> list[Fact] | None:
         return []
     names = [f"in{at}" if step.has(at) else "" for at in range(len(step.inputs))]
     node = helper.make_node(kind, names, [f"out{at}" for at in range(len(op.outputs))], domain=op.domain)
-    for name, declared in schema.attributes.items():
+    for name in schema.attributes:
         value = step.attr(name)
-        kind_code: Any = declared.type.value
-        if value is not None and not isinstance(value, TensorAttribute):
-            node.attribute.append(helper.make_attribute(name, value, attr_type=kind_code))
+        if value not in (None, ()) and not isinstance(value, TensorAttribute):
+            node.attribute.append(helper.make_attribute(name, value))
     values = {
         name: helper.make_tensor(name, _CODES[fact.dtype or ""], [size or 0 for size in fact.shape or ()], fact.value)
         for name, fact in inputs.items()
