@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 from modelgate import display, limits
@@ -39,6 +40,7 @@ class _Document:
 class BaselineBase:
     def __init__(self, path: str, disk: Tree) -> None:
         self._disk, anchor = disk, _anchor()
+        self._digest = cache(partial(content.digest, disk))
         models = (replace(each, path=normalize(os.path.join(anchor, each.path))) for each in _load(path))
         self._models = {each.path: each for each in models}
 
@@ -47,6 +49,9 @@ class BaselineBase:
 
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
         return (path for path in self._models if path in passed_over or not named_files(self._disk, path))
+
+    def size(self, old: str) -> int:
+        return self._models[old].metrics.get("file_bytes") or 0
 
     def looks_same(self, old: str, new: str) -> bool:
         return self._has_files(old, named_files(self._disk, new))
@@ -62,7 +67,7 @@ class BaselineBase:
 
     def _has_files(self, old: str, files: Collection[str]) -> bool:
         saved, size = self._models[old], sum(content.size(self._disk.stored(path)) for path in files)
-        return saved.metrics.get("file_bytes") == size and saved.digest == content.digest(self._disk, files)
+        return self.size(old) == size and saved.digest == self._digest(frozenset(files))
 
 
 class Recorder:

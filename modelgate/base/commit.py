@@ -11,7 +11,7 @@ from modelgate import discovery, loading, readers
 from modelgate.analysis.comparison import capture
 from modelgate.analysis.comparison.snapshot import Snapshot
 from modelgate.analysis.metrics import Analysis
-from modelgate.base.source import named_files
+from modelgate.base.source import named_files, named_size
 from modelgate.config import settings as config_settings
 from modelgate.config.config import Config
 from modelgate.config.finder import Configs
@@ -49,6 +49,9 @@ class CommitBase:
             is_main = path == main or (parent(path) == main and posixpath.basename(path).startswith("saved_model."))
             if main and is_main and not self._was_excluded(main):
                 yield main
+
+    def size(self, old: str) -> int:
+        return named_size(self.tree, old)
 
     def looks_same(self, old: str, new: str) -> bool:
         before, after = named_files(self.tree, old), named_files(self._disk, new)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from modelgate import discovery, readers
@@ -13,9 +13,8 @@ from modelgate.analysis.comparison.snapshot import Snapshot
 from modelgate.analysis.metrics import Analysis
 from modelgate.base import loosening, renames
 from modelgate.base.commit import CommitBase
-from modelgate.base.source import Source
+from modelgate.base.source import Source, named_size
 from modelgate.config import settings as config_settings
-from modelgate.config.config import Config
 from modelgate.config.settings import Settings
 from modelgate.errors import ConfigError, ModelgateError, NotAModelError, ReadError
 from modelgate.evaluation import NO_BASE
@@ -62,11 +61,13 @@ class History:
         present = {*self._selection.models, *self._selection.errors}
         added = [path for path in sorted(self._selection.models) if not self._source(path)]
         gone = {old: source for old, source in self._gone(()).items() if old not in present} if added else {}
+        old_size, new_size = cache(lambda old: gone[old].size(old)), cache(partial(named_size, self._selection.tree))
+        entries = cache(self._entries)
         self._renamed = renames.pair(
             sorted(gone),
             added,
-            lambda old, new: gone[old].looks_same(old, new),
-            self._same_entry,
+            lambda old, new: old_size(old) == new_size(new) and gone[old].looks_same(old, new),
+            lambda old, new: not entries(old, True).isdisjoint(entries(new, False)),
             lambda old: _or_none(lambda: gone[old].outline(old, self._request.fetch)),
             lambda new: _or_none(lambda: capture.outline(read(new))),
         )
@@ -168,23 +169,17 @@ class History:
             and any(discovery.data_owners(tree, [old]))
         )
 
-    def _same_entry(self, old: str, new: str) -> bool:
-        """One entry covers both, or the entry of the one was edited into that of the other."""
+    def _entries(self, path: str, is_old: bool) -> set[Hashable]:
+        """Two paths share one of these if one entry covers both, or the one's entry was edited into the other's."""
         try:
-            now = self._selection.configs.for_path(new)
-            before = self._commit.config(old) if self._commit else now
+            now = self._selection.configs.for_path(path)
+            before = self._commit.config(path) if self._commit else now
         except ConfigError:
-            return False
-        mine = now.entries_for(new)
-        if any(entry is other for entry in mine for other in now.entries_for(old)):
-            return True
-        return not _edited(before, old, now).isdisjoint(_edited(now, new, before))
-
-
-def _edited(config: Config, path: str, other: Config) -> set[int]:
-    """The positions of a model's entries whose paths the other config does not have."""
-    known, own = [loosening.paths_of(entry) for entry in other.entries], config.entries_for(path)
-    return {i for i, entry in enumerate(config.entries) if entry in own and loosening.paths_of(entry) not in known}
+            return set()
+        own, other = (before, now) if is_old else (now, before)
+        known, covering = [loosening.paths_of(entry) for entry in other.entries], own.entries_for(path)
+        edited = (i for i, each in enumerate(own.entries) if each in covering and loosening.paths_of(each) not in known)
+        return {*map(id, now.entries_for(path)), *((now.path, position) for position in edited)}
 
 
 def _or_none(read: Callable[[], Snapshot]) -> Snapshot | None:

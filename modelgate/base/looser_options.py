@@ -63,7 +63,8 @@ def _option(rule: str, name: str, old: _Value, new: _Value) -> Iterator[tuple[Lo
         elif before and (after.share > before.share or after.amount > before.amount):
             yield "limit", f"{name} raised from {old} to {new}"
     elif isinstance(before, bool) and isinstance(after, bool):
-        if after != name.startswith("require"):
+        # Of any other flag, neither way is known to be the stricter.
+        if after or not name.startswith("allow"):
             yield "option", f"{name} turned {'on' if after else 'off'}"
     elif _is_figure(before) and _is_figure(after):
         # `min-bytes` too: what is smaller is passed over.

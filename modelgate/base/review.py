@@ -8,7 +8,7 @@ from dataclasses import replace
 from modelgate import evaluation
 from modelgate.base import accept
 from modelgate.base.history import History, Standing
-from modelgate.base.source import named_files
+from modelgate.base.source import named_size
 from modelgate.config import settings as config_settings
 from modelgate.config.settings import Settings
 from modelgate.errors import ReadError
@@ -59,8 +59,7 @@ class Review:
             return None
         what = "this commit does not touch it" if self._in_hook else "neither it nor its settings changed"
         skipped = tuple(Skipped(rule, f"it is a Git LFS pointer, and {what}") for rule in settings.rules)
-        tree = self._selection.tree
-        metrics = Metrics({"file_bytes": sum(content.size(tree.stored(file)) for file in named_files(tree, path))})
+        metrics = Metrics({"file_bytes": named_size(self._selection.tree, path)})
         change: Change = "unchanged" if old == path else "renamed"
         return ModelResult(
             path, None, "skipped", metrics=metrics, skipped=skipped, change=change, base=Side(old, metrics)

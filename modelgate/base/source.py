@@ -8,6 +8,7 @@ from typing import Protocol
 from modelgate import readers
 from modelgate.analysis.comparison.snapshot import Snapshot
 from modelgate.config.settings import Settings
+from modelgate.files import content
 from modelgate.files.tree import Tree, join, parent
 from modelgate.model import Model
 from modelgate.readers.tensorflow.layout import saved_model_members
@@ -21,6 +22,9 @@ class Source(Protocol):
     def gone(self, passed_over: Collection[str]) -> Iterable[str]:
         """What may be models that are there no more. `passed_over` are files that are now something else."""
 
+    def size(self, old: str) -> int:
+        """Of the files that `looks_same` compares."""
+
     def looks_same(self, old: str, new: str) -> bool:
         """Without reading the model, so by the files that its name accounts for."""
 
@@ -31,6 +35,10 @@ class Source(Protocol):
 
     def snapshot(self, old: str, model: Model, settings: Settings) -> Snapshot:
         """Read in the way that `model` was. Raises ReadError."""
+
+
+def named_size(tree: Tree, main: str) -> int:
+    return sum(content.size(tree.stored(path)) for path in named_files(tree, main))
 
 
 def named_files(tree: Tree, main: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterable
 
 from modelgate.files import pointer
@@ -24,6 +23,8 @@ def sha256(file: File) -> str:
 
 
 def hashed(file: File, algorithm: str, prefix: bytes = b"") -> str:
+    import hashlib
+
     digest = hashlib.new(algorithm, prefix, usedforsecurity=False)
     for chunk in file.chunks(0, file.size, _CHUNK_BYTES):
         digest.update(chunk)
@@ -32,6 +33,8 @@ def hashed(file: File, algorithm: str, prefix: bytes = b"") -> str:
 
 def digest(tree: Tree, paths: Iterable[str]) -> str:
     """Of one file, what `sha256sum` prints. Of several, the SHA-256 of those, a line each in the order of the names."""
+    import hashlib
+
     each = [sha256(tree.stored(path)) for path in sorted(paths)]
     whole = each[0] if len(each) == 1 else hashlib.sha256("".join(f"{one}\n" for one in each).encode()).hexdigest()
     return f"sha256:{whole}"

@@ -45,7 +45,7 @@ def loosened(check):
         ("max-runtime-version: 2.9", "max-runtime-version: 2.14", "max-runtime-version: limit raised from 2.9 to 2.14"),
         ("max-runtime-version: 2.14", "max-runtime-version: 2.9", None),
         ("max-op-versions: {limits: {ADD: 2}}", "max-op-versions: {limits: {ADD: 1, MUL: 1}}", None),
-        ("float-fallback: {require-integer: true}", "", "float-fallback: require-integer turned off"),
+        ("max-ops: {limit: 9, allow-incomplete: true}", "max-ops: 9", None),
         ("signatures: [a, b]", "signatures: [a]", "signatures: no longer requires b"),
         ("outputs: [scores]", "outputs: [scores, tap]", "outputs: now expects tap"),
         ("outputs: [a, b]", "outputs: [b, a]", "outputs: now expects the order b, a"),

@@ -1,3 +1,4 @@
+import onnx
 import pytest
 
 from tests.diff.models import network, safetensors, values
@@ -106,6 +107,20 @@ def test_retyping(diff):
         ("float32", -328),
         ("float16", 164),
     ]
+
+
+def test_a_quantizer_that_reorders_operators_inserts_no_layer(diff):
+    model = onnx.load(network("a.onnx", (8, 6, 4, 2)))
+    for kernel in model.graph.initializer[::2]:
+        kernel.CopyFrom(onnx.numpy_helper.from_array(values(0, *kernel.dims, dtype="int8"), kernel.name))
+    for node in model.graph.node[:3]:
+        node.op_type = "Custom"
+    model.graph.node.reverse()
+    for index, node in enumerate(model.graph.node[1:]):
+        kernel = next(each for each in model.graph.initializer if each.name == node.input[1])
+        kernel.name = node.input[1] = f"q{index}"
+    onnx.save(model, "b.onnx")
+    assert [each["change"] for each in diff("a.onnx", "b.onnx")["weights"]] == ["retyped"] * 3
 
 
 def test_another_option_is_not_the_same_structure(diff):

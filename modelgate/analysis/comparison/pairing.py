@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple
 
+from modelgate import dtypes
 from modelgate.analysis.comparison import layers
 from modelgate.analysis.comparison.layers import Layer
 from modelgate.analysis.comparison.snapshot import Snapshot, StoredWeight
@@ -58,8 +59,9 @@ def pair(old: Snapshot, new: Snapshot) -> list[Pair]:
         return list(map(Pair, old.weights, new.weights))
     matching.by_unique_content()
     matching.by_place()
-    matching.by(lambda weight: (weight.name, weight.shape))
+    matching.by(lambda weight: (weight.name.removesuffix("_quantized"), weight.shape))
     matching.by(lambda weight: (weight.name, weight.op))
+    matching.by_quantized_shape()
     # What is left has moved, or is one of several with the same content.
     matching.by(lambda weight: _content(weight) if weight.digest else id(weight))
     sources = {target: old.weights[source] for source, target in matching.targets.items()}
@@ -112,6 +114,14 @@ class _Matching:
             {index: key(weight) for index, weight in enumerate(self._old.weights)},
             {index: key(weight) for index, weight in enumerate(self._new.weights)},
         )
+
+    def by_quantized_shape(self) -> None:
+        """A quantizer renames kernels and reorders their operators, but keeps their shapes."""
+        old, new = (
+            {i: (w.shape, dtypes.is_float(w.dtype) == is_old) for i, w in enumerate(side.weights) if len(w.shape) > 1}
+            for side, is_old in ((self._old, True), (self._new, False))
+        )
+        self._match(old, new)
 
     def _within(self, old: Layer, new: Layer) -> None:
         keys: list[Callable[[object, StoredWeight], Hashable]] = [lambda slot, weight: (slot, weight.shape)]
