@@ -11,7 +11,7 @@ from modelgate import dtypes, limits
 from modelgate.errors import ReadError
 from modelgate.files.tree import File
 from modelgate.model import Model, Weight
-from modelgate.readers.keras import HDF5_MAGIC, config, names
+from modelgate.readers.keras import HDF5_MAGIC, config, lambdas, names
 from modelgate.readers.keras.hdf5 import Contents, Dataset, read_contents
 from modelgate.readers.reader import json_object
 
@@ -50,6 +50,8 @@ def assemble(file: File, parts: Sequence[Contents], architecture: dict[str, Any]
     metadata = {key: value for key, value in parts[0].attributes.items() if key != "model_config"}
     if name := root.name or parts[0].group_names.get("vars"):
         metadata["name"] = name
+    if sources := lambdas.source_files(architecture):
+        metadata["lambda_sources"] = "\n".join(sources)
     weights = tuple(_weights(parts, root))
     return Model(file.path, "keras", {file.path: file.size}, weights, inputs=inputs, outputs=outputs, metadata=metadata)
 
