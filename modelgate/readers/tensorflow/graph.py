@@ -11,7 +11,7 @@ from modelgate import dtypes, limits
 from modelgate.errors import ReadError
 from modelgate.model import Graph, Op, Shape, Tensor, TensorKey, Weight
 from modelgate.readers.protobuf.weightless import Weightless
-from modelgate.readers.reader import unique_name
+from modelgate.readers.reader import text, unique_name
 from modelgate.readers.tensorflow import facts, protos
 
 _CONSTANTS = ("Const", "HostConst")
@@ -150,6 +150,11 @@ class _GraphReader:
         }
         return [self._op(node, inputs[name]) for name, node in self._nodes.items()]
 
+    def _strings(self, key: TensorKey) -> tuple[str, ...]:
+        """Those of a constant. A RestoreV2 has the shapes of its outputs in one."""
+        node = self._nodes.get(str(key).removesuffix(":0"))
+        return tuple(map(text, node.attr["value"].tensor.string_val)) if node and node.op == "Const" else ()
+
     def _op(self, node: Any, inputs: tuple[TensorKey, ...]) -> Op:
         name, kind = node.name, node.op
         waits_for = tuple(each[1:] for each in node.input if each.startswith("^"))
@@ -157,7 +162,9 @@ class _GraphReader:
             if other not in self._nodes and other not in self._spellings:
                 raise ReadError(self._path, f"dangling input: {name} waits for {other}, which is not in the graph")
         named = (kind, *protos.function_names(node)) if self._functions else ()
-        overrides = {"shape": self._tensors[f"{name}:0"].shape} if kind == "Placeholder" else {}
+        overrides: dict[str, Any] = {"shape": self._tensors[f"{name}:0"].shape} if kind == "Placeholder" else {}
+        if kind == "RestoreV2" and len(inputs) == 3:
+            overrides = {"shape_and_slices": self._strings(inputs[2])}
         return Op(
             name,
             kind,

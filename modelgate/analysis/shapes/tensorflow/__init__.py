@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from modelgate.analysis.shapes.facts import SCALAR, Fact, Inferred, Step, UnknownOperatorError
-from modelgate.analysis.shapes.tensorflow import arithmetic, arrays, importer, layers, media, state
+from modelgate.analysis.shapes.tensorflow import arithmetic, arrays, importer, layers, media, numerics, state
 from modelgate.model import Graph
 
-RULES = arithmetic.RULES | arrays.RULES | layers.RULES | media.RULES | state.RULES
+RULES = arithmetic.RULES | arrays.RULES | layers.RULES | media.RULES | numerics.RULES | state.RULES
 
 
 def infer(step: Step, graph: Graph, declared: bool) -> Inferred | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from modelgate.analysis.shapes import algebra, folding, products
 from modelgate.analysis.shapes.facts import SCALAR, Fact, Inferred, Rule, Step, UnknownError, for_each
 
-REDUCTIONS = ("All", "Any", "EuclideanNorm", "Max", "Mean", "Min", "Prod", "Sum")
+REDUCTIONS = ("All", "Any", "EuclideanNorm", "Max", "Mean", "Min", "Prod", "ReduceJoin", "Sum")
 _UNARY = (
     "Abs Acos Acosh Angle Asin Asinh Atan Atanh BesselI0 BesselI0e BesselI1 BesselI1e Ceil ComplexAbs Conj Cos Cosh "
     "Digamma Elu Erf Erfc Erfinv Exp Expm1 Floor Imag Inv Invert IsFinite IsInf IsNan LeakyRelu Lgamma Log Log1p "
@@ -138,11 +138,7 @@ RULES: dict[str, Rule] = {
     "SparseTensorDenseMatMul": lambda step: Fact(
         products.matmul(step.sizes(2, 2), step.dims(3, 2), step.attr("adjoint_a"), step.attr("adjoint_b"))
     ),
-    **for_each("MatrixSolve MatrixTriangularSolve", like(1)),
-    "MatrixDeterminant": lambda step: Fact(step.dims(0)[:-2]),
     "NthElement": lambda step: Fact(step.dims(0)[:-1]),
-    "Bincount": lambda step: Fact((step.scalar(1),)),
-    "DenseBincount": lambda step: Fact((*step.dims(0)[:-1], step.scalar(1))),
     "L2Loss": lambda step: SCALAR,
     "SoftmaxCrossEntropyWithLogits": _cross_entropy,
     "SparseSoftmaxCrossEntropyWithLogits": _sparse_cross_entropy,

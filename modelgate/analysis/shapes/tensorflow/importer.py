@@ -29,8 +29,13 @@ _AXES_INPUTS = dict.fromkeys((*REDUCTIONS, "Transpose"), 1)
 def infer(step: Step, graph: Graph, rule: Rule) -> Inferred:
     if step.op.type in _SIZED_BY_VALUES or any(map(_is_evaluated, step.inputs)):
         return _with_evaluated(step, rule)
+    if step.op.type == "ShapeN":
+        # Unlike Shape, it is never evaluated.
+        return [fact._replace(content=_FROM_PARTIAL if fact.value else None) for fact in _listed(rule(step))]
     if not any(map(_is_partial, step.inputs)):
         return rule(step)
+    if step.op.type == "Slice":
+        return _slice(step, rule)
     kind, source = step.op.type, graph.producers.get(step.op.inputs[0] or "")
     joins = kind in ("Cast", "Concat", "ConcatV2")
     cuts = kind in ("StridedSlice", "Unpack")
@@ -47,6 +52,15 @@ def infer(step: Step, graph: Graph, rule: Rule) -> Inferred:
         fact if of_shape and fact.shape == () else fact._replace(content=_FROM_PARTIAL if fact.value else None)
         for fact in facts
     ]
+
+
+def _slice(step: Step, rule: Rule) -> list[Fact]:
+    """Its start may be partly known, but -1 means "the rest" only among lengths that are all constant."""
+    data, starts, lengths = step.given
+    if _is_partial(lengths):
+        lengths = Fact(lengths.shape, step.sizes(2))
+    step.inputs = [Fact(data.shape), starts, lengths]
+    return _listed(rule(step))
 
 
 def _with_evaluated(step: Step, rule: Rule) -> list[Fact]:

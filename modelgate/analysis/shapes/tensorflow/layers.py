@@ -34,6 +34,8 @@ def _convolve(step: Step, data: Fact, kernel: Fact, depthwise: bool = False) -> 
     # Axes before the batch are further batch axes.
     outer, shape = shape[:-rank], dims(Fact(shape[-rank:]), rank)
     products.check_channels(shape[_channel_axis(step, rank)], takes, 1 if depthwise else None)
+    if depthwise:
+        takes = algebra.same_size(takes, shape[_channel_axis(step, rank)])
     return Fact(outer + dims(_slide(step, shape, spatial, algebra.times(takes, gives) if depthwise else gives)))
 
 
@@ -46,6 +48,12 @@ def _pool(step: Step) -> Fact:
     shape, axis = step.dims(0, len(window)), _channel_axis(step, len(window))
     channels = products.window(shape[axis], window[axis], (strides or step.attr("strides"))[axis], 1, "VALID")
     return _slide(step, shape, algebra.replaced(window, axis)[1:], channels, strides)
+
+
+def _fractional_pool(step: Step) -> list[Fact]:
+    pairs = zip(step.dims(0, 4), step.attr("pooling_ratio"), strict=True)
+    shape = tuple(None if size is None else int(size / ratio) for size, ratio in pairs)
+    return [Fact(shape), Fact(shape[1:2]), Fact(shape[2:3])]
 
 
 def _patches(step: Step) -> Fact:
@@ -125,6 +133,7 @@ RULES: dict[str, Rule] = {
         lambda step: Fact(step.sizes(1, len(step.attr("strides")))),
     ),
     **for_each("AvgPool AvgPool3D MaxPool MaxPool3D MaxPoolV2", _pool),
+    **for_each("FractionalAvgPool FractionalMaxPool", _fractional_pool),
     "MaxPoolWithArgmax": lambda step: [_pool(step)] * 2,
     **for_each("QuantizedAvgPool QuantizedMaxPool", with_range(_pool)),
     **for_each("ExtractImagePatches ExtractVolumePatches", _patches),

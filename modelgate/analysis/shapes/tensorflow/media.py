@@ -62,6 +62,11 @@ def _parsed(step: Step, batch: Dims) -> list[Fact]:
     return sparse + dense + [_LIST] * len(ragged) + [splits] * len(ragged)
 
 
+def _beam_search(step: Step) -> list[Fact]:
+    paths = len(step.op.outputs) // 3
+    return [*(part for part in _sparse(2) for _ in range(paths)), Fact((step.dims(0, 3)[1], paths))]
+
+
 def _joined(step: Step) -> Fact:
     """Scalars are repeated."""
     shapes = [fact.shape for fact in step.given if fact.shape != ()]
@@ -100,6 +105,7 @@ RULES: dict[str, Rule] = {
     **{f"RFFT{suffix}": real_fft(rank, True) for rank, suffix in enumerate(("", "2D", "3D"), 1)},
     **{f"IRFFT{suffix}": real_fft(rank, False) for rank, suffix in enumerate(("", "2D", "3D"), 1)},
     "CTCLoss": lambda step: [Fact(step.dims(0, 3)[1:2]), Fact(step.dims(0, 3))],
+    "CTCBeamSearchDecoder": _beam_search,
     "CTCGreedyDecoder": lambda step: [*_sparse(2), Fact((step.dims(0, 3)[1], 1))],
     **for_each(
         "AdjustContrastv2 AdjustHue AdjustSaturation RGBToHSV HSVToRGB DrawBoundingBoxes DrawBoundingBoxesV2 FFT FFT2D "

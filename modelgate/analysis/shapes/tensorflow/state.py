@@ -78,6 +78,20 @@ def _dequeue(step: Step) -> list[Fact]:
     return found
 
 
+def _table(step: Step) -> Fact:
+    return Fact((), content=Fact(step.attr("value_shape", ())))
+
+
+def _slice_shape(spec: str) -> Dims | None:
+    """`10 4 0,3:-` is three rows of a 10x4 variable."""
+    if not spec:
+        return None
+    *whole, cuts = spec.split()
+    return tuple(
+        int(size if cut == "-" else cut.split(",")[1]) for size, cut in zip(whole, cuts.split(":"), strict=True)
+    )
+
+
 def _array(step: Step) -> list[Fact]:
     element = Fact(step.attr("element_shape"))
     trusted = element.elements is not None or step.attr("identical_element_shapes")
@@ -147,7 +161,9 @@ RULES: dict[str, Rule] = {
         _by_attribute("output_shapes"),
     ),
     **for_each("FIFOQueueV2 PaddingFIFOQueueV2 RandomShuffleQueueV2", _queue),
-    **for_each("QueueDequeueV2 QueueDequeueManyV2 QueueDequeueUpToV2", _dequeue),
+    **for_each("MutableHashTableV2 MutableHashTableOfTensorsV2 MutableDenseHashTableV2", _table),
+    "LookupTableFindV2": lambda step: Fact(step.dims(1) + dims(_content(step))),
+    "RestoreV2": lambda step: [Fact(_slice_shape(spec)) for spec in step.attr("shape_and_slices", ())],
     **for_each("MatchingFiles", lambda step: Fact((None,))),
     "ReaderReadUpToV2": lambda step: [Fact((None,))] * 2,
     "RngReadAndSkip": lambda step: Fact((3,)),
@@ -175,6 +191,7 @@ RULES: dict[str, Rule] = {
 # What the importer leaves unknown, but a run settles.
 WHEN_RUN: dict[str, Rule] = {
     "PlaceholderWithDefault": _default,
+    **for_each("QueueDequeueV2 QueueDequeueManyV2 QueueDequeueUpToV2", _dequeue),
     "TensorListStack": lambda step: _stack_list(step, _length(step)),
     **for_each("Switch RefSwitch", lambda step: [step[0]] * 2),
     **for_each("LookupTableFind LookupTableFindV2", lambda step: Fact(step.dims(1) if step[2].shape == () else None)),
