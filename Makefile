@@ -3,7 +3,7 @@ VENV ?= .venv
 FUZZ_SECONDS ?= 600
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint generated benchmark fuzz
+.PHONY: demo test test-lowest lint generated benchmark fuzz
 
 $(VENV)/installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
@@ -15,6 +15,13 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed
 	$(BIN)/python -m pytest --numprocesses auto
+
+# In an environment of its own, with the oldest dependencies that pyproject.toml allows. Use PYTHON=python3.10.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	.venv-lowest/bin/python -m pip install --quiet --editable . $$($(PYTHON) scripts/lowest_versions.py) \
+		cmarkgfm flatbuffers hypothesis pytest pytest-xdist
+	.venv-lowest/bin/python -m pytest --numprocesses auto -m "not slow"
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check
