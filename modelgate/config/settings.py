@@ -90,8 +90,9 @@ def _setting(line: RuleLine, demanded: bool) -> RuleSetting:
     for option in rule.options:
         if option.required and option.name not in values:
             raise ConfigError(f"{line.location}: {rule.name} needs `{option.name}`: {option.kind.title}.")
-    if rule.options and not rule.has_main_option and not any(option.name in values for option in rule.options):
-        raise ConfigError(f"{line.location}: {rule.name} needs an option. `modelgate rules {rule.name}` lists them.")
+    if rule.needs_one_of and values.keys().isdisjoint(rule.needs_one_of):
+        names = ", ".join(f"`{name}`" for name in rule.needs_one_of)
+        raise ConfigError(f"{line.location}: {rule.name} needs an option: at least one of {names}.")
     main = line.nodes.get(rule.main_option.name) if rule.main_option else None
     return RuleSetting(
         rule=rule,

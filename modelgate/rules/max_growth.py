@@ -52,6 +52,7 @@ def _allowance(metric: Metric) -> Kind:
     Option("allow-incomplete", FLAG, "Compare lower bounds as if they were the figures.", default=False),
     needs_base=True,
     has_main_option=False,
+    needs_one_of=(metric.key for metric in METRICS.values()),
 )
 def max_growth(target: Target, allow_incomplete: bool, **allowances: Allowance | None) -> Outcome:
     """Limits how much a model grows over its base.
@@ -71,12 +72,10 @@ def max_growth(target: Target, allow_incomplete: bool, **allowances: Allowance |
     asked = [(METRICS[name], allowance) for name, allowance in allowances.items() if allowance is not None]
     figures = target.compared.new.metrics
     measurable = [(metric, allowance) for metric, allowance in asked if figures.get(metric.name) is not None]
-    if not asked:
-        yield Problem("no metric is given; name one, as in {file-bytes: 5%}", unchecked=True)
     for metric, allowance in measurable:
         yield from _check(target, metric, allowance, allow_incomplete)
     if absent := [metric.title for metric, _ in asked if figures.get(metric.name) is None]:
-        raise NotApplicableError(f"a {target.model.format} file has no {' or '.join(absent)} to measure")
+        raise NotApplicableError(f"the {target.model.format} format has no {' or '.join(absent)} to measure")
 
 
 def _check(target: Target, metric: Metric, allowance: Allowance, allow_incomplete: bool) -> Outcome:
@@ -84,7 +83,7 @@ def _check(target: Target, metric: Metric, allowance: Allowance, allow_incomplet
     before, after = old.metrics.get(metric.name), new.metrics[metric.name] or 0
     if before is None:
         cause = old.missing or (
-            f"a {old.format} file has none" if metric.name in old.metrics else "save the baseline again"
+            f"the {old.format} format has none" if metric.name in old.metrics else "save the baseline again"
         )
         yield Problem(f"the base's {metric.title} is not known: {cause}", metric.key, unchecked=True)
         return

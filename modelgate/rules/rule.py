@@ -71,6 +71,8 @@ class Rule(NamedTuple):
     # It compares with a base, and is skipped without one.
     needs_base: bool = False
     has_main_option: bool = True
+    # Options of which a config must give at least one.
+    needs_one_of: tuple[str, ...] = ()
 
     @property
     def main_option(self) -> Option | None:
@@ -83,12 +85,17 @@ class Rule(NamedTuple):
 
 
 def rule(
-    name: str, *options: Option, needs_base: bool = False, has_main_option: bool = True
+    name: str,
+    *options: Option,
+    needs_base: bool = False,
+    has_main_option: bool = True,
+    needs_one_of: Iterable[str] = (),
 ) -> Callable[[Callable[..., Outcome]], Rule]:
     """Declare a rule. The function's docstring is its page."""
 
     def declare(check: Callable[..., Outcome]) -> Rule:
         summary, _, rest = (check.__doc__ or "").partition("\n")
-        return Rule(name, f"{summary}\n{textwrap.dedent(rest)}".strip(), options, check, needs_base, has_main_option)
+        docs = f"{summary}\n{textwrap.dedent(rest)}".strip()
+        return Rule(name, docs, options, check, needs_base, has_main_option, tuple(needs_one_of))
 
     return declare
