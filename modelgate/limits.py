@@ -6,8 +6,8 @@ from modelgate.errors import ReadError
 
 NESTING_DEPTH = 100
 RANK = 254
-OPERATORS = 2_000_000
-TENSORS = 2_000_000
+OPERATORS = 1_000_000
+TENSORS = 1_000_000
 OUTPUTS = 100_000
 # What is left of a graph or a header once the weights are skipped.
 STRUCTURE_BYTES = 256 * 2**20

@@ -78,6 +78,8 @@ def read(tree: Tree, path: str, options: ReadOptions) -> Model:
         if certain:
             raise ReadError(error.path, error.cause) from error
         raise
+    except MemoryError as error:
+        raise ReadError(path, "its graph or header does not fit in memory", "Check it with more memory.") from error
     shards.layout.require_whole(tree, path)
     return model
 

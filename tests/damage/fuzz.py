@@ -29,6 +29,11 @@ MODEL = FIXTURES / "core/kws.tflite"
 # What else users hand to modelgate, and the command that reads it.
 DOCUMENTS = [
     (ROOT / "examples/modelgate.yaml", ["check", MODEL, "--config"]),
+    (FIXTURES / "reports/version-1.json", ["report", "--format", "markdown"]),
+    (FIXTURES / "diff/baseline-1.json", ["check", FIXTURES / "diff/deeper.onnx", "--baseline"]),
+    (FIXTURES / "profile/step0.runmeta", ["profile", FIXTURES / "profile/train.pb", "--trace"]),
+    (FIXTURES / "profile/train.oplog", ["profile", FIXTURES / "profile/train.pb", "--view", "code", "--op-log"]),
+    (FIXTURES / "profile/torch.ort.json", ["profile", FIXTURES / "profile/torch.onnx", "--trace"]),
 ]
 
 

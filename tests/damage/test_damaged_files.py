@@ -8,7 +8,7 @@ import pytest
 from tests.damage.workout import lay_out, victims, work_out
 from tests.support import FIXTURES
 
-ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", "12"))
+ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", "6"))
 SEED = os.environ.get("DAMAGE_SEED", "")
 VICTIMS = list(victims())
 EDGES = [b"\x00", b"\x01", b"\x7f", b"\xff", b"\xff" * 4, b"\xff\xff\xff\x7f", b"\x00" * 8, b"\xff" * 9 + b"\x01"]

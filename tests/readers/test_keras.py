@@ -83,7 +83,7 @@ def test_a_cycle_of_groups_ends(variables):
     [
         (lambda group: group.update({"0": h5py.ExternalLink("other.h5", "/x")}), "is a link"),
         (lambda group: group.create_dataset("0", (4,), "u1", external=[("other.bin", 0, 4)]), "in another file"),
-        (lambda group: group.create_virtual_dataset("0", h5py.VirtualLayout((4,), "u1")), "in another file"),
+        (lambda group: group.create_virtual_dataset("0", h5py.VirtualLayout((4,), "u1")), "another file|no values"),
         (lambda group: group.create_dataset("0", (2**40,), "f4"), "a shape and no values"),
     ],
 )

@@ -104,6 +104,13 @@ def test_variables_count_with_or_without_their_checkpoint(project):
     assert len(joined.files) == 4
 
 
+def test_a_second_handle_on_a_saved_variable_does_not_count_again(project):
+    described = 'attr {key: "dtype" value {type: DT_FLOAT}} attr {key: "shape" value {shape {dim {size: 3}}}}'
+    graph = write("g.pbtxt", "".join(node(name, "VarHandleOp", attributes=described) for name in ("bias", "again")))
+    checkpoint = CORE / "ranker/variables/variables.index"
+    assert len(read(graph, checkpoint=str(checkpoint)).weights) == len(read(checkpoint).weights)
+
+
 def test_several_tag_sets_without_serve_are_listed():
     with pytest.raises(ReadError, match=r"--tags.*gpu,serve; train"):
         read(CORE / "tagged")

@@ -14,10 +14,9 @@ def source_files(architecture: Any) -> list[str]:
     pending = [architecture]
     for value in pending:
         match value:
-            case (
-                {"class_name": "__lambda__", "config": {"code": str() as code} | {"value": [str() as code, *_]}}
-                | {"function": [str() as code, *_] | {"items": [str() as code, *_]}}
-            ):
+            case {"class_name": "__lambda__", "config": {"code": str() as code} | {"value": [str() as code, *_]}} | {
+                "function": [str() as code, *_] | {"items": [str() as code, *_]}
+            }:
                 try:
                     found.update(path.decode(errors="replace") for path in _SOURCE.findall(base64.b64decode(code)))
                 except ValueError:

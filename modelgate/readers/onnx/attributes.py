@@ -2,29 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any
 
-from google.protobuf.message import DecodeError
-from google.protobuf.unknown_fields import UnknownFieldSet
-
 from modelgate.readers.onnx.tensors import TensorReader
-from modelgate.readers.protobuf.schema import message_class
 from modelgate.readers.reader import text
 
 # Writers that follow proto3 leave a zero out, so then only the declared type says what is meant.
 _ZERO_BY_TYPE = {1: 0.0, 2: 0, 3: "", 6: (), 7: (), 8: ()}
-_FUNCTION_DEFAULTS = 11
-
-
-def _defaults(function: Any) -> Iterator[Any]:
-    """What a called function takes for the attributes that its caller leaves out."""
-    fields: Any = () if function is None else UnknownFieldSet(function)
-    for field in fields:
-        if field.field_number == _FUNCTION_DEFAULTS and isinstance(field.data, bytes):
-            with suppress(DecodeError):
-                yield message_class("onnx", "AttributeProto").FromString(field.data)
 
 
 class NodeDetails:
@@ -40,7 +25,8 @@ class NodeDetails:
     @property
     def attributes(self) -> Mapping[str, Any]:
         if self._attributes is None:
-            stored = (*_defaults(self._function), *self._node.attribute)
+            # A called function has defaults for what its caller leaves out.
+            stored = (*(self._function.attribute_proto if self._function else ()), *self._node.attribute)
             decoded = {attribute.name: self._decode(attribute) for attribute in stored}
             self._attributes = {**decoded, **(self._bodies or {})}
         return self._attributes

@@ -23,6 +23,7 @@ from modelgate.readers.reader import bytes_in_memory
 # Smaller fields stay inline: shape inference needs the small tensors, and a walk costs more than it saves.
 _INLINE_BYTES = 1024
 _WINDOW = 4096
+_MOST_FIELDS = limits.OPERATORS + limits.TENSORS
 # A tensor message of ours has this field, which no framework writes: the offsets of its skipped payloads.
 _SKIPPED = "skipped"
 _FIXED_WIDTH = {1: "d", 2: "f"}  # By descriptor type; these are stored as little-endian arrays.
@@ -48,7 +49,7 @@ class Weightless:
         self.file = file
         self._pages = Pages(file)
         self._spans: dict[int, _Span] = {}
-        self._kept = 0
+        self._kept = self._fields_seen = 0
 
     @classmethod
     def parse(cls, file: File, message_type: Any) -> tuple[Any, Weightless]:
@@ -68,7 +69,7 @@ class Weightless:
         limits.require_within(self.file.path, "levels of nesting", depth, limits.NESTING_DEPTH)
         skipped = descriptor.fields_by_name.get(_SKIPPED)
         parts, kept_from = [], start
-        for position, field in self._large_fields(start, end):
+        for position, field in self._large_fields(start, end, counted=not skipped):
             known = descriptor.fields_by_number.get(field.number)
             if known and known.message_type:
                 content = self._strip(field.start, field.end, known.message_type, depth + 1)
@@ -82,12 +83,14 @@ class Weightless:
             kept_from = field.end
         return b"".join([*parts, self._keep(kept_from, end)])
 
-    def _large_fields(self, position: int, end: int) -> Iterator[tuple[int, wire.Field]]:
+    def _large_fields(self, position: int, end: int, counted: bool) -> Iterator[tuple[int, wire.Field]]:
+        """A parsed message takes a hundred bytes even if it is empty, so they are counted before they are parsed."""
         while position < end:
             base = position
             window = self._pages.read(base, min(_WINDOW - base % _WINDOW + 20, end - base))
             at, safe = 0, len(window) - (20 if base + len(window) < end else 0)
             while at < safe:
+                self._fields_seen += counted
                 # A graph is mostly short nodes, so a one-byte tag and length are worth their own path.
                 if window[at] & 0x87 == wire.LENGTH and at + 1 < len(window) and window[at + 1] < 0x80:
                     at += 2 + window[at + 1]
@@ -100,6 +103,7 @@ class Weightless:
                     yield base + at, field._replace(start=base + field.start, end=base + field.end)
                 at = field.end
             position = base + at
+            limits.require_within(self.file.path, "operators and tensors", self._fields_seen, _MOST_FIELDS)
         if position > end:
             self.file.require(0, position, "its content")
             raise ReadError(self.file.path, f"damaged: a field runs past the end of its message at byte {end:,}")

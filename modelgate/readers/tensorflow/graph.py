@@ -42,10 +42,15 @@ def read_graphs(graph_def: Any, weightless: Weightless) -> dict[str, Graph]:
     """The main graph comes first, with no inputs or outputs yet."""
     functions = {function.signature.name: function for function in graph_def.library.function}
     producer = graph_def.versions.producer
+    count = len(graph_def.node) + sum(len(function.node_def) for function in functions.values())
+    limits.require_within(weightless.file.path, "operators", count, limits.OPERATORS)
     main = _GraphReader(weightless, functions, producer, unique_name("main", functions), graph_def.node).graph()
+    tensors = len(main.tensors)
     graphs = {main.name: main}
     for name, function in functions.items():
         graphs[name] = _GraphReader(weightless, functions, producer, name, function.node_def).function(function)
+        tensors += len(graphs[name].tensors)
+        limits.require_within(weightless.file.path, "tensors", tensors, limits.TENSORS)
     return graphs
 
 
@@ -53,7 +58,6 @@ class _GraphReader:
     def __init__(self, weightless: Weightless, functions: Mapping[str, Any], producer: int, name: str, nodes: Any):
         self._weightless, self._path, self._functions = weightless, weightless.file.path, functions
         self._producer, self._name = producer, name
-        limits.require_within(self._path, "operators", len(nodes), limits.OPERATORS)
         self._nodes = {node.name: node for node in nodes}
         if len(self._nodes) != len(nodes) or "" in self._nodes:
             raise ReadError(self._path, f"damaged: in {name}, a node has no name or the name of another")

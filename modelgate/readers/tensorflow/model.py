@@ -91,6 +91,7 @@ def _parse_text(file: File, message_type: Any) -> tuple[Any, Weightless]:
 
     limits.require_within(file.path, "bytes of text", file.size, limits.STRUCTURE_BYTES)
     content = text(file.head(file.size)).removeprefix("\ufeff")
+    limits.require_within(file.path, "operators", content.count("op:"), limits.OPERATORS)
     try:
         return text_format.Merge(content, message_type(), allow_unknown_field=True), Weightless(file)
     except (text_format.ParseError, ValueError, RecursionError) as error:

@@ -49,14 +49,13 @@ def message_name(file: File, head: bytes) -> str | None:
 
 
 def _is_graph(message: Peek) -> bool:
-    node = message.at(1)
-    if not node.fields:
-        # A writer may put the function library first, and a cut may leave no more than that.
-        return bool(_OP_NAME.fullmatch(message.at(2, 1, 1, 1).text) and message.at(2, 1, 3).fields)
-    only_text_and_messages = all(field.wire_type == wire.LENGTH for field in node.fields)
-    return bool(
-        only_text_and_messages and _NODE_NAME.fullmatch(node.at(1).text) and _OP_NAME.fullmatch(node.at(2).text)
-    )
+    # A writer may put the function library first, and a cut may leave no more than that.
+    node = message.at(1) if message.at(1).fields else message.at(2, 1, 3)
+    name, op = node.at(1).text, node.at(2).text
+    # A descriptor set has the same layout, with a file and its package for a name and an operator.
+    if name.endswith(b".proto") or any(field.wire_type != wire.LENGTH for field in node.fields):
+        return False
+    return bool(_NODE_NAME.fullmatch(name) and _OP_NAME.fullmatch(op))
 
 
 def _is_meta_graph(message: Peek) -> bool:

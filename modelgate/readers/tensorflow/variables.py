@@ -78,14 +78,16 @@ def _saved_keys(nodes: list[Op], restored: Mapping[TensorKey, str], saved: Mappi
         candidates = (restored.get(f"{op.name}:0"), op.name, _PART.sub("", op.name), op.attributes.get("shared_name"))
         if key := next((key for key in candidates if key in saved), None):
             keys[op.name] = key
-    # Object-based keys are not names, so without a saver only type and shape are left to go by.
-    unclaimed: dict[tuple[Any, Any], list[str]] = {}
-    for key in sorted(saved.keys() - keys.values(), reverse=True):
+    # Object-based keys are not names, so only type and shape are left to go by. Such a checkpoint has every variable,
+    # so one that still has no key of its own is a second handle, as Keras 3 leaves, on a variable that has.
+    alike: dict[tuple[Any, Any], list[str]] = {}
+    claimed = set(keys.values())
+    for key in sorted(saved, key=lambda key: (key not in claimed, key)):
         if key.endswith(roles.VALUE_SUFFIX):
-            unclaimed.setdefault((saved[key].dtype, saved[key].shape), []).append(key)
+            alike.setdefault((saved[key].dtype, saved[key].shape), []).append(key)
     for op in nodes:
-        if op.name not in keys and (alike := unclaimed.get((op.attributes["dtype"], op.attributes.get("shape")))):
-            keys[op.name] = alike.pop()
+        if op.name not in keys and (found := alike.get((op.attributes["dtype"], op.attributes.get("shape")))):
+            keys[op.name] = found.pop() if len(found) > 1 else found[0]
     return keys
 
 
