@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsIndex
+
+from modelgate.errors import ModelgateError
 
 if TYPE_CHECKING:
     from modelgate.results.check import CheckResult
@@ -52,13 +54,17 @@ def check(
     """
     from modelgate import gate, loading
     from modelgate.files.tree import normalize
+    from modelgate.request import Request
 
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     options = loading.read_options(tags, signature, checkpoint)
-    request = gate.Request(None if config is None else normalize(config), strict, options, _shapes(input_shapes))
+    request = Request(None if config is None else normalize(config), strict, options, _shapes(input_shapes))
     request = request._replace(base=base, baseline=None if baseline is None else normalize(baseline), fetch=fetch)
     return gate.check([os.fspath(path) for path in listed], request)
 
 
 def _shapes(given: Mapping[str, Sequence[int]] | None) -> dict[str, tuple[int, ...]]:
+    for name, sizes in (given or {}).items():
+        if not all(isinstance(size, SupportsIndex) and size.__index__() >= 0 for size in sizes):
+            raise ModelgateError(f"the shape {sizes!r} given for {name} is not whole sizes, such as [1, 224, 224, 3].")
     return {name: tuple(map(int, sizes)) for name, sizes in (given or {}).items()}

@@ -10,14 +10,17 @@ from modelgate.errors import MissingFileError, ReadError
 from modelgate.files.tree import Tree, ancestors, join, parent, relative, suffix
 from modelgate.model import ReadOptions
 
-# Models that name their data files inside themselves.
-_NAMES_ITS_DATA = (".onnx", ".tflite")
 # What commits mostly touch, and exporters never write weights to.
 _NEVER_DATA = re.compile(r"\.(c|cc|cfg|cpp|css|go|h|html|ini|ipynb|java|js|json|kt|lock|md|py|rs|rst|sh|toml|ts|ya?ml)")
 
 
 def is_source_file(path: str) -> bool:
     return _NEVER_DATA.fullmatch(suffix(path)) is not None
+
+
+def names_its_data(path: str) -> bool:
+    """Whether it is a model that names its data files inside itself."""
+    return suffix(path) in (".onnx", ".tflite")
 
 
 def main_path(tree: Tree, path: str) -> str:
@@ -41,13 +44,13 @@ def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[str]:
     """The models that keep data in these files, present or deleted. Only reading them can tell."""
     by_folder: dict[str, set[str]] = {}
     for path in paths:
-        if suffix(path) not in _NAMES_ITS_DATA and not is_source_file(path):
+        if not names_its_data(path) and not is_source_file(path):
             for folder in ancestors(parent(path)):
                 by_folder.setdefault(folder, set()).add(path)
                 if relative(folder, ".") in (".", None):
                     break
     for folder, nearby in by_folder.items():
-        models = [join(folder, name) for name in tree.names(folder) if suffix(name) in _NAMES_ITS_DATA]
+        models = [join(folder, name) for name in tree.names(folder) if names_its_data(name)]
         wanted = {path for path in nearby if _may_be_data(tree, path)} if models else set()
         yield from (model for model in models if wanted and _stores_data_in(tree, model, wanted))
 

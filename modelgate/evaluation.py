@@ -3,24 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
+from modelgate.analysis.metrics import Analysis
 from modelgate.config.settings import RuleSetting, Settings
 from modelgate.options import globs
 from modelgate.results.check import Budget, Finding, Location, Skipped
 from modelgate.rules.rule import NotApplicableError, Problem, Target
 
+if TYPE_CHECKING:
+    from modelgate.analysis.comparison import Comparison
+
 NO_BASE = "no base"
 
 
 class Evaluation:
-    def __init__(self, target: Target, settings: Settings, no_base: str | None = NO_BASE) -> None:
-        """`no_base` says why the target has no comparison, and is None if that is because nothing changed."""
+    def __init__(
+        self,
+        analysis: Analysis,
+        settings: Settings,
+        comparison: Comparison | None = None,
+        no_base: str | None = NO_BASE,
+    ) -> None:
+        """`no_base` says why there is no comparison, and is None if that is because nothing changed."""
         self.findings: list[Finding] = []
         self.budgets: list[Budget] = []
         self.skipped: list[Skipped] = []
         # Whether each `ignore` of the config's own matched, by its rule, line and glob.
         self.ignores: dict[tuple[str, Location, str], bool] = {}
-        self._target, self._config_path, self._no_base = target, settings.config.path, no_base
+        enabled = {name: setting.arguments for name, setting in settings.rules.items()}
+        self._target = Target(analysis, enabled, settings.sample_inputs, comparison)
+        self._config_path, self._no_base = settings.config.path, no_base
         for setting in settings.rules.values():
             self._run(setting)
         self.findings.sort(key=lambda finding: finding.severity != "error")

@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from modelgate import discovery, inspection, loading, progress, readers
+from modelgate import loading, progress, readers
+from modelgate.analysis import records
 from modelgate.analysis.metrics import Analysis
-from modelgate.config import settings as config_settings
 from modelgate.config.finder import Configs
 from modelgate.config.settings import Settings
 from modelgate.errors import ConfigError, LfsPointerError, ModelgateError, NotAModelError, ReadError
-from modelgate.evaluation import NO_BASE, Evaluation
-from modelgate.files import git
+from modelgate.evaluation import Evaluation
 from modelgate.files.disk import DiskTree
 from modelgate.files.lfs import LfsTree
 from modelgate.files.tree import normalize
+from modelgate.loading import GivenShapes
 from modelgate.request import Request
 from modelgate.results.check import CheckResult, Finding, Location, ModelResult
 from modelgate.rules import catalogue
-from modelgate.rules.rule import Target
 from modelgate.selection import Selection
 
 if TYPE_CHECKING:
     from modelgate.base.baseline import Recorder
     from modelgate.base.review import Review
-
-__all__ = ["Gate", "Request", "analyse", "check", "check_commit", "select"]
 
 
 def select(paths: Iterable[str], request: Request) -> Selection:
@@ -54,7 +50,7 @@ def check(paths: list[str], request: Request) -> CheckResult:
             )
     result = Gate(select(paths, request), request, commit).run()
     if not result.models:
-        where = "the current folder" if paths == ["."] else ", ".join(paths)
+        where = "the current folder" if paths == ["."] else ", ".join(paths) or "an empty list of paths"
         raise ModelgateError(
             f"nothing to check: no model was found in {where}. "
             "What git ignores or the config excludes is passed over: name such a model, or give it a `models` entry."
@@ -62,27 +58,8 @@ def check(paths: list[str], request: Request) -> CheckResult:
     return replace(result, notes=(*notes, *result.notes))
 
 
-def check_commit(selection: Selection, request: Request) -> CheckResult:
-    """The hook's run. Its base is HEAD, or the start of the range that pre-commit was given."""
-    start = os.environ.get("PRE_COMMIT_FROM_REF") if os.environ.get("PRE_COMMIT_TO_REF") else None
-    base = (start and git.ask_text("merge-base", "--end-of-options", start, "HEAD")) or "HEAD"
-    staged = git.ask_paths("diff-index", "--cached", "--name-only", "--diff-filter=D", "--relative", base, "--")
-    deleted = [path for path in staged or () if readers.has_model_suffix(path) or not discovery.is_source_file(path)]
-    # Git gives no answer before the first commit.
-    worth_it = staged is not None and (selection.models or selection.folders or deleted)
-    return Gate(selection, request, git.commit_id(base) if worth_it else None, deleted, in_hook=True).run()
-
-
 class Gate:
-    def __init__(
-        self,
-        selection: Selection,
-        request: Request,
-        commit: str | None = None,
-        deleted: Sequence[str] = (),
-        *,
-        in_hook: bool = False,
-    ) -> None:
+    def __init__(self, selection: Selection, request: Request, commit: str | None, deleted: Sequence[str] = ()) -> None:
         self._selection, self._request, self._commit = selection, request, commit
         self._results: dict[str, ModelResult] = {}
         # Files that turned out to be part of a model, and that model.
@@ -90,12 +67,13 @@ class Gate:
         self._passed_over: set[str] = set()
         # For each `ignore`, the first model that it applied to; None once it has matched.
         self._ignores: dict[tuple[str, Location, str], str | None] = {}
+        self._shapes = GivenShapes(request.input_shapes)
         self._review: Review | None = None
         self._recorder: Recorder | None = None
         if commit or request.baseline:
             from modelgate.base import review
 
-            self._review = review.Review(selection, request, commit, deleted, in_hook)
+            self._review = review.Review(selection, request, commit, deleted)
         if request.save_baseline:
             from modelgate.base import baseline
 
@@ -107,14 +85,20 @@ class Gate:
             result = self._review.complete_run(result) if self._review else result
         finally:
             if self._review:
-                self._review.release()
-        notes = (self._recorder.save(result),) if self._recorder and result.models else ()
+                self._review.close()
+        # A name may be that of a model which was not read, or which this commit does not touch.
+        if result.models and all(each.format for each in result.models) and not self._request.in_hook:
+            self._shapes.require_all_used()
+        notes = tuple(self._selection.notes)
+        notes += (self._recorder.save(result),) if self._recorder and result.models else ()
         return replace(result, base_commit=self._commit, baseline=self._request.baseline, notes=result.notes + notes)
 
     def _run(self) -> CheckResult:
         selection, review = self._selection, self._review
         if review:
-            review.find_renames(lambda path: analyse(selection, path, _settings(selection, path), self._request))
+            review.find_renames(
+                lambda path: analyse(selection, path, selection.configs.settings_for(path), self._request)
+            )
         models = sorted(selection.models.items())
         with progress.track("checking", len(models)) as advance:
             for path, must_read in models:
@@ -137,7 +121,7 @@ class Gate:
 
     def _check(self, path: str, must_read: bool) -> None:
         selection, review = self._selection, self._review
-        settings = _settings(selection, path)
+        settings = selection.configs.settings_for(path)
         try:
             analysis = self._read(path, settings, must_read)
         except NotAModelError:
@@ -148,11 +132,14 @@ class Gate:
         if analysis is None:
             return
         model = analysis.model
+        self._shapes.note(model)
         self._claimed.update({file: model.path for file in model.files if file != path})
         standing = review.standing(path, analysis, settings) if review else None
-        enabled = {name: setting.arguments for name, setting in settings.rules.items()}
-        target = Target(analysis, enabled, settings.sample_inputs, standing.comparison if standing else None)
-        evaluation = Evaluation(target, settings, standing.no_base if standing else NO_BASE)
+        evaluation = (
+            Evaluation(analysis, settings, standing.comparison, standing.no_base)
+            if standing
+            else Evaluation(analysis, settings)
+        )
         for ignore, matched in evaluation.ignores.items():
             self._ignores[ignore] = None if matched else self._ignores.get(ignore, model.path)
         if self._recorder:
@@ -162,8 +149,8 @@ class Gate:
             path=model.path,
             format=model.format,
             status="pass",
-            metrics=inspection.metrics(figures),
-            incomplete=inspection.incomplete(figures),
+            metrics=records.metrics(figures),
+            incomplete=records.incomplete(figures),
             assumptions=tuple(analysis.assumptions),
             budgets=tuple(evaluation.budgets),
             skipped=tuple(evaluation.skipped),
@@ -204,15 +191,10 @@ class Gate:
         return replace(result, status="fail") if fails and result.status == "pass" else result
 
 
-def _settings(selection: Selection, path: str) -> Settings:
-    return config_settings.for_model(selection.configs.for_path(path), path)
-
-
 def analyse(selection: Selection, path: str, settings: Settings, request: Request) -> Analysis:
     """The model as its settings say to read it. The command line wins over them."""
     model = readers.read(LfsTree(selection.tree, request.fetch), path, request.options(settings))
-    asked: Mapping[str, tuple[int, ...]] = request.input_shapes
-    if len(selection.models) > 1:
-        # Among several models, a shape on the command line is for those that have the input.
-        asked = {name: sizes for name, sizes in asked.items() if any(name in port.names for port in model.inputs or ())}
+    asked = request.input_shapes
+    if len(selection.models) > 1 or request.in_hook:
+        asked = GivenShapes(asked).of(model)
     return loading.analyse(model, {**settings.input_shapes, **asked})

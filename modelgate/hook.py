@@ -1,4 +1,4 @@
-"""Which models a commit touches."""
+"""The gate for a commit: which models it touches, and what they are compared with."""
 
 from __future__ import annotations
 
@@ -13,13 +13,27 @@ from modelgate.errors import ReadError
 from modelgate.files import git
 from modelgate.files.disk import DiskTree
 from modelgate.files.tree import normalize, parent, suffix
+from modelgate.gate import Gate
+from modelgate.request import Request
+from modelgate.results.check import CheckResult
 from modelgate.selection import Selection
 
 
-def select(files: Sequence[str], config: str | None) -> Selection:
+def check(files: Sequence[str], request: Request) -> CheckResult:
+    """The base is HEAD, or the start of the range that pre-commit was given."""
+    start = os.environ.get("PRE_COMMIT_FROM_REF") if os.environ.get("PRE_COMMIT_TO_REF") else None
+    base = (start and git.ask_text("merge-base", "--end-of-options", start, "HEAD")) or "HEAD"
+    # pre-commit never passes deleted files. Git gives no answer before the first commit.
+    deleted = git.ask_paths("diff-index", "--cached", "--name-only", "--diff-filter=D", "--relative", base, "--")
+    selection = _select(files, deleted or [], request.config)
+    lost = [path for path in deleted or () if readers.has_model_suffix(path) or not discovery.is_source_file(path)]
+    worth_it = deleted is not None and (selection.models or selection.folders or lost)
+    return Gate(selection, request._replace(in_hook=True), git.commit_id(base) if worth_it else None, lost).run()
+
+
+def _select(files: Sequence[str], deleted: list[str], config: str | None) -> Selection:
     tree = DiskTree()
     selection = Selection(tree, Configs(tree, config), generated_may_be_absent=True)
-    deleted = _deleted_files()
     touched = list(dict.fromkeys([*map(normalize, files), *deleted]))
     for folder in _reconfigured_folders(selection, touched):
         selection.add_folder(folder)
@@ -33,13 +47,6 @@ def select(files: Sequence[str], config: str | None) -> Selection:
             selection.verify(selection.configs.for_path(main))
     _refuse_untracked_parts(selection, deleted)
     return selection
-
-
-def _deleted_files() -> list[str]:
-    """pre-commit never passes them."""
-    refs = [os.environ.get(f"PRE_COMMIT_{end}_REF") for end in ("FROM", "TO")]
-    between = f"{refs[0]}...{refs[1]}" if all(refs) else "--cached"
-    return git.ask_paths("diff", "--name-only", "--no-renames", "--diff-filter=D", "--relative", between, "--") or []
 
 
 def _reconfigured_folders(selection: Selection, touched: list[str]) -> list[str]:

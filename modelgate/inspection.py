@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
-from modelgate.analysis.metrics import Analysis, Figure
-from modelgate.model import Port
-from modelgate.results.inspect import InspectResult, PortInfo, SignatureInfo, WeightInfo
-from modelgate.results.metrics import Metrics
+from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.records import incomplete, metrics, ports
+from modelgate.results.inspect import InspectResult, SignatureInfo, WeightInfo
 
 
 def inspect(analysis: Analysis) -> InspectResult:
@@ -33,15 +31,3 @@ def inspect(analysis: Analysis) -> InspectResult:
         opsets=MappingProxyType(model.opsets),
         metadata=MappingProxyType(model.metadata),
     )
-
-
-def metrics(figures: Mapping[str, Figure]) -> Metrics:
-    return Metrics({name: figure.value for name, figure in figures.items()})
-
-
-def incomplete(figures: Mapping[str, Figure]) -> Mapping[str, str]:
-    return MappingProxyType({name: figure.incomplete for name, figure in figures.items() if figure.incomplete})
-
-
-def ports(found: Iterable[Port] | None) -> tuple[PortInfo, ...]:
-    return tuple(PortInfo(p.name, p.key, p.dtype, p.shape, p.scale, p.zero_point) for p in found or ())

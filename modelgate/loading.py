@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from modelgate import discovery, display, readers
 from modelgate.analysis.metrics import Analysis, InputShapes
-from modelgate.errors import NotAModelError, ReadError
+from modelgate.errors import ModelgateError, NotAModelError, ReadError
 from modelgate.files.tree import Tree, join, normalize
 from modelgate.model import Model, ReadOptions
 
@@ -41,6 +41,27 @@ def analyse(model: Model, input_shapes: InputShapes) -> Analysis:
             raise ReadError(model.path, cause, "Give a size for each dimension.")
         by_name[port.name] = tuple(sizes)
     return Analysis(model, by_name)
+
+
+class GivenShapes:
+    """Shapes given for several models at once: each is for the models that have the input, and one must."""
+
+    def __init__(self, shapes: InputShapes) -> None:
+        self._shapes = shapes
+        self._inputs: dict[str, tuple[str, ...]] = {}
+
+    def of(self, model: Model) -> InputShapes:
+        names = {name for port in model.inputs or () for name in port.names}
+        return {name: sizes for name, sizes in self._shapes.items() if name in names}
+
+    def note(self, model: Model) -> None:
+        for port in model.inputs or ():
+            self._inputs[port.names[0]] = (*self._inputs.get(port.names[0], ()), *port.names)
+
+    def require_all_used(self, of: str = "no model") -> None:
+        if unused := sorted(self._shapes.keys() - {name for names in self._inputs.values() for name in names}):
+            remedy = f"The inputs are: {display.listing(list(self._inputs), 10)}." if self._inputs else "Leave it out."
+            raise ModelgateError(f"a shape is given for {unused[0]}, which is an input of {of}. {remedy}")
 
 
 def _read(tree: Tree, path: str, options: ReadOptions) -> Model:

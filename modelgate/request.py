@@ -20,6 +20,8 @@ class Request(NamedTuple):
     save_baseline: str | None = None
     # Whether Git LFS objects may be downloaded.
     fetch: bool = False
+    # The base rules only warn, and the commit must stay quick.
+    in_hook: bool = False
 
     def options(self, settings: Settings) -> ReadOptions:
         """The command line wins over the config."""

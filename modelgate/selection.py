@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from modelgate import discovery, readers
+from modelgate import discovery, display, readers
 from modelgate.config.config import Config, Entry
 from modelgate.config.finder import NAMES, Configs
 from modelgate.config.patterns import PathPattern
 from modelgate.errors import ConfigError, ModelgateError
 from modelgate.files import walk
-from modelgate.files.tree import Tree, ancestors, parent, relative, suffix
+from modelgate.files.tree import Tree, ancestors, normalize, parent, relative
 
 
 class Selection:
@@ -27,6 +27,7 @@ class Selection:
         # The folders searched, and the configs that lie wholly in them.
         self.folders: list[str] = []
         self.whole_configs: set[str] = set()
+        self.notes: list[str] = []
         self._verified: set[str | None] = set()
         self._expanded: dict[PathPattern, list[tuple[str, bool]]] = {}
 
@@ -43,14 +44,14 @@ class Selection:
     def add_folder(self, folder: str) -> None:
         self.folders.append(folder)
         files = list(walk.unignored_files(folder))
-        nested = [path for path in files if posixpath.basename(path) in NAMES and parent(path) != folder]
+        nested = [normalize(path) for path in files if posixpath.basename(path) in NAMES and parent(path) != folder]
         for place in (folder, *(() if self.configs.override else nested)):
             with self.guard(place):
                 if place == folder or not self._excluded_above(place, parent(parent(place)), folder):
                     self._add_entries(self.configs.for_path(place), folder)
         for path in files:
             if main := discovery.found_model(self.tree, path):
-                self.add_found(main, folder)
+                self.add_found(normalize(main), folder)
 
     def add_found(self, main: str, searched: str = ".", must_read: bool = False) -> None:
         with self.guard(main):
@@ -75,9 +76,13 @@ class Selection:
             return
         self._verified.add(config.path)
         for entry in config.entries:
-            for pattern in () if entry.options.get("generated") else entry.paths:
-                if not self._expand(pattern):
-                    self._report_unmatched(pattern, generated=False)
+            for pattern in entry.paths:
+                matches = [] if entry.options.get("generated") else [main for main, _ in self._expand(pattern)]
+                if matches or entry.options.get("generated"):
+                    with self.guard(config.folder):
+                        self._verify_reach(config, pattern, matches)
+                else:
+                    self._report(pattern, "matches no model. Correct it, or set `generated: true` if CI builds it.")
 
     @contextmanager
     def guard(self, path: str) -> Iterator[None]:
@@ -90,8 +95,23 @@ class Selection:
     def record(self, path: str, error: ModelgateError) -> None:
         self.models.pop(path, None)
         if isinstance(error, ConfigError):
-            path = str(error).partition(": ")[0].rstrip("0123456789").removesuffix(":")
+            # Under the file to edit, with its other mistakes.
+            path = re.split(r"(?::\d+)?: ", error.args[0])[0]
+            if isinstance(known := self.errors.get(path), ConfigError):
+                self.errors[path] = ConfigError(*dict.fromkeys((*known.args, *error.args)))
         self.errors.setdefault(path, error)
+
+    def _verify_reach(self, config: Config, pattern: PathPattern, matches: list[str]) -> None:
+        """A model follows only the nearest config, whatever the entries of another say about it."""
+        strays = [main for main in dict.fromkeys(matches) if self.configs.path_for(main) != config.path]
+        other = self.configs.path_for(pattern.base)
+        if other != config.path and set(strays) == set(matches):
+            where = f"follow {other}. Move the entry there" if other else "lie outside its folder. Put a config there"
+            problem = f"applies to nothing: its models {where}, or pass `--config {config.path}`"
+            raise ConfigError(f"{pattern.location}: the path {pattern.text} {problem}.")
+        if strays := [main for main in strays if not config.excludes(main)]:
+            what = f"the path {pattern.text} does not apply to what follows another config"
+            self.notes.append(f"{pattern.location}: {what}: {display.listing(strays)}")
 
     def _is_plain_folder(self, path: str) -> bool:
         tree = self.tree
@@ -106,7 +126,7 @@ class Selection:
                 inside = config.path in self.whole_configs or relative(pattern.base, folder) is not None
                 matches = self._expand(pattern) if inside or relative(folder, pattern.base) else []
                 if inside and not matches and entry.options.get("generated") and not self._generated_may_be_absent:
-                    self._report_unmatched(pattern, generated=True)
+                    self._report(pattern, "matches no model. Build it before the check.")
                 for main, must_read in matches:
                     if relative(main, folder) is not None:
                         self.add_found(main, folder, must_read)
@@ -114,7 +134,7 @@ class Selection:
     def _expand(self, pattern: PathPattern) -> list[tuple[str, bool]]:
         """The models that a pattern matches, and whether it names them or merely covers them."""
         if pattern not in self._expanded:
-            self._expanded[pattern] = list(self._search(pattern))
+            self._expanded[pattern] = [(normalize(main), named) for main, named in self._search(pattern)]
         return self._expanded[pattern]
 
     def _search(self, pattern: PathPattern) -> Iterator[tuple[str, bool]]:
@@ -122,21 +142,19 @@ class Selection:
         if not pattern.glob and not self._is_plain_folder(base):
             yield from ((main, True) for main in discovery.main_paths(tree, base) if tree.kind(main))
             return
-        # `*.pb` names its matches; a folder or `models/*` also covers labels and a README.
-        ending = suffix(pattern.glob[-1]) if pattern.glob else ""
         # One level further down lie the files of a SavedModel that it matches.
         for path in walk.all_files(base, pattern.depth and pattern.depth + 1):
             main = discovery.found_model(tree, path)
-            if pattern.matches(os.path.abspath(path)):
-                named = bool(ending) and ending == suffix(path)
-                yield from [(main or path, named)] if main or named else []
-            elif main and main != path and pattern.matches(os.path.abspath(main)):
+            if pattern.names(path):
+                yield main or path, True
+            elif main and pattern.matches(path):
+                yield main, False
+            elif main and main != path and pattern.matches(main):
                 yield main, True
 
-    def _report_unmatched(self, pattern: PathPattern, generated: bool) -> None:
-        remedy = "Build it before the check." if generated else "Correct it, or set `generated: true` if CI builds it."
-        message = f"{pattern.location}: the path {pattern.text} matches no model. {remedy}"
-        self.errors[posixpath.join(pattern.base, *pattern.glob).removeprefix("./")] = ModelgateError(message)
+    def _report(self, pattern: PathPattern, problem: str) -> None:
+        message = f"{pattern.location}: the path {pattern.text} {problem}"
+        self.errors[posixpath.join(*pattern.where).removeprefix("./")] = ModelgateError(message)
 
     def _excluded_above(self, path: str, start: str, searched: str) -> bool:
         """By any config from the one that `start` follows up to that of the folder searched."""

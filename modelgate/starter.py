@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from fractions import Fraction
 
 from modelgate import display, gate
 from modelgate.analysis.metrics import METRICS, Analysis
@@ -15,9 +16,11 @@ from modelgate.config import config, packs, settings
 from modelgate.config.schema import FORMAT_VERSION
 from modelgate.errors import ModelgateError, NotAModelError
 from modelgate.evaluation import Evaluation
+from modelgate.files.tree import relative
+from modelgate.loading import GivenShapes
 from modelgate.model import Port
+from modelgate.request import Request
 from modelgate.results.check import Finding
-from modelgate.rules.rule import Target
 from modelgate.selection import Selection
 
 _BUDGETED = ("file_bytes", "params", "weight_bytes", "macs", "peak_activation_bytes")
@@ -37,47 +40,58 @@ models:
 """
 
 
-def write(selection: Selection, request: gate.Request, headroom: float, folder: str) -> tuple[str, list[str]]:
+def leave_out_nested(selection: Selection) -> Iterator[str]:
+    """Drops the models that a nearer config has, where an entry would never apply. Gives a note on each."""
+    for path in list(selection.models):
+        nearest = selection.configs.path_for(path)
+        if relative(path, ".") is None:
+            yield f"{path} lies outside this folder, so its entry applies only with `--config`"
+        elif nearest and relative(nearest, "."):
+            del selection.models[path]
+            yield f"{path} is left out, since it follows {nearest}"
+
+
+def write(selection: Selection, request: Request, headroom: float) -> tuple[str, list[str]]:
     """The config's text, and the paths of the models in it. Unreadable ones are left in `selection.errors`."""
     entries: dict[str, str] = {}
     claimed: set[str] = set()
+    defaults, shapes = settings.for_model(config.default(selection.tree), "."), GivenShapes(request.input_shapes)
     for path, must_read in sorted(selection.models.items()):
-        defaults = settings.for_model(config.default(selection.tree), path)
         try:
             analysis = gate.analyse(selection, path, defaults, request)
-            entries[analysis.model.path] = "\n".join(_entry(analysis, defaults, request, headroom, folder))
+            entries[analysis.model.path] = "\n".join(_entry(analysis, defaults, request, headroom))
+            shapes.note(analysis.model)
             claimed |= analysis.model.files.keys() - {path}
         except ModelgateError as error:
             if must_read or not isinstance(error, NotAModelError):
                 selection.record(path, error)
+    if entries and not selection.errors:
+        shapes.require_all_used()
     paths = [path for path in entries if path not in claimed]
     header = _HEADER.format(version=FORMAT_VERSION, pack=packs.DEFAULT, headroom=f"{headroom * 100:g}%")
     return header + "\n\n".join(entries[path] for path in paths) + "\n", paths
 
 
-def _entry(
-    analysis: Analysis, defaults: settings.Settings, request: gate.Request, headroom: float, folder: str
-) -> Iterator[str]:
+def _entry(analysis: Analysis, defaults: settings.Settings, request: Request, headroom: float) -> Iterator[str]:
     model, options = analysis.model, request.read_options
-    yield f"  - path: {_path(model.path, folder)}"
+    yield f"  - path: {_path(model.path)}"
     if options.tags and model.tags:
         yield f"    tags: [{', '.join(map(_quoted, options.tags))}]"
     if options.signature and model.signature:
         yield f"    signature: {_quoted(options.signature)}"
     if options.checkpoint and model.dialect == "tensorflow":
-        yield f"    checkpoint: {_path(options.checkpoint, folder)}"
+        yield f"    checkpoint: {_path(options.checkpoint)}"
     if analysis.input_shapes:
         shapes = ", ".join(f"{_quoted(name)}: {list(sizes)}" for name, sizes in analysis.input_shapes.items())
         yield f"    input-shapes: {{{shapes}}}"
     yield "    rules:"
     lines = [*_budgets(analysis, headroom), *_pins("inputs", model.inputs), *_pins("outputs", analysis.outputs)]
-    enabled = {name: setting.arguments for name, setting in defaults.rules.items()}
-    lines += _ignores(Evaluation(Target(analysis, enabled), defaults).findings)
+    lines += _ignores(Evaluation(analysis, defaults).findings)
     yield from (f"      {line}" for line in lines)
 
 
 def _budgets(analysis: Analysis, headroom: float) -> Iterator[str]:
-    for metric in (METRICS[name] for name in _BUDGETED if name in METRICS):
+    for metric in (METRICS[name] for name in _BUDGETED):
         figure = analysis.figure(metric.name)
         if figure.incomplete:
             yield display.inert(f"# No budget for {metric.title}: {figure.incomplete}")
@@ -88,7 +102,7 @@ def _budgets(analysis: Analysis, headroom: float) -> Iterator[str]:
 
 def _rounded_up(value: int, headroom: float, units: Sequence[str]) -> str:
     """Three significant digits, but exact where no headroom is wanted."""
-    limit = math.ceil(value * (1 + Decimal(str(headroom))))
+    limit = math.ceil(value * (1 + Fraction(str(headroom))))
     if not headroom:
         return f"{limit}{units[0]}"
     step = 10 ** max(len(str(limit)) - 3, 0)
@@ -121,8 +135,8 @@ def _ignores(findings: Sequence[Finding]) -> Iterator[str]:
             yield from (f"    - {_quoted(subject or '')}" for subject in dict.fromkeys(found))
 
 
-def _path(path: str, folder: str) -> str:
-    return _quoted(os.path.relpath(path, folder).replace(os.sep, "/"))
+def _path(path: str) -> str:
+    return _quoted(os.path.relpath(path).replace(os.sep, "/"))
 
 
 def _quoted(text: str) -> str:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-from modelgate import display, limits
+from modelgate import display, saved
 from modelgate.analysis.comparison.capture import capture
 from modelgate.analysis.comparison.snapshot import Snapshot
 from modelgate.analysis.metrics import Analysis
@@ -41,17 +41,21 @@ class BaselineBase:
     def __init__(self, path: str, disk: Tree) -> None:
         self._disk, anchor = disk, _anchor()
         self._digest = cache(partial(content.digest, disk))
-        models = (replace(each, path=normalize(os.path.join(anchor, each.path))) for each in _load(path))
-        self._models = {each.path: each for each in models}
+        # By absolute path: outside a repository, a path above the current folder has two spellings.
+        self._models = {os.path.abspath(os.path.join(anchor, each.path)): each for each in _load(path)}
 
     def has(self, old: str) -> bool:
-        return old in self._models
+        return os.path.abspath(old) in self._models
 
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
-        return (path for path in self._models if path in passed_over or not named_files(self._disk, path))
+        yield from filter(self.has, passed_over)
+        yield from (path for path in map(normalize, self._models) if not named_files(self._disk, path))
 
-    def size(self, old: str) -> int:
-        return self._models[old].metrics.get("file_bytes") or 0
+    def content_key(self, old: str) -> Hashable:
+        return self._saved(old).digest
+
+    def content_key_on_disk(self, new: str) -> Hashable:
+        return self._digest(frozenset(named_files(self._disk, new)))
 
     def looks_same(self, old: str, new: str) -> bool:
         return self._has_files(old, named_files(self._disk, new))
@@ -59,15 +63,18 @@ class BaselineBase:
     def is_same(self, old: str, model: Model) -> bool:
         return self._has_files(old, model.files)
 
-    def outline(self, old: str, fetch: bool) -> Snapshot:
-        return self._models[old]
+    def outline(self, old: str, fetch: bool, measure: bool = False) -> Snapshot:
+        return self._saved(old)
 
-    def snapshot(self, old: str, model: Model, settings: Settings) -> Snapshot:
-        return self._models[old]
+    def snapshot(self, old: str, model: Model, settings: Settings, digests: bool) -> Snapshot:
+        return self._saved(old)
+
+    def _saved(self, old: str) -> Snapshot:
+        return replace(self._models[os.path.abspath(old)], path=old)
 
     def _has_files(self, old: str, files: Collection[str]) -> bool:
-        saved, size = self._models[old], sum(content.size(self._disk.stored(path)) for path in files)
-        return self.size(old) == size and saved.digest == self._digest(frozenset(files))
+        before, size = self._saved(old), sum(content.size(self._disk.stored(path)) for path in files)
+        return before.metrics.get("file_bytes") == size and before.digest == self._digest(frozenset(files))
 
 
 class Recorder:
@@ -135,12 +142,13 @@ def _stated(record: Any) -> dict[str, Any]:
 def _load(path: str) -> tuple[Snapshot, ...]:
     try:
         file = LfsTree(DiskTree()).file(path)
-        if file.size > limits.STRUCTURE_BYTES:
-            raise ModelgateError(f"{path}: at {file.size:,} bytes this is no baseline. {_REMEDY}")
-        document = json.loads(file.head(file.size))
+        if file.size > saved.MOST_BYTES:
+            limit = f"{saved.MOST_BYTES // 2**20} MiB"
+            raise ModelgateError(f"{path}: a baseline may take {limit}, and this has {file.size:,} bytes. {_REMEDY}")
+        document = saved.parse(file.head(file.size))
     except ReadError as error:
         raise ModelgateError(f"{path}: cannot read the baseline: {error.cause}. {_REMEDY}") from error
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise ModelgateError(f"{path}: this is not a baseline, nor JSON ({error}). {_REMEDY}") from error
     if not isinstance(document, dict) or document.get("kind") != KIND:
         raise ModelgateError(f"{path}: this is not a baseline. {_REMEDY}")

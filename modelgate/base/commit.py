@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import posixpath
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from modelgate import discovery, loading, readers
 from modelgate.analysis.comparison import capture
 from modelgate.analysis.comparison.snapshot import Snapshot
 from modelgate.analysis.metrics import Analysis
-from modelgate.base.source import named_files, named_size
+from modelgate.base.source import named_files
 from modelgate.config import settings as config_settings
 from modelgate.config.config import Config
 from modelgate.config.finder import Configs
@@ -26,7 +26,6 @@ from modelgate.request import Request
 from modelgate.results.metrics import Metrics
 from modelgate.selection import Selection
 
-_NAME_THEIR_DATA = (".onnx", ".tflite")
 _DATA_SUFFIXES = (".bin", ".data", ".onnx_data", ".weights")
 
 
@@ -45,13 +44,18 @@ class CommitBase:
 
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
         for path, deleted in self.touched.items():
-            main = discovery.found_model(self.tree, path) if deleted or path in passed_over else None
+            if not deleted and path not in passed_over:
+                continue
+            main = discovery.found_model(self.tree, path) or (path if self._was_named(path) else None)
             is_main = path == main or (parent(path) == main and posixpath.basename(path).startswith("saved_model."))
             if main and is_main and not self._was_excluded(main):
                 yield main
 
-    def size(self, old: str) -> int:
-        return named_size(self.tree, old)
+    def content_key(self, old: str) -> Hashable:
+        return tuple(map(self.tree.blob_id, named_files(self.tree, old)))
+
+    def content_key_on_disk(self, new: str) -> Hashable:
+        return tuple(map(self.tree.blob_id_on_disk, named_files(self._disk, new)))
 
     def looks_same(self, old: str, new: str) -> bool:
         before, after = named_files(self.tree, old), named_files(self._disk, new)
@@ -76,13 +80,16 @@ class CommitBase:
                 return False
         return self.looks_same(old, new)
 
-    def outline(self, old: str, fetch: bool) -> Snapshot:
+    def outline(self, old: str, fetch: bool, measure: bool = False) -> Snapshot:
         try:
-            return capture.outline(self._read(old, self._former_settings(old), fetch))
+            analysis = self._read(old, self._former_settings(old), fetch)
         except LfsPointerError as error:
             return self._of_pointer(old, (), error)
+        if measure:
+            capture.measure_for_show(analysis)
+        return capture.outline(analysis)
 
-    def snapshot(self, old: str, model: Model, settings: Settings) -> Snapshot:
+    def snapshot(self, old: str, model: Model, settings: Settings, digests: bool) -> Snapshot:
         try:
             analysis = self._read(old, [settings, *self._former_settings(old)], self._request.fetch)
         except ReadError as error:
@@ -91,7 +98,7 @@ class CommitBase:
             if not isinstance(pointer, LfsPointerError):
                 raise
             return self._of_pointer(old, self._other_files(old, model), pointer)
-        return capture.capture(analysis)
+        return capture.capture(analysis, digests)
 
     def config(self, path: str) -> Config:
         """The one that a path followed. Raises ConfigError."""
@@ -103,19 +110,31 @@ class CommitBase:
                 self._untouched[found] = bool(files) and all(self.tree.has_content_of(file, file) for file in files)
         return self._configs_now.load(found) if found and self._untouched[found] else self._configs.for_path(path)
 
+    def settings(self, old: str) -> Settings:
+        """Raises ConfigError."""
+        return config_settings.for_model(self.config(old), old)
+
     def _could_be_data(self, path: str, model: str) -> bool:
         tree, ending = self.tree, suffix(path)
-        if suffix(model) not in _NAME_THEIR_DATA or discovery.is_source_file(path) or not tree.is_file(path):
+        if not discovery.names_its_data(model) or discovery.is_source_file(path) or not tree.is_file(path):
             return False
         if readers.owner(tree, path) or (readers.has_model_suffix(path) and ending not in _DATA_SUFFIXES):
             return False
         if path.startswith(posixpath.splitext(model)[0]):
             return True
         # Data lies beside its own model, and is mostly named after it.
-        beside = [join(parent(path), name) for name in tree.names(parent(path)) if suffix(name) in _NAME_THEIR_DATA]
+        beside = [join(parent(path), name) for name in tree.names(parent(path)) if discovery.names_its_data(name)]
         if beside and (model not in beside or any(path.startswith(posixpath.splitext(each)[0]) for each in beside)):
             return False
         return ending in _DATA_SUFFIXES or (not ending and content.pointer_in(tree.stored(path)) is not None)
+
+    def _was_named(self, path: str) -> bool:
+        """An entry makes a model of a file with any suffix."""
+        try:
+            entries = () if discovery.is_source_file(path) else self.config(path).entries
+        except ConfigError:
+            return False
+        return any(pattern.names(path) for entry in entries for pattern in entry.paths)
 
     def _was_excluded(self, main: str) -> bool:
         try:
@@ -125,7 +144,7 @@ class CommitBase:
 
     def _former_settings(self, old: str) -> list[Settings]:
         try:
-            return [config_settings.for_model(self.config(old), old)]
+            return [self.settings(old)]
         except ConfigError:
             return []
 

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from functools import cache, cached_property, partial
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from modelgate import discovery, readers
 from modelgate.analysis.comparison import Comparison, capture
-from modelgate.analysis.comparison.snapshot import Snapshot
 from modelgate.analysis.metrics import Analysis
 from modelgate.base import loosening, renames
 from modelgate.base.commit import CommitBase
-from modelgate.base.source import Source, named_size
-from modelgate.config import settings as config_settings
+from modelgate.base.source import Source, named_files
 from modelgate.config.settings import Settings
-from modelgate.errors import ConfigError, ModelgateError, NotAModelError, ReadError
+from modelgate.errors import ConfigError, NotAModelError, ReadError
 from modelgate.evaluation import NO_BASE
 from modelgate.files import git
 from modelgate.files.revision import GitTree
@@ -27,6 +25,8 @@ from modelgate.results.diff import Side
 from modelgate.selection import Selection
 
 _COSMETIC = ("severity", "message")
+# The base rules need no values, so the hook reads them only while that goes unnoticed.
+_DIGESTED_IN_HOOK_BYTES = 32 * 2**20
 
 
 class Standing(NamedTuple):
@@ -50,27 +50,43 @@ class History:
             self._sources.append(BaselineBase(request.baseline, selection.tree))
         self._commit = CommitBase(GitTree(commit, git.root() or "."), selection, request) if commit else None
         self._sources += [self._commit] if self._commit else []
-        self._renamed: Mapping[str, str] = {}
+        self._renamed: dict[str, str] = {}
 
     def release(self) -> None:
-        """Delete the temporary files."""
+        """Make room between two models."""
+        if self._commit:
+            self._commit.tree.trim()
+
+    def close(self) -> None:
         if self._commit:
             self._commit.tree.close()
 
     def find_renames(self, read: Callable[[str], Analysis]) -> None:
-        present = {*self._selection.models, *self._selection.errors}
-        added = [path for path in sorted(self._selection.models) if not self._source(path)]
+        selection = self._selection
+        added = [path for path in sorted(selection.models) if not self._source(path)]
+        for new in added:
+            # A checkpoint that gains a graph has a new main path, though nothing was deleted.
+            members = filter(readers.has_model_suffix, named_files(selection.tree, new))
+            if old := next(filter(self._source, members), None):
+                self._renamed[new] = old
+        added = [path for path in added if path not in self._renamed]
+        present = {*selection.models, *selection.errors}
         gone = {old: source for old, source in self._gone(()).items() if old not in present} if added else {}
-        old_size, new_size = cache(lambda old: gone[old].size(old)), cache(partial(named_size, self._selection.tree))
-        entries = cache(self._entries)
-        self._renamed = renames.pair(
-            sorted(gone),
-            added,
-            lambda old, new: old_size(old) == new_size(new) and gone[old].looks_same(old, new),
-            lambda old, new: not entries(old, True).isdisjoint(entries(new, False)),
-            lambda old: _or_none(lambda: gone[old].outline(old, self._request.fetch)),
-            lambda new: _or_none(lambda: capture.outline(read(new))),
-        )
+        if not gone:
+            return
+        sources = set(gone.values())
+
+        def before(old: str) -> renames.Candidate:
+            outline = partial(gone[old].outline, old, self._request.fetch)
+            return renames.Candidate(old, {gone[old].content_key(old)}, self._entries(old, True), outline)
+
+        def after(new: str) -> renames.Candidate:
+            contents: set[Hashable] = set()
+            with contextlib.suppress(ReadError):
+                contents = {source.content_key_on_disk(new) for source in sources}
+            return renames.Candidate(new, contents, self._entries(new, False), lambda: capture.outline(read(new)))
+
+        self._renamed |= renames.pair(list(map(before, sorted(gone))), list(map(after, added)))
 
     def standing(self, path: str, analysis: Analysis, settings: Settings) -> Standing:
         old = self._renamed.get(path, path)
@@ -80,15 +96,18 @@ class History:
         if source.is_same(old, analysis.model):
             return Standing("unchanged" if old == path else "renamed", Side(old))
         change: Change = "modified" if old == path else "renamed"
+        digests = not self._request.in_hook or sum(analysis.model.files.values()) <= _DIGESTED_IN_HOOK_BYTES
         try:
-            before = source.snapshot(old, analysis.model, settings)
+            before = source.snapshot(old, analysis.model, settings, digests)
         except ReadError as error:
             # It must not block the change that repairs it.
             self.notes.append(f"{path} was not compared, since its base cannot be read: {error.cause}")
             return Standing(change, Side(old), no_base=f"the base cannot be read: {error.cause}")
         analysis.figures(everything=True)
-        after = capture.outline(analysis) if before.missing else analysis.once(capture.capture)
-        return Standing(change, before.side(), Comparison(before, after))
+        if before.missing:
+            return Standing(change, before.side(), Comparison(before, capture.outline(analysis)))
+        after = analysis.once(capture.capture) if digests else capture.capture(analysis, digests=False)
+        return Standing(change, before.side(), Comparison(before, after, digests=digests))
 
     def change_of_unreadable(self, path: str) -> Change | None:
         old = self._renamed.get(path, path)
@@ -98,15 +117,13 @@ class History:
         # A data file of its own may be what changed.
         return None if source.looks_same(old, path) else "modified"
 
-    def unchanged_pointer(self, path: str, settings: Settings, whatever_the_settings: bool) -> str | None:
+    def unchanged_pointer(self, path: str, settings: Settings) -> str | None:
         """Its old path, if a check could not come out otherwise than in the base."""
         old, commit = self._renamed.get(path, path), self._commit
         if not (commit and commit.has(old) and commit.pointer_is_same(old, path, settings)):
             return None
         with contextlib.suppress(ConfigError):
-            if whatever_the_settings or _spelling(config_settings.for_model(commit.config(old), old)) == _spelling(
-                settings
-            ):
+            if self._request.in_hook or _spelling(commit.settings(old)) == _spelling(settings):
                 return old
         return None
 
@@ -118,7 +135,7 @@ class History:
             if not (old in passed_over or self._in_reach(old)) or self._is_data_file(old):
                 continue
             try:
-                yield source.outline(old, fetch=False).side(), True
+                yield source.outline(old, fetch=False, measure=not self._request.in_hook).side(), True
             except ReadError as error:
                 if not isinstance(error, NotAModelError):
                     yield Side(old), False
@@ -177,17 +194,8 @@ class History:
         except ConfigError:
             return set()
         own, other = (before, now) if is_old else (now, before)
-        known, covering = [loosening.paths_of(entry) for entry in other.entries], own.entries_for(path)
-        edited = (i for i, each in enumerate(own.entries) if each in covering and loosening.paths_of(each) not in known)
-        return {*map(id, now.entries_for(path)), *((now.path, position) for position in edited)}
-
-
-def _or_none(read: Callable[[], Snapshot]) -> Snapshot | None:
-    """The check itself will say what is wrong with it."""
-    try:
-        return read()
-    except ModelgateError:
-        return None
+        edited = (each for each in own.entries_for(path) if all(each.where != known.where for known in other.entries))
+        return {*map(id, now.entries_for(path)), *((now.path, own.entries.index(each)) for each in edited)}
 
 
 def _spelling(settings: Settings) -> object:

@@ -4,29 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import posixpath
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from modelgate import display
 from modelgate.base import looser_options
 from modelgate.base.commit import CommitBase
 from modelgate.config import settings as config_settings
-from modelgate.config.config import Config, Entry
+from modelgate.config.config import Config
 from modelgate.config.finder import NAMES
-from modelgate.config.patterns import PathPattern
 from modelgate.config.settings import Settings
 from modelgate.errors import ConfigError
 from modelgate.files.tree import parent, relative
 from modelgate.results.check import LimitChange
 from modelgate.selection import Selection
-
-
-def paths_of(entry: Entry) -> set[Hashable]:
-    return set(map(_identity, entry.paths))
-
-
-def _identity(pattern: PathPattern) -> Hashable:
-    return pattern.base, *pattern.glob
 
 
 class Survey:
@@ -129,9 +120,9 @@ def _options(settings: Settings) -> dict[str, str]:
 
 
 def _removed_entries(before: Config, now: Config, as_strict: list[str]) -> Iterator[LimitChange]:
-    kept = {path for entry in now.entries for path in paths_of(entry)}
+    kept = {path for entry in now.entries for path in entry.where}
     for entry in before.entries:
-        for pattern in (each for each in entry.paths if _identity(each) not in kept):
+        for pattern in (each for each in entry.paths if each.where not in kept):
             # An entry that was reworded, or that followed its model to a new name, took nothing away.
             only = before._replace(entries=(entry._replace(paths=(pattern,)),))
             if not any(map(only.entries_for, as_strict)):
@@ -139,8 +130,8 @@ def _removed_entries(before: Config, now: Config, as_strict: list[str]) -> Itera
 
 
 def _new_exceptions(before: Config, now: Config) -> Iterator[LimitChange]:
-    excluded = set(map(_identity, before.exclude))
-    for pattern in (each for each in now.exclude if _identity(each) not in excluded):
+    excluded = {pattern.where for pattern in before.exclude}
+    for pattern in (each for each in now.exclude if each.where not in excluded):
         message = f"{pattern.text} is now excluded"
         yield LimitChange("exclude", None, message, None, pattern.text, location=pattern.location)
     for path, digests in now.accept.items():

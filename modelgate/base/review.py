@@ -6,10 +6,11 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from modelgate import evaluation
+from modelgate.analysis.comparison import capture
+from modelgate.analysis.metrics import Analysis
 from modelgate.base import accept
 from modelgate.base.history import History, Standing
 from modelgate.base.source import named_size
-from modelgate.config import settings as config_settings
 from modelgate.config.settings import Settings
 from modelgate.errors import ReadError
 from modelgate.files import content
@@ -24,12 +25,17 @@ from modelgate.selection import Selection
 
 
 class Review:
-    def __init__(
-        self, selection: Selection, request: Request, commit: str | None, deleted: Sequence[str], in_hook: bool
-    ) -> None:
-        self._selection, self._strict, self._in_hook = selection, request.strict, in_hook
+    def __init__(self, selection: Selection, request: Request, commit: str | None, deleted: Sequence[str]) -> None:
+        self._selection, self._strict, self._in_hook = selection, request.strict, request.in_hook
         self._history = history = History(selection, request, commit, deleted)
-        self.find_renames, self.standing, self.release = history.find_renames, history.standing, history.release
+        self.find_renames, self.release, self.close = history.find_renames, history.release, history.close
+
+    def standing(self, path: str, analysis: Analysis, settings: Settings) -> Standing:
+        standing = self._history.standing(path, analysis, settings)
+        # Whatever changed has a row in the comment, with its MACs and peak memory.
+        if standing.change not in (None, "unchanged") and not self._in_hook:
+            capture.measure_for_show(analysis)
+        return standing
 
     def complete_run(self, result: CheckResult) -> CheckResult:
         history, errors = self._history, self._selection.errors
@@ -54,7 +60,7 @@ class Review:
         return self._accept(result, settings, lambda: content.digest(self._selection.tree, model.files))
 
     def skip_pointer(self, path: str, settings: Settings) -> ModelResult | None:
-        old = self._history.unchanged_pointer(path, settings, whatever_the_settings=self._in_hook)
+        old = self._history.unchanged_pointer(path, settings)
         if old is None:
             return None
         what = "this commit does not touch it" if self._in_hook else "neither it nor its settings changed"
@@ -69,7 +75,7 @@ class Review:
         results = {}
         for side, was_readable in self._history.removed(present, passed_over):
             with self._selection.guard(side.path):
-                settings = config_settings.for_model(self._selection.configs.for_path(side.path), side.path)
+                settings = self._selection.configs.settings_for(side.path)
                 setting = settings.rules.get(interface_change.name)
                 result = ModelResult(side.path, side.format, "pass", change="removed", base=side)
                 if (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import Protocol
 
 from modelgate import readers
@@ -22,18 +22,20 @@ class Source(Protocol):
     def gone(self, passed_over: Collection[str]) -> Iterable[str]:
         """What may be models that are there no more. `passed_over` are files that are now something else."""
 
-    def size(self, old: str) -> int:
-        """Of the files that `looks_same` compares."""
+    def content_key(self, old: str) -> Hashable:
+        """For finding a model that was moved."""
+
+    def content_key_on_disk(self, new: str) -> Hashable: ...
 
     def looks_same(self, old: str, new: str) -> bool:
         """Without reading the model, so by the files that its name accounts for."""
 
     def is_same(self, old: str, model: Model) -> bool: ...
 
-    def outline(self, old: str, fetch: bool) -> Snapshot:
-        """Sizes and structure at least. Raises ReadError."""
+    def outline(self, old: str, fetch: bool, measure: bool = False) -> Snapshot:
+        """Sizes and structure at least, and with `measure` every metric. Raises ReadError."""
 
-    def snapshot(self, old: str, model: Model, settings: Settings) -> Snapshot:
+    def snapshot(self, old: str, model: Model, settings: Settings, digests: bool) -> Snapshot:
         """Read in the way that `model` was. Raises ReadError."""
 
 

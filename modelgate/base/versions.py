@@ -26,14 +26,13 @@ _AT_REVISION = re.compile(r"((?:[^:{]|\{[^}]*\})+):(.*)", re.DOTALL)
 
 
 def diff(old: str, new: str, options: ReadOptions, input_shapes: InputShapes, fetch: bool) -> DiffResult:
-    used: set[str] = set()
+    # The change may be that an input was renamed.
+    shapes = loading.GivenShapes(input_shapes)
 
     def read(tree: Tree, path: str) -> Snapshot:
         model = loading.load(LfsTree(tree, fetch), path, options).model
-        # The change may be that an input was renamed.
-        own = {name: sizes for name, sizes in input_shapes.items() if any(name in p.names for p in model.inputs or ())}
-        used.update(own)
-        return capture(loading.analyse(model, own))
+        shapes.note(model)
+        return capture(loading.analyse(model, shapes.of(model)))
 
     def snapshot(name: str) -> Snapshot:
         match = _AT_REVISION.fullmatch(name)
@@ -48,8 +47,7 @@ def diff(old: str, new: str, options: ReadOptions, input_shapes: InputShapes, fe
         return replace(found, path=f"{match[1]}:{found.path}")
 
     comparison = Comparison(snapshot(old), snapshot(new))
-    if unused := sorted(input_shapes.keys() - used):
-        raise ModelgateError(f"a shape is given for {unused[0]}, which is an input of neither model. Check its name.")
+    shapes.require_all_used("neither model")
     return comparison.result(in_full=True)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from modelgate.cli import output
-from modelgate.errors import ConfigError, ModelgateError
+from modelgate.errors import ModelgateError
 from modelgate.version import VERSION
 
 COULD_NOT_CHECK = 2
@@ -19,6 +19,10 @@ _INTERRUPTED = 130
 
 
 def run() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        # Python has None for a stream that the caller closed.
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r+", encoding="utf-8"))  # noqa: SIM115
     # A model is many small objects and no cycles; collecting as they are made would double the time of a large one.
     gc.set_threshold(500_000, 50, 100)
     sys.exit(main())
@@ -30,8 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with output.session():
             return _dispatch(arguments)
     except ModelgateError as error:
-        for message in error.args if isinstance(error, ConfigError) else [error]:
-            output.tell(f"error: {message}")
+        output.tell_error(error)
     except KeyboardInterrupt:
         output.tell("interrupted")
         return _INTERRUPTED

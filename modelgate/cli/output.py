@@ -7,10 +7,12 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import TextIO
 
 from modelgate import progress, reporters
 from modelgate.display import inert
+from modelgate.errors import ConfigError, ModelgateError
 from modelgate.files.atomic import write_text
 from modelgate.reporters.progress import Bars
 from modelgate.reporters.terminal import TERMINAL, Terminal
@@ -48,15 +50,33 @@ def write(text: str, path: str | None) -> None:
         write_text(path, text)
         return
     try:
-        sys.stdout.write(text)
-        sys.stdout.flush()
+        _send(text, sys.stdout)
     except BrokenPipeError:
-        # The reader has what it wanted. The verdict stands, and Python must not try to flush again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader has what it wanted, and the verdict stands.
+        pass
+    except OSError as error:
+        raise ModelgateError(f"cannot write to stdout ({error.strerror}). Send it elsewhere.") from error
 
 
 def tell(message: str) -> None:
-    sys.stderr.write(f"modelgate: {inert(message)}\n")
+    # With nowhere to say it, the exit status must still be right.
+    with suppress(OSError):
+        _send(f"modelgate: {inert(message)}\n", sys.stderr)
+
+
+def tell_error(error: ModelgateError) -> None:
+    for message in error.args if isinstance(error, ConfigError) else [error]:
+        tell(f"error: {message}")
+
+
+def _send(text: str, stream: TextIO) -> None:
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError:
+        # Python must not try to flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise
 
 
 def _terminal() -> Terminal:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from modelgate import limits
 from modelgate.config import packs
 from modelgate.config.patterns import PathPattern, resolve
 from modelgate.config.schema import COMMON_OPTIONS, MODEL_OPTIONS, SEVERITIES
-from modelgate.config.validation import validate
+from modelgate.config.validation import SHOWN, raise_together, validate
 from modelgate.errors import ConfigError, ReadError
 from modelgate.files.tree import Tree, parent
 from modelgate.options import document
@@ -21,6 +20,7 @@ from modelgate.options.units import nearest
 from modelgate.results.check import Location
 from modelgate.rules import catalogue
 
+T = TypeVar("T")
 _ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|true|disabled?|enabled?", re.IGNORECASE)
 
 
@@ -49,6 +49,10 @@ class Entry(NamedTuple):
     # By the names in MODEL_OPTIONS, with paths resolved.
     options: Mapping[str, Any]
 
+    @property
+    def where(self) -> set[tuple[str, ...]]:
+        return {path.where for path in self.paths}
+
 
 class Config(NamedTuple):
     # None where there is no config, and the default pack applies.
@@ -68,11 +72,17 @@ class Config(NamedTuple):
         return {file for file in (self.path, *(pack.file for pack in used)) if file and not file.startswith("<")}
 
     def entries_for(self, main_path: str) -> list[Entry]:
-        absolute = os.path.abspath(main_path)
-        return [each for each in self.entries if any(path.matches_model(main_path, absolute) for path in each.paths)]
+        return [each for each in self.entries if any(path.matches_any_file(main_path) for path in each.paths)]
 
     def excludes(self, main_path: str) -> bool:
-        return any(pattern.matches_model(main_path, os.path.abspath(main_path)) for pattern in self.exclude)
+        """The narrower path wins: an entry that names the model, or that is only about what is excluded, keeps it."""
+        excluding = [pattern for pattern in self.exclude if pattern.matches_main_file(main_path)]
+        return bool(excluding) and not any(
+            (not path.glob and path.names(main_path)) or all(map(path.lies_within, excluding))
+            for entry in self.entries
+            for path in entry.paths
+            if path.matches_any_file(main_path)
+        )
 
 
 def default(tree: Tree) -> Config:
@@ -86,31 +96,50 @@ def load(tree: Tree, path: str) -> Config:
     top = {key: node for key, node in root.fields.items() if node.value is not None}
 
     def patterns(node: Node) -> tuple[PathPattern, ...]:
-        return tuple(PathPattern(tree, folder, item.text, item.location) for item in node.items)
+        return loader.each(lambda item: PathPattern(tree, folder, item), (item for item in node.items if item.text))
 
     def entry(node: Node) -> Entry:
         options = parse_options(MODEL_OPTIONS, node.fields)
         options |= {key: resolve(folder, options[key]) for key in ("checkpoint", "sample-inputs") if key in options}
-        paths = patterns(node.fields["path"])
-        if not paths or not all(each.text for each in paths):
+        paths, extends = node.fields["path"], node.fields.get("extends", absent)
+        if not paths.items or not all(each.text for each in paths.items):
             raise node.error("a `models` entry needs `path`.")
-        return Entry(paths, loader.packs(node.fields.get("extends", absent), folder), _rule_lines(node), options)
+        return Entry(patterns(paths), loader.packs(extends, folder), loader.rule_lines(node), options)
 
-    return Config(
+    loaded = Config(
         path=path,
         folder=folder,
         packs=loader.packs(top.get("extends", Node(packs.DEFAULT, root.location)), folder),
-        rules=_rule_lines(root),
-        entries=tuple(map(entry, top.get("models", absent).items)),
-        exclude=tuple(pattern for pattern in patterns(top.get("exclude", absent)) if pattern.text),
+        rules=loader.rule_lines(root),
+        entries=loader.each(entry, top.get("models", absent).items),
+        exclude=patterns(top.get("exclude", absent)),
         accept={resolve(folder, key): tuple(node.items) for key, node in top.get("accept", absent).fields.items()},
     )
+    raise_together(loader.mistakes)
+    return loaded
 
 
 class _Loader:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._flattened: dict[str, list[Pack]] = {}
+        self.mistakes: list[ConfigError] = []
+
+    def each(self, parse: Callable[[Any], T], items: Iterable[Any]) -> tuple[T, ...]:
+        """What is wrong is noted and left out, so that one mistake does not hide the next."""
+        parsed = []
+        for item in items:
+            try:
+                parsed.append(parse(item))
+            except ConfigError as error:
+                self.mistakes.append(error)
+                if len(self.mistakes) >= SHOWN:
+                    raise_together(self.mistakes)
+        return tuple(parsed)
+
+    def rule_lines(self, owner: Node) -> tuple[RuleLine, ...]:
+        rules = owner.fields["rules"].fields if "rules" in owner.fields else {}
+        return self.each(lambda name: _rule_line(name, rules[name]), rules)
 
     def document(self, path: str, pack: bool) -> Node:
         try:
@@ -124,7 +153,8 @@ class _Loader:
         return root
 
     def packs(self, extends: Node, folder: str) -> tuple[Pack, ...]:
-        return tuple(pack for name in extends.items for pack in self.pack(name, folder, ()))
+        chains = self.each(lambda name: list(self.pack(name, folder, ())), extends.items)
+        return tuple(pack for chain in chains for pack in chain)
 
     def pack(self, name: Node, folder: str, chain: tuple[str, ...]) -> Iterator[Pack]:
         """The pack, after those that it extends."""
@@ -140,14 +170,9 @@ class _Loader:
             root = document.parse(packs.content(name.text), file) if shipped else self.document(file, pack=True)
             extends = root.fields["extends"].items if "extends" in root.fields else []
             below = {each.file: each for item in extends for each in self.pack(item, parent(file), (*chain, file))}
-            own = Pack(file, _rule_lines(root), named=True)
+            own = Pack(file, self.rule_lines(root), named=True)
             self._flattened[file] = [*(each._replace(named=False) for each in below.values()), own]
         yield from self._flattened[file]
-
-
-def _rule_lines(owner: Node) -> tuple[RuleLine, ...]:
-    rules = owner.fields["rules"].fields if "rules" in owner.fields else {}
-    return tuple(_rule_line(name, node) for name, node in rules.items())
 
 
 def _rule_line(name: str, node: Node) -> RuleLine:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from modelgate.config import config
+from modelgate.config import config, settings
 from modelgate.config.config import Config
 from modelgate.errors import ConfigError
 from modelgate.files.tree import Tree, ancestors, join, parent
@@ -23,6 +23,9 @@ class Configs:
     def for_path(self, path: str) -> Config:
         found = self.path_for(path)
         return self.load(found) if found else self._default
+
+    def settings_for(self, main_path: str) -> settings.Settings:
+        return settings.for_model(self.for_path(main_path), main_path)
 
     def path_for(self, path: str) -> str | None:
         folder = path if self._tree.kind(path) == "folder" else parent(path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from pathlib import Path
 
 import modelgate_rules
@@ -10,6 +11,7 @@ DEFAULT = "recommended"
 _FOLDER = Path(modelgate_rules.__file__).parent
 
 
+@cache
 def names() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
 

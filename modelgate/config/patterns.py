@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 
 from modelgate import discovery, readers
-from modelgate.files.tree import Tree, join, normalize, parent
-from modelgate.results.check import Location
+from modelgate.files.tree import Tree, join, normalize, parent, suffix
+from modelgate.options.document import Node
+from modelgate.readers.tensorflow.layout import saved_model_file, saved_model_members
 
 _MAGIC = re.compile(r"[*?\[]")
 
@@ -19,41 +21,62 @@ def resolve(folder: str, text: str) -> str:
 
 
 class PathPattern:
-    def __init__(self, tree: Tree, folder: str, text: str, location: Location) -> None:
-        self.text, self.location, self._tree = text, location, tree
-        parts = text.replace("\\", "/").rstrip("/").split("/")
+    def __init__(self, tree: Tree, folder: str, node: Node) -> None:
+        self.text, self.location, self._tree = node.text, node.location, tree
         # A name such as `model[v2].onnx` is itself, if it exists.
-        literal = not _MAGIC.search(text) or tree.kind(resolve(folder, text)) is not None
-        first_glob = len(parts) if literal else next(i for i, part in enumerate(parts) if _MAGIC.search(part))
+        exists = tree.kind(resolve(folder, node.text)) is not None
+        start, self.glob = (node.text, []) if exists else _split(node)
         # All that it matches is this path, or under it.
-        self.base = resolve(folder, "/".join(parts[:first_glob]))
-        self.glob = [part for part in parts[first_glob:] if part not in ("", ".")]
+        self.base = resolve(folder, start)
+        # The same for every spelling of it.
+        self.where = (self.base, *self.glob)
         self._prefix = os.path.join(os.path.normcase(os.path.abspath(self.base)), "")
+        self._owners_in, self._data_owners_in = cache(self._owners), cache(self._data_owners)
 
     @property
     def depth(self) -> int | None:
         """How far below `base` a match can lie."""
         return len(self.glob) if self.glob and "**" not in self.glob and _MAGIC.search(self.glob[-1]) else None
 
-    def matches(self, absolute_path: str) -> bool:
+    def matches(self, path: str) -> bool:
         """A pattern that ends in a plain name also matches all that is in a folder of that name."""
-        if not os.path.normcase(absolute_path + os.sep).startswith(self._prefix):
+        absolute = os.path.abspath(path)
+        if not os.path.normcase(absolute + os.sep).startswith(self._prefix):
             return False
-        return not self.glob or self._matcher(absolute_path[len(self._prefix) :].replace(os.sep, "/"))
+        return not self.glob or self._matcher(absolute[len(self._prefix) :].replace(os.sep, "/"))
 
-    def matches_model(self, main_path: str, absolute_path: str) -> bool:
-        """Any of a model's files stands for the whole."""
-        if self.matches(absolute_path):
-            return True
+    def names(self, path: str) -> bool:
+        """`*.pb` names its matches. A folder or `models/*` merely covers them, with the labels and the README."""
         if not self.glob:
-            return main_path in self._main_paths
-        if readers.owner(self._tree, main_path) is None and self._tree.kind(main_path) != "folder":
-            return False
-        folder = main_path if self._tree.kind(main_path) == "folder" else parent(main_path)
-        paths = (join(folder, name) for name in self._tree.names(folder))
-        return any(
-            self.matches(os.path.abspath(path)) and readers.owner(self._tree, path) == main_path for path in paths
-        )
+            return path in self._main_paths
+        return bool(suffix(path)) and suffix(path) == suffix(self.glob[-1]) and self.matches(path)
+
+    def matches_main_file(self, main: str) -> bool:
+        """Or a shard. For `exclude`, where `**/assets` or `*.bin` is not about the models that have such a file."""
+        if self.matches(main) or not self.glob:
+            return self.matches(main) or main in self._main_paths
+        if graph := saved_model_file(self._tree, main):
+            return self.matches(graph)
+        return readers.owner(self._tree, main) is not None and main in self._owners_in(parent(main))
+
+    def matches_any_file(self, main: str) -> bool:
+        if self.matches_main_file(main):
+            return True
+        if self.glob and readers.is_model_folder(self._tree, main):
+            return any(map(self.matches, saved_model_members(self._tree, main)))
+        return bool(self.glob) and discovery.names_its_data(main) and main in self._data_owners_in(parent(main))
+
+    def lies_within(self, other: PathPattern) -> bool:
+        return other.matches(self.base) or (other.glob == ["**"] and other.base == self.base)
+
+    def _matches_in(self, folder: str) -> list[str]:
+        return list(filter(self.matches, (join(folder, name) for name in self._tree.names(folder))))
+
+    def _owners(self, folder: str) -> set[str | None]:
+        return {readers.owner(self._tree, path) for path in self._matches_in(folder)}
+
+    def _data_owners(self, folder: str) -> set[str]:
+        return set(discovery.data_owners(self._tree, self._matches_in(folder)))
 
     @cached_property
     def _main_paths(self) -> list[str]:
@@ -63,8 +86,27 @@ class PathPattern:
     def _matcher(self) -> Callable[[str], bool]:
         from wcmatch import glob
 
-        pattern = "/".join(self.glob)
-        patterns = [pattern] if _MAGIC.search(self.glob[-1]) else [pattern, f"{pattern}/**"]
+        stem, ending = posixpath.splitext("/".join(self.glob))
+        # Models are found by their suffix in any letter case, so none may slip past its entry by that.
+        if ending[1:].isalnum():
+            ending = re.sub("[A-Za-z]", lambda letter: f"[{letter[0]}{letter[0].swapcase()}]", ending)
+        patterns = [stem + ending] if _MAGIC.search(self.glob[-1]) else [stem + ending, f"{stem}{ending}/**"]
         flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
         compiled = [re.compile(each) for each in glob.translate(patterns, flags=flags)[0]]
         return lambda path: any(each.match(path) for each in compiled)
+
+
+def _split(node: Node) -> tuple[str, list[str]]:
+    """The plain start, and the parts from the first wildcard on."""
+    text = node.text.replace("\\", "/")
+    if text.startswith("!"):
+        raise node.error(f"`{node.text}`: a path cannot be negated. To check an excluded model, give it an entry.")
+    if not _MAGIC.search(text):
+        return text, []
+    # `**.onnx` reads as any depth, and `*/` as what is in the folders.
+    text = re.sub(r"(^|/)\*\*+(?=[^/*])", r"\1**/*", text) + ("**" if text.endswith("/") else "")
+    parts = text.split("/")
+    if any("**" in part and part != "**" for part in parts):
+        raise node.error(f"`{node.text}`: `**` stands for folders, between slashes. Write it like models/**/kws*.onnx.")
+    first = next(index for index, part in enumerate(parts) if _MAGIC.search(part))
+    return "".join(f"{part}/" for part in parts[:first]), [part for part in parts[first:] if part not in ("", ".")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from modelgate.config.schema import FORMAT_VERSION, schema
@@ -14,7 +15,9 @@ from modelgate.rules import catalogue
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-_SHOWN = 10
+SHOWN = 10
+# Looking up a spelling for each of thousands of mistakes would take minutes.
+_EXPLAINED = 50
 
 
 def validate(document: Node, pack: bool) -> None:
@@ -24,10 +27,14 @@ def validate(document: Node, pack: bool) -> None:
     if version and version.text.isdecimal() and version.text != str(FORMAT_VERSION):
         raise version.error(f"this modelgate reads version {FORMAT_VERSION} configs, not {version.text}. Upgrade it.")
     errors = jsonschema.Draft7Validator(schema(pack)).iter_errors(document.data() if document.value else {})
-    problems = [problem for error in errors for problem in _explain(document, error)]
-    ordered = sorted(problems, key=lambda problem: problem[0].location.line)[:_SHOWN]
-    if ordered:
-        raise ConfigError(*dict.fromkeys(f"{node.location}: {message}" for node, message in ordered))
+    problems = [problem for error in islice(errors, _EXPLAINED) for problem in _explain(document, error)]
+    ordered = sorted(problems, key=lambda problem: problem[0].location.line)
+    raise_together([node.error(message) for node, message in ordered])
+
+
+def raise_together(mistakes: list[ConfigError]) -> None:
+    if messages := list(dict.fromkeys(message for mistake in mistakes for message in mistake.args)):
+        raise ConfigError(*messages[:SHOWN])
 
 
 def _explain(document: Node, error: ValidationError) -> list[tuple[Node, str]]:
@@ -40,7 +47,7 @@ def _explain(document: Node, error: ValidationError) -> list[tuple[Node, str]]:
         known = list(part["properties"])
         is_free = "patternProperties" in part
         unknown = [name for name in node.fields if name not in known and not (is_free and name.startswith("x-"))]
-        return [(node.fields[name], _unknown_key(name, known, key)) for name in unknown]
+        return [(node.fields[name], _unknown_key(shorten(name), known, key)) for name in unknown[:SHOWN]]
     if error.validator == "required":
         return [(node, f"{part['title']} needs `{name}`.") for name in part["required"] if name not in node.fields]
     given = f"`{shorten(node.spelling())}`"

@@ -16,11 +16,19 @@ from modelgate.files.tree import File, Kind, Tree, normalize, relative
 
 _FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
 _MOST_LINKS = 40
+# Writing a small blob out twice costs more than keeping it.
+_KEPT_BYTES = 64 * 2**20
 
 
 class _Entry(NamedTuple):
     mode: str
     id: str
+
+
+class _Status(NamedTuple):
+    letter: str
+    # Of what is on disk; all zeros if git would have to read it.
+    blob: str
 
 
 class _Place(NamedTuple):
@@ -45,13 +53,19 @@ class GitTree(Tree):
         self._blob_ids: dict[str, str] = {}
         self._links: dict[str, str] = {}
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._written = 0
+
+    def trim(self) -> None:
+        """Close, if the blobs that were written out take much room."""
+        if self._written + sum(tree._written for tree in self._submodules.values()) > _KEPT_BYTES:
+            self.close()
 
     def close(self) -> None:
         for tree in self._submodules.values():
             tree.close()
         if self._scratch:
             self._scratch.cleanup()
-            self._scratch = None
+            self._scratch, self._written = None, 0
 
     def kind(self, path: str) -> Kind | None:
         absolute, tree, key = self._place(path)
@@ -68,10 +82,7 @@ class GitTree(Tree):
         absolute, tree, key = self._place(path)
         if tree is None or tree._is_on_disk(key, absolute):
             return File(path, os.path.getsize(absolute), lambda: absolute)
-        blob = tree._entries[key].id
-        if blob not in tree._sizes:
-            tree._sizes[blob] = int(tree._ask("cat-file", "-s", blob))
-        return File(path, tree._sizes[blob], partial(tree._write_out, blob))
+        return tree._blob(path, tree._entries[key].id)
 
     def covers(self, path: str) -> bool:
         """Whether the path lies in the repository."""
@@ -87,24 +98,44 @@ class GitTree(Tree):
         old, new = self.stored(path), self._disk.stored(on_disk)
         if content.size(old) != content.size(new):
             return False
+        # What git has staged may be a pointer, which names the content of a file of any size.
+        if (staged := self._staged_id(on_disk)) and content.size(blob := self._blob(on_disk, staged)) == new.size:
+            new = blob
         if tree is None or content.pointer_in(old) or content.pointer_in(new):
             if on_disk not in self._digests:
                 self._digests[on_disk] = content.sha256(new)
             return content.sha256(old) == self._digests[on_disk]
-        blob = tree._entries[key].id
-        if on_disk not in tree._blob_ids:
-            algorithm = "sha1" if len(blob) == 40 else "sha256"
-            tree._blob_ids[on_disk] = content.hashed(new, algorithm, b"blob %d\0" % new.size)
-        return blob == tree._blob_ids[on_disk]
+        return self.blob_id(path) == self.blob_id_on_disk(on_disk)
+
+    def blob_id(self, path: str) -> str:
+        absolute, tree, key = self._place(path)
+        return self.blob_id_on_disk(absolute) if tree is None else tree._entries[key].id
+
+    def blob_id_on_disk(self, path: str) -> str:
+        if path not in self._blob_ids:
+            file, algorithm = self._disk.stored(path), "sha1" if len(self.commit) == 40 else "sha256"
+            self._blob_ids[path] = self._staged_id(path) or content.hashed(file, algorithm, b"blob %d\0" % file.size)
+        return self._blob_ids[path]
 
     def touched(self) -> Iterator[tuple[str, bool]]:
         """Its files that the work tree may have changed, and whether each is deleted."""
-        for key, status in self._statuses.items():
+        for key, (status, _) in self._statuses.items():
             path = os.path.join(self._root, key)
             if key in self._entries and self._entries[key].mode != _SUBMODULE:
                 yield normalize(path), status == "D"
             elif key in self._entries and (inner := self._submodule(key)):
                 yield from inner.touched()
+
+    def _staged_id(self, path: str) -> str | None:
+        """Of a file that differs from the commit, where git knows that the disk has what is staged."""
+        key = relative(os.path.realpath(path), self._root) or ""
+        blob = self._statuses[key].blob if key in self._statuses and key not in self._unwatched else ""
+        return blob if blob.strip("0") else None
+
+    def _blob(self, path: str, blob: str) -> File:
+        if blob not in self._sizes:
+            self._sizes[blob] = int(self._ask("cat-file", "-s", blob))
+        return File(path, self._sizes[blob], partial(self._write_out, blob))
 
     def _absolute(self, path: str) -> str:
         absolute = os.path.abspath(path)
@@ -160,11 +191,12 @@ class GitTree(Tree):
         return names
 
     @cached_property
-    def _statuses(self) -> Mapping[str, str]:
+    def _statuses(self) -> Mapping[str, _Status]:
         """`git diff` would refresh the index. This does not, so a file that was merely touched is listed too."""
-        options = ("-z", "--name-status", "--no-renames", "--ignore-submodules=untracked")
+        options = ("-z", "--raw", "--no-renames", "--ignore-submodules=untracked")
         fields = os.fsdecode(self._ask("diff-index", *options, self.commit, "--", ":/")).split("\0")
-        return dict(zip(fields[1::2], fields[::2], strict=False))
+        rows = zip(fields[1::2], map(str.split, fields[::2]), strict=False)
+        return {key: _Status(facts[4], facts[3]) for key, facts in rows}
 
     @cached_property
     def _unwatched(self) -> frozenset[str]:
@@ -182,6 +214,7 @@ class GitTree(Tree):
                 complaint = git.attempt("cat-file", "blob", blob, folder=self._folder, into=stream)
             if complaint is None:
                 os.replace(f"{path}.part", path)
+                self._written += self._sizes[blob]
                 return path
         except OSError as error:
             complaint = error.strerror

@@ -7,7 +7,7 @@ import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import BinaryIO, Literal
 
 from modelgate.errors import LfsPointerError, MissingFileError, ReadError
@@ -17,12 +17,23 @@ Kind = Literal["file", "folder", "other"]
 
 
 def normalize(path: str | os.PathLike[str]) -> str:
-    """One spelling for each path: relative where it lies under the current folder."""
-    path = os.path.normpath(path)
-    absolute, here = os.path.abspath(path), os.getcwd()
-    if absolute == here or absolute.startswith(os.path.join(here, "")):
-        path = os.path.relpath(absolute, here)
-    return path.replace(os.sep, "/")
+    """One spelling for each path: relative, if it lies under the current folder or in that folder's repository."""
+    if (inside := relative(os.fspath(path), ".")) is not None:
+        return inside
+    nearby = _in_project(Path(os.path.abspath(path)))
+    return (os.path.relpath(nearby) if nearby else os.path.normpath(path)).replace(os.sep, "/")
+
+
+def _in_project(path: Path) -> Path | None:
+    """The way there may be through a link, as in a shell's `$PWD`. Links inside the project are left alone."""
+    home = next((folder for folder in ancestors(".") if os.path.exists(join(folder, ".git"))), ".")
+    if relative(str(path), home) is not None:
+        return path
+    folder = path if os.path.isdir(path) else path.parent
+    if relative(os.path.realpath(folder), home) is None:
+        return None
+    entrance = next(way for way in (*reversed(folder.parents), folder) if relative(os.path.realpath(way), home))
+    return os.path.realpath(entrance) / path.relative_to(entrance)
 
 
 def join(folder: str, *names: str) -> str:
@@ -44,7 +55,7 @@ def ancestors(folder: str) -> Iterator[str]:
         above = parent(folder)
         if os.path.abspath(above) == os.path.abspath(folder):
             return
-        folder = normalize(above)
+        folder = above
 
 
 def relative(path: str, folder: str) -> str | None:

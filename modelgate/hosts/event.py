@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from modelgate.errors import ModelgateError
+from modelgate.hosts import github_event
 
 
 class Event(NamedTuple):
@@ -39,7 +38,7 @@ def _github(name: str) -> Event:
     title = f"the {name} event"
     if name not in ("push", "merge_group") and not name.startswith("pull_request"):
         return Event(title)
-    payload = _payload()
+    payload = github_event.read("name the base: `--base origin/main`")
     if name == "merge_group":
         return Event(title, commit=_commit(_field(payload, "merge_group", "base_sha")), optional=False)
     if name == "push":
@@ -72,22 +71,9 @@ def _gitlab() -> Event:
     return Event("the push", commit=_commit(variable("CI_COMMIT_BEFORE_SHA")), branch=branch)
 
 
-def _payload() -> Any:
-    path = os.environ.get("GITHUB_EVENT_PATH", "")
-    try:
-        with open(path, "rb") as stream:
-            return json.load(stream)
-    except (OSError, ValueError, RecursionError) as error:
-        raise ModelgateError(
-            f"--base auto cannot read the event at GITHUB_EVENT_PATH ({error}). "
-            "In a container, mount that file; or name the base: `--base origin/main`."
-        ) from error
-
-
-def _field(payload: Any, *keys: str) -> str | None:
-    for key in keys:
-        payload = payload.get(key) if isinstance(payload, dict) else None
-    return payload if isinstance(payload, str) and "\0" not in payload else None
+def _field(payload: object, *keys: str) -> str | None:
+    text = github_event.field(payload, *keys)
+    return text if isinstance(text, str) and "\0" not in text else None
 
 
 def _commit(text: str | None) -> str | None:

@@ -1,21 +1,22 @@
-"""What a comment needs of the event that started a GitHub Actions run."""
+"""The event that started a GitHub Actions run."""
 
 from __future__ import annotations
 
+import json
 import os
 from typing import Any
 
 from modelgate.errors import ModelgateError
-from modelgate.hosts import event
 
 
-def github_event() -> Any:
-    """Its payload; None outside GitHub Actions."""
+def read(alternative: str) -> Any:
+    """Its payload. `alternative` says how to do without one."""
     try:
-        return event._payload() if os.environ.get("GITHUB_EVENT_PATH") else None
-    except ModelgateError as error:
-        cause = f"cannot read the event at GITHUB_EVENT_PATH ({error.__cause__})"
-        raise ModelgateError(f"{cause}. In a container, mount that file; or unset it and give --pr.") from error
+        with open(os.environ.get("GITHUB_EVENT_PATH", ""), "rb") as stream:
+            return json.load(stream)
+    except (OSError, ValueError, RecursionError) as error:
+        cause = f"cannot read the event at GITHUB_EVENT_PATH ({error})"
+        raise ModelgateError(f"{cause}. In a container, mount that file; or {alternative}.") from error
 
 
 def follows_a_fork(payload: object) -> bool:

@@ -15,6 +15,7 @@ from modelgate.results.check import Location
 _NULL = ("", "~", "null", "Null", "NULL")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _MERGE = "<<"
+_CHARACTERS_PER_VALUE = 32
 _HINTS = {
     "alias": 'A value that starts with * needs quotes, as in "*.onnx".',
     "'\\t'": "Indent with spaces, not tabs.",
@@ -83,15 +84,16 @@ def parse(content: bytes, file: str) -> Node:
 
 class _Open(NamedTuple):
     start: Any
-    children: list[Node]
+    # Each with its depth.
+    children: list[tuple[Node, int]]
     nodes_before: int
 
 
 class _Builder:
     def __init__(self, file: str) -> None:
         self._file = file
-        # With how many nodes each stands for.
-        self._anchors: dict[str, tuple[Node, int]] = {}
+        # With how many nodes each stands for, and its depth.
+        self._anchors: dict[str, tuple[Node, int, int]] = {}
         self._count = 0
 
     def build(self, events: Iterable[Any]) -> Node:
@@ -106,7 +108,7 @@ class _Builder:
                 stack[-1].children.append(self._leaf(event))
             if len(stack) > limits.CONFIG_DEPTH or self._count > limits.CONFIG_NODES:
                 raise self._too_large(event)
-        documents = [node for node in stack[0].children if node.value is not None]
+        documents = [node for node, _ in stack[0].children if node.value is not None]
         if len(documents) > 1:
             raise documents[1].error("a second YAML document starts here. Remove the `---` above it.")
         return documents[0] if documents else Node(None, Location(self._file, 1))
@@ -118,34 +120,34 @@ class _Builder:
     def _at(self, event: Any) -> Location:
         return Location(self._file, event.start_mark.line + 1)
 
-    def _leaf(self, event: Any) -> Node:
+    def _leaf(self, event: Any) -> tuple[Node, int]:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise ConfigError(f"{self._at(event)}: no anchor &{event.anchor} comes before this. {_HINTS['alias']}")
-            node, size = self._anchors[event.anchor]
+            node, size, depth = self._anchors[event.anchor]
             self._count += size
-            return node
+            return node, depth
+        if event.tag and not event.tag.startswith("tag:yaml.org,"):
+            raise ConfigError(f"{self._at(event)}: YAML takes `{event.tag}` for a tag. Put the value in quotes.")
         quoted = bool(event.style or event.tag)
         node = Node(None if event.value in _NULL and not quoted else event.value, self._at(event), quoted)
-        return self._finish(node, event.anchor, self._count)
+        return self._finish(node, event.anchor, self._count, 1)
 
-    def _finish(self, node: Node, anchor: str | None, nodes_before: int) -> Node:
-        self._count += 1
+    def _finish(self, node: Node, anchor: str | None, nodes_before: int, depth: int) -> tuple[Node, int]:
+        # A long text counts as several values: an alias repeats all of it.
+        self._count += 1 + len(node.text) // _CHARACTERS_PER_VALUE
         if anchor:
-            self._anchors[anchor] = node, self._count - nodes_before
-        return node
+            self._anchors[anchor] = node, self._count - nodes_before, depth
+        return node, depth
 
-    def _collection(self, closed: _Open) -> Node:
+    def _collection(self, closed: _Open) -> tuple[Node, int]:
+        children = [child for child, _ in closed.children]
+        depth = 1 + max((below for _, below in closed.children), default=0)
         is_list = isinstance(closed.start, yaml.SequenceStartEvent)
-        node = Node(closed.children if is_list else _mapping(closed.children), self._at(closed.start))
-        if _depth(node) > limits.CONFIG_DEPTH:
+        node = Node(children if is_list else _mapping(children), self._at(closed.start))
+        if depth > limits.CONFIG_DEPTH:
             raise self._too_large(closed.start)
-        return self._finish(node, closed.start.anchor, closed.nodes_before)
-
-
-def _depth(node: Node) -> int:
-    children = node.value if isinstance(node.value, list) else node.fields.values()
-    return 1 + max(map(_depth, children), default=0)
+        return self._finish(node, closed.start.anchor, closed.nodes_before, depth)
 
 
 def _mapping(children: list[Node]) -> dict[str, Node]:
@@ -157,8 +159,7 @@ def _mapping(children: list[Node]) -> dict[str, Node]:
         if key.value == _MERGE and not key.quoted:
             if not all(isinstance(source.value, dict) for source in value.items):
                 raise key.error("`<<` merges a mapping, or a list of them.")
-            for source in value.items:
-                merged = source.fields | merged
+            merged = {name: node for source in reversed(value.items) for name, node in source.fields.items()} | merged
         elif key.value in own:
             first = own[key.value].location.line
             raise key.error(f"duplicate key: `{key.value}` is given twice, here and on line {first}. Keep one.")

@@ -50,11 +50,16 @@ def _read(path: str, room: int) -> bytes:
     return content
 
 
+def parse(content: bytes) -> Any:
+    """JSON within the limits. Raises ValueError."""
+    text = content.decode(json.detect_encoding(content))
+    _require_small_structure(text)
+    return json.loads(text)
+
+
 def _document(path: str, content: bytes) -> Any:
     try:
-        text = content.decode(json.detect_encoding(content))
-        _require_small_structure(text)
-        return json.loads(text)
+        return parse(content)
     except ValueError as error:
         cause = f"this is not a JSON report ({error})" if content.strip() else "it is empty"
         raise ModelgateError(f"{path}: {cause}. {_REMEDY}") from error

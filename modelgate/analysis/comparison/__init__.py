@@ -10,8 +10,9 @@ from modelgate.results.diff import CountChange, DiffResult, VersionChange
 
 
 class Comparison:
-    def __init__(self, old: Snapshot, new: Snapshot) -> None:
-        self.old, self.new = old, new
+    def __init__(self, old: Snapshot, new: Snapshot, *, digests: bool = True) -> None:
+        """Without `digests`, the weights' values were not read."""
+        self.old, self.new, self.digests = old, new, digests
 
     @cached_property
     def pairs(self) -> list[pairing.Pair]:

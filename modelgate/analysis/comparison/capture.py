@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import re
 from collections import Counter
@@ -9,11 +10,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from modelgate import inspection, progress
-from modelgate.analysis import operators, scopes
+from modelgate import progress
+from modelgate.analysis import operators, records, scopes
 from modelgate.analysis.comparison.snapshot import OperatorUse, Snapshot, StoredWeight
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.weight_names import users_by_weight
+from modelgate.errors import ReadError
 from modelgate.model import Graph, Model, Op, TensorAttribute, Weight
 from modelgate.results.inspect import SignatureInfo
 
@@ -29,48 +31,54 @@ def outline(analysis: Analysis) -> Snapshot:
     return Snapshot(
         path=model.path,
         format=model.format,
-        metrics=inspection.metrics(figures),
-        incomplete=inspection.incomplete(figures),
-        inputs=inspection.ports(model.inputs),
-        outputs=inspection.ports(model.outputs),
+        metrics=records.metrics(figures),
+        incomplete=records.incomplete(figures),
+        inputs=records.ports(model.inputs),
+        outputs=records.ports(model.outputs),
         operators={kind: OperatorUse(count) for kind, count in model.op_counts.items()},
         weights=tuple(StoredWeight(each.name, each.dtype, each.shape, each.bytes) for each in model.weights),
     )
 
 
-def capture(analysis: Analysis) -> Snapshot:
-    """Measures every metric, and reads every weight."""
+def measure_for_show(analysis: Analysis) -> None:
+    """Every metric, for a row of the comment. No rule asked, so a graph that defeats this fails nothing."""
+    with contextlib.suppress(ReadError):
+        analysis.figures(everything=True)
+
+
+def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
+    """Measures every metric, and for the digests reads every weight."""
     model, figures = analysis.model, analysis.figures(everything=True)
     others = (each for each in model.signatures if each != model.signature and not each.key.startswith("__"))
     return Snapshot(
         path=model.path,
         format=model.format,
-        metrics=inspection.metrics(figures),
-        incomplete=inspection.incomplete(figures),
+        metrics=records.metrics(figures),
+        incomplete=records.incomplete(figures),
         assumptions=tuple(analysis.assumptions),
         input_shapes=dict(sorted(analysis.input_shapes.items())),
         dialect=model.dialect,
         format_version=model.format_version,
         opsets=dict(sorted(model.opsets.items())),
-        inputs=None if model.inputs is None else inspection.ports(model.inputs),
-        outputs=None if model.outputs is None else inspection.ports(analysis.outputs),
+        inputs=None if model.inputs is None else records.ports(model.inputs),
+        outputs=None if model.outputs is None else records.ports(analysis.outputs),
         ordered_interface=model.ordered_interface,
         signature=model.signature.key if model.signature else None,
         other_signatures=tuple(
-            SignatureInfo(each.key, inspection.ports(each.inputs), inspection.ports(each.outputs))
+            SignatureInfo(each.key, records.ports(each.inputs), records.ports(each.outputs))
             for each in sorted(others, key=lambda each: each.key)
         ),
         operators=_operators(analysis),
-        weights=tuple(_weights(analysis)),
+        weights=tuple(_weights(analysis, digests)),
     )
 
 
-def _weights(analysis: Analysis) -> Iterator[StoredWeight]:
+def _weights(analysis: Analysis, digests: bool) -> Iterator[StoredWeight]:
     model, places = analysis.model, _places(analysis)
     rest = sorted((weight for weight in model.weights if weight not in places), key=_natural_order)
     with progress.track(f"reading {model.path}", sum(weight.bytes for weight in model.weights)) as advance:
         for weight in (*places, *rest):
-            digest = _digest(weight)
+            digest = _digest(weight) if digests else None
             stored = StoredWeight(
                 weight.name, weight.dtype, weight.shape, weight.bytes, digest, role=weight.role, aliases=weight.aliases
             )

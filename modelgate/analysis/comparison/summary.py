@@ -56,7 +56,9 @@ def values_changed(pairs: Sequence[Pair]) -> bool | None:
 
 def notes(comparison: Comparison) -> Iterator[str]:
     old, new = comparison.old, comparison.new
-    if unknown := sum(not (a.digest and b.digest) for a, b in comparison.pairs if a and b):
+    if not comparison.digests:
+        yield "a large model's values are left unread, to keep the commit quick; `modelgate diff` compares them"
+    elif unknown := sum(not (a.digest and b.digest) for a, b in comparison.pairs if a and b):
         yield f"the values of {display.plural(unknown, 'weight')} are not in the model, and were not compared"
     if dict(old.input_shapes) != dict(new.input_shapes):
         before, after = (

@@ -14,7 +14,8 @@ from contextlib import closing
 from modelgate import saved
 from modelgate.cli import output
 from modelgate.errors import ModelgateError
-from modelgate.hosts.github_event import field, follows_a_fork, github_event
+from modelgate.hosts import github_event
+from modelgate.hosts.github_event import field, follows_a_fork
 from modelgate.reporters.check import markdown
 from modelgate.results.check import CheckResult
 
@@ -28,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    result, event = saved.load(arguments.files), github_event()
+    result = saved.load(arguments.files)
+    event = github_event.read("unset it and give --pr") if os.environ.get("GITHUB_EVENT_PATH") else None
     if event is None and not arguments.pr:
         raise ModelgateError("which pull request? GITHUB_EVENT_PATH names no event. Give --pr NUMBER.")
     number, other_run = arguments.pr or _event_number(event), field(event, "workflow_run")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
-from modelgate import gate, hook
+from modelgate import hook
 from modelgate.cli import gating, output
 
 
@@ -20,8 +20,7 @@ def prepare_arguments(arguments: list[str]) -> list[str]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    request = gating.request(arguments)
-    result = gate.check_commit(hook.select(arguments.files, request.config), request)
+    result = hook.check(arguments.files, gating.request(arguments))
     if result.models or arguments.format != "text":
         output.emit(result, arguments)
     return result.exit_code

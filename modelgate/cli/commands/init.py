@@ -10,6 +10,7 @@ from modelgate.config.finder import NAMES, Configs
 from modelgate.errors import ModelgateError
 from modelgate.files.disk import DiskTree
 from modelgate.options import units
+from modelgate.request import Request
 from modelgate.results.check import EXIT_CODES
 
 
@@ -23,11 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not arguments.stdout and (existing := Configs(DiskTree()).path_in(".")):
         raise ModelgateError(f"{existing} already exists, and init never overwrites. `--stdout` prints a new config.")
-    request = gate.Request(read_options=reading.read_options(arguments), input_shapes=reading.input_shapes(arguments))
+    request = Request(read_options=reading.read_options(arguments), input_shapes=reading.input_shapes(arguments))
     selection = gate.select(arguments.paths or ["."], request)
-    text, paths = starter.write(selection, request, arguments.headroom, ".")
+    for note in () if arguments.stdout else starter.leave_out_nested(selection):
+        output.tell(f"note: {note}")
+    text, paths = starter.write(selection, request, arguments.headroom)
     for error in selection.errors.values():
-        output.tell(f"error: {error}")
+        output.tell_error(error)
     if not paths:
         raise ModelgateError("no readable model was found, so no config was written. Name a model or its folder.")
     output.write(text, None if arguments.stdout else NAMES[0])

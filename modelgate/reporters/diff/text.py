@@ -29,7 +29,7 @@ def brief(result: DiffResult) -> Iterator[str]:
     yield inert(f"  {result.summary}")
     yield from metric_table([row for row in changes.metric_changes(result.old, result.new) if row.change], "    ")
     for attribution in result.attribution[:1]:
-        yield f"  {changes.attribution_title(attribution)}:"
+        yield inert(f"  {changes.attribution_title(attribution)}:")
         yield from _shares(attribution, "    ")
     # The others are in the summary, and in the findings.
     yield from _listed([inert(f"  {each}") for each in result.interface if each.change == "requantized"])
@@ -51,7 +51,7 @@ def _shares(attribution: Attribution, indent: str) -> list[str]:
 
 
 def _section(title: str, lines: list[str]) -> list[str]:
-    return [paint(title, "bold"), *lines] if lines else []
+    return [paint(inert(title), "bold"), *lines] if lines else []
 
 
 def _listed(lines: list[str]) -> list[str]:
