@@ -5,22 +5,19 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
 
-from modelgate import display, dtypes, rules
+from modelgate import display, dtypes
 from modelgate.advice import overhead
-from modelgate.analysis import scopes, usage
+from modelgate.analysis import scopes, value_scan, waste
 from modelgate.analysis.metrics import Analysis
 from modelgate.model import Model, Weight
 from modelgate.profiling.profile import Subject
 from modelgate.results.advise import Advice, Part
-from modelgate.rules._findings import is_bookkeeping
-from modelgate.rules._value_scan import scan
-from modelgate.rules.rule import Problem, Target
 
 NAME = "size"
 _PARTS = 3
 # A narrower dtype costs accuracy, which a smaller share of the file is not worth.
 _WORTHWHILE = 0.02
-_ROLES = {"optimizer": ("optimizer-state", "optimizer state"), "average": ("moving-averages", "moving averages")}
+_SUBJECTS = {"optimizer": "optimizer-state", "average": "moving-averages"}
 _TO_FLOAT16 = {
     "tflite": "convert with Optimize.DEFAULT and target_spec.supported_types = [tf.float16]",
     "onnx": "use onnxruntime.transformers.float16.convert_float_to_float16",
@@ -59,40 +56,21 @@ def _is_stored_in_full(weight: Weight) -> bool:
 
 
 def _removals(analysis: Analysis) -> Iterator[tuple[str, Iterable[Weight], str, str]]:
-    """What the rules find. They fold long lists of findings, so the weights come from the work behind them."""
-    model = analysis.model
-    for problem in _findings(analysis, "optimizer-state"):
-        subject, title = _ROLES[problem.subject or ""]
-        weights = [weight for weight in model.weights if weight.role == problem.subject]
-        yield subject, weights, f"drop the {title}", problem.details[-1]
-    if model.graphs and _findings(analysis, "unused-weights"):
-        among = (weight for weight in model.weights if weight.role == "model" and not is_bookkeeping(weight))
-        remedy = "prune the graph to its outputs; the rule unused-weights lists them"
-        yield "unused-weights", usage.unused_weights(analysis, among), "remove the weights that nothing uses", remedy
-    if _findings(analysis, "duplicate-weights"):
-        groups = scan(_target(analysis, "duplicate-weights")).copies
-        unused = (
-            set(usage.unused_weights(analysis, (w for group, _ in groups for w in group))) if model.graphs else set()
-        )
-        # The copy that stays must be one that is used.
-        copies = [copy for group, _ in groups for copy in sorted(group, key=unused.__contains__)[1:]]
-        remedy = "let their users share one; the rule duplicate-weights lists them"
-        yield "duplicate-weights", copies, "store equal weights once", remedy
-
-
-def _target(analysis: Analysis, rule: str) -> Target:
-    defaults = {option.name.replace("-", "_"): option.default for option in rules.catalogue()[rule].options}
-    return Target(analysis, {rule: defaults})
-
-
-def _findings(analysis: Analysis, rule: str) -> list[Problem]:
-    target = _target(analysis, rule)
-    outcome = rules.catalogue()[rule].check(target, **target.enabled[rule])
-    return [each for each in outcome if isinstance(each, Problem) and not each.unchecked]
+    """What the rules optimizer-state, unused-weights and duplicate-weights flag."""
+    for state in waste.training_state(analysis.model):
+        yield _SUBJECTS[state.role], state.weights, f"drop the {state.title}", state.remedy
+    unused = dict.fromkeys(waste.unused_weights(analysis) if analysis.model.graphs else ())
+    remedy = "prune the graph to its outputs; the rule unused-weights lists them"
+    yield "unused-weights", unused, "remove the weights that nothing uses", remedy
+    groups = analysis.once(value_scan.Request(smallest_copy=value_scan.SMALLEST_COPY)).copies
+    # The copy that stays must be one that is used.
+    copies = [copy for group, _ in groups for copy in sorted(group, key=unused.__contains__)[1:]]
+    remedy = "let their users share one; the rule duplicate-weights lists them"
+    yield "duplicate-weights", copies, "store equal weights once", remedy
 
 
 def _narrowings(model: Model, weights: Iterable[Weight]) -> Iterator[Advice]:
-    floats = [weight for weight in weights if dtypes.is_float(weight.dtype) and not is_bookkeeping(weight)]
+    floats = [weight for weight in weights if dtypes.is_float(weight.dtype) and not waste.is_bookkeeping(weight)]
     # Biases and normalization weights are small, and stay floats when the rest is quantized.
     kernels = [weight for weight in floats if sum(size > 1 for size in weight.shape) > 1]
     halved = _narrowed(kernels if model.format == "gguf" else floats, "float16")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from modelgate.analysis.wiring import given
 from modelgate.model import Dialect, Graph, Op, Tensor, TensorKey
 
 # Those that have a share of zeros.
@@ -116,11 +117,8 @@ def _left_to_the_range(scale: Scale, dtype: str | None) -> str | None:
 
 
 def _onnx(graph: Graph, op: Op, constant: Constants) -> Activation | None:
-    def given(place: int) -> TensorKey | None:
-        return op.inputs[place] if place < len(op.inputs) else None
-
     if op.type == "Clip":
-        low, high = given(1) or op.attributes.get("min"), given(2) or op.attributes.get("max")
+        low, high = given(op, 1) or op.attributes.get("min"), given(op, 2) or op.attributes.get("max")
         bounds = [found.value if (found := constant(bound)) else None for bound in (low, high)]
         if bounds[0] != 0:
             return None
@@ -134,10 +132,10 @@ def _onnx(graph: Graph, op: Op, constant: Constants) -> Activation | None:
     if op.type not in _ONNX_QUANTIZED:
         return None
     rounds_only = op.type == "QuantizeLinear"
-    producer = graph.producers.get(given(0) or "")
+    producer = graph.producers.get(op.inputs[0] or "")
     if rounds_only and (producer is None or producer.type not in _ONNX_LAYERS):
         return None
-    step, zero = (constant(given(_ONNX_QUANTIZED[op.type] + offset)) for offset in (0, 1))
+    step, zero = (constant(given(op, _ONNX_QUANTIZED[op.type] + offset)) for offset in (0, 1))
     if step is None or zero is None or zero.dtype not in _RANGES or not step.value > 0:
         return None
     scale = Scale(step.value, int(zero.value))

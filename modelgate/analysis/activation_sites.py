@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from modelgate import dtypes, limits
+from modelgate.analysis import wiring
 from modelgate.analysis.activation_functions import Activation, Scalar, activation_of
+from modelgate.analysis.usage import needed_tensors
 from modelgate.model import Graph, Model, Op, Port, TensorKey
 
-_PLAIN_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _CALL_NAME = re.compile(r"(^|/)(Stateful)?PartitionedCall(_\d+)?$")
 _COMPILED = ("XlaCallModule", "TRTEngineOp", "com.microsoft::EPContext", "edgetpu-custom-op", "DISPATCH_OP")
 _KEEPS_VALUE = ("Identity", "Cast", "CastLike")
@@ -65,19 +66,18 @@ def inputs_needed(model: Model, sites: Iterable[Site]) -> tuple[Port, ...]:
     graph, ports = model.entry, model.inputs or ()
     if model.dialect != "tensorflow" or graph is None:
         return ports
-    needed = _upstream(graph, [graph.ops[site.path[0]] for site in sites])
-    return tuple(p for p in ports if p.tensor is None or graph.producers[p.tensor].name in needed)
+    needed = needed_tensors(graph, (key for site in sites for key in graph.ops[site.path[0]].outputs), effects=False)
+    return tuple(port for port in ports if port.tensor is None or port.tensor in needed)
 
 
 def _walk(model: Model, frame: _Frame) -> Iterator[Site | _Frame]:
     assert model.dialect
     graph, in_tensorflow = frame.graph, model.dialect == "tensorflow"
     pruned = in_tensorflow and (frame.caller or model.signature)
-    ends = [graph.producers[key] for key in graph.outputs if key in graph.producers]
-    needed = _upstream(graph, ends) if pruned else None
+    needed = needed_tensors(graph, graph.outputs, effects=False) if pruned else None
     blocked = _unfetchable(graph) if in_tensorflow else {}
     for place, op in enumerate(graph.ops):
-        if needed is not None and op.name not in needed:
+        if needed is not None and needed.isdisjoint(op.outputs):
             continue
         name, path, hidden = frame.prefix + op.name, (*frame.path, place), frame.hidden or blocked.get(op.name)
         if op.type in _COMPILED:
@@ -85,46 +85,21 @@ def _walk(model: Model, frame: _Frame) -> Iterator[Site | _Frame]:
         elif activation := activation_of(model.dialect, graph, op, lambda source: _constant(frame, source)):
             yield Site(name, op.type, activation, path, _channel_axis(model, graph, op), hidden)
         for called in op.calls:
-            plain = model.dialect != "tflite" and (op.type in _PLAIN_CALLS or _calls_by_type(op, called))
+            plain = model.dialect != "tflite" and wiring.is_plain_call(op)
             scope = "" if model.dialect == "tflite" else _CALL_NAME.sub("", op.name)
             reason = hidden or (None if plain else _IN_CONTROL_FLOW.format(op.type))
             yield _Frame(model.graphs[called], frame.prefix + (scope and f"{scope}/"), path, reason, (frame, op))
 
 
-def _calls_by_type(op: Op, called: str) -> bool:
-    return called in (op.type, f"::{op.type}") or called.startswith(f"{op.type}:")
-
-
-def _spread(start: Iterable[Op], neighbours: Callable[[Op], Iterable[Op]]) -> set[str]:
-    pending = list(start)
-    reached = {op.name for op in pending}
-    while pending:
-        for op in neighbours(pending.pop()):
-            if op.name not in reached:
-                reached.add(op.name)
-                pending.append(op)
-    return reached
-
-
-def _upstream(graph: Graph, ends: Iterable[Op]) -> set[str]:
-    by_name = {op.name: op for op in graph.ops}
-
-    def sources(op: Op) -> Iterator[Op]:
-        yield from (graph.producers[key] for key in filter(None, op.inputs) if key in graph.producers)
-        yield from (by_name[name] for name in op.control_inputs if name in by_name)
-
-    return _spread(ends, sources)
-
-
 def _unfetchable(graph: Graph) -> dict[str, str]:
     """TensorFlow 1 keeps branches and loops in the graph itself, and waits forever on a queue that nobody fills."""
+    by_name = {op.name: op for op in graph.ops}
 
-    def downstream(starts: tuple[str, ...], stops: tuple[str, ...]) -> set[str]:
-        def users(op: Op) -> Iterator[Op]:
-            found = (user for key in op.outputs for user in graph.consumers.get(key or "", ()))
-            return (user for user in found if user.type not in stops)
+    def downstream(starts: tuple[str, ...], stops: tuple[str, ...]) -> Iterator[str]:
+        def users(name: str) -> Iterator[str]:
+            return (user.name for user in wiring.readers(graph, by_name[name]) if user.type not in stops)
 
-        return _spread((op for op in graph.ops if op.type.startswith(starts)), users)
+        return wiring.reach((op.name for op in graph.ops if op.type.startswith(starts)), users)
 
     inside = downstream(("Switch", "RefSwitch", "Enter", "RefEnter"), ("Merge", "RefMerge", "Exit", "RefExit"))
     fed = downstream(("QueueDequeue", "IteratorGetNext", "ReaderRead", "Unstage"), ())

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from modelgate import display
-from modelgate.analysis.values import Array, UndecodableError, stored_chunks
+from modelgate.analysis.values import Array, UndecodableError, stored_chunks, unpack
 from modelgate.analysis.weight_scales import Numbers, Scaling
 from modelgate.model import Weight
 
@@ -17,11 +17,6 @@ _PIECE = 2**16
 
 def _count(numbers: Numbers) -> int:
     return numbers.params if isinstance(numbers, Weight) else len(numbers)
-
-
-def _unpack(packed: Array, bits: int) -> Array:
-    elements: Array = (packed.view(np.uint8)[:, None] >> np.arange(0, 8, bits, dtype=np.uint8)) & (2**bits - 1)
-    return elements.reshape(-1)
 
 
 class _Window:
@@ -38,7 +33,7 @@ class _Window:
             yield np.fromiter(numbers, np.float64)
             return
         for chunk in stored_chunks(numbers, _PIECE):
-            yield (_unpack(chunk, bits) if bits else chunk).astype(np.float64)
+            yield (unpack(chunk, bits) if bits else chunk).astype(np.float64)
 
     def take(self, places: Array, keep_from: int) -> Array:
         """No later call may ask for a place before `keep_from`."""
@@ -93,7 +88,7 @@ class Dequantizer:
         for start in range(0, len(chunk), _PIECE):
             piece = chunk[start : start + _PIECE]
             with np.errstate(all="ignore"):
-                values = self._piece((_unpack(piece, self._bits) if self._bits else piece).astype(np.float64))
+                values = self._piece((unpack(piece, self._bits) if self._bits else piece).astype(np.float64))
             yield values
 
     def _piece(self, values: Array) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from modelgate.analysis import wiring
 from modelgate.dtypes import is_float, is_integer
 from modelgate.model import Graph, Model, Op, Tensor, TensorKey
 
@@ -75,8 +76,7 @@ def _classify_onnx(graph: Graph, found: Precision) -> None:
         return key is not None and key in graph.producers and graph.producers[key].type in kinds
 
     def is_quantized_next(op: Op) -> bool:
-        users = [user for key in op.outputs if key is not None for user in graph.consumers.get(key, ())]
-        return any(user.type in _QUANTIZE for user in users)
+        return any(user.type in _QUANTIZE for user in wiring.readers(graph, op))
 
     # A runtime fuses DequantizeLinear, an operator, perhaps a Relu or a Clip, and QuantizeLinear into one kernel.
     def is_fused(op: Op) -> bool:
@@ -84,8 +84,8 @@ def _classify_onnx(graph: Graph, found: Precision) -> None:
             return False
         if op.type in _ONNX_PRODUCTS:
             return all(made_by(key, _DEQUANTIZE) for key in op.inputs[:2])
-        clips = (user for key in op.outputs if key is not None for user in graph.consumers.get(key, ()))
-        return is_quantized_next(op) or any(user.type in ("Relu", "Clip") and is_quantized_next(user) for user in clips)
+        clips = (user for user in wiring.readers(graph, op) if user.type in ("Relu", "Clip"))
+        return is_quantized_next(op) or any(map(is_quantized_next, clips))
 
     for op in graph.ops:
         if op.type in _ONNX_HYBRID:

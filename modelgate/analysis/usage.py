@@ -1,21 +1,21 @@
-"""Which graphs, tensors and weights a model really uses, by its wiring alone."""
+"""Which graphs and tensors a model really uses, by its wiring alone."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from modelgate.analysis import wiring
 from modelgate.analysis.metrics import Analysis
-from modelgate.model import Graph, Model, Op, TensorKey, Weight
+from modelgate.model import Graph, Model, Op, TensorKey
 
-_READS = frozenset({"Identity", "ReadVariableOp", "DisableCopyOnRead"})
-_UPKEEP = frozenset("Assign AssignVariableOp VarIsInitializedOp IsVariableInitialized Save SaveV2 SaveSlices".split())
-_SAVER_OPS = (_READS | _UPKEEP).union(
+READS = frozenset({"Identity", "ReadVariableOp", "DisableCopyOnRead"})
+UPKEEP = frozenset("Assign AssignVariableOp VarIsInitializedOp IsVariableInitialized Save SaveV2 SaveSlices".split())
+_SAVER_OPS = (READS | UPKEEP).union(
     "RestoreV2 MergeV2Checkpoints ShardedFilename StringJoin StaticRegexFullMatch Select Pack Const NoOp".split()
 )
 _SAVER_FUNCTION = re.compile(r"__inference__traced_(save|restore)_\d+")
 _SAVER_SCOPE = re.compile(r"save(_\d+)?/")
-_PLAIN_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 
 
 def is_saver(model: Model, graph: Graph, op: Op) -> bool:
@@ -39,13 +39,7 @@ def running_ops(analysis: Analysis, wanted: Callable[[str], bool]) -> Iterator[t
 
 
 def _with_callees(model: Model, names: Iterable[str]) -> set[str]:
-    pending = list(names)
-    found = set(pending)
-    for name in pending:
-        new = {callee for op in model.graphs[name].ops if op.calls for callee in op.calls} - found
-        found |= new
-        pending += new
-    return found
+    return set(wiring.reach(names, lambda name: (callee for op in model.graphs[name].ops for callee in op.calls)))
 
 
 def needed_tensors(graph: Graph, results: Iterable[TensorKey | None], effects: bool = True) -> set[TensorKey | None]:
@@ -90,7 +84,7 @@ def inference_ops(model: Model) -> Iterator[tuple[Graph, Op]]:
     """Every operator; but of a TensorFlow model with signatures, only what those need, which leaves out the saver."""
     main, graphs = model.main, list(model.graphs.values())
     if main and model.dialect == "tensorflow" and model.signatures:
-        needed = needed_tensors(main, _signature_outputs(model), effects=False)
+        needed = needed_tensors(main, signature_outputs(model), effects=False)
         ops = [op for op in main.ops if not needed.isdisjoint(op.outputs)]
         yield from ((main, op) for op in ops)
         called = _with_callees(model, {name for op in ops for name in op.calls})
@@ -98,58 +92,8 @@ def inference_ops(model: Model) -> Iterator[tuple[Graph, Op]]:
     yield from ((graph, op) for graph in graphs for op in graph.ops)
 
 
-def _signature_outputs(model: Model) -> list[TensorKey | None]:
+def signature_outputs(model: Model) -> list[TensorKey | None]:
     return [port.tensor for signature in model.signatures for port in signature.outputs]
-
-
-def unused_weights(analysis: Analysis, among: Iterable[Weight]) -> list[Weight]:
-    model, candidates = analysis.model, dict.fromkeys(among)
-    if not candidates:
-        return []
-    used = _used_in_tensorflow(model) if model.dialect == "tensorflow" else _used_by_outputs(analysis)
-    for weight in used:
-        candidates.pop(weight, None)
-    return list(candidates)
-
-
-def _used_by_outputs(analysis: Analysis) -> Iterator[Weight]:
-    for name, needed in analysis.once(needed_by_graph).items():
-        graph = analysis.model.graphs[name]
-        for key, tensor in graph.tensors.items():
-            if key in needed and (tensor.weight or tensor.quantization):
-                scales = map(graph.tensor, tensor.quantization.tensors if tensor.quantization else ())
-                yield from (each.weight for each in (tensor, *scales) if each.weight)
-
-
-def _used_in_tensorflow(model: Model) -> Iterator[Weight]:
-    """A constant is used if anything reads it. A variable always has readers: its initializer and the saver."""
-    results = _signature_outputs(model)
-    for graph in model.graphs.values():
-        ends = {*graph.outputs, *results} if graph is model.main else set(graph.outputs)
-        variables = {}
-        for key, tensor in graph.tensors.items():
-            if tensor.weight and tensor.weight.kind == "variable":
-                variables[key] = tensor.weight
-            elif tensor.weight and (key in graph.consumers or key in ends):
-                yield tensor.weight
-        # A composite output does not say which tensors it is made of.
-        if variables and results and None not in results:
-            needed = needed_tensors(graph, results, effects=False)
-            yield from (weight for key, weight in variables.items() if key in needed)
-        else:
-            yield from (weight for key, weight in variables.items() if _has_real_reader(graph, key))
-
-
-def _has_real_reader(graph: Graph, variable: TensorKey) -> bool:
-    pending, seen = [variable], {variable}
-    for key in pending:
-        for op in graph.consumers.get(key, ()):
-            if op.type not in _READS and op.type not in _UPKEEP:
-                return True
-            new = {output for output in op.outputs if output is not None and op.type in _READS} - seen
-            seen |= new
-            pending += new
-    return False
 
 
 def is_input_used(analysis: Analysis, graph: Graph, key: TensorKey) -> bool:
@@ -162,7 +106,7 @@ def is_input_used(analysis: Analysis, graph: Graph, key: TensorKey) -> bool:
         if argument in inner.outputs and not (inner is model.main and model.outputs_inferred):
             return True
         for op in inner.consumers.get(argument, ()):
-            if not op.calls or op.type not in (*_PLAIN_CALLS, op.calls[0]):
+            if not wiring.is_plain_call(op):
                 return True
             callee = model.graphs[op.calls[0]]
             for passed, parameter in zip(op.inputs, callee.inputs, strict=False):

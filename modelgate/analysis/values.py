@@ -37,7 +37,7 @@ def stored_chunks(weight: Weight | TensorAttribute, chunk_bytes: int = CHUNK_BYT
     left = math.prod(weight.shape)
     for chunk in values.read(chunk_bytes):
         if bits < 8:
-            array = _sub_byte(np.frombuffer(chunk, np.uint8), bits, values.unpacked).view(dtype)
+            array = unpack(np.frombuffer(chunk, np.uint8), bits, 1 if values.unpacked else None).view(dtype)
         else:
             array = np.frombuffer(chunk, dtype, len(chunk) // dtype.itemsize)
         array = (array.byteswap() if values.big_endian else array)[:left]
@@ -91,8 +91,8 @@ def _numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(name.removeprefix("q"))
 
 
-def _sub_byte(packed: Array, bits: int, unpacked: bool) -> Array:
+def unpack(packed: Array, bits: int, per_byte: int | None = None) -> Array:
     """One element to a byte; the first of each packed byte is in its low bits."""
-    shifts = np.arange(0, bits if unpacked else 8, bits, dtype=np.uint8)
-    elements: Array = (packed[:, None] >> shifts) & np.uint8(2**bits - 1)
+    shifts = np.arange(per_byte or 8 // bits, dtype=np.uint8) * np.uint8(bits)
+    elements: Array = (packed.view(np.uint8)[:, None] >> shifts) & np.uint8(2**bits - 1)
     return elements.reshape(-1)

@@ -6,13 +6,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from modelgate.analysis import operators
+from modelgate.analysis import operators, wiring
 from modelgate.analysis.metrics import Analysis
-from modelgate.analysis.weight_names import users_by_weight
+from modelgate.analysis.weight_names import Use, users_by_weight
 from modelgate.model import Graph, Model, Op, TensorKey, Weight
 from modelgate.results.summarize import SummaryKind
-
-Use = tuple[Graph, Op, TensorKey]
 
 _ADDS = ("Add", "AddV2", "ADD", "STABLEHLO_ADD", "com.microsoft::QLinearAdd")
 _REARRANGES = frozenset(
@@ -89,13 +87,13 @@ def _by_place(model: Model, weight: Weight, graph: Graph, op: Op, key: TensorKey
 
 def _is_product(model: Model, graph: Graph, key: TensorKey | None) -> bool:
     for _ in range(_MOST_HOPS):
-        op = None if key is None else graph.producers.get(key)
+        op = wiring.producer(graph, key)
         if op is None or not op.inputs:
             break
         if operators.describe(model.dialect, op).has_macs:
             return True
         # Dynamic quantization casts the product, then scales it.
-        source = graph.producers.get(op.inputs[0] or "")
+        source = wiring.producer(graph, op.inputs[0])
         if not _hands_on(model, op) and not (op.type == "Mul" and source and source.type == "Cast"):
             break
         key = op.inputs[0]
@@ -108,7 +106,8 @@ def _by_name(weight: Weight, ranks: Mapping[str, int]) -> SummaryKind:
         return "kernel" if rank > 1 else "bias" if rank and ranks.get(f"{numbered[1]}0", 0) > 1 else "other"
     name = re.sub(r"(/part_\d+|/ExponentialMovingAverage|:\d+)+$", "", weight.name)
     last = re.split("[/.]", name)[-1].lower()
-    if _QUANTIZER.search(last):
+    # Tools name a shape or an index after the weight that it is for.
+    if _QUANTIZER.search(last) or weight.dtype == "int64" or last.endswith("_shape"):
         return "other"
     # A normalization's scale is called `weight` too, but is a vector.
     return "bias" if rank and _BIAS.fullmatch(last) else "kernel" if rank > 1 and _KERNEL.fullmatch(last) else "other"

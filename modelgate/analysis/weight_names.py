@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from modelgate.analysis.metrics import Analysis
 from modelgate.model import Graph, Model, Op, TensorKey, Weight
 
+# An operator, and the input that a weight arrives as.
+Use = tuple[Graph, Op, TensorKey]
 # Operators that only hand a weight on to its real user.
 _PASSES_ON = frozenset(
     "Identity ReadVariableOp Cast Transpose Dequantize DequantizeLinear QuantizeLinear com.microsoft::DequantizeLinear "
@@ -27,9 +29,9 @@ def names_by_weight(analysis: Analysis) -> Mapping[Weight, list[str]]:
     return found
 
 
-def users_by_weight(analysis: Analysis) -> Mapping[Weight, list[tuple[Graph, Op, TensorKey]]]:
-    """The operators that read each weight, directly or through casts and reads, with the input that it arrives as."""
-    found: dict[Weight, list[tuple[Graph, Op, TensorKey]]] = {}
+def users_by_weight(analysis: Analysis) -> Mapping[Weight, list[Use]]:
+    """The operators that read each weight, directly or through casts and reads."""
+    found: dict[Weight, list[Use]] = {}
     for graph in analysis.model.graphs.values():
         for key, tensor in graph.tensors.items():
             if tensor.weight:
@@ -37,7 +39,7 @@ def users_by_weight(analysis: Analysis) -> Mapping[Weight, list[tuple[Graph, Op,
     return found
 
 
-def _users(model: Model, graph: Graph, key: TensorKey) -> Iterator[tuple[Graph, Op, TensorKey]]:
+def _users(model: Model, graph: Graph, key: TensorKey) -> Iterator[Use]:
     pending, seen = [(graph, key, 0)], {(graph.name, key)}
     for graph, key, hops in pending:
         for op in graph.consumers.get(key, ()):

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from modelgate import dtypes
+from modelgate.analysis import wiring
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.values import UndecodableError, load
-from modelgate.analysis.weight_names import users_by_weight
+from modelgate.analysis.weight_names import Use, users_by_weight
 from modelgate.model import Graph, Model, Op, TensorKey, Weight
 
 Numbers = Weight | Sequence[float]
@@ -74,7 +75,7 @@ def _own(model: Model, graph: Graph | None, weight: Weight) -> Scaling | None:
     return Scaling(own.scales, own.zero_points, own.axis if len(weight.shape) > 1 else 0) if own.scales else None
 
 
-def _by_users(model: Model, users: Sequence[tuple[Graph, Op, TensorKey]]) -> Iterator[Scaling]:
+def _by_users(model: Model, users: Sequence[Use]) -> Iterator[Scaling]:
     for graph, op, key in users:
         if key not in op.inputs:
             continue
@@ -85,14 +86,10 @@ def _by_users(model: Model, users: Sequence[tuple[Graph, Op, TensorKey]]) -> Ite
 
 
 def _stored(model: Model, graph: Graph, key: TensorKey | None) -> Weight:
-    for _ in range(len(model.graphs) + 2):
-        if key is not None and (weight := graph.tensor(key).weight):
+    if key is not None:
+        graph, key = wiring.origin(model, graph, key)
+        if weight := graph.tensor(key).weight:
             return weight
-        producer = graph.producers.get(key) if key is not None else None
-        if producer and producer.type == "Identity" and producer.inputs:
-            key = producer.inputs[0]
-        elif producer is None and graph.parent:
-            graph = model.graphs[graph.parent]
     raise UndecodableError("its scale is computed when the model runs")
 
 
@@ -103,11 +100,11 @@ def _number(weight: Weight) -> float:
 
 
 def _onnx(model: Model, graph: Graph, op: Op, place: int) -> Iterator[Scaling]:
-    def given(index: int) -> TensorKey | None:
-        return op.inputs[index] if index < len(op.inputs) else None
+    def stored(index: int) -> Weight:
+        return _stored(model, graph, wiring.given(op, index))
 
     def optional(index: int) -> Numbers:
-        return _stored(model, graph, given(index)) if given(index) else ()
+        return stored(index) if wiring.given(op, index) else ()
 
     def whole(*names: str, default: int = 0) -> int:
         return next((value for name in names if isinstance(value := op.attributes.get(name), int)), default)
@@ -116,16 +113,16 @@ def _onnx(model: Model, graph: Graph, op: Op, place: int) -> Iterator[Scaling]:
     if found := _ONNX_INPUTS.get(kind, {}).get(place):
         axis = 0 if whole("transB") else whole("axis", "quantize_axis", default=found[2])
         block = whole("block_size", default=128 if kind == "GatherBlockQuantized" else 0)
-        scaling = Scaling(_stored(model, graph, given(found[0])), optional(found[1]), axis, block)
-        if kind == "MatMulNBits" and given(4):
+        scaling = Scaling(stored(found[0]), optional(found[1]), axis, block)
+        if kind == "MatMulNBits" and wiring.given(op, 4):
             raise UndecodableError("its blocks are reordered")
         yield scaling._replace(packed=(whole("bits", default=4), whole("K"))) if kind == "MatMulNBits" else scaling
     elif _ONNX_BIASES.get(kind) == place:
-        yield Scaling(_stored(model, graph, given(4)), factor=_number(_stored(model, graph, given(1))))
+        yield Scaling(stored(4), factor=_number(stored(1)))
     elif kind in ("MatMulInteger", "ConvInteger") and place == 1:
         yield Scaling(_scale_applied_later(graph, op), optional(3), -1 if kind == "MatMulInteger" else 0)
     elif kind == "Gather" and place == 0:
-        for user in graph.consumers.get(op.outputs[0] or "", ()) if op.outputs else ():
+        for user in wiring.readers(graph, op):
             if user.type == "DequantizeLinear" and user.inputs[0] == op.outputs[0]:
                 yield from _onnx(model, graph, user, 0)
 
@@ -134,7 +131,7 @@ def _scale_applied_later(graph: Graph, op: Op) -> Weight:
     """Dynamic quantization casts the integer product, and multiplies it by (input scale * kernel scale)."""
 
     def users(of: Op, kind: str) -> Iterator[Op]:
-        return (user for key in of.outputs for user in graph.consumers.get(key or "", ()) if user.type == kind)
+        return (user for user in wiring.readers(graph, of) if user.type == kind)
 
     for multiply in (multiply for cast in users(op, "Cast") for multiply in users(cast, "Mul")):
         scales = (graph.producers[key] for key in filter(None, multiply.inputs) if key in graph.producers)

@@ -33,7 +33,7 @@ def first_values(weight: Weight | TensorAttribute) -> tuple[Value, ...] | None:
 def _plain(value: complex, dtype: str) -> Value:
     if isinstance(value, complex):
         return str(value)
-    if not dtypes.is_float(dtype):
+    if dtype == "bool" or dtypes.is_integer(dtype):
         return int(value)
     # JSON has no NaN or infinity.
     return float(value) if math.isfinite(value) else str(float(value))

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from modelgate.analysis import cost, memory, shapes
+from modelgate.analysis import cost, memory, scopes, shapes
 from modelgate.analysis.metrics import Analysis
-from modelgate.analysis.weight_names import names_by_weight
+from modelgate.analysis.weight_names import names_by_weight, users_by_weight
 from modelgate.errors import ModelgateError
 from modelgate.listings import subgraphs
-from modelgate.model import Model
+from modelgate.model import Model, Op
 from modelgate.options import globs
 from modelgate.results.inspect import InspectResult
 from modelgate.results.listings import OperatorCost, OpOutputs, OutputInfo, WeightTotals
@@ -27,7 +27,7 @@ class Request(NamedTuple):
     # Indices, names or globs; an empty list is all.
     tensors: Sequence[str] | None = None
     operators: Sequence[str] | None = None
-    # The cost and the live bytes at each step of an inference.
+    # For the HTML report: the cost and the live bytes at each step of an inference, and the weights' scopes.
     steps: bool = False
 
 
@@ -56,24 +56,34 @@ def extend(result: InspectResult, analysis: Analysis, request: Request) -> Inspe
         result = replace(result, subgraphs=graphs, subgraph_totals=totals)
     if request.steps or request.ops or request.level == 2:
         result = replace(result, operators=operator_costs(analysis))
+    if request.steps:
+        result = replace(result, weight_scopes=_weight_scopes(analysis))
     return replace(result, listings=tuple(listings) or None)
 
 
 def operator_costs(analysis: Analysis) -> tuple[OperatorCost, ...]:
     """In running order. An operator that runs more than once has its whole cost at the first step."""
+
+    def step(op: Op, own: cost.OpCost | None, live_bytes: int | None) -> OperatorCost:
+        macs, flops = (_known(own.macs, own.macs_unknown), _known(own.flops, own.flops_unknown)) if own else (0, 0)
+        return OperatorCost(op.name, op.type, macs, flops, live_bytes, scopes.op_path(op, analysis.model.format)[:-1])
+
     costs = {id(each.op): each for each in cost.op_costs(analysis)}
-    steps: list[tuple[str, str, cost.OpCost | None, int | None]] = [
-        (point.op.name, point.op.type, costs.pop(id(point.op), None), point.live_bytes)
-        for point in memory.timeline(analysis).points
-    ]
+    points = memory.timeline(analysis).points
+    steps = [step(point.op, costs.pop(id(point.op), None), point.live_bytes) for point in points]
     # Memory is not followed into every branch that has a cost.
-    steps += [(each.op.name, each.op.type, each, None) for each in costs.values() if any(each[2:])]
-    return tuple(
-        OperatorCost(name, kind, _known(own.macs, own.macs_unknown), _known(own.flops, own.flops_unknown), live)
-        if own
-        else OperatorCost(name, kind, 0, 0, live)
-        for name, kind, own, live in steps
-    )
+    return (*steps, *(step(each.op, each, None) for each in costs.values() if any(each[2:])))
+
+
+def _weight_scopes(analysis: Analysis) -> dict[str, scopes.Path]:
+    """Exporters number the weights that they fold or transpose: `val_178`, `onnx::MatMul_138`."""
+    kind, found = analysis.model.format, {}
+    for weight, uses in analysis.once(users_by_weight).items():
+        if len(scopes.path(weight.name, kind)) == 1:
+            paths = (scopes.op_path(op, kind) for _, op, _ in uses)
+            if scope := next((path[:-1] for path in paths if len(path) > 1), None):
+                found[weight.name] = scope
+    return found
 
 
 def _known(value: int, cause: str | None) -> int | None:

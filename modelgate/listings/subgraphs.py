@@ -9,12 +9,11 @@ from functools import cached_property
 from typing import Any
 
 from modelgate import display, dtypes
-from modelgate.analysis import cost, shapes
+from modelgate.analysis import cost, shapes, wiring
 from modelgate.analysis.metrics import Analysis
-from modelgate.errors import ModelgateError
+from modelgate.listings.picking import pick
 from modelgate.listings.previews import first_values
 from modelgate.model import Graph, Op, Tensor, TensorAttribute, TensorKey, Weight
-from modelgate.options import globs
 from modelgate.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
 
 # By TFLite's name and by ONNX Runtime's.
@@ -36,8 +35,9 @@ def at_level(analysis: Analysis, level: int) -> tuple[tuple[SubgraphInfo, ...], 
 def chosen(analysis: Analysis, tensors: Sequence[str] | None, ops: Sequence[str] | None) -> tuple[SubgraphInfo, ...]:
     """Those that an index, a name or a glob picks, in every graph. An empty list picks all, and None picks none."""
     listers = _listers(analysis)
-    picked_tensors = _pick(analysis, "tensor", tensors, [lister.tensor_names() for lister in listers])
-    picked_ops = _pick(analysis, "operator", ops, [[(op.name,) for op in lister.graph.ops] for lister in listers])
+    path, op_names = analysis.model.path, [[(op.name, op.type) for op in lister.graph.ops] for lister in listers]
+    picked_tensors = pick(path, "tensor", tensors, [lister.tensor_names() for lister in listers])
+    picked_ops = pick(path, "operator", ops, op_names)
     return tuple(
         SubgraphInfo(
             lister.index,
@@ -48,33 +48,6 @@ def chosen(analysis: Analysis, tensors: Sequence[str] | None, ops: Sequence[str]
         for lister, tensor_indices, op_indices in zip(listers, picked_tensors, picked_ops, strict=True)
         if tensor_indices or op_indices
     )
-
-
-def _pick(
-    analysis: Analysis, noun: str, wanted: Sequence[str] | None, names: Sequence[Sequence[Sequence[str]]]
-) -> list[list[int]]:
-    if not wanted:
-        return [[] if wanted is None else list(range(len(own))) for own in names]
-    picked: list[set[int]] = [set() for _ in names]
-    for given in wanted:
-        by_name = [[at for at, each in enumerate(own) if given in each] for own in names]
-        if not any(by_name):
-            by_name = [[at for at, each in enumerate(own) if _is_called(each, given)] for own in names]
-        index = int(given) if given.isdecimal() and len(given) < 12 else None
-        # ONNX's names are often numbers too, so both readings count.
-        by_index = [[index] if index is not None and index < len(own) else [] for own in names]
-        if not any(by_name + by_index):
-            most = max(map(len, names))
-            remedy = f"Give a name, a glob or an index below {most}"
-            raise ModelgateError(f"{analysis.model.path}: it has no {noun} {display.shorten(given)}. {remedy}.")
-        for indices, named, numbered in zip(picked, by_name, by_index, strict=True):
-            indices.update(named, numbered)
-    return [sorted(indices) for indices in picked]
-
-
-def _is_called(names: Sequence[str], glob: str) -> bool:
-    parts = [part for name in names if ";" in name for part in name.split(";") if not part.isdecimal()]
-    return any(globs.matches(name, glob) for name in (*names, *parts))
 
 
 def _listers(analysis: Analysis) -> list[_Lister]:
@@ -108,11 +81,11 @@ class _Lister:
 
     def owns(self, key: TensorKey) -> bool:
         """An ONNX body also reads the tensors of the graphs around it."""
-        return self.graph.parent is None or _defines(self.graph, key)
+        return self.graph.parent is None or wiring.defines(self.graph, key)
 
     def _stored(self, key: TensorKey) -> Tensor:
         graph = self.graph
-        while graph.parent is not None and not _defines(graph, key):
+        while graph.parent is not None and not wiring.defines(graph, key):
             graph = self._analysis.model.graphs[graph.parent]
         return graph.tensor(key)
 
@@ -159,10 +132,6 @@ class _Lister:
         inputs, outputs = (tuple(self.tensors[key] for key in side) for side in (self.graph.inputs, self.graph.outputs))
         operators = tuple(self.operator(index, with_cost=level == 2) for index in range(len(self.graph.ops)))
         return SubgraphInfo(self.index, self.graph.name, stats, inputs, outputs, operators)
-
-
-def _defines(graph: Graph, key: TensorKey) -> bool:
-    return key in graph.producers or key in graph.inputs or graph.tensor(key).weight is not None
 
 
 def _stats(listers: Sequence[_Lister]) -> GraphStats:

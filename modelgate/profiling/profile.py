@@ -72,13 +72,19 @@ def profile(about: Subject, query: Query, *, with_timeline: bool = False) -> Pro
 
     root = views.GROUPINGS[query.view](nodes, lambda node: counts(node.type) or any(map(counts, node.other_types)))
     if not root.children and query.account_types:
-        notes.append("no operator has a type that is accounted; types such as _trainable_variables need --op-log")
+        types = f"there are {display.listing(sorted({node.type for node in nodes}), 8)}"
+        logged = "; types such as _trainable_variables need --op-log" if model.dialect == "tensorflow" else ""
+        notes.append(f"no operator has a type that is accounted; {types}{logged}")
     if query.view == "code" and (lost := sum(_has_figures(node) for node in nodes if not node.stack)):
         notes.append(
             f"{display.plural(lost, 'operator')} without a Python stack {'is' if lost == 1 else 'are'} not counted"
         )
     query = _settled(query, about, root, notes)
+    names = [branch.name for branch in root.children]
     left_out = showing.show(root, query)
+    if names and not root.children:
+        whole = f"; a regex must match a whole name, such as {display.listing(names)}"
+        notes.append("no row passes the filters" + (whole if query.start or query.show else ""))
     return ProfileResult(
         path=model.path,
         format=model.format,

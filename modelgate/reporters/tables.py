@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
 from modelgate import display
@@ -23,30 +23,33 @@ def room(rows: Sequence[Sequence[str]], indent: str = "  ") -> int:
     return TERMINAL.get().width - len(indent) - sum(width + 2 for width in widths if width)
 
 
-def fitted(rows: Sequence[Sequence[str]], align: str, indent: str = "  ") -> list[str]:
+def fitted(rows: Sequence[Sequence[str]], align: str, indent: str = "  ", shortest: int = SHORTEST_NAME) -> list[str]:
     """As `columns`, without empty ones, and with the names in the first shortened to fit. They keep their indent."""
     cells = [[display.inert(cell) for cell in row] for row in rows]
-    width = max(room(cells, indent), SHORTEST_NAME)
-    names = [row[0].lstrip(" ") for row in cells]
-    uses = Counter(word for name in names if len(name) > width // 2 for word in set(_WORD.findall(name)))
-    for row in cells:
-        name = row[0].lstrip(" ")
-        margin = min(len(row[0]) - len(name), width // 2)
-        row[0] = " " * margin + _abridged(name, width - margin, uses)
+    width, names = max(room(cells, indent), shortest), [row[0] for row in cells]
+    for row, name in zip(cells, shortened(names, width), strict=True):
+        row[0] = name
     used = [place for place, column in enumerate(zip(*cells, strict=True)) if any(column)]
     return columns([[row[place] for place in used] for row in cells], "".join(align[place] for place in used), indent)
+
+
+def shortened(indented: Sequence[str], width: int) -> list[str]:
+    names = [name.lstrip(" ") for name in indented]
+    uses = Counter(word for name in names if len(name) > width // 2 for word in set(_WORD.findall(name)))
+    margins = (min(len(whole) - len(name), width // 2) for whole, name in zip(indented, names, strict=True))
+    return [" " * margin + _abridged(name, width - margin, uses) for name, margin in zip(names, margins, strict=True)]
 
 
 def _abridged(name: str, width: int, uses: Mapping[str, int]) -> str:
     """The scopes that most rows share go first, which leaves what tells this row from the others."""
     words = _WORD.findall(name) if len(name) > width else []
-    shared = [at for at, word in enumerate(words) if uses[word] > 1] if len(words) <= _MOST_WORDS else []
-    for at in sorted(shared, key=lambda at: -uses[words[at]])[: len(words) - 1]:
+    shared = [at for at, word in enumerate(words[:-1]) if uses[word] > 1] if len(words) <= _MOST_WORDS else []
+    for at in sorted(shared, key=lambda at: -uses[words[at]]):
         words[at] = ""
-        name = "".join("".join(run) if kept else "..." for kept, run in groupby(words, bool))
-        name = re.sub(r"[./]\.\.\.", "...", name)
-        if len(name) <= width:
-            break
+        shorter = "".join("".join(run) if kept else "..." for kept, run in groupby(words, bool))
+        shorter = re.sub(r"[./]\.\.\.", "...", shorter)
+        if len(shorter) <= width:
+            return shorter
     return display.shorten(name, width)
 
 
@@ -70,6 +73,12 @@ def heading(path: str, facts: Sequence[str]) -> list[str]:
     if len(title) + 2 + len(rest) <= TERMINAL.get().width:
         return [f"{paint(title, 'bold')}  {rest}"]
     return [paint(title, "bold"), *wrapped(rest, hanging="")]
+
+
+def doubts(causes: Iterable[str], assumptions: Iterable[str], indent: str = "  ") -> list[str]:
+    texts = [f"incomplete: {for_flags(cause)}" for cause in dict.fromkeys(causes)]
+    texts += [f"assumed: {each}" for each in assumptions]
+    return [paint(line, "yellow") for text in texts for line in wrapped(text, indent)]
 
 
 def for_flags(cause: str) -> str:

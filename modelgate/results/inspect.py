@@ -63,6 +63,8 @@ class InspectResult(Result):
     metadata: Mapping[str, str]
     # The rest is there only when it was asked for. One inference's operators, in the order that they run:
     operators: tuple[OperatorCost, ...] | None = None
+    # By name, for the weights whose own name has none: the scopes of the operator that uses each.
+    weight_scopes: Mapping[str, tuple[str, ...]] | None = None
     # Which of `weights`, `variables`, `ops`, `io` and `subgraphs` stand in for the summary.
     listings: tuple[str, ...] | None = None
     weight_totals: WeightTotals | None = None

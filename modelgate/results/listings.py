@@ -19,6 +19,8 @@ class OperatorCost:
     flops: int | None
     # The activations that are alive while it runs; a lower bound where `peak_activation_bytes` is incomplete.
     live_bytes: int | None
+    # The scopes that it is in, outermost first.
+    scope: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

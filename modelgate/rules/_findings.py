@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from modelgate import display, dtypes
-from modelgate.model import Op, Weight
+from modelgate import display
+from modelgate.model import Model, Op, Weight
+from modelgate.options import globs
 from modelgate.rules.rule import Problem
 
 _FEW = 10
-_LONGEST_SHAPE = 8
 
 
 def per_type(ops: Iterable[Op], verdict: str, *advice: str) -> Iterator[Problem]:
@@ -46,6 +46,10 @@ def subject_of(weight: Weight) -> str:
     return weight.name or "unnamed"
 
 
-def is_bookkeeping(weight: Weight) -> bool:
-    """A lone number, or a few integers such as a shape or a seed: exporters scatter these, and they cost nothing."""
-    return weight.params <= 1 or (weight.params <= _LONGEST_SHAPE and dtypes.is_integer(weight.dtype))
+def a_file(model: Model) -> str:
+    return f"{'an' if model.format[0] in 'aeiou' else 'a'} {model.format} file"
+
+
+def type_matches(kind: str, glob: str) -> bool:
+    """A glob without capitals ignores case: `conv_2d` would otherwise match no operator, and pass unnoticed."""
+    return globs.matches(kind.lower() if glob.islower() else kind, glob)

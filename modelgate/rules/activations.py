@@ -27,6 +27,8 @@ def _share(text: str) -> float:
 
 
 _PART = scalar(SHARE.title, _share)
+# TFLite's quantizer gives a layer that never fired a range of 1e-6, which the kernel then fills with overflow.
+_NO_RANGE = 2e-6
 
 
 @rule(
@@ -86,6 +88,8 @@ def saturated_activations(target: Target, limit: float) -> Outcome:
 def _dead(summary: Summary) -> tuple[float, str]:
     if summary.activation == "softplus":
         return summary.zeros or 0, "inputs are below 0"
+    if summary.dequantized and summary.max is not None and 0 < summary.max <= _NO_RANGE:
+        return 1.0, "outputs are next to 0, in a range that calibration found empty"
     # Inputs of exactly 0 are not below it, but a layer of zeroed weights is as dead as can be.
     return summary.output_zeros or 0, "outputs are 0"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from modelgate import display
 from modelgate.analysis import precision
 from modelgate.options.kinds import FLAG, Option, choice
-from modelgate.rules._findings import per_type
+from modelgate.rules._findings import a_file, per_type
 from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
 
 _CALIBRATE = "quantize activations too, with calibration data"
@@ -39,7 +39,7 @@ def float_fallback(target: Target, applies_to: str | None, allow_weight_only: bo
     """
     model, require_integer = target.model, applies_to == "all"
     if model.dialect not in ("tflite", "onnx"):
-        raise NotApplicableError(f"a {model.format} file does not fix the precision of its kernels")
+        raise NotApplicableError(f"{a_file(model)} does not fix the precision of its kernels")
     if not require_integer and not precision.may_be_quantized(model):
         return
     integer, hybrid, floating = precision.classify(model)

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
 from modelgate import display
 from modelgate.analysis import onnx_opsets
-from modelgate.model import Model, Op
+from modelgate.model import Model, Op, TensorKey
 from modelgate.rules._findings import few, per_type
 from modelgate.rules.rule import Outcome, Problem, Target, rule
+
+if TYPE_CHECKING:
+    from modelgate.analysis.shapes import Contradiction
 
 
 def _not_in_opset(model: Model, kind: str) -> tuple[str, str] | None:
@@ -57,6 +63,23 @@ def _onnx_operators(model: Model) -> Outcome:
             yield Problem(message, name, unchecked=True)
 
 
+def _first_contradictions(found: Sequence[Contradiction]) -> Iterator[Problem]:
+    """One wrong size makes every stored shape after it wrong, so each chain is reported where it starts."""
+    chains: list[tuple[str, Op, list[str]]] = []
+    chain_of: dict[tuple[str, TensorKey | None], list[str]] = {}
+    for graph, op, why in found:
+        later = next((chain_of[graph, key] for key in op.inputs if (graph, key) in chain_of), None)
+        if later is None:
+            chains.append((why, op, later := []))
+        else:
+            later.append(op.name)
+        chain_of.update({(graph, key): later for key in op.outputs if key is not None})
+    for why, op, names in chains:
+        after = [f"and so after it, at: {display.listing(names)}"] if names else []
+        details = (*after, "export it again, or correct the shapes that it declares")
+        yield Problem(f"{op.type} {display.shorten(op.name)}: {why}", op.name, details)
+
+
 @rule("invalid-graph")
 def invalid_graph(target: Target) -> Outcome:
     """Flags an operator that its opset does not have, and shapes that contradict the graph. Infers shapes.
@@ -85,6 +108,4 @@ def invalid_graph(target: Target) -> Outcome:
     if target.model.dialect == "tflite":
         newer = (kind for kind in target.model.op_counts if kind.startswith("BUILTIN_"))
         yield from (Problem(f"{kind} is newer than modelgate; upgrade it", kind, unchecked=True) for kind in newer)
-    advice = ("export it again, or correct the shapes that it declares",)
-    found = shapes.declared(target.analysis).contradictions
-    yield from few([Problem(f"{op.type} {display.shorten(op.name)}: {why}", op.name, advice) for _, op, why in found])
+    yield from few(list(_first_contradictions(shapes.declared(target.analysis).contradictions)))

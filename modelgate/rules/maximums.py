@@ -8,6 +8,7 @@ from modelgate import display
 from modelgate.analysis.metrics import METRICS, Metric
 from modelgate.options.kinds import AMOUNTS, FLAG, Option
 from modelgate.results.check import Budget
+from modelgate.rules._findings import a_file
 from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Rule, Target
 
 ALLOW_INCOMPLETE = Option("allow-incomplete", FLAG, "Accept a lower bound that is within the limit.", default=False)
@@ -37,7 +38,7 @@ def over_limit(actual: int, limit: int, unit: str) -> str:
 def _check(metric: Metric, target: Target, limit: int, allow_incomplete: bool) -> Outcome:
     figure = target.analysis.figure(metric.name)
     if figure.value is None:
-        raise NotApplicableError(f"a {target.model.format} file has no {metric.title} to measure")
+        raise NotApplicableError(f"{a_file(target.model)} has no {metric.title} to measure")
     yield Budget(f"max-{metric.key}", metric.name, None, figure.value, limit)
     if figure.value > limit:
         largest = display.largest(figure.parts(), metric.unit)

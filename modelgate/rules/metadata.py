@@ -9,6 +9,7 @@ from modelgate import display
 from modelgate.model import Model
 from modelgate.options import globs
 from modelgate.options.kinds import NAME_GLOBS, Option
+from modelgate.rules._findings import a_file
 from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
 
 _MARKS = ("/home/", "Users", "/root/")
@@ -21,6 +22,7 @@ _HOME = (
 )
 _NOBODY = ("/Shared", "\\Public", "\\Default")
 _SHOWN = 100
+_LAMBDA_ADVICE = "a Lambda layer stores the path of its source: use a layer class instead"
 _PREFIXES = ("", "general.", "model_", "modelspec.")
 _HOW_TO_ADD = {
     "onnx": "add it to the model's metadata_props",
@@ -44,7 +46,7 @@ def _texts(model: Model) -> Iterator[tuple[str, str]]:
 
 @rule("leaked-paths")
 def leaked_paths(target: Target) -> Outcome:
-    """Flags the author's home folder in doc strings and metadata.
+    """Flags the author's home folder in doc strings, metadata and Keras `Lambda` layers.
 
     ## Why
     Exporters record stack traces and file names. They publish a user name and the layout of a private project, and
@@ -70,7 +72,8 @@ def leaked_paths(target: Target) -> Outcome:
                 if home not in examples:
                     examples[home] = re.split(r"[\"'\x00-\x1f]", text[match.start() : match.start() + _SHOWN])[0]
     for home, found in sorted(places.items()):
-        details = (f"such as: {examples[home]}", "clear that text before release")
+        advice = _LAMBDA_ADVICE if "metadata lambda_sources" in found else "clear that text before release"
+        details = (f"such as: {examples[home]}", advice)
         yield Problem(f"{home} appears in {display.listing(list(found))}", home, details)
 
 
@@ -98,7 +101,7 @@ def required_metadata(target: Target, keys: Sequence[str]) -> Outcome:
     """
     model = target.model
     if model.format not in _HOW_TO_ADD:
-        raise NotApplicableError(f"a {model.format} file has no place for metadata")
+        raise NotApplicableError(f"{a_file(model)} has no place for metadata")
     present = [key for key, value in model.metadata.items() if value.strip()]
     spellings = {_plain(key).removeprefix(prefix) for key in present for prefix in _PREFIXES}
     for key in keys:

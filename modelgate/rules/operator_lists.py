@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from modelgate.analysis.usage import is_saver
-from modelgate.options import globs
 from modelgate.options.kinds import NAME_GLOBS, Option
-from modelgate.rules._findings import per_type
+from modelgate.rules._findings import per_type, type_matches
 from modelgate.rules.rule import Outcome, Target, rule
 
-_OPS = Option("ops", NAME_GLOBS, "Operator types, as `inspect` lists them.", required=True)
+_OPS = Option("ops", NAME_GLOBS, "As `inspect` lists them; one in lower case matches any case.", required=True)
 
 
 def by_type(target: Target, wanted: Callable[[str], bool], verdict: str) -> Outcome:
@@ -18,6 +17,10 @@ def by_type(target: Target, wanted: Callable[[str], bool], verdict: str) -> Outc
     target.graphs()
     model = target.model
     return per_type((op for graph, op in model.find_ops(wanted) if not is_saver(model, graph, op)), verdict)
+
+
+def _is_listed(kind: str, ops: Sequence[str]) -> bool:
+    return any(type_matches(kind, glob) for glob in ops)
 
 
 @rule("allowed-ops", _OPS)
@@ -37,7 +40,7 @@ def allowed_ops(target: Target, ops: Sequence[str]) -> Outcome:
       allowed-ops: [CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, "*_POOL_2D", RESHAPE, SOFTMAX]
     ```
     """
-    return by_type(target, lambda kind: not globs.matches_any(kind, ops), "is not an allowed operator")
+    return by_type(target, lambda kind: not _is_listed(kind, ops), "is not an allowed operator")
 
 
 @rule("forbidden-ops", _OPS)
@@ -56,4 +59,4 @@ def forbidden_ops(target: Target, ops: Sequence[str]) -> Outcome:
       forbidden-ops: ["Flex*", WHILE]
     ```
     """
-    return by_type(target, lambda kind: globs.matches_any(kind, ops), "is a forbidden operator")
+    return by_type(target, lambda kind: _is_listed(kind, ops), "is a forbidden operator")

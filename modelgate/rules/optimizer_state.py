@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 from modelgate import display
+from modelgate.analysis import waste
 from modelgate.rules.rule import Outcome, Problem, Target, rule
-
-_ROLES = {
-    "optimizer": ("optimizer state", "save the weights alone"),
-    "average": ("moving averages (EMA)", "keep either the averages or the weights that they follow"),
-}
 
 
 @rule("optimizer-state")
@@ -33,13 +29,9 @@ def optimizer_state(target: Target) -> Outcome:
         rules: {optimizer-state: off, training-ops: off}
     ```
     """
-    weights = target.model.weights
-    for role, (title, remedy) in _ROLES.items():
-        parts = [(weight.name, weight.bytes) for weight in weights if weight.role == role]
-        if size := sum(amount for _, amount in parts):
-            share = display.percent(size, sum(weight.bytes for weight in weights))
-            message = (
-                f"{display.size(size)} of {title} in {display.plural(len(parts), 'tensor')}, {share} of the weights"
-            )
-            details = (f"largest: {display.largest(parts, 'bytes')}", f"unless training resumes from it, {remedy}")
-            yield Problem(message, role, details, size)
+    for role, title, weights, remedy in waste.training_state(target.model):
+        size = sum(weight.bytes for weight in weights)
+        share = display.percent(size, sum(weight.bytes for weight in target.model.weights))
+        message = f"{display.size(size)} of {title} in {display.plural(len(weights), 'tensor')}, {share} of the weights"
+        largest = display.largest(((weight.name, weight.bytes) for weight in weights), "bytes")
+        yield Problem(message, role, (f"largest: {largest}", remedy), size)

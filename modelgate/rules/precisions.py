@@ -7,22 +7,22 @@ from collections.abc import Iterator, Sequence
 from modelgate import display
 from modelgate.analysis.usage import inference_ops
 from modelgate.analysis.weight_names import users_by_weight
-from modelgate.errors import ConfigError
 from modelgate.model import Weight
 from modelgate.options import globs
-from modelgate.options.kinds import NAME_GLOBS, Option
+from modelgate.options.kinds import Option, list_of, scalar
+from modelgate.rules import _dtype_names
 from modelgate.rules._findings import described, few, subject_of
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
-# Handles and containers, which have no precision.
-_NOT_DATA = ("resource", "variant", "sequence", "map", "optional")
+_DTYPES = list_of(scalar("a dtype", _dtype_names.glob), "a list of dtypes or globs")
 
 
 @rule(
     "allowed-dtypes",
-    Option("dtypes", NAME_GLOBS, "For both weights and activations."),
-    Option("weights", NAME_GLOBS, "For weights, in place of `dtypes`."),
-    Option("activations", NAME_GLOBS, "For inputs and computed tensors, in place of `dtypes`."),
+    Option("dtypes", _DTYPES, "For both weights and activations."),
+    Option("weights", _DTYPES, "For weights, in place of `dtypes`."),
+    Option("activations", _DTYPES, "For inputs and computed tensors, in place of `dtypes`."),
+    needs_one_of=("dtypes", "weights", "activations"),
 )
 def allowed_dtypes(
     target: Target, dtypes: Sequence[str] | None, weights: Sequence[str] | None, activations: Sequence[str] | None
@@ -37,15 +37,14 @@ def allowed_dtypes(
     Convert to the type that the target wants, or add the type to the list. Biases and shape constants are weights, so
     an int8 model also needs `int32`. Activations' types are inferred where the file does not store them; of a
     SavedModel, only what its signatures run counts. Subjects are such as `weights/float32` and `activations/int64`.
-    Plain bytes that only a TFLite custom operator reads, such as an NPU's program, are passed over.
+    Plain bytes that only a TFLite custom operator reads, such as an NPU's program, are passed over. Short names
+    such as `fp16` and `bf16` work too.
 
     ```yaml
     rules:
       allowed-dtypes: {weights: [int8, int32], activations: [int8]}
     ```
     """
-    if dtypes is None and weights is None and activations is None:
-        raise ConfigError("allowed-dtypes needs `dtypes`, `weights` or `activations`: a list such as [int8, int32].")
     model = target.model
     if (allowed := dtypes if weights is None else weights) is not None:
         by_size = sorted(_typed_weights(target), key=lambda weight: -weight.bytes)
@@ -93,7 +92,7 @@ def _outside(noun: str, tensors: Sequence[tuple[str, str | None]], allowed: Sequ
         if dtype == "unknown":
             message = f"the dtype of {count} cannot be inferred; store the types in the file, or ignore {subject}"
             yield Problem(message, subject, (where,), unchecked=True)
-        elif dtype not in _NOT_DATA and not globs.matches_any(dtype, (glob.lower() for glob in allowed)):
+        elif dtype not in _dtype_names.NOT_DATA and not globs.matches_any(dtype, allowed):
             details = (where, f"allowed: {display.listing(allowed, 10) or 'none'}")
             yield Problem(f"{dtype} is not an allowed dtype ({count})", subject, details, len(names))
 

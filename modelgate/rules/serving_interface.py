@@ -8,7 +8,7 @@ from modelgate import display
 from modelgate.model import Model, Port, Shape
 from modelgate.options import globs
 from modelgate.options.kinds import NAME_GLOBS, Option, choice
-from modelgate.rules._findings import few
+from modelgate.rules._findings import a_file, few
 from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
 
 
@@ -101,7 +101,7 @@ def signatures(target: Target, require: Sequence[str]) -> Outcome:
     """
     model = target.model
     if model.format not in ("savedmodel", "metagraph", "tflite"):
-        raise NotApplicableError(f"a {model.format} file has no signatures")
+        raise NotApplicableError(f"{a_file(model)} has no signatures")
     keys = [signature.key for signature in model.signatures]
     for wanted in require:
         if not globs.select(set(keys), wanted):

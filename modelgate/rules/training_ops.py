@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from modelgate import display
 from modelgate.analysis.metrics import Analysis
-from modelgate.analysis.usage import called_graphs, running_ops
-from modelgate.model import Graph, Model, Op, TensorKey
+from modelgate.analysis.training_mode import drops, uses_batch_statistics
+from modelgate.analysis.usage import running_ops
+from modelgate.model import Graph, Op
 from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
 
 # Not `*BackpropInput`, which is also the transposed convolution, nor `StopGradient`, which passes its input on.
@@ -21,70 +22,11 @@ _UPDATES = (
     r"|ai\.onnx\.preview\.training::(Adam|Adagrad|Momentum)|com\.microsoft::\w+Optimizer(V\d)?"
 )
 _DROPOUT = r"Dropout|(Flex)?(Stateless)?RandomUniform(V2)?|RANDOM_UNIFORM"
-_BATCH_NORM = r"BatchNormalization|FusedBatchNorm(V\d)?"
-_MOST_HOPS = 8
+_BATCH_NORM = r"BatchNormalization|FusedBatchNorm(V\d)?|Assign(Sub)?(VariableOp)?"
 
 
 def _always(analysis: Analysis, graph: Graph, op: Op) -> bool:
     return True
-
-
-def _drops(analysis: Analysis, graph: Graph, op: Op) -> bool:
-    model = analysis.model
-    if model.dialect != "onnx":
-        # TensorFlow has no dropout operator, but always draws the mask in a scope of that name.
-        if "dropout" not in op.name.lower() or "initializer" in op.name.lower():
-            return False
-        # Keras's recurrent layers draw a mask in inference too, and then leave it unused.
-        return graph is model.main or not analysis.once(_sources_of_results)[graph.name].isdisjoint(op.outputs)
-    ratio, training = (*op.inputs[1:3], None, None)[:2]
-    if op.type != "Dropout" or training is None:
-        return False
-    return _is_set(model, graph, training) is True and (ratio is None or _is_set(model, graph, ratio) is not False)
-
-
-def _sources_of_results(analysis: Analysis) -> Mapping[str, set[TensorKey | None]]:
-    """By called function, the tensors whose values flow into its results."""
-    found = {}
-    for name in analysis.once(called_graphs):
-        graph = analysis.model.graphs[name]
-        pending: list[TensorKey | None] = list(graph.outputs if graph is not analysis.model.main else ())
-        found[name] = seen = set(pending)
-        for key in pending:
-            if key is not None and (op := graph.producers.get(key)):
-                pending += set(op.inputs) - seen
-                seen.update(op.inputs)
-    return found
-
-
-def _is_set(model: Model, graph: Graph, key: TensorKey) -> bool | None:
-    """Whether an ONNX scalar is not zero, or is the caller's to set. None if it is computed."""
-    for _ in range(_MOST_HOPS):
-        weight, op = graph.tensor(key).weight, graph.producers.get(key)
-        if weight and weight.values:
-            return any(next(weight.values.read(8), b""))
-        if op and op.type == "Identity" and op.inputs and op.inputs[0]:
-            key = op.inputs[0]
-        elif op or key in graph.inputs or graph.parent is None:
-            return True if graph is model.main and key in graph.inputs else None
-        else:
-            graph = model.graphs[graph.parent]
-    return None
-
-
-def _uses_batch_statistics(analysis: Analysis, graph: Graph, op: Op) -> bool:
-    if analysis.model.dialect == "onnx":
-        # Before opset 14, asking for the statistics is what selects training.
-        return op.attributes.get("training_mode") == 1 or any(op.outputs[1:])
-    return op.attributes.get("is_training") is True and not _is_layer_norm(graph, op)
-
-
-def _is_layer_norm(graph: Graph, op: Op) -> bool:
-    """Keras reshapes each sample to a channel, normalizes with a scale that is not learned, and reshapes back."""
-    makers = [graph.producers.get(key or "") for key in op.inputs[:2]]
-    users = graph.consumers.get(op.outputs[0] or "", ()) if op.outputs else ()
-    kinds = [maker and maker.type for maker in makers]
-    return kinds in (["Reshape", "Fill"], ["Reshape", "Const"]) and any(user.type == "Reshape" for user in users)
 
 
 _EXPORT = "export the inference graph alone"
@@ -92,8 +34,8 @@ _EVALUATE = "export in inference mode: training=False in Keras, model.eval() in 
 _KINDS: dict[str, tuple[str, Callable[[Analysis, Graph, Op], bool], str, str]] = {
     "gradients": (_GRADIENTS, _always, "gradients are computed", _EXPORT),
     "updates": (_UPDATES, _always, "an optimizer updates the weights", _EXPORT),
-    "dropout": (_DROPOUT, _drops, "dropout can drop values at random", _EVALUATE),
-    "batch-norm": (_BATCH_NORM, _uses_batch_statistics, "batch normalization is in training mode", _EVALUATE),
+    "dropout": (_DROPOUT, drops, "dropout can drop values at random", _EVALUATE),
+    "batch-norm": (_BATCH_NORM, uses_batch_statistics, "batch normalization is in training mode", _EVALUATE),
 }
 
 
@@ -107,7 +49,8 @@ def training_ops(target: Target) -> Outcome:
 
     ## Fix
     Export after `model.eval()` or with `training=False`, and from a graph that has no optimizer. The subjects are
-    `gradients`, `updates`, `dropout` and `batch-norm`.
+    `gradients`, `updates`, `dropout` and `batch-norm`. In TensorFlow, a batch normalization that is not fused shows
+    by the assignments to its moving averages.
 
     Not flagged: `Conv2DBackpropInput` and its kin, which are also the transposed convolution; Keras's layer
     normalization, a fused batch norm in training mode; an ONNX `Dropout` that is switched off; a dropout mask

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from modelgate import display
+from modelgate.rules._findings import a_file
 from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
 
 # What PyTorch 2.13's `torch.load(weights_only=True)` accepts.
@@ -47,7 +48,7 @@ def unsafe_pickle(target: Target) -> Outcome:
     ```
     """
     if target.model.format != "pytorch" and not target.model.pickle_names:
-        raise NotApplicableError(f"a {target.model.format} file holds no pickle")
+        raise NotApplicableError(f"{a_file(target.model)} holds no pickle")
     families: dict[str, list[str]] = {}
     for name in sorted(set(target.model.pickle_names)):
         if family := next((key for key, (pattern, _) in _FAMILIES.items() if re.fullmatch(pattern, name)), None):

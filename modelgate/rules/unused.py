@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from modelgate import display
-from modelgate.analysis import usage
+from modelgate.analysis import usage, waste
 from modelgate.options.kinds import BYTES, Option
-from modelgate.rules._findings import described, few, is_bookkeeping, subject_of
+from modelgate.rules._findings import described, few, subject_of
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
@@ -30,9 +30,8 @@ def unused_weights(target: Target, min_bytes: int) -> Outcome:
     """
     target.graphs()
     model = target.model
-    among = (w for w in model.weights if w.role == "model" and w.bytes >= min_bytes and not is_bookkeeping(w))
     verdict = "is used by no signature" if model.dialect == "tensorflow" and model.signatures else "is never used"
-    unused = sorted(usage.unused_weights(target.analysis, among), key=lambda weight: -weight.bytes)
+    unused = sorted(waste.unused_weights(target.analysis, min_bytes), key=lambda weight: -weight.bytes)
     return few(
         [
             Problem(

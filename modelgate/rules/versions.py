@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from modelgate import display
 from modelgate.model import Op
-from modelgate.options import globs
 from modelgate.options.kinds import INTEGER, Option, map_of, scalar
+from modelgate.rules._findings import a_file, type_matches
 from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
 
 _DOTTED = r"\d{1,9}(\.\d{1,9}){0,3}"
@@ -16,14 +16,15 @@ _LIMIT = Option("limit", INTEGER, "The newest that passes.", required=True)
 
 
 def _dotted(text: str) -> tuple[int, ...]:
-    if not re.fullmatch(_DOTTED, text.strip()):
+    version = text.strip().removeprefix("v").removesuffix(".x")
+    if not re.fullmatch(_DOTTED, version):
         raise ValueError(f"`{text}` is not a version. Write it like 2.14 or 2.14.0")
-    return tuple(map(int, text.split(".")))
+    return tuple(map(int, version.split(".")))
 
 
 def _require(target: Target, dialect: str, what: str) -> None:
     if target.model.dialect != dialect:
-        raise NotApplicableError(f"a {target.model.format} file has no {what}")
+        raise NotApplicableError(f"{a_file(target.model)} has no {what}")
 
 
 @rule("max-opset", _LIMIT, Option("domains", map_of(INTEGER, "limits by domain"), "Limits for other domains."))
@@ -94,10 +95,10 @@ def max_op_versions(target: Target, limits: Mapping[str, int]) -> Outcome:
     """
     _require(target, "tflite", "operator versions")
     by_type = {
-        kind: limits.get(kind, most)
+        kind: limits.get(kind, limits.get(kind.lower(), most))
         for kind in target.model.op_counts
         for glob, most in limits.items()
-        if globs.matches(kind, glob)
+        if type_matches(kind, glob)
     }
     newer: dict[str, list[Op]] = {}
     for _, op in target.model.find_ops(by_type.__contains__):

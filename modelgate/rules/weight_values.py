@@ -2,21 +2,51 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from modelgate import display
-from modelgate.model import Weight
+from modelgate.analysis.value_scan import SMALLEST_COPY, Request, Scan
+from modelgate.model import Model, Weight
+from modelgate.options import units
 from modelgate.options.kinds import BYTES, Option, scalar
+from modelgate.rules import _dtype_names
 from modelgate.rules._findings import described, few, subject_of
-from modelgate.rules._value_scan import scan, unchecked
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 if TYPE_CHECKING:
     from modelgate.analysis.extremes import Extremes
 
 _FLOAT16_MAX = 65504.0
+_LARGEST = {"float16": _FLOAT16_MAX, "float8_e4m3fn": 448.0, "float8_e5m2": 57344.0}
 # From here up, a constant stands for infinity.
 _SENTINEL = 1e9
+_ACCEPT = "`ignore: [{}]` accepts that"
+
+
+def _scan(target: Target) -> Scan:
+    ranged, duplicate = target.enabled.get("weight-range"), target.enabled.get("duplicate-weights")
+    request = Request(
+        extremes=ranged is not None or "non-finite-weights" in target.enabled,
+        limit=ranged["limit"] if ranged else math.inf,
+        smallest_copy=duplicate["min_bytes"] if duplicate else None,
+    )
+    return target.analysis.once(request)
+
+
+def _unchecked(model: Model, causes: Mapping[Weight, str]) -> Iterator[Problem]:
+    """One problem for each cause. Its subject is the dtype that cannot be decoded, or `no-values`."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for weight, cause in causes.items():
+        groups.setdefault((weight.dtype if weight.values else "no-values", cause), []).append(weight.name)
+    for (subject, cause), names in groups.items():
+        message = f"{display.plural(len(names), 'weight')} not read: {cause}"
+        yield Problem(message, subject, (f"weights: {display.listing(names)}", _ACCEPT.format(subject)), unchecked=True)
+    for cause in model.uncounted_weights[:1]:
+        subject = "hidden-weights"
+        yield Problem(f"not all weights can be read: {cause}", subject, (_ACCEPT.format(subject),), unchecked=True)
 
 
 def _is_lone_constant(weight: Weight) -> bool:
@@ -48,7 +78,7 @@ def non_finite_weights(target: Target) -> Outcome:
       non-finite-weights: {ignore: ["*.alibi"]}
     ```
     """
-    result, problems = scan(target), []
+    result, problems = _scan(target), []
     for weight, found in result.extremes.items():
         counts = {"NaN": found.nan, "+inf": found.plus_infinity, "-inf": found.minus_infinity}
         if any(counts.values()) and not _is_infinite_on_purpose(weight, found):
@@ -57,21 +87,20 @@ def non_finite_weights(target: Target) -> Outcome:
             problems.append(
                 Problem(f"{described(weight)} holds {held}", subject_of(weight), (advice,), sum(counts.values()))
             )
-    return [*few(problems), *unchecked(target.model, result.unmeasured)]
+    return [*few(problems), *_unchecked(target.model, result.unmeasured)]
 
 
 def _magnitude(text: str) -> float:
-    if text == "float16":
-        return _FLOAT16_MAX
-    try:
-        if 0 <= (value := float(text)) < float("inf"):
-            return value
-    except ValueError:
-        pass
+    if largest := _LARGEST.get(_dtype_names.canonical(text)):
+        return largest
+    for parse in (float, units.count):
+        with suppress(ValueError):
+            if 0 <= (value := float(parse(text))) < math.inf:
+                return value
     raise ValueError(f"`{text}` is not a magnitude. Write it like 448, 1e4 or float16")
 
 
-_LIMIT = scalar("a number, or float16", _magnitude)
+_LIMIT = scalar("a number, float16, float8_e4m3fn or float8_e5m2", _magnitude)
 
 
 @rule("weight-range", Option("limit", _LIMIT, "The largest magnitude; by default float16's.", default=_FLOAT16_MAX))
@@ -91,10 +120,10 @@ def weight_range(target: Target, limit: float) -> Outcome:
 
     ```yaml
     rules:
-      weight-range: 448  # float8_e4m3fn
+      weight-range: float8_e4m3fn  # 448
     ```
     """
-    result, problems = scan(target), []
+    result, problems = _scan(target), []
     for weight, found in sorted(result.extremes.items(), key=lambda item: -item[1].peak):
         is_sentinel = found.peak >= _SENTINEL and (_is_lone_constant(weight) or not (found.above or found.has_ordinary))
         if found.peak > limit and weight.role != "optimizer" and not is_sentinel:
@@ -102,10 +131,13 @@ def weight_range(target: Target, limit: float) -> Outcome:
             count = display.plural(found.above + found.below, "value")
             advice = f"{count} over; rescale the layer, or run it in a wider dtype"
             problems.append(Problem(message, subject_of(weight), (advice,), found.peak, limit))
-    return [*few(problems), *unchecked(target.model, result.unmeasured)]
+    return [*few(problems), *_unchecked(target.model, result.unmeasured)]
 
 
-@rule("duplicate-weights", Option("min-bytes", BYTES, "Pass over smaller weights; by default 128 B.", default=128))
+@rule(
+    "duplicate-weights",
+    Option("min-bytes", BYTES, "Pass over smaller weights; by default 128 B.", default=SMALLEST_COPY),
+)
 def duplicate_weights(target: Target, min_bytes: int) -> Outcome:
     """Flags values that are stored more than once. Reads the weights that could be equal.
 
@@ -125,7 +157,7 @@ def duplicate_weights(target: Target, min_bytes: int) -> Outcome:
       duplicate-weights: {min-bytes: 10 KB}
     ```
     """
-    result, problems = scan(target), []
+    result, problems = _scan(target), []
     for (first, *others), transposed in result.copies:
         saving = sum(weight.bytes for weight in others)
         message = f"{described(first)} is stored {len(others) + 1:,} times; once would save {display.size(saving)}"
@@ -133,4 +165,4 @@ def duplicate_weights(target: Target, min_bytes: int) -> Outcome:
         details = (f"also as: {names}", "let the users share one" + (", through a transpose" if transposed else ""))
         problems.append(Problem(message, subject_of(first), details, saving))
     problems.sort(key=lambda problem: -(problem.actual or 0))
-    return [*few(problems), *unchecked(target.model, result.uncompared)]
+    return [*few(problems), *_unchecked(target.model, result.uncompared)]

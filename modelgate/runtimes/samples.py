@@ -5,6 +5,7 @@ from __future__ import annotations
 import tokenize
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from modelgate.model import Dim, Port
 
 Array = NDArray[Any]
 _SAVE = "Save plain arrays with numpy.savez(FILE, input_name=array) or numpy.save."
+_STACK = "Stack samples of that shape along the first axis."
 _DAMAGE = (ValueError, OSError, EOFError, OverflowError, RuntimeError, MemoryError, SyntaxError, tokenize.TokenError)
 
 
@@ -121,7 +123,9 @@ def _cut(path: str, model: str, port: Port, array: Array, open_batch: int) -> _C
         f"its samples of shape {display.shape(given)} do not fit the input {_label(port)} of {model}, "
         f"which is {display.shape(wanted)}"
     )
-    raise ReadError(path, cause, "Stack samples of that shape along the first axis.")
+    is_permuted = len(given) == len(wanted) > 2 and Counter(given[1:]) == Counter(wanted[1:])
+    remedy = "Transpose them: the channels are on another axis." if is_permuted else _STACK
+    raise ReadError(path, cause, remedy)
 
 
 def _convert(path: str, port: Port, values: Array) -> Array:

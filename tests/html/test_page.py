@@ -1,12 +1,13 @@
 import base64
 import hashlib
 import html
+import json
 import re
 
 import pytest
 
 from tests.summarize.networks import FOLDER
-from tests.support import copy, write
+from tests.support import FIXTURES, copy, write
 
 MODEL = FOLDER / "int8.tflite"
 COMMANDS = [("inspect", MODEL), ("summarize", MODEL), ("check", MODEL), ("diff", FOLDER / "float.tflite", MODEL)]
@@ -33,3 +34,13 @@ def test_a_model_that_cannot_be_read_comes_first_and_sets_the_exit_status(run, p
     done = run("check", "--format", "html")
     assert done.code == 2 and "<h1>Could not check</h1>" in done.out
     assert done.out.index("<h2>b.tflite") < done.out.index("<h2>a.tflite")
+
+
+def test_the_treemap_has_the_modules_of_a_pytorch_export(run):
+    page = run("inspect", FIXTURES / "profile/torch.onnx", "--format", "html").out
+    views = json.loads(re.search('data-widget="treemap"><script[^>]*>(.*?)</script>', page)[1])["views"]
+    for view in views:
+        outermost = [name for parent, name, *_ in view["nodes"] if parent == 0]
+        assert "block" in outermost
+        assert not any(name.startswith(("node_linear", "val_")) for name in outermost)
+    assert [view["title"] for view in views] == ["Weight bytes", "MACs"]

@@ -124,3 +124,22 @@ def test_the_summary_fits_a_narrow_screen(run, monkeypatch, model):
     assert text.isascii()
     assert len(text.splitlines()) <= 34
     assert max(map(len, text.splitlines())) <= 64
+
+
+def test_block_quantized_values_are_not_cut_to_integers(run):
+    (weights,) = listed(run, FIXTURES / "weights/blocks.gguf", "--tensor")["subgraphs"]
+    first = next(tensor["first_values"] for tensor in weights["tensors"] if tensor["dtype"] == "q8_0")
+    assert any(value % 1 for value in first)
+
+
+def test_flags_as_people_type_them(run):
+    assert run("inspect", "-v", KWS).out == run("inspect", KWS, "-v").out == run("inspect", KWS, "-v", "1").out
+    assert run("inspect", KWS, "--tensor", "1,2").out == run("inspect", KWS, "--tensor", "1", "2").out
+    (graph,) = listed(run, KWS, "--operator", "CONV_2D")["subgraphs"]
+    assert {op["type"] for op in graph["operators"]} == {"CONV_2D"}
+
+
+def test_an_empty_listing_says_why(run):
+    assert "--weights lists them" in run("inspect", KWS, "--vars").out
+    assert "the whole name" in run("inspect", GRAPH, "--vars", "--match", "stem").out
+    assert "the whole name" in run("inspect", GRAPH, "--ops", "--match", "stem").out

@@ -90,3 +90,9 @@ def test_batch_norm_after_a_convolution(run, project):
     ]
     model = onnx_file(nodes, {"w": np.ones((2, 2, 1, 1)), "s": np.ones(2)}, [1, 2, 4, 4])
     assert advice(run, model)["foldable-batch-norm"]["message"].endswith("at bn")
+
+
+def test_checkers_can_be_listed_with_commas(run):
+    done = run("advise", HERE / "torch.onnx", "--checker", "size,OperationChecker", "--format", "json")
+    assert done.json["checkers"] == ["size", "operations"]
+    assert run("advise", HERE / "torch.onnx", "--checker", "size,speed").code == 2

@@ -189,3 +189,13 @@ def test_what_is_missing_is_said(run, arguments, message):
     done = run("profile", *arguments)
     assert done.code == 2
     assert message in done.err
+
+
+def test_figures_go_by_their_headings_too(run):
+    by_heading = run("profile", *TRACED, "--order-by", "time", "--select", "FLOPs,weights").out
+    assert by_heading == run("profile", *TRACED, "--order-by", "micros", "--select", "float_ops,weight_bytes").out != ""
+
+
+def test_a_filter_that_leaves_nothing_says_what_there_is(run):
+    assert "a regex must match a whole name, such as" in run("profile", TORCH, "--show-name-regexes", "lock").out
+    assert "Gemm" in run("profile", TORCH, "--account-type-regexes", "gemm").out

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.rules.linting import LINTS, check, findings, onnx_file, subjects, weights_file
-from tests.support import read
+from tests.support import read, write
 
 pytestmark = pytest.mark.usefixtures("project")
 ONES = np.ones(2, np.float32)
@@ -105,3 +105,33 @@ def test_a_thousand_alike_are_one_finding_that_can_be_ignored(run):
 def test_a_weights_file_is_skipped_with_the_reason(run, rule):
     (model,) = check(run, LINTS / "plain.pt", rules={rule: "error"}).json["models"]
     assert model["skipped"] == [{"rule": rule, "reason": "a pytorch file has no graph"}]
+
+
+def graph_file(*nodes):
+    """Each node is `name Op input...`."""
+    lines = (
+        f'node {{ name: "{name}" op: "{kind}" ' + " ".join(f'input: "{each}"' for each in inputs) + " }"
+        for name, kind, *inputs in map(str.split, ("x Placeholder", "k Placeholder", *nodes))
+    )
+    return write("graph.pbtxt", "\n".join(lines))
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        (["keep GreaterEqual draw k", "y SelectV2 keep x k"], ["dropout"]),
+        (["sum AddV2 draw k", "keep Floor sum", "y Mul x keep"], ["dropout"]),
+        # Noise, and a sampled decision.
+        (["scaled Mul draw k", "y AddV2 x scaled"], []),
+        (["y GreaterEqual draw x"], []),
+    ],
+)
+def test_dropout_shows_by_its_wiring_whatever_its_name(run, after, expected):
+    assert subjects(run, graph_file("draw RandomUniform k", *after), "training-ops") == expected
+
+
+@pytest.mark.parametrize(("source", "expected"), [("moment", ["batch-norm"]), ("x", [])])
+def test_batch_norm_in_arithmetic_shows_by_its_moving_average(run, source, expected):
+    moments = ("mean Mean x k", "moment Squeeze mean", "y Sub x moment")
+    update = (f"step Mul {source} k", "update AssignSubVariableOp k step")
+    assert subjects(run, graph_file(*moments, *update), "training-ops") == expected

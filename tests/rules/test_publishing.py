@@ -8,8 +8,8 @@ import pytest
 from modelgate.analysis.metrics import Analysis
 from modelgate.rules.rule import Target
 from modelgate.rules.unsafe_pickle import unsafe_pickle
-from tests.rules.linting import LINTS, check, parse, save, subjects
-from tests.support import read
+from tests.rules.linting import LINTS, check, findings, parse, save, subjects
+from tests.support import FIXTURES, read
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -72,3 +72,16 @@ def test_required_metadata(run):
 def test_a_format_without_metadata_is_skipped(run):
     (model,) = check(run, LINTS / "served", rules={"required-metadata": "error"}).json["models"]
     assert [skipped["rule"] for skipped in model["skipped"]] == ["required-metadata"]
+
+
+def test_a_keras_lambda_leaks_the_path_of_its_source(run):
+    (finding,) = findings(run, "lambda.keras", "leaked-paths")
+    assert finding["subject"] == "/home/ada"
+    assert finding["details"][0] == "such as: /home/ada/net.py"
+    assert "Lambda" in finding["details"][1]
+    assert subjects(run, FIXTURES / "weights/net.keras", "leaked-paths") == []
+
+
+def test_a_skipped_rule_names_the_format_with_its_article(run):
+    (model,) = check(run, save(tiny()), rules={"unsafe-pickle": "error"}).json["models"]
+    assert model["skipped"][0]["reason"] == "an onnx file holds no pickle"

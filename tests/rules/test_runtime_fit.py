@@ -163,6 +163,25 @@ def test_allowed_dtypes_needs_a_list(run):
     result = check(run, LINTS / "int8.tflite", rules={"allowed-dtypes": "error"})
     assert result.code == 2
     assert "allowed-dtypes needs" in result.out + result.err
+    assert "modelgate.yaml:1: " in result.out + result.err
+
+
+def test_dtypes_go_by_their_short_names_and_a_misspelt_one_is_an_error(run):
+    assert subjects(run, "float16.tflite", "allowed-dtypes", ["FP16", "F32"]) == []
+    result = check(run, LINTS / "int8.tflite", rules={"allowed-dtypes": ["flaot32"]})
+    assert (result.code, "Did you mean `float32`?" in result.err) == (2, True)
+
+
+def test_an_operator_in_lower_case_still_matches(run):
+    assert subjects(run, "int8.tflite", "forbidden-ops", ["fully_connected"]) == ["FULLY_CONNECTED"]
+    assert subjects(run, "int8.tflite", "forbidden-ops", ["Fully_Connected"]) == []
+    assert subjects(run, "int8.tflite", "max-op-versions", {"limits": {"fully_*": 1}}) == ["FULLY_CONNECTED"]
+
+
+def test_a_chain_of_wrong_shapes_is_reported_where_it_starts(run):
+    body = "<float[2] a, float[2] b> { [first] a = Relu(x) [second] b = Relu(a) [third] y = Relu(b) }"
+    (finding,) = findings(run, onnx_file(f"(float[3] x) => (float[2] y) {body}"), "invalid-graph")
+    assert (finding["subject"], finding["details"][0]) == ("first", "and so after it, at: second, third")
 
 
 def test_float64_weights(run):
@@ -184,7 +203,9 @@ def test_an_operators_own_version_limit_wins_over_a_glob(run):
         assert subjects(run, "int8.tflite", "max-op-versions", setting) == expected
 
 
-@pytest.mark.parametrize(("limit", "fails"), [("1.4", True), ("1.15", False), ("1.15.0", False), ("1.100", False)])
+@pytest.mark.parametrize(
+    ("limit", "fails"), [("1.4", True), ("1.15", False), ("1.15.0", False), ("1.100", False), ("v1.14.x", True)]
+)
 def test_runtime_versions_compare_as_numbers(run, limit, fails):
     assert read(LINTS / "float16.tflite").min_runtime_version == "1.15.0"
     assert bool(subjects(run, "float16.tflite", "max-runtime-version", limit)) == fails

@@ -102,3 +102,8 @@ def test_a_graph_without_its_checkpoint_is_unchecked(run):
     assert (found["kind"], found["subject"]) == ("unchecked", "no-values")
     assert "checkpoint" in found["message"]
     assert subjects(run, "training/model.meta", "non-finite-weights") == []
+
+
+@pytest.mark.parametrize(("limit", "fails"), [("fp16", False), ("float8_e4m3fn", True), ("1k", False), ("999", True)])
+def test_a_range_is_a_number_or_a_dtype(run, limit, fails):
+    assert bool(subjects(run, weights_file(kernel=np.float32([1, 1000])), "weight-range", limit)) == fails

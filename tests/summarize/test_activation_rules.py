@@ -64,3 +64,10 @@ def test_without_samples_or_runtime_the_rules_are_unchecked(check, monkeypatch, 
     done = check(save_network(), samples=samples)
     assert done.code == 1
     assert [(each["kind"], remedy in each["message"]) for each in done.findings] == [("unchecked", True)] * 2
+
+
+@pytest.mark.parametrize(("top", "fails"), [(1e-6, True), (1.0, False)])
+def test_a_layer_that_calibration_never_saw_fire_is_dead(check, top, fails):
+    nodes = [node("Add", ["x", "bias"], ["sum"]), node("QuantizeLinear", ["sum", "step", "zero"], ["y"])]
+    stored = {"bias": np.float32(1), "step": np.float32(top / 255), "zero": np.uint8(0)}
+    assert check(save_onnx(nodes, stored), {"dead-activations": "90%"}).code == fails

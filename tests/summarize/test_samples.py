@@ -78,3 +78,8 @@ def test_samples_that_do_not_fit(arrays, message):
 def test_a_file_that_holds_no_arrays(content):
     with pytest.raises(ReadError, match="Save plain arrays"):
         samples.load(str(write("s.npz", content)), "m", [Port("x", "float32", (1,))])
+
+
+def test_channels_on_the_wrong_axis_are_named_as_the_cause():
+    with pytest.raises(ReadError, match="Transpose them"):
+        load(Port("x", "float32", (None, 3, 8, 8)), x=np.zeros((2, 8, 8, 3)))

@@ -19,8 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="extend",
         default=[],
-        type=lambda name: advice.TFPROF_NAMES.get(name, name),
-        choices=advice.CHECKERS,
+        type=_checkers,
         help=f"run only these: {', '.join(advice.CHECKERS)}",
     )
     output.add_arguments(parser, "advise")
@@ -29,5 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    output.emit(advice.advise(tracing.load(arguments), arguments.checker), arguments)
+    wanted = [name for names in arguments.checker for name in names]
+    output.emit(advice.advise(tracing.load(arguments), wanted), arguments)
     return 0
+
+
+def _checkers(text: str) -> list[str]:
+    names = [advice.TFPROF_NAMES.get(name, name) for name in text.split(",")]
+    if unknown := [name for name in names if name not in advice.CHECKERS]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(advice.CHECKERS)}")
+    return names

@@ -29,11 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--verbose",
         type=int,
         choices=(0, 1, 2),
-        help="each subgraph: 0 counts and memory, 1 also operators with tensors and options, 2 also their cost",
+        help="each subgraph: 0 counts and memory, 1 (or -v alone) also each operator, 2 also its cost",
     )
-    for noun in ("tensor", "operator"):
+    for noun, ways in (("tensor", "index, name"), ("operator", "index, name, type")):
         group.add_argument(
-            f"--{noun}", metavar="ID", nargs="*", action="extend", help=f"just these {noun}s, by index, name or glob"
+            f"--{noun}", metavar="ID", nargs="*", action="extend", help=f"just these {noun}s, by {ways} or glob"
         )
     reading.add_arguments(parser)
 
@@ -53,3 +53,12 @@ def run(arguments: argparse.Namespace) -> int:
     )
     output.emit(extend(inspection.inspect(analysis), analysis, request), arguments)
     return 0
+
+
+def prepare_arguments(arguments: list[str]) -> list[str]:
+    """In `-v model.tflite`, the model is not the level."""
+    following = [*arguments[1:], ""]
+    return [
+        "--verbose=1" if given in ("-v", "--verbose") and not after.isdecimal() else given
+        for given, after in zip(arguments, following, strict=False)
+    ]

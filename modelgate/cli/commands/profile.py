@@ -7,14 +7,18 @@ from __future__ import annotations
 
 import argparse
 import re
+from collections.abc import Callable
+from functools import partial
 
 from modelgate.cli import output, reading, tracing
 from modelgate.options import units
 from modelgate.profiling import profile
 from modelgate.profiling.query import AMOUNTS, DETAILS, VIEWS, Query
 
-_ONE_SCREEN = 18
+_ONE_SCREEN = 16
+# By their names in JSON, and by their headings in the table.
 _ALIASES = {"flops": "float_ops", "requested_bytes": "bytes"}
+_ALIASES |= {"time": "micros", "weights": "weight_bytes", "requested": "bytes", "count": "occurrence"}
 _PATTERNS = {
     "account-type": "count only operators with such a type or device",
     "start-name": "begin at these rows",
@@ -84,7 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _figure(text: str, others: tuple[str, ...]) -> str:
-    name = text.strip().replace("-", "_")
+    name = text.strip().lower().replace("-", "_")
     name = _ALIASES.get(name, name)
     if name not in (*AMOUNTS, *others):
         raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join((*AMOUNTS, *others))}")
@@ -104,19 +108,15 @@ def _regexes(text: str) -> list[re.Pattern[str]]:
     parts = re.findall(r"(?:\\.|\{\d*,\d*\}|\[[^\]]*\]|[^,])+", text)
     try:
         return [re.compile(part, re.DOTALL) for part in parts]
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise argparse.ArgumentTypeError(f"{text!r} is not a regex ({error}); `.*` stands for any text") from error
 
 
-def _count(text: str) -> int:
+def _amount(parse: Callable[[str], int], text: str) -> int:
     try:
-        return units.count(text)
+        return parse(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
-def _size(text: str) -> int:
-    try:
-        return units.size(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
+_count, _size = partial(_amount, units.count), partial(_amount, units.size)

@@ -45,4 +45,5 @@ def _pattern(text: str) -> re.Pattern[str]:
     try:
         return re.compile(text)
     except (re.error, OverflowError) as error:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from error
+        cause = f"{text!r} is not a regular expression ({error})"
+        raise argparse.ArgumentTypeError(f"{cause}; `.*` stands for any text") from error

@@ -13,6 +13,8 @@ from modelgate.results.inspect import InspectResult, PortInfo
 from modelgate.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
 
 _SHOWN_VALUES = 8
+_NO_MATCH = "nothing matches: a glob must match the whole name, as in --match '*dense*'"
+_ONLY_CONSTANTS = "its weights are all constants: --weights lists them"
 
 
 def render(result: InspectResult) -> str:
@@ -27,6 +29,9 @@ def _weights(result: InspectResult) -> Iterator[str]:
     if result.weight_totals:
         yield f"Total size of {noun}: {result.weight_totals.params}"
         yield f"Total bytes of {noun}: {result.weight_totals.bytes}"
+    if not result.weights and result.metrics.get("params"):
+        is_frozen = metric == "variable_params" and not result.metrics.get(metric)
+        yield _doubt(_ONLY_CONSTANTS if is_frozen else _NO_MATCH)
     if metric in result.incomplete:
         yield _doubt(f"incomplete: {result.incomplete[metric]}")
 
@@ -38,6 +43,8 @@ def _ops(result: InspectResult) -> Iterator[str]:
         elements = "?" if op.elements is None else f"{op.elements}{'' if op.complete else '+'}"
         yield inert(f"{op.name} ({op.type}) -> {outputs} [{elements}]")
     yield f"Total size of operator outputs: {sum(op.elements or 0 for op in ops)}"
+    if not ops and result.op_counts:
+        yield _doubt(_NO_MATCH)
     if unknown := sum(not op.complete for op in ops):
         cause = f"outputs of {display.plural(unknown, 'operator')} have no full shape and are not in the total"
         yield _doubt(f"incomplete: {cause}; if an input is dynamic, give its sizes with --input-shape")

@@ -68,9 +68,16 @@ def _caveats(result: InspectResult) -> Iterator[str]:
 
 
 def _treemap(result: InspectResult) -> Element | None:
-    kind = result.format
-    sizes = [Tile(scopes.path(w.name, kind), w.bytes, display.tensor(w.dtype, w.shape)) for w in result.weights]
-    work = [Tile(scopes.path(op.name, kind, op.type), op.macs, op.type) for op in result.operators or () if op.macs]
+    kind, around = result.format, result.weight_scopes or {}
+    sizes = [
+        Tile((*around.get(w.name, ()), *scopes.path(w.name, kind)), w.bytes, display.tensor(w.dtype, w.shape))
+        for w in result.weights
+    ]
+    work = [
+        Tile((*op.scope, scopes.path(op.name, kind, op.type)[-1]), op.macs, op.type)
+        for op in result.operators or ()
+        if op.macs
+    ]
     return parts.treemap({"Weight bytes": ("bytes", sizes), "MACs": ("count", work)})
 
 

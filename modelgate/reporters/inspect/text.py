@@ -73,16 +73,12 @@ def _metrics(result: InspectResult) -> list[str]:
             shown = f"at least {shown}" if value else "unknown"
         exact = f"({display.exact(value, 'bytes')})" if metric.unit == "bytes" and value >= 1000 else ""
         rows.append((metric.title, shown, exact))
-    causes = dict.fromkeys(cause for name, cause in result.incomplete.items() if name != _NOT_IN_SUMMARY)
-    doubts = [
-        *(f"incomplete: {tables.for_flags(cause)}" for cause in causes),
-        *(f"assumed: {each}" for each in result.assumptions),
-    ]
+    causes = (cause for name, cause in result.incomplete.items() if name != _NOT_IN_SUMMARY)
     notes = [f"{METRICS[name].title}: {note}" for name, note in result.notes.items() if result.metrics[name]]
     return [
         *columns(rows, "<><"),
         *(paint(line, "dim") for note in notes for line in tables.wrapped(note)),
-        *(paint(line, "yellow") for doubt in doubts for line in tables.wrapped(doubt)),
+        *tables.doubts(causes, result.assumptions),
     ]
 
 

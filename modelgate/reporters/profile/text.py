@@ -37,12 +37,8 @@ def render(result: ProfileResult) -> str:
     if result.rows_left_out:
         more = f"{display.plural(result.rows_left_out, 'more row')}: --top N shows more, and --top 0 all"
         lines += [paint(line, "dim") for line in tables.wrapped(more, "")]
-    causes = dict.fromkeys(cause for name, cause in result.incomplete.items() if name in result.select)
-    doubts = [
-        *(f"incomplete: {tables.for_flags(cause)}" for cause in causes),
-        *(f"assumed: {each}" for each in result.assumptions),
-    ]
-    lines += [paint(line, "yellow") for doubt in doubts for line in tables.wrapped(doubt, "")]
+    causes = (cause for name, cause in result.incomplete.items() if name in result.select)
+    lines += tables.doubts(causes, result.assumptions, "")
     lines += [line for note in result.notes for line in tables.wrapped(f"note: {note}", "")]
     return "\n".join(lines) + "\n"
 
@@ -58,19 +54,23 @@ def _facts(result: ProfileResult) -> list[str]:
 
 
 def _table(result: ProfileResult) -> list[str]:
-    is_graph = result.view == "graph"
+    is_graph, running = result.view == "graph", _RUNNING_TOTALS.get(result.view)
     indented = (("" if is_graph else "  " * min(row.depth, _DEEPEST_INDENT)) + row.label for row in result.rows[1:])
     names = [_FIRST_COLUMN[result.view], "total", *indented]
     figures = [name for name in result.select if name in FIGURES]
     amounts = {name: _amounts(result, name) for name in figures}
     # A share of a lower bound would mislead.
-    shares = {name: _shares(result, name) for name in figures if name not in ("occurrence", *result.incomplete)}
+    shares = {
+        name: _shares(result, name, own=bool(running))
+        for name in figures
+        if name not in ("occurrence", *result.incomplete)
+    }
     details = [
         [name.replace("_", " "), *(_detail(name, row.details[name]) for row in result.rows)]
         for name in result.select
         if name not in FIGURES
     ]
-    rest = [_rest(result)] if result.view in _RUNNING_TOTALS and result.order_by in shares else []
+    rest = [_shares(result, result.order_by, own=False, title=running)] if running and result.order_by in shares else []
     if is_graph:
         # A chain of layers is as deep as it is long, so its depth is a number.
         rest.append(["depth", "", *(str(row.depth) for row in result.rows[1:])])
@@ -109,21 +109,10 @@ def _amounts(result: ProfileResult, figure: str) -> list[str]:
     return cells
 
 
-def _shares(result: ProfileResult, figure: str) -> list[str]:
-    whole, flat = result.rows[0].total[figure], result.view in _RUNNING_TOTALS
-    parts = [(row.own if flat else row.total)[figure] for row in result.rows[1:]]
-    return ["", "", *(display.percent(part, whole) if part and whole else "" for part in parts)]
-
-
-def _rest(result: ProfileResult) -> list[str]:
-    """What a row takes with all the types after it, or with all its inputs, of the figure that orders them."""
-    whole = result.rows[0].total[result.order_by]
-    parts = [row.total[result.order_by] for row in result.rows[1:]]
-    return [
-        _RUNNING_TOTALS[result.view],
-        "",
-        *(display.percent(part, whole) if part and whole else "" for part in parts),
-    ]
+def _shares(result: ProfileResult, figure: str, own: bool, title: str = "") -> list[str]:
+    whole = result.rows[0].total[figure]
+    parts = [(row.own if own else row.total)[figure] for row in result.rows[1:]]
+    return [title, "", *(display.percent(part, whole) if part and whole else "" for part in parts)]
 
 
 def _amount(figure: str, value: int | None) -> str:

@@ -8,8 +8,9 @@ from itertools import pairwise
 
 from modelgate import display
 from modelgate.display import inert
+from modelgate.reporters import tables
 from modelgate.reporters.summarize._words import dead_channels, facts, labels, number, remarks, scalar, share
-from modelgate.reporters.terminal import TERMINAL, columns, paint
+from modelgate.reporters.terminal import TERMINAL, paint
 from modelgate.results.summarize import Histogram, SummarizeResult, Summary
 
 _BLOCKS, _ASCII = " ▁▂▃▄▅▆▇█", " .:-=+*#@"
@@ -20,7 +21,7 @@ _NARROWEST_NAME = 36
 def render(result: SummarizeResult) -> str:
     weights = [each for each in result.summaries if each.kind != "activation"]
     activations = [each for each in result.summaries if each.kind == "activation"]
-    lines = [f"{paint(inert(result.path), 'bold')}  {inert(', '.join(facts(result)))}"]
+    lines = tables.heading(result.path, facts(result))
     if weights:
         heading = ("weight", "stored as", "histogram", "min", "max", "mean", "std", "zeros", "non-finite")
         lines += _table(heading, list(map(_weight, weights)))
@@ -38,17 +39,13 @@ def render(result: SummarizeResult) -> str:
 
 
 def _table(heading: Sequence[str], rows: list[tuple[str, ...]]) -> list[str]:
-    kept = [place for place in range(len(heading)) if any(row[place] for row in rows) or not place]
-    cells = [[row[place] for place in kept] for row in (heading, *rows)]
-    others = sum(max(map(len, column)) + 2 for column in list(zip(*cells, strict=True))[1:])
-    width = max(TERMINAL.get().width - others, _NARROWEST_NAME)
-    shortened = [display.shorten(name, width) for name, *_ in cells]
+    titles = [title if not at or any(row[at] for row in rows) else "" for at, title in enumerate(heading)]
+    names = list(dict.fromkeys(inert(row[0]) for row in rows))
+    width = max(tables.room([titles, *rows], ""), _NARROWEST_NAME)
     # Names that differ only in their middle are worth a long line.
-    while len(set(shortened)) < len({name for name, *_ in cells}):
+    while len(set(tables.shortened(names, width))) < len(names) and width < max(map(len, names)):
         width += max(8, width // 4)
-        shortened = [display.shorten(name, width) for name, *_ in cells]
-    align = "".join("<" if place < 3 else ">" for place in kept)
-    first, *rest = columns([[name, *row[1:]] for name, row in zip(shortened, cells, strict=True)], align, "")
+    first, *rest = tables.fitted([titles, *rows], "<<<".ljust(len(titles), ">"), "", width)
     return ["", paint(first, "bold"), *rest]
 
 
