@@ -58,3 +58,12 @@ def write(path, content):
 def git(*arguments, cwd=None):
     done = subprocess.run(["git", *map(str, arguments)], cwd=cwd, check=True, capture_output=True, text=True)
     return done.stdout.strip()
+
+
+def copy_source(target):
+    """What a package is built from, without the checkout's leftovers."""
+    for name in ("modelgate", "rules"):
+        shutil.copytree(ROOT / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE", ".pre-commit-hooks.yaml"):
+        shutil.copy(ROOT / name, target)
+    return target
