@@ -30,7 +30,9 @@ def advise(about: Subject, notes: list[str]) -> Iterator[Advice]:
     figure: Figure = "micros" if about.trace.steps else "flops"
     types = views.by_type(nodes, lambda node: True)
     whole, doubt = types.total[figure], about.inventory.incomplete.get(figure) if types.total[unknown(figure)] else None
-    if not whole:
+    # What is left when most products cannot be sized would rank the wrong operators.
+    mostly_unknown = doubt and types.total[unknown("macs")] > sum(node.amounts["macs"] > 0 for node in nodes)
+    if not whole or mostly_unknown:
         raise NotApplicableError(doubt or "no operator has a cost")
     if figure == "flops":
         notes += [f"FLOPs are incomplete: {doubt}"] if doubt else []

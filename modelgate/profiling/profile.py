@@ -82,7 +82,7 @@ def profile(about: Subject, query: Query, *, with_timeline: bool = False) -> Pro
     query = _settled(query, about, root, notes)
     names = [branch.name for branch in root.children]
     left_out = showing.show(root, query)
-    if names and not root.children:
+    if names and not root.children and query.max_depth not in (0, 1):
         whole = f"; a regex must match a whole name, such as {display.listing(names)}"
         notes.append("no row passes the filters" + (whole if query.start or query.show else ""))
     return ProfileResult(

@@ -89,7 +89,7 @@ def _dead(summary: Summary) -> tuple[float, str]:
     if summary.activation == "softplus":
         return summary.zeros or 0, "inputs are below 0"
     if summary.dequantized and summary.max is not None and 0 < summary.max <= _NO_RANGE:
-        return 1.0, "outputs are next to 0, in a range that calibration found empty"
+        return 1.0, f"outputs are within {_NO_RANGE:g} of 0"
     # Inputs of exactly 0 are not below it, but a layer of zeroed weights is as dead as can be.
     return summary.output_zeros or 0, "outputs are 0"
 

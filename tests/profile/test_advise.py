@@ -1,6 +1,7 @@
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from tests.summarize.networks import node, save_onnx
 from tests.support import FIXTURES, write
 
 HERE = FIXTURES / "profile"
@@ -96,3 +97,11 @@ def test_checkers_can_be_listed_with_commas(run):
     done = run("advise", HERE / "torch.onnx", "--checker", "size,OperationChecker", "--format", "json")
     assert done.json["checkers"] == ["size", "operations"]
     assert run("advise", HERE / "torch.onnx", "--checker", "size,speed").code == 2
+
+
+def test_nothing_is_ranked_while_the_products_have_no_size(run, project):
+    nodes = [node("Mul", ["scale", "scale"], ["squared"]), node("MatMul", ["x", "w"], ["y"])]
+    stored = {"scale": np.ones(4, np.float32), "w": np.ones((4, 4), np.float32)}
+    path = save_onnx([*nodes, node("Add", ["y", "squared"], ["z"])], stored, {"x": ("float32", [1, "time", 4])})
+    assert "input-shape" in run("advise", path, "--format", "json").json["skipped"]["expensive-operations"]
+    assert advice(run, path, "--input-shape", "x=1,5,4")["types"]["parts"][0]["name"] == "MatMul"

@@ -199,3 +199,9 @@ def test_figures_go_by_their_headings_too(run):
 def test_a_filter_that_leaves_nothing_says_what_there_is(run):
     assert "a regex must match a whole name, such as" in run("profile", TORCH, "--show-name-regexes", "lock").out
     assert "Gemm" in run("profile", TORCH, "--account-type-regexes", "gemm").out
+
+
+def test_a_least_time_can_have_a_unit(run):
+    assert (
+        rows(run, *TRACED, "--min-micros", "0.5ms") == rows(run, *TRACED, "--min-micros", "500") != rows(run, *TRACED)
+    )

@@ -19,6 +19,7 @@ _ONE_SCREEN = 16
 # By their names in JSON, and by their headings in the table.
 _ALIASES = {"flops": "float_ops", "requested_bytes": "bytes"}
 _ALIASES |= {"time": "micros", "weights": "weight_bytes", "requested": "bytes", "count": "occurrence"}
+_MICROS = {"us": 1, "ms": 10**3, "s": 10**6}
 _PATTERNS = {
     "account-type": "count only operators with such a type or device",
     "start-name": "begin at these rows",
@@ -58,10 +59,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, meaning in _PATTERNS.items():
         group.add_argument(f"--{name}-regexes", metavar="A,B", type=_regexes, action="extend", help=meaning)
     group.add_argument("--account-displayed-op-only", action="store_true", help="totals leave hidden rows out")
-    group = parser.add_argument_group("hiding small rows", "Amounts may have units: 25k, 3.5M, 300KB.")
+    group = parser.add_argument_group("hiding small rows", "Amounts may have units: 25k, 3.5M, 300KB, 2ms.")
     for option, figure in AMOUNTS.items():
         flags = [f"--min-{name.replace('_', '-')}" for name in (option, *(["flops"] if figure == "flops" else []))]
-        group.add_argument(*flags, dest=f"min_{figure}", metavar="N", type=_size if "bytes" in figure else _count)
+        group.add_argument(*flags, dest=f"min_{figure}", metavar="N", type=_minimum_type(figure))
     reading.add_arguments(parser)
 
 
@@ -120,3 +121,12 @@ def _amount(parse: Callable[[str], int], text: str) -> int:
 
 
 _count, _size = partial(_amount, units.count), partial(_amount, units.size)
+
+
+def _micros(text: str) -> int:
+    timed = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([um]?s)", text)
+    return round(float(timed[1]) * _MICROS[timed[2]]) if timed else _count(text)
+
+
+def _minimum_type(figure: str) -> Callable[[str], int]:
+    return _size if figure.endswith("bytes") else _micros if figure.endswith("micros") else _count

@@ -56,9 +56,13 @@ def _io(result: InspectResult) -> Iterator[str]:
         yield from columns([port_cells(port) for port in ports], "<<<")
 
 
+def port_label(port: PortInfo) -> str:
+    return port.name if port.key in (None, port.name) else f"{port.key} ({port.name})"
+
+
 def port_cells(port: PortInfo) -> tuple[str, str, str]:
     return (
-        f"{port.key} ({port.name})" if port.key not in (None, port.name) else port.name,
+        port_label(port),
         display.tensor(port.dtype, port.shape) if port.dtype or port.shape is not None else "type not stored",
         "" if port.scale is None else f"scale {port.scale:.6g}, zero point {port.zero_point}",
     )

@@ -13,6 +13,7 @@ from modelgate.reporters import changes
 from modelgate.reporters.html import parts
 from modelgate.reporters.html.page import document, el, widget
 from modelgate.reporters.html.parts import Cell, Column, Tile
+from modelgate.reporters.inspect._listings import port_label
 from modelgate.results.inspect import InspectResult
 
 _HEADLINE = ("file_bytes", "params", "macs", "peak_activation_bytes", "ops", "optimizer_bytes")
@@ -95,7 +96,7 @@ def _ports(result: InspectResult) -> Element | None:
     rows = [
         (
             role,
-            port.name if port.key in (None, port.name) else f"{port.key} ({port.name})",
+            port_label(port),
             display.tensor(port.dtype, port.shape),
             "" if port.scale is None else f"{port.scale:.6g}, {port.zero_point}",
         )
