@@ -55,7 +55,7 @@ def leaked_paths(target: Target) -> Outcome:
     ## Fix
     Clear the text before release: in ONNX, each node's `doc_string` and `metadata_props`. Or export from a neutral
     folder. The subject is the home folder, on Linux, macOS or Windows. Paths in URLs and outside home folders pass.
-    Tensor names, string constants and the strings in a pickle are not searched.
+    Of a pickle's strings, the first 100 absolute paths are searched. Tensor names and string constants are not.
 
     ```yaml
     rules:

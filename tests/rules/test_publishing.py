@@ -1,6 +1,8 @@
 """What a file that strangers download should, and should not, hold."""
 
+import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import onnx
 import pytest
@@ -85,3 +87,11 @@ def test_a_keras_lambda_leaks_the_path_of_its_source(run):
 def test_a_skipped_rule_names_the_format_with_its_article(run):
     (model,) = check(run, save(tiny()), rules={"unsafe-pickle": "error"}).json["models"]
     assert model["skipped"][0]["reason"] == "an onnx file holds no pickle"
+
+
+def test_the_strings_of_a_pickle(run):
+    with zipfile.ZipFile(LINTS / "plain.pt") as plain, zipfile.ZipFile("leaky.pt", "w") as leaky:
+        for name in plain.namelist():
+            leaky.writestr(name, plain.read(name).replace(b"X\x07\0\0\0classes", b"X\x0b\0\0\0/home/ada/x"))
+    assert subjects(run, Path("leaky.pt"), "leaked-paths") == ["/home/ada"]
+    assert subjects(run, "plain.pt", "leaked-paths") == []

@@ -63,7 +63,7 @@ def read(file: File) -> Model:
         "pytorch",
         {file.path: file.size},
         weights,
-        metadata=loaded.metadata,
+        metadata=loaded.metadata | ({"pickled_paths": "\n".join(pickles.paths)} if pickles.paths else {}),
         uncounted_weights=uncounted,
         pickle_names=tuple(sorted(pickles.names)),
     )

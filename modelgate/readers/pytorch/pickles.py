@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import pickletools
+import re
 import warnings
 from _compat_pickle import IMPORT_MAPPING, NAME_MAPPING
 from collections.abc import Callable
@@ -19,6 +20,8 @@ _LITERALS = frozenset(
 )
 _TUPLE_SIZES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 _LONGEST_NAME = 500
+_ABSOLUTE_PATH = re.compile(r"(?<![\w/.:])(?:/\w+/|[A-Za-z]:[\\/])[^\x00-\x1f\"']{1,200}")
+_MOST_PATHS = 100
 
 
 class PickleError(Exception):
@@ -57,6 +60,8 @@ class Pickles:
 
     def __init__(self, file_size: int) -> None:
         self.names: set[str] = set()
+        # The first absolute paths in its strings, such as those of a training run's arguments.
+        self.paths: dict[str, None] = {}
         self._bytes_left = min(limits.STRUCTURE_BYTES, 2**20 + limits.ZIP_EXPANSION * file_size)
         self._opcodes_left = limits.PICKLE_OPCODES
 
@@ -73,6 +78,8 @@ class Pickles:
                     if self._opcodes_left < 0:
                         raise PickleError(f"it has over {limits.PICKLE_OPCODES:,} opcodes, modelgate's limit")
                     machine.step(opcode.name, argument)
+                    if isinstance(argument, str) and len(self.paths) < _MOST_PATHS:
+                        self._note_path(argument)
             return machine.stack.pop()
         except (ValueError, LookupError) as error:
             if stream.tell() < end and end - start > self._bytes_left and source.ran_out:
@@ -81,6 +88,10 @@ class Pickles:
             raise PickleError(f"{what}, after {stream.tell() - start:,} bytes") from error
         finally:
             self._bytes_left -= stream.tell() - start
+
+    def _note_path(self, text: str) -> None:
+        if len(text) < 2**16 and ("/" in text or "\\" in text) and (found := _ABSOLUTE_PATH.search(text)):
+            self.paths[found[0]] = None
 
 
 class _Source:
