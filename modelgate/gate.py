@@ -31,6 +31,10 @@ def select(paths: Iterable[str], request: Request) -> Selection:
     tree = DiskTree()
     selection = Selection(tree, Configs(tree, request.config))
     for path in paths:
+        if not path:
+            raise ModelgateError(
+                "a path is empty, as an unset variable leaves it. Name a model, or `.` for this folder."
+            )
         with selection.guard(path):
             selection.add_typed(normalize(path))
     return selection

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from types import MappingProxyType
-
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.records import incomplete, metrics, ports
 from modelgate.results.inspect import InspectResult, SignatureInfo, WeightInfo
+from modelgate.results.metrics import ReadOnly
 
 
 def inspect(analysis: Analysis) -> InspectResult:
@@ -17,17 +16,17 @@ def inspect(analysis: Analysis) -> InspectResult:
         metrics=metrics(figures),
         incomplete=incomplete(figures),
         assumptions=tuple(analysis.assumptions),
-        notes=MappingProxyType({name: figure.note for name, figure in figures.items() if figure.note}),
+        notes=ReadOnly({name: figure.note for name, figure in figures.items() if figure.note}),
         inputs=ports(model.inputs),
         outputs=ports(analysis.outputs),
         signature=model.signature.key if model.signature else None,
         signatures=tuple(SignatureInfo(each.key, ports(each.inputs), ports(each.outputs)) for each in model.signatures),
-        op_counts=MappingProxyType(model.op_counts),
+        op_counts=ReadOnly(model.op_counts),
         weights=tuple(
             WeightInfo(w.name, w.kind, w.dtype, w.shape, w.params, w.bytes, w.role, w.aliases) for w in model.weights
         ),
-        files=MappingProxyType(dict(sorted(model.files.items()))),
+        files=ReadOnly(dict(sorted(model.files.items()))),
         tags=model.tags,
-        opsets=MappingProxyType(model.opsets),
-        metadata=MappingProxyType(model.metadata),
+        opsets=ReadOnly(model.opsets),
+        metadata=ReadOnly(model.metadata),
     )

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import os
-import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
@@ -13,19 +11,20 @@ from fractions import Fraction
 from modelgate import display, gate
 from modelgate.analysis.metrics import METRICS, Analysis
 from modelgate.config import config, packs, settings
+from modelgate.config.patterns import spelt
 from modelgate.config.schema import FORMAT_VERSION
 from modelgate.errors import ModelgateError, NotAModelError
 from modelgate.evaluation import Evaluation
 from modelgate.files.tree import relative
 from modelgate.loading import GivenShapes
 from modelgate.model import Port
+from modelgate.options.document import quoted
 from modelgate.request import Request
 from modelgate.results.check import Finding
 from modelgate.selection import Selection
 
 _BUDGETED = ("file_bytes", "params", "weight_bytes", "macs", "peak_activation_bytes")
 _UNITS = {"bytes": (" B", " KB", " MB", " GB", " TB"), "count": ("", "k", "M", "G", "T")}
-_PLAIN = re.compile(r"(?!(?i:null|true|false|yes|no|on|off|y|n)$)[A-Za-z_][\w./-]*", re.ASCII)
 _HEADER = """\
 # What modelgate checks. `modelgate rules` lists the rules and packs; `modelgate rules NAME` explains one.
 version: {version}
@@ -74,15 +73,15 @@ def write(selection: Selection, request: Request, headroom: float) -> tuple[str,
 
 def _entry(analysis: Analysis, defaults: settings.Settings, request: Request, headroom: float) -> Iterator[str]:
     model, options = analysis.model, request.read_options
-    yield f"  - path: {_path(model.path)}"
+    yield f"  - path: {spelt(model.path, '.')}"
     if options.tags and model.tags:
-        yield f"    tags: [{', '.join(map(_quoted, options.tags))}]"
+        yield f"    tags: [{', '.join(map(quoted, options.tags))}]"
     if options.signature and model.signature:
-        yield f"    signature: {_quoted(options.signature)}"
+        yield f"    signature: {quoted(options.signature)}"
     if options.checkpoint and model.dialect == "tensorflow":
-        yield f"    checkpoint: {_path(options.checkpoint)}"
+        yield f"    checkpoint: {spelt(options.checkpoint, '.')}"
     if analysis.input_shapes:
-        shapes = ", ".join(f"{_quoted(name)}: {list(sizes)}" for name, sizes in analysis.input_shapes.items())
+        shapes = ", ".join(f"{quoted(name)}: {list(sizes)}" for name, sizes in analysis.input_shapes.items())
         yield f"    input-shapes: {{{shapes}}}"
     yield "    rules:"
     lines = [*_budgets(analysis, headroom), *_pins("inputs", model.inputs), *_pins("outputs", analysis.outputs)]
@@ -115,7 +114,7 @@ def _pins(role: str, ports: Sequence[Port] | None) -> Iterator[str]:
     if ports is not None:
         yield f"{role}:" if ports else f"{role}: []"
     for port in ports or ():
-        fields = {"name": _quoted(port.names[0]), "dtype": port.dtype}
+        fields = {"name": quoted(port.names[0]), "dtype": port.dtype}
         if port.shape is not None:
             fields["shape"] = json.dumps([size if isinstance(size, int) else None for size in port.shape])
         yield f"  - {{{', '.join(f'{key}: {value}' for key, value in fields.items() if value)}}}"
@@ -132,15 +131,4 @@ def _ignores(findings: Sequence[Finding]) -> Iterator[str]:
             yield f"{rule}: off"
         else:
             yield from (f"{rule}:", "  ignore:")
-            yield from (f"    - {_quoted(subject or '')}" for subject in dict.fromkeys(found))
-
-
-def _path(path: str) -> str:
-    return _quoted(os.path.relpath(path).replace(os.sep, "/"))
-
-
-def _quoted(text: str) -> str:
-    if _PLAIN.fullmatch(text):
-        return text
-    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
-    return '"' + "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in escaped) + '"'
+            yield from (f"    - {quoted(subject or '')}" for subject in dict.fromkeys(found))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 from modelgate.analysis.metrics import Figure
 from modelgate.model import Port
-from modelgate.results.inspect import PortInfo
-from modelgate.results.metrics import Metrics
+from modelgate.results.metrics import Metrics, ReadOnly
+
+if TYPE_CHECKING:
+    from modelgate.results.inspect import PortInfo
 
 
 def metrics(figures: Mapping[str, Figure]) -> Metrics:
@@ -16,8 +18,11 @@ def metrics(figures: Mapping[str, Figure]) -> Metrics:
 
 
 def incomplete(figures: Mapping[str, Figure]) -> Mapping[str, str]:
-    return MappingProxyType({name: figure.incomplete for name, figure in figures.items() if figure.incomplete})
+    return ReadOnly({name: figure.incomplete for name, figure in figures.items() if figure.incomplete})
 
 
 def ports(found: Iterable[Port] | None) -> tuple[PortInfo, ...]:
+    # A check with no base lists no ports, and defining the types of `inspect` takes time.
+    from modelgate.results.inspect import PortInfo
+
     return tuple(PortInfo(p.name, p.key, p.dtype, p.shape, p.scale, p.zero_point) for p in found or ())

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
-import os
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from modelgate.config.config import Config
+from modelgate.config.patterns import spelt
 from modelgate.results.check import Finding, ModelResult
 from modelgate.rules import catalogue
 
@@ -31,10 +29,5 @@ def apply(result: ModelResult, config: Config, digest: Callable[[], str], strict
     if accepted or only_warn:
         lowered = (replace(each, severity="warning") if is_from_base_rule(each) else each for each in result.findings)
         result = replace(result, findings=tuple(sorted(lowered, key=lambda finding: finding.severity != "error")))
-    return replace(result, accepted=accepted, accept=None if accepted else _line(result.path, config, content))
-
-
-def _line(path: str, config: Config, content: str) -> str:
-    key = os.path.relpath(path, config.folder).replace(os.sep, "/")
-    is_plain = re.fullmatch(r"[\w./][\w./-]*", key, re.ASCII) and key.lower() != "null"
-    return f"{key if is_plain else json.dumps(key, ensure_ascii=False)}: {content[:_SHORT]}"
+    line = f"{spelt(result.path, config.folder)}: {content[:_SHORT]}"
+    return replace(result, accepted=accepted, accept=None if accepted else line)

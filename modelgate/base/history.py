@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from modelgate import discovery, readers
 from modelgate.analysis.comparison import Comparison, capture
 from modelgate.analysis.metrics import Analysis
-from modelgate.base import loosening, renames
+from modelgate.base import loosening, moves
 from modelgate.base.commit import CommitBase
-from modelgate.base.source import Source, named_files
+from modelgate.base.source import Sources
 from modelgate.config.settings import Settings
 from modelgate.errors import ConfigError, NotAModelError, ReadError
 from modelgate.evaluation import NO_BASE
@@ -43,7 +43,7 @@ class History:
     def __init__(self, selection: Selection, request: Request, commit: str | None, deleted: Sequence[str]) -> None:
         self._selection, self._request, self._deleted = selection, request, deleted
         self.notes: list[str] = []
-        self._sources: list[Source] = []
+        self._sources = Sources()
         if request.baseline:
             from modelgate.base.baseline import BaselineBase
 
@@ -62,35 +62,11 @@ class History:
             self._commit.tree.close()
 
     def find_renames(self, read: Callable[[str], Analysis]) -> None:
-        selection = self._selection
-        added = [path for path in sorted(selection.models) if not self._source(path)]
-        for new in added:
-            # A checkpoint that gains a graph has a new main path, though nothing was deleted.
-            members = filter(readers.has_model_suffix, named_files(selection.tree, new))
-            if old := next(filter(self._source, members), None):
-                self._renamed[new] = old
-        added = [path for path in added if path not in self._renamed]
-        present = {*selection.models, *selection.errors}
-        gone = {old: source for old, source in self._gone(()).items() if old not in present} if added else {}
-        if not gone:
-            return
-        sources = set(gone.values())
-
-        def before(old: str) -> renames.Candidate:
-            outline = partial(gone[old].outline, old, self._request.fetch)
-            return renames.Candidate(old, {gone[old].content_key(old)}, self._entries(old, True), outline)
-
-        def after(new: str) -> renames.Candidate:
-            contents: set[Hashable] = set()
-            with contextlib.suppress(ReadError):
-                contents = {source.content_key_on_disk(new) for source in sources}
-            return renames.Candidate(new, contents, self._entries(new, False), lambda: capture.outline(read(new)))
-
-        self._renamed |= renames.pair(list(map(before, sorted(gone))), list(map(after, added)))
+        self._renamed = moves.find(self._selection, self._sources, self._commit, read, self._request.fetch)
 
     def standing(self, path: str, analysis: Analysis, settings: Settings) -> Standing:
         old = self._renamed.get(path, path)
-        source = self._source(old)
+        source = self._sources.having(old)
         if source is None:
             return self._without_past(path)
         if source.is_same(old, analysis.model):
@@ -111,7 +87,7 @@ class History:
 
     def change_of_unreadable(self, path: str) -> Change | None:
         old = self._renamed.get(path, path)
-        source = self._source(old)
+        source = self._sources.having(old)
         if source is None or old != path:
             return "renamed" if source else self._without_past(path).change
         # A data file of its own may be what changed.
@@ -130,7 +106,7 @@ class History:
     def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[tuple[Side, bool]]:
         """Each model in reach of this run that is gone, and whether it could be read when it was there."""
         kept = {*present, *(old for new, old in self._renamed.items() if new in present)}
-        gone = {old: source for old, source in self._gone(passed_over).items() if old not in kept}
+        gone = {old: source for old, source in self._sources.gone(passed_over).items() if old not in kept}
         for old, source in sorted(gone.items()):
             if not (old in passed_over or self._in_reach(old)) or self._is_data_file(old):
                 continue
@@ -152,12 +128,6 @@ class History:
         changes = survey.run(old_paths, removed)
         self.notes += survey.notes
         return changes
-
-    def _source(self, old: str) -> Source | None:
-        return next((source for source in self._sources if source.has(old)), None)
-
-    def _gone(self, passed_over: Collection[str]) -> dict[str, Source]:
-        return {old: source for source in reversed(self._sources) for old in source.gone(passed_over)}
 
     def _without_past(self, path: str) -> Standing:
         if self._commit and not self._request.baseline:
@@ -185,17 +155,6 @@ class History:
             and readers.owner(tree, old) is None
             and any(discovery.data_owners(tree, [old]))
         )
-
-    def _entries(self, path: str, is_old: bool) -> set[Hashable]:
-        """Two paths share one of these if one entry covers both, or the one's entry was edited into the other's."""
-        try:
-            now = self._selection.configs.for_path(path)
-            before = self._commit.config(path) if self._commit else now
-        except ConfigError:
-            return set()
-        own, other = (before, now) if is_old else (now, before)
-        edited = (each for each in own.entries_for(path) if all(each.where != known.where for known in other.entries))
-        return {*map(id, now.entries_for(path)), *((now.path, own.entries.index(each)) for each in edited)}
 
 
 def _spelling(settings: Settings) -> object:

@@ -39,6 +39,16 @@ class Source(Protocol):
         """Read in the way that `model` was. Raises ReadError."""
 
 
+class Sources(list[Source]):
+    """The first that has a model answers for it."""
+
+    def having(self, old: str) -> Source | None:
+        return next((source for source in self if source.has(old)), None)
+
+    def gone(self, passed_over: Collection[str] = ()) -> dict[str, Source]:
+        return {old: source for source in reversed(self) for old in source.gone(passed_over)}
+
+
 def named_size(tree: Tree, main: str) -> int:
     return sum(content.size(tree.stored(path)) for path in named_files(tree, main))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import cached_property
 
 from modelgate.config import config, settings
@@ -18,6 +19,7 @@ class Configs:
     def __init__(self, tree: Tree, override: str | None = None) -> None:
         self._tree, self.override = tree, override
         self._nearest: dict[str, str | None] = {}
+        self._spellings: dict[str, str] = {}
         self._loaded: dict[str, Config | ConfigError] = {}
 
     def for_path(self, path: str) -> Config:
@@ -37,7 +39,8 @@ class Configs:
         found = [join(folder, name) for name in NAMES if self._tree.kind(join(folder, name))]
         if len(found) > 1:
             raise ConfigError(f"{found[0]}: {found[1]} lies beside it, and only one config can apply. Merge them.")
-        return found[0] if found else None
+        # One above the current folder can be reached by a relative path and by an absolute one.
+        return self._spellings.setdefault(os.path.abspath(found[0]), found[0]) if found else None
 
     def load(self, path: str) -> Config:
         if path not in self._loaded:

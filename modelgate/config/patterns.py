@@ -6,11 +6,11 @@ import os
 import posixpath
 import re
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cached_property
 
 from modelgate import discovery, readers
 from modelgate.files.tree import Tree, join, normalize, parent, suffix
-from modelgate.options.document import Node
+from modelgate.options.document import Node, quoted
 from modelgate.readers.tensorflow.layout import saved_model_file, saved_model_members
 
 _MAGIC = re.compile(r"[*?\[]")
@@ -18,6 +18,11 @@ _MAGIC = re.compile(r"[*?\[]")
 
 def resolve(folder: str, text: str) -> str:
     return normalize(join(folder, text.replace("\\", "/")))
+
+
+def spelt(path: str, folder: str) -> str:
+    """The reverse of `resolve`, ready for a config in that folder."""
+    return quoted(os.path.relpath(path, folder).replace(os.sep, "/"))
 
 
 class PathPattern:
@@ -31,7 +36,7 @@ class PathPattern:
         # The same for every spelling of it.
         self.where = (self.base, *self.glob)
         self._prefix = os.path.join(os.path.normcase(os.path.abspath(self.base)), "")
-        self._owners_in, self._data_owners_in = cache(self._owners), cache(self._data_owners)
+        self._owners: dict[tuple[str, bool], set[str | None]] = {}
 
     @property
     def depth(self) -> int | None:
@@ -53,30 +58,34 @@ class PathPattern:
 
     def matches_main_file(self, main: str) -> bool:
         """Or a shard. For `exclude`, where `**/assets` or `*.bin` is not about the models that have such a file."""
-        if self.matches(main) or not self.glob:
-            return self.matches(main) or main in self._main_paths
+        if self.matches(main):
+            return True
+        if not self.glob:
+            return main in self._main_paths
         if graph := saved_model_file(self._tree, main):
             return self.matches(graph)
-        return readers.owner(self._tree, main) is not None and main in self._owners_in(parent(main))
+        return readers.owner(self._tree, main) is not None and main in self._owners_in(parent(main), of_data=False)
 
     def matches_any_file(self, main: str) -> bool:
         if self.matches_main_file(main):
             return True
-        if self.glob and readers.is_model_folder(self._tree, main):
+        if not self.glob:
+            return False
+        if readers.is_model_folder(self._tree, main):
             return any(map(self.matches, saved_model_members(self._tree, main)))
-        return bool(self.glob) and discovery.names_its_data(main) and main in self._data_owners_in(parent(main))
+        return discovery.names_its_data(main) and main in self._owners_in(parent(main), of_data=True)
 
     def lies_within(self, other: PathPattern) -> bool:
         return other.matches(self.base) or (other.glob == ["**"] and other.base == self.base)
 
-    def _matches_in(self, folder: str) -> list[str]:
-        return list(filter(self.matches, (join(folder, name) for name in self._tree.names(folder))))
-
-    def _owners(self, folder: str) -> set[str | None]:
-        return {readers.owner(self._tree, path) for path in self._matches_in(folder)}
-
-    def _data_owners(self, folder: str) -> set[str]:
-        return set(discovery.data_owners(self._tree, self._matches_in(folder)))
+    def _owners_in(self, folder: str, of_data: bool) -> set[str | None]:
+        """The models that its matches in a folder belong to: by their names, or as data that a model names."""
+        tree = self._tree
+        if (folder, of_data) not in self._owners:
+            paths = filter(self.matches, (join(folder, name) for name in tree.names(folder)))
+            owners = discovery.data_owners(tree, paths) if of_data else (readers.owner(tree, path) for path in paths)
+            self._owners[folder, of_data] = set(owners)
+        return self._owners[folder, of_data]
 
     @cached_property
     def _main_paths(self) -> list[str]:

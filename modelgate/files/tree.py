@@ -24,9 +24,14 @@ def normalize(path: str | os.PathLike[str]) -> str:
     return (os.path.relpath(nearby) if nearby else os.path.normpath(path)).replace(os.sep, "/")
 
 
+def checkout() -> str | None:
+    """The top of the git work tree that holds the current folder, without running git."""
+    return next((folder for folder in ancestors(".") if os.path.exists(join(folder, ".git"))), None)
+
+
 def _in_project(path: Path) -> Path | None:
     """The way there may be through a link, as in a shell's `$PWD`. Links inside the project are left alone."""
-    home = next((folder for folder in ancestors(".") if os.path.exists(join(folder, ".git"))), ".")
+    home = checkout() or "."
     if relative(str(path), home) is not None:
         return path
     folder = path if os.path.isdir(path) else path.parent

@@ -9,6 +9,11 @@ from typing import Any
 from modelgate.errors import ModelgateError
 
 
+def current() -> Any:
+    """None outside GitHub Actions."""
+    return read("unset it and give --pr") if os.environ.get("GITHUB_EVENT_PATH") else None
+
+
 def read(alternative: str) -> Any:
     """Its payload. `alternative` says how to do without one."""
     try:

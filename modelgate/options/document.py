@@ -79,7 +79,17 @@ def parse(content: bytes, file: str) -> Node:
         parts = (getattr(error, name, None) for name in ("context", "problem", "reason"))
         problem = ", ".join(filter(None, parts))
         hint = next((hint for sign, hint in _HINTS.items() if sign in str(error)), "")
+        if not hint and "\xa0".encode() in content:
+            hint = "It has no-break spaces, as text from a web page does. Replace them with plain ones."
         raise ConfigError(f"{file}{f':{mark.line + 1}' if mark else ''}: not valid YAML: {problem}. {hint}") from error
+
+
+def quoted(text: str) -> str:
+    """As a config must spell it to mean this text."""
+    if re.fullmatch(r"(?!(?i:null|true|false|yes|no|on|off|y|n)$)[A-Za-z_][\w./-]*", text, re.ASCII):
+        return text
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+    return '"' + "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in escaped) + '"'
 
 
 class _Open(NamedTuple):
@@ -129,8 +139,8 @@ class _Builder:
             return node, depth
         if event.tag and not event.tag.startswith("tag:yaml.org,"):
             raise ConfigError(f"{self._at(event)}: YAML takes `{event.tag}` for a tag. Put the value in quotes.")
-        quoted = bool(event.style or event.tag)
-        node = Node(None if event.value in _NULL and not quoted else event.value, self._at(event), quoted)
+        is_text = bool(event.style or event.tag)
+        node = Node(None if event.value in _NULL and not is_text else event.value, self._at(event), is_text)
         return self._finish(node, event.anchor, self._count, 1)
 
     def _finish(self, node: Node, anchor: str | None, nodes_before: int, depth: int) -> tuple[Node, int]:

@@ -25,7 +25,7 @@ def size(text: str) -> int:
 
 def share(text: str) -> float:
     """`5%` or `0.05`."""
-    match = re.fullmatch(r"\+?(\d+\.?\d*|\.\d+)\s*(%?)", text.strip())
+    match = re.fullmatch(r"\+?(\d{1,20}(?:\.\d*)?|\.\d+)\s*(%?)", text.strip())
     if match is None or (not match[2] and float(match[1]) > 1):
         raise ValueError(f"`{text}` is not a share. Write it like 5% or 0.05")
     return float(Decimal(match[1]) / (100 if match[2] else 1))

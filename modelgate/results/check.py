@@ -90,6 +90,11 @@ class ModelResult:
     # The config has that line, so the base rules only warn.
     accepted: bool = False
 
+    @property
+    def fails_without_error(self) -> bool:
+        """As under `--strict`, where its warnings are what failed it."""
+        return self.status == "fail" and all(finding.severity == "warning" for finding in self.findings)
+
 
 @dataclass(frozen=True)
 class LimitChange:

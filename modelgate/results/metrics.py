@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
-class Metrics(Mapping[str, "int | None"]):
-    """Read-only, by key or by attribute. Absent: not computed. None: the format cannot have it."""
+class ReadOnly(Mapping[str, T]):
+    """Unlike a mapping proxy, it can be pickled and copied, and so can a result that holds it."""
 
     __slots__ = ("_values",)
 
-    def __init__(self, values: Mapping[str, int | None] | None = None) -> None:
+    def __init__(self, values: Mapping[str, T] | None = None) -> None:
         self._values = dict(values or {})
 
-    def __getitem__(self, name: str) -> int | None:
-        return self._values[name]
-
-    def __getattr__(self, name: str) -> int | None:
-        if name.startswith("_") or name not in self._values:
-            raise AttributeError(name)
+    def __getitem__(self, name: str) -> T:
         return self._values[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -28,4 +26,15 @@ class Metrics(Mapping[str, "int | None"]):
         return len(self._values)
 
     def __repr__(self) -> str:
-        return f"Metrics({self._values})"
+        return f"{type(self).__name__}({self._values})"
+
+
+class Metrics(ReadOnly["int | None"]):
+    """By key or by attribute. Absent: not computed. None: the format cannot have it."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> int | None:
+        if name.startswith("_") or name not in self._values:
+            raise AttributeError(name)
+        return self._values[name]

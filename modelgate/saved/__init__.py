@@ -17,8 +17,10 @@ from modelgate.saved.merging import merge
 
 # For all the files of one command together.
 MOST_BYTES = 64 * 2**20
-# For each file. An empty list takes 3 bytes there and some 60 in memory.
+# For each file. A value can take 3 bytes there and some 60 in memory.
 MOST_CONTAINERS = 1_000_000
+MOST_VALUES = 2_000_000
+MOST_MODELS = 20_000
 MOST_DEPTH = 32
 _REMEDY = "Write it with `modelgate check --format json --output FILE`."
 
@@ -54,7 +56,11 @@ def parse(content: bytes) -> Any:
     """JSON within the limits. Raises ValueError."""
     text = content.decode(json.detect_encoding(content))
     _require_small_structure(text)
-    return json.loads(text)
+    document = json.loads(text)
+    models = document.get("models") if isinstance(document, dict) else None
+    if isinstance(models, list) and len(models) > MOST_MODELS:
+        raise ValueError(f"it has over {MOST_MODELS:,} models")
+    return document
 
 
 def _document(path: str, content: bytes) -> Any:
@@ -67,9 +73,15 @@ def _document(path: str, content: bytes) -> Any:
 
 def _require_small_structure(text: str) -> None:
     """Before parsing, which recurses and allocates."""
-    outside_strings = re.sub(r'"[^"]*"', "", text.replace("\\\\", "").replace('\\"', ""))
+    unescaped = text.replace("\\\\", "").replace('\\"', "")
+    # A value and its key have four quotes at most. Past that, even taking the strings out needs too much memory.
+    if unescaped.count('"') > 4 * MOST_VALUES:
+        raise ValueError(f"it has over {MOST_VALUES:,} values")
+    outside_strings = re.sub(r'"[^"]*"', "", unescaped)
     if outside_strings.count("[") + outside_strings.count("{") > MOST_CONTAINERS:
         raise ValueError(f"it has over {MOST_CONTAINERS:,} lists and objects")
+    if outside_strings.count(",") > MOST_VALUES:
+        raise ValueError(f"it has over {MOST_VALUES:,} values")
     steps = (1 if bracket[0] in "[{" else -1 for bracket in re.finditer(r"[][{}]", outside_strings))
     for depth in accumulate(steps):
         if depth > MOST_DEPTH:

@@ -16,7 +16,7 @@ from modelgate.cli import output
 from modelgate.errors import ModelgateError
 from modelgate.files import git
 from modelgate.files.atomic import write_text
-from modelgate.hosts.github_event import follows_a_fork, github_event
+from modelgate.hosts import github_event
 from modelgate.reporters.check import markdown
 from modelgate.results.check import CheckResult, ModelResult
 from modelgate.saved.merging import WHOLE_RUN
@@ -127,7 +127,8 @@ def main() -> None:
     # Saved reports were annotated by the jobs that made them.
     if stopped or not lines("reports"):
         output.write(reporters.render(result, "github"), None)
-    page = markdown.render(result, key, markdown.SELF_REPORTED if relays and follows_a_fork(github_event()) else None)
+    from_fork = relays and github_event.follows_a_fork(github_event.current())
+    page = markdown.render(result, key, markdown.SELF_REPORTED if from_fork else None)
     append("GITHUB_STEP_SUMMARY", page)
     outputs = write_reports(result, page, folder) | {
         "status": result.status,

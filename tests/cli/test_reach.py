@@ -121,6 +121,13 @@ def test_from_a_subfolder_each_model_is_checked_once(check, monkeypatch, project
     assert check(f"models: [{{path: '*/m.onnx', {TIGHT}}}]", *arguments) == {"../a/m.onnx": "fail", "m.onnx": "fail"}
 
 
+def test_a_config_above_the_current_folder_is_one_config_by_any_path(check, monkeypatch, project):
+    models("a/m.onnx", "b/m.onnx")
+    monkeypatch.chdir("b")
+    found = check(f"models: [{{path: [a/m.onnx, b/m.onnx], {TIGHT}}}]", project)
+    assert list(found.values()) == ["fail", "fail"]
+
+
 def test_one_mistake_in_a_config_does_not_hide_the_next(check):
     models("a.onnx", "b.onnx")
     said = check("rules:\n  max-params: 3 kg\n  max-file-bytes: 3 KG\nmodels: [{path: a.onnx, extends: nope}]")

@@ -29,8 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    result = saved.load(arguments.files)
-    event = github_event.read("unset it and give --pr") if os.environ.get("GITHUB_EVENT_PATH") else None
+    result, event = saved.load(arguments.files), github_event.current()
     if event is None and not arguments.pr:
         raise ModelgateError("which pull request? GITHUB_EVENT_PATH names no event. Give --pr NUMBER.")
     number, other_run = arguments.pr or _event_number(event), field(event, "workflow_run")

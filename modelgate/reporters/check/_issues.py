@@ -8,12 +8,11 @@ import os
 import posixpath
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from modelgate import rules
 from modelgate.display import inert
-from modelgate.files.tree import relative
+from modelgate.files.tree import checkout, relative
 from modelgate.results.check import CheckResult, Finding, Location, ModelResult, Severity
 
 # Stands in for a rule where a model, or the whole run, could not be checked.
@@ -57,7 +56,7 @@ def by_model(result: CheckResult) -> Iterator[tuple[ModelResult, list[Issue]]]:
         return Issue(inert(finding.rule) or "unnamed", severity, tuple(map(inert, lines)), path, place, fingerprint)
 
     for model in result.models:
-        strict = model.status == "fail" and all(finding.severity == "warning" for finding in model.findings)
+        strict = model.fails_without_error
         own = [issue(model, finding, _lines(model, finding), strict) for finding in model.findings]
         if model.error or (strict and not own):
             message = model.error or "it failed, and the report lists no finding"
@@ -77,10 +76,8 @@ def _lines(model: ModelResult, finding: Finding) -> list[str]:
 
 
 def _repository_root() -> str:
-    here = Path.cwd()
-    checkout = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
     # Without git, a CI job still has the files.
-    return str(checkout or os.environ.get("GITHUB_WORKSPACE") or os.environ.get("CI_PROJECT_DIR") or here)
+    return checkout() or os.environ.get("GITHUB_WORKSPACE") or os.environ.get("CI_PROJECT_DIR") or "."
 
 
 def _from_root(path: str, root: str) -> str:

@@ -110,7 +110,7 @@ def entries(models: Iterable[ModelResult]) -> list[Entry]:
     """One of each model and rule first, so that a rule with many findings does not crowd out the others."""
     ranked = []
     for model in models:
-        strict = model.status == "fail" and all(finding.severity == "warning" for finding in model.findings)
+        strict = model.fails_without_error
         if model.error or (strict and not model.findings):
             ranked.append((0, Entry(model, None, True)))
         seen = Counter[str]()

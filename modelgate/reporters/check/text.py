@@ -26,7 +26,7 @@ def render(result: CheckResult) -> str:
     bases += [f"the baseline {result.baseline}"] if result.baseline else []
     lines += ["", paint(inert(f"compared with {' and '.join(bases)}"), "dim")] if bases else []
     lines += [paint(inert(f"note: {note}"), "dim") for note in result.notes]
-    return "\n".join([*lines, "", paint(verdict(result), "green" if result.passed else "red")]).lstrip("\n") + "\n"
+    return diff_text.page([*lines, "", paint(verdict(result), "green" if result.passed else "red")])
 
 
 def verdict(result: CheckResult) -> str:
@@ -57,8 +57,8 @@ def _model(model: ModelResult) -> Iterator[str]:
         facts.append(f"renamed from {model.base.path}" if model.change == "renamed" and model.base else model.change)
     yield f"{paint(inert(model.path), 'bold')}  {inert(', '.join(facts))}".rstrip()
     if model.error:
-        message = model.error.removeprefix(f"{model.path}: ")
-        yield f"  {paint('error', 'red')}  {inert(message.replace(chr(10), ' '))}"
+        messages = model.error.removeprefix(f"{model.path}: ").split("\n")
+        yield from (f"  {paint('error', 'red')}  {inert(message)}" for message in messages)
     if model.status == "skipped":
         yield from (inert(f"  skipped: {reason}") for reason in dict.fromkeys(each.reason for each in model.skipped))
     yield from _comparison(model)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 
 from modelgate import display
 from modelgate.display import inert
 from modelgate.reporters import changes
 from modelgate.reporters.changes import MetricChange
-from modelgate.reporters.terminal import columns, paint
+from modelgate.reporters.terminal import TERMINAL, Terminal, columns, paint
 from modelgate.results.diff import Attribution, DiffResult
 
 _MOST_LINES = 20
@@ -21,7 +23,26 @@ def render(result: DiffResult) -> str:
     blocks.append(_section("interface", _listed([inert(f"  {each}") for each in result.interface])))
     blocks.append(_section("operators", _listed(columns(list(changes.operator_changes(result)), "<<"))))
     blocks.append([paint(inert(note), "dim") for note in (*changes.lower_bounds(result), *result.notes)])
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    return page(line for block in blocks if block for line in ("", *block))
+
+
+def page(lines: Iterable[str]) -> str:
+    """A narrow terminal gets long lines broken between words. Files and logs get them whole, to be searched."""
+    width = TERMINAL.get().width
+    fitted = (_wrapped(line, width) for line in lines) if width < Terminal().width else lines
+    return "\n".join(fitted).lstrip("\n") + "\n"
+
+
+def _wrapped(line: str, width: int) -> str:
+    if len(re.sub(r"\x1b\[\d+m", "", line)) <= width:
+        return line
+    indent = " " * min(len(line) - len(line.lstrip(" ")), 6)
+    words = re.sub(" {3,}", "  ", line.lstrip(" "))
+    pieces = textwrap.wrap(words, max(width - len(indent) - 2, 20), break_long_words=False, break_on_hyphens=False)
+    # A piece can start with what a CI runner would take for a command.
+    return indent + f"\n{indent}  ".join(
+        inert(piece[:2]) + piece[2:] if piece[:2] == "::" else piece for piece in pieces
+    )
 
 
 def brief(result: DiffResult) -> Iterator[str]:
