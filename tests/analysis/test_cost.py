@@ -21,7 +21,7 @@ def test_flops_are_tfprofs(tmp_path):
     assert sum(map(bool, ours.values())) > 100
 
 
-@pytest.mark.parametrize("name", ["vision", "attention", "signal"])
+@pytest.mark.parametrize("name", ["vision", "attention", "signal", "einsum"])
 def test_a_model_has_the_same_macs_in_tensorflow_and_tflite(tmp_path, name):
     first, second = (recorded(tmp_path, name + suffix)[0].figure("macs") for suffix in (".pb", ".tflite"))
     assert first[:2] == second[:2] == (first.value or None, None)
@@ -44,6 +44,8 @@ def test_quantizing_and_fusing_keep_the_macs(tmp_path, name):
         (node("GRU", "a,b,c", "y", hidden_size=2), [[5, 3, 4], [1, 6, 4], [1, 6, 2]], 15 * 36, 0),
         (node("Attention", "a,b,c", "y"), [[1, 2, 3, 4], [1, 2, 5, 4], [1, 2, 5, 6]], 30 * (4 + 6), 0),
         (node("com.microsoft::Attention", "a,b,c", "y", num_heads=2), [[1, 5, 4], [4, 12], [12]], 240 + 200, 0),
+        (node("com.microsoft::FusedMatMul", "a,b", "y", transBatchA=1), [[5, 2, 3], [2, 3, 4]], 40 * 3, 0),
+        (node("com.microsoft::FusedMatMul", "a,b", "y", transBatchA=1, transA=1), [[5, 2, 3], [2, 5, 4]], 24 * 5, 0),
         (node("AveragePool", "a", "y", kernel_shape=[2, 2]), [[1, 1, 3, 3]], 0, 16),
         (node("ReduceSum", "a", "y"), [[4, 5]], 0, 19),
         (node("Softmax", "a", "y"), [[4, 5]], 0, 100),
@@ -64,14 +66,21 @@ def test_an_unknown_operator_leaves_a_lower_bound(tmp_path):
     assert list(analysis.figure("macs").parts()) == [("h", 8)]
 
 
+def test_a_gradient_operator_is_not_free(tmp_path):
+    gradient = node("ai.onnx.preview.training::Gradient", "x", "y", xs=["x"], y="x")
+    assert "Gradient" in onnx_model(tmp_path, [gradient], {"x": [2]}).figure("macs").incomplete
+
+
 def squares(count):
     return graph([node("MatMul", "x,x", f"s{count}_{at}") for at in range(count)], {})
 
 
-def test_a_branch_counts_its_dearer_side_unless_it_is_decided(tmp_path):
+def test_a_branch_counts_its_dearer_side_unless_the_sizes_decide(tmp_path):
     branch = [node("If", "flag", "y", then_branch=squares(1), else_branch=squares(3))]
     assert onnx_model(tmp_path, branch, {"x": [2, 2], "flag": FLAG}).figure("macs")[:2] == (24, None)
-    assert onnx_model(tmp_path, branch, {"x": [2, 2]}, {"flag": True}).figure("macs")[:2] == (8, None)
+    assert onnx_model(tmp_path, branch, {"x": [2, 2]}, {"flag": True}).figure("macs")[:2] == (24, None)
+    by_size = [node("Size", "x", "size"), node("Less", "size,limit", "flag"), *branch]
+    assert onnx_model(tmp_path, by_size, {"x": [2, 2]}, {"limit": 5}).figure("macs")[:2] == (8, None)
 
 
 def test_a_tensorflow_1_branch_counts_its_dearer_side(tmp_path):

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,8 +8,9 @@ from flatbuffers import flexbuffers
 from onnx import TensorProto, helper
 
 from modelgate.analysis import shapes
-from modelgate.analysis.shapes import folding
-from modelgate.model import Tensor, Values, Weight
+from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.shapes import algebra, folding
+from modelgate.model import Graph, Model, Op, Tensor, Values, Weight
 from modelgate.readers.tflite import flex
 from tests.fixtures.compute.graphs import (
     RECORDED,
@@ -40,7 +42,7 @@ def test_every_shape_is_the_frameworks(tmp_path, name):
     assert shapes.declared(analysis).contradictions == ()
 
 
-@pytest.mark.parametrize("name", ["training.pb", "training_any_batch.pb"])
+@pytest.mark.parametrize("name", ["training.pb", "training_any_batch.pb", "features.pb"])
 def test_output_elements_are_tf_slims(tmp_path, name):
     analysis, answers = recorded(tmp_path, name)
     assert analysis.figure("op_output_elements").value == answers["op_output_elements"]
@@ -104,6 +106,65 @@ def test_a_stale_stored_shape_is_a_contradiction_and_is_not_used(tmp_path):
     assert analysis.figure("flops")[:2] == (6, None)
 
 
+def test_sizes_left_from_before_an_input_was_made_dynamic_are_not_used(tmp_path):
+    nodes, weights = [node("Relu", "x", "h"), node("MatMul", "h,w", "y")], {"w": ones(3, 2)}
+    analysis = onnx_model(tmp_path, nodes, {"x": [1, "length", 3]}, weights, stored={"h": [1, 7, 3]})
+    assert analysis.figure("macs").incomplete.endswith("set input-shapes for x")
+
+
+def test_the_remedy_survives_the_arithmetic_of_a_shape(tmp_path):
+    nodes = [
+        node("Shape", "x", "size"),
+        node("Identity", "size", "same"),
+        node("ConstantOfShape", "same", "h"),
+        node("MatMul", "h,h", "y"),
+    ]
+    assert onnx_model(tmp_path, nodes, {"x": [2, "length"]}).figure("macs").incomplete.endswith("input-shapes for x")
+
+
+def test_what_a_loop_stacks_up_is_known_once_every_input_has_a_size(tmp_path):
+    floats = 'attr { key: "dtype" value { type: DT_FLOAT } } '
+    resized = 'attr { key: "element_shape" value { shape { dim { size: 3 } } } }'
+
+    def whole(name, value):
+        tensor = f'attr {{ key: "value" value {{ tensor {{ dtype: DT_INT32 int_val: {value} }} }} }}'
+        return tf_node(name, "Const", "", f'{tensor} attr {{ key: "dtype" value {{ type: DT_INT32 }} }}')
+
+    nodes = (
+        *(tf_input("image", -1, -1), tf_input("w", 3, 5), whole("zero", 0), whole("one", 1), whole("two", 2)),
+        tf_node("array", "TensorArrayV3", "two", floats),
+        tf_node("length", "TensorArraySizeV3", "array array:1"),
+        tf_node("places", "Range", "zero length one"),
+        tf_node("stacked", "TensorArrayGatherV3", "array places array:1", floats + resized),
+        tf_node("y", "MatMul", "stacked w"),
+    )
+    assert tf_model(tmp_path, *nodes).figure("macs").incomplete.endswith("set input-shapes for image")
+    assert tf_model(tmp_path, *nodes, given={"image": (2, 9)}).figure("macs")[:2] == (30, None)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "size", "gives"),
+    [
+        ("AudioSpectrogram", {"window_size": 480, "stride": 160}, (16000, 1), (1, 98, 257)),
+        ("Mfcc", {"dct_coefficient_count": 40}, (1, 98, 257), (1, 98, 40)),
+        ("TFLite_Detection_PostProcess", {"max_detections": 10}, (1, 1917, 4), (1, 10, 4)),
+    ],
+)
+def test_the_interpreters_own_custom_operators_have_shapes_but_no_cost(kind, options, size, gives):
+    op = Op("y", kind, (0,), (1,), SimpleNamespace(attributes=options), "custom")
+    main = Graph("main", [op], {0: Tensor("x", "float32", size), 1: Tensor("y", "float32", ())}, (0,), (1,))
+    analysis = Analysis(Model("m.tflite", "tflite", {}, (), "tflite", {"main": main}))
+    assert shape(analysis, 1) == gives
+    assert analysis.figure("peak_activation_bytes").incomplete is None
+    assert kind in analysis.figure("macs").incomplete
+
+
+def test_a_slip_in_a_rule_is_not_blamed_on_the_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(algebra, "elementwise", lambda facts, function: facts[0].no_such_field)
+    with pytest.raises(AttributeError):
+        onnx_model(tmp_path, [node("Neg", "x", "y")], {"x": [2]}).figure("flops")
+
+
 def test_rarer_operators_are_left_to_the_onnx_package(tmp_path):
     analysis = onnx_model(tmp_path, [node("GridSample", "x,grid", "y")], {"x": [1, 3, 8, 8], "grid": [1, 4, 5, 2]})
     assert shape(analysis, "y") == (1, 3, 4, 5)
@@ -146,6 +207,9 @@ def test_folding_never_builds_a_large_tensor(tmp_path):
         node("Transpose", "x", "y", perm=[0, 0, 1, 2]),
         node("Concat", "x,x", "y", axis="first"),
         node("Einsum", "x,x", "y", equation="ab,bc"),
+        node("Einsum", "x,x", "y", equation=3),
+        node("Conv", "x,x", "y", auto_pad=1),
+        node("ConstantOfShape", "x", "y", value=1),
         node("Gemm", "x,x", "y"),
         node("Relu", "y", "y"),
     ],

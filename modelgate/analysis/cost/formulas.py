@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from modelgate.analysis import operators
 from modelgate.analysis.operators import Operator
+from modelgate.analysis.operators.operator import each
 from modelgate.analysis.shapes import products
 from modelgate.analysis.shapes.facts import ALLOW, MALFORMED, Fact, MisfitError, Step, UnknownError
 from modelgate.model import Dialect
@@ -74,15 +75,17 @@ def _matrix_product(step: Step, operator: Operator) -> int:
         depth = _sizes(step[1])[-1]
     elif step.op.type == "STABLEHLO_DOT_GENERAL":
         depth = math.prod(data[axis] for axis in step.attr("lhs_contracting_dimensions", ()))
+    elif len(data) > 1 and any(map(step.attr, _TRANSPOSES_DATA)):
+        depth = data[0 if step.attr("transBatchA") else -2]
     else:
-        depth = data[-2 if len(data) > 1 and any(map(step.attr, _TRANSPOSES_DATA)) else -1]
+        depth = data[-1]
     return _elements(step.outputs[0]) * depth
 
 
 def _einsum(step: Step, operator: Operator) -> int:
     """Operands are multiplied in pairs from the left, each pair over all of its indices."""
     shapes = [tuple(_sizes(fact)) for fact in step.given]
-    terms, result, sizes = products.einsum_terms(step.attr("equation"), shapes)
+    terms, result, sizes = products.einsum_terms(step.typed("equation", str), shapes)
     last_use = {label: at for at, term in enumerate((*terms, result)) for label in term}
     held, total = set(terms[0]), 0
     for at, term in enumerate(terms[1:], start=1):
@@ -140,16 +143,12 @@ def _out(step: Step) -> int:
     return _elements(step.outputs[0])
 
 
-def _each(names: str, formula: Callable[[Step], int]) -> dict[str, Callable[[Step], int]]:
-    return dict.fromkeys(names.split(), formula)
-
-
 # tfprof's, by TensorFlow's names.
 _FLOPS: dict[str, Callable[[Step], int]] = {
-    **_each("Add Sub Mul RealDiv Maximum Minimum Pow Greater GreaterEqual Less LessEqual Equal NotEqual", _out),
-    **_each("Reciprocal Square Log Neg AssignAdd AssignSub BiasAdd Mean", _in),
-    **_each("Sum ArgMax ArgMin BiasAddGrad", lambda step: _in(step) - _out(step)),
-    **_each("AvgPool MaxPool", lambda step: _window(step) * _out(step)),
+    **each("Add Sub Mul RealDiv Maximum Minimum Pow Greater GreaterEqual Less LessEqual Equal NotEqual", _out),
+    **each("Reciprocal Square Log Neg AssignAdd AssignSub BiasAdd Mean", _in),
+    **each("Sum ArgMax ArgMin BiasAddGrad", lambda step: _in(step) - _out(step)),
+    **each("AvgPool MaxPool", lambda step: _window(step) * _out(step)),
     "SquaredDifference": lambda step: 2 * _out(step),
     "Rsqrt": lambda step: 2 * _in(step),
     "RsqrtGrad": lambda step: 4 * _out(step),

@@ -47,7 +47,7 @@ OPERATORS = {
     **each("QuantizeLinear DequantizeLinear DynamicQuantizeLinear", Operator("quantization")),
     "If": Operator("branch"),
     **each("Loop Scan SequenceMap", Operator("loop")),
-    **each("GroupedMatMul LinearAttention CausalConvWithState ai.onnx.preview::FlexAttention", Operator("opaque")),
+    **each("GroupedMatMul LinearAttention CausalConvWithState", Operator("opaque")),
     **each("LinearClassifier LinearRegressor SVMClassifier SVMRegressor", Operator("opaque"), "ai.onnx.ml::"),
     **each("FusedConv", _CONV, _MS),
     **each("QLinearConv", _QUANTIZED_CONV, _MS),

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
+T = TypeVar("T")
 Family = Literal[
     "convolution",
     "transposed_convolution",
@@ -47,11 +48,15 @@ class Operator(NamedTuple):
         return self.family in _MULTIPLYING
 
 
-def each(names: str, operator: Operator, prefix: str = "") -> dict[str, Operator]:
-    return {prefix + name: operator for name in names.split()}
+def each(names: str, entry: T, prefix: str = "") -> dict[str, T]:
+    """Rows of a table by operator type."""
+    return {prefix + name: entry for name in names.split()}
+
+
+def renamed(pairs: str) -> dict[str, str]:
+    """From `Name=TensorFlowName` pairs; a lone name is its own equivalent."""
+    return {name: other or name for name, _, other in (pair.partition("=") for pair in pairs.split())}
 
 
 def alike(family: Family, pairs: str, prefix: str = "") -> dict[str, Operator]:
-    """From `Name=TensorFlowName` pairs; a lone name is its own equivalent."""
-    split = (pair.partition("=") for pair in pairs.split())
-    return {prefix + name: Operator(family, like=like or name) for name, _, like in split}
+    return {prefix + name: Operator(family, like=like) for name, like in renamed(pairs).items()}

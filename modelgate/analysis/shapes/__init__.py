@@ -98,6 +98,6 @@ def _declared(analysis: Analysis) -> Shapes:
 def _for_inference(analysis: Analysis) -> Shapes:
     fed = feeds.for_inference(analysis.model, analysis.input_shapes)
     analysis.assumptions += fed.assumptions
-    if analysis.model.dialect != "tensorflow" and not analysis.input_shapes and not fed.assumptions:
+    if analysis.model.dialect != "tensorflow" and not (analysis.input_shapes or fed.assumptions or fed.unsized):
         return declared(analysis)
     return Shapes(Engine(analysis.model, fed, declared=False))

@@ -27,6 +27,10 @@ def split_evenly(size: Size, parts: Size) -> Size:
     return size // parts
 
 
+def least(*sizes: Any) -> Size:
+    return None if None in sizes else int(min(sizes))
+
+
 def same_size(left: Size, right: Size) -> Size:
     if left is not None and right is not None and left != right:
         raise MisfitError(f"the sizes {left} and {right} must be equal")
@@ -75,7 +79,7 @@ def broadcast(*shapes: Dims) -> Dims:
 
 def elementwise(facts: Sequence[Fact], function: Callable[..., Any] | None = None) -> Fact:
     shape = facts[0].shape if len(facts) == 1 else broadcast(*map(dims, facts))
-    return Fact(shape, function and folding.apply(function, facts, shape))
+    return Fact(shape, folding.apply(function, facts, shape) if function and facts[0].value else None)
 
 
 def expand(fact: Fact, shape: Dims) -> Fact:
@@ -124,7 +128,7 @@ def transpose(fact: Fact, order: Sequence[int]) -> Fact:
 
 
 def concat(facts: Sequence[Fact], axis: int | None) -> Fact:
-    rank = next((len(fact.shape) for fact in facts if fact.shape is not None), None)
+    rank = next((fact.rank for fact in facts if fact.shape is not None), None)
     if rank is None or axis is None:
         return unknown_sizes(rank)
     axis, shapes = axis_of(axis, rank), [dims(fact, rank) for fact in facts]
@@ -166,7 +170,8 @@ def take_nd(fact: Fact, indices: Fact, batch_axes: int = 0) -> Fact:
     *leading, depth = dims(indices)
     if depth is None:
         raise UnknownError
-    return Fact((*leading, *dims(fact)[batch_axes + depth :]))
+    shape = (*leading, *dims(fact)[batch_axes + depth :])
+    return Fact(shape, take(fact, indices, 0).value if depth == 1 and not batch_axes else None)
 
 
 def cut(fact: Fact, cuts: Sequence[slice | None]) -> Fact:
@@ -197,6 +202,25 @@ def tile(fact: Fact, repeats: Elements) -> Fact:
 
 def pad(fact: Fact, before: Elements, after: Elements) -> Fact:
     return Fact(tuple(plus(*sizes) for sizes in zip(dims(fact, len(before)), before, after, strict=True)))
+
+
+def move_blocks(fact: Fact, block: int, channel_axis: int, to_depth: bool) -> Fact:
+    spatial, depth = (split_evenly, times) if to_depth else (times, split_evenly)
+    batch, *rest = dims(fact, 4)
+    sizes = (depth(size, block**2) if at == channel_axis else spatial(size, block) for at, size in enumerate(rest, 1))
+    return Fact((batch, *sizes))
+
+
+def scatter(fact: Fact, places: Elements | None, updates: Fact) -> Fact:
+    """Exporters assign to the entries of a shape this way."""
+    if fact.value is None or fact.rank != 1 or places is None:
+        return Fact(fact.shape)
+    values = list(fact.value)
+    for place, value in zip(places, updates.value or (None,) * len(places), strict=False):
+        if not -len(values) <= place < len(values):
+            raise MisfitError(f"there is no index {place} in a size of {len(values)}")
+        values[place] = value
+    return Fact(fact.shape, tuple(values))
 
 
 def reduce(fact: Fact, axes: Iterable[int] | None, keep: bool, name: str = "") -> Fact:

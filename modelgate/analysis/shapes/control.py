@@ -16,7 +16,6 @@ from modelgate.analysis.shapes.facts import (
     Step,
     UnknownError,
     UnknownOperatorError,
-    dims,
 )
 from modelgate.analysis.shapes.order import BACK_EDGES
 from modelgate.model import TensorKey
@@ -89,13 +88,17 @@ class _Caller:
         sides = step.attr("branches") or step.op.calls
         if step.attr("then_branch"):
             sides = (step.attr("then_branch"), step.attr("else_branch"))
-        if step[0].elements == 1 and (choice := step.scalar(0)) is not None:
-            if step.op.type.upper().endswith("CASE"):
-                sides = (sides[choice if 0 <= choice < len(sides) else -1],)
-            else:
-                sides = (sides[0 if choice else 1],)
-        step.frames = tuple(self.run(name, step.inputs[1:]) for name in sides)
-        return [reduce(either, facts) for facts in zip(*(frame.outputs for frame in step.frames), strict=True)]
+        choice = step.scalar(0) if step[0].elements == 1 else None
+        if choice is None:
+            step.frames = tuple(self.run(name, step.inputs[1:]) for name in sides)
+            return [reduce(either, facts) for facts in zip(*(frame.outputs for frame in step.frames), strict=True)]
+        if step.op.type.upper().endswith("CASE"):
+            taken = sides[choice if 0 <= choice < len(sides) else -1]
+        else:
+            taken = sides[0 if choice else 1]
+        # Where the input sizes choose, the other side is written for other sizes, and may not run at these.
+        step.frames = tuple(self.run(name, step.inputs[1:]) for name in ((taken,) if step[0].adapts else sides))
+        return self.run(taken, step.inputs[1:]).outputs
 
     def while_loop(self) -> list[Fact]:
         step = self._step
@@ -142,7 +145,7 @@ class _Caller:
 def _stacked(fact: Fact, length: int | None, axis: int) -> Fact:
     if fact.shape is None:
         return Fact(dtype=fact.dtype)
-    shape = list(dims(fact))
+    shape = list(fact.shape)
     shape.insert(axis % (len(shape) + 1), length)
     return Fact(tuple(shape), dtype=fact.dtype)
 

@@ -14,7 +14,6 @@ from modelgate.analysis.shapes.facts import (
     MALFORMED,
     UNKNOWN,
     Contradiction,
-    Dims,
     Fact,
     Frame,
     Inferred,
@@ -22,15 +21,20 @@ from modelgate.analysis.shapes.facts import (
     Step,
     UnknownError,
     UnknownOperatorError,
+    count,
+    listed,
 )
 from modelgate.analysis.shapes.feeds import Feeds
 from modelgate.analysis.shapes.order import running_order
+from modelgate.analysis.shapes.stored import StoredShapes
 from modelgate.model import Graph, Model, Op, Tensor, TensorKey
 
 _CALL_DEPTH = 64
 # Each call with new shapes is worked out anew, so calls nested to multiply need a bound.
 _VISITS_PER_OPERATOR = 50
 _LEAST_VISITS = 200_000
+# The operators whose values follow the inputs of an inference.
+_ADAPTING = frozenset("Shape ShapeN Size Rank SHAPE RANK PlaceholderWithDefault".split())
 
 
 class Engine:
@@ -40,7 +44,8 @@ class Engine:
         self.frames: list[Frame] = []
         self.contradictions: dict[Frame, list[Contradiction]] = {}
         self._rules = importlib.import_module(f"modelgate.analysis.shapes.{model.dialect}")
-        self._trusts_stored = feeds.as_stored
+        self._stored = StoredShapes(model.dialect, feeds, declared=declared)
+        self._unsized = [] if declared else feeds.unsized
         self._visits = _LEAST_VISITS + _VISITS_PER_OPERATOR * sum(len(graph.ops) for graph in model.graphs.values())
         self._running: list[str] = []
         self._called: dict[Hashable, Frame] = {}
@@ -82,7 +87,7 @@ class Engine:
         frame = Frame(graph, facts=dict(constants))
         facts, model = frame.facts, self.model
         for key in graph.inputs:
-            facts[key] = self._described(graph, key)
+            facts[key] = self._stored.fact(graph.tensor(key))
         facts.update(fed)
         for at, op in enumerate((*ordered, *stuck)):
             inputs = [None if key is None else facts.get(key) or self._unproduced(frame, key) for key in op.inputs]
@@ -97,11 +102,7 @@ class Engine:
                 continue
             else:
                 found = self._infer(frame, step, steady_loops)
-            try:
-                self._record(frame, step, [found] if isinstance(found, Fact) else found, fed)
-            except MALFORMED:
-                step.problem = step.malformed
-                self._record(frame, step, [], fed)
+            self._record(frame, step, listed(found), fed)
         for key in graph.outputs:
             if key not in facts:
                 self._unproduced(frame, key)
@@ -114,6 +115,9 @@ class Engine:
                 return control.infer(self, frame, step, operators.describe(self.model.dialect, op).family)
             if self.model.dialect == "tensorflow" and op.type in control.LOOP_EDGES:
                 return control.loop_edge(frame, step, steady_loops)
+            if op.type == "TensorArrayGatherV3" and self._unsized:
+                # What a loop wrote is not followed, so it may depend on any input.
+                return Fact(cause=self._unsized[0])
             found: Inferred | None = self._rules.infer(step, frame.graph, self.declared)
             if found is None:
                 cause = f"modelgate cannot infer the shapes that {step.label} gives; {ALLOW}"
@@ -126,7 +130,7 @@ class Engine:
             step.problem = f"{kind} is an operator that modelgate does not know; {ALLOW}"
             return list(error.args)
         except MisfitError as error:
-            self.contradictions.setdefault(frame, []).append(Contradiction(frame.graph.name, op, str(error)))
+            self._contradict(frame, step, error)
             remedy = "export the model again" if self.declared else "set input-shapes to sizes that the model accepts"
             step.problem = f"{step.label} cannot run: {error}; {remedy}"
         except MALFORMED:
@@ -146,78 +150,49 @@ class Engine:
 
     def _settle(self, frame: Frame, step: Step, tensor: Tensor | None, fact: Fact) -> Fact:
         """What was inferred, checked, and completed from what the file stores."""
-        shape, value, dtype, content, is_weight, cause = fact
-        if shape is not None and (len(shape) > limits.RANK or not all(map(_is_size, shape))):
+        shape, value, dtype, content, is_weight, cause, adapts = fact
+        if shape is not None and not _is_possible(shape):
             step.problem = f"{step.label} gives an impossible shape; check input-shapes, or export the model again"
             shape = None
         if tensor is not None:
             dtype = tensor.dtype or dtype
-            if self.feeds.as_stored and tensor.shape is not None and tensor.shape != shape:
-                shape = self._merge(frame, step, tensor, shape)
+            if tensor.shape is not None and tensor.shape != shape:
+                try:
+                    shape = self._stored.complete(step, tensor, shape, cause)
+                except MisfitError as error:
+                    self._contradict(frame, step, error)
         if dtype is None and step.inputs and step.inputs[0] and not step.problem and not step.op.calls:
             dtype = step.inputs[0].dtype
-        sized = shape is not None and None not in shape
-        if value is not None:
-            value = folding.as_dtype(value, dtype) if sized and len(value) == Fact(shape).elements else None
-        if not sized:
-            cause = step.problem or _inherited(step) or cause
+        if shape is None or None in shape:
+            cause = step.problem or step.inherited_cause() or cause
             cause = cause or f"the shape that {step.label} gives depends on the data; {ALLOW}"
-        elif value is None or None in value:
-            # Whatever is computed from it may be a shape.
-            cause = _inherited(step) if cause is None and folding.is_small(shape) else None
-        else:
+            return Fact(shape, None, dtype, content, is_weight, cause)
+        if value is not None:
+            value = folding.as_dtype(value, dtype) if len(value) == count(shape) else None
+            adapts = adapts or step.op.type in _ADAPTING or any(each.adapts for each in step.given)
+        # A value that is not known matters only if a shape may be computed from it.
+        cause = step.inherited_cause() or cause
+        if cause and ((value is not None and None not in value) or not folding.is_small(shape)):
             cause = None
-        return Fact(shape, value, dtype, content, is_weight, cause)
+        return Fact(shape, value, dtype, content, is_weight, cause, adapts)
 
-    def _merge(self, frame: Frame, step: Step, tensor: Tensor, shape: Dims | None) -> Dims | None:
-        stored = self._stored(tensor)
-        # TFLite stores an unknown rank as a scalar.
-        ambiguous = stored == () and self.model.dialect == "tflite" and tensor.dtype not in ("resource", "variant")
-        if ambiguous and (shape is not None or step.op.domain or step.op.calls or _inherited(step)):
-            return shape
-        if shape is None or stored is None:
-            return stored if self._trusts_stored else shape
-        pairs = list(zip(shape, stored, strict=False))
-        if len(shape) == len(stored) and all(own == other or None in (own, other) for own, other in pairs):
-            return tuple(other if own is None and self._trusts_stored else own for own, other in pairs)
-        message = f"{tensor.name} is stored as {display.shape(tensor.shape)}, but is {display.shape(shape)}"
-        self.contradictions.setdefault(frame, []).append(Contradiction(frame.graph.name, step.op, message))
-        # Shapes left from before an edit would fill later gaps with wrong sizes.
-        self._trusts_stored = self.declared and self.model.dialect == "tensorflow"
-        return shape
-
-    def _stored(self, tensor: Tensor) -> Dims | None:
-        if tensor.shape is None:
-            return None
-        return tuple(self.feeds.named_sizes.get(size) if isinstance(size, str) else size for size in tensor.shape)
-
-    def _described(self, graph: Graph, key: TensorKey) -> Fact:
-        tensor = graph.tensor(key)
-        fact = Fact(self._stored(tensor), dtype=tensor.dtype)
-        if fact.elements is not None:
-            return fact
-        return fact._replace(cause=f"the model does not fix the size of {display.shorten(tensor.name)}; {ALLOW}")
+    def _contradict(self, frame: Frame, step: Step, error: MisfitError) -> None:
+        self.contradictions.setdefault(frame, []).append(Contradiction(frame.graph.name, step.op, str(error)))
 
     def _unproduced(self, frame: Frame, key: TensorKey) -> Fact:
         """Recurrent state, a table of strings, or the far end of a loop's back edge."""
-        fact = self._described(frame.graph, key)
-        if key not in frame.graph.producers:
-            tensor = frame.graph.tensor(key)
-            if tensor.is_state:
-                fact = Fact(tensor.stored_shape, dtype=tensor.dtype)
-            frame.facts[key] = fact = fact._replace(is_weight=fact.dtype == "string")
+        tensor = frame.graph.tensor(key)
+        fact = self._stored.fact(tensor)
+        if key in frame.graph.producers:
+            return fact._replace(cause=None)
+        if tensor.is_state:
+            fact = Fact(tensor.stored_shape, dtype=tensor.dtype)
+        frame.facts[key] = fact = fact._replace(is_weight=fact.dtype == "string")
         return fact
 
 
-def _is_size(size: Any) -> bool:
-    return size is None or (type(size) is int and 0 <= size < 2**63)
-
-
-def _inherited(step: Step) -> str | None:
-    found = None
-    for fact in step.inputs:
-        if fact is not None and fact.cause:
-            if fact.shape is None or None in fact.shape:
-                return fact.cause
-            found = found or fact.cause
-    return found
+def _is_possible(shape: Any) -> bool:
+    """A rule may pass on an attribute as a shape, and an attribute may be anything."""
+    if not isinstance(shape, tuple) or len(shape) > limits.RANK:
+        return False
+    return all(size is None or (type(size) is int and 0 <= size < 2**63) for size in shape)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from modelgate import display, limits
 from modelgate.model import Graph, Op, TensorKey
 
+T = TypeVar("T")
 Size = int | None
 Dims = tuple[Size, ...]
 # Flat, in row-major order. An element that is not known is None.
@@ -31,10 +32,16 @@ class Fact(NamedTuple):
     is_weight: bool = False
     # Why the shape or the value is not fully known, with the remedy.
     cause: str | None = None
+    # The value comes from a shape or from an input's default, not from stored constants alone.
+    adapts: bool = False
 
     @property
     def elements(self) -> int | None:
         return count(self.shape)
+
+    @property
+    def rank(self) -> int | None:
+        return None if self.shape is None else len(self.shape)
 
 
 UNKNOWN = Fact()
@@ -57,8 +64,9 @@ class MisfitError(Exception):
     """An operator cannot run on these shapes."""
 
 
-# What a rule or a formula raises on an operator with the wrong arity, ranks or attributes.
-MALFORMED = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError)
+# What a rule or a formula raises on an operator with the wrong arity, ranks or attributes. Caught around
+# rules and formulas alone. One of those may itself be at fault, so `Step.malformed` does not only blame the model.
+MALFORMED = (LookupError, TypeError, ValueError, ArithmeticError)
 
 
 class Step:
@@ -86,13 +94,32 @@ class Step:
 
     @property
     def malformed(self) -> str:
-        return f"{self.label} has inputs or attributes that do not fit its type; export the model again"
+        return (
+            f"modelgate cannot make sense of the inputs or attributes of {self.label}; "
+            "export the model again, or if it runs, report a bug"
+        )
+
+    def inherited_cause(self) -> str | None:
+        """Why an input is not fully known. An unknown shape goes before an unknown value."""
+        found = None
+        for fact in self.inputs:
+            if fact is not None and fact.cause:
+                if fact.shape is None or None in fact.shape:
+                    return fact.cause
+                found = found or fact.cause
+        return found
 
     def attr(self, name: str, default: Any = None) -> Any:
         value = self.op.attributes.get(name)
         if self.bound is not None and isinstance(value, str) and value.startswith("@"):
             value = self.bound.get(value[1:])
         return default if value is None else value
+
+    def typed(self, name: str, kind: type[T], default: T | None = None) -> T:
+        value = self.attr(name, default)
+        if not isinstance(value, kind):
+            raise TypeError(name)
+        return value
 
     def has(self, index: int) -> bool:
         return index < len(self.inputs) and self.inputs[index] is not None
@@ -107,17 +134,20 @@ class Step:
     def given(self) -> list[Fact]:
         return [fact for fact in self.inputs if fact is not None]
 
+    @property
+    def content(self) -> Fact:
+        """What the first input, a handle or a list, holds."""
+        return self[0].content or UNKNOWN
+
     def dims(self, index: int, rank: int | None = None) -> Dims:
         return dims(self[index], rank)
 
     def values(self, index: int) -> Elements:
         """An input's elements, all known."""
-        fact = self[index]
-        if fact.elements == 0:
-            return ()
-        if fact.value is None or None in fact.value:
+        values = self.known(index)
+        if values is None:
             raise UnknownError
-        return fact.value
+        return values
 
     def known(self, index: int) -> Elements | None:
         fact = self[index]
@@ -156,8 +186,12 @@ Inferred = Fact | list[Fact]
 Rule = Callable[[Step], Inferred]
 
 
-def for_each(names: str, rule: Rule, prefix: str = "") -> dict[str, Rule]:
-    return {prefix + name: rule for name in names.split()}
+def listed(found: Inferred) -> list[Fact]:
+    return [found] if isinstance(found, Fact) else found
+
+
+def like(index: int) -> Rule:
+    return lambda step: Fact(step[index].shape)
 
 
 @dataclass(eq=False)

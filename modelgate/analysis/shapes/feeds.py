@@ -18,10 +18,10 @@ class Feeds(NamedTuple):
     # False once a given size overrides one that the model fixes: the shapes stored with it no longer hold.
     as_stored: bool = True
 
-
-def unsized_input(port: Port, shape: Shape) -> str:
-    name = display.shorten(port.key or port.name)
-    return f"the input {name} is not of a fixed size ({display.shape(shape)}); set input-shapes for {name}"
+    @property
+    def unsized(self) -> list[str]:
+        """For each input whose size is not known, the cause and the remedy."""
+        return [fact.cause for fact in self.facts.values() if fact.cause]
 
 
 def as_declared(model: Model) -> Feeds:
@@ -29,7 +29,7 @@ def as_declared(model: Model) -> Feeds:
     for port in model.inputs or ():
         if port.tensor is not None and model.entry:
             shape = model.entry.tensor(port.tensor).shape
-            facts[port.tensor] = _fact(port, shape, _sizes(shape, {}))
+            facts[port.tensor] = _fact(port, shape, sizes(shape, {}))
     return Feeds(facts, {}, [])
 
 
@@ -51,17 +51,17 @@ def for_inference(model: Model, given: Mapping[str, tuple[int, ...]]) -> Feeds:
                     as_stored = False
     from_given, facts = dict(named), {}
     for port, shape in ports:
-        sizes: Dims | None = given.get(port.name)
-        if sizes is None and shape is not None:
+        fed: Dims | None = given.get(port.name)
+        if fed is None and shape is not None:
             shared = (name for name in shape if isinstance(name, str) and name in from_given)
             assumptions += [f"{display.shorten(name)} is {named[name]} in every input" for name in shared]
-            sizes = _sizes(shape, from_given)
-            if sizes and sizes[0] is None:
-                sizes = (1, *sizes[1:])
+            fed = sizes(shape, from_given)
+            if fed and fed[0] is None:
+                fed = (1, *fed[1:])
                 assumptions.append("batch size 1")
                 if isinstance(shape[0], str):
                     named[shape[0]] = 1
-        facts[port.tensor or 0] = _fact(port, shape, sizes)
+        facts[port.tensor or 0] = _fact(port, shape, fed)
     if model.outputs_inferred and any(weight.kind == "variable" for weight in model.weights):
         assumptions.append("with no signature, one inference is the whole graph, training and saving included")
     return Feeds(facts, named, list(dict.fromkeys(assumptions)), as_stored)
@@ -75,12 +75,14 @@ def _shape(model: Model, port: Port) -> Shape:
     return tuple(other if own is None else own for own, other in zip(port.shape, stored, strict=True))
 
 
-def _sizes(shape: Shape, named: Mapping[str, int]) -> Dims | None:
+def sizes(shape: Shape, named: Mapping[str, int]) -> Dims | None:
     return None if shape is None else tuple(named.get(size) if isinstance(size, str) else size for size in shape)
 
 
-def _fact(port: Port, shape: Shape, sizes: Dims | None) -> Fact:
-    fact = Fact(sizes, dtype=port.dtype)
+def _fact(port: Port, shape: Shape, fed: Dims | None) -> Fact:
+    fact = Fact(fed, dtype=port.dtype)
     if port.dtype in ("sequence", "map", "optional"):
         return fact._replace(cause=f"the input {display.shorten(port.name)} is a {port.dtype}, not a tensor; {ALLOW}")
-    return fact if fact.elements is not None else fact._replace(cause=unsized_input(port, shape))
+    name = display.shorten(port.key or port.name)
+    cause = f"the input {name} is not of a fixed size ({display.shape(shape)}); set input-shapes for {name}"
+    return fact if fact.elements is not None else fact._replace(cause=cause)

@@ -145,6 +145,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Ceil": math.ceil,
     "Round": round,
     "Sqrt": math.sqrt,
+    "Exp": math.exp,
+    "Log": math.log,
+    "Sign": lambda item: (item > 0) - (item < 0),
     "Square": lambda item: item * item,
     "Reciprocal": lambda item: 1 / item,
     "Relu": lambda item: max(item, 0),
@@ -157,6 +160,16 @@ REDUCERS: dict[str, Callable[..., Any]] = {
     "All": lambda *items: all(items),
     "Any": lambda *items: any(items),
 }
+
+
+def segments(name: str, fact: Fact, ids: Elements | None, length: int | None) -> Elements | None:
+    """TFLite's converter multiplies out the sizes of a dynamic einsum this way."""
+    if name not in ("Sum", "Prod") or fact.rank != 1 or not fact.value or ids is None or not is_small((length,)):
+        return None
+    groups: dict[int, list[Any]] = {}
+    for group, item in zip(ids, fact.value, strict=True):
+        groups.setdefault(group, []).append(item)
+    return tuple(_guarded(REDUCERS[name], groups.get(group, ())) for group in range(length or 0))
 
 
 def reduce(name: str, fact: Fact, axes: set[int]) -> Elements | None:

@@ -6,21 +6,15 @@ from collections import Counter
 from collections.abc import Sequence
 
 from modelgate.analysis.shapes.algebra import broadcast, same_size
-from modelgate.analysis.shapes.facts import Dims, MisfitError, Size
+from modelgate.analysis.shapes.facts import Dims, Fact, MisfitError, Size, Step
 
 Padding = str | tuple[int, int]
 
 
 def matmul(left: Dims, right: Dims, flip_left: bool = False, flip_right: bool = False) -> Dims:
     """As NumPy's: a vector loses its axis, and the leading axes broadcast."""
-    rows, depth = (
-        (left[:0], left[0]) if len(left) == 1 else (left[-1:], left[-2]) if flip_left else (left[-2:-1], left[-1])
-    )
-    columns: Dims
-    if len(right) == 1:
-        other, columns = right[0], right[:0]
-    else:
-        other, columns = (right[-1], right[-2:-1]) if flip_right else (right[-2], right[-1:])
+    *rows, depth = left[-2:][::-1] if flip_left else left[-2:]
+    other, *columns = right[-2:][::-1] if flip_right else right[-2:]
     same_size(depth, other)
     return (*broadcast(left[:-2], right[:-2]), *rows, *columns)
 
@@ -46,9 +40,12 @@ def einsum_terms(equation: str, shapes: Sequence[Dims]) -> tuple[list[list[str]]
     return terms, spelt(result, sum(label.startswith(".") for label in sizes)), sizes
 
 
-def einsum(equation: str, shapes: Sequence[Dims]) -> Dims:
+def einsum(step: Step) -> Fact:
+    equation = step.typed("equation", str)
+    terms = equation.replace(" ", "").partition("->")[0].split(",")
+    shapes = [step.dims(at, None if "." in term else len(term)) for at, term in enumerate(terms)]
     _, result, sizes = einsum_terms(equation, shapes)
-    return tuple(sizes[label] for label in result)
+    return Fact(tuple(sizes[label] for label in result))
 
 
 def window(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from modelgate.analysis.operators.operator import each, renamed
 from modelgate.analysis.shapes import algebra, products, tensorflow
 from modelgate.analysis.shapes.facts import (
     SCALAR,
@@ -12,9 +13,9 @@ from modelgate.analysis.shapes.facts import (
     Step,
     UnknownOperatorError,
     count,
-    for_each,
+    like,
+    listed,
 )
-from modelgate.analysis.shapes.tensorflow.arithmetic import like
 from modelgate.model import Graph
 
 # A lone name is TensorFlow's, but for its case and underscores.
@@ -30,19 +31,26 @@ _AS_IN_TENSORFLOW = (
     "UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM WHERE ZEROS_LIKE "
     "BATCH_MATMUL PRELU=Xdivy REDUCE_ALL=All REDUCE_ANY=Any REDUCE_MAX=Max REDUCE_MIN=Min REDUCE_PROD=Prod"
 )
+_AUDIO_OPTIONS = {"AudioSpectrogram": "window_size", "Mfcc": "dct_coefficient_count"}
 _BY_PLAIN_NAME = {name.lower(): rule for name, rule in tensorflow.RULES.items()}
 
 
 def infer(step: Step, graph: Graph, declared: bool) -> Inferred | None:
     op = step.op
-    if op.type == "TFLite_Detection_PostProcess" and step.attr("max_detections"):
-        # The converter does not know this operator, so the file stores no shapes for it.
-        found = (1, algebra.times(step.attr("max_detections"), step.attr("max_classes_per_detection", 1)))
-        raise UnknownOperatorError(Fact((*found, 4)), Fact(found), Fact(found), Fact((1,)))
     if op.domain == "custom" or op.type.startswith("BUILTIN_"):
-        raise UnknownOperatorError
+        raise UnknownOperatorError(*_custom_outputs(step))
     rule = tensorflow.RULES.get(op.type.removeprefix("Flex")) if op.domain else _RULES.get(op.type)
     return rule(step) if rule else None
+
+
+def _custom_outputs(step: Step) -> list[Fact]:
+    """Of the custom operators that the interpreter ships. The converter may store no shapes for them."""
+    if step.op.type == "TFLite_Detection_PostProcess" and step.attr("max_detections"):
+        found = (1, algebra.times(step.attr("max_detections"), step.attr("max_classes_per_detection", 1)))
+        return [Fact((*found, 4)), Fact(found), Fact(found), Fact((1,))]
+    if step.op.type in _AUDIO_OPTIONS and step.attr(_AUDIO_OPTIONS[step.op.type]):
+        return listed(tensorflow.RULES[step.op.type](step))
+    return []
 
 
 def _slide(step: Step, kernel: tuple[Size, ...], channels: Size) -> Fact:
@@ -127,16 +135,13 @@ def _suppression(step: Step) -> list[Fact]:
 
 
 _RULES: dict[str, Rule] = {
-    **{
-        name: _BY_PLAIN_NAME[(other or name).replace("_", "").lower()]
-        for name, _, other in (pair.partition("=") for pair in _AS_IN_TENSORFLOW.split())
-    },
-    **for_each(
+    **{name: _BY_PLAIN_NAME[other.replace("_", "").lower()] for name, other in renamed(_AS_IN_TENSORFLOW).items()},
+    **each(
         "DENSIFY DEQUANTIZE DYNAMIC_UPDATE_SLICE FAKE_QUANT GELU HARD_SWISH L2_NORMALIZATION LOGISTIC QUANTIZE "
         "LOCAL_RESPONSE_NORMALIZATION RELU_0_TO_1 RELU_N1_TO_1",
         like(0),
     ),
-    **for_each(
+    **each(
         "ABS ADD AND CBRT COMPARE CONVERT COSINE DIVIDE EXPONENTIAL FLOOR LOG LOGISTIC MAXIMUM MINIMUM MULTIPLY "
         "NEGATE OR POWER REMAINDER RSQRT SHIFT_LEFT SUBTRACT TANH DYNAMIC_UPDATE_SLICE",
         like(0),
@@ -145,8 +150,8 @@ _RULES: dict[str, Rule] = {
     "CONV_2D": _convolution,
     "DEPTHWISE_CONV_2D": _depthwise,
     "CONV_3D": _convolution_3d,
-    **for_each("TRANSPOSE_CONV CONV_3D_TRANSPOSE", _transposed),
-    **for_each(
+    **each("TRANSPOSE_CONV CONV_3D_TRANSPOSE", _transposed),
+    **each(
         "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D",
         lambda step: _slide(step, (step.attr("filter_height"), step.attr("filter_width")), step.dims(0, 4)[3]),
     ),
@@ -154,11 +159,11 @@ _RULES: dict[str, Rule] = {
     "RESHAPE": _reshape,
     "CONCATENATION": lambda step: algebra.concat(step.given, step.attr("axis", 0)),
     "EMBEDDING_LOOKUP": lambda step: Fact((step.dims(0)[0], *step.dims(1)[1:])),
-    **for_each("LSTM UNIDIRECTIONAL_SEQUENCE_LSTM", _stateful(_sequence(8), 18, 8)),
+    **each("LSTM UNIDIRECTIONAL_SEQUENCE_LSTM", _stateful(_sequence(8), 18, 8)),
     "BIDIRECTIONAL_SEQUENCE_LSTM": _stateful(_sequence(8, 25), 35, 8),
-    **for_each("RNN UNIDIRECTIONAL_SEQUENCE_RNN", _stateful(_sequence(2), 4, 2)),
+    **each("RNN UNIDIRECTIONAL_SEQUENCE_RNN", _stateful(_sequence(2), 4, 2)),
     "BIDIRECTIONAL_SEQUENCE_RNN": _stateful(_sequence(2, 6), 4, 2),
     "SVDF": lambda step: Fact((step.dims(0)[0], algebra.split_evenly(step.dims(1, 2)[0], step.attr("rank")))),
-    **for_each("NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5", _suppression),
+    **each("NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5", _suppression),
     "HASHTABLE_FIND": like(1),
 }

@@ -16,6 +16,6 @@ _RULES = arithmetic.RULES | arrays.RULES | layers.RULES | runtime.RULES
 def infer(step: Step, graph: Graph, declared: bool) -> Inferred | None:
     if rule := _RULES.get(step.op.type):
         return rule(step)
-    if step.op.domain and not step.op.domain.startswith("ai.onnx."):
+    if step.op.domain not in ("", "ai.onnx.ml"):
         raise UnknownOperatorError
     return arithmetic.by_library(step)

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+from modelgate.analysis.operators.operator import each, renamed
 from modelgate.analysis.shapes import algebra, folding
-from modelgate.analysis.shapes.facts import Elements, Fact, Inferred, Rule, Step, for_each
+from modelgate.analysis.shapes.facts import Elements, Fact, Inferred, Rule, Step, like
 
 # The library knows the rarer ones.
-DTYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 9: "bool", 10: "float16", 11: "float64"}
+_DTYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 9: "bool", 10: "float16", 11: "float64"}
 _FOLDED = (
     "Add Sub Mul Div Pow Neg Abs Floor Ceil Round Sqrt Reciprocal Relu Sum=AddN Max=Maximum Min=Minimum And=LogicalAnd "
-    "Or=LogicalOr Not=LogicalNot Xor=NotEqual"
+    "Or=LogicalOr Not=LogicalNot Xor=NotEqual Exp Log Sign"
 )
 _COMPARISONS = "Equal Less Greater LessOrEqual=LessEqual GreaterOrEqual=GreaterEqual"
 _LIKE_FIRST = (
-    "Acos Acosh Asin Asinh Atan Atanh BitwiseNot Celu Cos Cosh CumSum Elu Erf Exp Gelu GroupNormalization HardSigmoid "
-    "HardSwish Hardmax InstanceNormalization LRN LeakyRelu Log LogSoftmax LpNormalization MeanVarianceNormalization "
-    "Mish PRelu RMSNormalization ReverseSequence RotaryEmbedding Scatter Selu Shrink Sigmoid Sign Sin Sinh Softmax "
+    "Acos Acosh Asin Asinh Atan Atanh BitwiseNot Celu Cos Cosh CumSum Elu Erf Gelu GroupNormalization HardSigmoid "
+    "HardSwish Hardmax InstanceNormalization LRN LeakyRelu LogSoftmax LpNormalization MeanVarianceNormalization "
+    "Mish PRelu RMSNormalization ReverseSequence RotaryEmbedding Scatter Selu Shrink Sigmoid Sin Sinh Softmax "
     "Softplus Softsign Swish Tan Tanh ThresholdedRelu Trilu"
 )
 _REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
@@ -27,11 +28,7 @@ def by_library(step: Step) -> list[Fact] | None:
     return library.infer(step)
 
 
-def like_first(step: Step) -> Fact:
-    return Fact(step[0].shape)
-
-
-def listed(step: Step, name: str, index: int) -> Elements | None:
+def attribute_or_input(step: Step, name: str, index: int) -> Elements | None:
     """What older operator sets have as an attribute, and newer ones as an input."""
     found: Elements | None = step.values(index) if step.has(index) else step.attr(name)
     return found
@@ -48,7 +45,7 @@ def _elementwise(pairs: str, dtype: str | None = None) -> dict[str, Rule]:
 
         return rule
 
-    return {name: rule_for(other or name) for name, _, other in (pair.partition("=") for pair in pairs.split())}
+    return {name: rule_for(other) for name, other in renamed(pairs).items()}
 
 
 def _where(step: Step) -> Fact:
@@ -57,8 +54,8 @@ def _where(step: Step) -> Fact:
 
 
 def _cast(step: Step) -> Inferred:
-    if step.attr("to") in DTYPES:
-        return Fact(step[0].shape, step[0].value, DTYPES[step.attr("to")])
+    if step.attr("to") in _DTYPES:
+        return Fact(step[0].shape, step[0].value, _DTYPES[step.attr("to")])
     return by_library(step) or []
 
 
@@ -72,7 +69,7 @@ def _clip(step: Step) -> Fact:
 
 
 def _reduction(step: Step) -> Fact:
-    axes, keep = listed(step, "axes", 1) or None, step.attr("keepdims", 1)
+    axes, keep = attribute_or_input(step, "axes", 1) or None, step.attr("keepdims", 1)
     if axes is None and step.attr("noop_with_empty_axes"):
         return Fact(step[0].shape)
     return algebra.reduce(step[0], axes, keep, step.op.type.removeprefix("Reduce"))
@@ -98,15 +95,15 @@ RULES: dict[str, Rule] = {
     **_elementwise(f"{_FOLDED} Mean BitShift BitwiseAnd BitwiseOr BitwiseXor"),
     **_elementwise(f"{_COMPARISONS} IsNaN IsInf", "bool"),
     "Mod": lambda step: algebra.elementwise(step.given, folding.FUNCTIONS["Mod" if step.attr("fmod") else "FloorMod"]),
-    **for_each(_LIKE_FIRST, like_first),
+    **each(_LIKE_FIRST, like(0)),
     "Where": _where,
     "Clip": _clip,
     "Cast": _cast,
     "CastLike": lambda step: Fact(step[0].shape, step[0].value, step[1].dtype),
-    **for_each(_REDUCTIONS, _reduction, "Reduce"),
-    **for_each("ArgMax ArgMin", _arg_reduction),
-    **for_each("QuantizeLinear com.microsoft::QuantizeLinear", _quantize),
-    **for_each("DequantizeLinear com.microsoft::DequantizeLinear", _dequantize),
+    **each(_REDUCTIONS, _reduction, "Reduce"),
+    **each("ArgMax ArgMin", _arg_reduction),
+    **each("QuantizeLinear com.microsoft::QuantizeLinear", _quantize),
+    **each("DequantizeLinear com.microsoft::DequantizeLinear", _dequantize),
     "DynamicQuantizeLinear": lambda step: [
         Fact(step[0].shape, dtype="uint8"),
         Fact((), dtype="float32"),

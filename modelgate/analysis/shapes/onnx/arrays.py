@@ -5,28 +5,29 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from modelgate.analysis.operators.operator import each
 from modelgate.analysis.shapes import algebra, folding
-from modelgate.analysis.shapes.facts import Fact, Rule, Step, UnknownError, count, for_each
-from modelgate.analysis.shapes.onnx.arithmetic import listed
-from modelgate.analysis.shapes.tensorflow.arrays import move_blocks
+from modelgate.analysis.shapes.facts import Fact, Rule, Step, UnknownError, count
+from modelgate.analysis.shapes.onnx.arithmetic import attribute_or_input
 from modelgate.model import TensorAttribute
 
-_BARE_CONSTANTS = {"int": "int64", "float": "float32", "string": "string"}
+_BARE_CONSTANTS = {"int": ("int64", int), "float": ("float32", float), "string": ("string", str)}
 
 
 def _constant(step: Step) -> Fact:
     if isinstance(tensor := step.attr("value"), TensorAttribute):
         return folding.constant(tensor)
-    for kind, dtype in _BARE_CONSTANTS.items():
+    for kind, (dtype, plain) in _BARE_CONSTANTS.items():
         if (value := step.attr(f"value_{kind}")) is not None:
-            return Fact((), (value,), dtype, is_weight=True)
+            return Fact((), (plain(value),), dtype, is_weight=True)
         if (values := step.attr(f"value_{kind}s")) is not None:
-            return Fact((len(values),), values if len(values) <= folding.MOST_ELEMENTS else None, dtype, is_weight=True)
+            kept = tuple(map(plain, values)) if len(values) <= folding.MOST_ELEMENTS else None
+            return Fact((len(values),), kept, dtype, is_weight=True)
     return Fact(is_weight=True)
 
 
 def _constant_of_shape(step: Step) -> Fact:
-    item = folding.constant(step.attr("value")) if step.attr("value") else Fact((), (0.0,), "float32")
+    item = folding.constant(step.typed("value", TensorAttribute)) if step.attr("value") else Fact((), (0.0,), "float32")
     if step[0].elements is None:
         return Fact(dtype=item.dtype)
     return algebra.expand(item._replace(shape=()), step.sizes(0))._replace(dtype=item.dtype)
@@ -54,16 +55,17 @@ def _flatten(step: Step) -> Fact:
 def _slice(step: Step) -> Fact:
     shape = step.dims(0)
     starts, stops = (step.partial(1), step.partial(2)) if step.has(1) else (step.attr("starts"), step.attr("ends"))
-    axes = listed(step, "axes", 3) or range(len(starts))
+    axes = attribute_or_input(step, "axes", 3) or range(len(starts))
     strides = step.partial(4) if step.has(4) else [1] * len(starts)
     cuts: list[slice | None] = [slice(None)] * len(shape)
     for axis, start, stop, stride in zip(axes, starts, stops, strides, strict=True):
-        if None not in (start, stop, stride) and stride < 0:
+        if None in (start, stop, stride):
+            cuts[axis] = None
+            continue
+        if stride < 0:
             # Going backwards, a start before the first element is the first; the largest end means "to the front".
             start, stop = max(start, -(shape[axis] or 0)), None if stop in (2**31 - 1, 2**63 - 1) else stop
-            cuts[axis] = slice(start, stop, stride)
-        else:
-            cuts[axis] = None if None in (start, stop, stride) else slice(start, stop, stride)
+        cuts[axis] = slice(start, stop, stride)
     return algebra.cut(step[0], cuts)
 
 
@@ -124,13 +126,7 @@ def _non_zero(step: Step) -> Fact:
 
 
 def _scatter(step: Step) -> Fact:
-    """PyTorch assigns to one entry of a shape this way."""
-    if step[0].value is None or len(step.dims(0)) != 1 or step.attr("reduction", "none") != "none":
-        return Fact(step[0].shape)
-    values, places = list(step.partial(0)), step.known(1)
-    for place, value in zip(places or (), step.partial(2, len(places or ())), strict=False):
-        values[place] = value
-    return Fact(step[0].shape, None if places is None else tuple(values))
+    return algebra.scatter(step[0], step.known(1) if step.attr("reduction", "none") == "none" else None, step[2])
 
 
 RULES: dict[str, Rule] = {
@@ -142,8 +138,8 @@ RULES: dict[str, Rule] = {
     "Range": lambda step: algebra.arange(step.scalar(0), step.scalar(1), step.scalar(2)),
     "Reshape": _reshape,
     "Flatten": _flatten,
-    "Squeeze": lambda step: algebra.squeeze(step[0], listed(step, "axes", 1) or None),
-    "Unsqueeze": lambda step: algebra.unsqueeze(step[0], listed(step, "axes", 1) or ()),
+    "Squeeze": lambda step: algebra.squeeze(step[0], attribute_or_input(step, "axes", 1) or None),
+    "Unsqueeze": lambda step: algebra.unsqueeze(step[0], attribute_or_input(step, "axes", 1) or ()),
     "Transpose": lambda step: algebra.transpose(step[0], step.attr("perm") or range(len(step.dims(0)))[::-1]),
     "Concat": lambda step: algebra.concat(step.given, step.attr("axis", 1)),
     "Split": _split,
@@ -151,13 +147,13 @@ RULES: dict[str, Rule] = {
     "Gather": lambda step: algebra.take(step[0], step[1], step.attr("axis", 0)),
     "GatherElements": lambda step: Fact(step[1].shape),
     "GatherND": lambda step: algebra.take_nd(step[0], step[1], step.attr("batch_dims", 0)),
-    **for_each("ScatterND ScatterElements", _scatter),
+    **each("ScatterND ScatterElements", _scatter),
     "Expand": lambda step: algebra.expand(step[0], algebra.broadcast(step.dims(0), step.sizes(1))),
     "Tile": lambda step: algebra.tile(step[0], step.partial(1, len(step.dims(0)))),
     "Pad": _pad,
-    **for_each("Resize Upsample", _resize),
-    "SpaceToDepth": lambda step: move_blocks(step, step.attr("blocksize"), 1, to_depth=True),
-    "DepthToSpace": lambda step: move_blocks(step, step.attr("blocksize"), 1, to_depth=False),
+    **each("Resize Upsample", _resize),
+    "SpaceToDepth": lambda step: algebra.move_blocks(step[0], step.attr("blocksize"), 1, to_depth=True),
+    "DepthToSpace": lambda step: algebra.move_blocks(step[0], step.attr("blocksize"), 1, to_depth=False),
     "TopK": _top_k,
     "NonZero": _non_zero,
 }

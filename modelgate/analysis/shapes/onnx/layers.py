@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from modelgate.analysis.operators.operator import each
 from modelgate.analysis.shapes import algebra, products
-from modelgate.analysis.shapes.facts import Dims, Fact, Rule, Size, Step, for_each
-from modelgate.analysis.shapes.tensorflow.arithmetic import einsum
+from modelgate.analysis.shapes.facts import Dims, Fact, Rule, Size, Step
 
 # Later operator sets let Gemm take more than two dimensions.
 _LAST_FLAT_GEMM = 28
@@ -14,7 +14,7 @@ _LAST_FLAT_GEMM = 28
 
 def _geometry(step: Step, rank: int) -> list[tuple[int, int, products.Padding]]:
     """The stride, dilation and padding of each spatial axis."""
-    mode, pads = step.attr("auto_pad", "NOTSET"), step.attr("pads") or [0] * (2 * rank)
+    mode, pads = step.typed("auto_pad", str, "NOTSET"), step.attr("pads") or [0] * (2 * rank)
     paddings: list[products.Padding] = list(zip(pads[:rank], pads[rank:], strict=True))
     if mode.startswith(("SAME", "VALID")):
         paddings = ["SAME" if mode.startswith("SAME") else (0, 0)] * rank
@@ -121,16 +121,16 @@ RULES: dict[str, Rule] = {
     "QLinearConv": convolution(3),
     "DeformConv": convolution(),
     "ConvTranspose": _transposed,
-    **for_each("AveragePool MaxPool LpPool", pool),
-    **for_each("GlobalAveragePool GlobalMaxPool GlobalLpPool", global_pool),
+    **each("AveragePool MaxPool LpPool", pool),
+    **each("GlobalAveragePool GlobalMaxPool GlobalLpPool", global_pool),
     "MatMul": matmul,
     "MatMulInteger": lambda step: matmul(step, dtype="int32"),
     "QLinearMatMul": lambda step: matmul(step, 3, step[7].dtype),
     "Gemm": gemm,
-    "Einsum": einsum,
+    "Einsum": products.einsum,
     "STFT": _stft,
-    **for_each("LSTM GRU RNN", recurrent),
+    **each("LSTM GRU RNN", recurrent),
     "BatchNormalization": lambda step: [Fact(step[0].shape), *[Fact(step[3].shape, dtype=step[3].dtype)] * 4],
-    **for_each("LayerNormalization SimplifiedLayerNormalization", layer_norm),
+    **each("LayerNormalization SimplifiedLayerNormalization", layer_norm),
     "Dropout": lambda step: [Fact(step[0].shape), Fact(step[0].shape, dtype="bool" if step.version >= 10 else None)],
 }

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from modelgate.analysis.shapes import algebra
-from modelgate.analysis.shapes.facts import Fact, Rule, Size, Step, UnknownError, for_each
+from modelgate.analysis.operators.operator import each
+from modelgate.analysis.shapes import algebra, products
+from modelgate.analysis.shapes.facts import Fact, Rule, Size, Step, like
 from modelgate.analysis.shapes.onnx import layers
-from modelgate.analysis.shapes.onnx.arithmetic import like_first
 
 
 def _fused_matmul(step: Step) -> Fact:
-    if step.attr("transBatchA") or step.attr("transBatchB"):
-        raise UnknownError
-    return layers.matmul(step)
+    """`transBatch` moves an operand's first axis behind its batch axes."""
+    left, right = (
+        (*shape[1:-1], shape[0], shape[-1]) if step.attr(flag) else shape
+        for shape, flag in ((step.dims(0), "transBatchA"), (step.dims(1), "transBatchB"))
+    )
+    return Fact(products.matmul(left, right, bool(step.attr("transA")), bool(step.attr("transB"))))
 
 
 def _packed_matmul(step: Step) -> Fact:
@@ -82,31 +85,31 @@ def _broadcast(*indices: int) -> Rule:
 
 
 _RULES: dict[str, Rule] = {
-    **for_each(
+    **each(
         "Gelu BiasGelu FastGelu QuickGelu BiasSoftmax BiasAdd GroupNorm RotaryEmbedding QLinearSigmoid "
         "QLinearLeakyRelu QLinearSoftmax Trilu Inverse",
-        like_first,
+        like(0),
     ),
     "FusedConv": layers.convolution(),
     "QLinearConv": layers.convolution(3),
     "FusedGemm": layers.gemm,
     "QGemm": lambda step: layers.gemm(step, 3, step[8].dtype if step.has(8) else "float32"),
-    **for_each("FusedMatMul TransposeMatMul", _fused_matmul),
+    **each("FusedMatMul TransposeMatMul", _fused_matmul),
     "DynamicQuantizeMatMul": layers.matmul,
     "MatMulIntegerToFloat": lambda step: layers.matmul(step, dtype=step[2].dtype),
     "MatMulInteger16": lambda step: layers.matmul(step, dtype="int32"),
-    **for_each("MatMulNBits MatMulBnb4", _packed_matmul),
+    **each("MatMulNBits MatMulBnb4", _packed_matmul),
     "GatherBlockQuantized": _packed_gather,
     "DynamicQuantizeLSTM": layers.recurrent,
-    **for_each("QLinearAdd QLinearMul", _broadcast(0, 3)),
+    **each("QLinearAdd QLinearMul", _broadcast(0, 3)),
     "QLinearWhere": _broadcast(0, 1, 4),
     "QLinearConcat": lambda step: algebra.concat(step.given[2::3], step.attr("axis"))._replace(dtype=step[1].dtype),
     "QLinearAveragePool": layers.pool,
     "QLinearGlobalAveragePool": layers.global_pool,
-    **for_each("SkipLayerNormalization SkipSimplifiedLayerNormalization", _skip_layer_norm),
+    **each("SkipLayerNormalization SkipSimplifiedLayerNormalization", _skip_layer_norm),
     "EmbedLayerNormalization": _embed_layer_norm,
     "BiasSplitGelu": lambda step: Fact((*step.dims(0)[:-1], algebra.split_evenly(step.dims(0)[-1], 2))),
-    **for_each("Attention QAttention", _attention),
+    **each("Attention QAttention", _attention),
     "MultiHeadAttention": _multi_head_attention,
     "GroupQueryAttention": _group_query_attention,
 }

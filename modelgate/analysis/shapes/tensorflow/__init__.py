@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
-from modelgate.analysis.shapes.facts import SCALAR, Fact, Inferred, Step, UnknownOperatorError
-from modelgate.analysis.shapes.tensorflow import arithmetic, arrays, importer, layers, media, numerics, state
+from modelgate.analysis.shapes.facts import SCALAR, Fact, Inferred, Rule, Step, UnknownOperatorError
+from modelgate.analysis.shapes.tensorflow import (
+    arithmetic,
+    arrays,
+    importer,
+    layers,
+    lists,
+    media,
+    numerics,
+    padding,
+    sparse,
+    state,
+)
 from modelgate.model import Graph
 
-RULES = arithmetic.RULES | arrays.RULES | layers.RULES | media.RULES | numerics.RULES | state.RULES
+_TOPICS = (arithmetic, arrays, layers, lists, media, numerics, padding, sparse, state)
+RULES: dict[str, Rule] = {name: rule for topic in _TOPICS for name, rule in topic.RULES.items()}
+_WHEN_RUN = RULES | layers.WHEN_RUN | lists.WHEN_RUN | state.WHEN_RUN
 
 
 def infer(step: Step, graph: Graph, declared: bool) -> Inferred | None:
     op = step.op
     if op.domain:
         raise UnknownOperatorError
-    rule = RULES.get(op.type)
-    if not declared:
-        rule = layers.WHEN_RUN.get(op.type) or state.WHEN_RUN.get(op.type) or rule
-    if rule:
+    if rule := (RULES if declared else _WHEN_RUN).get(op.type):
         return importer.infer(step, graph, rule) if declared else rule(step)
     if op.type.startswith(("Apply", "SparseApply")):
         return Fact(step[0].shape)

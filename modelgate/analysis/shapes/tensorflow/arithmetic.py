@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
+
+from modelgate.analysis.operators.operator import each
 from modelgate.analysis.shapes import algebra, folding, products
-from modelgate.analysis.shapes.facts import SCALAR, Fact, Inferred, Rule, Step, UnknownError, for_each
+from modelgate.analysis.shapes.facts import SCALAR, Fact, Rule, Step, like, listed
 
 REDUCTIONS = ("All", "Any", "EuclideanNorm", "Max", "Mean", "Min", "Prod", "ReduceJoin", "Sum")
 _UNARY = (
@@ -19,20 +22,16 @@ _BROADCASTING = (
     "Xlog1py Xlogy Zeta"
 )
 _LIKE_FIRST = (
-    "ApproximateEqual Bucketize CheckNumerics CheckNumericsV2 Cholesky ClipByValue Cumprod Cumsum CumulativeLogsumexp "
+    "ApproximateEqual Bucketize CheckNumerics CheckNumericsV2 Cholesky ClipByValue Cumprod CumulativeLogsumexp "
     "Dequantize FakeQuantWithMinMaxArgs FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVars "
     "FakeQuantWithMinMaxVarsPerChannel LogSoftmax MatrixBandPart MatrixInverse MatrixSetDiag MatrixSetDiagV2 "
     "MatrixSetDiagV3 QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4 "
-    "Softmax RandomShuffle StatelessShuffle Cross"
+    "Softmax RandomShuffle StatelessShuffle Cross MatrixSquareRoot"
 )
 _ALL_ALIKE = (
     "AccumulateNV2 EluGrad InvGrad LeakyReluGrad ReciprocalGrad Relu6Grad ReluGrad RsqrtGrad SeluGrad SigmoidGrad "
     "SoftplusGrad SoftsignGrad SqrtGrad TanhGrad"
 )
-
-
-def like(index: int) -> Rule:
-    return lambda step: Fact(step[index].shape)
 
 
 def elementwise(name: str) -> Rule:
@@ -41,12 +40,7 @@ def elementwise(name: str) -> Rule:
 
 def with_range(rule: Rule) -> Rule:
     """A quantized operator also gives the ends of its result's range."""
-
-    def ranged(step: Step) -> Inferred:
-        found = rule(step)
-        return [found if isinstance(found, Fact) else found[0], SCALAR, SCALAR]
-
-    return ranged
+    return lambda step: [listed(rule(step))[0], SCALAR, SCALAR]
 
 
 def reduction(name: str) -> Rule:
@@ -72,6 +66,12 @@ def _add_n(step: Step) -> Fact:
     return Fact(shape, folding.apply(folding.FUNCTIONS["AddN"], step.given, shape))
 
 
+def _running_sum(step: Step) -> Fact:
+    plain = step[0].rank == 1 and not step.attr("exclusive") and not step.attr("reverse")
+    items = step.known(0) if plain else None
+    return Fact(step[0].shape, items and tuple(accumulate(items)))
+
+
 def _select(step: Step) -> Fact:
     shape = algebra.same_shape(step[1].shape, step[2].shape)
     return Fact(shape, folding.apply(folding.choose, step.given, shape) if step[0].shape in ((), shape) else None)
@@ -84,12 +84,6 @@ def _matmul(step: Step) -> Fact:
 
 def _batch_matmul(step: Step) -> Fact:
     return Fact(products.matmul(step.dims(0), step.dims(1), step.attr("adj_x", False), step.attr("adj_y", False)))
-
-
-def einsum(step: Step) -> Fact:
-    terms = step.attr("equation").replace(" ", "").partition("->")[0].split(",")
-    shapes = [step.dims(at, None if "." in term else len(term)) for at, term in enumerate(terms)]
-    return Fact(products.einsum(step.attr("equation"), shapes))
 
 
 def _cross_entropy(step: Step) -> list[Fact]:
@@ -107,34 +101,39 @@ def _top_k(step: Step) -> list[Fact]:
     return [Fact((*step.dims(0)[:-1], step.scalar(1) if step.has(1) else step.attr("k")))] * 2
 
 
-def _unsorted_segments(step: Step) -> Fact:
-    return Fact((step.scalar(2), *step.dims(0)[len(step.dims(1)) :]))
+def _unsorted_segments(name: str) -> Rule:
+    def rule(step: Step) -> Fact:
+        shape = (step.scalar(2), *step.dims(0)[len(step.dims(1)) :])
+        return Fact(shape, folding.segments(name, step[0], step.known(1), step.scalar(2)))
+
+    return rule
 
 
 def _broadcast_gradient_axes(step: Step) -> list[Fact]:
     """The axes to sum over, to bring a gradient back to the shape of each operand."""
-    try:
-        shapes = step.values(0), step.values(1)
-    except UnknownError:
+    left, right = step.known(0), step.known(1)
+    if left is None or right is None:
         return [Fact((None,))] * 2
+    shapes = left, right
     rank = max(map(len, shapes))
     padded = [(1,) * (rank - len(shape)) + shape for shape in shapes]
-    axes = [[at for at, size in enumerate(shape) if size == 1 and shapes[0] != shapes[1]] for shape in padded]
+    axes = [[at for at, size in enumerate(shape) if size == 1 and left != right] for shape in padded]
     return [algebra.vector(each) for each in axes]
 
 
 RULES: dict[str, Rule] = {
     **{name: elementwise(name) for name in f"{_UNARY} {_BROADCASTING}".split()},
     **{name: reduction(name) for name in REDUCTIONS},
-    **for_each(_LIKE_FIRST, like(0)),
-    **for_each(_ALL_ALIKE, lambda step: Fact(algebra.same_shape(*(fact.shape for fact in step.given)))),
+    **each(_LIKE_FIRST, like(0)),
+    **each(_ALL_ALIKE, lambda step: Fact(algebra.same_shape(*(fact.shape for fact in step.given)))),
     "Cast": lambda step: Fact(step[0].shape, step[0].value),
     "AddN": _add_n,
+    "Cumsum": _running_sum,
     "Select": _select,
-    **for_each("ArgMax ArgMin", _arg_reduction),
-    **for_each("MatMul SparseMatMul _FusedMatMul", _matmul),
-    **for_each("BatchMatMul BatchMatMulV2 BatchMatMulV3", _batch_matmul),
-    **for_each("Einsum XlaEinsum", einsum),
+    **each("ArgMax ArgMin", _arg_reduction),
+    **each("MatMul SparseMatMul _FusedMatMul", _matmul),
+    **each("BatchMatMul BatchMatMulV2 BatchMatMulV3", _batch_matmul),
+    **each("Einsum XlaEinsum", products.einsum),
     "SparseTensorDenseMatMul": lambda step: Fact(
         products.matmul(step.sizes(2, 2), step.dims(3, 2), step.attr("adjoint_a"), step.attr("adjoint_b"))
     ),
@@ -142,26 +141,36 @@ RULES: dict[str, Rule] = {
     "L2Loss": lambda step: SCALAR,
     "SoftmaxCrossEntropyWithLogits": _cross_entropy,
     "SparseSoftmaxCrossEntropyWithLogits": _sparse_cross_entropy,
-    **for_each("TopK TopKV2", _top_k),
-    **for_each("InTopK InTopKV2", lambda step: Fact((algebra.same_size(step.dims(0, 2)[0], *step.dims(1, 1)),))),
-    **for_each("LowerBound UpperBound", like(1)),
-    **for_each("UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum", _unsorted_segments),
-    **for_each(
+    **each("TopK TopKV2", _top_k),
+    **each("InTopK InTopKV2", lambda step: Fact((algebra.same_size(step.dims(0, 2)[0], *step.dims(1, 1)),))),
+    **each("LowerBound UpperBound", like(1)),
+    **{f"UnsortedSegment{name}": _unsorted_segments(name) for name in ("Max", "Min", "Prod", "Sum")},
+    **each(
         "SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum SparseSegmentMean SparseSegmentSqrtN "
         "SparseSegmentSum",
         lambda step: Fact((None, *step.dims(0)[1:])),
     ),
+    **{
+        f"SparseSegment{kind}{form}": lambda step: Fact((step.scalar(3), *step.dims(0)[1:]))
+        for kind in ("Mean", "SqrtN", "Sum")
+        for form in ("WithNumSegments", "Grad")
+    },
+    **each(
+        "MeanGradV2 SqrtNGradV2 SumGradV2",
+        lambda step: [Fact((None, *step.dims(0)[1:])), Fact((None,))],
+        "SparseSegment",
+    ),
     "BroadcastGradientArgs": _broadcast_gradient_axes,
-    **for_each(
+    **each(
         "FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient",
         lambda step: [Fact(fact.shape) for fact in step.given[1:]],
     ),
-    **for_each(
+    **each(
         "QuantizeV2 Requantize QuantizeDownAndShrinkRange QuantizedRelu QuantizedRelu6 QuantizedReluX QuantizedBiasAdd "
         "QuantizedInstanceNorm QuantizedBatchNormWithGlobalNormalization",
         with_range(like(0)),
     ),
     "RequantizationRange": lambda step: [SCALAR, SCALAR],
     "QuantizedMatMul": with_range(_matmul),
-    **for_each("QuantizedAdd QuantizedMul", with_range(lambda step: algebra.elementwise(step.given[:2]))),
+    **each("QuantizedAdd QuantizedMul", with_range(lambda step: algebra.elementwise(step.given[:2]))),
 }

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from modelgate import dtypes
+from modelgate.analysis.operators.operator import each
 from modelgate.analysis.shapes import algebra, folding
-from modelgate.analysis.shapes.facts import Elements, Fact, Rule, Step, UnknownError, count, dims, for_each
+from modelgate.analysis.shapes.facts import Fact, Rule, Step, UnknownError, like
 from modelgate.analysis.shapes.tensorflow import slicing
-from modelgate.analysis.shapes.tensorflow.arithmetic import like, with_range
+from modelgate.analysis.shapes.tensorflow.arithmetic import with_range
 
 SHAPED_BY_FIRST = (
     "Empty RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal ParameterizedTruncatedNormal "
@@ -78,61 +79,10 @@ def _gather(step: Step) -> Fact:
     return algebra.take(step[0], step[1], axis, step.attr("batch_dims", 0))
 
 
-def paddings(step: Step, index: int, rank: int | None = None) -> tuple[Elements, Elements]:
-    """What goes before each axis, and what after."""
-    flat = step.partial(index, None if rank is None else 2 * rank)
-    return flat[::2], flat[1::2]
-
-
-def _pad(step: Step) -> Fact:
-    return algebra.pad(step[0], *paddings(step, 1, _rank(step[0])))
-
-
-def _unpad(step: Step) -> Fact:
-    return algebra.pad(step[0], *(tuple(size and -size for size in side) for side in paddings(step, 1)))
-
-
-def _rank(fact: Fact) -> int | None:
-    return None if fact.shape is None else len(fact.shape)
-
-
 def _one_hot(step: Step) -> Fact:
     shape = list(step.dims(0))
     shape.insert(algebra.axis_of(step.attr("axis", -1), len(shape) + 1), step.scalar(1))
     return Fact(tuple(shape))
-
-
-def _block_shape(step: Step) -> tuple[Elements, int]:
-    """And the position of the input that has the paddings or the crops."""
-    return (step.partial(1), 2) if step.has(2) else ((step.attr("block_size"),) * 2, 1)
-
-
-def _space_to_batch(step: Step) -> Fact:
-    shape, (blocks, margins) = step.dims(0), _block_shape(step)
-    padded = map(algebra.plus, shape[1:], *paddings(step, margins, len(blocks)))
-    spatial = map(algebra.split_evenly, padded, blocks)
-    return Fact((algebra.times(shape[0], *blocks), *spatial, *shape[1 + len(blocks) :]))
-
-
-def _batch_to_space(step: Step) -> Fact:
-    shape, (blocks, margins) = step.dims(0), _block_shape(step)
-    cropped = map(algebra.plus, *paddings(step, margins, len(blocks)))
-    whole = map(algebra.times, shape[1:], blocks)
-    spatial = (algebra.plus(size, crop and -crop) for size, crop in zip(whole, cropped, strict=True))
-    return Fact((algebra.split_evenly(shape[0], count(blocks)), *spatial, *shape[1 + len(blocks) :]))
-
-
-def move_blocks(step: Step, block: int, channel_axis: int, to_depth: bool) -> Fact:
-    spatial, depth = (algebra.split_evenly, algebra.times) if to_depth else (algebra.times, algebra.split_evenly)
-    batch, *rest = step.dims(0, 4)
-    sizes = (depth(size, block**2) if at == channel_axis else spatial(size, block) for at, size in enumerate(rest, 1))
-    return Fact((batch, *sizes))
-
-
-def _blocks(to_depth: bool) -> Rule:
-    return lambda step: move_blocks(
-        step, step.attr("block_size"), step.attr("data_format", "NHWC").index("C"), to_depth
-    )
 
 
 def _stitch(step: Step) -> Fact:
@@ -186,31 +136,17 @@ def _bitcast(step: Step) -> Fact:
     return Fact(shape if old == new else (*shape, old // new) if old > new else shape[:-1])
 
 
-def _diagonal_matrix(step: Step) -> Fact:
-    if step.has(1) and (step.values(1), step.values(2), step.values(3)) != ((0,), (-1,), (-1,)):
-        return algebra.unknown_sizes(len(step.dims(0)) + 1 if step[1].elements == 1 else None)
-    return Fact((*step.dims(0), step.dims(0)[-1]))
-
-
-def _diagonal(step: Step) -> Fact:
-    *batch, rows, columns = step.dims(0)
-    if step.has(1) and step.values(1) != (0,):
-        raise UnknownError
-    return Fact((*batch, None if rows is None or columns is None else min(rows, columns)))
-
-
 RULES: dict[str, Rule] = {
-    **for_each("Identity RefIdentity", lambda step: step[0]),
-    **for_each(
-        "StopGradient PreventGradient Snapshot DeepCopy GuaranteeConst DebugGradientIdentity DebugIdentityV2 Print "
-        "Exit RefExit NextIteration RefNextIteration XlaSharding",
+    **each(
+        "Identity RefIdentity StopGradient PreventGradient Snapshot DeepCopy GuaranteeConst DebugGradientIdentity "
+        "DebugIdentityV2 Print Exit RefExit NextIteration RefNextIteration XlaSharding",
         lambda step: step[0],
     ),
     "IdentityN": lambda step: step.given,
     "EnsureShape": lambda step: Fact(algebra.same_shape(step[0].shape, step.attr("shape")), step[0].value),
-    **for_each("Shape ShapeN", lambda step: [shape_of(fact) for fact in step.given]),
+    **each("Shape ShapeN", lambda step: [shape_of(fact) for fact in step.given]),
     "Size": lambda step: Fact((), (step[0].elements,)),
-    "Rank": lambda step: Fact((), (_rank(step[0]),)),
+    "Rank": lambda step: Fact((), (step[0].rank,)),
     "ZerosLike": _filled_like(0),
     "OnesLike": _filled_like(1),
     "Fill": lambda step: algebra.expand(step[1], step.sizes(0)),
@@ -218,15 +154,15 @@ RULES: dict[str, Rule] = {
     "BroadcastArgs": lambda step: algebra.vector(algebra.broadcast(step.sizes(0), step.sizes(1))),
     "Range": lambda step: algebra.arange(step.scalar(0), step.scalar(1), step.scalar(2)),
     "LinSpace": lambda step: Fact((step.scalar(2),)),
-    **for_each(SHAPED_BY_FIRST, shaped_by(0)),
-    **for_each("RandomGamma RandomPoissonV2", lambda step: Fact(step.sizes(0) + step.dims(1))),
-    **for_each("Multinomial StatelessMultinomial", lambda step: Fact((step.dims(0, 2)[0], step.scalar(1)))),
+    **each(SHAPED_BY_FIRST, shaped_by(0)),
+    **each("RandomGamma RandomPoisson RandomPoissonV2", lambda step: Fact(step.sizes(0) + step.dims(1))),
+    **each("Multinomial StatelessMultinomial", lambda step: Fact((step.dims(0, 2)[0], step.scalar(1)))),
     "StatelessRandomGetKeyCounter": lambda step: [Fact((1,)), Fact((2,))],
     "Reshape": _reshape,
     "QuantizedReshape": with_range(_reshape),
     "ExpandDims": _expand_dims,
     "Squeeze": lambda step: algebra.squeeze(step[0], step.attr("squeeze_dims") or None),
-    **for_each("Transpose ConjugateTranspose", _transpose),
+    **each("Transpose ConjugateTranspose", _transpose),
     "Concat": lambda step: algebra.concat(step.given[1:], step.scalar(0)),
     "ConcatV2": lambda step: algebra.concat(step.given[:-1], step.scalar(-1)),
     "QuantizedConcat": with_range(lambda step: algebra.concat(step.given[1 : 1 + step.attr("N")], step.scalar(0))),
@@ -237,33 +173,27 @@ RULES: dict[str, Rule] = {
     "SplitV": _split_by_sizes,
     "Slice": slicing.by_size,
     "StridedSlice": slicing.strided,
-    **for_each("Gather GatherV2", _gather),
+    **each("Gather GatherV2", _gather),
     "GatherNd": lambda step: algebra.take_nd(step[0], step[1]),
     "ScatterNd": shaped_by(2),
+    "TensorScatterUpdate": lambda step: algebra.scatter(step[0], step.known(1), step[2]),
     "SparseToDense": shaped_by(1),
-    "Tile": lambda step: algebra.tile(step[0], step.partial(1, _rank(step[0]))),
-    **for_each("Pad PadV2 MirrorPad", _pad),
-    "MirrorPadGrad": _unpad,
+    "Tile": lambda step: algebra.tile(step[0], step.partial(1, step[0].rank)),
     "OneHot": _one_hot,
-    **for_each("SpaceToBatch SpaceToBatchND", _space_to_batch),
-    **for_each("BatchToSpace BatchToSpaceND", _batch_to_space),
-    "SpaceToDepth": _blocks(to_depth=True),
-    "DepthToSpace": _blocks(to_depth=False),
-    **for_each("DynamicStitch ParallelDynamicStitch", _stitch),
+    **each("DynamicStitch ParallelDynamicStitch", _stitch),
     "DynamicPartition": lambda step: [Fact((None, *step.dims(0)[len(step.dims(1)) :]))] * len(step.op.outputs),
     "ListDiff": _list_difference,
     "InvertPermutation": _invert_permutation,
     "ReverseV2": _reverse,
-    "Where": lambda step: Fact((None, _rank(step[0]))),
-    **for_each("Unique UniqueWithCounts", _unique),
+    "Where": lambda step: Fact((None, step[0].rank)),
+    **each("Unique UniqueWithCounts", _unique),
+    **each("UniqueV2 UniqueWithCountsV2", lambda step: _unique(step) if step[0].rank == 1 else []),
+    "ParallelConcat": lambda step: Fact(step.attr("shape")),
+    "UnravelIndex": lambda step: Fact((step[1].elements, *step.dims(0))),
     "Bitcast": _bitcast,
-    "Diag": lambda step: Fact(dims(step[0]) * 2),
-    "DiagPart": lambda step: Fact(step.dims(0)[: len(step.dims(0)) // 2]),
-    **for_each("MatrixDiag MatrixDiagV2 MatrixDiagV3", _diagonal_matrix),
-    **for_each("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", _diagonal),
-    **for_each(
+    **each(
         "Reverse ReverseSequence Roll InplaceAdd InplaceSub InplaceUpdate TensorScatterAdd TensorScatterMax "
-        "TensorScatterMin TensorScatterSub TensorScatterUpdate TensorStridedSliceUpdate StridedSliceAssign "
+        "TensorScatterMin TensorScatterSub TensorStridedSliceUpdate StridedSliceAssign "
         "DataFormatDimMap DataFormatVecPermute XlaDynamicUpdateSlice",
         like(0),
     ),

@@ -7,7 +7,7 @@ some tensors whose shape it cannot infer, and still reports that shape as unknow
 
 from __future__ import annotations
 
-from modelgate.analysis.shapes.facts import Fact, Inferred, Rule, Step
+from modelgate.analysis.shapes.facts import Fact, Inferred, Rule, Step, listed
 from modelgate.analysis.shapes.tensorflow.arithmetic import REDUCTIONS
 from modelgate.analysis.shapes.tensorflow.arrays import SHAPED_BY_FIRST
 from modelgate.model import Graph
@@ -19,8 +19,9 @@ _SHAPE_INPUTS = {
     **dict.fromkeys(("Fill", "RandomGamma", "AvgPoolGrad", "AvgPool3DGrad", "TensorListReserve", "EmptyTensorList"), 0),
     **dict.fromkeys(("Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput"), 0),
     **dict.fromkeys(("Conv2DBackpropFilter", "Conv3DBackpropFilterV2", "DepthwiseConv2dNativeBackpropFilter"), 1),
-    **dict.fromkeys(("Reshape", "Tile", "BroadcastTo", "TensorListStack"), 1),
+    **dict.fromkeys(("Reshape", "SparseToDense", "Tile", "BroadcastTo", "TensorListStack"), 1),
     **dict.fromkeys(("Slice", "ScatterNd", "TensorListGetItem"), 2),
+    "CropAndResizeGradImage": 3,
 }
 _SIZED_BY_VALUES = ("BroadcastGradientArgs", "ListDiff", "Unique")
 _AXES_INPUTS = dict.fromkeys((*REDUCTIONS, "Transpose"), 1)
@@ -31,7 +32,7 @@ def infer(step: Step, graph: Graph, rule: Rule) -> Inferred:
         return _with_evaluated(step, rule)
     if step.op.type == "ShapeN":
         # Unlike Shape, it is never evaluated.
-        return [fact._replace(content=_FROM_PARTIAL if fact.value else None) for fact in _listed(rule(step))]
+        return [fact._replace(content=_FROM_PARTIAL if fact.value else None) for fact in listed(rule(step))]
     if not any(map(_is_partial, step.inputs)):
         return rule(step)
     if step.op.type == "Slice":
@@ -44,7 +45,7 @@ def infer(step: Step, graph: Graph, rule: Rule) -> Inferred:
         fact._replace(value=None, content=None) if fact and _is_partial(fact) and not joins and at != kept else fact
         for at, fact in enumerate(step.inputs)
     ]
-    facts = _listed(rule(step))
+    facts = listed(rule(step))
     if not (joins or cuts):
         return facts if kind == "Pack" else [fact._replace(value=None) for fact in facts]
     of_shape = cuts and source is not None and source.type == "Shape"
@@ -60,7 +61,7 @@ def _slice(step: Step, rule: Rule) -> list[Fact]:
     if _is_partial(lengths):
         lengths = Fact(lengths.shape, step.sizes(2))
     step.inputs = [Fact(data.shape), starts, lengths]
-    return _listed(rule(step))
+    return listed(rule(step))
 
 
 def _with_evaluated(step: Step, rule: Rule) -> list[Fact]:
@@ -69,20 +70,16 @@ def _with_evaluated(step: Step, rule: Rule) -> list[Fact]:
     evaluated = [(fact.content or fact) if _is_evaluated(fact) else fact for fact in visible]
     used = _SHAPE_INPUTS.get(kind, _AXES_INPUTS.get(kind))
     step.inputs = evaluated
-    results = [fact._replace(value=()) if fact.elements == 0 else fact for fact in _listed(rule(step))]
+    results = [fact._replace(value=()) if fact.elements == 0 else fact for fact in listed(rule(step))]
     if kind in _SIZED_BY_VALUES:
         step.inputs = [Fact(fact.shape) for fact in visible]
     else:
         step.inputs = [evaluated[at] if at == used else fact for at, fact in enumerate(visible)]
-    shown, step.inputs = _listed(rule(step)), visible
+    shown, step.inputs = listed(rule(step)), visible
     return [
         result if fact.shape == result.shape else Fact(fact.shape, content=result if result.value is not None else None)
         for fact, result in zip(shown, results, strict=True)
     ]
-
-
-def _listed(found: Inferred) -> list[Fact]:
-    return [found] if isinstance(found, Fact) else found
 
 
 def _is_evaluated(fact: Fact | None) -> bool:

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from modelgate.analysis.operators.operator import each
 from modelgate.analysis.shapes import algebra, products
-from modelgate.analysis.shapes.facts import Dims, Fact, Inferred, Rule, Size, Step, dims, for_each
-from modelgate.analysis.shapes.tensorflow.arithmetic import like, with_range
-from modelgate.analysis.shapes.tensorflow.arrays import paddings, shaped_by
+from modelgate.analysis.shapes.facts import Dims, Fact, Inferred, Rule, Size, Step, dims, like
+from modelgate.analysis.shapes.tensorflow.arithmetic import with_range
+from modelgate.analysis.shapes.tensorflow.arrays import shaped_by
+from modelgate.analysis.shapes.tensorflow.padding import paddings
 
 
 def _channel_axis(step: Step, rank: int) -> int:
-    layout = step.attr("data_format", "")
+    layout = step.typed("data_format", str, "")
     return 1 if layout.startswith("NC") or layout == "CHANNELS_FIRST" else rank - 1
 
 
@@ -109,6 +111,17 @@ def _block_lstm(step: Step) -> list[Fact]:
     return [Fact((*step.dims(1, 3)[:2], algebra.split_evenly(step.dims(8, 1)[0], 4)))] * 7
 
 
+def _lstm_cell_gradient(step: Step) -> list[Fact]:
+    batch, cells = step.dims(0, 2)[0], step.dims(1, 2)[1]
+    return [Fact((batch, cells)), Fact((batch, algebra.times(cells, 4))), *[Fact((cells,))] * 3]
+
+
+def _cudnn_rnn(step: Step) -> list[Fact]:
+    state = step.dims(1, 3)
+    width = algebra.times(state[2], 2 if step.attr("direction") == "bidirectional" else 1)
+    return [Fact((*step.dims(0, 3)[:2], width)), Fact(state), Fact(state if step.attr("rnn_mode") == "lstm" else (0,))]
+
+
 def _padded(step: Step, data: Fact, index: int) -> Inferred:
     return _convolve(step, algebra.pad(data, *paddings(step, index, 4)), step[index + 1])
 
@@ -119,45 +132,51 @@ def resize(step: Step) -> Fact:
 
 
 RULES: dict[str, Rule] = {
-    **for_each("Conv Conv2D Conv3D _FusedConv2D", _convolution),
+    **each("Conv Conv2D Conv3D _FusedConv2D", _convolution),
     "QuantizedConv2D": with_range(_convolution),
     "FusedPadConv2D": lambda step: _padded(step, step[0], 1),
     "FusedResizeAndPadConv2D": lambda step: _padded(step, resize(step), 2),
-    **for_each(
-        "DepthwiseConv2dNative _FusedDepthwiseConv2dNative", lambda step: _convolve(step, step[0], step[1], True)
-    ),
+    **each("DepthwiseConv2dNative _FusedDepthwiseConv2dNative", lambda step: _convolve(step, step[0], step[1], True)),
     "Dilation2D": lambda step: _slide(step, step.dims(0, 4), step.dims(1, 3)[:2], step.dims(1, 3)[2]),
-    **for_each("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", _input_gradient),
-    **for_each(
+    **each("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", _input_gradient),
+    **each(
         "Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter",
         lambda step: Fact(step.sizes(1, len(step.attr("strides")))),
     ),
-    **for_each("AvgPool AvgPool3D MaxPool MaxPool3D MaxPoolV2", _pool),
-    **for_each("FractionalAvgPool FractionalMaxPool", _fractional_pool),
+    **each("AvgPool AvgPool3D MaxPool MaxPool3D MaxPoolV2", _pool),
+    **each("FractionalAvgPool FractionalMaxPool", _fractional_pool),
     "MaxPoolWithArgmax": lambda step: [_pool(step)] * 2,
-    **for_each("QuantizedAvgPool QuantizedMaxPool", with_range(_pool)),
-    **for_each("ExtractImagePatches ExtractVolumePatches", _patches),
-    **for_each("AvgPoolGrad AvgPool3DGrad", shaped_by(0)),
-    **for_each(
+    **each("QuantizedAvgPool QuantizedMaxPool", with_range(_pool)),
+    **each("ExtractImagePatches ExtractVolumePatches", _patches),
+    **each("AvgPoolGrad AvgPool3DGrad", shaped_by(0)),
+    **each(
         "MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad MaxPoolGradWithArgmax LRN LRNGrad BatchNormWithGlobalNormalization "
         "Conv3DBackpropInput Dilation2DBackpropInput",
         like(0),
     ),
-    **for_each("Conv3DBackpropFilter Dilation2DBackpropFilter", like(1)),
-    **for_each("BiasAdd BiasAddV1", _bias_add),
+    "BatchNormWithGlobalNormalizationGrad": lambda step: [Fact(step[0].shape), *[Fact(step[1].shape)] * 4],
+    **each("Conv3DBackpropFilter Dilation2DBackpropFilter", like(1)),
+    **each("BiasAdd BiasAddV1", _bias_add),
     "BiasAddGrad": _bias_gradient,
-    **for_each("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", _batch_norm),
-    **for_each(
+    **each("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", _batch_norm),
+    **each(
         "FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3",
         lambda step: [*_batch_norm(step, 2)[:3], Fact((0,)), Fact((0,))],
     ),
     "LSTMBlockCell": _lstm_cell,
     "GRUBlockCell": lambda step: _lstm_cell(step)[:4],
-    **for_each("BlockLSTM BlockLSTMV2", _block_lstm),
+    **each("BlockLSTM BlockLSTMV2", _block_lstm),
+    **each("BlockLSTMGrad BlockLSTMGradV2", lambda step: [Fact(fact.shape) for fact in step.given[1:9]]),
+    "LSTMBlockCellGrad": _lstm_cell_gradient,
+    **each("CudnnRNN CudnnRNNV2 CudnnRNNV3", _cudnn_rnn),
+    **each(
+        "CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3",
+        lambda step: [Fact(fact.shape) for fact in step.given[:4]],
+    ),
 }
 # What the importer leaves unknown or unchecked, but a run settles.
 WHEN_RUN: dict[str, Rule] = {
     # The last output is scratch space for training on a GPU.
     "FusedBatchNormV3": lambda step: [*_batch_norm(step), Fact((0,))],
-    **for_each("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", _checked_input_gradient),
+    **each("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", _checked_input_gradient),
 }

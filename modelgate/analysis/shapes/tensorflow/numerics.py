@@ -1,8 +1,10 @@
-"""Decompositions, samplers and histograms."""
+"""Diagonals, decompositions, samplers and histograms."""
 
 from __future__ import annotations
 
-from modelgate.analysis.shapes.facts import Dims, Fact, Rule, Size, Step, for_each
+from modelgate.analysis.operators.operator import each
+from modelgate.analysis.shapes import algebra
+from modelgate.analysis.shapes.facts import Dims, Fact, Rule, Size, Step, UnknownError
 
 _EMPTY = Fact((0,))
 
@@ -10,7 +12,7 @@ _EMPTY = Fact((0,))
 def _matrices(step: Step) -> tuple[Dims, Size, Size, Size]:
     """The batch axes, the rows, the columns and the lesser of those two."""
     *batch, rows, columns = step.dims(0)
-    return tuple(batch), rows, columns, None if rows is None or columns is None else min(rows, columns)
+    return tuple(batch), rows, columns, algebra.least(rows, columns)
 
 
 def _svd(step: Step) -> list[Fact]:
@@ -30,15 +32,33 @@ def _candidates(step: Step) -> list[Fact]:
     return [sampled, Fact((step.dims(0, 2)[0], step.attr("num_true"))), sampled]
 
 
+def _diagonal_matrix(step: Step) -> Fact:
+    if step.has(1) and (step.values(1), step.values(2), step.values(3)) != ((0,), (-1,), (-1,)):
+        return algebra.unknown_sizes(len(step.dims(0)) + 1 if step[1].elements == 1 else None)
+    return Fact((*step.dims(0), step.dims(0)[-1]))
+
+
+def _diagonal(step: Step) -> Fact:
+    *batch, rows, columns = step.dims(0)
+    if step.has(1) and step.values(1) != (0,):
+        raise UnknownError
+    return Fact((*batch, algebra.least(rows, columns)))
+
+
 RULES: dict[str, Rule] = {
+    "Diag": lambda step: Fact(step.dims(0) * 2),
+    "DiagPart": lambda step: Fact(step.dims(0)[: len(step.dims(0)) // 2]),
+    **each("MatrixDiag MatrixDiagV2 MatrixDiagV3", _diagonal_matrix),
+    **each("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", _diagonal),
     "Svd": _svd,
     "Qr": _qr,
+    "Lu": lambda step: [Fact(step.dims(0)), Fact(step.dims(0)[:-1])],
     "SelfAdjointEigV2": lambda step: [
         Fact(step.dims(0)[:-1]),
         Fact(step.dims(0)) if step.attr("compute_v") else _EMPTY,
     ],
-    **for_each("MatrixDeterminant LogMatrixDeterminant", lambda step: [Fact(step.dims(0)[:-2])] * 2),
-    **for_each("MatrixSolve MatrixTriangularSolve", lambda step: Fact(step[1].shape)),
+    **each("MatrixDeterminant LogMatrixDeterminant", lambda step: [Fact(step.dims(0)[:-2])] * 2),
+    **each("MatrixSolve MatrixTriangularSolve", lambda step: Fact(step[1].shape)),
     **{
         f"{kind}CandidateSampler": _candidates
         for kind in ("All", "Uniform", "LogUniform", "FixedUnigram", "LearnedUnigram", "ThreadUnsafeUnigram")
