@@ -18,6 +18,8 @@ from modelgate.request import Request
 from modelgate.results.check import CheckResult
 from modelgate.selection import Selection
 
+_PACK_SUFFIXES = (".yaml", ".yml", ".json")
+
 
 def check(files: Sequence[str], request: Request) -> CheckResult:
     """The base is HEAD, or the start of the range that pre-commit was given."""
@@ -52,10 +54,15 @@ def _select(files: Sequence[str], deleted: list[str], config: str | None) -> Sel
 def _reconfigured_folders(selection: Selection, touched: list[str]) -> list[str]:
     configs = selection.configs
     if configs.override:
-        is_yaml = any(suffix(path) in (".yaml", ".yml") or path == configs.override for path in touched)
-        return ["."] if is_yaml and not configs.load(configs.override).files.isdisjoint(touched) else []
+        may_be_pack = any(suffix(path) in _PACK_SUFFIXES or not discovery.is_source_file(path) for path in touched)
+        return (
+            ["."]
+            if (may_be_pack or configs.override in touched)
+            and not configs.load(configs.override).files.isdisjoint(touched)
+            else []
+        )
     folders = [parent(path) for path in touched if posixpath.basename(path) in NAMES]
-    maybe_packs = {path for path in touched if suffix(path) in (".yaml", ".yml", ".json")}
+    maybe_packs = {path for path in touched if suffix(path) in _PACK_SUFFIXES}
     # A pack can be extended from anywhere in the repository, so each config is asked.
     everywhere = (f":(glob)**/{name}" for name in NAMES)
     for path in git.ask_paths("ls-files", "--", *everywhere) or [] if maybe_packs else []:
@@ -81,6 +88,9 @@ def _add_file(selection: Selection, path: str) -> None:
     if selection.is_excluded(main or path):
         return
     config = selection.configs.for_path(main or path)
+    # A pack can have any name.
+    if path in config.files and config.folder not in selection.folders and not selection.configs.override:
+        selection.add_folder(config.folder)
     entries = config.entries_for(main or path)
     if main:
         selection.add_found(main)

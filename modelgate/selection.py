@@ -13,7 +13,7 @@ from modelgate.config.finder import NAMES, Configs
 from modelgate.config.patterns import PathPattern
 from modelgate.errors import ConfigError, ModelgateError
 from modelgate.files import walk
-from modelgate.files.tree import Tree, ancestors, normalize, parent, relative
+from modelgate.files.tree import Tree, ancestors, join, normalize, parent, relative
 
 
 class Selection:
@@ -128,8 +128,9 @@ class Selection:
                 if inside and not matches and entry.options.get("generated") and not self._generated_may_be_absent:
                     self._report(pattern, "matches no model. Build it before the check.")
                 for main, must_read in matches:
-                    if relative(main, folder) is not None:
-                        self.add_found(main, folder, must_read)
+                    # Spelt as the search spells it, so that it is checked once.
+                    if (inner := relative(main, folder)) is not None:
+                        self.add_found(normalize(join(folder, inner)), folder, must_read)
 
     def _expand(self, pattern: PathPattern) -> list[tuple[str, bool]]:
         """The models that a pattern matches, and whether it names them or merely covers them."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from modelgate.config.config import Config
 from modelgate.config.patterns import spelt
+from modelgate.files.tree import relative
 from modelgate.results.check import Finding, ModelResult
 from modelgate.rules import catalogue
 
@@ -24,7 +25,8 @@ def apply(result: ModelResult, config: Config, digest: Callable[[], str], strict
     if not (findings and (strict or any(finding.severity == "error" for finding in findings))):
         return result
     content = digest()
-    given = (node.text.lower() for node in config.accept.get(result.path, ()))
+    own = (nodes for path, nodes in config.accept.items() if relative(path, result.path) == ".")
+    given = (node.text.lower() for nodes in own for node in nodes)
     accepted = any(text == content or (len(text) >= _SHORT and content.startswith(text)) for text in given)
     if accepted or only_warn:
         lowered = (replace(each, severity="warning") if is_from_base_rule(each) else each for each in result.findings)

@@ -21,6 +21,8 @@ class Candidate:
         self.path, self.contents, self.entries, self._read = path, contents, entries, read
         # The name without its version. A folder that is only a number goes by the one above it.
         self.family = re.sub(r"[-_.]?v?\d+", "", posixpath.basename(path)) or posixpath.dirname(path)
+        # And with its folder, but in any format: a model that outgrows one file gets a shard index.
+        self.place = posixpath.dirname(path), self.family.partition(".")[0]
 
     @cached_property
     def traits(self) -> tuple[frozenset[Hashable], ...]:
@@ -96,7 +98,7 @@ def _with_traits(keys: Keys, name: Callable[[str], str]) -> Keys:
 
 def _alike(old: Candidate, new: Candidate) -> bool:
     # The name is all there is of a pointer, and says much of a model that was redesigned.
-    return old.family == new.family or _likeness(old, new) >= _ALIKE
+    return old.family == new.family or old.place == new.place or _likeness(old, new) >= _ALIKE
 
 
 def _nearness(old: Candidate, new: Candidate) -> int:

@@ -53,7 +53,7 @@ class PathPattern:
     def names(self, path: str) -> bool:
         """`*.pb` names its matches. A folder or `models/*` merely covers them, with the labels and the README."""
         if not self.glob:
-            return path in self._main_paths
+            return os.path.abspath(path) in self._main_paths
         return bool(suffix(path)) and suffix(path) == suffix(self.glob[-1]) and self.matches(path)
 
     def matches_main_file(self, main: str) -> bool:
@@ -61,7 +61,7 @@ class PathPattern:
         if self.matches(main):
             return True
         if not self.glob:
-            return main in self._main_paths
+            return self.names(main)
         if graph := saved_model_file(self._tree, main):
             return self.matches(graph)
         return readers.owner(self._tree, main) is not None and main in self._owners_in(parent(main), of_data=False)
@@ -88,8 +88,8 @@ class PathPattern:
         return self._owners[folder, of_data]
 
     @cached_property
-    def _main_paths(self) -> list[str]:
-        return discovery.main_paths(self._tree, self.base)
+    def _main_paths(self) -> set[str]:
+        return set(map(os.path.abspath, discovery.main_paths(self._tree, self.base)))
 
     @cached_property
     def _matcher(self) -> Callable[[str], bool]:

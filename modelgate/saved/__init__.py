@@ -19,7 +19,7 @@ from modelgate.saved.merging import merge
 MOST_BYTES = 64 * 2**20
 # For each file. A value can take 3 bytes there and some 60 in memory.
 MOST_CONTAINERS = 1_000_000
-MOST_VALUES = 2_000_000
+MOST_VALUES = 1_250_000
 MOST_MODELS = 20_000
 MOST_DEPTH = 32
 _REMEDY = "Write it with `modelgate check --format json --output FILE`."
@@ -58,8 +58,7 @@ def parse(content: bytes) -> Any:
     _require_small_structure(text)
     document = json.loads(text)
     models = document.get("models") if isinstance(document, dict) else None
-    if isinstance(models, list) and len(models) > MOST_MODELS:
-        raise ValueError(f"it has over {MOST_MODELS:,} models")
+    _require_at_most(MOST_MODELS, "models", len(models) if isinstance(models, list) else 0)
     return document
 
 
@@ -73,21 +72,25 @@ def _document(path: str, content: bytes) -> Any:
 
 def _require_small_structure(text: str) -> None:
     """Before parsing, which recurses and allocates."""
-    unescaped = text.replace("\\\\", "").replace('\\"', "")
+    # One emoji makes each character of a string take four bytes.
+    plain = text.encode("ascii", "replace").decode().replace("\\\\", "").replace('\\"', "")
     # A value and its key have four quotes at most. Past that, even taking the strings out needs too much memory.
-    if unescaped.count('"') > 4 * MOST_VALUES:
-        raise ValueError(f"it has over {MOST_VALUES:,} values")
-    outside_strings = re.sub(r'"[^"]*"', "", unescaped)
-    if outside_strings.count("[") + outside_strings.count("{") > MOST_CONTAINERS:
-        raise ValueError(f"it has over {MOST_CONTAINERS:,} lists and objects")
-    if outside_strings.count(",") > MOST_VALUES:
-        raise ValueError(f"it has over {MOST_VALUES:,} values")
+    _require_at_most(MOST_VALUES, "values", plain.count('"') // 4)
+    outside_strings = re.sub(r'"[^"]*"', "", plain)
+    containers = outside_strings.count("[") + outside_strings.count("{")
+    _require_at_most(MOST_CONTAINERS, "lists and objects", containers)
+    _require_at_most(MOST_VALUES, "values", containers + outside_strings.count(","))
     steps = (1 if bracket[0] in "[{" else -1 for bracket in re.finditer(r"[][{}]", outside_strings))
     for depth in accumulate(steps):
         if depth > MOST_DEPTH:
             raise ValueError(f"it is nested over {MOST_DEPTH} deep")
         if depth <= 0:
             return
+
+
+def _require_at_most(limit: int, what: str, count: int) -> None:
+    if count > limit:
+        raise ValueError(f"it has over {limit:,} {what}")
 
 
 def _result(path: str, document: Any) -> CheckResult:

@@ -41,6 +41,14 @@ def test_a_checkpoint_that_gains_its_graph(repo, check):
     assert (done.changes, GROWTH in done.rules) == ({"run/model.ckpt.meta": "renamed"}, True)
 
 
+def test_a_model_that_outgrows_one_file(repo, check):
+    copy("weights/plain.safetensors", "m/model.safetensors")
+    commit(STRICT)
+    os.remove("m/model.safetensors")
+    copy("weights/hub", "m")
+    assert check("--base", "main").changes == {"m/model.safetensors.index.json": "renamed"}
+
+
 @pytest.mark.parametrize("name", ["old/m{}_v{}.onnx", "v{1}/m{0}.onnx", "m{}/{}.onnx"])
 def test_many_look_alikes_each_find_their_own_past(repo, check, name):
     numbers = (1, 2, 11, 21)

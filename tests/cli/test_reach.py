@@ -128,6 +128,13 @@ def test_a_config_above_the_current_folder_is_one_config_by_any_path(check, monk
     assert list(found.values()) == ["fail", "fail"]
 
 
+@pytest.mark.parametrize("typed", ["", "mlp.onnx"])
+def test_a_model_elsewhere_is_the_same_by_a_relative_and_an_absolute_path(check, project, typed):
+    folder = copy("core/external", project.parent / "store")
+    config = f"models: [{{path: ../store/weights.bin, {TIGHT}}}]"
+    assert check(config, folder / typed, "--config", "modelgate.yaml") == {(folder / "mlp.onnx").as_posix(): "fail"}
+
+
 def test_one_mistake_in_a_config_does_not_hide_the_next(check):
     models("a.onnx", "b.onnx")
     said = check("rules:\n  max-params: 3 kg\n  max-file-bytes: 3 KG\nmodels: [{path: a.onnx, extends: nope}]")
@@ -147,6 +154,13 @@ def test_a_shape_that_is_for_no_model_is_an_error(project, run, command):
 
 def test_the_hook_takes_a_shape_for_a_model_that_the_commit_leaves_alone(project, run):
     assert run("hook", copy("core/kws.tflite", "b.tflite"), "--input-shape", "x=2,32").code == 0
+
+
+@pytest.mark.parametrize("options", [[], ["--config", "modelgate.yaml"]])
+def test_the_hook_knows_a_pack_by_any_name(project, run, options):
+    models("m.onnx")
+    write("modelgate.yaml", "extends: packs/team")
+    assert run("hook", write("packs/team", TIGHT), *options).code == 1
 
 
 def test_init_leaves_out_what_a_nested_config_has(project, run):
