@@ -13,11 +13,13 @@ def op_output_elements(analysis: Analysis) -> Figure:
     known = shapes.for_inference(analysis) if analysis.input_shapes else shapes.declared(analysis)
     parts, incomplete = [], None
     for step in known.frame(next(iter(analysis.model.graphs))).steps:
-        outputs = [fact for key, fact in zip(step.op.outputs, step.outputs, strict=True) if key is not None]
-        sizes = [fact.elements for fact in outputs]
-        parts.append((step.op.name, sum(filter(None, sizes))))
-        if incomplete is None and None in sizes:
-            incomplete = outputs[sizes.index(None)].cause or f"the shapes at {step.label} are not known; {ALLOW}"
+        total = 0
+        for key, fact in zip(step.op.outputs, step.outputs, strict=True):
+            elements = 0 if key is None else fact.elements
+            total += elements or 0
+            if elements is None and incomplete is None:
+                incomplete = fact.cause or f"the shapes at {step.label} are not known; {ALLOW}"
+        parts.append((step.op.name, total))
         incomplete = incomplete or (None if step.is_foreign else step.problem)
     return Figure(sum(size for _, size in parts), incomplete, lambda: parts)
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate import display, dtypes
 from modelgate.analysis import operators, shapes
-from modelgate.analysis.shapes import Fact, Frame, Shapes, Step
+from modelgate.analysis.shapes import Frame, Shapes, Step
 from modelgate.analysis.shapes.control import ENTERS
-from modelgate.analysis.shapes.facts import ALLOW
+from modelgate.analysis.shapes.facts import ALLOW, UNKNOWN
 from modelgate.model import Graph, Op, TensorKey
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ class _Run:
         return None
 
     def _born(self, frame: Frame, key: TensorKey, when: int) -> _Life | None:
-        fact = frame.facts.get(key, Fact())
+        fact = frame.facts.get(key, UNKNOWN)
         if fact.is_weight or fact.dtype == "resource":
             return None
         name, elements, size = frame.graph.tensor(key).name, fact.elements, 0

@@ -4,6 +4,7 @@ from onnx import TensorProto
 
 from modelgate.analysis import cost, operators
 from tests.fixtures.compute.graphs import function, graph, node, ones, onnx_model, recorded, tf_input, tf_model, tf_node
+from tests.support import analyse, write
 
 FLAG = (TensorProto.BOOL, [])
 
@@ -117,6 +118,24 @@ def test_calls_that_double_at_each_level_are_counted_without_being_unrolled(tmp_
     analysis = onnx_model(tmp_path, [node("local::F50", "x", "y")], {"x": [2, 2]}, functions=levels)
     assert analysis.figure("macs")[:2] == (8 * 2**50, None)
     assert "too many" in analysis.figure("peak_activation_bytes").incomplete
+
+
+def test_a_signature_counts_the_calls_that_it_needs_and_each_function_whole(tmp_path):
+    calls = 'attr { key: "f" value { func { name: "f" } } } attr { key: "Tout" value { list { type: DT_FLOAT } } }'
+    main = tf_input("x", 2, 2) + "".join(tf_node(name, "PartitionedCall", "x", calls) for name in ("y", "unasked"))
+    body = (tf_node("product", "MatMul", "a a") + tf_node("penalty", "Square", "a")).replace("node {", "node_def {")
+    text = f"""meta_graphs {{
+        meta_info_def {{ tags: "serve" }}
+        graph_def {{ {main} library {{ function {{
+            signature {{ name: "f" input_arg {{ name: "a" type: DT_FLOAT }} output_arg {{ name: "b" type: DT_FLOAT }} }}
+            {body} ret {{ key: "b" value: "product:product:0" }}
+        }} }} }}
+        signature_def {{ key: "serving_default" value {{
+            inputs {{ key: "x" value {{ name: "x:0" }} }} outputs {{ key: "y" value {{ name: "y:0" }} }}
+        }} }}
+    }}"""
+    write(tmp_path / "model/saved_model.pbtxt", text)
+    assert list(analyse(tmp_path / "model").figure("flops").parts()) == [("product", 16), ("penalty", 4)]
 
 
 def test_a_recursive_function_is_incomplete(tmp_path):

@@ -36,8 +36,10 @@ def step_cost(dialect: Dialect | None, step: Step) -> tuple[Amount, Amount]:
         return amount, amount
     if not (operator.has_macs or operator.like or operator.biases):
         return _FREE
-    macs = _measure(_MACS[operator.family], step, operator) if operator.has_macs else Amount()
     others = _measure(_other_flops, step, operator)
+    if not operator.has_macs:
+        return _FREE[0], others
+    macs = _measure(_MACS[operator.family], step, operator)
     return macs, Amount(2 * macs.value + others.value, macs.unknown or others.unknown)
 
 
@@ -57,7 +59,10 @@ def _sizes(fact: Fact) -> list[int]:
 
 
 def _elements(fact: Fact) -> int:
-    return math.prod(_sizes(fact))
+    elements = fact.elements
+    if elements is None:
+        raise UnknownError(fact.cause)
+    return elements
 
 
 def _convolution(step: Step, operator: Operator) -> int:

@@ -55,14 +55,6 @@ def replaced(shape: Dims, axis: int, *sizes: Size) -> Dims:
     return (*shape[:axis], *sizes, *shape[axis + 1 :])
 
 
-def unknown_sizes(rank: int | None) -> Fact:
-    return Fact(None if rank is None or not 0 <= rank <= limits.RANK else (None,) * rank)
-
-
-def vector(values: Sequence[Any], dtype: str | None = None) -> Fact:
-    return Fact((len(values),), tuple(values), dtype)
-
-
 def broadcast(*shapes: Dims) -> Dims:
     result = shapes[0]
     for shape in shapes[1:]:
@@ -77,8 +69,18 @@ def broadcast(*shapes: Dims) -> Dims:
     return result
 
 
+def unknown_sizes(rank: int | None) -> Fact:
+    return Fact(None if rank is None or not 0 <= rank <= limits.RANK else (None,) * rank)
+
+
+def vector(values: Sequence[Any], dtype: str | None = None) -> Fact:
+    return Fact((len(values),), tuple(values), dtype)
+
+
 def elementwise(facts: Sequence[Fact], function: Callable[..., Any] | None = None) -> Fact:
-    shape = facts[0].shape if len(facts) == 1 else broadcast(*map(dims, facts))
+    shape = facts[0].shape
+    if len(facts) > 2 or facts[-1].shape != shape:
+        shape = broadcast(*map(dims, facts))
     return Fact(shape, folding.apply(function, facts, shape) if function and facts[0].value else None)
 
 

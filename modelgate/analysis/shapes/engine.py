@@ -151,7 +151,8 @@ class Engine:
     def _settle(self, frame: Frame, step: Step, tensor: Tensor | None, fact: Fact) -> Fact:
         """What was inferred, checked, and completed from what the file stores."""
         shape, value, dtype, content, is_weight, cause, adapts = fact
-        if shape is not None and not _is_possible(shape):
+        first = step.inputs[0] if step.inputs else None
+        if shape is not None and not (first and shape is first.shape) and not _is_possible(shape):
             step.problem = f"{step.label} gives an impossible shape; check input-shapes, or export the model again"
             shape = None
         if tensor is not None:
@@ -161,8 +162,8 @@ class Engine:
                     shape = self._stored.complete(step, tensor, shape, cause)
                 except MisfitError as error:
                     self._contradict(frame, step, error)
-        if dtype is None and step.inputs and step.inputs[0] and not step.problem and not step.op.calls:
-            dtype = step.inputs[0].dtype
+        if dtype is None and first and not step.problem and not step.op.calls:
+            dtype = first.dtype
         if shape is None or None in shape:
             cause = step.problem or step.inherited_cause() or cause
             cause = cause or f"the shape that {step.label} gives depends on the data; {ALLOW}"

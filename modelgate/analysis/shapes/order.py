@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Iterator, Sequence
 
 from modelgate.analysis.shapes.facts import Frame, Step
-from modelgate.model import Graph, Model, Op
+from modelgate.model import Graph, Model, Op, TensorKey
 
 BACK_EDGES = ("NextIteration", "RefNextIteration")
 
@@ -14,16 +14,16 @@ BACK_EDGES = ("NextIteration", "RefNextIteration")
 def running_order(graph: Graph) -> tuple[Sequence[Op], Sequence[Op]]:
     """The operators that can run, as near to stored order as their edges allow, and those held up by a cycle."""
     ops = graph.ops
+    if _is_sorted(graph):
+        return ops, ()
     by_output = {key: at for at, op in enumerate(ops) if op.type not in BACK_EDGES for key in op.outputs}
     by_output.pop(None, None)
-    by_name = {op.name: at for at, op in enumerate(ops)} if any(op.control_inputs for op in ops) else {}
+    by_name = {op.name: at for at, op in enumerate(ops)}
 
     def sources(op: Op) -> Iterator[int]:
         yield from (by_output[key] for key in op.inputs + op.captures if key in by_output)
         yield from (by_name[name] for name in op.control_inputs if name in by_name)
 
-    if all(source < at for at, op in enumerate(ops) for source in sources(op)):
-        return ops, ()
     waiting = [0] * len(ops)
     followers: list[list[int]] = [[] for _ in ops]
     for at, op in enumerate(ops):
@@ -41,14 +41,26 @@ def running_order(graph: Graph) -> tuple[Sequence[Op], Sequence[Op]]:
     return order, [op for op, left in zip(ops, waiting, strict=True) if left]
 
 
+def _is_sorted(graph: Graph) -> bool:
+    """Whether no operator reads, or waits for, itself or a later one."""
+    read: set[TensorKey | None] = set()
+    awaited: set[str] = set()
+    for op in graph.ops:
+        read.update(op.inputs, op.captures)
+        read.discard(None)
+        awaited.update(op.control_inputs)
+        if op.name in awaited or not (read.isdisjoint(op.outputs) or op.type in BACK_EDGES):
+            return False
+    return True
+
+
 def needed_steps(model: Model, frame: Frame) -> Sequence[Step]:
-    """TensorFlow runs only what a signature's or a function's results depend on. The others run everything."""
+    """Of TensorFlow's main graph, only what the signature's outputs depend on. Any other graph counts whole."""
     graph = frame.graph
-    if model.dialect != "tensorflow" or (graph is model.main and model.signature is None):
+    if model.dialect != "tensorflow" or graph is not model.main or model.signature is None:
         return frame.steps
     by_name, producers, fed = {op.name: op for op in graph.ops}, graph.producers, set(graph.inputs)
     pending = [producers[key].name for key in graph.outputs if key in producers and key not in fed]
-    pending += graph.control_outputs
     needed = set()
     while pending:
         name = pending.pop()

@@ -41,7 +41,8 @@ def _elementwise(pairs: str, dtype: str | None = None) -> dict[str, Rule]:
                 return Fact(step[0].shape, dtype=dtype)
             if any(fact.shape is None for fact in step.given):
                 return Fact(dtype=dtype)
-            return algebra.elementwise(step.given, folding.FUNCTIONS.get(name))._replace(dtype=dtype)
+            found = algebra.elementwise(step.given, folding.FUNCTIONS.get(name))
+            return found._replace(dtype=dtype) if dtype else found
 
         return rule
 
