@@ -1,10 +1,12 @@
 import os
 
+import cramjam
 import numpy as np
 import pytest
 
 from modelgate.analysis import values
 from modelgate.errors import ReadError
+from modelgate.readers.protobuf.wire import encode_varint, varint
 from tests.support import FIXTURES, copy, read, write
 
 CORE = FIXTURES / "core"
@@ -129,6 +131,19 @@ def test_a_saved_model_without_one_of_its_files_is_refused(project, member):
     os.remove(copy("core/ranker", "ranker") / member)
     with pytest.raises(ReadError, match=f"{member} is missing"):
         read("ranker")
+
+
+def test_an_index_with_snappy_blocks_reads_the_same(project):
+    """Released TensorFlow writes plain blocks, so the footer is pointed at a compressed copy of one."""
+    index = copy("core/training", "run") / "model.ckpt.index"
+    expected = [(weight.name, weight.shape) for weight in read(index).weights]
+    body, footer = index.read_bytes()[:-48], index.read_bytes()[-48:]
+    handle = varint(footer, varint(footer, 0)[1])[1]
+    offset, after = varint(footer, handle)
+    block = bytes(cramjam.snappy.compress_raw(body[offset:][: varint(footer, after)[0]]))
+    handles = footer[:handle] + encode_varint(len(body)) + encode_varint(len(block))
+    index.write_bytes(body + block + b"\1" + bytes(4) + handles.ljust(40, b"\0") + footer[40:])
+    assert [(weight.name, weight.shape) for weight in read(index).weights] == expected
 
 
 def test_a_short_shard_is_found_from_its_length(project):
