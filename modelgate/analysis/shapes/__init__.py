@@ -57,8 +57,7 @@ class Shapes:
         if fact := self.frame(graph).facts.get(key):
             return fact
         stored = self.model.graphs[graph].tensor(key)
-        shape = tuple(size if isinstance(size, int) else None for size in stored.shape or ())
-        return Fact(None if stored.shape is None else shape, dtype=stored.dtype)
+        return Fact(feeds.sizes(stored.shape, {}), dtype=stored.dtype)
 
     def needed(self, frame: Frame) -> Sequence[Step]:
         """The steps that run when the frame does."""

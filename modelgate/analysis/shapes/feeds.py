@@ -76,6 +76,7 @@ def _shape(model: Model, port: Port) -> Shape:
 
 
 def sizes(shape: Shape, named: Mapping[str, int]) -> Dims | None:
+    """A name that has no size is not known."""
     return None if shape is None else tuple(named.get(size) if isinstance(size, str) else size for size in shape)
 
 
