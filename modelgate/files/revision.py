@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import posixpath
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
-from modelgate.errors import ModelgateError
-from modelgate.files import content, git
+from modelgate.files import content
 from modelgate.files.disk import DiskTree
+from modelgate.files.objects import Objects
 from modelgate.files.tree import File, Kind, Tree, normalize, relative
 
 _FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
@@ -44,28 +43,23 @@ class GitTree(Tree):
     """Call `close` to delete the blobs that were written out; it can be read again afterwards."""
 
     def __init__(self, commit: str, root: str, folder: str = ".") -> None:
-        self.commit, self._root, self._folder = commit, root, folder
+        self.commit, self._root, self._objects = commit, root, Objects(commit, root, folder)
         self._disk = DiskTree()
         self._submodules: dict[str, GitTree] = {}
-        self._sizes: dict[str, int] = {}
         # What git, and Git LFS, would call the files on disk that had to be read.
         self._digests: dict[str, str] = {}
         self._blob_ids: dict[str, str] = {}
         self._links: dict[str, str] = {}
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
-        self._written = 0
 
     def trim(self) -> None:
         """Close, if the blobs that were written out take much room."""
-        if self._written + sum(tree._written for tree in self._submodules.values()) > _KEPT_BYTES:
+        if sum(tree._objects.written_bytes for tree in (self, *self._submodules.values())) > _KEPT_BYTES:
             self.close()
 
     def close(self) -> None:
         for tree in self._submodules.values():
             tree.close()
-        if self._scratch:
-            self._scratch.cleanup()
-            self._scratch, self._written = None, 0
+        self._objects.close()
 
     def kind(self, path: str) -> Kind | None:
         absolute, tree, key = self._place(path)
@@ -82,7 +76,7 @@ class GitTree(Tree):
         absolute, tree, key = self._place(path)
         if tree is None or tree._is_on_disk(key, absolute):
             return File(path, os.path.getsize(absolute), lambda: absolute)
-        return tree._blob(path, tree._entries[key].id)
+        return tree._objects.file(path, tree._entries[key].id)
 
     def covers(self, path: str) -> bool:
         """Whether the path lies in the repository."""
@@ -99,7 +93,9 @@ class GitTree(Tree):
         if content.size(old) != content.size(new):
             return False
         # What git has staged may be a pointer, which names the content of a file of any size.
-        if (staged := self._staged_id(on_disk)) and content.size(blob := self._blob(on_disk, staged)) == new.size:
+        if (staged := self._staged_id(on_disk)) and content.size(
+            blob := self._objects.file(on_disk, staged)
+        ) == new.size:
             new = blob
         if tree is None or content.pointer_in(old) or content.pointer_in(new):
             if on_disk not in self._digests:
@@ -132,11 +128,6 @@ class GitTree(Tree):
         blob = self._statuses[key].blob if key in self._statuses and key not in self._unwatched else ""
         return blob if blob.strip("0") else None
 
-    def _blob(self, path: str, blob: str) -> File:
-        if blob not in self._sizes:
-            self._sizes[blob] = int(self._ask("cat-file", "-s", blob))
-        return File(path, self._sizes[blob], partial(self._write_out, blob))
-
     def _absolute(self, path: str) -> str:
         absolute = os.path.abspath(path)
         # The way to the repository may itself be through a link.
@@ -158,7 +149,7 @@ class GitTree(Tree):
                 inner = self._submodule(turn)
                 return inner._place(absolute) if inner else _Place(absolute, None)
             if turn not in self._links:
-                self._links[turn] = os.fsdecode(self._ask("cat-file", "blob", self._entries[turn].id))
+                self._links[turn] = self._objects.ask("cat-file", "blob", self._entries[turn].id)
             target = os.path.join(self._root, posixpath.dirname(turn), self._links[turn], key[len(turn) + 1 :])
             absolute = os.path.abspath(target)
         return _Place(absolute, self, turn or "")
@@ -178,7 +169,7 @@ class GitTree(Tree):
     @cached_property
     def _entries(self) -> Mapping[str, _Entry]:
         # Without sizes, which would download every blob of a partial clone.
-        listing = os.fsdecode(self._ask("ls-tree", "-z", "-r", "-t", "--full-tree", self.commit))
+        listing = self._objects.ask("ls-tree", "-z", "-r", "-t", "--full-tree", self.commit)
         rows = (row.partition("\t") for row in listing.split("\0")[:-1])
         return {key: _Entry(facts[:6], facts.rpartition(" ")[2]) for facts, _, key in rows} | {".": _Entry(_FOLDER, "")}
 
@@ -194,39 +185,12 @@ class GitTree(Tree):
     def _statuses(self) -> Mapping[str, _Status]:
         """`git diff` would refresh the index. This does not, so a file that was merely touched is listed too."""
         options = ("-z", "--raw", "--no-renames", "--ignore-submodules=untracked")
-        fields = os.fsdecode(self._ask("diff-index", *options, self.commit, "--", ":/")).split("\0")
+        fields = self._objects.ask("diff-index", *options, self.commit, "--", ":/").split("\0")
         rows = zip(fields[1::2], map(str.split, fields[::2]), strict=False)
         return {key: _Status(facts[4], facts[3]) for key, facts in rows}
 
     @cached_property
     def _unwatched(self) -> frozenset[str]:
         """Git was told not to look at these on disk: `assume-unchanged` and `skip-worktree`."""
-        rows = os.fsdecode(self._ask("ls-files", "-z", "-v", "--full-name", "--", ":/")).split("\0")
+        rows = self._objects.ask("ls-files", "-z", "-v", "--full-name", "--", ":/").split("\0")
         return frozenset(row[2:] for row in rows if not row.startswith("H"))
-
-    def _write_out(self, blob: str) -> str:
-        try:
-            self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="modelgate-")
-            path = os.path.join(self._scratch.name, blob)
-            if os.path.exists(path):
-                return path
-            with open(f"{path}.part", "wb") as stream:
-                complaint = git.attempt("cat-file", "blob", blob, folder=self._folder, into=stream)
-            if complaint is None:
-                os.replace(f"{path}.part", path)
-                self._written += self._sizes[blob]
-                return path
-        except OSError as error:
-            complaint = error.strerror
-        raise ModelgateError(
-            f"cannot write out a file of commit {self.commit[:12]} ({complaint}). Check the space in TMPDIR."
-        )
-
-    def _ask(self, *arguments: str) -> bytes:
-        output = git.ask(*arguments, folder=self._folder)
-        if output is None:
-            raise ModelgateError(
-                f"{normalize(self._root)}: cannot read commit {self.commit[:12]} "
-                f"({git.attempt(*arguments, folder=self._folder)}). Fetch it, with its files."
-            )
-        return output

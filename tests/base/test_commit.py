@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import modelgate
-from modelgate.files.revision import GitTree
+from modelgate.files.objects import Objects
 from tests.base.repos import GROWTH, STRICT, WIDER, commit
 from tests.diff.models import network
 from tests.support import copy, git, write
@@ -64,8 +64,8 @@ def test_nothing_is_written_and_nothing_unchanged_is_read_from_git(check, tmp_pa
     os.utime("touched.onnx", (1, 1))
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    written, write_out = set(), GitTree._write_out
-    monkeypatch.setattr(GitTree, "_write_out", lambda tree, blob: written.add(blob) or write_out(tree, blob))
+    written, write_out = set(), Objects._write_out
+    monkeypatch.setattr(Objects, "_write_out", lambda tree, blob: written.add(blob) or write_out(tree, blob))
     index = Path(".git/index").read_bytes()
     assert check("--base", "HEAD").changes["touched.onnx"] == "unchanged"
     # A file as small as a pointer is looked at.

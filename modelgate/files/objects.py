@@ -1,0 +1,57 @@
+"""Git's objects as files. Readers need random access, so a blob is written out when it is first read."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from functools import partial
+
+from modelgate.errors import ModelgateError
+from modelgate.files import git
+from modelgate.files.tree import File, normalize
+
+
+class Objects:
+    def __init__(self, commit: str, root: str, folder: str) -> None:
+        self._commit, self._root, self._folder = commit, root, folder
+        self._sizes: dict[str, int] = {}
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self.written_bytes = 0
+
+    def close(self) -> None:
+        """Delete what was written out. It can be read again afterwards."""
+        if self._scratch:
+            self._scratch.cleanup()
+            self._scratch, self.written_bytes = None, 0
+
+    def file(self, path: str, blob: str) -> File:
+        if blob not in self._sizes:
+            self._sizes[blob] = int(self.ask("cat-file", "-s", blob))
+        return File(path, self._sizes[blob], partial(self._write_out, blob))
+
+    def ask(self, *arguments: str) -> str:
+        output = git.ask(*arguments, folder=self._folder)
+        if output is None:
+            raise ModelgateError(
+                f"{normalize(self._root)}: cannot read commit {self._commit[:12]} "
+                f"({git.attempt(*arguments, folder=self._folder)}). Fetch it, with its files."
+            )
+        return os.fsdecode(output)
+
+    def _write_out(self, blob: str) -> str:
+        try:
+            self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="modelgate-")
+            path = os.path.join(self._scratch.name, blob)
+            if os.path.exists(path):
+                return path
+            with open(f"{path}.part", "wb") as stream:
+                complaint = git.attempt("cat-file", "blob", blob, folder=self._folder, into=stream)
+            if complaint is None:
+                os.replace(f"{path}.part", path)
+                self.written_bytes += self._sizes[blob]
+                return path
+        except OSError as error:
+            complaint = error.strerror
+        raise ModelgateError(
+            f"cannot write out a file of commit {self._commit[:12]} ({complaint}). Check the space in TMPDIR."
+        )
