@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from modelgate import display
-from modelgate.analysis import cost, memory, shapes
+from modelgate.analysis import cost, memory, scopes, shapes
 from modelgate.analysis.metrics import Analysis, Figure
 from modelgate.analysis.shapes.facts import ALLOW
-from modelgate.model import Port
+from modelgate.model import Op, Port
 
 
 def op_output_elements(analysis: Analysis) -> Figure:
@@ -19,31 +19,40 @@ def op_output_elements(analysis: Analysis) -> Figure:
             total += elements or 0
             if elements is None and incomplete is None:
                 incomplete = fact.cause or f"the shapes at {step.label} are not known; {ALLOW}"
-        parts.append((step.op.name, total))
+        parts.append((_short_name(step.op), total))
         incomplete = incomplete or (None if step.is_foreign else step.problem)
     return Figure(sum(size for _, size in parts), incomplete, lambda: parts)
 
 
 def macs(analysis: Analysis) -> Figure:
-    return _total(analysis, [(each.op.name, each.macs, each.macs_unknown) for each in cost.op_costs(analysis)])
+    return _total(analysis, [(each.op, each.macs, each.macs_unknown) for each in cost.op_costs(analysis)])
 
 
 def flops(analysis: Analysis) -> Figure:
-    return _total(analysis, [(each.op.name, each.flops, each.flops_unknown) for each in cost.op_costs(analysis)])
+    return _total(analysis, [(each.op, each.flops, each.flops_unknown) for each in cost.op_costs(analysis)])
 
 
-def _total(analysis: Analysis, rows: list[tuple[str, int, str | None]]) -> Figure:
-    parts = [(name, value) for name, value, _ in rows if value]
+def _total(analysis: Analysis, rows: list[tuple[Op, int, str | None]]) -> Figure:
+    parts = [(_short_name(op), value) for op, value, _ in rows if value]
     incomplete = next((cause for _, _, cause in rows if cause), None) or _untraced_output(analysis)
     return Figure(sum(value for _, value in parts), incomplete, lambda: parts)
 
 
 def peak_activation_bytes(analysis: Analysis) -> Figure:
     line = memory.timeline(analysis)
-    place = f"at {display.shorten(line.peak.op.type)} {display.shorten(line.peak.op.name, 40)}; " if line.peak else ""
+    place = (
+        f"at {display.shorten(line.peak.op.type)} {display.shorten(_short_name(line.peak.op), 40)}; "
+        if line.peak
+        else ""
+    )
     note = f"{place}a lower bound, not a runtime's arena"
     incomplete = line.incomplete or _untraced_output(analysis)
-    return Figure(sum(size for _, size in line.alive), incomplete, lambda: line.alive, note)
+    alive = [(scopes.meaningful_part(name, "activation"), size) for name, size in line.alive]
+    return Figure(sum(size for _, size in alive), incomplete, lambda: alive, note)
+
+
+def _short_name(op: Op) -> str:
+    return scopes.meaningful_part(op.name, op.type) if ";" in op.name else op.name
 
 
 def _untraced_output(analysis: Analysis) -> str | None:

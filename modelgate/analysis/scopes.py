@@ -22,6 +22,8 @@ _SURVIVOR_BY_TYPE = {"DEPTHWISE_CONV_2D": re.compile(r"/depthwise\d*$")}
 def meaningful_part(name: str, op_type: str = "") -> str:
     """Of the names that TFLite's converter joined with `;`, the one of the layer that does the work."""
     parts = [part for part in name.split(";") if part and not part.isdecimal()] or [name]
+    # An operator's name also has those of the weights that were folded into it.
+    parts = [part for part in parts if not (op_type and "/ReadVariableOp" in part)] or parts
     survivor = _SURVIVOR_BY_TYPE.get(op_type)
     return next(filter(survivor.search, parts), parts[-1]) if survivor else parts[-1]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from modelgate import limits
 from modelgate.config import packs
 from modelgate.config.patterns import PathPattern, resolve
-from modelgate.config.schema import COMMON_OPTIONS, MODEL_OPTIONS, SEVERITIES
+from modelgate.config.schema import COMMON_OPTIONS, ENTRY_KEY, MODEL_OPTIONS, SEVERITIES
 from modelgate.config.validation import SHOWN, raise_together, validate
 from modelgate.errors import ConfigError, ReadError
 from modelgate.files.tree import Tree, parent
@@ -21,7 +21,7 @@ from modelgate.results.check import Location
 from modelgate.rules import catalogue
 
 T = TypeVar("T")
-_ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|true|disabled?|enabled?", re.IGNORECASE)
+_ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|disabled?|enabled?", re.IGNORECASE)
 
 
 class RuleLine(NamedTuple):
@@ -177,8 +177,12 @@ class _Loader:
 
 def _rule_line(name: str, node: Node) -> RuleLine:
     rule = catalogue()[name]
-    if node.value is None or isinstance(node.value, dict):
+    # `true` turns a rule on, as a key with nothing after it does.
+    if node.value is None or isinstance(node.value, dict) or node.data() is True:
         given = node.fields
+        if rule.main_option and (entries := {key: given[key] for key in given if re.match(ENTRY_KEY, key)}):
+            listed = given[rule.main_option.name].fields if rule.main_option.name in given else {}
+            given = given | {rule.main_option.name: Node(listed | entries, node.location)}
     elif node.text in SEVERITIES or node.data() is False or rule.main_option is None:
         given = {"severity": node}
     elif not node.quoted and _ALMOST_A_SEVERITY.fullmatch(node.text):

@@ -10,6 +10,8 @@ from modelgate.rules import catalogue
 from modelgate.rules.rule import Rule
 
 FORMAT_VERSION = 1
+# No option starts so, which keeps a misspelt one an error.
+ENTRY_KEY = "^[A-Z*?]"
 SEVERITIES = ("error", "warning", "off")
 # A YAML 1.1 tool that rewrites the file turns `off` into `false`.
 _SEVERITY = Kind("error, warning or off", {"enum": [*SEVERITIES, False]}, lambda node: node.data() or "off")
@@ -38,10 +40,12 @@ def _described(name: str, schema: Schema, description: str, required: bool = Fal
 
 def _rule_schema(rule: Rule) -> Schema:
     mapping = kinds.mapping_schema(f"the options of {rule.name}", (*rule.options, *COMMON_OPTIONS))
+    if rule.main_entry:
+        mapping["patternProperties"] = {ENTRY_KEY: rule.main_entry}
     lone = _SEVERITY.schema
     if main := rule.main_option:
         lone = {"if": lone, "then": lone, "else": main.kind.schema}
-    return {"if": {"type": "object"}, "then": mapping, "else": lone}
+    return {"if": {"type": "object"}, "then": mapping, "else": {"if": {"const": True}, "else": lone}}
 
 
 @cache

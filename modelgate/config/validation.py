@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -45,8 +46,8 @@ def _explain(document: Node, error: ValidationError) -> list[tuple[Node, str]]:
     part = error.schema if isinstance(error.schema, dict) else {}
     if error.validator == "additionalProperties":
         known = list(part["properties"])
-        is_free = "patternProperties" in part
-        unknown = [name for name in node.fields if name not in known and not (is_free and name.startswith("x-"))]
+        free = part.get("patternProperties", ())
+        unknown = [name for name in node.fields if name not in known and not any(re.match(p, name) for p in free)]
         return [(node.fields[name], _unknown_key(shorten(name), known, key)) for name in unknown[:SHOWN]]
     if error.validator == "required":
         return [(node, f"{part['title']} needs `{name}`.") for name in part["required"] if name not in node.fields]

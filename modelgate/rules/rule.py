@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from modelgate.analysis.metrics import Analysis
 from modelgate.model import Graph, Model
-from modelgate.options.kinds import Option
+from modelgate.options.kinds import Option, Schema
 from modelgate.results.check import Budget, Location
 
 if TYPE_CHECKING:
@@ -78,6 +78,11 @@ class Rule(NamedTuple):
     def main_option(self) -> Option | None:
         """What a value that is neither a severity nor a mapping sets: the first option, unless all are peers."""
         return self.options[0] if self.options and self.has_main_option else None
+
+    @property
+    def main_entry(self) -> Schema | None:
+        """If the main option is a mapping, the schema of its values. Its keys may then stand beside the options."""
+        return self.main_option.kind.schema.get("additionalProperties") if self.main_option else None
 
     @property
     def summary(self) -> str:

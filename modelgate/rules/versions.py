@@ -89,8 +89,7 @@ def max_op_versions(target: Target, limits: Mapping[str, int]) -> Outcome:
 
     ```yaml
     rules:
-      max-op-versions:
-        limits: {FULLY_CONNECTED: 9, "*CONV_2D": 5}
+      max-op-versions: {FULLY_CONNECTED: 9, "*CONV_2D": 5}
     ```
     """
     _require(target, "tflite", "operator versions")

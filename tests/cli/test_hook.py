@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, copy, git, write
+from tests.support import copy, copy_source, git, write
 
 
 @pytest.fixture
@@ -76,11 +76,7 @@ def test_other_yaml_checks_nothing(hook):
 @pytest.mark.parametrize("runner", ["pre-commit", "prek"])
 def test_under_the_real_runner(repository, tmp_path, monkeypatch, runner):
     program = shutil.which(runner, path=os.path.dirname(sys.executable)) or pytest.skip(f"needs {runner}")
-    source = tmp_path / "modelgate"
-    for name in ("modelgate", "rules"):
-        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE", ".pre-commit-hooks.yaml"):
-        shutil.copy(ROOT / name, source)
+    source = copy_source(tmp_path / "modelgate")
     for command in (["init"], ["add", "."], ["commit", "-m", "release"]):
         git(*command, cwd=source)
     revision = git("rev-parse", "HEAD", cwd=source)

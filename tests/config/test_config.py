@@ -111,6 +111,11 @@ def test_a_shared_base_pack_does_not_undo_the_pack_built_on_it(check):
     assert outcome(check("extends: [a.yaml, b.yaml]")) == [("max-params", "error", 2)]
 
 
+@pytest.mark.parametrize(("value", "rules"), [("true", {"static-shapes"}), ("", {"static-shapes"}), ("false", set())])
+def test_true_and_false_turn_a_rule_on_and_off(check, value, rules):
+    assert {finding["rule"] for finding in check(f"rules:\n  static-shapes: {value}").findings} == rules
+
+
 def test_warnings_pass_unless_strict(check):
     text = "rules: {max-params: {limit: 1, severity: warning, message: Ask the firmware team.}}"
     assert (check(text).code, check(text, "--strict").code) == (0, 1)

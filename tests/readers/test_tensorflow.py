@@ -71,6 +71,12 @@ def test_an_old_placeholders_empty_shape_is_an_unknown_rank(project, producer, s
     assert read(write("g.pbtxt", f"{graph} versions {{ producer: {producer} }}")).inputs[0].shape == shape
 
 
+def test_stored_shapes_fill_a_placeholders_unknown_sizes(project):
+    declared = 'attr { key: "shape" value { shape { dim { size: -1 } dim { size: 3 } } } }'
+    stored = 'attr { key: "_output_shapes" value { list { shape { dim { size: 8 } dim { size: -1 } } } } }'
+    assert read(write("g.pbtxt", node("x", "Placeholder", attributes=declared + stored))).inputs[0].shape == (8, 3)
+
+
 @pytest.mark.parametrize("reference", ["ghost", "^ghost", "x:1"])
 def test_a_dangling_input_is_refused(project, reference):
     with pytest.raises(ReadError, match="dangling input: y"):

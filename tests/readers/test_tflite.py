@@ -1,6 +1,7 @@
 import flatbuffers
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 
 from modelgate.analysis import values
 from modelgate.errors import ReadError
@@ -10,7 +11,7 @@ CORE = FIXTURES / "core"
 FLOAT32, INT4 = 0, 17
 
 
-def build(tensors, buffers, code=None, op_inputs=(0,), root_extras=None):
+def build(tensors, buffers, code=None, op_inputs=(0,), root_extras=None, op_extras=None):
     """A one-operator file from tables given as {slot: value}. A scalar is (type, value)."""
     builder = flatbuffers.Builder()
 
@@ -32,7 +33,7 @@ def build(tensors, buffers, code=None, op_inputs=(0,), root_extras=None):
             return builder.EndVector()
         return builder.CreateNumpyVector(value) if isinstance(value, np.ndarray) else builder.CreateString(value)
 
-    subgraph = {0: tensors, 3: [{1: np.array(op_inputs, "int32")}]}
+    subgraph = {0: tensors, 3: [{1: np.array(op_inputs, "int32"), **(op_extras or {})}]}
     root = {0: ("Uint32", 3), 1: [code or {}], 2: [subgraph], 4: [{}, *buffers], **(root_extras or {})}
     builder.Finish(add(root), b"TFL3")
     return bytes(builder.Output())
@@ -77,6 +78,13 @@ def test_options_are_decoded_by_name():
 )
 def test_old_new_and_custom_operator_codes(project, code, name):
     assert read(write("m.tflite", build([tensor("x", [1], buffer=0)], [], code))).op_counts == {name: 1}
+
+
+def test_the_options_of_the_runtimes_own_custom_operators_are_decoded(project):
+    options = {5: bytes(flexbuffers.Dumps({"window_size": 480, "stride": 160}))}
+    content = build([tensor("x", [1], buffer=0)], [], {0: ("Int8", 32), 1: "AudioSpectrogram"}, op_extras=options)
+    attributes = read(write("m.tflite", content)).main.ops[0].attributes
+    assert (attributes["window_size"], attributes["stride"]) == (480, 160)
 
 
 def test_a_shared_buffer_counts_once_and_a_sparse_one_as_stored(project):

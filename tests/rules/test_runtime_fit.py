@@ -150,8 +150,9 @@ def test_activation_dtypes_are_inferred_or_else_unchecked(run):
 
 
 @pytest.mark.parametrize("rule", ["static-shapes", "float-fallback"])
-def test_a_lone_true_is_refused_and_never_sets_an_option(run, rule):
-    assert check(run, LINTS / "int8.tflite", rules={rule: True}).code == 2
+def test_a_lone_true_turns_a_rule_on_and_never_sets_an_option(run, rule):
+    on, error = (check(run, LINTS / "hybrid.tflite", rules={rule: value}).findings for value in (True, "error"))
+    assert on == error != []
 
 
 def test_a_tflite_operator_newer_than_the_tables_is_unchecked(run, monkeypatch):
@@ -217,3 +218,10 @@ def test_outputs_are_judged_once_the_inputs_pass(run):
     assert subjects(run, one_op("Relu"), "dynamic-batch") == ["x"]
     assert subjects(run, one_op("Relu", x="float[n]"), "dynamic-batch") == ["y"]
     assert subjects(run, one_op("Relu", x="float", y="float"), "dynamic-batch") == []
+
+
+def test_operator_versions_need_no_limits_key(run):
+    (finding,) = findings(run, "int8.tflite", "max-op-versions", {"FULLY_CONNECTED": 1, "severity": "warning"})
+    assert (finding["subject"], finding["severity"]) == ("FULLY_CONNECTED", "warning")
+    misspelt = check(run, LINTS / "int8.tflite", rules={"max-op-versions": {"ADD": 1, "limit": 1}})
+    assert (misspelt.code, misspelt.err.count("unknown key")) == (2, 1)

@@ -127,7 +127,10 @@ class _GraphReader:
         shape = protos.shape(node.attr["shape"].shape) if "shape" in node.attr else None
         if shape == () and self._producer <= _LAST_AMBIGUOUS_PRODUCER:
             shape = None
-        return stored[0] if shape is None and stored else shape
+        known = stored[0] if stored else None
+        if shape is None or known is None or len(known) != len(shape):
+            return known if shape is None else shape
+        return tuple(other if size is None else size for size, other in zip(shape, known, strict=True))
 
     def _resolve(self, name: str, user: str) -> TensorKey:
         if key := self._spellings.get(name):
@@ -167,7 +170,7 @@ class _GraphReader:
                 raise ReadError(self._path, f"dangling input: {name} waits for {other}, which is not in the graph")
         named = (kind, *protos.function_names(node)) if self._functions else ()
         overrides: dict[str, Any] = {"shape": self._tensors[f"{name}:0"].shape} if kind == "Placeholder" else {}
-        if kind == "RestoreV2" and len(inputs) == 3:
+        if kind in ("RestoreV2", "RestoreSlice") and len(inputs) == 3:
             overrides = {"shape_and_slices": self._strings(inputs[2])}
         return Op(
             name,

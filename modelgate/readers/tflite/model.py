@@ -17,7 +17,8 @@ from modelgate.readers.tflite.tensors import Buffers, read_tensors
 
 _METADATA_BYTES = 65536
 _CUSTOM_OPTIONS_BYTES = 65536
-_DETECTION = "TFLite_Detection_PostProcess"
+# The runtime's own custom operators, whose options decide their output shapes.
+_SIZED_BY_OPTIONS = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc")
 # Compilers that move the weights into their operator's options.
 _HIDES_WEIGHTS = ("edgetpu-custom-op", "DISPATCH_OP")
 
@@ -38,7 +39,7 @@ class _Details:
         intermediates = self._operator.scalars(8, "i")
         extras = {"custom_options_bytes": custom, "intermediates": intermediates}
         known = facts.options(self._operator)
-        if custom <= _CUSTOM_OPTIONS_BYTES and (self._code.domain == "flex" or self._code.type == _DETECTION):
+        if custom <= _CUSTOM_OPTIONS_BYTES and (self._code.domain == "flex" or self._code.type in _SIZED_BY_OPTIONS):
             decode = flex.node_attributes if self._code.domain == "flex" else flex.counts
             known = decode(bytes(self._operator.scalars(5, "B")))
         return known | {name: value for name, value in extras.items() if value}

@@ -118,6 +118,7 @@ RULES: dict[str, Rule] = {
     **each("MutableHashTableV2 MutableHashTableOfTensorsV2 MutableDenseHashTableV2", _table),
     "LookupTableFindV2": lambda step: Fact(step.dims(1) + dims(step.content)),
     "RestoreV2": lambda step: [Fact(_slice_shape(spec)) for spec in step.attr("shape_and_slices", ())],
+    "RestoreSlice": lambda step: Fact(_slice_shape(next(iter(step.attr("shape_and_slices", ())), ""))),
     "MatchingFiles": lambda step: Fact((None,)),
     **each("ReaderReadUpTo ReaderReadUpToV2", lambda step: [Fact((None,))] * 2),
     "FakeParam": lambda step: Fact(step.attr("shape")),
