@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 FUZZ_SECONDS ?= 600
+PEERS ?= ai-edge-litert deepbom huggingface_hub onnx-doctor onnx-tool safetensors tensorflow-cpu==2.21.* torch==2.13.*
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
 .PHONY: demo test test-lowest lint generated benchmark fuzz
@@ -33,8 +34,11 @@ generated: $(VENV)/installed
 	$(BIN)/python scripts/compile_protos.py
 	$(BIN)/python scripts/write_generated.py
 
-benchmark: $(VENV)/installed
-	$(BIN)/python -m benchmarks
+# In an environment of its own, with modelgate installed as a user has it, and the peers. TOPICS chooses some.
+benchmark:
+	$(PYTHON) -m venv .venv-benchmark
+	.venv-benchmark/bin/python -m pip install --quiet . $(PEERS)
+	.venv-benchmark/bin/python -m benchmarks $(TOPICS)
 
 fuzz: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet atheris

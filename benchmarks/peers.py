@@ -14,9 +14,11 @@ TIMED = """import sys, time; {imports}
 path, start = sys.argv[1], time.perf_counter()
 {work}
 print("", time.perf_counter() - start)"""
+# It needs sizes for the small model's dynamic batch.
+ONNX_TOOL = 'import numpy, onnx_tool; batch_of_one = {"x": numpy.ones((1, 32), "f")} if "mlp" in sys.argv[1] else None'
 LIBRARIES = {
     "onnx": {
-        "onnx-tool": ("import onnx_tool", "onnx_tool.model_profile(path)"),
+        "onnx-tool": (ONNX_TOOL, "onnx_tool.model_profile(path, batch_of_one)"),
         "onnx-doctor": ("from onnx_doctor._cli import main", "main(['check', path])"),
     },
     "tflite": {
@@ -53,7 +55,7 @@ def run(scratch):
 
 
 def compare(case, path, small):
-    ours_alone = [sys.executable, "-c", TIMED.format(imports=OURS[0], work=OURS[1]), str(path), str(small)]
+    ours_alone = [sys.executable, "-Ic", TIMED.format(imports=OURS[0], work=OURS[1]), str(path), str(small)]
     our_work = work_seconds(*race(ours_alone, rounds=ROUNDS))
     deepbom = shutil.which("deepbom", path=f"{Path(harness.PEER_PYTHON).parent}{os.pathsep}{os.environ['PATH']}")
     peers = {"deepbom": [[deepbom or "deepbom", "audit", str(path)], [deepbom or "deepbom", "--version"]]}

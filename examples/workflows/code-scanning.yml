@@ -23,7 +23,7 @@ jobs:
         with:
           lfs: true
           persist-credentials: false
-      - uses: OWNER/modelgate@v0.1.0
+      - uses: OWNER/modelgate@main
         id: modelgate
         with:
           base: none # every model, not only those that changed

@@ -30,6 +30,6 @@ jobs:
           github-token: ${{ github.token }}
           pattern: modelgate-json-*
           path: ${{ runner.temp }}/reports
-      - uses: OWNER/modelgate@v0.1.0
+      - uses: OWNER/modelgate@main
         with:
           reports: ${{ runner.temp }}/reports

@@ -28,7 +28,7 @@ jobs:
         env:
           MODEL: ${{ matrix.model }}
         run: make "export/$MODEL.onnx"
-      - uses: OWNER/modelgate@v0.1.0
+      - uses: OWNER/modelgate@main
         with:
           paths: export/${{ matrix.model }}.onnx
           baseline: baselines/${{ matrix.model }}.json
@@ -48,7 +48,7 @@ jobs:
         with:
           pattern: modelgate-json-*
           path: ${{ runner.temp }}/reports
-      - uses: OWNER/modelgate@v0.1.0
+      - uses: OWNER/modelgate@main
         with:
           reports: ${{ runner.temp }}/reports
           key: built

@@ -25,6 +25,6 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: OWNER/modelgate@v0.1.0
+      - uses: OWNER/modelgate@main
         with:
           upload-json: true # only fork-comment.yml needs it

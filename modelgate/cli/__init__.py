@@ -25,7 +25,10 @@ def run() -> None:
             setattr(sys, name, open(os.devnull, "r+", encoding="utf-8"))  # noqa: SIM115
     # A model is many small objects and no cycles; collecting as they are made would double the time of a large one.
     gc.set_threshold(500_000, 50, 100)
-    sys.exit(main())
+    status = main()
+    # Nor is a last collection, as Python exits, worth a tenth of a quick run.
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
