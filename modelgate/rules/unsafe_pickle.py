@@ -13,7 +13,7 @@ _PLAIN = (
     r"collections\.(OrderedDict|Counter)|_codecs\.encode|(builtins|__builtin__)\.(set|bytearray|complex)"
     r"|torch\.(Size|Tensor|device|nn\.parameter\.Parameter|serialization\._get_layout|storage\.(Typed|Untyped)Storage)"
     r"|torch\.(cuda\.)?(sparse\.)?(BFloat16|Bool|Byte|Char|Double|Float|Half|Int|Long|Short)(Storage|Tensor)"
-    r"|torch\.(Complex(Double|Float)|QInt(8|32)|QUInt(8|4x2|2x4))Storage"
+    r"|torch\.(cuda\.)?(Complex(Double|Float)|QInt(8|32)|QUInt(8|4x2|2x4))Storage"
     r"|torch\.(bool|(b?float|complex|q?u?int|bits)\d\w*|per_(tensor|channel)_(affine|symmetric|affine_float_qparams))"
     r"|torch\._tensor\._rebuild_from_type_v2"
     r"|torch\._utils\._rebuild_(tensor(_v[23])?|parameter(_with_state)?|qtensor|sparse_tensor|nested_tensor"
