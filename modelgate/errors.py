@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 RESTORE = "Download, restore or export the model again."
+UPGRADE = "Upgrade modelgate if the file is newer than it; else export the model again."
 
 
 class ModelgateError(Exception):

@@ -223,6 +223,10 @@ class Model:
     skeleton: Callable[[], bytes] | None = None
 
     @property
+    def file_bytes(self) -> int:
+        return sum(self.files.values())
+
+    @property
     def main(self) -> Graph | None:
         return next(iter(self.graphs.values()), None)
 

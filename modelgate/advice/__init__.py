@@ -32,5 +32,4 @@ def advise(about: Subject, wanted: Sequence[str] = ()) -> AdviseResult:
             found += CHECKERS[name](about, notes)
         except NotApplicableError as error:
             skipped[name] = str(error)
-    size_on_disk = sum(model.files.values())
-    return AdviseResult(model.path, model.format, size_on_disk, checkers, tuple(found), skipped, tuple(notes))
+    return AdviseResult(model.path, model.format, model.file_bytes, checkers, tuple(found), skipped, tuple(notes))

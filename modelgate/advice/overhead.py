@@ -26,7 +26,7 @@ _REMEDIES = {
 
 
 def advise(checker: str, model: Model, weight_bytes: int) -> Iterator[Advice]:
-    whole = sum(model.files.values())
+    whole = model.file_bytes
     rest = whole - weight_bytes
     if rest < _WORTH_A_LOOK * whole or model.uncounted_weights:
         return

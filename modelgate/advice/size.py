@@ -41,7 +41,7 @@ def advise(about: Subject, notes: list[str]) -> list[Advice]:
         if savings := {weight: weight.bytes for weight in weights if weight in left}:
             found.append(_advice(model, subject, savings, message, remedy))
             left = {weight: None for weight in left if weight not in savings}
-    worthwhile = _WORTHWHILE * sum(model.files.values())
+    worthwhile = _WORTHWHILE * model.file_bytes
     found += [each for each in _narrowings(model, left) if (each.saved_bytes or 0) > worthwhile]
     found += overhead.advise(NAME, model, sum(weight.bytes for weight in stored))
     return sorted(found, key=lambda each: -(each.saved_bytes or 0))
@@ -91,7 +91,7 @@ def _narrowed(weights: Iterable[Weight], dtype: str) -> dict[Weight, int]:
 
 
 def _advice(model: Model, subject: str, savings: Mapping[Weight, int], message: str, remedy: str) -> Advice:
-    whole = sum(model.files.values())
+    whole = model.file_bytes
     parts = tuple(
         Part(
             scopes.meaningful_part(weight.name) if model.format == "tflite" else weight.name,

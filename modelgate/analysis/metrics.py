@@ -74,8 +74,9 @@ class Analysis:
 
 
 def _file_bytes(analysis: Analysis) -> Figure:
-    files = analysis.model.files
-    return Figure(sum(files.values()), parts=files.items if len(files) > 1 else _weights("bytes", analysis).parts)
+    model = analysis.model
+    parts = model.files.items if len(model.files) > 1 else _weights("bytes", analysis).parts
+    return Figure(model.file_bytes, parts=parts)
 
 
 def _weights(amount: str, analysis: Analysis, wanted: Callable[[Weight], bool] = lambda weight: True) -> Figure:

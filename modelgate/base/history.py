@@ -72,7 +72,7 @@ class History:
         if source.is_same(old, analysis.model):
             return Standing("unchanged" if old == path else "renamed", Side(old))
         change: Change = "modified" if old == path else "renamed"
-        digests = not self._request.in_hook or sum(analysis.model.files.values()) <= _DIGESTED_IN_HOOK_BYTES
+        digests = not self._request.in_hook or analysis.model.file_bytes <= _DIGESTED_IN_HOOK_BYTES
         try:
             before = source.snapshot(old, analysis.model, settings, digests)
         except ReadError as error:

@@ -56,7 +56,7 @@ def map_of(item: Kind, title: str) -> Kind:
 
 
 def record(title: str, options: Sequence[Option], build: Callable[..., Any], shorthand: str | None = None) -> Kind:
-    """A mapping with fixed keys, as `build(node, **values)`. A lone value stands for the key `shorthand`."""
+    """A mapping with fixed keys, as `build(location, **values)`. A lone value stands for the key `shorthand`."""
     schema = mapping_schema(title, options)
     if required := [option.name for option in options if option.required]:
         schema["required"] = required
@@ -66,7 +66,7 @@ def record(title: str, options: Sequence[Option], build: Callable[..., Any], sho
         values = parse_options(options, given)
         if missing := [name for name in required if name not in values]:
             raise node.error(f"{title} needs `{missing[0]}`.")
-        return build(node, **as_arguments(options, values))
+        return build(node.location, **as_arguments(options, values))
 
     if shorthand:
         lone = next(option.kind.schema for option in options if option.name == shorthand)

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from modelgate import display
 from modelgate.model import Dim, Port, Shape
-from modelgate.options.document import Node
 from modelgate.options.kinds import INTEGER, NUMBER, SHAPE, TEXT, Option, list_of, record
 from modelgate.results.check import Location
 from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Rule, Target
@@ -39,10 +38,6 @@ class ExpectedPort(NamedTuple):
     zero_point: int | None
 
 
-def _expected(node: Node, **fields: Any) -> ExpectedPort:
-    return ExpectedPort(node.location, **fields)
-
-
 _PORT = record(
     "a name, or a mapping with `name`",
     (
@@ -52,7 +47,7 @@ _PORT = record(
         Option("scale", NUMBER, "The quantization scale, to the digits given."),
         Option("zero-point", INTEGER, "The quantization zero point."),
     ),
-    _expected,
+    ExpectedPort,
     shorthand="name",
 )
 

@@ -6,13 +6,12 @@ import difflib
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from modelgate import display
 from modelgate.analysis.weight_names import names_by_weight
 from modelgate.model import Dim, Weight
 from modelgate.options import globs
-from modelgate.options.document import Node
 from modelgate.options.kinds import SHAPE, TEXT, Option, list_of, record
 from modelgate.results.check import Location
 from modelgate.rules.interface import shape_fits
@@ -26,10 +25,6 @@ class RequiredWeight(NamedTuple):
     shape: tuple[Dim, ...] | None
 
 
-def _required(node: Node, **fields: Any) -> RequiredWeight:
-    return RequiredWeight(node.location, **fields)
-
-
 _WEIGHT = record(
     "a name glob, or a mapping with `name`",
     (
@@ -37,7 +32,7 @@ _WEIGHT = record(
         Option("dtype", TEXT, "What each match must be: float32, bfloat16, q4_k."),
         Option("shape", SHAPE, 'The sizes that each match must have; "*" for any.'),
     ),
-    _required,
+    RequiredWeight,
     shorthand="name",
 )
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from modelgate import display
 from modelgate.analysis.weight_names import names_by_weight
+from modelgate.errors import ConfigError
 from modelgate.model import Weight
 from modelgate.options import globs
-from modelgate.options.document import Node
 from modelgate.options.kinds import BYTES, COUNT, FLAG, NAME_GLOBS, Option, list_of, record
 from modelgate.results.check import Budget, Location
 from modelgate.rules.maximums import ALLOW_INCOMPLETE, over_limit
@@ -25,12 +25,12 @@ class WeightBudget(NamedTuple):
 
 
 def _budget(
-    node: Node, match: tuple[str, ...], each: bool, max_params: int | None, max_bytes: int | None
+    location: Location, match: tuple[str, ...], each: bool, max_params: int | None, max_bytes: int | None
 ) -> WeightBudget:
     limits = {name: limit for name, limit in (("params", max_params), ("bytes", max_bytes)) if limit is not None}
     if not limits:
-        raise node.error("a budget needs `max-params` or `max-bytes`.")
-    return WeightBudget(match, each, limits, node.location)
+        raise ConfigError(f"{location}: a budget needs `max-params` or `max-bytes`.")
+    return WeightBudget(match, each, limits, location)
 
 
 _BUDGET = record(

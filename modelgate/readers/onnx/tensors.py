@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from modelgate import dtypes
-from modelgate.errors import ReadError
+from modelgate.errors import UPGRADE, ReadError
 from modelgate.files.tree import File, Tree
 from modelgate.model import Tensor, TensorAttribute, Values, Weight
 from modelgate.readers.protobuf.weightless import Payload, Weightless
@@ -84,8 +84,7 @@ class TensorReader:
 
     def _read(self, proto: Any, name: str) -> tuple[TensorAttribute, tuple[str, int, int] | None]:
         if proto.data_type not in DTYPES:
-            remedy = "Upgrade modelgate if the file is newer than it; else export the model again."
-            raise ReadError(self._path, f"the tensor {name} has the unknown type {proto.data_type}", remedy)
+            raise ReadError(self._path, f"the tensor {name} has the unknown type {proto.data_type}", UPGRADE)
         dtype, shape = DTYPES[proto.data_type], checked_shape(self._path, name, proto.dims)
         if dtype == "string":
             return TensorAttribute(dtype, shape, None), None

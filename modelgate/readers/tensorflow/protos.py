@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from modelgate import dtypes
-from modelgate.errors import ReadError
+from modelgate.errors import UPGRADE, ReadError
 from modelgate.model import Shape, TensorAttribute, Values
 from modelgate.readers.protobuf.weightless import Weightless
 from modelgate.readers.reader import bytes_in_memory, checked_shape, text
@@ -40,8 +40,7 @@ def dtype(code: int) -> str | None:
 def stored_dtype(path: str, name: str, code: int) -> str:
     found = dtype(code)
     if found is None:
-        remedy = "Upgrade modelgate if the file is newer than it; else export the model again."
-        raise ReadError(path, f"the tensor {name} has the unknown type {code}", remedy)
+        raise ReadError(path, f"the tensor {name} has the unknown type {code}", UPGRADE)
     return found
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from modelgate import dtypes
-from modelgate.errors import ReadError
+from modelgate.errors import UPGRADE, ReadError
 from modelgate.files.tree import File, Tree
 from modelgate.model import Quantization, Tensor, Values, Weight
 from modelgate.readers.flatbuffer import Table
@@ -86,8 +86,7 @@ def _describe(table: Table, unnamed: str, buffers: Buffers, compressed: bool) ->
     path, name = buffers.file.path, table.string(3) or unnamed
     code, buffer = table.scalar(1, "b"), table.scalar(2, "I")
     if code not in DTYPES:
-        remedy = "Upgrade modelgate if the file is newer than it; else export the model again."
-        raise ReadError(path, f"tensor {name} has the unknown type {code}", remedy)
+        raise ReadError(path, f"tensor {name} has the unknown type {code}", UPGRADE)
     dtype, stored = DTYPES[code], table.scalars(0, "i")
     shape = tuple(None if size < 0 else size for size in table.scalars(7, "i") or stored)
     quantization = _quantization(table.table(4))
