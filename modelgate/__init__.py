@@ -4,8 +4,8 @@
 """
 
 from modelgate.api import check, inspect
-from modelgate.errors import ModelgateError
-from modelgate.version import VERSION
+from modelgate.core.errors import ModelgateError
+from modelgate.core.version import VERSION
 
 __all__ = ["ModelgateError", "check", "inspect"]
 __version__ = VERSION

@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, SupportsIndex
 
-from modelgate.errors import ModelgateError
+from modelgate.core.errors import ModelgateError
 
 if TYPE_CHECKING:
-    from modelgate.results.check import CheckResult
-    from modelgate.results.inspect import InspectResult
+    from modelgate.core.results.check import CheckResult
+    from modelgate.core.results.inspect import InspectResult
 
 Path = str | os.PathLike[str]
 
@@ -25,11 +25,11 @@ def inspect(
 ) -> InspectResult:
     """What is in a model, as `modelgate inspect --format json` gives it. Raises ModelgateError if it cannot be read."""
     from modelgate import inspection, loading
-    from modelgate.files.disk import DiskTree
-    from modelgate.files.tree import normalize
+    from modelgate.sources.paths import normalize
+    from modelgate.sources.stack import Stack
 
     options = loading.read_options(tags, signature, checkpoint)
-    return inspection.inspect(loading.load(DiskTree(), normalize(path), options, _shapes(input_shapes)))
+    return inspection.inspect(loading.load(Stack(), normalize(path), options, _shapes(input_shapes)))
 
 
 def check(
@@ -53,8 +53,8 @@ def check(
     check, raises ModelgateError.
     """
     from modelgate import gate, loading
-    from modelgate.files.tree import normalize
     from modelgate.request import Request
+    from modelgate.sources.paths import normalize
 
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     options = loading.read_options(tags, signature, checkpoint)

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from modelgate import readers
-from modelgate.errors import MissingFileError, ReadError
-from modelgate.files.tree import Tree, ancestors, join, parent, relative, suffix
-from modelgate.model import ReadOptions
+from modelgate.core.errors import MissingFileError, ReadError
+from modelgate.core.model import ReadOptions
+from modelgate.sources.paths import ancestors, join, parent, relative, suffix
+from modelgate.sources.tree import Tree
 
 # What commits mostly touch, and exporters never write weights to.
 _NEVER_DATA = re.compile(r"\.(c|cc|cfg|cpp|css|go|h|html|ini|ipynb|java|js|json|kt|lock|md|py|rs|rst|sh|toml|ts|ya?ml)")

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from modelgate.analysis.metrics import Analysis
 from modelgate.config.settings import RuleSetting, Settings
-from modelgate.options import globs
-from modelgate.results.check import Budget, Finding, Location, Skipped
-from modelgate.rules.rule import NotApplicableError, Problem, Target
+from modelgate.core.errors import Location, NotApplicableError
+from modelgate.core.options import globs
+from modelgate.core.results.check import Budget, Finding, Skipped
+from modelgate.rules.rule import Problem, Target
 
 if TYPE_CHECKING:
     from modelgate.analysis.comparison import Comparison

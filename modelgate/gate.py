@@ -6,21 +6,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from modelgate import loading, progress, readers
+from modelgate import loading, readers
 from modelgate.analysis import records
 from modelgate.analysis.metrics import Analysis
 from modelgate.config.finder import Configs
 from modelgate.config.settings import Settings
-from modelgate.errors import ConfigError, LfsPointerError, ModelgateError, NotAModelError, ReadError
+from modelgate.core import progress
+from modelgate.core.errors import ConfigError, Location, ModelgateError, NotAModelError, PointerError, ReadError
+from modelgate.core.results.check import CheckResult, Finding, ModelResult
 from modelgate.evaluation import Evaluation
-from modelgate.files.disk import DiskTree
-from modelgate.files.lfs import LfsTree
-from modelgate.files.tree import normalize
 from modelgate.loading import GivenShapes
 from modelgate.request import Request
-from modelgate.results.check import CheckResult, Finding, Location, ModelResult
 from modelgate.rules import catalogue
 from modelgate.selection import Selection
+from modelgate.sources.paths import normalize
+from modelgate.sources.stack import Stack
 
 if TYPE_CHECKING:
     from modelgate.base.baseline import Recorder
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 def select(paths: Iterable[str], request: Request) -> Selection:
-    tree = DiskTree()
+    tree = Stack()
     selection = Selection(tree, Configs(tree, request.config))
     for path in paths:
         if not path:
@@ -115,7 +115,7 @@ class Gate:
         if review:
             self._results |= review.removed({*self._results, *errors, *self._claimed}, self._passed_over)
         if errors and not self._results and all(isinstance(error, ConfigError) for error in errors.values()):
-            raise ConfigError(*(message for error in errors.values() for message in error.args))
+            raise ConfigError.joined(error for error in errors.values() if isinstance(error, ConfigError))
         if not errors:
             self._warn_of_stale_ignores()
         results = self._results | {path: ModelResult(path, None, "error", str(error)) for path, error in errors.items()}
@@ -169,7 +169,7 @@ class Gate:
         try:
             return analyse(self._selection, path, settings, self._request._replace(fetch=False))
         except ReadError as error:
-            if not (isinstance(error, LfsPointerError) or (must_read and isinstance(error.__cause__, LfsPointerError))):
+            if not (isinstance(error, PointerError) or (must_read and isinstance(error.__cause__, PointerError))):
                 raise
             if self._review and not self._recorder and (skipped := self._review.skip_pointer(path, settings)):
                 self._results[path] = skipped
@@ -197,7 +197,7 @@ class Gate:
 
 def analyse(selection: Selection, path: str, settings: Settings, request: Request) -> Analysis:
     """The model as its settings say to read it. The command line wins over them."""
-    model = readers.read(LfsTree(selection.tree, request.fetch), path, request.options(settings))
+    model = readers.read(selection.tree.fetching(request.fetch), path, request.options(settings))
     asked = request.input_shapes
     if len(selection.models) > 1 or request.in_hook:
         asked = GivenShapes(asked).of(model)

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from modelgate import discovery, readers
 from modelgate.config.config import Config
 from modelgate.config.finder import NAMES, Configs
-from modelgate.errors import ReadError
-from modelgate.files import git
-from modelgate.files.disk import DiskTree
-from modelgate.files.tree import normalize, parent, suffix
+from modelgate.core.errors import ReadError
+from modelgate.core.results.check import CheckResult
 from modelgate.gate import Gate
 from modelgate.request import Request
-from modelgate.results.check import CheckResult
 from modelgate.selection import Selection
+from modelgate.sources import git
+from modelgate.sources.paths import normalize, parent, suffix
+from modelgate.sources.stack import Stack
 
 _PACK_SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -34,7 +34,7 @@ def check(files: Sequence[str], request: Request) -> CheckResult:
 
 
 def _select(files: Sequence[str], deleted: list[str], config: str | None) -> Selection:
-    tree = DiskTree()
+    tree = Stack()
     selection = Selection(tree, Configs(tree, config), generated_may_be_absent=True)
     touched = list(dict.fromkeys([*map(normalize, files), *deleted]))
     for folder in _reconfigured_folders(selection, touched):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.records import incomplete, metrics, ports
-from modelgate.results.inspect import InspectResult, SignatureInfo, WeightInfo
-from modelgate.results.metrics import ReadOnly
+from modelgate.core.results.inspect import InspectResult, SignatureInfo, WeightInfo
+from modelgate.core.results.metrics import ReadOnly
 
 
 def inspect(analysis: Analysis) -> InspectResult:

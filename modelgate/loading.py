@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from modelgate import discovery, display, readers
+from modelgate import discovery, readers
 from modelgate.analysis.metrics import Analysis, InputShapes
-from modelgate.errors import ModelgateError, NotAModelError, ReadError
-from modelgate.files.tree import Tree, join, normalize
-from modelgate.model import Model, ReadOptions
+from modelgate.core import display
+from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
+from modelgate.core.model import Model, ReadOptions
+from modelgate.sources.paths import join, normalize
+from modelgate.sources.tree import Tree
 
 
 def read_options(

@@ -6,12 +6,12 @@ from modelgate import discovery
 from modelgate.config import config, packs, settings
 from modelgate.config.finder import Configs
 from modelgate.config.settings import RuleSetting
-from modelgate.errors import ModelgateError
-from modelgate.files.disk import DiskTree
-from modelgate.options.units import nearest
-from modelgate.results.rules import OptionInfo, PackInfo, RuleInfo, RulesResult
+from modelgate.core.errors import ModelgateError
+from modelgate.core.options.units import nearest
+from modelgate.core.results.rules import OptionInfo, PackInfo, RuleInfo, RulesResult
 from modelgate.rules import catalogue
 from modelgate.rules.rule import Rule
+from modelgate.sources.stack import Stack
 
 
 def describe(name: str | None = None) -> RulesResult:
@@ -19,7 +19,7 @@ def describe(name: str | None = None) -> RulesResult:
     known = [*catalogue(), *packs.names()]
     if name is not None and name not in known:
         raise ModelgateError(f"there is no rule or pack `{name}`.{nearest(name, known)} `modelgate rules` lists them.")
-    on = settings.for_model(config.default(DiskTree()), ".").rules
+    on = settings.for_model(config.default(Stack()), ".").rules
     rules = tuple(_info(rule, on.get(key)) for key, rule in catalogue().items() if name in (None, key))
     chosen = [each for each in packs.names() if name in (None, each)]
     return RulesResult(
@@ -28,7 +28,7 @@ def describe(name: str | None = None) -> RulesResult:
 
 
 def applying_to(path: str, config_path: str | None, name: str | None) -> RulesResult:
-    tree = DiskTree()
+    tree = Stack()
     main = discovery.main_path(tree, path)
     found = Configs(tree, config_path).for_path(main)
     if tree.kind(main) is None and not found.entries_for(main):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from modelgate.analysis.metrics import InputShapes
 from modelgate.config.settings import Settings
-from modelgate.model import ReadOptions
+from modelgate.core.model import ReadOptions
 
 
 class Request(NamedTuple):

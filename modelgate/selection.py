@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from modelgate import discovery, display, readers
+from modelgate import discovery, readers
 from modelgate.config.config import Config, Entry
 from modelgate.config.finder import NAMES, Configs
 from modelgate.config.patterns import PathPattern
-from modelgate.errors import ConfigError, ModelgateError
-from modelgate.files import walk
-from modelgate.files.tree import Tree, ancestors, join, normalize, parent, relative
+from modelgate.core import display
+from modelgate.core.errors import ConfigError, ModelgateError
+from modelgate.sources.paths import ancestors, join, normalize, parent, relative
+from modelgate.sources.stack import Stack
 
 
 class Selection:
-    def __init__(self, tree: Tree, configs: Configs, *, generated_may_be_absent: bool = False) -> None:
+    def __init__(self, tree: Stack, configs: Configs, *, generated_may_be_absent: bool = False) -> None:
         self.tree, self.configs = tree, configs
         self._generated_may_be_absent = generated_may_be_absent
         # By main path: whether the user or the config named it, so that it must read.
@@ -43,7 +43,7 @@ class Selection:
 
     def add_folder(self, folder: str) -> None:
         self.folders.append(folder)
-        files = list(walk.unignored_files(folder))
+        files = list(self.tree.search(folder))
         nested = [normalize(path) for path in files if posixpath.basename(path) in NAMES and parent(path) != folder]
         for place in (folder, *(() if self.configs.override else nested)):
             with self.guard(place):
@@ -96,9 +96,9 @@ class Selection:
         self.models.pop(path, None)
         if isinstance(error, ConfigError):
             # Under the file to edit, with its other mistakes.
-            path = re.split(r"(?::\d+)?: ", error.args[0])[0]
+            path = error.mistakes[0].location.file
             if isinstance(known := self.errors.get(path), ConfigError):
-                self.errors[path] = ConfigError(*dict.fromkeys((*known.args, *error.args)))
+                self.errors[path] = ConfigError.joined((known, error))
         self.errors.setdefault(path, error)
 
     def _verify_reach(self, config: Config, pattern: PathPattern, matches: list[str]) -> None:
@@ -108,7 +108,7 @@ class Selection:
         if other != config.path and set(strays) == set(matches):
             where = f"follow {other}. Move the entry there" if other else "lie outside its folder. Put a config there"
             problem = f"applies to nothing: its models {where}, or pass `--config {config.path}`"
-            raise ConfigError(f"{pattern.location}: the path {pattern.text} {problem}.")
+            raise ConfigError(pattern.location, f"the path {pattern.text} {problem}.")
         if strays := [main for main in strays if not config.excludes(main)]:
             what = f"the path {pattern.text} does not apply to what follows another config"
             self.notes.append(f"{pattern.location}: {what}: {display.listing(strays)}")
@@ -144,7 +144,7 @@ class Selection:
             yield from ((main, True) for main in discovery.main_paths(tree, base) if tree.kind(main))
             return
         # One level further down lie the files of a SavedModel that it matches.
-        for path in walk.all_files(base, pattern.depth and pattern.depth + 1):
+        for path in tree.walk(base, pattern.depth and pattern.depth + 1):
             main = discovery.found_model(tree, path)
             if pattern.names(path):
                 yield main or path, True

@@ -8,20 +8,21 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 
-from modelgate import display, gate
+from modelgate import gate
 from modelgate.analysis.metrics import METRICS, Analysis
 from modelgate.config import config, packs, settings
 from modelgate.config.patterns import spelt
 from modelgate.config.schema import FORMAT_VERSION
-from modelgate.errors import ModelgateError, NotAModelError
+from modelgate.core import display
+from modelgate.core.errors import ModelgateError, NotAModelError
+from modelgate.core.model import Port
+from modelgate.core.options.document import quoted
+from modelgate.core.results.check import Finding
 from modelgate.evaluation import Evaluation
-from modelgate.files.tree import relative
 from modelgate.loading import GivenShapes
-from modelgate.model import Port
-from modelgate.options.document import quoted
 from modelgate.request import Request
-from modelgate.results.check import Finding
 from modelgate.selection import Selection
+from modelgate.sources.paths import relative
 
 _BUDGETED = ("file_bytes", "params", "weight_bytes", "macs", "peak_activation_bytes")
 _UNITS = {"bytes": (" B", " KB", " MB", " GB", " TB"), "count": ("", "k", "M", "G", "T")}

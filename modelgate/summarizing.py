@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 
-from modelgate import display, runtimes
+from modelgate import runtimes
 from modelgate.analysis.activation_sites import find_sites
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.weight_kinds import uses_by_weight
-from modelgate.model import Weight
-from modelgate.results.summarize import SummarizeResult
+from modelgate.core import display
+from modelgate.core.model import Weight
+from modelgate.core.results.summarize import SummarizeResult
 from modelgate.runtimes.job import Observation
 
 COLLECTIONS = ("all", "variables", "kernels", "biases", "activations")

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from modelgate import loading
-from modelgate.files.disk import DiskTree
-from modelgate.files.tree import normalize
-from modelgate.model import ReadOptions
+from modelgate.core.model import ReadOptions
+from modelgate.sources.paths import normalize
+from modelgate.sources.stack import Stack
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests/fixtures"
@@ -30,7 +30,7 @@ class Run(NamedTuple):
 
 
 def analyse(path, input_shapes=None, **options):
-    return loading.load(DiskTree(), normalize(path), ReadOptions(**options), input_shapes)
+    return loading.load(Stack(), normalize(path), ReadOptions(**options), input_shapes)
 
 
 def read(path, **options):

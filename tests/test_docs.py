@@ -10,7 +10,7 @@ import textwrap
 import pytest
 
 from modelgate.config.validation import validate
-from modelgate.options import document
+from modelgate.core.options import document
 from tests.support import FIXTURES, ROOT, git
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

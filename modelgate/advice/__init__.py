@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from modelgate.advice import accelerators, expensive, operations, size
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.results.advise import Advice, AdviseResult
 from modelgate.profiling.profile import Subject
-from modelgate.results.advise import Advice, AdviseResult
-from modelgate.rules.rule import NotApplicableError
 
 CHECKERS = {
     size.NAME: size.advise,

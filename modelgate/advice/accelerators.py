@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from modelgate import display
+from modelgate.core import display
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.results.advise import Advice, Part
 from modelgate.profiling.profile import Subject
 from modelgate.profiling.records import Record
-from modelgate.results.advise import Advice, Part
-from modelgate.rules.rule import NotApplicableError
 
 NAME = "accelerator-utilization"
 _LOW = 0.5

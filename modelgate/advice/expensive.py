@@ -6,12 +6,12 @@ import heapq
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.results.advise import Advice, Part
 from modelgate.profiling import views
 from modelgate.profiling.nodes import unknown
 from modelgate.profiling.profile import Subject, has_stacks
 from modelgate.profiling.views import Branch
-from modelgate.results.advise import Advice, Part
-from modelgate.rules.rule import NotApplicableError
 
 NAME = "expensive-operations"
 _TOP = 3

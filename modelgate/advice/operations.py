@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from modelgate import display
 from modelgate.analysis import operators
-from modelgate.model import Dialect
+from modelgate.core import display
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.model import Dialect
+from modelgate.core.results.advise import Advice
 from modelgate.profiling.nodes import Node
 from modelgate.profiling.profile import Subject
-from modelgate.results.advise import Advice
-from modelgate.rules.rule import NotApplicableError
 
 NAME = "operations"
 _BATCH_NORM_SCOPE = re.compile(r"batch_?norm", re.IGNORECASE)

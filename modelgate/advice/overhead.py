@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from modelgate import display
-from modelgate.files.tree import join
-from modelgate.model import Model
-from modelgate.results.advise import Advice, Part
+from modelgate.core import display
+from modelgate.core.model import Model
+from modelgate.core.results.advise import Advice, Part
+from modelgate.sources.paths import join
 
 _WORTH_A_LOOK = 0.1
 # TFLite stores each scale as a float32 and each zero point as an int64.

@@ -5,13 +5,13 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
 
-from modelgate import display, dtypes
 from modelgate.advice import overhead
 from modelgate.analysis import scopes, value_scan, waste
 from modelgate.analysis.metrics import Analysis
-from modelgate.model import Model, Weight
+from modelgate.core import display, dtypes
+from modelgate.core.model import Model, Weight
+from modelgate.core.results.advise import Advice, Part
 from modelgate.profiling.profile import Subject
-from modelgate.results.advise import Advice, Part
 
 NAME = "size"
 _PARTS = 3

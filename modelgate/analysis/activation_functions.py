@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from modelgate.analysis.wiring import given
-from modelgate.model import Dialect, Graph, Op, Tensor, TensorKey
+from modelgate.core.model import Dialect, Graph, Op, Tensor, TensorKey
 
 # Those that have a share of zeros.
 RECTIFIERS = ("relu", "relu6", "softplus")

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from modelgate import dtypes, limits
 from modelgate.analysis import wiring
 from modelgate.analysis.activation_functions import Activation, Scalar, activation_of
 from modelgate.analysis.usage import needed_tensors
-from modelgate.model import Graph, Model, Op, Port, TensorKey
+from modelgate.core import dtypes, limits
+from modelgate.core.model import Graph, Model, Op, Port, TensorKey
 
 _CALL_NAME = re.compile(r"(^|/)(Stateful)?PartitionedCall(_\d+)?$")
 _COMPILED = ("XlaCallModule", "TRTEngineOp", "com.microsoft::EPContext", "edgetpu-custom-op", "DISPATCH_OP")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from modelgate import display
 from modelgate.analysis import cost, memory, scopes, shapes
 from modelgate.analysis.metrics import Analysis, Figure
 from modelgate.analysis.shapes.facts import ALLOW
-from modelgate.model import Op, Port
+from modelgate.core import display
+from modelgate.core.model import Op, Port
 
 
 def op_output_elements(analysis: Analysis) -> Figure:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from modelgate import display
 from modelgate.analysis.values import Array, UndecodableError, stored_chunks, unpack
 from modelgate.analysis.weight_scales import Numbers, Scaling
-from modelgate.model import Weight
+from modelgate.core import display
+from modelgate.core.model import Weight
 
 _PIECE = 2**16
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from modelgate.results.summarize import Histogram
+from modelgate.core.results.summarize import Histogram
 
 MOST_BINS = 64
 # Each step of the work on a block this long stays in the processor's cache.

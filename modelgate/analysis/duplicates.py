@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelgate import dtypes
 from modelgate.analysis.values import CHUNK_BYTES, Array
-from modelgate.model import Weight
+from modelgate.core import dtypes
+from modelgate.core.model import Weight
 
 _HEAD_BYTES = 64
 # Bounds the memory of a transpose's fingerprint.

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
-from modelgate import display, dtypes
 from modelgate.analysis import operators, shapes
 from modelgate.analysis.shapes import Frame, Shapes, Step
 from modelgate.analysis.shapes.control import ENTERS
 from modelgate.analysis.shapes.facts import ALLOW, UNKNOWN
-from modelgate.model import Graph, Op, TensorKey
+from modelgate.core import display, dtypes
+from modelgate.core.model import Graph, Op, TensorKey
 
 if TYPE_CHECKING:
     from modelgate.analysis.metrics import Analysis

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from modelgate.model import Model, Port, Weight
+from modelgate.core.model import Model, Port, Weight
 
 T = TypeVar("T")
 InputShapes = Mapping[str, tuple[int, ...]]

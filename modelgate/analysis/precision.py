@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from modelgate.analysis import wiring
-from modelgate.dtypes import is_float, is_integer
-from modelgate.model import Graph, Model, Op, Tensor, TensorKey
+from modelgate.core.dtypes import is_float, is_integer
+from modelgate.core.model import Graph, Model, Op, Tensor, TensorKey
 
 # Conversions, control flow, what only relabels a tensor, and the box decoding that ends every quantized detector.
 _TFLITE_NO_COMPUTE = frozenset(

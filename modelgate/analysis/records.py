@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.metrics import Figure
-from modelgate.model import Port
-from modelgate.results.metrics import Metrics, ReadOnly
+from modelgate.core.model import Port
+from modelgate.core.results.metrics import Metrics, ReadOnly
 
 if TYPE_CHECKING:
-    from modelgate.results.inspect import PortInfo
+    from modelgate.core.results.inspect import PortInfo
 
 
 def metrics(figures: Mapping[str, Figure]) -> Metrics:
@@ -23,6 +23,6 @@ def incomplete(figures: Mapping[str, Figure]) -> Mapping[str, str]:
 
 def ports(found: Iterable[Port] | None) -> tuple[PortInfo, ...]:
     # A check with no base lists no ports, and defining the types of `inspect` takes time.
-    from modelgate.results.inspect import PortInfo
+    from modelgate.core.results.inspect import PortInfo
 
     return tuple(PortInfo(p.name, p.key, p.dtype, p.shape, p.scale, p.zero_point) for p in found or ())

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from modelgate import limits
-from modelgate.model import Op
+from modelgate.core import limits
+from modelgate.core.model import Op
 
 T = TypeVar("T")
 Path = tuple[str, ...]

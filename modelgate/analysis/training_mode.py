@@ -8,7 +8,7 @@ from itertools import islice
 from modelgate.analysis import wiring
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.usage import called_graphs
-from modelgate.model import Graph, Model, Op, TensorKey
+from modelgate.core.model import Graph, Model, Op, TensorKey
 
 _ARITHMETIC = frozenset("Add AddV2 Sub Mul Cast Identity ADD MUL CAST".split())
 _THRESHOLDS = frozenset("GreaterEqual Floor GREATER_EQUAL FLOOR".split())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from modelgate.analysis import wiring
 from modelgate.analysis.metrics import Analysis
-from modelgate.model import Graph, Model, Op, TensorKey
+from modelgate.core.model import Graph, Model, Op, TensorKey
 
 READS = frozenset({"Identity", "ReadVariableOp", "DisableCopyOnRead"})
 UPKEEP = frozenset("Assign AssignVariableOp VarIsInitializedOp IsVariableInitialized Save SaveV2 SaveSlices".split())

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from modelgate import progress
 from modelgate.analysis.values import Array, UndecodableError, load, stored_chunks
-from modelgate.model import TensorAttribute, Values, Weight
+from modelgate.core import progress
+from modelgate.core.model import TensorAttribute, Values, Weight
 
 # Small enough to stay in the processor's cache from the read to the last accumulator.
 _CHUNK_BYTES = 2**19

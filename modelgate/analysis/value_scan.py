@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from modelgate import display, dtypes
 from modelgate.analysis.metrics import Analysis
-from modelgate.model import Weight
+from modelgate.core import display, dtypes
+from modelgate.core.model import Weight
 
 if TYPE_CHECKING:
     from modelgate.analysis.duplicates import Copies

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from modelgate import dtypes
-from modelgate.model import TensorAttribute, Values, Weight
+from modelgate.core import dtypes
+from modelgate.core.model import TensorAttribute, Values, Weight
 
 Array = NDArray[Any]
 CHUNK_BYTES = 4 * 2**20

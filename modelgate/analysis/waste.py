@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from modelgate import dtypes
 from modelgate.analysis import wiring
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.usage import READS, UPKEEP, needed_by_graph, needed_tensors, signature_outputs
-from modelgate.model import Graph, Model, Role, TensorKey, Weight
+from modelgate.core import dtypes
+from modelgate.core.model import Graph, Model, Role, TensorKey, Weight
 
 _LONGEST_SHAPE = 8
 _TITLES: dict[Role, str] = {"optimizer": "optimizer state", "average": "moving averages (EMA)"}

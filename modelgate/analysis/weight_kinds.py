@@ -9,8 +9,8 @@ from typing import NamedTuple
 from modelgate.analysis import operators, wiring
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.weight_names import Use, users_by_weight
-from modelgate.model import Graph, Model, Op, TensorKey, Weight
-from modelgate.results.summarize import SummaryKind
+from modelgate.core.model import Graph, Model, Op, TensorKey, Weight
+from modelgate.core.results.summarize import SummaryKind
 
 _ADDS = ("Add", "AddV2", "ADD", "STABLEHLO_ADD", "com.microsoft::QLinearAdd")
 _REARRANGES = frozenset(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from modelgate.analysis.metrics import Analysis
-from modelgate.model import Graph, Model, Op, TensorKey, Weight
+from modelgate.core.model import Graph, Model, Op, TensorKey, Weight
 
 # An operator, and the input that a weight arrives as.
 Use = tuple[Graph, Op, TensorKey]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from modelgate import dtypes
 from modelgate.analysis import wiring
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.values import UndecodableError, load
 from modelgate.analysis.weight_names import Use, users_by_weight
-from modelgate.model import Graph, Model, Op, TensorKey, Weight
+from modelgate.core import dtypes
+from modelgate.core.model import Graph, Model, Op, TensorKey, Weight
 
 Numbers = Weight | Sequence[float]
 

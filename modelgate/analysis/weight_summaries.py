@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelgate import display, dtypes
 from modelgate.analysis import value_pass
 from modelgate.analysis.dequantize import Dequantizer
 from modelgate.analysis.distribution import Distribution
@@ -15,8 +14,9 @@ from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.values import Array, UndecodableError
 from modelgate.analysis.weight_kinds import WeightUse, uses_by_weight
 from modelgate.analysis.weight_scales import Scaling, scalings
-from modelgate.model import Weight
-from modelgate.results.summarize import Summary, Unobserved
+from modelgate.core import display, dtypes
+from modelgate.core.model import Weight
+from modelgate.core.results.summarize import Summary, Unobserved
 
 
 class WeightSummaries(NamedTuple):

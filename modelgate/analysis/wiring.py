@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
-from modelgate import limits
-from modelgate.model import Graph, Model, Op, TensorKey
+from modelgate.core import limits
+from modelgate.core.model import Graph, Model, Op, TensorKey
 
 T = TypeVar("T", bound=Hashable)
 _PLAIN_CALLS = ("PartitionedCall", "StatefulPartitionedCall")

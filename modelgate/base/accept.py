@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from modelgate.config.config import Config
 from modelgate.config.patterns import spelt
-from modelgate.files.tree import relative
-from modelgate.results.check import Finding, ModelResult
+from modelgate.core.results.check import Finding, ModelResult
 from modelgate.rules import catalogue
+from modelgate.sources.paths import relative
 
 REMOVED = "removed"
 _SHORT = len("sha256:") + 12

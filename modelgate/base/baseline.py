@@ -10,21 +10,22 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-from modelgate import display, saved
+from modelgate import saved
 from modelgate.analysis.comparison.capture import capture
 from modelgate.analysis.comparison.snapshot import Snapshot
 from modelgate.analysis.metrics import Analysis
 from modelgate.base.source import named_files
 from modelgate.config.settings import Settings
-from modelgate.errors import ModelgateError, ReadError
-from modelgate.files import atomic, content, git
-from modelgate.files.disk import DiskTree
-from modelgate.files.lfs import LfsTree
-from modelgate.files.tree import Tree, normalize
-from modelgate.model import Model
-from modelgate.results.base import plain
-from modelgate.results.check import CheckResult
+from modelgate.core import display
+from modelgate.core.errors import ModelgateError, ReadError
+from modelgate.core.model import Model
+from modelgate.core.results.base import plain
+from modelgate.core.results.check import CheckResult
 from modelgate.saved.decoding import MismatchError, decode
+from modelgate.sources import atomic, content, git
+from modelgate.sources.paths import normalize
+from modelgate.sources.stack import Stack
+from modelgate.sources.tree import Tree
 
 KIND, VERSION = "baseline", 1
 _REMEDY = "Write it with `modelgate check --save-baseline FILE`."
@@ -141,7 +142,7 @@ def _stated(record: Any) -> dict[str, Any]:
 
 def _load(path: str) -> tuple[Snapshot, ...]:
     try:
-        file = LfsTree(DiskTree()).file(path)
+        file = Stack().file(path)
         if file.size > saved.MOST_BYTES:
             limit = f"{saved.MOST_BYTES // 2**20} MiB"
             raise ModelgateError(f"{path}: a baseline may take {limit}, and this has {file.size:,} bytes. {_REMEDY}")

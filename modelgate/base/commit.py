@@ -16,15 +16,15 @@ from modelgate.config import settings as config_settings
 from modelgate.config.config import Config
 from modelgate.config.finder import Configs
 from modelgate.config.settings import Settings
-from modelgate.errors import ConfigError, LfsPointerError, ReadError
-from modelgate.files import content
-from modelgate.files.lfs import LfsTree
-from modelgate.files.revision import GitTree
-from modelgate.files.tree import join, parent, relative, suffix
-from modelgate.model import Model, ReadOptions
+from modelgate.core.errors import ConfigError, PointerError, ReadError
+from modelgate.core.model import Model, ReadOptions
+from modelgate.core.results.metrics import Metrics
 from modelgate.request import Request
-from modelgate.results.metrics import Metrics
 from modelgate.selection import Selection
+from modelgate.sources import content
+from modelgate.sources.paths import join, parent, relative, suffix
+from modelgate.sources.revision import GitTree
+from modelgate.sources.stack import Stack
 
 _DATA_SUFFIXES = (".bin", ".data", ".onnx_data", ".weights")
 
@@ -83,7 +83,7 @@ class CommitBase:
     def outline(self, old: str, fetch: bool, measure: bool = False) -> Snapshot:
         try:
             analysis = self._read(old, self._former_settings(old), fetch)
-        except LfsPointerError as error:
+        except PointerError as error:
             return self._of_pointer(old, (), error)
         if measure:
             capture.measure_for_show(analysis)
@@ -94,8 +94,8 @@ class CommitBase:
             analysis = self._read(old, [settings, *self._former_settings(old)], self._request.fetch)
         except ReadError as error:
             # Under a name that says nothing, a pointer is called no model. Here it is known to be one.
-            pointer = error if isinstance(error, LfsPointerError) else error.__cause__
-            if not isinstance(pointer, LfsPointerError):
+            pointer = error if isinstance(error, PointerError) else error.__cause__
+            if not isinstance(pointer, PointerError):
                 raise
             return self._of_pointer(old, self._other_files(old, model), pointer)
         return capture.capture(analysis, digests)
@@ -150,12 +150,12 @@ class CommitBase:
 
     def _read(self, old: str, preferred: list[Settings], fetch: bool) -> Analysis:
         """With today's settings if they fit it: the same change may have renamed a signature or an input."""
-        tree = LfsTree(self.tree, fetch)
+        tree = Stack(self.tree, fetch=fetch)
         for options in dict.fromkeys(self._request.options(each) for each in preferred):
             try:
                 model = readers.read(tree, old, options)
                 break
-            except LfsPointerError:
+            except PointerError:
                 raise
             except ReadError:
                 if options == ReadOptions():
@@ -177,12 +177,12 @@ class CommitBase:
             moved[join(parent(old), inside) if inside else path] = path
         return moved
 
-    def _of_pointer(self, old: str, others: Iterable[str], error: LfsPointerError) -> Snapshot:
+    def _of_pointer(self, old: str, others: Iterable[str], error: PointerError) -> Snapshot:
         others = list(others)
         files = {*named_files(self.tree, old), *filter(self.tree.is_file, others), error.path}
         size = sum(content.size(self.tree.stored(path)) for path in files)
         remedy = error.remedy if self._request.fetch else "`--fetch` downloads it."
-        missing = f"it is a Git LFS pointer whose object is not here. {remedy}"
+        missing = f"it is a {error.system} pointer whose object is not here. {remedy}"
         # The data may have had another name, which only the model itself knows.
         incomplete = {} if all(map(self.tree.is_file, others)) else {"file_bytes": missing}
         return Snapshot(old, None, Metrics({"file_bytes": size}), incomplete=incomplete, missing=missing)

@@ -14,15 +14,15 @@ from modelgate.base import loosening, moves
 from modelgate.base.commit import CommitBase
 from modelgate.base.source import Sources
 from modelgate.config.settings import Settings
-from modelgate.errors import ConfigError, NotAModelError, ReadError
+from modelgate.core.errors import ConfigError, NotAModelError, ReadError
+from modelgate.core.results.check import Change, LimitChange
+from modelgate.core.results.diff import Side
 from modelgate.evaluation import NO_BASE
-from modelgate.files import git
-from modelgate.files.revision import GitTree
-from modelgate.files.tree import relative
 from modelgate.request import Request
-from modelgate.results.check import Change, LimitChange
-from modelgate.results.diff import Side
 from modelgate.selection import Selection
+from modelgate.sources import git
+from modelgate.sources.paths import relative
+from modelgate.sources.revision import GitTree
 
 _COSMETIC = ("severity", "message")
 # The base rules need no values, so the hook reads them only while that goes unnoticed.

@@ -7,17 +7,17 @@ import posixpath
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from modelgate import display
 from modelgate.base import looser_options
 from modelgate.base.commit import CommitBase
 from modelgate.config import settings as config_settings
 from modelgate.config.config import Config
 from modelgate.config.finder import NAMES
 from modelgate.config.settings import Settings
-from modelgate.errors import ConfigError
-from modelgate.files.tree import parent, relative
-from modelgate.results.check import LimitChange
+from modelgate.core import display
+from modelgate.core.errors import ConfigError
+from modelgate.core.results.check import LimitChange
 from modelgate.selection import Selection
+from modelgate.sources.paths import parent, relative
 
 
 class Survey:
@@ -54,7 +54,7 @@ class Survey:
         try:
             before = self._base.config(old)
         except ConfigError as error:
-            note = f"the config was not compared with the base's, which cannot be read: {error.args[0]}"
+            note = f"the config was not compared with the base's, which cannot be read: {error.mistakes[0]}"
             self.notes += [] if note in self.notes else [note]
             return None
         self._before[before.path], self._now[now.path] = before, now

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from modelgate import display
 from modelgate.config.settings import RuleSetting
-from modelgate.options import globs
-from modelgate.options.document import Node
-from modelgate.options.kinds import Option
-from modelgate.results.check import LimitChange, Loosening
+from modelgate.core import display
+from modelgate.core.options import globs
+from modelgate.core.options.document import Node
+from modelgate.core.options.kinds import Option
+from modelgate.core.results.check import LimitChange, Loosening
 from modelgate.rules.max_growth import Allowance
 
 _WIDTH = 80

@@ -13,7 +13,7 @@ from modelgate.base import renames
 from modelgate.base.commit import CommitBase
 from modelgate.base.renames import Candidate
 from modelgate.base.source import Sources, named_files
-from modelgate.errors import ConfigError, ReadError
+from modelgate.core.errors import ConfigError, ReadError
 from modelgate.selection import Selection
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Se
 from functools import cached_property
 
 from modelgate.analysis.comparison.snapshot import Snapshot
-from modelgate.errors import ModelgateError
+from modelgate.core.errors import ModelgateError
 
 _ALIKE = 0.6
 

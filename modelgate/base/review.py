@@ -12,16 +12,16 @@ from modelgate.base import accept
 from modelgate.base.history import History, Standing
 from modelgate.base.source import named_size
 from modelgate.config.settings import Settings
-from modelgate.errors import ReadError
-from modelgate.files import content
-from modelgate.model import Model
-from modelgate.options import globs
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Model
+from modelgate.core.options import globs
+from modelgate.core.results.check import Change, CheckResult, ModelResult, Skipped
+from modelgate.core.results.diff import Side
+from modelgate.core.results.metrics import Metrics
 from modelgate.request import Request
-from modelgate.results.check import Change, CheckResult, ModelResult, Skipped
-from modelgate.results.diff import Side
-from modelgate.results.metrics import Metrics
 from modelgate.rules.interface_change import interface_change, removed_model
 from modelgate.selection import Selection
+from modelgate.sources import content
 
 
 class Review:

@@ -8,10 +8,11 @@ from typing import Protocol
 from modelgate import readers
 from modelgate.analysis.comparison.snapshot import Snapshot
 from modelgate.config.settings import Settings
-from modelgate.files import content
-from modelgate.files.tree import Tree, join, parent
-from modelgate.model import Model
+from modelgate.core.model import Model
 from modelgate.readers.tensorflow.layout import saved_model_members
+from modelgate.sources import content
+from modelgate.sources.paths import join, parent
+from modelgate.sources.tree import Tree
 
 
 class Source(Protocol):

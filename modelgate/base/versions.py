@@ -12,14 +12,14 @@ from modelgate.analysis.comparison import Comparison
 from modelgate.analysis.comparison.capture import capture
 from modelgate.analysis.comparison.snapshot import Snapshot
 from modelgate.analysis.metrics import InputShapes
-from modelgate.errors import ModelgateError, ReadError
-from modelgate.files import git
-from modelgate.files.disk import DiskTree
-from modelgate.files.lfs import LfsTree
-from modelgate.files.revision import GitTree
-from modelgate.files.tree import Tree, normalize
-from modelgate.model import ReadOptions
-from modelgate.results.diff import DiffResult
+from modelgate.core.errors import ModelgateError, ReadError
+from modelgate.core.model import ReadOptions
+from modelgate.core.results.diff import DiffResult
+from modelgate.sources import git
+from modelgate.sources.paths import normalize
+from modelgate.sources.revision import GitTree
+from modelgate.sources.stack import Stack
+from modelgate.sources.tree import Tree
 
 # A revision can hold colons of its own, in braces: `main@{10:30}`.
 _AT_REVISION = re.compile(r"((?:[^:{]|\{[^}]*\})+):(.*)", re.DOTALL)
@@ -29,15 +29,15 @@ def diff(old: str, new: str, options: ReadOptions, input_shapes: InputShapes, fe
     # The change may be that an input was renamed.
     shapes = loading.GivenShapes(input_shapes)
 
-    def read(tree: Tree, path: str) -> Snapshot:
-        model = loading.load(LfsTree(tree, fetch), path, options).model
+    def read(tree: Tree | None, path: str) -> Snapshot:
+        model = loading.load(Stack(tree, fetch=fetch), path, options).model
         shapes.note(model)
         return capture(loading.analyse(model, shapes.of(model)))
 
     def snapshot(name: str) -> Snapshot:
         match = _AT_REVISION.fullmatch(name)
         if match is None or os.path.lexists(name) or os.path.isabs(name) or os.path.splitdrive(name)[0]:
-            return read(DiskTree(), normalize(name))
+            return read(None, normalize(name))
         tree, path = _at_revision(name, match[1], match[2])
         with closing(tree):
             try:

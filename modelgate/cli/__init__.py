@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from modelgate.cli import output
-from modelgate.errors import ModelgateError
-from modelgate.version import VERSION
+from modelgate.core.errors import ModelgateError
+from modelgate.core.version import VERSION
 
 COULD_NOT_CHECK = 2
 _INTERRUPTED = 130

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 
 from modelgate.cli import output, reading
-from modelgate.files.tree import normalize
 from modelgate.request import Request
+from modelgate.sources.paths import normalize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,13 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from modelgate import progress, reporters
-from modelgate.display import inert
-from modelgate.errors import ConfigError, ModelgateError
-from modelgate.files.atomic import write_text
+from modelgate import reporters
+from modelgate.core import progress
+from modelgate.core.display import inert
+from modelgate.core.errors import ConfigError, ModelgateError
+from modelgate.core.results.base import Result
 from modelgate.reporters.progress import Bars
 from modelgate.reporters.terminal import TERMINAL, Terminal
-from modelgate.results.base import Result
+from modelgate.sources.atomic import write_text
 
 
 @contextmanager
@@ -65,7 +66,7 @@ def tell(message: str) -> None:
 
 
 def tell_error(error: ModelgateError) -> None:
-    for message in error.args if isinstance(error, ConfigError) else [error]:
+    for message in error.mistakes if isinstance(error, ConfigError) else [error]:
         tell(f"error: {message}")
 
 

@@ -7,9 +7,9 @@ import re
 
 from modelgate import loading
 from modelgate.analysis.metrics import Analysis, InputShapes
-from modelgate.files.disk import DiskTree
-from modelgate.files.tree import normalize
-from modelgate.model import ReadOptions
+from modelgate.core.model import ReadOptions
+from modelgate.sources.paths import normalize
+from modelgate.sources.stack import Stack
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def input_shapes(arguments: argparse.Namespace) -> InputShapes:
 
 
 def load(path: str, arguments: argparse.Namespace) -> Analysis:
-    return loading.load(DiskTree(), normalize(path), read_options(arguments), input_shapes(arguments))
+    return loading.load(Stack(), normalize(path), read_options(arguments), input_shapes(arguments))
 
 
 def _input_shape(text: str) -> tuple[str, tuple[int, ...]]:

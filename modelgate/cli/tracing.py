@@ -6,9 +6,9 @@ import argparse
 import os
 
 from modelgate.cli import reading
-from modelgate.files.disk import DiskTree
-from modelgate.files.tree import normalize
 from modelgate.profiling import profile, trace_files
+from modelgate.sources.paths import normalize
+from modelgate.sources.stack import Stack
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def load(arguments: argparse.Namespace) -> profile.Subject:
-    analysis, tree = reading.load(arguments.model, arguments), DiskTree()
+    analysis, tree = reading.load(arguments.model, arguments), Stack()
     # tfprof takes its list with commas.
     paths = [path for given in arguments.trace for path in ([given] if os.path.exists(given) else given.split(","))]
     trace = trace_files.read_traces(tree, list(map(normalize, paths)), analysis.model)

@@ -6,19 +6,19 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from modelgate import limits
 from modelgate.config import packs
 from modelgate.config.patterns import PathPattern, resolve
 from modelgate.config.schema import COMMON_OPTIONS, ENTRY_KEY, MODEL_OPTIONS, SEVERITIES
 from modelgate.config.validation import SHOWN, raise_together, validate
-from modelgate.errors import ConfigError, ReadError
-from modelgate.files.tree import Tree, parent
-from modelgate.options import document
-from modelgate.options.document import Node
-from modelgate.options.kinds import parse_options
-from modelgate.options.units import nearest
-from modelgate.results.check import Location
+from modelgate.core import limits
+from modelgate.core.errors import ConfigError, Location, ReadError
+from modelgate.core.options import document
+from modelgate.core.options.document import Node
+from modelgate.core.options.kinds import parse_options
+from modelgate.core.options.units import nearest
 from modelgate.rules import catalogue
+from modelgate.sources.paths import parent
+from modelgate.sources.tree import Tree
 
 T = TypeVar("T")
 _ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|disabled?|enabled?", re.IGNORECASE)
@@ -145,10 +145,12 @@ class _Loader:
         try:
             file = self._tree.file(path)
             if file.size > limits.CONFIG_BYTES:
-                raise ConfigError(f"{path}: at {file.size:,} bytes it is over the limit of {limits.CONFIG_BYTES:,}.")
+                raise ConfigError(
+                    Location(path, 0), f"at {file.size:,} bytes it is over the limit of {limits.CONFIG_BYTES:,}."
+                )
             root = document.parse(file.head(file.size), path)
         except ReadError as error:
-            raise ConfigError(str(error)) from error
+            raise ConfigError(Location(error.path, 0), f"{error.cause}. {error.remedy}") from error
         validate(root, pack)
         return root
 

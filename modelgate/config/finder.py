@@ -7,8 +7,9 @@ from functools import cached_property
 
 from modelgate.config import config, settings
 from modelgate.config.config import Config
-from modelgate.errors import ConfigError
-from modelgate.files.tree import Tree, ancestors, join, parent
+from modelgate.core.errors import ConfigError, Location
+from modelgate.sources.paths import ancestors, join, parent
+from modelgate.sources.tree import Tree
 
 NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
 
@@ -38,7 +39,9 @@ class Configs:
     def path_in(self, folder: str) -> str | None:
         found = [join(folder, name) for name in NAMES if self._tree.kind(join(folder, name))]
         if len(found) > 1:
-            raise ConfigError(f"{found[0]}: {found[1]} lies beside it, and only one config can apply. Merge them.")
+            raise ConfigError(
+                Location(found[0], 0), f"{found[1]} lies beside it, and only one config can apply. Merge them."
+            )
         # One above the current folder can be reached by a relative path and by an absolute one.
         return self._spellings.setdefault(os.path.abspath(found[0]), found[0]) if found else None
 

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from functools import cached_property
 
 from modelgate import discovery, readers
-from modelgate.files.tree import Tree, join, normalize, parent, suffix
-from modelgate.options.document import Node, quoted
+from modelgate.core.options.document import Node, quoted
 from modelgate.readers.tensorflow.layout import saved_model_file, saved_model_members
+from modelgate.sources.paths import join, normalize, parent, suffix
+from modelgate.sources.tree import Tree
 
 _MAGIC = re.compile(r"[*?\[]")
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from functools import cache
 
-from modelgate.options import kinds, units
-from modelgate.options.kinds import FLAG, NAME_GLOBS, TEXT, Kind, Option, Schema, list_of, map_of
+from modelgate.core.options import kinds, units
+from modelgate.core.options.kinds import FLAG, NAME_GLOBS, TEXT, Kind, Option, Schema, list_of, map_of
 from modelgate.rules import catalogue
 from modelgate.rules.rule import Rule
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from modelgate import loading
 from modelgate.analysis.metrics import InputShapes
 from modelgate.config.config import Config, Entry, RuleLine
-from modelgate.errors import ConfigError
-from modelgate.model import ReadOptions
-from modelgate.options.document import Node
-from modelgate.options.kinds import as_arguments
-from modelgate.results.check import Location, Severity
+from modelgate.core.errors import ConfigError, Location
+from modelgate.core.model import ReadOptions
+from modelgate.core.options.document import Node
+from modelgate.core.options.kinds import as_arguments
+from modelgate.core.results.check import Severity
 from modelgate.rules import catalogue
 from modelgate.rules.rule import Rule
 
@@ -89,10 +89,10 @@ def _setting(line: RuleLine, demanded: bool) -> RuleSetting:
     rule, values = catalogue()[line.name], line.values
     for option in rule.options:
         if option.required and option.name not in values:
-            raise ConfigError(f"{line.location}: {rule.name} needs `{option.name}`: {option.kind.title}.")
+            raise ConfigError(line.location, f"{rule.name} needs `{option.name}`: {option.kind.title}.")
     if rule.needs_one_of and values.keys().isdisjoint(rule.needs_one_of):
         names = ", ".join(f"`{name}`" for name in rule.needs_one_of)
-        raise ConfigError(f"{line.location}: {rule.name} needs an option: at least one of {names}.")
+        raise ConfigError(line.location, f"{rule.name} needs an option: at least one of {names}.")
     main = line.nodes.get(rule.main_option.name) if rule.main_option else None
     return RuleSetting(
         rule=rule,

@@ -7,10 +7,10 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from modelgate.config.schema import FORMAT_VERSION, schema
-from modelgate.display import shorten
-from modelgate.errors import ConfigError
-from modelgate.options.document import Node
-from modelgate.options.units import nearest
+from modelgate.core.display import shorten
+from modelgate.core.errors import ConfigError
+from modelgate.core.options.document import Node
+from modelgate.core.options.units import nearest
 from modelgate.rules import catalogue
 
 if TYPE_CHECKING:
@@ -33,9 +33,9 @@ def validate(document: Node, pack: bool) -> None:
     raise_together([node.error(message) for node, message in ordered])
 
 
-def raise_together(mistakes: list[ConfigError]) -> None:
-    if messages := list(dict.fromkeys(message for mistake in mistakes for message in mistake.args)):
-        raise ConfigError(*messages[:SHOWN])
+def raise_together(errors: list[ConfigError]) -> None:
+    if errors:
+        raise ConfigError.joined(errors, SHOWN)
 
 
 def _explain(document: Node, error: ValidationError) -> list[tuple[Node, str]]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from modelgate.errors import ModelgateError
-from modelgate.files import git
+from modelgate.core.errors import ModelgateError
 from modelgate.hosts import event as events
 from modelgate.hosts.event import Event
+from modelgate.sources import git
 
 AUTO = "auto"
 # History holds old models, so it is fetched in steps. The last is git's own number for all of it.

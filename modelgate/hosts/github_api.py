@@ -10,9 +10,9 @@ from typing import Any
 
 import httpx
 
-from modelgate.display import shorten
-from modelgate.errors import ModelgateError
-from modelgate.version import VERSION
+from modelgate.core.display import shorten
+from modelgate.core.errors import ModelgateError
+from modelgate.core.version import VERSION
 
 ATTEMPTS = 4
 _LONGEST_WAIT = 300

@@ -6,7 +6,7 @@ import json
 import os
 from typing import Any
 
-from modelgate.errors import ModelgateError
+from modelgate.core.errors import ModelgateError
 
 
 def current() -> Any:

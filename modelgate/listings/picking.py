@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from modelgate import display
-from modelgate.errors import ModelgateError
-from modelgate.options import globs
+from modelgate.core import display
+from modelgate.core.errors import ModelgateError
+from modelgate.core.options import globs
 
 # For each graph and each of its tensors or operators, all that it can be called.
 Names = Sequence[Sequence[Sequence[str]]]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from modelgate import dtypes
-from modelgate.model import TensorAttribute, Weight
+from modelgate.core import dtypes
+from modelgate.core.model import TensorAttribute, Weight
 
 SHOWN = 8
 Value = int | float | str

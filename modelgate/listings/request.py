@@ -9,12 +9,12 @@ from typing import NamedTuple
 from modelgate.analysis import cost, memory, scopes, shapes
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.weight_names import names_by_weight, users_by_weight
-from modelgate.errors import ModelgateError
+from modelgate.core.errors import ModelgateError
+from modelgate.core.model import Model, Op
+from modelgate.core.options import globs
+from modelgate.core.results.inspect import InspectResult
+from modelgate.core.results.listings import OperatorCost, OpOutputs, OutputInfo, WeightTotals
 from modelgate.listings import subgraphs
-from modelgate.model import Model, Op
-from modelgate.options import globs
-from modelgate.results.inspect import InspectResult
-from modelgate.results.listings import OperatorCost, OpOutputs, OutputInfo, WeightTotals
 
 
 class Request(NamedTuple):

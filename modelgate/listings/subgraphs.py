@@ -8,13 +8,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from modelgate import display, dtypes
 from modelgate.analysis import cost, shapes, wiring
 from modelgate.analysis.metrics import Analysis
+from modelgate.core import display, dtypes
+from modelgate.core.model import Graph, Op, Tensor, TensorAttribute, TensorKey, Weight
+from modelgate.core.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
 from modelgate.listings.picking import pick
 from modelgate.listings.previews import first_values
-from modelgate.model import Graph, Op, Tensor, TensorAttribute, TensorKey, Weight
-from modelgate.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
 
 # By TFLite's name and by ONNX Runtime's.
 _FUSED_ACTIVATION = ("fused_activation_function", "activation")

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from modelgate.analysis import scopes
-from modelgate.model import Model
+from modelgate.core.model import Model
 from modelgate.profiling.nodes import Node, unknown
 from modelgate.profiling.records import Logged, Trace
 

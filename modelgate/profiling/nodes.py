@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from modelgate import display, dtypes
 from modelgate.analysis import cost, operators, scopes
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.weight_names import users_by_weight
-from modelgate.model import Graph, Model, Op, Weight
+from modelgate.core import display, dtypes
+from modelgate.core.model import Graph, Model, Op, Weight
 from modelgate.profiling.records import Frame, Record
 
 # Integer constants up to this size are shapes, axes and paddings.

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from typing import Any
 
-from modelgate.errors import ReadError
+from modelgate.core.errors import ReadError
 from modelgate.profiling.records import TIMES, Record, Trace
 
 _SUFFIX = "_kernel_time"

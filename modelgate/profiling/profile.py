@@ -6,17 +6,17 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
-from modelgate import display
 from modelgate.analysis import shapes
 from modelgate.analysis.metrics import Analysis
-from modelgate.errors import ModelgateError
+from modelgate.core import display
+from modelgate.core.errors import ModelgateError
+from modelgate.core.results.profile import ProfileResult, Row
 from modelgate.listings.previews import first_values
 from modelgate.profiling import measuring, showing, stacks, timeline, views
 from modelgate.profiling.nodes import Inventory, Node, inventory, unknown
 from modelgate.profiling.query import AMOUNTS, DETAILS, Query, matches
 from modelgate.profiling.records import MEMORY, TIMES, Logged, Trace
 from modelgate.profiling.views import Branch
-from modelgate.results.profile import ProfileResult, Row
 
 _OPTION_NAMES = {name: option for option, name in AMOUNTS.items()}
 _NEEDS_STACKS = {

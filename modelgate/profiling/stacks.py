@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from modelgate.model import Op
+from modelgate.core.model import Op
 from modelgate.profiling.records import Frame
 
 _TRACEBACK_LINE = re.compile(r'^ *File "([^"\n]*)", line (\d{1,9}), in (\S+)', re.MULTILINE)

@@ -7,8 +7,8 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from modelgate import limits
-from modelgate.errors import ReadError
+from modelgate.core import limits
+from modelgate.core.errors import ReadError
 from modelgate.profiling.records import MEMORY, TIMES, Frame, Logged, Record, Trace
 from modelgate.readers.protobuf.schema import message_class
 

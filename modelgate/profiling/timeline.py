@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from modelgate.core.results.profile import Span
 from modelgate.profiling.views import Branch
-from modelgate.results.profile import Span
 
 
 def spans(root: Branch, view: str, only_step: int | None) -> tuple[Span, ...]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from modelgate import limits
-from modelgate.errors import ReadError
-from modelgate.files.tree import Tree
-from modelgate.model import Model
+from modelgate.core import limits
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Model
 from modelgate.profiling.records import Logged, Trace
+from modelgate.sources.tree import Tree
 
 
 def read_traces(tree: Tree, paths: Sequence[str], model: Model) -> Trace:

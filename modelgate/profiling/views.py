@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from modelgate import limits
 from modelgate.analysis import scopes
+from modelgate.core import limits
 from modelgate.profiling.nodes import Node
 from modelgate.profiling.records import Frame
 

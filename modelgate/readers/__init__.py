@@ -5,11 +5,12 @@ from __future__ import annotations
 import posixpath
 import re
 
-from modelgate.errors import LfsPointerError, NotAModelError, ReadError
-from modelgate.files.tree import Tree, suffix
-from modelgate.model import Model, ReadOptions
+from modelgate.core.errors import NotAModelError, PointerError, ReadError
+from modelgate.core.model import Model, ReadOptions
 from modelgate.readers import gguf, keras, onnx, pytorch, safetensors, shards, tensorflow, tflite
 from modelgate.readers.reader import Reader
+from modelgate.sources.paths import suffix
+from modelgate.sources.tree import Tree
 
 # Formats with a magic number come first.
 READERS: tuple[Reader, ...] = (
@@ -56,7 +57,7 @@ def read(tree: Tree, path: str, options: ReadOptions) -> Model:
     try:
         file = tree.file(path)
     except ReadError as error:
-        if certain or (plausible and isinstance(error, LfsPointerError)):
+        if certain or (plausible and isinstance(error, PointerError)):
             raise
         raise NotAModelError(error.path, error.cause, error.remedy) from error
     head = file.head(_HEAD)

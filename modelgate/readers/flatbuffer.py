@@ -9,11 +9,11 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
-from modelgate import limits
-from modelgate.errors import ReadError
-from modelgate.files.pages import Pages
-from modelgate.files.tree import File
+from modelgate.core import limits
+from modelgate.core.errors import ReadError
 from modelgate.readers.reader import text
+from modelgate.sources.pages import Pages
+from modelgate.sources.tree import File
 
 _FORMATS = {code: struct.Struct("<" + code) for code in "?bBhHiIqQfd"}
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeGuard
 
-from modelgate import limits
-from modelgate.errors import ReadError
-from modelgate.files.tree import File, Tree
-from modelgate.model import Model, ReadOptions, Signature
+from modelgate.core import limits
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Model, ReadOptions, Signature
+from modelgate.sources.tree import File, Tree
 
 
 def _no_owner(tree: Tree, path: str) -> str | None:

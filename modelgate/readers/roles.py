@@ -6,7 +6,7 @@ import dataclasses
 import re
 from collections.abc import Sequence
 
-from modelgate.model import Role, Weight
+from modelgate.core.model import Role, Weight
 
 _WRAPPER = r"(?:(?:state_dict|module|state)\.)?"
 _OPTIMIZER = re.compile(

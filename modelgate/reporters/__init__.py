@@ -10,7 +10,7 @@ import json
 import re
 from pathlib import Path
 
-from modelgate.results.base import Result
+from modelgate.core.results.base import Result
 
 
 def formats(kind: str) -> list[str]:

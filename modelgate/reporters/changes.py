@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from modelgate import display
 from modelgate.analysis.metrics import METRICS
-from modelgate.results.check import ModelResult
-from modelgate.results.diff import Attribution, DiffResult, Share, Side, VersionChange
+from modelgate.core import display
+from modelgate.core.results.check import ModelResult
+from modelgate.core.results.diff import Attribution, DiffResult, Share, Side, VersionChange
 
 # What a changed model's row shows.
 HEADLINE_METRICS = ("file_bytes", "params", "macs", "peak_activation_bytes")

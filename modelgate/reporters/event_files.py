@@ -10,9 +10,9 @@ from typing import Any
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from modelgate.display import inert
-from modelgate.errors import ModelgateError
-from modelgate.results.summarize import SummarizeResult, Summary
+from modelgate.core.display import inert
+from modelgate.core.errors import ModelgateError
+from modelgate.core.results.summarize import SummarizeResult, Summary
 
 
 def write(result: SummarizeResult, folder: str) -> None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from modelgate.display import inert, shorten
+from modelgate.core.display import inert, shorten
 
 # Words and figures that mean nothing to Markdown.
 _PLAIN = re.compile(r"[^\W_]+(?:['-][^\W_]+)*|[+-]?\d+(?:[.,]\d+)*(?:%|[a-zA-Z]{0,3})|[\d?]*(?:x[\d?]+)*")

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from modelgate.display import inert
-from modelgate.progress import Advance
+from modelgate.core.display import inert
+from modelgate.core.progress import Advance
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

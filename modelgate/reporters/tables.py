@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
-from modelgate import display
 from modelgate.analysis.shapes.facts import ALLOW
+from modelgate.core import display
 from modelgate.reporters.terminal import TERMINAL, columns, paint
 
 SHORTEST_NAME = 20

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from modelgate import dtypes
-from modelgate.options import units
+from modelgate.core import dtypes
+from modelgate.core.options import units
 
 # Handles and containers, which have no precision.
 NOT_DATA = ("resource", "variant", "sequence", "map", "optional")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from modelgate import display
-from modelgate.model import Model, Op, Weight
-from modelgate.options import globs
+from modelgate.core import display
+from modelgate.core.model import Model, Op, Weight
+from modelgate.core.options import globs
 from modelgate.rules.rule import Problem
 
 _FEW = 10

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from modelgate import display
 from modelgate.analysis.activation_functions import DEAD_SHARE, RECTIFIERS, SATURATED_SHARE, short_name
 from modelgate.analysis.metrics import Analysis
-from modelgate.errors import ModelgateError
-from modelgate.options import units
-from modelgate.options.kinds import SHARE, Option, scalar
+from modelgate.core import display
+from modelgate.core.errors import ModelgateError
+from modelgate.core.options import units
+from modelgate.core.options.kinds import SHARE, Option, scalar
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 if TYPE_CHECKING:
     from modelgate.analysis.activation_sites import Site
-    from modelgate.results.summarize import Summary
+    from modelgate.core.results.summarize import Summary
     from modelgate.runtimes.job import Observation
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from modelgate import display
 from modelgate.analysis import precision
-from modelgate.options.kinds import FLAG, Option, choice
+from modelgate.core import display
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.options.kinds import FLAG, Option, choice
 from modelgate.rules._findings import a_file, per_type
-from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
+from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 _CALIBRATE = "quantize activations too, with calibration data"
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from modelgate import display
-from modelgate.model import Dim, Port, Shape
-from modelgate.options.kinds import INTEGER, NUMBER, SHAPE, TEXT, Option, list_of, record
-from modelgate.results.check import Location
-from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Rule, Target
+from modelgate.core import display
+from modelgate.core.errors import Location, NotApplicableError
+from modelgate.core.model import Dim, Port, Shape
+from modelgate.core.options.kinds import INTEGER, NUMBER, SHAPE, TEXT, Option, list_of, record
+from modelgate.rules.rule import Outcome, Problem, Rule, Target
 
 _DOCS = """Pins the model's {role}s: the exact list, in order.
 

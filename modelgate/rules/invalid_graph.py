@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from modelgate import display
 from modelgate.analysis import onnx_opsets
-from modelgate.model import Model, Op, TensorKey
+from modelgate.core import display
+from modelgate.core.model import Model, Op, TensorKey
 from modelgate.rules._findings import few, per_type
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
-from modelgate import display
 from modelgate.analysis.metrics import METRICS, Metric
-from modelgate.options import units
-from modelgate.options.document import Node
-from modelgate.options.kinds import FLAG, Kind, Option, list_of, scalar
-from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
+from modelgate.core import display
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.options import units
+from modelgate.core.options.document import Node
+from modelgate.core.options.kinds import FLAG, Kind, Option, list_of, scalar
+from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
 class Allowance(NamedTuple):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
-from modelgate import display
 from modelgate.analysis.metrics import METRICS, Metric
-from modelgate.options.kinds import AMOUNTS, FLAG, Option
-from modelgate.results.check import Budget
+from modelgate.core import display
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.options.kinds import AMOUNTS, FLAG, Option
+from modelgate.core.results.check import Budget
 from modelgate.rules._findings import a_file
-from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Rule, Target
+from modelgate.rules.rule import Outcome, Problem, Rule, Target
 
 ALLOW_INCOMPLETE = Option("allow-incomplete", FLAG, "Accept a lower bound that is within the limit.", default=False)
 _DOCS = """Limits {definition}.

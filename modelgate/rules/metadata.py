@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from modelgate import display
-from modelgate.model import Model
-from modelgate.options import globs
-from modelgate.options.kinds import NAME_GLOBS, Option
+from modelgate.core import display
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.model import Model
+from modelgate.core.options import globs
+from modelgate.core.options.kinds import NAME_GLOBS, Option
 from modelgate.rules._findings import a_file
-from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
+from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 _MARKS = ("/home/", "Users", "/root/")
 # A URL is matched first, so that its path is passed over.

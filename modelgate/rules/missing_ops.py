@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from modelgate.analysis import onnx_opsets
 from modelgate.analysis.usage import running_ops
-from modelgate.model import Model, Op
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.model import Model, Op
 from modelgate.rules._findings import per_type
-from modelgate.rules.rule import NotApplicableError, Outcome, Target, rule
+from modelgate.rules.rule import Outcome, Target, rule
 
 _CALLBACKS = ("PyFunc", "PyFuncStateless", "EagerPyFunc", "PythonOp", "PyOp")
 # Stored as custom operators, but LiteRT 2.4's default resolver has them.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from modelgate.analysis.usage import is_saver
-from modelgate.options.kinds import NAME_GLOBS, Option
+from modelgate.core.options.kinds import NAME_GLOBS, Option
 from modelgate.rules._findings import per_type, type_matches
 from modelgate.rules.rule import Outcome, Target, rule
 

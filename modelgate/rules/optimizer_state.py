@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from modelgate import display
 from modelgate.analysis import waste
+from modelgate.core import display
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from modelgate import display
 from modelgate.analysis.usage import inference_ops
 from modelgate.analysis.weight_names import users_by_weight
-from modelgate.model import Weight
-from modelgate.options import globs
-from modelgate.options.kinds import Option, list_of, scalar
+from modelgate.core import display
+from modelgate.core.model import Weight
+from modelgate.core.options import globs
+from modelgate.core.options.kinds import Option, list_of, scalar
 from modelgate.rules import _dtype_names
 from modelgate.rules._findings import described, few, subject_of
 from modelgate.rules.rule import Outcome, Problem, Target, rule

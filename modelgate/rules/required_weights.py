@@ -8,14 +8,14 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from modelgate import display
 from modelgate.analysis.weight_names import names_by_weight
-from modelgate.model import Dim, Weight
-from modelgate.options import globs
-from modelgate.options.kinds import SHAPE, TEXT, Option, list_of, record
-from modelgate.results.check import Location
+from modelgate.core import display
+from modelgate.core.errors import Location, NotApplicableError
+from modelgate.core.model import Dim, Weight
+from modelgate.core.options import globs
+from modelgate.core.options.kinds import SHAPE, TEXT, Option, list_of, record
 from modelgate.rules.interface import shape_fits
-from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
+from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
 class RequiredWeight(NamedTuple):

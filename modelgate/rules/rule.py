@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from modelgate.analysis.metrics import Analysis
-from modelgate.model import Graph, Model
-from modelgate.options.kinds import Option, Schema
-from modelgate.results.check import Budget, Location
+from modelgate.core.errors import Location, NotApplicableError
+from modelgate.core.model import Graph, Model
+from modelgate.core.options.kinds import Option, Schema
+from modelgate.core.results.check import Budget
 
 if TYPE_CHECKING:
     from modelgate.analysis.comparison import Comparison
@@ -28,10 +29,6 @@ class Problem(NamedTuple):
     unchecked: bool = False
     # The line to edit, where the rule knows better than the line of its main option.
     location: Location | None = None
-
-
-class NotApplicableError(Exception):
-    """The format cannot have what the rule looks at. Skipped, or unchecked if the model's own entry asks for it."""
 
 
 class Target(NamedTuple):

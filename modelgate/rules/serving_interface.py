@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from modelgate import display
-from modelgate.model import Model, Port, Shape
-from modelgate.options import globs
-from modelgate.options.kinds import NAME_GLOBS, Option, choice
+from modelgate.core import display
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.model import Model, Port, Shape
+from modelgate.core.options import globs
+from modelgate.core.options.kinds import NAME_GLOBS, Option, choice
 from modelgate.rules._findings import a_file, few
-from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
+from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
 def _ports(model: Model) -> tuple[Sequence[Port], Sequence[Port]]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from modelgate import display
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.training_mode import drops, uses_batch_statistics
 from modelgate.analysis.usage import running_ops
-from modelgate.model import Graph, Op
-from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
+from modelgate.core import display
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.model import Graph, Op
+from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 # Not `*BackpropInput`, which is also the transposed convolution, nor `StopGradient`, which passes its input on.
 _GRADIENTS = (

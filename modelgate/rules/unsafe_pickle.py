@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
-from modelgate import display
+from modelgate.core import display
+from modelgate.core.errors import NotApplicableError
 from modelgate.rules._findings import a_file
-from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
+from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 # What PyTorch 2.13's `torch.load(weights_only=True)` accepts.
 _PLAIN = (

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from modelgate import display
 from modelgate.analysis import usage, waste
-from modelgate.options.kinds import BYTES, Option
+from modelgate.core import display
+from modelgate.core.options.kinds import BYTES, Option
 from modelgate.rules._findings import described, few, subject_of
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 

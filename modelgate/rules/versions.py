@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from modelgate import display
-from modelgate.model import Op
-from modelgate.options.kinds import INTEGER, Option, map_of, scalar
+from modelgate.core import display
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.model import Op
+from modelgate.core.options.kinds import INTEGER, Option, map_of, scalar
 from modelgate.rules._findings import a_file, type_matches
-from modelgate.rules.rule import NotApplicableError, Outcome, Problem, Target, rule
+from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 _DOTTED = r"\d{1,9}(\.\d{1,9}){0,3}"
 _LIMIT = Option("limit", INTEGER, "The newest that passes.", required=True)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from modelgate import display
 from modelgate.analysis.weight_names import names_by_weight
-from modelgate.errors import ConfigError
-from modelgate.model import Weight
-from modelgate.options import globs
-from modelgate.options.kinds import BYTES, COUNT, FLAG, NAME_GLOBS, Option, list_of, record
-from modelgate.results.check import Budget, Location
+from modelgate.core import display
+from modelgate.core.errors import ConfigError, Location
+from modelgate.core.model import Weight
+from modelgate.core.options import globs
+from modelgate.core.options.kinds import BYTES, COUNT, FLAG, NAME_GLOBS, Option, list_of, record
+from modelgate.core.results.check import Budget
 from modelgate.rules.maximums import ALLOW_INCOMPLETE, over_limit
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
@@ -29,7 +29,7 @@ def _budget(
 ) -> WeightBudget:
     limits = {name: limit for name, limit in (("params", max_params), ("bytes", max_bytes)) if limit is not None}
     if not limits:
-        raise ConfigError(f"{location}: a budget needs `max-params` or `max-bytes`.")
+        raise ConfigError(location, "a budget needs `max-params` or `max-bytes`.")
     return WeightBudget(match, each, limits, location)
 
 

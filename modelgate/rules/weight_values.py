@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from modelgate import display
 from modelgate.analysis.value_scan import SMALLEST_COPY, Request, Scan
-from modelgate.model import Model, Weight
-from modelgate.options import units
-from modelgate.options.kinds import BYTES, Option, scalar
+from modelgate.core import display
+from modelgate.core.model import Model, Weight
+from modelgate.core.options import units
+from modelgate.core.options.kinds import BYTES, Option, scalar
 from modelgate.rules import _dtype_names
 from modelgate.rules._findings import described, few, subject_of
 from modelgate.rules.rule import Outcome, Problem, Target, rule

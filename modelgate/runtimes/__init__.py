@@ -15,12 +15,12 @@ import tempfile
 from collections.abc import Sequence
 from typing import IO
 
-from modelgate import display, progress
 from modelgate.analysis.activation_sites import Site, inputs_needed
 from modelgate.analysis.metrics import Analysis
-from modelgate.errors import ModelgateError
-from modelgate.model import Model, Port
-from modelgate.results.summarize import Unobserved
+from modelgate.core import display, progress
+from modelgate.core.errors import ModelgateError
+from modelgate.core.model import Model, Port
+from modelgate.core.results.summarize import Unobserved
 from modelgate.runtimes.job import RUNTIMES, Job, Observation, Runtime
 
 # The worker sees the modules that we see, and none from the current folder, which may be the model's.

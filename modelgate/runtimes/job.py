@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from modelgate.analysis.activation_sites import Site
-from modelgate.model import Dialect, Port, TensorKey
-from modelgate.results.summarize import Summary, Unobserved
+from modelgate.core.model import Dialect, Port, TensorKey
+from modelgate.core.results.summarize import Summary, Unobserved
 
 
 class Runtime(NamedTuple):

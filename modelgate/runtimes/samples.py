@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from modelgate import display, dtypes
-from modelgate.errors import ReadError
-from modelgate.files.disk import DiskTree
-from modelgate.model import Dim, Port
+from modelgate.core import display, dtypes
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Dim, Port
+from modelgate.sources.stack import Stack
 
 Array = NDArray[Any]
 _SAVE = "Save plain arrays with numpy.savez(FILE, input_name=array) or numpy.save."
@@ -69,7 +69,7 @@ def load(path: str, model: str, ports: Sequence[Port]) -> Batches:
 
 
 def _read(path: str) -> Mapping[str, Array]:
-    if not DiskTree().file(path).head(6).startswith((b"PK", b"\x93NUMPY")):
+    if not Stack().file(path).head(6).startswith((b"PK", b"\x93NUMPY")):
         raise ReadError(path, "this is not an .npz or .npy file", _SAVE)
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)

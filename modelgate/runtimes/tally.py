@@ -9,7 +9,7 @@ import numpy as np
 from modelgate.analysis.activation_functions import RECTIFIERS, Scale
 from modelgate.analysis.activation_sites import Site
 from modelgate.analysis.distribution import Distribution
-from modelgate.results.summarize import Summary
+from modelgate.core.results.summarize import Summary
 from modelgate.runtimes.samples import Array
 
 # A 6 that was quantized and dequantized inside the model can come back a float32 step or two short.

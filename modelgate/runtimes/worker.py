@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
-from modelgate import display
-from modelgate.errors import ModelgateError
-from modelgate.results.summarize import Unobserved
+from modelgate.core import display
+from modelgate.core.errors import ModelgateError
+from modelgate.core.results.summarize import Unobserved
 from modelgate.runtimes import samples
 from modelgate.runtimes.job import Job, Observation
 from modelgate.runtimes.samples import Array

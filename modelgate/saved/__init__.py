@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
-from modelgate.errors import ModelgateError
-from modelgate.results.base import SCHEMA_VERSION
-from modelgate.results.check import CheckResult
+from modelgate.core.errors import ModelgateError
+from modelgate.core.results.base import SCHEMA_VERSION
+from modelgate.core.results.check import CheckResult
 from modelgate.saved.decoding import MismatchError, decode
 from modelgate.saved.merging import merge
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from modelgate.display import shorten
-from modelgate.results.metrics import Metrics
+from modelgate.core.display import shorten
+from modelgate.core.results.metrics import Metrics
 from modelgate.saved.fields import alternatives, fields
 
 T = TypeVar("T")

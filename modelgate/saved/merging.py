@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from modelgate import display
-from modelgate.results.check import EXIT_CODES, CheckResult, ModelResult
+from modelgate.core import display
+from modelgate.core.results.check import EXIT_CODES, CheckResult, ModelResult
 
 # The path under which a report tells what went wrong with no one model.
 WHOLE_RUN = "."

@@ -6,11 +6,11 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal, get_args, get_origin
 
-from modelgate.results.base import SCHEMA_VERSION
-from modelgate.results.check import CheckResult
-from modelgate.results.diff import DiffResult
-from modelgate.results.inspect import InspectResult
-from modelgate.results.metrics import Metrics
+from modelgate.core.results.base import SCHEMA_VERSION
+from modelgate.core.results.check import CheckResult
+from modelgate.core.results.diff import DiffResult
+from modelgate.core.results.inspect import InspectResult
+from modelgate.core.results.metrics import Metrics
 from modelgate.saved.fields import alternatives, fields
 
 Schema = dict[str, Any]

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from modelgate import reporters, saved
 from modelgate.cli import output
-from modelgate.errors import ModelgateError
-from modelgate.files import git
-from modelgate.files.atomic import write_text
+from modelgate.core.errors import ModelgateError
+from modelgate.core.results.check import CheckResult, ModelResult
 from modelgate.hosts import github_event
 from modelgate.reporters.check import markdown
-from modelgate.results.check import CheckResult, ModelResult
 from modelgate.saved.merging import WHOLE_RUN
+from modelgate.sources import git
+from modelgate.sources.atomic import write_text
 
 FILES = {"json": "report.json", "sarif": "report.sarif", "junit": "junit.xml"}
 FLAGS = ("fetch", "strict", "comment", "upload-json", "upload-html")

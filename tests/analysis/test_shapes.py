@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 from modelgate.analysis import shapes
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.shapes import algebra, folding
-from modelgate.model import Graph, Model, Op, Tensor, Values, Weight
+from modelgate.core.model import Graph, Model, Op, Tensor, Values, Weight
 from modelgate.readers.tflite import flex
 from tests.fixtures.compute.graphs import (
     RECORDED,

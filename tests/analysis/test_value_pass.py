@@ -3,9 +3,9 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from modelgate import progress
 from modelgate.analysis.value_pass import scan
-from modelgate.model import Values, Weight
+from modelgate.core import progress
+from modelgate.core.model import Values, Weight
 from modelgate.readers.reader import bytes_in_memory
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import modelgate
-from modelgate.files.objects import Objects
+from modelgate.sources.objects import Objects
 from tests.base.repos import GROWTH, STRICT, WIDER, commit
 from tests.diff.models import network
 from tests.support import copy, git, write

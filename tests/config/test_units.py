@@ -1,6 +1,6 @@
 import pytest
 
-from modelgate.options import globs, units
+from modelgate.core.options import globs, units
 
 
 @pytest.mark.parametrize("text", ["25000", "25_000", "25,000", "25 000", "2.5e4", "25k", "25 K", "0.025M", "25000.0"])

@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from modelgate import limits
+from modelgate.core import limits
 from modelgate.readers.protobuf.wire import encode_field as field
 from modelgate.readers.protobuf.wire import encode_varint as varint
 from tests.support import write

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import modelgate
 from modelgate import discovery, readers, reporters
-from modelgate.files.disk import DiskTree
-from modelgate.files.tree import normalize
-from modelgate.model import ReadOptions
+from modelgate.core.model import ReadOptions
+from modelgate.sources.paths import normalize
+from modelgate.sources.stack import Stack
 from tests.support import FIXTURES
 
 # Every rule that needs neither options nor samples, and the figures that take shape inference.
@@ -28,7 +28,7 @@ class Victim(NamedTuple):
 
 def victims():
     """Each small file of each readable fixture."""
-    tree, root = DiskTree(), Path(normalize(FIXTURES))
+    tree, root = Stack(), Path(normalize(FIXTURES))
     mains = {discovery.found_model(tree, normalize(path)) for path in FIXTURES.rglob("*") if path.is_file()}
     for main in sorted(filter(None, mains)):
         with contextlib.suppress(modelgate.ModelgateError):

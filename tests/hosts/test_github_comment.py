@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from modelgate.results.check import LimitChange
+from modelgate.core.results.check import LimitChange
 from tests.hosts.github_server import BOT, REPOSITORY, TOKEN, serve
 from tests.reporters.reports import HOSTILE, check, finding, model, save
 from tests.support import write

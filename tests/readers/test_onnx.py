@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from modelgate.analysis import values
-from modelgate.errors import ReadError
+from modelgate.core.errors import ReadError
 from tests.support import copy, read
 
 

@@ -3,9 +3,9 @@ import zipfile
 
 import pytest
 
-from modelgate import limits
 from modelgate.analysis.values import load
-from modelgate.errors import NotAModelError, ReadError
+from modelgate.core import limits
+from modelgate.core.errors import NotAModelError, ReadError
 from tests.fixtures.weights.answers import WEIGHTS, assert_as_saved, by_name, magnitude
 from tests.support import read, write
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from modelgate.errors import NotAModelError, ReadError
+from modelgate.core.errors import NotAModelError, ReadError
 from tests.fixtures.weights.answers import WEIGHTS, assert_as_saved, by_name
 from tests.support import read, write
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from modelgate.analysis import values
-from modelgate.errors import ReadError
+from modelgate.core.errors import ReadError
 from modelgate.readers.protobuf.wire import encode_varint, varint
 from tests.support import FIXTURES, copy, read, write
 

@@ -4,7 +4,7 @@ import pytest
 from flatbuffers import flexbuffers
 
 from modelgate.analysis import values
-from modelgate.errors import ReadError
+from modelgate.core.errors import ReadError
 from tests.support import FIXTURES, read, write
 
 CORE = FIXTURES / "core"

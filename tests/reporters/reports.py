@@ -4,8 +4,9 @@ import dataclasses
 import json
 from collections.abc import Mapping
 
-from modelgate.results.check import CheckResult, Finding, Location, ModelResult
-from modelgate.results.metrics import Metrics
+from modelgate.core.errors import Location
+from modelgate.core.results.check import CheckResult, Finding, ModelResult
+from modelgate.core.results.metrics import Metrics
 from tests.support import FIXTURES, write
 
 VERSION_1 = FIXTURES / "reports/version-1.json"

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from modelgate.display import inert
+from modelgate.core.display import inert
 from modelgate.reporters.markdown_text import block, code, prose, table
 
 PIECES = [*"`|\\*_~<>&[]()!#@:$-+=./ \n\t\xa0a1", "www.", "http://", "&amp;", "<b>", "deadbeef", "GH-1", "a@b.co"]

@@ -9,7 +9,7 @@ import yaml
 
 from modelgate.config import packs
 from modelgate.config.validation import validate
-from modelgate.options import document
+from modelgate.core.options import document
 from modelgate.readers.tflite.facts import OPERATORS
 from modelgate.rules import catalogue
 from tests.rules.linting import LINTS, check, onnx_file, weights_file

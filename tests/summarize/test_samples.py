@@ -3,8 +3,8 @@ import pickle
 import numpy as np
 import pytest
 
-from modelgate.errors import ReadError
-from modelgate.model import Port
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Port
 from modelgate.runtimes import samples
 from tests.support import write
 

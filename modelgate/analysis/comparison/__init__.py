@@ -6,7 +6,7 @@ from functools import cached_property
 
 from modelgate.analysis.comparison import attribution, interface, pairing, summary
 from modelgate.analysis.comparison.snapshot import Snapshot
-from modelgate.results.diff import CountChange, DiffResult, VersionChange
+from modelgate.core.results.diff import CountChange, DiffResult, VersionChange
 
 
 class Comparison:

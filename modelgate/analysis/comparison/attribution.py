@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Literal
 
-from modelgate import display
 from modelgate.analysis import scopes
 from modelgate.analysis.comparison.pairing import Pair
 from modelgate.analysis.comparison.snapshot import Snapshot, StoredWeight
-from modelgate.results.diff import Attribution, Share, WeightChange
+from modelgate.core import display
+from modelgate.core.results.diff import Attribution, Share, WeightChange
 
 if TYPE_CHECKING:
     from modelgate.analysis.comparison import Comparison

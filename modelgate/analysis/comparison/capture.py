@@ -10,14 +10,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from modelgate import progress
 from modelgate.analysis import operators, records, scopes
 from modelgate.analysis.comparison.snapshot import OperatorUse, Snapshot, StoredWeight
 from modelgate.analysis.metrics import Analysis
 from modelgate.analysis.weight_names import users_by_weight
-from modelgate.errors import ReadError
-from modelgate.model import Graph, Model, Op, TensorAttribute, Weight
-from modelgate.results.inspect import SignatureInfo
+from modelgate.core import progress
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Graph, Model, Op, TensorAttribute, Weight
+from modelgate.core.results.inspect import SignatureInfo
 
 _CHUNK_BYTES = 4 * 2**20
 _DIGITS = 16

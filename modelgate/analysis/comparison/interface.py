@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from modelgate import display
 from modelgate.analysis.comparison.layers import match
 from modelgate.analysis.comparison.pairing import Pair
 from modelgate.analysis.comparison.snapshot import Snapshot, StoredWeight
-from modelgate.model import Shape
-from modelgate.results.diff import InterfaceChange, InterfaceChangeKind, InterfaceRole
-from modelgate.results.inspect import PortInfo
+from modelgate.core import display
+from modelgate.core.model import Shape
+from modelgate.core.results.diff import InterfaceChange, InterfaceChangeKind, InterfaceRole
+from modelgate.core.results.inspect import PortInfo
 
 
 class Difference(NamedTuple):

@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple
 
-from modelgate import dtypes
 from modelgate.analysis.comparison import layers
 from modelgate.analysis.comparison.layers import Layer
 from modelgate.analysis.comparison.snapshot import Snapshot, StoredWeight
-from modelgate.results.diff import WeightChangeKind
+from modelgate.core import dtypes
+from modelgate.core.results.diff import WeightChangeKind
 
 
 class Pair(NamedTuple):

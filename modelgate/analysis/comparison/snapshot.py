@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from modelgate.results.diff import Side
-from modelgate.results.inspect import PortInfo, SignatureInfo
-from modelgate.results.metrics import Metrics
+from modelgate.core.results.diff import Side
+from modelgate.core.results.inspect import PortInfo, SignatureInfo
+from modelgate.core.results.metrics import Metrics
 
 
 @dataclass(frozen=True)

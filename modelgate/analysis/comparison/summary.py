@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from modelgate import display
 from modelgate.analysis.comparison import attribution, layers
 from modelgate.analysis.comparison.pairing import Pair
 from modelgate.analysis.comparison.snapshot import Snapshot
+from modelgate.core import display
 
 if TYPE_CHECKING:
     from modelgate.analysis.comparison import Comparison

@@ -9,7 +9,7 @@ from modelgate.analysis import shapes
 from modelgate.analysis.cost.formulas import Amount, step_cost
 from modelgate.analysis.cost.regions import regions
 from modelgate.analysis.cost.tally import tally
-from modelgate.model import Graph, Op
+from modelgate.core.model import Graph, Op
 
 if TYPE_CHECKING:
     from modelgate.analysis.metrics import Analysis

@@ -11,7 +11,7 @@ from modelgate.analysis.operators import Operator
 from modelgate.analysis.operators.operator import each
 from modelgate.analysis.shapes import products
 from modelgate.analysis.shapes.facts import ALLOW, MALFORMED, Fact, MisfitError, Step, UnknownError
-from modelgate.model import Dialect
+from modelgate.core.model import Dialect
 
 _TRANSPOSES_DATA = ("transpose_a", "adj_x", "transA")
 # Where each attention operator takes the keys of earlier steps.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from modelgate.analysis.shapes import Step
 from modelgate.analysis.shapes.control import ENTERS, MERGES
-from modelgate.model import Graph, TensorKey
+from modelgate.core.model import Graph, TensorKey
 
 _SWITCHES, _EXITS = ("Switch", "RefSwitch"), ("Exit", "RefExit")
 

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from modelgate import display
 from modelgate.analysis import operators
 from modelgate.analysis.cost.formulas import Amount
 from modelgate.analysis.cost.regions import Region, dearer_sides
 from modelgate.analysis.shapes import Frame, Shapes, Step
 from modelgate.analysis.shapes.facts import ALLOW
+from modelgate.core import display
 
 
 class _Share(NamedTuple):

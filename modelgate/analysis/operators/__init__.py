@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from modelgate.analysis.operators import onnx, tensorflow, tflite
 from modelgate.analysis.operators.operator import Family, Operator
-from modelgate.model import Dialect, Op, TensorKey
+from modelgate.core.model import Dialect, Op, TensorKey
 
 __all__ = ["Family", "Operator", "biases", "describe", "kernels"]
 

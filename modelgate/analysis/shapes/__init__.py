@@ -11,7 +11,7 @@ from modelgate.analysis.shapes import feeds
 from modelgate.analysis.shapes.engine import Engine
 from modelgate.analysis.shapes.facts import Contradiction, Fact, Frame, Step
 from modelgate.analysis.shapes.order import needed_steps
-from modelgate.model import TensorKey
+from modelgate.core.model import TensorKey
 
 if TYPE_CHECKING:
     from modelgate.analysis.metrics import Analysis

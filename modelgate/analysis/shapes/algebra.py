@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from modelgate import display, limits
 from modelgate.analysis.shapes import folding
 from modelgate.analysis.shapes.facts import Dims, Elements, Fact, MisfitError, Size, UnknownError, count, dims
+from modelgate.core import display, limits
 
 
 def plus(*sizes: Any) -> Size:

@@ -18,7 +18,7 @@ from modelgate.analysis.shapes.facts import (
     UnknownOperatorError,
 )
 from modelgate.analysis.shapes.order import BACK_EDGES
-from modelgate.model import TensorKey
+from modelgate.core.model import TensorKey
 
 if TYPE_CHECKING:
     from modelgate.analysis.shapes.engine import Engine

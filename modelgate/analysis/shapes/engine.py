@@ -6,7 +6,6 @@ import importlib
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from modelgate import display, limits
 from modelgate.analysis import operators
 from modelgate.analysis.shapes import control, folding
 from modelgate.analysis.shapes.facts import (
@@ -27,7 +26,8 @@ from modelgate.analysis.shapes.facts import (
 from modelgate.analysis.shapes.feeds import Feeds
 from modelgate.analysis.shapes.order import running_order
 from modelgate.analysis.shapes.stored import StoredShapes
-from modelgate.model import Graph, Model, Op, Tensor, TensorKey
+from modelgate.core import display, limits
+from modelgate.core.model import Graph, Model, Op, Tensor, TensorKey
 
 _CALL_DEPTH = 64
 # Each call with new shapes is worked out anew, so calls nested to multiply need a bound.

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from modelgate import display, limits
-from modelgate.model import Graph, Op, TensorKey
+from modelgate.core import display, limits
+from modelgate.core.model import Graph, Op, TensorKey
 
 T = TypeVar("T")
 Size = int | None

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from modelgate import display
 from modelgate.analysis.shapes.facts import ALLOW, Dims, Fact
-from modelgate.model import Model, Port, Shape, TensorKey
+from modelgate.core import display
+from modelgate.core.model import Model, Port, Shape, TensorKey
 
 
 class Feeds(NamedTuple):

@@ -9,9 +9,9 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from modelgate import dtypes
 from modelgate.analysis.shapes.facts import Dims, Elements, Fact, count
-from modelgate.model import Tensor, TensorAttribute
+from modelgate.core import dtypes
+from modelgate.core.model import Tensor, TensorAttribute
 
 MOST_ELEMENTS = 1024
 # Floats matter only as scales and bounds, which are short.

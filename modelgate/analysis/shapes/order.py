@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Iterator, Sequence
 
 from modelgate.analysis.shapes.facts import Frame, Step
-from modelgate.model import Graph, Model, Op, TensorKey
+from modelgate.core.model import Graph, Model, Op, TensorKey
 
 BACK_EDGES = ("NextIteration", "RefNextIteration")
 

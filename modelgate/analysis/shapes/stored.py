@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from modelgate import display
 from modelgate.analysis.shapes.facts import ALLOW, Dims, Fact, MisfitError, Step
 from modelgate.analysis.shapes.feeds import Feeds, sizes
-from modelgate.model import Dialect, Tensor
+from modelgate.core import display
+from modelgate.core.model import Dialect, Tensor
 
 
 class StoredShapes:

@@ -16,7 +16,7 @@ from modelgate.analysis.shapes.facts import (
     like,
     listed,
 )
-from modelgate.model import Graph
+from modelgate.core.model import Graph
 
 # A lone name is TensorFlow's, but for its case and underscores.
 _AS_IN_TENSORFLOW = (

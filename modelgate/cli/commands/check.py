@@ -6,7 +6,7 @@ import argparse
 
 from modelgate import gate
 from modelgate.cli import gating, output
-from modelgate.files.tree import normalize
+from modelgate.sources.paths import normalize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,11 +13,11 @@ from contextlib import closing
 
 from modelgate import saved
 from modelgate.cli import output
-from modelgate.errors import ModelgateError
+from modelgate.core.errors import ModelgateError
+from modelgate.core.results.check import CheckResult
 from modelgate.hosts import github_event
 from modelgate.hosts.github_event import field, follows_a_fork
 from modelgate.reporters.check import markdown
-from modelgate.results.check import CheckResult
 
 _DEFAULT_KEY = "default"
 

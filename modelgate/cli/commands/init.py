@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import argparse
 
-from modelgate import display, gate, starter
+from modelgate import gate, starter
 from modelgate.cli import output, reading
 from modelgate.config.finder import NAMES, Configs
-from modelgate.errors import ModelgateError
-from modelgate.files.disk import DiskTree
-from modelgate.options import units
+from modelgate.core import display
+from modelgate.core.errors import ModelgateError
+from modelgate.core.options import units
+from modelgate.core.results.check import EXIT_CODES
 from modelgate.request import Request
-from modelgate.results.check import EXIT_CODES
+from modelgate.sources.stack import Stack
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if not arguments.stdout and (existing := Configs(DiskTree()).path_in(".")):
+    if not arguments.stdout and (existing := Configs(Stack()).path_in(".")):
         raise ModelgateError(f"{existing} already exists, and init never overwrites. `--stdout` prints a new config.")
     request = Request(read_options=reading.read_options(arguments), input_shapes=reading.input_shapes(arguments))
     selection = gate.select(arguments.paths or ["."], request)

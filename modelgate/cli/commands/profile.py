@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial
 
 from modelgate.cli import output, reading, tracing
-from modelgate.options import units
+from modelgate.core.options import units
 from modelgate.profiling import profile
 from modelgate.profiling.query import AMOUNTS, DETAILS, VIEWS, Query
 

@@ -6,7 +6,7 @@ import argparse
 
 from modelgate import manual
 from modelgate.cli import output
-from modelgate.files.tree import normalize
+from modelgate.sources.paths import normalize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

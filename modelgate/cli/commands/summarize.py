@@ -7,8 +7,8 @@ import re
 
 from modelgate import runtimes, summarizing
 from modelgate.cli import output, reading
-from modelgate.errors import ModelgateError
-from modelgate.files.tree import normalize
+from modelgate.core.errors import ModelgateError
+from modelgate.sources.paths import normalize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from modelgate.files.tree import File, Tree, join, parent
-from modelgate.model import Model, ReadOptions
+from modelgate.core.model import Model, ReadOptions
 from modelgate.readers.reader import Reader
 from modelgate.readers.shards.layout import Numbered
+from modelgate.sources.paths import join, parent
+from modelgate.sources.tree import File, Tree
 
 
 def _owner(tree: Tree, path: str) -> str | None:

@@ -7,13 +7,13 @@ import posixpath
 from collections import Counter
 from collections.abc import Iterator
 
-from modelgate import dtypes
-from modelgate.errors import ReadError
-from modelgate.files.tree import File, Tree
-from modelgate.model import Model, Values, Weight
+from modelgate.core import dtypes
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Model, Values, Weight
 from modelgate.readers.gguf.header import Entry, Header, read_header
 from modelgate.readers.reader import bytes_in_file, checked_shape
 from modelgate.readers.shards.layout import Numbered
+from modelgate.sources.tree import File, Tree
 
 # By ggml's number; a dash is one that was withdrawn.
 _TYPES = (

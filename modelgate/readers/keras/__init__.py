@@ -5,9 +5,10 @@ from __future__ import annotations
 import posixpath
 import re
 
-from modelgate.files.tree import File, Tree, suffix
-from modelgate.model import Model, ReadOptions
+from modelgate.core.model import Model, ReadOptions
 from modelgate.readers.reader import Reader
+from modelgate.sources.paths import suffix
+from modelgate.sources.tree import File, Tree
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 _FIRST_MEMBER = re.compile(rb"PK\x03\x04.{26}(metadata\.json.*keras_version|model\.weights\.h5)", re.DOTALL)

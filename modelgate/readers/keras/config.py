@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from modelgate import limits
-from modelgate.model import Port, Shape
+from modelgate.core import limits
+from modelgate.core.model import Port, Shape
 
 Ports = tuple[Port, ...] | None
 

@@ -16,11 +16,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from modelgate import dtypes, limits
-from modelgate.errors import NotAModelError, ReadError
-from modelgate.files.tree import File
-from modelgate.model import Values
+from modelgate.core import dtypes, limits
+from modelgate.core.errors import NotAModelError, ReadError
+from modelgate.core.model import Values
 from modelgate.readers.reader import bytes_in_file, checked_shape
+from modelgate.sources.tree import File
 
 _PROGRAM = os.path.join(os.path.dirname(__file__), "hdf5_worker.py")
 
@@ -45,7 +45,7 @@ class Contents(NamedTuple):
 
 def read_contents(file: File, offset: int, size: int, certain: bool) -> Contents:
     """Of the HDF5 file that lies in this range."""
-    place = (file.locate(), offset, size)
+    place = (file.local_path(), offset, size)
     bounds = {"most": limits.TENSORS, "deepest": limits.NESTING_DEPTH}
     found = _worker.ask(file, "contents", place=place, certain=certain, **bounds)
     if found is None:
@@ -73,7 +73,7 @@ def _through_library(
     file: File, where: tuple[int, int], path: str, shape: tuple[int, ...], width: int, chunk_size: int
 ) -> Iterator[bytes]:
     """A chunked or compressed data set, in slices along the first axis whose rows fit."""
-    ask = partial(_worker.ask, file, "values", place=(file.locate(), *where), path=path)
+    ask = partial(_worker.ask, file, "values", place=(file.local_path(), *where), path=path)
     if not shape:
         yield base64.b64decode(ask(index=[], rows=None))
     elif 0 not in shape:

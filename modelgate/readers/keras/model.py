@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from modelgate import dtypes, limits
-from modelgate.errors import ReadError
-from modelgate.files.tree import File
-from modelgate.model import Model, Weight
+from modelgate.core import dtypes, limits
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Model, Weight
 from modelgate.readers.keras import HDF5_MAGIC, config, lambdas, names
 from modelgate.readers.keras.hdf5 import Contents, Dataset, read_contents
 from modelgate.readers.reader import json_object
+from modelgate.sources.tree import File
 
 
 def read(file: File) -> Model:
@@ -30,7 +30,7 @@ def read(file: File) -> Model:
 
 
 def _read_archive(file: File) -> Model:
-    from modelgate.readers.archive import Archive
+    from modelgate.sources.archive import Archive
 
     archive = Archive(file)
     if "model.weights.npz" in archive.entries:

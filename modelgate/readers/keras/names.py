@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Mapping, Sequence
 
-from modelgate.model import Role
+from modelgate.core.model import Role
 from modelgate.readers.keras.config import Layer
 from modelgate.readers.keras.hdf5 import Dataset
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from modelgate.files.tree import File, Tree, suffix
-from modelgate.model import Model, ReadOptions
+from modelgate.core.model import Model, ReadOptions
 from modelgate.readers.protobuf import wire
 from modelgate.readers.protobuf.peek import Peek
 from modelgate.readers.reader import Reader
+from modelgate.sources.paths import suffix
+from modelgate.sources.tree import File, Tree
 
 _GRAPH = 7
 _NUMBERS = (1, 5)

@@ -7,15 +7,15 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from modelgate import limits
-from modelgate.errors import ReadError
-from modelgate.files.tree import File, Tree
-from modelgate.model import Graph, Model, Op, Port, Tensor, TensorKey
+from modelgate.core import limits
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Graph, Model, Op, Port, Tensor, TensorKey
 from modelgate.readers.onnx.attributes import NodeDetails
 from modelgate.readers.onnx.tensors import TensorReader, declared
 from modelgate.readers.protobuf.schema import message_class
 from modelgate.readers.protobuf.weightless import Weightless
 from modelgate.readers.reader import text, unique_name
+from modelgate.sources.tree import File, Tree
 
 _DEFAULT_DOMAINS = ("", "ai.onnx")
 _HIDES_WEIGHTS = (

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from modelgate import dtypes
-from modelgate.errors import UPGRADE, ReadError
-from modelgate.files.tree import File, Tree
-from modelgate.model import Tensor, TensorAttribute, Values, Weight
+from modelgate.core import dtypes
+from modelgate.core.errors import UPGRADE, ReadError
+from modelgate.core.model import Tensor, TensorAttribute, Values, Weight
 from modelgate.readers.protobuf.weightless import Payload, Weightless
 from modelgate.readers.reader import bytes_in_file, bytes_in_memory, checked_shape, text
+from modelgate.sources.tree import File, Tree
 
 _NAMES = (
     "float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 complex64 complex128 "

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from modelgate.files.pages import Pages
-from modelgate.files.tree import File
 from modelgate.readers.protobuf import wire
+from modelgate.sources.pages import Pages
+from modelgate.sources.tree import File
 
 _FIELDS_SEEN = 16
 _TEXT_SEEN = 512

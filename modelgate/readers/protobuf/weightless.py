@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from modelgate import limits
-from modelgate.errors import ReadError
-from modelgate.files.pages import Pages
-from modelgate.files.tree import File
+from modelgate.core import limits
+from modelgate.core.errors import ReadError
 from modelgate.readers.protobuf import wire
 from modelgate.readers.protobuf.schema import message_class
 from modelgate.readers.reader import bytes_in_memory
+from modelgate.sources.pages import Pages
+from modelgate.sources.tree import File
 
 # Smaller fields stay inline: shape inference needs the small tensors, and a walk costs more than it saves.
 _INLINE_BYTES = 1024

@@ -5,9 +5,10 @@ from __future__ import annotations
 import posixpath
 import re
 
-from modelgate.files.tree import File, Tree, suffix
-from modelgate.model import Model, ReadOptions
+from modelgate.core.model import Model, ReadOptions
 from modelgate.readers.reader import Reader
+from modelgate.sources.paths import suffix
+from modelgate.sources.tree import File, Tree
 
 _SUFFIXES = (".pt", ".pth", ".ckpt", ".ptl", ".bin", ".pth.tar", ".pt.tar")
 _MODEL_NAME = re.compile(r"((diffusion_)?pytorch_model|adapter_model)([.-].*)?\.bin|model\.(pt|pth)")

@@ -9,14 +9,14 @@ from collections.abc import Iterable
 from functools import cache, partial
 from typing import Any
 
-from modelgate import display
-from modelgate.errors import NotAModelError, ReadError
-from modelgate.files.tree import File
-from modelgate.model import Model
+from modelgate.core import display
+from modelgate.core.errors import NotAModelError, ReadError
+from modelgate.core.model import Model
 from modelgate.readers.pytorch import LEGACY_KEYS, LEGACY_MAGIC, storages
 from modelgate.readers.pytorch.pickles import PickleError, Pickles
 from modelgate.readers.pytorch.walk import Found, find_tensors
 from modelgate.readers.pytorch.weights import to_weights
+from modelgate.sources.tree import File
 
 _PLAIN_DATA = re.compile(
     r"builtins\.(set|frozenset|dict|list|tuple|bytes|bytearray|int|float|complex|bool|str|slice|range|object)"

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
-from modelgate.errors import NotAModelError, ReadError
-from modelgate.files.tree import File
-from modelgate.readers.archive import Archive
+from modelgate.core.errors import NotAModelError, ReadError
 from modelgate.readers.pytorch.pickles import Global, PickleError, Pickles
 from modelgate.readers.pytorch.types import STORAGE_DTYPES, element_size
 from modelgate.readers.reader import is_sizes, text
+from modelgate.sources.archive import Archive
+from modelgate.sources.tree import File
 
 _MAGIC_NUMBER = 0x1950A86A20F9469CFC6C
 # Gives a range of bytes, in pieces of a size.

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from modelgate import dtypes, limits
-from modelgate.model import Quantization
+from modelgate.core import dtypes, limits
+from modelgate.core.model import Quantization
 from modelgate.readers.pytorch import types
 from modelgate.readers.pytorch.pickles import Global, Node, PickleError
 from modelgate.readers.pytorch.storages import Storage, StorageView, chunks_in_memory

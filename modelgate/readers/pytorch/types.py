@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from modelgate import dtypes
+from modelgate.core import dtypes
 
 STORAGE_DTYPES = {
     f"{name}Storage": dtype

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from modelgate import limits
+from modelgate.core import limits
 from modelgate.readers.pytorch.pickles import Node, PickleError, call
 from modelgate.readers.pytorch.storages import Storage
 from modelgate.readers.pytorch.tensors import View, as_view

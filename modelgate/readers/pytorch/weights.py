@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from modelgate import display
-from modelgate.errors import ReadError
-from modelgate.model import Role, Values, Weight
+from modelgate.core import display
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Role, Values, Weight
 from modelgate.readers import roles
 from modelgate.readers.pytorch import types
 from modelgate.readers.pytorch.storages import Storage

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from modelgate import display, dtypes, limits
-from modelgate.errors import ReadError
-from modelgate.files.tree import File
-from modelgate.model import Model, Values, Weight
+from modelgate.core import display, dtypes, limits
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Model, Values, Weight
 from modelgate.readers import roles
 from modelgate.readers.reader import bytes_in_file, checked_shape, is_sizes, json_object
+from modelgate.sources.tree import File
 
 _DTYPES = {
     "BOOL": "bool",

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from modelgate.files.tree import File, Tree
-from modelgate.model import Model, ReadOptions
+from modelgate.core.model import Model, ReadOptions
 from modelgate.readers.reader import Reader
 from modelgate.readers.shards import layout
+from modelgate.sources.tree import File, Tree
 
 
 def _sniff(file: File, head: bytes) -> bool:

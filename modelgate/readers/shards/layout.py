@@ -7,10 +7,11 @@ import re
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from modelgate import limits
-from modelgate.errors import ReadError
-from modelgate.files.tree import File, Tree, join, parent
+from modelgate.core import limits
+from modelgate.core.errors import ReadError
 from modelgate.readers.reader import json_object
+from modelgate.sources.paths import join, parent
+from modelgate.sources.tree import File, Tree
 
 KERAS_INDEX = ".weights.json"
 _SHARD_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".h5")

@@ -5,12 +5,13 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Collection, Sequence
 
-from modelgate import display
-from modelgate.errors import NotAModelError, ReadError
-from modelgate.files.tree import File, Tree, suffix
-from modelgate.model import Model
+from modelgate.core import display
+from modelgate.core.errors import NotAModelError, ReadError
+from modelgate.core.model import Model
 from modelgate.readers import roles
 from modelgate.readers.shards import layout
+from modelgate.sources.paths import suffix
+from modelgate.sources.tree import File, Tree
 
 _MIXED = "The files may come from different saves: download or save them again together."
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from modelgate.errors import ReadError
-from modelgate.files.tree import File, Tree
-from modelgate.model import Model, ReadOptions
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Model, ReadOptions
 from modelgate.readers.reader import Reader
 from modelgate.readers.tensorflow import layout, sniff
 from modelgate.readers.tensorflow.layout import saved_model_file
+from modelgate.sources.tree import File, Tree
 
 __all__ = ["CHECKPOINT", "GRAPH", "saved_model_file"]
 

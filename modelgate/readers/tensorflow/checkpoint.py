@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from modelgate import dtypes
-from modelgate.errors import ReadError
-from modelgate.files.tree import File, Tree
-from modelgate.model import Values, Weight
+from modelgate.core import dtypes
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Values, Weight
 from modelgate.readers.protobuf.schema import message_class
 from modelgate.readers.reader import bytes_in_file, checked_shape, text
 from modelgate.readers.tensorflow import protos, roles
 from modelgate.readers.tensorflow.layout import INDEX
 from modelgate.readers.tensorflow.table import read_table
+from modelgate.sources.tree import File, Tree
 
 # A slice's key is a zero byte, its variable's name, this, and its extents.
 _END_OF_NAME = b"\x00\x01"

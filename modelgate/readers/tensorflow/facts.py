@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from modelgate import limits
+from modelgate.core import limits
 from modelgate.readers.tensorflow import protos
 
 _OPERATORS = json.loads(Path(__file__).with_name("facts.json").read_bytes())["operators"]

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from modelgate import dtypes, limits
-from modelgate.errors import ReadError
-from modelgate.model import Graph, Op, Shape, Tensor, TensorKey, Weight
+from modelgate.core import dtypes, limits
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Graph, Op, Shape, Tensor, TensorKey, Weight
 from modelgate.readers.protobuf.weightless import Weightless
 from modelgate.readers.reader import text, unique_name
 from modelgate.readers.tensorflow import facts, protos

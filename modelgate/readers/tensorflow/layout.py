@@ -6,8 +6,9 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from modelgate import limits
-from modelgate.files.tree import Tree, join, parent
+from modelgate.core import limits
+from modelgate.sources.paths import join, parent
+from modelgate.sources.tree import Tree
 
 INDEX, META = ".index", ".meta"
 SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt")

@@ -7,15 +7,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from modelgate import limits
-from modelgate.errors import NotAModelError, ReadError
-from modelgate.files.tree import File, Tree, join, parent, relative
-from modelgate.model import Graph, Model, Port, ReadOptions, Signature
+from modelgate.core import limits
+from modelgate.core.errors import NotAModelError, ReadError
+from modelgate.core.model import Graph, Model, Port, ReadOptions, Signature
 from modelgate.readers.protobuf.schema import message_class
 from modelgate.readers.protobuf.weightless import Weightless
 from modelgate.readers.reader import choose_signature, text
 from modelgate.readers.tensorflow import checkpoint, layout, protos, roles, sniff, variables
 from modelgate.readers.tensorflow.graph import read_graphs, tensor_key
+from modelgate.sources.paths import join, parent, relative
+from modelgate.sources.tree import File, Tree
 
 _FORMATS = {"GraphDef": "graphdef", "MetaGraphDef": "metagraph", "SavedModel": "savedmodel"}
 _NEVER_OUTPUTS = frozenset({"Const", "Assign", "NoOp", "Parameter", "Assert"})

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from modelgate import dtypes
-from modelgate.errors import UPGRADE, ReadError
-from modelgate.model import Shape, TensorAttribute, Values
+from modelgate.core import dtypes
+from modelgate.core.errors import UPGRADE, ReadError
+from modelgate.core.model import Shape, TensorAttribute, Values
 from modelgate.readers.protobuf.weightless import Weightless
 from modelgate.readers.reader import bytes_in_memory, checked_shape, text
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection
 
-from modelgate.model import Graph, Role, TensorKey
+from modelgate.core.model import Graph, Role, TensorKey
 
 VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"
 VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from modelgate.files.tree import File
 from modelgate.readers.protobuf import wire
 from modelgate.readers.protobuf.peek import Peek
+from modelgate.sources.tree import File
 
 TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 _OP_NAME = re.compile(rb"[A-Za-z_][\w>.\-]*")

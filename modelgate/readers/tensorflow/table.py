@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from modelgate import limits
-from modelgate.errors import ReadError
-from modelgate.files.tree import File
+from modelgate.core import limits
+from modelgate.core.errors import ReadError
 from modelgate.readers.protobuf.wire import varint
 from modelgate.readers.tensorflow.sniff import TABLE_MAGIC
+from modelgate.sources.tree import File
 
 _FOOTER = 48
 _PLAIN, _SNAPPY = 0, 1

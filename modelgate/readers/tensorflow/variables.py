@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from modelgate import dtypes
-from modelgate.errors import ReadError
-from modelgate.model import Graph, Op, TensorKey, Weight
+from modelgate.core import dtypes
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Graph, Op, TensorKey, Weight
 from modelgate.readers.reader import checked_shape, text
 from modelgate.readers.tensorflow import roles
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from modelgate.files.tree import File, Tree
-from modelgate.model import Model, ReadOptions
+from modelgate.core.model import Model, ReadOptions
 from modelgate.readers.reader import Reader
+from modelgate.sources.tree import File, Tree
 
 
 def _read(tree: Tree, file: File, options: ReadOptions) -> Model:

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from modelgate.errors import ReadError
-from modelgate.files.tree import File, Tree
-from modelgate.model import Graph, Model, Op, Port, ReadOptions, Signature, Tensor, TensorKey
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Graph, Model, Op, Port, ReadOptions, Signature, Tensor, TensorKey
 from modelgate.readers.flatbuffer import FlatBuffer, Table
 from modelgate.readers.reader import choose_signature, text, unique_name
 from modelgate.readers.tflite import facts, flex
 from modelgate.readers.tflite.tensors import Buffers, read_tensors
+from modelgate.sources.tree import File, Tree
 
 _METADATA_BYTES = 65536
 _CUSTOM_OPTIONS_BYTES = 65536

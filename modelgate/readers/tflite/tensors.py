@@ -6,13 +6,13 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from modelgate import dtypes
-from modelgate.errors import UPGRADE, ReadError
-from modelgate.files.tree import File, Tree
-from modelgate.model import Quantization, Tensor, Values, Weight
+from modelgate.core import dtypes
+from modelgate.core.errors import UPGRADE, ReadError
+from modelgate.core.model import Quantization, Tensor, Values, Weight
 from modelgate.readers.flatbuffer import Table
 from modelgate.readers.reader import bytes_in_file, checked_shape
 from modelgate.readers.tflite.facts import DTYPES
+from modelgate.sources.tree import File, Tree
 
 # Kinds of quantization details that keep scales and zero points in other tensors: blockwise and multi-axis.
 _SCALES_IN_TENSORS = (2, 3)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from modelgate import display
+from modelgate.core import display
+from modelgate.core.results.advise import Advice, AdviseResult, Part
 from modelgate.reporters import tables
 from modelgate.reporters.terminal import paint
-from modelgate.results.advise import Advice, AdviseResult, Part
 
 _AMOUNTS = {"bytes": display.size, "micros": tables.duration, "flops": tables.count}
 

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from modelgate import rules
-from modelgate.display import inert
-from modelgate.files.tree import checkout, relative
-from modelgate.results.check import CheckResult, Finding, Location, ModelResult, Severity
+from modelgate.core.display import inert
+from modelgate.core.errors import Location
+from modelgate.core.results.check import CheckResult, Finding, ModelResult, Severity
+from modelgate.sources.paths import checkout, relative
 
 # Stands in for a rule where a model, or the whole run, could not be checked.
 NOT_CHECKED = "could-not-check"

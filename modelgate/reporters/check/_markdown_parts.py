@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from modelgate import display
+from modelgate.core import display
+from modelgate.core.errors import Location
+from modelgate.core.results.check import Budget, Finding, LimitChange, ModelResult
 from modelgate.reporters import changes
 from modelgate.reporters.markdown_text import block, code, prose, table
-from modelgate.results.check import Budget, Finding, LimitChange, Location, ModelResult
 
 MARKS = {"pass": "✅", "fail": "❌", "error": "🚫", "skipped": "⏭️", "warning": "⚠️"}
 _COLUMNS = {"file_bytes": "size", "params": "parameters", "macs": "MACs", "peak_activation_bytes": "peak memory"}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from modelgate import display
+from modelgate.core import display
+from modelgate.core.results.check import ModelResult
+from modelgate.core.results.diff import Attribution, DiffResult, InterfaceChange, Share
 from modelgate.reporters import changes
 from modelgate.reporters.check._markdown_parts import bullets
 from modelgate.reporters.markdown_text import code, prose, table
-from modelgate.results.check import ModelResult
-from modelgate.results.diff import Attribution, DiffResult, InterfaceChange, Share
 
 _OPEN_SHARES, _FOLDED_SHARES, _OPEN_ITEMS, _TABLES = 5, 20, 8, 6
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 
-from modelgate import display
+from modelgate.core import display
+from modelgate.core.results.check import CheckResult
 from modelgate.reporters.check._issues import Issue, issues
 from modelgate.reporters.check.text import verdict
-from modelgate.results.check import CheckResult
 
 # GitHub shows this many of each level for a step, and drops the rest without a word.
 _PER_LEVEL = 10

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from modelgate.display import inert
+from modelgate.core.display import inert
+from modelgate.core.results.check import CheckResult
 from modelgate.reporters import dump_json
 from modelgate.reporters.check._issues import NOT_CHECKED, issues
-from modelgate.results.check import CheckResult
 
 _SEVERITIES = {"error": "major", "warning": "minor"}
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from modelgate import display
+from modelgate.core import display
+from modelgate.core.results.check import Budget, CheckResult, Finding, LimitChange, ModelResult
 from modelgate.reporters import changes
 from modelgate.reporters.check.text import verdict
 from modelgate.reporters.html import comparison, parts
 from modelgate.reporters.html.page import document, el
-from modelgate.results.check import Budget, CheckResult, Finding, LimitChange, ModelResult
 
 # In the order that models are shown.
 _STATES = {"error": "not checked", "fail": "failed", "warning": "warnings", "pass": "passed", "skipped": "skipped"}

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from modelgate.display import inert
+from modelgate.core.display import inert
+from modelgate.core.results.check import CheckResult, ModelResult
 from modelgate.reporters.check._issues import NOT_CHECKED, Issue, by_model
-from modelgate.results.check import CheckResult, ModelResult
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from modelgate import display
+from modelgate.core import display
+from modelgate.core.results.check import CheckResult, ModelResult
 from modelgate.reporters.check import _markdown_parts as parts
 from modelgate.reporters.check._markdown_why import explanation, further_tables
 from modelgate.reporters.markdown_text import code, folded, prose
-from modelgate.results.check import CheckResult, ModelResult
 
 # GitHub takes 65,536 characters. This leaves room for a comment's marker, however they are counted.
 MOST_BYTES = 64_000

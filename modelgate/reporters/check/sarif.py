@@ -7,10 +7,11 @@ from typing import Any
 from urllib.parse import quote
 
 from modelgate import rules
-from modelgate.display import inert, shorten
+from modelgate.core.display import inert, shorten
+from modelgate.core.errors import Location
+from modelgate.core.results.check import CheckResult
 from modelgate.reporters import dump_json
 from modelgate.reporters.check._issues import NOT_CHECKED, Issue, issues
-from modelgate.results.check import CheckResult, Location
 
 # GitHub refuses a run with more.
 _MOST_RESULTS = 25_000

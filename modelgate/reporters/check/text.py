@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from modelgate import display
-from modelgate.display import inert
+from modelgate.core import display
+from modelgate.core.display import inert
+from modelgate.core.results.check import CheckResult, Finding, LimitChange, ModelResult
 from modelgate.reporters import changes
 from modelgate.reporters.diff import text as diff_text
 from modelgate.reporters.terminal import TERMINAL, paint
-from modelgate.results.check import CheckResult, Finding, LimitChange, ModelResult
 
 _STYLES = {"error": "red", "warning": "yellow"}
 _SHOWN_PER_RULE = 10

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from modelgate.core.results.diff import DiffResult
 from modelgate.reporters import changes
 from modelgate.reporters.html import comparison, parts
 from modelgate.reporters.html.page import document, el
-from modelgate.results.diff import DiffResult
 
 
 def render(result: DiffResult) -> str:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from modelgate.core.results.diff import Attribution, DiffResult
 from modelgate.reporters import changes
 from modelgate.reporters.markdown_text import code, prose, table
-from modelgate.results.diff import Attribution, DiffResult
 
 _MOST_ITEMS = 30
 

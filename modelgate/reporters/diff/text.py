@@ -6,12 +6,12 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from modelgate import display
-from modelgate.display import inert
+from modelgate.core import display
+from modelgate.core.display import inert
+from modelgate.core.results.diff import Attribution, DiffResult
 from modelgate.reporters import changes
 from modelgate.reporters.changes import MetricChange
 from modelgate.reporters.terminal import TERMINAL, Terminal, columns, paint
-from modelgate.results.diff import Attribution, DiffResult
 
 _MOST_LINES = 20
 

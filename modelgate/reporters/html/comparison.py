@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
-from modelgate import display
 from modelgate.analysis import scopes
+from modelgate.core import display
+from modelgate.core.results.diff import Attribution, DiffResult, Side, WeightChange
 from modelgate.reporters import changes
 from modelgate.reporters.html import parts
 from modelgate.reporters.html.page import el
 from modelgate.reporters.html.parts import Cell, Column, Tile
-from modelgate.results.diff import Attribution, DiffResult, Side, WeightChange
 
 _WEIGHT_COLUMNS = (
     Column("weight", "name"),

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
-from modelgate.display import inert
-from modelgate.version import VERSION
+from modelgate.core.display import inert
+from modelgate.core.version import VERSION
 
 Child = Element | str | None
 _SCRIPTS = ("dom.js", "histogram.js", "table.js", "treemap.js", "memory.js", "start.js")

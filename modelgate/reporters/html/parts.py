@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 from xml.etree.ElementTree import Element
 
-from modelgate import display
 from modelgate.analysis import scopes
-from modelgate.display import inert
+from modelgate.core import display
+from modelgate.core.display import inert
 from modelgate.reporters.html.page import Child, el, widget
 
 # Text; or text with the number that it sorts by; or a histogram's data.

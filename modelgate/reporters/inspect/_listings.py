@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from modelgate import display
-from modelgate.display import inert
+from modelgate.core import display
+from modelgate.core.display import inert
+from modelgate.core.results.inspect import InspectResult, PortInfo
+from modelgate.core.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
 from modelgate.reporters.tables import for_flags
 from modelgate.reporters.terminal import columns, paint
-from modelgate.results.inspect import InspectResult, PortInfo
-from modelgate.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
 
 _SHOWN_VALUES = 8
 _NO_MATCH = "nothing matches: a glob must match the whole name, as in --match '*dense*'"

@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from modelgate import display
 from modelgate.analysis import scopes
-from modelgate.display import inert
+from modelgate.core import display
+from modelgate.core.display import inert
+from modelgate.core.results.inspect import InspectResult
 from modelgate.reporters import changes
 from modelgate.reporters.html import parts
 from modelgate.reporters.html.page import document, el, widget
 from modelgate.reporters.html.parts import Cell, Column, Tile
 from modelgate.reporters.inspect._listings import port_label
-from modelgate.results.inspect import InspectResult
 
 _HEADLINE = ("file_bytes", "params", "macs", "peak_activation_bytes", "ops", "optimizer_bytes")
 _WEIGHT_COLUMNS = (

@@ -6,13 +6,13 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 
-from modelgate import display
 from modelgate.analysis import scopes
 from modelgate.analysis.metrics import METRICS
+from modelgate.core import display
+from modelgate.core.results.inspect import InspectResult, PortInfo
 from modelgate.reporters import tables
 from modelgate.reporters.inspect import _listings
 from modelgate.reporters.terminal import TERMINAL, columns, paint
-from modelgate.results.inspect import InspectResult, PortInfo
 
 _SCREEN = 24
 _ROWS = 5

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from modelgate import display
+from modelgate.core import display
+from modelgate.core.results.profile import FIGURES, ProfileResult
 from modelgate.reporters import tables
 from modelgate.reporters.terminal import columns, paint
-from modelgate.results.profile import FIGURES, ProfileResult
 
 _TITLES = {
     "weight_bytes": "weights",

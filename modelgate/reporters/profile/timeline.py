@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from modelgate.results.profile import ProfileResult
+from modelgate.core.results.profile import ProfileResult
 
 
 def render(result: ProfileResult) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from modelgate.results.rules import PackInfo, RuleInfo, RulesResult
+from modelgate.core.results.rules import PackInfo, RuleInfo, RulesResult
 
 
 def render(result: RulesResult) -> str:

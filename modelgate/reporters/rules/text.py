@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from modelgate import display
+from modelgate.core import display
+from modelgate.core.results.rules import RulesResult
 from modelgate.reporters.rules.markdown import rule_page
 from modelgate.reporters.terminal import columns, paint
-from modelgate.results.rules import RulesResult
 
 
 def render(result: RulesResult) -> str:

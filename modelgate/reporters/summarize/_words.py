@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from modelgate import display
 from modelgate.analysis.activation_functions import short_name
-from modelgate.results.summarize import SummarizeResult, Summary
+from modelgate.core import display
+from modelgate.core.results.summarize import SummarizeResult, Summary
 
 
 def facts(result: SummarizeResult) -> list[str]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from modelgate import display
 from modelgate.analysis.activation_functions import DEAD_SHARE, SATURATED_SHARE
+from modelgate.core import display
+from modelgate.core.results.summarize import SummarizeResult, Summary
 from modelgate.reporters.html import parts
 from modelgate.reporters.html.page import document, el, widget
 from modelgate.reporters.html.parts import Cell, Column
 from modelgate.reporters.summarize import _words
 from modelgate.reporters.summarize._words import number, share
-from modelgate.results.summarize import SummarizeResult, Summary
 
 _FIGURES = ("min", "max", "mean", "std")
 _WEIGHT_COLUMNS = (

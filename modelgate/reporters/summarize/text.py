@@ -6,12 +6,12 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from modelgate import display
-from modelgate.display import inert
+from modelgate.core import display
+from modelgate.core.display import inert
+from modelgate.core.results.summarize import Histogram, SummarizeResult, Summary
 from modelgate.reporters import tables
 from modelgate.reporters.summarize._words import dead_channels, facts, labels, number, remarks, scalar, share
 from modelgate.reporters.terminal import TERMINAL, paint
-from modelgate.results.summarize import Histogram, SummarizeResult, Summary
 
 _BLOCKS, _ASCII = " ▁▂▃▄▅▆▇█", " .:-=+*#@"
 _SPARK_WIDTH = 16

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from modelgate.analysis.shapes.facts import Inferred, Step, UnknownOperatorError
 from modelgate.analysis.shapes.onnx import arithmetic, arrays, layers, runtime
-from modelgate.model import Graph
+from modelgate.core.model import Graph
 
 _RULES = arithmetic.RULES | arrays.RULES | layers.RULES | runtime.RULES
 

@@ -9,7 +9,7 @@ from modelgate.analysis.operators.operator import each
 from modelgate.analysis.shapes import algebra, folding
 from modelgate.analysis.shapes.facts import Fact, Rule, Step, UnknownError, count
 from modelgate.analysis.shapes.onnx.arithmetic import attribute_or_input
-from modelgate.model import TensorAttribute
+from modelgate.core.model import TensorAttribute
 
 _BARE_CONSTANTS = {"int": ("int64", int), "float": ("float32", float), "string": ("string", str)}
 

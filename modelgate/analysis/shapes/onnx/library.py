@@ -8,7 +8,7 @@ import onnx
 from onnx import helper
 
 from modelgate.analysis.shapes.facts import Fact, Step, UnknownOperatorError
-from modelgate.model import TensorAttribute
+from modelgate.core.model import TensorAttribute
 
 _NAMES = {code: helper.tensor_dtype_to_np_dtype(code).name for code in helper.get_all_tensor_dtypes()}
 _NAMES[onnx.TensorProto.STRING] = "string"

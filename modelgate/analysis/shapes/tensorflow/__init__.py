@@ -15,7 +15,7 @@ from modelgate.analysis.shapes.tensorflow import (
     sparse,
     state,
 )
-from modelgate.model import Graph
+from modelgate.core.model import Graph
 
 _TOPICS = (arithmetic, arrays, layers, lists, media, numerics, padding, sparse, state)
 RULES: dict[str, Rule] = {name: rule for topic in _TOPICS for name, rule in topic.RULES.items()}

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from modelgate import dtypes
 from modelgate.analysis.operators.operator import each
 from modelgate.analysis.shapes import algebra, folding
 from modelgate.analysis.shapes.facts import Fact, Rule, Step, UnknownError, like
 from modelgate.analysis.shapes.tensorflow import slicing
 from modelgate.analysis.shapes.tensorflow.arithmetic import with_range
+from modelgate.core import dtypes
 
 SHAPED_BY_FIRST = (
     "Empty RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal ParameterizedTruncatedNormal "

@@ -10,7 +10,7 @@ from __future__ import annotations
 from modelgate.analysis.shapes.facts import Fact, Inferred, Rule, Step, listed
 from modelgate.analysis.shapes.tensorflow.arithmetic import REDUCTIONS
 from modelgate.analysis.shapes.tensorflow.arrays import SHAPED_BY_FIRST
-from modelgate.model import Graph
+from modelgate.core.model import Graph
 
 # As `content`, marks values that were cut from a partly known shape, even if they are all known.
 _FROM_PARTIAL = Fact()

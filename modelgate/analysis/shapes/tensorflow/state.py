@@ -15,7 +15,7 @@ from modelgate.analysis.shapes.facts import (
     like,
 )
 from modelgate.analysis.shapes.tensorflow.arrays import shape_of
-from modelgate.model import TensorAttribute
+from modelgate.core.model import TensorAttribute
 
 _SCALARS = (
     "LoopCond IsVariableInitialized VarIsInitializedOp CountUpTo ResourceCountUpTo ShardedFilename ShardedFilespec "

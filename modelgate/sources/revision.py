@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from modelgate.files import content
-from modelgate.files.disk import DiskTree
-from modelgate.files.objects import Objects
-from modelgate.files.tree import File, Kind, Tree, normalize, relative
+from modelgate.sources import content
+from modelgate.sources.disk import DiskTree
+from modelgate.sources.objects import Objects
+from modelgate.sources.paths import normalize, relative
+from modelgate.sources.tree import File, Kind, LocalFile, Tree
 
 _FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
 _MOST_LINKS = 40
@@ -75,7 +76,7 @@ class GitTree(Tree):
     def stored(self, path: str) -> File:
         absolute, tree, key = self._place(path)
         if tree is None or tree._is_on_disk(key, absolute):
-            return File(path, os.path.getsize(absolute), lambda: absolute)
+            return LocalFile(path, os.path.getsize(absolute), lambda: absolute)
         return tree._objects.file(path, tree._entries[key].id)
 
     def covers(self, path: str) -> bool:

@@ -1,17 +1,20 @@
-"""A file's identity, whether its content is here or only a Git LFS pointer to it."""
+"""A file's identity, whether its content is here or only a pointer to it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
-from modelgate.files import pointer
-from modelgate.files.tree import File, Tree
+from modelgate.sources.lfs import GitLfs
+from modelgate.sources.resolver import Pointer, Resolver
+from modelgate.sources.tree import File, Tree
 
+# Each system that keeps files behind pointers.
+RESOLVERS: list[type[Resolver]] = [GitLfs]
 _CHUNK_BYTES = 4 * 2**20
 
 
-def pointer_in(file: File) -> pointer.Pointer | None:
-    return pointer.parse(file.head(file.size)) if file.size < pointer.MAX_SIZE else None
+def pointer_in(file: File) -> Pointer | None:
+    return next(filter(None, (resolver.parse(file) for resolver in RESOLVERS)), None)
 
 
 def size(file: File) -> int:
@@ -19,7 +22,7 @@ def size(file: File) -> int:
 
 
 def sha256(file: File) -> str:
-    return target.oid if (target := pointer_in(file)) else hashed(file, "sha256")
+    return target.sha256 if (target := pointer_in(file)) else hashed(file, "sha256")
 
 
 def hashed(file: File, algorithm: str, prefix: bytes = b"") -> str:
@@ -32,7 +35,7 @@ def hashed(file: File, algorithm: str, prefix: bytes = b"") -> str:
 
 
 def digest(tree: Tree, paths: Iterable[str]) -> str:
-    """Of one file, what `sha256sum` prints. Of several, the SHA-256 of those, a line each in the order of the names."""
+    """Returns what `sha256sum` prints for one file; for several, the SHA-256 of those, a line each in name order."""
     import hashlib
 
     each = [sha256(tree.stored(path)) for path in sorted(paths)]

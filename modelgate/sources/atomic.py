@@ -6,7 +6,7 @@ import contextlib
 import os
 import stat
 
-from modelgate.errors import ModelgateError
+from modelgate.core.errors import ModelgateError
 
 
 def write_text(path: str, text: str) -> None:

@@ -6,30 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
-from modelgate.results.base import Result
-from modelgate.results.diff import DiffResult, Side
-from modelgate.results.metrics import Metrics
-from modelgate.version import VERSION
+from modelgate.core.errors import Location
+from modelgate.core.results.base import Result
+from modelgate.core.results.diff import DiffResult, Side
+from modelgate.core.results.metrics import Metrics
+from modelgate.core.version import VERSION
 
 Severity = Literal["error", "warning"]
 FindingKind = Literal["violation", "unchecked", "stale-ignore"]
 Change = Literal["added", "removed", "renamed", "modified", "unchanged"]
 Loosening = Literal["limit", "severity", "ignore", "exclude", "accept", "entry", "pack", "pin", "option"]
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
-
-
-@dataclass(frozen=True)
-class Location:
-    # A path, or `<name>` for a pack that ships with modelgate.
-    file: str
-    line: int
-
-    @property
-    def in_pack(self) -> bool:
-        return self.file.startswith("<")
-
-    def __str__(self) -> str:
-        return f"{self.file.strip('<>')} pack" if self.in_pack else f"{self.file}:{self.line}"
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from modelgate import limits
-from modelgate.errors import ConfigError
-from modelgate.results.check import Location
+from modelgate.core import limits
+from modelgate.core.errors import ConfigError, Location
 
 _NULL = ("", "~", "null", "Null", "NULL")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -47,7 +46,7 @@ class Node(NamedTuple):
         return self.value if isinstance(self.value, dict) else {}
 
     def error(self, message: str) -> ConfigError:
-        return ConfigError(f"{self.location}: {message}")
+        return ConfigError(self.location, message)
 
     def spelling(self) -> str:
         """On one line, as the user wrote it."""
@@ -81,7 +80,7 @@ def parse(content: bytes, file: str) -> Node:
         hint = next((hint for sign, hint in _HINTS.items() if sign in str(error)), "")
         if not hint and "\xa0".encode() in content:
             hint = "It has no-break spaces, as text from a web page does. Replace them with plain ones."
-        raise ConfigError(f"{file}{f':{mark.line + 1}' if mark else ''}: not valid YAML: {problem}. {hint}") from error
+        raise ConfigError(Location(file, mark.line + 1 if mark else 0), f"not valid YAML: {problem}. {hint}") from error
 
 
 def quoted(text: str) -> str:
@@ -125,7 +124,7 @@ class _Builder:
 
     def _too_large(self, event: Any) -> ConfigError:
         bounds = f"{limits.CONFIG_NODES:,} values and {limits.CONFIG_DEPTH} levels"
-        return ConfigError(f"{self._at(event)}: with its aliases expanded, this is over the limit of {bounds}.")
+        return ConfigError(self._at(event), f"with its aliases expanded, this is over the limit of {bounds}.")
 
     def _at(self, event: Any) -> Location:
         return Location(self._file, event.start_mark.line + 1)
@@ -133,12 +132,12 @@ class _Builder:
     def _leaf(self, event: Any) -> tuple[Node, int]:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise ConfigError(f"{self._at(event)}: no anchor &{event.anchor} comes before this. {_HINTS['alias']}")
+                raise ConfigError(self._at(event), f"no anchor &{event.anchor} comes before this. {_HINTS['alias']}")
             node, size, depth = self._anchors[event.anchor]
             self._count += size
             return node, depth
         if event.tag and not event.tag.startswith("tag:yaml.org,"):
-            raise ConfigError(f"{self._at(event)}: YAML takes `{event.tag}` for a tag. Put the value in quotes.")
+            raise ConfigError(self._at(event), f"YAML takes `{event.tag}` for a tag. Put the value in quotes.")
         is_text = bool(event.style or event.tag)
         node = Node(None if event.value in _NULL and not is_text else event.value, self._at(event), is_text)
         return self._finish(node, event.anchor, self._count, 1)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
-from modelgate.results.base import Result
-from modelgate.results.check import Location
+from modelgate.core.errors import Location
+from modelgate.core.results.base import Result
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
-from modelgate.results.base import Result
-from modelgate.results.metrics import Metrics
+from modelgate.core.results.base import Result
+from modelgate.core.results.metrics import Metrics
 
 # `revalued` has new values in the same shape and dtype. One that is both resized and retyped is `resized`.
 WeightChangeKind = Literal["added", "removed", "resized", "retyped", "revalued", "unchanged"]

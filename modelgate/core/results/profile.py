@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from modelgate.results.base import Result, plain
+from modelgate.core.results.base import Result, plain
 
 FIGURES = (
     "params",

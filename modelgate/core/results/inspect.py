@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
-from modelgate.model import Shape
-from modelgate.results.base import Result
-from modelgate.results.listings import GraphStats, OperatorCost, OpOutputs, SubgraphInfo, WeightTotals
-from modelgate.results.metrics import Metrics
+from modelgate.core.model import Shape
+from modelgate.core.results.base import Result
+from modelgate.core.results.listings import GraphStats, OperatorCost, OpOutputs, SubgraphInfo, WeightTotals
+from modelgate.core.results.metrics import Metrics
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from modelgate.results.base import Result
+from modelgate.core.results.base import Result
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from modelgate.results.base import Result
+from modelgate.core.results.base import Result
 
 SummaryKind = Literal["kernel", "bias", "other", "activation"]
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import struct
-import tempfile
-import weakref
 import zipfile
 import zlib
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cached_property
+from typing import BinaryIO, NamedTuple
 
-from modelgate import limits
-from modelgate.errors import ReadError
-from modelgate.files.tree import File
+from modelgate.core import limits
+from modelgate.core.errors import ReadError
+from modelgate.sources.tree import File, temporary_file
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ALLOWANCE = 64 * 2**20
@@ -60,7 +58,7 @@ class Archive:
         self._unpacked += entry.file_size
         most = _ALLOWANCE + limits.ZIP_EXPANSION * self.file.size
         limits.require_within(path, "bytes once unpacked", self._unpacked, most)
-        return Member(File(path, entry.file_size, cache(_Inflated(self.file, offset, entry).write)), 0, entry.file_size)
+        return Member(_Inflated(self.file, offset, entry), 0, entry.file_size)
 
     def read(self, name: str, limit: int) -> bytes:
         member = self.member(name)
@@ -68,25 +66,28 @@ class Archive:
         return member.file.read(member.offset, member.size)
 
 
-class _Inflated:
-    """Its temporary file lasts as long as it does."""
+class _Inflated(File):
+    def __init__(self, archive: File, offset: int, entry: zipfile.ZipInfo) -> None:
+        super().__init__(archive.path, entry.file_size)
+        self._archive, self._offset, self._entry = archive, offset, entry
 
-    def __init__(self, file: File, offset: int, entry: zipfile.ZipInfo) -> None:
-        self._file, self._offset, self._entry = file, offset, entry
+    def open(self) -> BinaryIO:
+        return open(self.local_path(), "rb")
 
-    def write(self) -> str:
-        entry, inflater = self._entry, zlib.decompressobj(-zlib.MAX_WBITS)
-        damaged = f"damaged: the member {entry.filename} does not unpack to its {entry.file_size:,} bytes"
-        descriptor, path = tempfile.mkstemp(prefix="modelgate-")
-        weakref.finalize(self, os.unlink, path)
-        with open(descriptor, "wb") as target:
-            try:
-                for piece in self._file.chunks(self._offset, entry.compress_size, _PIECE):
-                    target.write(inflater.decompress(piece))
-                    if inflater.eof or target.tell() > entry.file_size:
-                        break
-            except zlib.error as error:
-                raise ReadError(self._file.path, damaged) from error
-            if target.tell() != entry.file_size:
-                raise ReadError(self._file.path, damaged)
-        return path
+    @cached_property
+    def _local_copy(self) -> str:
+        return temporary_file(self, self._inflate())
+
+    def _inflate(self) -> Iterator[bytes]:
+        inflater, written = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        damaged = f"damaged: the member {self._entry.filename} does not unpack to its {self.size:,} bytes"
+        try:
+            for piece in self._archive.chunks(self._offset, self._entry.compress_size, _PIECE):
+                yield (content := inflater.decompress(piece))
+                written += len(content)
+                if inflater.eof or written > self.size:
+                    break
+        except zlib.error as error:
+            raise ReadError(self.path, damaged) from error
+        if written != self.size:
+            raise ReadError(self.path, damaged)

@@ -6,9 +6,10 @@ import os
 import tempfile
 from functools import partial
 
-from modelgate.errors import ModelgateError
-from modelgate.files import git
-from modelgate.files.tree import File, normalize
+from modelgate.core.errors import ModelgateError
+from modelgate.sources import git
+from modelgate.sources.paths import normalize
+from modelgate.sources.tree import File, LocalFile
 
 
 class Objects:
@@ -27,7 +28,7 @@ class Objects:
     def file(self, path: str, blob: str) -> File:
         if blob not in self._sizes:
             self._sizes[blob] = int(self.ask("cat-file", "-s", blob))
-        return File(path, self._sizes[blob], partial(self._write_out, blob))
+        return LocalFile(path, self._sizes[blob], partial(self._write_out, blob))
 
     def ask(self, *arguments: str) -> str:
         output = git.ask(*arguments, folder=self._folder)

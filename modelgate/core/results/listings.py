@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from modelgate.model import Shape
+from modelgate.core.model import Shape
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from modelgate.options import units
-from modelgate.options.document import Node
+from modelgate.core.options import units
+from modelgate.core.options.document import Node
 
 Schema = dict[str, Any]
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

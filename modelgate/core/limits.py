@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from modelgate.errors import ReadError
+from modelgate.core.errors import ReadError
 
 NESTING_DEPTH = 100
 RANK = 254

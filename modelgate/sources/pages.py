@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from modelgate.files.tree import File
+from modelgate.sources.tree import File
 
 _PAGE = 8192
 _PAGES_KEPT = 1024

@@ -6,7 +6,7 @@ import heapq
 import re
 from collections.abc import Iterable, Sequence
 
-from modelgate.model import Dim
+from modelgate.core.model import Dim
 
 _BYTE_UNITS = ("B", "KB", "MB", "GB", "TB", "PB")
 # Control and bidirectional characters, line separators and lone surrogates.

@@ -1,0 +1,1 @@
+"""The types that all stages share: the model, options, results and errors."""

@@ -1,0 +1,90 @@
+"""Everything that stops a check and is not a bug of ours."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+RESTORE = "Download, restore or export the model again."
+UPGRADE = "Upgrade modelgate if the file is newer than it; else export the model again."
+
+
+class ModelgateError(Exception):
+    """modelgate could not do what was asked. The message names the file, the cause and the remedy."""
+
+
+@dataclass(frozen=True)
+class Location:
+    # A path, or `<name>` for a pack that ships with modelgate.
+    file: str
+    # 0 for the file as a whole.
+    line: int
+
+    @property
+    def in_pack(self) -> bool:
+        return self.file.startswith("<")
+
+    def __str__(self) -> str:
+        if self.in_pack:
+            return f"{self.file.strip('<>')} pack"
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+class Mistake(NamedTuple):
+    location: Location
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.message}"
+
+
+class ConfigError(ModelgateError):
+    """A config or pack has one or more mistakes."""
+
+    def __init__(self, location: Location, message: str, *others: Mistake) -> None:
+        super().__init__(location, message, *others)
+        self.mistakes = (Mistake(location, message), *others)
+
+    @staticmethod
+    def joined(errors: Iterable[ConfigError], most: int | None = None) -> ConfigError:
+        first, *others = list(dict.fromkeys(mistake for error in errors for mistake in error.mistakes))[:most]
+        return ConfigError(*first, *others)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.mistakes))
+
+
+class ReadError(ModelgateError):
+    """A model cannot be read."""
+
+    def __init__(self, path: str, cause: str, remedy: str = RESTORE) -> None:
+        super().__init__(path, cause, remedy)
+        self.path, self.cause, self.remedy = path, cause, remedy
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}. {self.remedy}"
+
+
+class NotAModelError(ReadError):
+    """The file is something else. An error if the user named it; passed over if it was merely found."""
+
+
+class MissingFileError(ReadError):
+    """A file that the model names is not there."""
+
+    def __init__(self, path: str, missing: str) -> None:
+        super().__init__(path, f"its file {missing} is missing", "Restore that file, or export the model again.")
+        self.missing = missing
+
+
+class PointerError(ReadError):
+    """One of the model's files is a pointer, such as Git LFS's, whose content is not here."""
+
+    def __init__(self, path: str, system: str, size: int, remedy: str) -> None:
+        super().__init__(path, f"this is a {system} pointer, not the {size:,} bytes that it stands for", remedy)
+        self.system = system
+
+
+class NotApplicableError(Exception):
+    """The format cannot have what a rule or a checker looks at. The one argument says why."""

@@ -1,0 +1,71 @@
+"""The working tree."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from modelgate.core.errors import ReadError
+from modelgate.sources import git
+from modelgate.sources.paths import join, relative
+from modelgate.sources.tree import NEVER_SEARCHED, File, Kind, LocalFile, Tree
+
+
+class DiskTree(Tree):
+    """Remembers folder listings, so make one for each run."""
+
+    def __init__(self) -> None:
+        self._listings: dict[str, Sequence[str]] = {}
+
+    def kind(self, path: str) -> Kind | None:
+        try:
+            mode = os.stat(path).st_mode
+        except (OSError, ValueError):
+            return "other" if os.path.lexists(path) else None
+        return "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "other"
+
+    def names(self, folder: str) -> Sequence[str]:
+        if folder not in self._listings:
+            try:
+                self._listings[folder] = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+            except OSError as error:
+                raise ReadError(folder, f"cannot list it ({error.strerror})", "Check its permissions.") from error
+        return self._listings[folder]
+
+    def stored(self, path: str) -> File:
+        absolute = os.path.abspath(path)
+        return LocalFile(path, os.path.getsize(absolute), lambda: absolute)
+
+    def leaves_folder(self, path: str, owner: str) -> bool:
+        folder, content = Path(owner).parent.resolve(), Path(owner).resolve()
+        homes = [folder, content.parent]
+        # Hugging Face's cache and git-annex keep a model as a folder of links into their own store.
+        homes += [above.parent for above in folder.parents if above.name.startswith("models--")]
+        homes += [above / ".git/annex/objects" for above in (folder, *folder.parents)]
+        target = os.path.realpath(path)
+        return all(relative(target, str(home)) is None for home in homes)
+
+    def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
+        """Does not follow links to folders."""
+        for current, folders, names in os.walk(folder):
+            deep_enough = depth is not None and current[len(folder) :].count(os.sep) + 1 >= depth
+            folders[:] = [] if deep_enough else sorted(set(folders) - NEVER_SEARCHED)
+            yield from (join(current.replace(os.sep, "/"), name) for name in sorted(names))
+
+    def search(self, folder: str) -> Iterator[str]:
+        """A folder that git ignores whole was asked for by name, so all of it counts."""
+        tracked_or_new = git.ask_paths("ls-files", "--cached", "--others", "--exclude-standard", folder=folder)
+        if tracked_or_new is None or (folder != "." and git.ask("check-ignore", "-q", ".", folder=folder) is not None):
+            yield from self.walk(folder)
+            return
+        for name in dict.fromkeys(tracked_or_new):
+            path = join(folder, name)
+            if NEVER_SEARCHED.intersection(name.split("/")):
+                continue
+            # Git lists a nested repository as one entry.
+            if path != folder and os.path.exists(os.path.join(path, ".git")) and not os.path.islink(path):
+                yield from self.search(path)
+            else:
+                yield path

@@ -1,0 +1,62 @@
+"""Git LFS: a pointer's content from the local store, and from the remote when asked."""
+
+import os
+import re
+from functools import cache
+
+from modelgate.core.errors import PointerError
+from modelgate.sources import git
+from modelgate.sources.paths import ancestors, parent
+from modelgate.sources.resolver import Pointer
+from modelgate.sources.tree import File, LocalFile
+
+_LARGEST_POINTER = 1023
+_POINTER = (
+    rb"version https?://(?:git-lfs\.github\.com/spec/v1|hawser\.github\.com/spec/v1|git-media\.io/v/2)\r?\n"
+    rb"(?:.*\n)*?oid sha256:([0-9a-f]{64})\r?\n(?:.*\n)*?size (\d+)"
+)
+
+
+class GitLfs:
+    def __init__(self) -> None:
+        self._store = cache(_store)
+        self._failures: dict[Pointer, str] = {}
+
+    @staticmethod
+    def parse(file: File) -> Pointer | None:
+        match = re.match(_POINTER, file.head(file.size)) if file.size <= _LARGEST_POINTER else None
+        return Pointer(match[1].decode(), int(match[2])) if match else None
+
+    def resolve(self, file: File, pointer: Pointer, fetch: bool) -> File:
+        # Git is asked from beside the file, which may be in a submodule.
+        folder, oid = next(filter(os.path.isdir, ancestors(parent(file.path))), "."), pointer.sha256
+        if store := self._store(folder):
+            place = os.path.join(store, oid[:2], oid[2:4], oid)
+            if fetch and not _holds(place, pointer) and pointer not in self._failures:
+                self._failures[pointer] = _download(file, folder) or "git-lfs did not store it"
+            if _holds(place, pointer):
+                return LocalFile(file.path, pointer.size, lambda: place)
+        remedy = "Run `git lfs pull`, check out with `lfs: true`, or pass `--fetch`."
+        if failure := self._failures.get(pointer):
+            remedy = f"Fetching it failed ({failure}). Check that git-lfs is installed, and that the object was pushed."
+        raise PointerError(file.path, "Git LFS", pointer.size, remedy)
+
+
+def _store(folder: str) -> str | None:
+    # Linked work trees share one store.
+    common = git.ask_text("rev-parse", "--git-common-dir", folder=folder)
+    if common is None:
+        return None
+    storage = git.ask_text("config", "--path", "lfs.storage", folder=folder) or "lfs"
+    return os.path.abspath(os.path.join(os.path.realpath(folder), common, storage, "objects"))
+
+
+def _holds(place: str, target: Pointer) -> bool:
+    return os.path.isfile(place) and os.path.getsize(place) == target.size
+
+
+def _download(file: File, folder: str) -> str | None:
+    """Fills the store and leaves the work tree alone. Returns git's complaint, if any."""
+    unfiltered = ("-c", "lfs.fetchinclude=", "-c", "lfs.fetchexclude=")
+    name = os.path.basename(file.path)
+    return git.attempt(*unfiltered, "lfs", "smudge", "--", name, folder=folder, given=file.head(file.size))

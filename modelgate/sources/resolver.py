@@ -1,0 +1,23 @@
+"""What a system that keeps large files behind small pointers has to provide."""
+
+from typing import NamedTuple, Protocol
+
+from modelgate.sources.tree import File
+
+
+class Pointer(NamedTuple):
+    """The identity of the content that a pointer stands for."""
+
+    sha256: str
+    size: int
+
+
+class Resolver(Protocol):
+    """One is made for each run, so it may remember what it has looked up."""
+
+    @staticmethod
+    def parse(file: File) -> Pointer | None:
+        """Returns None if the file is not one of this system's pointers."""
+
+    def resolve(self, file: File, pointer: Pointer, fetch: bool) -> File:
+        """Returns the content, downloading it only with `fetch`. Raises PointerError if it cannot be had."""
