@@ -24,7 +24,8 @@ def inspect(
     input_shapes: Mapping[str, Sequence[int]] | None = None,
 ) -> InspectResult:
     """What is in a model, as `modelgate inspect --format json` gives it. Raises ModelgateError if it cannot be read."""
-    from modelgate import inspection, loading
+    from modelgate import inspection
+    from modelgate.formats import loading
     from modelgate.sources.paths import normalize
     from modelgate.sources.stack import Stack
 
@@ -52,7 +53,8 @@ def check(
     A model that fails or cannot be read is part of the result. A bad config, a base that cannot be had, or nothing to
     check, raises ModelgateError.
     """
-    from modelgate import gate, loading
+    from modelgate import gate
+    from modelgate.formats import loading
     from modelgate.request import Request
     from modelgate.sources.paths import normalize
 

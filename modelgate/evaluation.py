@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.analysis import Analysis
 from modelgate.config.settings import RuleSetting, Settings
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.options import globs
@@ -13,7 +13,7 @@ from modelgate.core.results.check import Budget, Finding, Skipped
 from modelgate.rules.rule import Problem, Target
 
 if TYPE_CHECKING:
-    from modelgate.analysis.comparison import Comparison
+    from modelgate.analysis.compare.comparison import Comparison
 
 NO_BASE = "no base"
 

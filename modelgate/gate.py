@@ -6,16 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from modelgate import loading, readers
-from modelgate.analysis import records
-from modelgate.analysis.metrics import Analysis
+from modelgate.analysis import metrics, records
+from modelgate.analysis.analysis import Analysis
 from modelgate.config.finder import Configs
 from modelgate.config.settings import Settings
 from modelgate.core import progress
 from modelgate.core.errors import ConfigError, Location, ModelgateError, NotAModelError, PointerError, ReadError
 from modelgate.core.results.check import CheckResult, Finding, ModelResult
 from modelgate.evaluation import Evaluation
-from modelgate.loading import GivenShapes
+from modelgate.formats import loading, reading
+from modelgate.formats.loading import GivenShapes
 from modelgate.request import Request
 from modelgate.rules import catalogue
 from modelgate.selection import Selection
@@ -148,7 +148,7 @@ class Gate:
             self._ignores[ignore] = None if matched else self._ignores.get(ignore, model.path)
         if self._recorder:
             self._recorder.add(analysis)
-        figures = analysis.figures()
+        figures = metrics.figures(analysis)
         result = ModelResult(
             path=model.path,
             format=model.format,
@@ -197,8 +197,9 @@ class Gate:
 
 def analyse(selection: Selection, path: str, settings: Settings, request: Request) -> Analysis:
     """The model as its settings say to read it. The command line wins over them."""
-    model = readers.read(selection.tree.fetching(request.fetch), path, request.options(settings))
+    tree = selection.tree.fetching(request.fetch)
+    model = reading.read(tree, path, request.options(settings))
     asked = request.input_shapes
     if len(selection.models) > 1 or request.in_hook:
         asked = GivenShapes(asked).of(model)
-    return loading.analyse(model, {**settings.input_shapes, **asked})
+    return loading.analyse(tree, model, {**settings.input_shapes, **asked})

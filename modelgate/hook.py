@@ -6,11 +6,12 @@ import os
 import posixpath
 from collections.abc import Sequence
 
-from modelgate import discovery, readers
 from modelgate.config.config import Config
 from modelgate.config.finder import NAMES, Configs
 from modelgate.core.errors import ReadError
 from modelgate.core.results.check import CheckResult
+from modelgate.formats import artifacts
+from modelgate.formats.registry import has_model_name
 from modelgate.gate import Gate
 from modelgate.request import Request
 from modelgate.selection import Selection
@@ -28,7 +29,7 @@ def check(files: Sequence[str], request: Request) -> CheckResult:
     # pre-commit never passes deleted files. Git gives no answer before the first commit.
     deleted = git.ask_paths("diff-index", "--cached", "--name-only", "--diff-filter=D", "--relative", base, "--")
     selection = _select(files, deleted or [], request.config)
-    lost = [path for path in deleted or () if readers.has_model_suffix(path) or not discovery.is_source_file(path)]
+    lost = [path for path in deleted or () if has_model_name(path) or not artifacts.is_source_file(path)]
     worth_it = deleted is not None and (selection.models or selection.folders or lost)
     return Gate(selection, request._replace(in_hook=True), git.commit_id(base) if worth_it else None, lost).run()
 
@@ -42,8 +43,8 @@ def _select(files: Sequence[str], deleted: list[str], config: str | None) -> Sel
     for path in touched:
         with selection.guard(path):
             _add_file(selection, path)
-    for main in discovery.data_owners(tree, touched):
-        selection.add_found(main)
+    for owner in artifacts.data_owners(tree, touched):
+        selection.add_found(owner.path)
     for main in list(selection.models):
         with selection.guard(main):
             selection.verify(selection.configs.for_path(main))
@@ -54,7 +55,7 @@ def _select(files: Sequence[str], deleted: list[str], config: str | None) -> Sel
 def _reconfigured_folders(selection: Selection, touched: list[str]) -> list[str]:
     configs = selection.configs
     if configs.override:
-        may_be_pack = any(suffix(path) in _PACK_SUFFIXES or not discovery.is_source_file(path) for path in touched)
+        may_be_pack = any(suffix(path) in _PACK_SUFFIXES or not artifacts.is_source_file(path) for path in touched)
         return (
             ["."]
             if (may_be_pack or configs.override in touched)
@@ -82,8 +83,9 @@ def _extends_any(selection: Selection, config_path: str, paths: set[str]) -> boo
 
 def _add_file(selection: Selection, path: str) -> None:
     tree = selection.tree
-    main = discovery.found_model(tree, path)
-    if main is None and discovery.is_source_file(path):
+    found = artifacts.locate(tree, path)
+    main = found.path if found.is_candidate else None
+    if main is None and artifacts.is_source_file(path):
         return
     if selection.is_excluded(main or path):
         return
@@ -115,7 +117,7 @@ def _refuse_untracked_parts(selection: Selection, deleted: list[str]) -> None:
     """After `git rm --cached`, the file is still here to be read, but the commit will not have it."""
     tree = selection.tree
     for path in filter(tree.kind, deleted):
-        for main in filter(None, (readers.owner(tree, path), *discovery.data_owners(tree, [path]))):
+        for main in (each.path for each in artifacts.models_of(tree, path)):
             if main in selection.models and main != path and git.ask_paths("ls-files", "--", f":(literal){main}"):
                 remedy = "Add it again, or remove the whole model."
                 selection.record(main, ReadError(main, f"this commit deletes its file {path}", remedy))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from modelgate import discovery
 from modelgate.config import config, packs, settings
 from modelgate.config.finder import Configs
 from modelgate.config.settings import RuleSetting
 from modelgate.core.errors import ModelgateError
 from modelgate.core.options.units import nearest
 from modelgate.core.results.rules import OptionInfo, PackInfo, RuleInfo, RulesResult
+from modelgate.formats import artifacts
 from modelgate.rules import catalogue
 from modelgate.rules.rule import Rule
 from modelgate.sources.stack import Stack
@@ -29,7 +29,7 @@ def describe(name: str | None = None) -> RulesResult:
 
 def applying_to(path: str, config_path: str | None, name: str | None) -> RulesResult:
     tree = Stack()
-    main = discovery.main_path(tree, path)
+    main = artifacts.locate(tree, path).path
     found = Configs(tree, config_path).for_path(main)
     if tree.kind(main) is None and not found.entries_for(main):
         raise ModelgateError(f"{path}: no such file, and no `models` entry matches it. Check the path.")

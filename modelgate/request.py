@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from modelgate.analysis.metrics import InputShapes
+from modelgate.analysis.analysis import InputShapes
 from modelgate.config.settings import Settings
 from modelgate.core.model import ReadOptions
 

@@ -6,12 +6,12 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from modelgate import discovery, readers
 from modelgate.config.config import Config, Entry
 from modelgate.config.finder import NAMES, Configs
 from modelgate.config.patterns import PathPattern
 from modelgate.core import display
 from modelgate.core.errors import ConfigError, ModelgateError
+from modelgate.formats import artifacts
 from modelgate.sources.paths import ancestors, join, normalize, parent, relative
 from modelgate.sources.stack import Stack
 
@@ -33,10 +33,10 @@ class Selection:
 
     def add_typed(self, path: str) -> None:
         """A file, which must be a model's, or a folder to search."""
-        if self._is_plain_folder(path):
+        if artifacts.locate(self.tree, path).is_plain_folder:
             self.add_folder(path)
             return
-        for main in discovery.main_paths(self.tree, path):
+        for main in (each.path for each in artifacts.models_of(self.tree, path)):
             self.models[main] = True
             with self.guard(main):
                 self.verify(self.configs.for_path(main))
@@ -50,8 +50,8 @@ class Selection:
                 if place == folder or not self._excluded_above(place, parent(parent(place)), folder):
                     self._add_entries(self.configs.for_path(place), folder)
         for path in files:
-            if main := discovery.found_model(self.tree, path):
-                self.add_found(normalize(main), folder)
+            if (found := artifacts.locate(self.tree, path)).is_candidate:
+                self.add_found(normalize(found.path), folder)
 
     def add_found(self, main: str, searched: str = ".", must_read: bool = False) -> None:
         with self.guard(main):
@@ -113,10 +113,6 @@ class Selection:
             what = f"the path {pattern.text} does not apply to what follows another config"
             self.notes.append(f"{pattern.location}: {what}: {display.listing(strays)}")
 
-    def _is_plain_folder(self, path: str) -> bool:
-        tree = self.tree
-        return tree.kind(path) == "folder" and not readers.is_model_folder(tree, path) and not readers.owner(tree, path)
-
     def _add_entries(self, config: Config, folder: str) -> None:
         self.verify(config)
         if config.path and relative(config.folder, folder) is not None:
@@ -140,12 +136,13 @@ class Selection:
 
     def _search(self, pattern: PathPattern) -> Iterator[tuple[str, bool]]:
         tree, base = self.tree, pattern.base
-        if not pattern.glob and not self._is_plain_folder(base):
-            yield from ((main, True) for main in discovery.main_paths(tree, base) if tree.kind(main))
+        if not pattern.glob and not artifacts.locate(tree, base).is_plain_folder:
+            yield from ((each.path, True) for each in artifacts.models_of(tree, base) if tree.kind(each.path))
             return
         # One level further down lie the files of a SavedModel that it matches.
         for path in tree.walk(base, pattern.depth and pattern.depth + 1):
-            main = discovery.found_model(tree, path)
+            found = artifacts.locate(tree, path)
+            main = found.path if found.is_candidate else None
             if pattern.names(path):
                 yield main or path, True
             elif main and pattern.matches(path):

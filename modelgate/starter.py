@@ -9,9 +9,11 @@ from decimal import Decimal
 from fractions import Fraction
 
 from modelgate import gate
-from modelgate.analysis.metrics import METRICS, Analysis
+from modelgate.analysis import metrics
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.metrics import METRICS
 from modelgate.config import config, packs, settings
-from modelgate.config.patterns import spelt
+from modelgate.config.patterns import for_config
 from modelgate.config.schema import FORMAT_VERSION
 from modelgate.core import display
 from modelgate.core.errors import ModelgateError, NotAModelError
@@ -19,7 +21,7 @@ from modelgate.core.model import Port
 from modelgate.core.options.document import quoted
 from modelgate.core.results.check import Finding
 from modelgate.evaluation import Evaluation
-from modelgate.loading import GivenShapes
+from modelgate.formats.loading import GivenShapes
 from modelgate.request import Request
 from modelgate.selection import Selection
 from modelgate.sources.paths import relative
@@ -74,25 +76,29 @@ def write(selection: Selection, request: Request, headroom: float) -> tuple[str,
 
 def _entry(analysis: Analysis, defaults: settings.Settings, request: Request, headroom: float) -> Iterator[str]:
     model, options = analysis.model, request.read_options
-    yield f"  - path: {spelt(model.path, '.')}"
+    yield f"  - path: {for_config(model.path, '.')}"
     if options.tags and model.tags:
         yield f"    tags: [{', '.join(map(quoted, options.tags))}]"
     if options.signature and model.signature:
         yield f"    signature: {quoted(options.signature)}"
-    if options.checkpoint and model.dialect == "tensorflow":
-        yield f"    checkpoint: {spelt(options.checkpoint, '.')}"
+    if options.checkpoint and "checkpoint" in analysis.format.capabilities:
+        yield f"    checkpoint: {for_config(options.checkpoint, '.')}"
     if analysis.input_shapes:
         shapes = ", ".join(f"{quoted(name)}: {list(sizes)}" for name, sizes in analysis.input_shapes.items())
         yield f"    input-shapes: {{{shapes}}}"
     yield "    rules:"
-    lines = [*_budgets(analysis, headroom), *_pins("inputs", model.inputs), *_pins("outputs", analysis.outputs)]
+    lines = [
+        *_budgets(analysis, headroom),
+        *_pins("inputs", model.inputs),
+        *_pins("outputs", metrics.outputs(analysis)),
+    ]
     lines += _ignores(Evaluation(analysis, defaults).findings)
     yield from (f"      {line}" for line in lines)
 
 
 def _budgets(analysis: Analysis, headroom: float) -> Iterator[str]:
     for metric in (METRICS[name] for name in _BUDGETED):
-        figure = analysis.figure(metric.name)
+        figure = metrics.figure(analysis, metric.name)
         if figure.incomplete:
             yield display.inert(f"# No budget for {metric.title}: {figure.incomplete}")
         elif figure.value is not None:

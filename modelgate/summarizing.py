@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 
-from modelgate import runtimes
-from modelgate.analysis.activation_sites import find_sites
-from modelgate.analysis.metrics import Analysis
-from modelgate.analysis.weight_kinds import uses_by_weight
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.run.sites import find_sites
+from modelgate.analysis.run.tally import Observation, observe
+from modelgate.analysis.weights.kinds import uses_by_weight
 from modelgate.core import display
 from modelgate.core.model import Weight
 from modelgate.core.results.summarize import SummarizeResult
-from modelgate.runtimes.job import Observation
 
 COLLECTIONS = ("all", "variables", "kernels", "biases", "activations")
 _KINDS = {"kernels": "kernel", "biases": "bias"}
@@ -19,7 +18,7 @@ _KINDS = {"kernels": "kernel", "biases": "bias"}
 
 def summarize(analysis: Analysis, collection: str, pattern: re.Pattern[str], samples: str | None) -> SummarizeResult:
     """With samples, the model is run, and its activations follow the collection's weights."""
-    from modelgate.analysis.weight_summaries import summarize_weights
+    from modelgate.analysis.weights.summaries import summarize_weights
 
     model = analysis.model
     # First, so that samples that do not fit are found before a long read.
@@ -55,9 +54,9 @@ def _belongs(analysis: Analysis, weight: Weight, collection: str) -> bool:
 
 
 def _activations(analysis: Analysis, pattern: re.Pattern[str], samples: str) -> Observation:
-    sites = find_sites(analysis.model)
+    sites = find_sites(analysis)
     chosen = [site for site in sites if pattern.match(site.name)]
-    seen = runtimes.observe(analysis, chosen, samples)
+    seen = observe(analysis, chosen, samples)
     if chosen:
         return seen
     note = _no_match("activation", pattern, [site.name for site in sites]) if sites else "it has no activation function"

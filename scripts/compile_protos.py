@@ -7,7 +7,7 @@ from pathlib import Path
 
 from google.protobuf import descriptor_pb2
 
-SCHEMAS = Path(__file__).parent.parent / "modelgate/readers/protobuf"
+SCHEMAS = Path(__file__).parent.parent / "modelgate/formats"
 
 
 def compiled(proto):
@@ -20,5 +20,5 @@ def compiled(proto):
 
 
 if __name__ == "__main__":
-    for path in SCHEMAS.glob("*.proto"):
+    for path in SCHEMAS.rglob("*.proto"):
         path.with_suffix(".desc").write_bytes(compiled(path))

@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
-TARGET = Path(__file__).parent.parent / "modelgate/analysis/onnx_opsets.json"
+TARGET = Path(__file__).parent.parent / "modelgate/formats/onnx/opsets.json"
 
 
 def op_type(schema):

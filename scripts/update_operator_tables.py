@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-READERS = Path(__file__).parent.parent / "modelgate/readers"
+FORMATS = Path(__file__).parent.parent / "modelgate/formats"
 STRUCT_CODES = {"Bool": "?", "Int8": "b", "Uint8": "B", "Int16": "h", "Uint16": "H", "Int32": "i", "Uint32": "I"}
 STRUCT_CODES |= {"Int64": "q", "Uint64": "Q", "Float32": "f", "Float64": "d"}
 # Option fields whose numbers have names, and the enum that names them.
@@ -94,5 +94,5 @@ def tensorflow_facts():
 
 
 if __name__ == "__main__":
-    write(READERS / "tflite/facts.json", tflite_facts())
-    write(READERS / "tensorflow/facts.json", tensorflow_facts())
+    write(FORMATS / "tflite/facts.json", tflite_facts())
+    write(FORMATS / "tensorflow/facts.json", tensorflow_facts())

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from modelgate import loading
 from modelgate.core.model import ReadOptions
+from modelgate.formats import loading
 from modelgate.sources.paths import normalize
 from modelgate.sources.stack import Stack
 

@@ -31,5 +31,5 @@ def advise(about: Subject, wanted: Sequence[str] = ()) -> AdviseResult:
         try:
             found += CHECKERS[name](about, notes)
         except NotApplicableError as error:
-            skipped[name] = str(error)
+            skipped[name] = error.args[0]
     return AdviseResult(model.path, model.format, model.file_bytes, checkers, tuple(found), skipped, tuple(notes))

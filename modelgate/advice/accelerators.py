@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.results.advise import Advice, Part
+from modelgate.core.traces import Record
 from modelgate.profiling.profile import Subject
-from modelgate.profiling.records import Record
 
 NAME = "accelerator-utilization"
 _LOW = 0.5

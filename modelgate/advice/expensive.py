@@ -29,13 +29,13 @@ def advise(about: Subject, notes: list[str]) -> Iterator[Advice]:
         raise NotApplicableError(f"a {model.format} file has no graph")
     figure: Figure = "micros" if about.trace.steps else "flops"
     types = views.by_type(nodes, lambda node: True)
-    whole, doubt = types.total[figure], about.inventory.incomplete.get(figure) if types.total[unknown(figure)] else None
+    whole, cause = types.total[figure], about.inventory.incomplete.get(figure) if types.total[unknown(figure)] else None
     # What is left when most products cannot be sized would rank the wrong operators.
-    mostly_unknown = doubt and types.total[unknown("macs")] > sum(node.amounts["macs"] > 0 for node in nodes)
+    mostly_unknown = cause and types.total[unknown("macs")] > sum(node.amounts["macs"] > 0 for node in nodes)
     if not whole or mostly_unknown:
-        raise NotApplicableError(doubt or "no operator has a cost")
+        raise NotApplicableError(cause or "no operator has a cost")
     if figure == "flops":
-        notes += [f"FLOPs are incomplete: {doubt}"] if doubt else []
+        notes += [cause.prefixed("FLOPs are incomplete: ")] if cause else []
         notes += [f"assumed: {each}" for each in about.analysis.assumptions]
 
     def advice(subject: str, title: str, rows: Sequence[tuple[Branch, int]]) -> Iterator[Advice]:

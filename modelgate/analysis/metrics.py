@@ -2,25 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
-from modelgate.core.model import Model, Port, Weight
-
-T = TypeVar("T")
-InputShapes = Mapping[str, tuple[int, ...]]
-
-
-class Figure(NamedTuple):
-    # None where the format cannot have the metric.
-    value: int | None
-    # The cause and the remedy, when the value is only a lower bound.
-    incomplete: str | None = None
-    # What the value is made of, by name.
-    parts: Callable[[], Iterable[tuple[str, int]]] = tuple
-    # What a reader should know about the value.
-    note: str | None = None
+from modelgate.analysis.analysis import Analysis, Figure
+from modelgate.core.model import Port, Weight
 
 
 class Metric(NamedTuple):
@@ -34,43 +21,8 @@ class Metric(NamedTuple):
 
     @property
     def key(self) -> str:
-        """As a config spells it."""
+        """Its name in a config."""
         return self.name.replace("_", "-")
-
-
-class Analysis:
-    """A model at given input sizes. Each thing is worked out once, when it is first asked for."""
-
-    def __init__(self, model: Model, input_shapes: InputShapes | None = None) -> None:
-        self.model = model
-        self.input_shapes = input_shapes or {}
-        self.assumptions: list[str] = []
-        self._known: dict[Callable[[Analysis], Any], Any] = {}
-
-    def once(self, work: Callable[[Analysis], T]) -> T:
-        if work not in self._known:
-            self._known[work] = work(self)
-        result: T = self._known[work]
-        return result
-
-    def figure(self, metric: str) -> Figure:
-        return self.once(METRICS[metric].measure)
-
-    def figures(self, *, everything: bool = False) -> dict[str, Figure]:
-        """The cheap metrics, and the others that were asked for so far."""
-        return {
-            name: self.figure(name)
-            for name, metric in METRICS.items()
-            if everything or not metric.needs_shapes or metric.measure in self._known
-        }
-
-    @property
-    def outputs(self) -> tuple[Port, ...] | None:
-        if not self.model.outputs_inferred:
-            return self.model.outputs
-        from modelgate.analysis import compute
-
-        return self.once(compute.inferred_outputs)
 
 
 def _file_bytes(analysis: Analysis) -> Figure:
@@ -89,9 +41,8 @@ def _all_weights(amount: str, analysis: Analysis) -> Figure:
 
 
 def _variables(amount: str, analysis: Analysis) -> Figure:
-    figure = _weights(amount, analysis, lambda weight: weight.kind == "variable")
-    unsized = (cause for cause in analysis.model.uncounted_weights if "variable" in cause)
-    return figure._replace(incomplete=next(unsized, None))
+    found = _weights(amount, analysis, lambda weight: weight.kind == "variable")
+    return found._replace(incomplete=next(iter(analysis.model.uncounted_variables), None))
 
 
 def _optimizer_bytes(analysis: Analysis) -> Figure:
@@ -108,10 +59,10 @@ def _ops(analysis: Analysis) -> Figure:
 def _computed(name: str, analysis: Analysis) -> Figure:
     if not analysis.model.graphs:
         return Figure(None)
-    from modelgate.analysis import compute
+    from modelgate.analysis.cost import inference
 
-    figure: Figure = getattr(compute, name)(analysis)
-    return figure
+    found: Figure = getattr(inference, name)(analysis)
+    return found
 
 
 def _needing_shapes(name: str, title: str, unit: Literal["bytes", "count"], definition: str) -> Metric:
@@ -163,3 +114,21 @@ _ALL = (
     ),
 )
 METRICS: Mapping[str, Metric] = {metric.name: metric for metric in _ALL}
+
+
+def figure(analysis: Analysis, metric: str) -> Figure:
+    return analysis.once(METRICS[metric].measure)
+
+
+def figures(analysis: Analysis, *, everything: bool = False) -> dict[str, Figure]:
+    """Returns the cheap metrics, and the others that were asked for so far."""
+    wanted = (each for each in _ALL if everything or not each.needs_shapes or analysis.has_done(each.measure))
+    return {metric.name: analysis.once(metric.measure) for metric in wanted}
+
+
+def outputs(analysis: Analysis) -> tuple[Port, ...] | None:
+    if not analysis.model.outputs_inferred:
+        return analysis.model.outputs
+    from modelgate.analysis.cost import inference
+
+    return analysis.once(inference.inferred_outputs)

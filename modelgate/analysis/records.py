@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from modelgate.analysis.metrics import Figure
+from modelgate.analysis.analysis import Figure
 from modelgate.core.model import Port
 from modelgate.core.results.metrics import Metrics, ReadOnly
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from modelgate.config.config import Config
-from modelgate.config.patterns import spelt
+from modelgate.config.patterns import for_config
 from modelgate.core.results.check import Finding, ModelResult
 from modelgate.rules import catalogue
 from modelgate.sources.paths import relative
@@ -31,5 +31,5 @@ def apply(result: ModelResult, config: Config, digest: Callable[[], str], strict
     if accepted or only_warn:
         lowered = (replace(each, severity="warning") if is_from_base_rule(each) else each for each in result.findings)
         result = replace(result, findings=tuple(sorted(lowered, key=lambda finding: finding.severity != "error")))
-    line = f"{spelt(result.path, config.folder)}: {content[:_SHORT]}"
+    line = f"{for_config(result.path, config.folder)}: {content[:_SHORT]}"
     return replace(result, accepted=accepted, accept=None if accepted else line)

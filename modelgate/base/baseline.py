@@ -11,16 +11,17 @@ from functools import cache, partial
 from typing import Any
 
 from modelgate import saved
-from modelgate.analysis.comparison.capture import capture
-from modelgate.analysis.comparison.snapshot import Snapshot
-from modelgate.analysis.metrics import Analysis
-from modelgate.base.source import named_files
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare.capture import capture
+from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config.settings import Settings
 from modelgate.core import display
 from modelgate.core.errors import ModelgateError, ReadError
 from modelgate.core.model import Model
 from modelgate.core.results.base import plain
 from modelgate.core.results.check import CheckResult
+from modelgate.formats import artifacts
+from modelgate.formats.registry import format_named
 from modelgate.saved.decoding import MismatchError, decode
 from modelgate.sources import atomic, content, git
 from modelgate.sources.paths import normalize
@@ -50,16 +51,16 @@ class BaselineBase:
 
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
         yield from filter(self.has, passed_over)
-        yield from (path for path in map(normalize, self._models) if not named_files(self._disk, path))
+        yield from (path for path in map(normalize, self._models) if not artifacts.at(self._disk, path).members)
 
     def content_key(self, old: str) -> Hashable:
         return self._saved(old).digest
 
     def content_key_on_disk(self, new: str) -> Hashable:
-        return self._digest(frozenset(named_files(self._disk, new)))
+        return self._digest(frozenset(artifacts.at(self._disk, new).members))
 
     def looks_same(self, old: str, new: str) -> bool:
-        return self._has_files(old, named_files(self._disk, new))
+        return self._has_files(old, artifacts.at(self._disk, new).members)
 
     def is_same(self, old: str, model: Model) -> bool:
         return self._has_files(old, model.files)
@@ -71,7 +72,8 @@ class BaselineBase:
         return self._saved(old)
 
     def _saved(self, old: str) -> Snapshot:
-        return replace(self._models[os.path.abspath(old)], path=old)
+        stored = self._models[os.path.abspath(old)]
+        return replace(stored, path=old, traits=format_named(stored.format or ""))
 
     def _has_files(self, old: str, files: Collection[str]) -> bool:
         before, size = self._saved(old), sum(content.size(self._disk.stored(path)) for path in files)
@@ -132,7 +134,7 @@ def _line(value: Any) -> str:
 
 def _stated(record: Any) -> dict[str, Any]:
     """The fields that are not at their default."""
-    values = ((field, getattr(record, field.name)) for field in dataclasses.fields(record))
+    values = ((field, getattr(record, field.name)) for field in dataclasses.fields(record) if field.repr)
     return {
         field.name: value
         for field, value in values

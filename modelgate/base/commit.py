@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import posixpath
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 
-from modelgate import discovery, loading, readers
-from modelgate.analysis.comparison import capture
-from modelgate.analysis.comparison.snapshot import Snapshot
-from modelgate.analysis.metrics import Analysis
-from modelgate.base.source import named_files
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare import capture
+from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config import settings as config_settings
 from modelgate.config.config import Config
 from modelgate.config.finder import Configs
@@ -19,51 +16,50 @@ from modelgate.config.settings import Settings
 from modelgate.core.errors import ConfigError, PointerError, ReadError
 from modelgate.core.model import Model, ReadOptions
 from modelgate.core.results.metrics import Metrics
+from modelgate.formats import artifacts, loading, reading
 from modelgate.request import Request
 from modelgate.selection import Selection
 from modelgate.sources import content
-from modelgate.sources.paths import join, parent, relative, suffix
+from modelgate.sources.paths import join, parent, relative
 from modelgate.sources.revision import GitTree
 from modelgate.sources.stack import Stack
-
-_DATA_SUFFIXES = (".bin", ".data", ".onnx_data", ".weights")
 
 
 class CommitBase:
     def __init__(self, tree: GitTree, selection: Selection, request: Request) -> None:
-        self.tree, self._disk, self._request = tree, selection.tree, request
-        self._configs, self._configs_now = Configs(tree, selection.configs.override), selection.configs
+        self.git, self.tree, self._disk, self._request = tree, Stack(tree), selection.tree, request
+        self._configs, self._configs_now = Configs(self.tree, selection.configs.override), selection.configs
         self._untouched: dict[str | None, bool] = {}
 
     @cached_property
     def touched(self) -> Mapping[str, bool]:
-        return dict(self.tree.touched())
+        return dict(self.git.touched())
 
     def has(self, old: str) -> bool:
-        return self.tree.covers(old) and (self.tree.is_file(old) or readers.is_model_folder(self.tree, old))
+        return self.git.covers(old) and artifacts.at(self.tree, old).exists
 
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
         for path, deleted in self.touched.items():
             if not deleted and path not in passed_over:
                 continue
-            main = discovery.found_model(self.tree, path) or (path if self._was_named(path) else None)
-            is_main = path == main or (parent(path) == main and posixpath.basename(path).startswith("saved_model."))
-            if main and is_main and not self._was_excluded(main):
-                yield main
+            model = artifacts.locate(self.tree, path)
+            is_model = path == model.main_file and (model.is_candidate or self._was_named(path))
+            if is_model and not self._was_excluded(model.path):
+                yield model.path
 
     def content_key(self, old: str) -> Hashable:
-        return tuple(map(self.tree.blob_id, named_files(self.tree, old)))
+        return tuple(map(self.git.blob_id, artifacts.at(self.tree, old).members))
 
     def content_key_on_disk(self, new: str) -> Hashable:
-        return tuple(map(self.tree.blob_id_on_disk, named_files(self._disk, new)))
+        return tuple(map(self.git.blob_id_on_disk, artifacts.at(self._disk, new).members))
 
     def looks_same(self, old: str, new: str) -> bool:
-        before, after = named_files(self.tree, old), named_files(self._disk, new)
-        return len(before) == len(after) and all(map(self.tree.has_content_of, before, after))
+        before, after = artifacts.at(self.tree, old).members, artifacts.at(self._disk, new).members
+        return len(before) == len(after) and all(map(self.git.has_content_of, before, after))
 
     def is_same(self, old: str, model: Model) -> bool:
         others = self._other_files(old, model)
-        return self.looks_same(old, model.path) and all(map(self.tree.has_content_of, others, others.values()))
+        return self.looks_same(old, model.path) and all(map(self.git.has_content_of, others, others.values()))
 
     def pointer_is_same(self, old: str, new: str, settings: Settings) -> bool:
         """A pointer does not say which data files the model names, so any that it could name must be the same."""
@@ -71,9 +67,9 @@ class CommitBase:
         for path in self.touched:
             inside = relative(path, parent(old))
             if checkpoint and path.startswith(checkpoint):
-                same = self.tree.has_content_of(path, path)
-            elif inside and self._could_be_data(path, old):
-                same = self.tree.has_content_of(path, join(parent(new), inside))
+                same = self.git.has_content_of(path, path)
+            elif inside and artifacts.at(self.tree, old).could_name(path):
+                same = self.git.has_content_of(path, join(parent(new), inside))
             else:
                 continue
             if not same:
@@ -107,31 +103,17 @@ class CommitBase:
             self._untouched[found] = False
             with contextlib.suppress(ConfigError):
                 files = self._configs_now.load(found).files if found else ()
-                self._untouched[found] = bool(files) and all(self.tree.has_content_of(file, file) for file in files)
+                self._untouched[found] = bool(files) and all(self.git.has_content_of(file, file) for file in files)
         return self._configs_now.load(found) if found and self._untouched[found] else self._configs.for_path(path)
 
     def settings(self, old: str) -> Settings:
         """Raises ConfigError."""
         return config_settings.for_model(self.config(old), old)
 
-    def _could_be_data(self, path: str, model: str) -> bool:
-        tree, ending = self.tree, suffix(path)
-        if not discovery.names_its_data(model) or discovery.is_source_file(path) or not tree.is_file(path):
-            return False
-        if readers.owner(tree, path) or (readers.has_model_suffix(path) and ending not in _DATA_SUFFIXES):
-            return False
-        if path.startswith(posixpath.splitext(model)[0]):
-            return True
-        # Data lies beside its own model, and is mostly named after it.
-        beside = [join(parent(path), name) for name in tree.names(parent(path)) if discovery.names_its_data(name)]
-        if beside and (model not in beside or any(path.startswith(posixpath.splitext(each)[0]) for each in beside)):
-            return False
-        return ending in _DATA_SUFFIXES or (not ending and content.pointer_in(tree.stored(path)) is not None)
-
     def _was_named(self, path: str) -> bool:
         """An entry makes a model of a file with any suffix."""
         try:
-            entries = () if discovery.is_source_file(path) else self.config(path).entries
+            entries = () if artifacts.is_source_file(path) else self.config(path).entries
         except ConfigError:
             return False
         return any(pattern.names(path) for entry in entries for pattern in entry.paths)
@@ -150,10 +132,10 @@ class CommitBase:
 
     def _read(self, old: str, preferred: list[Settings], fetch: bool) -> Analysis:
         """With today's settings if they fit it: the same change may have renamed a signature or an input."""
-        tree = Stack(self.tree, fetch=fetch)
+        tree = self.tree.fetching(fetch)
         for options in dict.fromkeys(self._request.options(each) for each in preferred):
             try:
-                model = readers.read(tree, old, options)
+                model = reading.read(tree, old, options)
                 break
             except PointerError:
                 raise
@@ -161,25 +143,25 @@ class CommitBase:
                 if options == ReadOptions():
                     raise
         else:
-            model = readers.read(tree, old, ReadOptions())
+            model = reading.read(tree, old, ReadOptions())
         shapes: dict[str, tuple[int, ...]] = {}
         for given in (*(each.input_shapes for each in reversed(preferred)), self._request.input_shapes):
             for name, sizes in given.items():
                 with contextlib.suppress(ReadError):
-                    shapes.update(loading.analyse(model, {name: sizes}).input_shapes)
-        return loading.analyse(model, shapes)
+                    shapes.update(loading.analyse(tree, model, {name: sizes}).input_shapes)
+        return loading.analyse(tree, model, shapes)
 
     def _other_files(self, old: str, model: Model) -> dict[str, str]:
         """The files that the model names itself, by where the base would have them."""
         moved = {}
-        for path in sorted(model.files.keys() - named_files(self._disk, model.path)):
+        for path in sorted(model.files.keys() - artifacts.at(self._disk, model.path).members):
             inside = relative(path, parent(model.path))
             moved[join(parent(old), inside) if inside else path] = path
         return moved
 
     def _of_pointer(self, old: str, others: Iterable[str], error: PointerError) -> Snapshot:
         others = list(others)
-        files = {*named_files(self.tree, old), *filter(self.tree.is_file, others), error.path}
+        files = {*artifacts.at(self.tree, old).members, *filter(self.tree.is_file, others), error.path}
         size = sum(content.size(self.tree.stored(path)) for path in files)
         remedy = error.remedy if self._request.fetch else "`--fetch` downloads it."
         missing = f"it is a {error.system} pointer whose object is not here. {remedy}"

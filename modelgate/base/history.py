@@ -7,9 +7,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from modelgate import discovery, readers
-from modelgate.analysis.comparison import Comparison, capture
-from modelgate.analysis.metrics import Analysis
+from modelgate.analysis import metrics
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare import capture
+from modelgate.analysis.compare.comparison import Comparison
 from modelgate.base import loosening, moves
 from modelgate.base.commit import CommitBase
 from modelgate.base.source import Sources
@@ -18,6 +19,7 @@ from modelgate.core.errors import ConfigError, NotAModelError, ReadError
 from modelgate.core.results.check import Change, LimitChange
 from modelgate.core.results.diff import Side
 from modelgate.evaluation import NO_BASE
+from modelgate.formats import artifacts
 from modelgate.request import Request
 from modelgate.selection import Selection
 from modelgate.sources import git
@@ -55,11 +57,11 @@ class History:
     def release(self) -> None:
         """Make room between two models."""
         if self._commit:
-            self._commit.tree.trim()
+            self._commit.git.trim()
 
     def close(self) -> None:
         if self._commit:
-            self._commit.tree.close()
+            self._commit.git.close()
 
     def find_renames(self, read: Callable[[str], Analysis]) -> None:
         self._renamed = moves.find(self._selection, self._sources, self._commit, read, self._request.fetch)
@@ -79,7 +81,7 @@ class History:
             # It must not block the change that repairs it.
             self.notes.append(f"{path} was not compared, since its base cannot be read: {error.cause}")
             return Standing(change, Side(old), no_base=f"the base cannot be read: {error.cause}")
-        analysis.figures(everything=True)
+        metrics.figures(analysis, everything=True)
         if before.missing:
             return Standing(change, before.side(), Comparison(before, capture.outline(analysis)))
         after = analysis.once(capture.capture) if digests else capture.capture(analysis, digests=False)
@@ -120,7 +122,7 @@ class History:
     def limit_changes(self, paths: Collection[str], removed: Collection[str]) -> tuple[LimitChange, ...]:
         if self._commit is None:
             return ()
-        baseline, tree = self._request.baseline, self._commit.tree
+        baseline, tree = self._request.baseline, self._commit.git
         if baseline and tree.is_file(baseline) and not tree.has_content_of(baseline, baseline):
             self.notes.append(f"this change rewrites the baseline {baseline}, and is compared with the new one")
         old_paths = {path: self._renamed.get(path, path) for path in paths}
@@ -131,7 +133,7 @@ class History:
 
     def _without_past(self, path: str) -> Standing:
         if self._commit and not self._request.baseline:
-            if not self._commit.tree.covers(path):
+            if not self._commit.git.covers(path):
                 return Standing(None, no_base=f"{NO_BASE}: it lies outside the repository")
             if git.ask("check-ignore", "--quiet", "--", f"./{path}" if path.startswith(":") else path) is not None:
                 self.notes.append(f"{path} has no base, since git ignores it; compare it with `--baseline FILE`")
@@ -144,17 +146,11 @@ class History:
 
     @cached_property
     def _deleted_models(self) -> set[str]:
-        return {discovery.main_path(self._commit.tree, path) for path in self._deleted} if self._commit else set()
+        return {artifacts.locate(self._commit.tree, path).path for path in self._deleted} if self._commit else set()
 
     def _is_data_file(self, old: str) -> bool:
         """`weights.bin` behind a pointer looks like a model of its own."""
-        tree = self._commit.tree if self._commit else None
-        return bool(
-            tree
-            and old.endswith(".bin")
-            and readers.owner(tree, old) is None
-            and any(discovery.data_owners(tree, [old]))
-        )
+        return bool(self._commit and any(artifacts.data_owners(self._commit.tree, [old])))
 
 
 def _spelling(settings: Settings) -> object:

@@ -6,14 +6,15 @@ import contextlib
 from collections.abc import Callable, Hashable
 from functools import partial
 
-from modelgate import readers
-from modelgate.analysis.comparison import capture
-from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare import capture
 from modelgate.base import renames
 from modelgate.base.commit import CommitBase
 from modelgate.base.renames import Candidate
-from modelgate.base.source import Sources, named_files
+from modelgate.base.source import Sources
 from modelgate.core.errors import ConfigError, ReadError
+from modelgate.formats import artifacts
+from modelgate.formats.registry import has_model_name
 from modelgate.selection import Selection
 
 
@@ -24,7 +25,7 @@ def find(
     moved, added = {}, []
     for new in (path for path in sorted(selection.models) if not sources.having(path)):
         # A checkpoint that gains a graph has a new main path, though nothing was deleted.
-        members = filter(readers.has_model_suffix, named_files(selection.tree, new))
+        members = filter(has_model_name, artifacts.at(selection.tree, new).members)
         if old := next(filter(sources.having, members), None):
             moved[new] = old
         else:

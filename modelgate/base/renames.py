@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
 from functools import cached_property
 
-from modelgate.analysis.comparison.snapshot import Snapshot
+from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.core.errors import ModelgateError
 
 _ALIKE = 0.6

@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from modelgate import evaluation
-from modelgate.analysis.comparison import capture
-from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare import capture
+from modelgate.analysis.compare.result import diff_result
 from modelgate.base import accept
 from modelgate.base.history import History, Standing
 from modelgate.base.source import named_size
@@ -55,7 +56,7 @@ class Review:
         base, comparison = standing.base, standing.comparison
         if base and not comparison and not standing.no_base:
             base = Side(base.path, result.metrics, result.format, result.incomplete)
-        diff = comparison.result() if comparison and not comparison.old.missing else None
+        diff = diff_result(comparison) if comparison and not comparison.old.missing else None
         result = replace(result, change=standing.change, base=base, diff=diff)
         return self._accept(result, settings, lambda: content.digest(self._selection.tree, model.files))
 

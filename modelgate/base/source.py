@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Iterable
 from typing import Protocol
 
-from modelgate import readers
-from modelgate.analysis.comparison.snapshot import Snapshot
+from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config.settings import Settings
 from modelgate.core.model import Model
-from modelgate.readers.tensorflow.layout import saved_model_members
+from modelgate.formats import artifacts
 from modelgate.sources import content
-from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
 
 
@@ -51,16 +49,4 @@ class Sources(list[Source]):
 
 
 def named_size(tree: Tree, main: str) -> int:
-    return sum(content.size(tree.stored(path)) for path in named_files(tree, main))
-
-
-def named_files(tree: Tree, main: str) -> list[str]:
-    """The files of a model that names alone tell: not an ONNX model's external data."""
-    if tree.kind(main) == "folder":
-        paths: Iterable[str] = saved_model_members(tree, main)
-    elif readers.owner(tree, main):
-        siblings = (join(parent(main), name) for name in tree.names(parent(main)))
-        paths = (path for path in siblings if path == main or readers.owner(tree, path) == main)
-    else:
-        paths = [main]
-    return sorted(filter(tree.is_file, paths))
+    return sum(content.size(tree.stored(path)) for path in artifacts.at(tree, main).members)

@@ -7,14 +7,15 @@ import re
 from contextlib import closing
 from dataclasses import replace
 
-from modelgate import loading
-from modelgate.analysis.comparison import Comparison
-from modelgate.analysis.comparison.capture import capture
-from modelgate.analysis.comparison.snapshot import Snapshot
-from modelgate.analysis.metrics import InputShapes
+from modelgate.analysis.analysis import InputShapes
+from modelgate.analysis.compare.capture import capture
+from modelgate.analysis.compare.comparison import Comparison
+from modelgate.analysis.compare.result import diff_result
+from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.core.errors import ModelgateError, ReadError
 from modelgate.core.model import ReadOptions
 from modelgate.core.results.diff import DiffResult
+from modelgate.formats import loading
 from modelgate.sources import git
 from modelgate.sources.paths import normalize
 from modelgate.sources.revision import GitTree
@@ -30,9 +31,10 @@ def diff(old: str, new: str, options: ReadOptions, input_shapes: InputShapes, fe
     shapes = loading.GivenShapes(input_shapes)
 
     def read(tree: Tree | None, path: str) -> Snapshot:
-        model = loading.load(Stack(tree, fetch=fetch), path, options).model
+        stack = Stack(tree, fetch=fetch)
+        model = loading.load(stack, path, options).model
         shapes.note(model)
-        return capture(loading.analyse(model, shapes.of(model)))
+        return capture(loading.analyse(stack, model, shapes.of(model)))
 
     def snapshot(name: str) -> Snapshot:
         match = _AT_REVISION.fullmatch(name)
@@ -48,7 +50,7 @@ def diff(old: str, new: str, options: ReadOptions, input_shapes: InputShapes, fe
 
     comparison = Comparison(snapshot(old), snapshot(new))
     shapes.require_all_used("neither model")
-    return comparison.result(in_full=True)
+    return diff_result(comparison, in_full=True)
 
 
 def _at_revision(name: str, revision: str, path: str) -> tuple[GitTree, str]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import re
 
-from modelgate import loading
-from modelgate.analysis.metrics import Analysis, InputShapes
+from modelgate.analysis.analysis import Analysis, InputShapes
 from modelgate.core.model import ReadOptions
+from modelgate.formats import loading
 from modelgate.sources.paths import normalize
 from modelgate.sources.stack import Stack
 

@@ -8,7 +8,6 @@ import os
 from modelgate.cli import reading
 from modelgate.profiling import profile, trace_files
 from modelgate.sources.paths import normalize
-from modelgate.sources.stack import Stack
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def load(arguments: argparse.Namespace) -> profile.Subject:
-    analysis, tree = reading.load(arguments.model, arguments), Stack()
+    analysis = reading.load(arguments.model, arguments)
     # tfprof takes its list with commas.
     paths = [path for given in arguments.trace for path in ([given] if os.path.exists(given) else given.split(","))]
-    trace = trace_files.read_traces(tree, list(map(normalize, paths)), analysis.model)
-    log = trace_files.read_op_log(tree, normalize(arguments.op_log), analysis.model) if arguments.op_log else {}
+    trace = trace_files.read_traces(analysis, list(map(normalize, paths)))
+    log = trace_files.read_op_log(analysis, normalize(arguments.op_log)) if arguments.op_log else {}
     return profile.subject(analysis, trace, log, None if arguments.step < 0 else arguments.step)

@@ -8,9 +8,8 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from modelgate import discovery, readers
 from modelgate.core.options.document import Node, quoted
-from modelgate.readers.tensorflow.layout import saved_model_file, saved_model_members
+from modelgate.formats import artifacts
 from modelgate.sources.paths import join, normalize, parent, suffix
 from modelgate.sources.tree import Tree
 
@@ -21,8 +20,8 @@ def resolve(folder: str, text: str) -> str:
     return normalize(join(folder, text.replace("\\", "/")))
 
 
-def spelt(path: str, folder: str) -> str:
-    """The reverse of `resolve`, ready for a config in that folder."""
+def for_config(path: str, folder: str) -> str:
+    """Returns a path as a config in that folder would write it."""
     return quoted(os.path.relpath(path, folder).replace(os.sep, "/"))
 
 
@@ -37,7 +36,7 @@ class PathPattern:
         # The same for every spelling of it.
         self.where = (self.base, *self.glob)
         self._prefix = os.path.join(os.path.normcase(os.path.abspath(self.base)), "")
-        self._owners: dict[tuple[str, bool], set[str | None]] = {}
+        self._owners: dict[str, set[artifacts.Artifact]] = {}
 
     @property
     def depth(self) -> int | None:
@@ -58,39 +57,33 @@ class PathPattern:
         return bool(suffix(path)) and suffix(path) == suffix(self.glob[-1]) and self.matches(path)
 
     def matches_main_file(self, main: str) -> bool:
-        """Or a shard. For `exclude`, where `**/assets` or `*.bin` is not about the models that have such a file."""
-        if self.matches(main):
-            return True
-        if not self.glob:
-            return self.names(main)
-        if graph := saved_model_file(self._tree, main):
-            return self.matches(graph)
-        return readers.owner(self._tree, main) is not None and main in self._owners_in(parent(main), of_data=False)
+        """Also matches a shard. It is for `exclude`, where `**/assets` is not about the models that have assets."""
+        if self.matches(main) or not self.glob:
+            return self.matches(main) or self.names(main)
+        model = artifacts.at(self._tree, main)
+        return any(map(self.matches, model.members if model.main_file == main else [model.main_file]))
 
     def matches_any_file(self, main: str) -> bool:
         if self.matches_main_file(main):
             return True
-        if not self.glob:
-            return False
-        if readers.is_model_folder(self._tree, main):
-            return any(map(self.matches, saved_model_members(self._tree, main)))
-        return discovery.names_its_data(main) and main in self._owners_in(parent(main), of_data=True)
+        model = artifacts.at(self._tree, main)
+        return bool(self.glob) and (
+            any(map(self.matches, model.members)) or (model.names_data and model in self._data_owners(parent(main)))
+        )
 
     def lies_within(self, other: PathPattern) -> bool:
         return other.matches(self.base) or (other.glob == ["**"] and other.base == self.base)
 
-    def _owners_in(self, folder: str, of_data: bool) -> set[str | None]:
-        """The models that its matches in a folder belong to: by their names, or as data that a model names."""
-        tree = self._tree
-        if (folder, of_data) not in self._owners:
-            paths = filter(self.matches, (join(folder, name) for name in tree.names(folder)))
-            owners = discovery.data_owners(tree, paths) if of_data else (readers.owner(tree, path) for path in paths)
-            self._owners[folder, of_data] = set(owners)
-        return self._owners[folder, of_data]
+    def _data_owners(self, folder: str) -> set[artifacts.Artifact]:
+        """Returns the models that name its matches in a folder as their data."""
+        if folder not in self._owners:
+            paths = filter(self.matches, (join(folder, name) for name in self._tree.names(folder)))
+            self._owners[folder] = set(artifacts.data_owners(self._tree, paths))
+        return self._owners[folder]
 
     @cached_property
     def _main_paths(self) -> set[str]:
-        return set(map(os.path.abspath, discovery.main_paths(self._tree, self.base)))
+        return {os.path.abspath(each.path) for each in artifacts.models_of(self._tree, self.base)}
 
     @cached_property
     def _matcher(self) -> Callable[[str], bool]:
@@ -107,7 +100,7 @@ class PathPattern:
 
 
 def _split(node: Node) -> tuple[str, list[str]]:
-    """The plain start, and the parts from the first wildcard on."""
+    """Returns the plain start, and the parts from the first wildcard on."""
     text = node.text.replace("\\", "/")
     if text.startswith("!"):
         raise node.error(f"`{node.text}`: a path cannot be negated. To check an excluded model, give it an entry.")

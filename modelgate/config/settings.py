@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from modelgate import loading
-from modelgate.analysis.metrics import InputShapes
+from modelgate.analysis.analysis import InputShapes
 from modelgate.config.config import Config, Entry, RuleLine
 from modelgate.core.errors import ConfigError, Location
 from modelgate.core.model import ReadOptions
 from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import as_arguments
 from modelgate.core.results.check import Severity
+from modelgate.formats import loading
 from modelgate.rules import catalogue
 from modelgate.rules.rule import Rule
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -66,6 +67,10 @@ class ReadError(ModelgateError):
         return f"{self.path}: {self.cause}. {self.remedy}"
 
 
+class RunError(ReadError):
+    """A model cannot be run."""
+
+
 class NotAModelError(ReadError):
     """The file is something else. An error if the user named it; passed over if it was merely found."""
 
@@ -88,3 +93,14 @@ class PointerError(ReadError):
 
 class NotApplicableError(Exception):
     """The format cannot have what a rule or a checker looks at. The one argument says why."""
+
+
+class UndecodableError(Exception):
+    """A weight's values cannot be had. The message gives the cause and the remedy."""
+
+
+def our_bug(error: Exception) -> str:
+    """Words a bug that spoils one answer, so that the others stand. Under MODELGATE_DEBUG, as in tests, it raises."""
+    if isinstance(error, ModelgateError | MemoryError) or os.environ.get("MODELGATE_DEBUG"):
+        raise error
+    return f"modelgate met a bug of its own ({type(error).__name__}: {error})"

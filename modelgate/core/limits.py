@@ -21,6 +21,10 @@ ZIP_EXPANSION = 100
 # For one request to the HDF5 library: this, and a second more for each 10 MB of the file.
 HDF5_SECONDS = 8
 HDF5_MEMORY_BYTES = 2 * 2**30
+# For a runtime to load a model, and for each run.
+RUNTIME_SECONDS = 600
+# For a child process to start and import its library.
+CHILD_START_SECONDS = 300
 CONFIG_BYTES = 4 * 2**20
 CONFIG_NODES = 200_000
 CONFIG_DEPTH = 32

@@ -14,7 +14,6 @@ Dim = int | str | None
 Shape = tuple[Dim, ...] | None
 # Unique within a graph: TFLite's tensor index, ONNX's value name, TensorFlow's `node:output`.
 TensorKey = int | str
-Dialect = Literal["tensorflow", "tflite", "onnx"]
 # `average` is a moving-average (EMA) copy of another weight.
 Role = Literal["model", "optimizer", "average"]
 
@@ -61,6 +60,21 @@ class Weight:
     quantization: Quantization | None = None
 
 
+Numbers = Weight | Sequence[float]
+
+
+class Scaling(NamedTuple):
+    """real = (stored - zero point) * scale * factor: for the whole, each index along `axis`, or each block of them."""
+
+    scales: Numbers
+    zero_points: Numbers = ()
+    axis: int = 0
+    block: int = 0
+    factor: float = 1.0
+    # MatMulNBits packs elements of this many bits into bytes, in rows of this many elements.
+    packed: tuple[int, int] | None = None
+
+
 class Tensor(NamedTuple):
     """What the file says about a tensor; nothing here is inferred."""
 
@@ -70,9 +84,9 @@ class Tensor(NamedTuple):
     # For a TensorFlow resource variable, the tensor is the handle and this is what it points to.
     weight: Weight | None = None
     quantization: Quantization | None = None
-    # TFLite: the sizes at conversion (`shape` has None where they can change), the buffer, and recurrent state.
+    # The sizes that it has until a caller resizes it, where `shape` has None.
     stored_shape: tuple[int, ...] | None = None
-    buffer: int | None = None
+    # It keeps its value from one inference to the next.
     is_state: bool = False
 
 
@@ -104,8 +118,6 @@ class Op(NamedTuple):
     inputs: tuple[TensorKey | None, ...]
     outputs: tuple[TensorKey | None, ...]
     details: OpDetails
-    # ONNX's domain; `custom` or `flex` in TFLite; `custom` where stock TensorFlow has no such operator.
-    domain: str = ""
     # TFLite's operator version.
     version: int = 1
     # Names of the graphs that it runs.
@@ -167,7 +179,7 @@ class Port(NamedTuple):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """All that a user may call it, the most stable first."""
+        """Every name that a user may call it by, the most stable first."""
         tensor = self.tensor if isinstance(self.tensor, str) else None
         return tuple(dict.fromkeys(name for name in (self.key, self.name, tensor) if name is not None))
 
@@ -187,14 +199,15 @@ class ReadOptions(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A format may subclass it for what only that format has."""
+
     path: str
+    # The name of a `Format`.
     format: str
     # Every file of the artifact, with its size.
     files: Mapping[str, int]
     weights: tuple[Weight, ...]
-    # None for a weights file, which has no graphs.
-    dialect: Dialect | None = None
-    # By name; the first is the main graph.
+    # By name; the first is the main graph. A weights file has none.
     graphs: Mapping[str, Graph] = field(default_factory=dict)
     # None where the file does not say.
     inputs: tuple[Port, ...] | None = None
@@ -215,12 +228,13 @@ class Model:
     min_runtime_version: str | None = None
     # Producer, description, doc string and the file's own key-value pairs.
     metadata: Mapping[str, str] = field(default_factory=dict)
-    # Why `weights` is not all that the model stores, each with its remedy.
-    uncounted_weights: tuple[str, ...] = ()
-    # What a pickle refers to, as `module.name`.
-    pickle_names: tuple[str, ...] = ()
-    # The graph in its own encoding, with or without the large payloads, for a library that infers its shapes.
-    skeleton: Callable[[], bytes] | None = None
+    # Why `weights` lacks some constants, or some variables, that the model has. Each comes with its remedy.
+    uncounted_constants: tuple[str, ...] = ()
+    uncounted_variables: tuple[str, ...] = ()
+
+    @property
+    def uncounted_weights(self) -> tuple[str, ...]:
+        return self.uncounted_variables + self.uncounted_constants
 
     @property
     def file_bytes(self) -> int:
@@ -232,7 +246,7 @@ class Model:
 
     @property
     def entry(self) -> Graph | None:
-        """Where one inference starts: the chosen signature's graph."""
+        """The graph where one inference starts: the chosen signature's."""
         return self.graphs[self.signature.graph] if self.signature else self.main
 
     @cached_property
@@ -243,7 +257,13 @@ class Model:
         return dict(sorted(counts.items()))
 
     def find_ops(self, wanted: Callable[[str], bool]) -> Iterator[tuple[Graph, Op]]:
-        """The operators whose type is wanted, without a walk when there is none."""
+        """Yields the operators whose type is wanted, without a walk when there is none."""
         types = set(filter(wanted, self.op_counts))
         for graph in self.graphs.values() if types else ():
             yield from ((graph, op) for op in graph.ops if op.type in types)
+
+
+@dataclass(frozen=True, eq=False)
+class PickledModel(Model):
+    # What its pickles refer to, as `module.name`.
+    pickle_names: tuple[str, ...] = ()

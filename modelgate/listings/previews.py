@@ -13,7 +13,8 @@ Value = int | float | str
 
 def first_values(weight: Weight | TensorAttribute) -> tuple[Value, ...] | None:
     """None where they cannot be decoded, or are not stored in order."""
-    from modelgate.analysis.values import UndecodableError, stored_chunks
+    from modelgate.analysis.weights.values import stored_chunks
+    from modelgate.core.errors import UndecodableError
 
     if weight.values is None or not weight.values.in_order:
         return None

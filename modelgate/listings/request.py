@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from modelgate.analysis import cost, memory, scopes, shapes
-from modelgate.analysis.metrics import Analysis
-from modelgate.analysis.weight_names import names_by_weight, users_by_weight
+from modelgate.analysis import cost, shapes
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.cost import memory
+from modelgate.analysis.graph import scopes
+from modelgate.analysis.weights.names import names_by_weight, users_by_weight
 from modelgate.core.errors import ModelgateError
 from modelgate.core.model import Model, Op
 from modelgate.core.options import globs
@@ -66,21 +68,28 @@ def operator_costs(analysis: Analysis) -> tuple[OperatorCost, ...]:
 
     def step(op: Op, own: cost.OpCost | None, live_bytes: int | None) -> OperatorCost:
         macs, flops = (_known(own.macs, own.macs_unknown), _known(own.flops, own.flops_unknown)) if own else (0, 0)
-        return OperatorCost(op.name, op.type, macs, flops, live_bytes, scopes.op_path(op, analysis.model.format)[:-1])
+        return OperatorCost(op.name, op.type, macs, flops, live_bytes, scopes.op_path(op, analysis)[:-1])
 
     costs = {id(each.op): each for each in cost.op_costs(analysis)}
     points = memory.timeline(analysis).points
     steps = [step(point.op, costs.pop(id(point.op), None), point.live_bytes) for point in points]
     # Memory is not followed into every branch that has a cost.
-    return (*steps, *(step(each.op, each, None) for each in costs.values() if any(each[2:])))
+    return (
+        *steps,
+        *(
+            step(each.op, each, None)
+            for each in costs.values()
+            if each.macs or each.flops or each.macs_unknown or each.flops_unknown
+        ),
+    )
 
 
 def _weight_scopes(analysis: Analysis) -> dict[str, scopes.Path]:
     """Exporters number the weights that they fold or transpose: `val_178`, `onnx::MatMul_138`."""
-    kind, found = analysis.model.format, {}
+    found = {}
     for weight, uses in analysis.once(users_by_weight).items():
-        if len(scopes.path(weight.name, kind)) == 1:
-            paths = (scopes.op_path(op, kind) for _, op, _ in uses)
+        if len(scopes.path(weight.name, analysis.format)) == 1:
+            paths = (scopes.op_path(op, analysis) for _, op, _ in uses)
             if scope := next((path[:-1] for path in paths if len(path) > 1), None):
                 found[weight.name] = scope
     return found

@@ -8,16 +8,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from modelgate.analysis import cost, shapes, wiring
-from modelgate.analysis.metrics import Analysis
+from modelgate.analysis import cost, metrics, shapes
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.graph import wiring
 from modelgate.core import display, dtypes
 from modelgate.core.model import Graph, Op, Tensor, TensorAttribute, TensorKey, Weight
 from modelgate.core.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
 from modelgate.listings.picking import pick
 from modelgate.listings.previews import first_values
-
-# By TFLite's name and by ONNX Runtime's.
-_FUSED_ACTIVATION = ("fused_activation_function", "activation")
 
 
 def at_level(analysis: Analysis, level: int) -> tuple[tuple[SubgraphInfo, ...], GraphStats]:
@@ -26,7 +24,7 @@ def at_level(analysis: Analysis, level: int) -> tuple[tuple[SubgraphInfo, ...], 
     subgraphs = tuple(lister.at_level(level) for lister in listers)
     totals = _stats(listers)
     if level == 2:
-        macs, flops = analysis.figure("macs"), analysis.figure("flops")
+        macs, flops = metrics.figure(analysis, "macs"), metrics.figure(analysis, "flops")
         inference = _cost(macs.value or 0, flops.value or 0, macs.incomplete or flops.incomplete)
         totals = replace(totals, cost=inference)
     return subgraphs, totals
@@ -64,8 +62,8 @@ class _Lister:
     def __init__(self, analysis: Analysis, index: int, graph: Graph) -> None:
         self._analysis, self.index, self.graph = analysis, index, graph
         ends = (key for op in graph.ops for key in op.inputs + op.outputs)
-        # TFLite numbers its tensors. The others get numbers in the order that they are used.
-        first = graph.tensors if analysis.model.dialect == "tflite" else graph.inputs
+        # Tensors that the file does not number get numbers in the order that they are used.
+        first = graph.tensors if analysis.dialect.numbers_tensors else graph.inputs
         self.keys = [key for key in dict.fromkeys([*first, *ends, *graph.tensors, *graph.outputs]) if key is not None]
 
     @cached_property
@@ -80,7 +78,7 @@ class _Lister:
         return [(self.graph.tensor(key).name, *([key] if isinstance(key, str) else ())) for key in self.keys]
 
     def owns(self, key: TensorKey) -> bool:
-        """An ONNX body also reads the tensors of the graphs around it."""
+        """A nested body also reads the tensors of the graphs around it."""
         return self.graph.parent is None or wiring.defines(self.graph, key)
 
     def _stored(self, key: TensorKey) -> Tensor:
@@ -90,17 +88,17 @@ class _Lister:
         return graph.tensor(key)
 
     def _describe(self, index: int, key: TensorKey) -> TensorInfo:
-        stored = self._stored(key)
+        stored, buffer = self._stored(key), self._analysis.dialect.buffer_of(self.graph, key)
         if weight := stored.weight:
             shape = weight.shape if stored.stored_shape is None else stored.stored_shape
-            return TensorInfo(index, stored.name, weight.dtype, shape, weight.bytes, bool(weight.values), stored.buffer)
+            return TensorInfo(index, stored.name, weight.dtype, shape, weight.bytes, bool(weight.values), buffer)
         if stored.stored_shape is not None and not self._analysis.input_shapes:
             fact = shapes.Fact(stored.stored_shape if min(stored.stored_shape, default=0) >= 0 else None)
         else:
             fact = shapes.for_inference(self._analysis).tensor(self.graph.name, key)
         dtype, elements = stored.dtype or fact.dtype, fact.elements
         size = dtypes.byte_size(dtype, elements) if dtype in dtypes.BITS and elements is not None else None
-        return TensorInfo(index, stored.name, dtype, fact.shape, size, False, stored.buffer)
+        return TensorInfo(index, stored.name, dtype, fact.shape, size, False, buffer)
 
     def in_full(self, key: TensorKey) -> TensorInfo:
         stored = self._stored(key)
@@ -114,7 +112,7 @@ class _Lister:
         inputs, outputs = (
             tuple(None if key is None else describe(key) for key in side) for side in (op.inputs, op.outputs)
         )
-        fused, options = _options(op)
+        fused, options = _options(op, self._analysis.dialect.fused_activation)
         own = _sum(self.costs[index : index + 1]) if with_cost else None
         return OperatorInfo(index, op.name, op.type, inputs, outputs, fused, options, own)
 
@@ -167,10 +165,10 @@ def _cost(macs: int, flops: int, cause: str | None) -> Cost:
     return Cost(macs or None, flops or None, cause) if cause else Cost(macs, flops)
 
 
-def _options(op: Op) -> tuple[str | None, dict[str, Any]]:
+def _options(op: Op, fused_activation: str) -> tuple[str | None, dict[str, Any]]:
     # TensorFlow's private attributes start with an underscore.
     options = {name: _plain(value) for name, value in op.attributes.items() if not name.startswith("_")}
-    fused = next((options.pop(name) for name in _FUSED_ACTIVATION if name in options), None)
+    fused = options.pop(fused_activation, None)
     return None if fused in (None, "NONE") else str(fused), options
 
 

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from modelgate.analysis import scopes
-from modelgate.core.model import Model
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.graph import scopes
+from modelgate.core.traces import Logged, Trace
 from modelgate.profiling.nodes import Node, unknown
-from modelgate.profiling.records import Logged, Trace
-
-# TensorFlow runs a function in line, and puts the name of the call before those of its operators.
-_INLINED = re.compile(r"^(?:(?:Stateful)?PartitionedCall(?:_\d+)?/)+")
 
 
 def add_log(nodes: Sequence[Node], log: Mapping[str, Logged]) -> int:
@@ -28,20 +24,22 @@ def add_log(nodes: Sequence[Node], log: Mapping[str, Logged]) -> int:
     return len(known)
 
 
-def add_trace(nodes: list[Node], trace: Trace, step: int | None, model: Model) -> list[Node]:
+def add_trace(nodes: list[Node], trace: Trace, step: int | None, analysis: Analysis) -> list[Node]:
     """Gives the operators that only the trace has, which join `nodes`."""
     by_name = {node.name: node for node in reversed(nodes) if node.op}
-    # ONNX Runtime numbers the nodes that are left once constants have become initializers.
-    numbered = [node for node in nodes if node.op and node.type != "Constant" and node.graph is model.main]
+    profiler, by_op = analysis.dialect.profiler(), {id(node.op): node for node in nodes}
+    numbered = [by_op[id(op)] for op in profiler.numbered_ops() if id(op) in by_op]
     added = []
     for number, records in enumerate(trace.steps):
         for record in records:
-            node = by_name.get(record.name) or by_name.get(_INLINED.sub("", record.name))
+            node = by_name.get(record.name) or by_name.get(profiler.stored_name(record.name))
             if node is None and record.position is not None and record.position < len(numbered):
                 node = numbered[record.position] if numbered[record.position].type.endswith(record.type) else None
             if node is None:
-                path = scopes.path(record.name, model.format, record.type)
-                node = by_name[record.name] = Node(record.name, record.type, path, Counter(occurrence=1))
+                path = scopes.path(record.name, analysis.format, record.type)
+                node = by_name[record.name] = Node(
+                    record.name, record.type, path, Counter(occurrence=1), short_name=record.name
+                )
                 added.append(node)
             node.records.setdefault(number, []).append(record)
     nodes += added

@@ -8,12 +8,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from modelgate.analysis import cost, operators, scopes
-from modelgate.analysis.metrics import Analysis
-from modelgate.analysis.weight_names import users_by_weight
+from modelgate.analysis import cost
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.graph import scopes
+from modelgate.analysis.weights.names import users_by_weight
 from modelgate.core import display, dtypes
+from modelgate.core.causes import Cause
 from modelgate.core.model import Graph, Model, Op, Weight
-from modelgate.profiling.records import Frame, Record
+from modelgate.core.traces import Profiler, Record, StackFrame
 
 # Integer constants up to this size are shapes, axes and paddings.
 _LONGEST_SETTING = 16
@@ -32,19 +34,17 @@ class Node:
     weights: tuple[Weight, ...] = ()
     other_types: tuple[str, ...] = ()
     device: str = ""
-    stack: tuple[Frame, ...] = ()
+    stack: tuple[StackFrame, ...] = ()
+    # Without the names that a converter joined to its own.
+    short_name: str = ""
     # By step.
     records: dict[int, list[Record]] = field(default_factory=dict)
-
-    @property
-    def short_name(self) -> str:
-        return scopes.meaningful_part(self.name, self.type) if ";" in self.name else self.name
 
 
 class Inventory(NamedTuple):
     nodes: list[Node]
     # By figure, the first cause of its being unknown somewhere.
-    incomplete: dict[str, str]
+    incomplete: dict[str, Cause]
     notes: list[str]
 
 
@@ -55,17 +55,17 @@ def unknown(figure: str) -> str:
 def inventory(analysis: Analysis, *, whole_graph: bool) -> Inventory:
     """The main graph's operators and those that an inference calls, with the cost of that inference.
 
-    A trace may be of any run, such as a training step, so with `whole_graph` every TensorFlow operator has its cost.
+    A trace may be of any run, such as a training step, so with `whole_graph` every operator has its cost.
     """
     model, found = analysis.model, Inventory([], {}, [])
     costs = {id(each.op): each for each in cost.op_costs(analysis)}
-    if whole_graph and model.dialect == "tensorflow" and model.main:
+    if whole_graph and analysis.dialect.runs_on_demand and model.main:
         costs |= {id(each.op): each for each in cost.graph_costs(analysis, model.main.name)}
     placed = [(model.main, op) for op in model.main.ops] if model.main and model.main is model.entry else []
     placed += [(each.graph, each.op) for each in costs.values()]
     by_op = {id(op): (graph, op) for graph, op in placed}
     nodes = {
-        key: Node(op.name, op.type, scopes.op_path(op, model.format), Counter(occurrence=1), graph, op)
+        key: Node(op.name, op.type, scopes.op_path(op, analysis), Counter(occurrence=1), graph, op)
         for key, (graph, op) in by_op.items()
     }
     for key, each in costs.items():
@@ -78,6 +78,8 @@ def inventory(analysis: Analysis, *, whole_graph: bool) -> Inventory:
     found.nodes.extend(nodes.values())
     _connect(model, nodes)
     _add_weights(analysis, nodes, found)
+    for node in found.nodes:
+        node.short_name = analysis.format.own_name(node.name, node.type)
     return found
 
 
@@ -99,25 +101,24 @@ def _connect(model: Model, nodes: Mapping[int, Node]) -> None:
 
 def _add_weights(analysis: Analysis, nodes: Mapping[int, Node], found: Inventory) -> None:
     model = analysis.model
-    is_tensorflow = model.dialect == "tensorflow"
-    holders = _makers(nodes) if is_tensorflow else _users(analysis, nodes)
-    has_variables = is_tensorflow and any(weight.kind == "variable" for weight in model.weights)
+    profiler = analysis.dialect.profiler()
+    holders = _makers(nodes) if profiler.weights_are_operators else _users(analysis, nodes)
+    has_variables = profiler.weights_are_operators and any(weight.kind == "variable" for weight in model.weights)
     passed_over = 0
     for weight in model.weights:
         if weight not in holders:
-            holders[weight] = [Node(weight.name, weight.kind, scopes.path(weight.name, model.format), Counter())]
+            holders[weight] = [Node(weight.name, weight.kind, scopes.path(weight.name, analysis.format), Counter())]
             found.nodes.append(holders[weight][0])
-        counted = not has_variables or _is_parameter(weight, holders[weight][0])
+        counted = not has_variables or _is_parameter(weight, holders[weight][0], profiler)
         passed_over += 0 if counted else weight.params
         for node, params in _portions(weight, holders[weight]):
             node.weights += (weight,) if len(node.weights) < 8 else ()
             node.amounts["params"] += params if counted else 0
             node.amounts["weight_bytes"] += weight.bytes * params // max(weight.params, 1)
-            if is_tensorflow and weight.kind == "variable" and weight.values:
+            if profiler.weights_are_operators and weight.kind == "variable" and weight.values:
                 node.other_types = ("_checkpoint_variables",)
-            # The exporter that numbers its operators still names its weights by module.
-            if model.dialect == "onnx" and node.op and len(node.path) == 1:
-                node.path = (*scopes.path(weight.name, model.format)[:-1], *node.path)
+            if profiler.borrows_scopes and node.op and len(node.path) == 1:
+                node.path = (*scopes.path(weight.name, analysis.format)[:-1], *node.path)
     if passed_over:
         what = display.plural(passed_over, "element")
         found.notes.append(f"params leaves out {what} of constants that are scalars, shapes or initial values")
@@ -125,7 +126,7 @@ def _add_weights(analysis: Analysis, nodes: Mapping[int, Node], found: Inventory
 
 
 def _makers(nodes: Mapping[int, Node]) -> dict[Weight, list[Node]]:
-    """In TensorFlow a weight is an operator."""
+    """Returns the operators that give each weight, where weights are operators."""
     found: dict[Weight, list[Node]] = {}
     for node in nodes.values():
         if (
@@ -139,11 +140,11 @@ def _makers(nodes: Mapping[int, Node]) -> dict[Weight, list[Node]]:
 
 
 def _users(analysis: Analysis, nodes: Mapping[int, Node]) -> dict[Weight, list[Node]]:
-    """Elsewhere it belongs to the first operator that computes with it, past any that only convert it."""
-    found, dialect = {}, analysis.model.dialect
+    """Returns the first operator that computes with each weight, past any that only convert it."""
+    found, dialect = {}, analysis.dialect
     for weight, users in analysis.once(users_by_weight).items():
         if ops := [op for _, op, _ in users if id(op) in nodes]:
-            user = min(ops, key=lambda op: operators.describe(dialect, op).family in ("other", "quantization"))
+            user = min(ops, key=lambda op: dialect.describe(op).family in ("other", "quantization"))
             found[weight] = [nodes[id(user)]]
     return found
 
@@ -157,10 +158,9 @@ def _portions(weight: Weight, holders: list[Node]) -> list[tuple[Node, int]]:
     return [(holders[0], weight.params)]
 
 
-def _is_parameter(weight: Weight, node: Node) -> bool:
+def _is_parameter(weight: Weight, node: Node, profiler: Profiler) -> bool:
     """Beside variables, most constants are shapes, settings or the values that the variables start from."""
     if weight.kind == "variable":
         return True
-    readers = node.graph.consumers.get(f"{node.name}:0", ()) if node.graph else ()
-    initial = "/Initializer/" in weight.name or any(op.type in ("Assign", "AssignVariableOp") for op in readers)
+    initial = node.graph and node.op and profiler.is_initial_value(node.graph, node.op)
     return weight.params > 1 and not initial and (dtypes.is_float(weight.dtype) or weight.params > _LONGEST_SETTING)

@@ -1,4 +1,4 @@
-"""A model and its traces, asked a query."""
+"""Answers a profile query from a model and its traces."""
 
 from __future__ import annotations
 
@@ -7,22 +7,18 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from modelgate.analysis import shapes
-from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.analysis import Analysis
 from modelgate.core import display
 from modelgate.core.errors import ModelgateError
 from modelgate.core.results.profile import ProfileResult, Row
+from modelgate.core.traces import MEMORY, TIMES, Logged, Trace
 from modelgate.listings.previews import first_values
-from modelgate.profiling import measuring, showing, stacks, timeline, views
+from modelgate.profiling import measuring, showing, timeline, views
 from modelgate.profiling.nodes import Inventory, Node, inventory, unknown
 from modelgate.profiling.query import AMOUNTS, DETAILS, Query, matches
-from modelgate.profiling.records import MEMORY, TIMES, Logged, Trace
 from modelgate.profiling.views import Branch
 
 _OPTION_NAMES = {name: option for option, name in AMOUNTS.items()}
-_NEEDS_STACKS = {
-    "tensorflow": "Pass --op-log FILE, which tf.compat.v1.profiler.write_op_log writes",
-    "onnx": "Export it with torch.onnx.export(..., dynamo=True), and keep the nodes' metadata",
-}
 
 
 class Subject(NamedTuple):
@@ -45,7 +41,7 @@ def subject(analysis: Analysis, trace: Trace, log: Mapping[str, Logged], step: i
     if log and not measuring.add_log(found.nodes, log):
         raise ModelgateError(f"{model.path}: the OpLog names none of its operators. Pass the log of this graph.")
     if trace.steps:
-        added = measuring.add_trace(found.nodes, trace, step, model)
+        added = measuring.add_trace(found.nodes, trace, step, analysis)
         found.notes.extend(trace.notes)
         if len(added) == sum(bool(node.records) for node in found.nodes):
             found.notes.append("the trace names none of the model's operators; check that it is this model's")
@@ -56,9 +52,9 @@ def subject(analysis: Analysis, trace: Trace, log: Mapping[str, Logged], step: i
 
 
 def has_stacks(about: Subject) -> bool:
-    if about.analysis.model.dialect == "onnx":
-        for node in about.inventory.nodes:
-            node.stack = stacks.exported_stack(node.op) if node.op else ()
+    profiler = about.analysis.dialect.profiler()
+    for node in about.inventory.nodes:
+        node.stack = node.stack or (profiler.stack(node.op) if node.op else ())
     return any(node.stack for node in about.inventory.nodes)
 
 
@@ -73,7 +69,11 @@ def profile(about: Subject, query: Query, *, with_timeline: bool = False) -> Pro
     root = views.GROUPINGS[query.view](nodes, lambda node: counts(node.type) or any(map(counts, node.other_types)))
     if not root.children and query.account_types:
         types = f"there are {display.listing(sorted({node.type for node in nodes}), 8)}"
-        logged = "; types such as _trainable_variables need --op-log" if model.dialect == "tensorflow" else ""
+        logged = (
+            "; types such as _trainable_variables need --op-log"
+            if about.analysis.dialect.profiler().read_op_log
+            else ""
+        )
         notes.append(f"no operator has a type that is accounted; {types}{logged}")
     if query.view == "code" and (lost := sum(_has_figures(node) for node in nodes if not node.stack)):
         notes.append(
@@ -112,7 +112,7 @@ def _require_view(about: Subject, view: str, with_timeline: bool) -> None:
         cause = f"a {model.format} file has no graph, which the {view} view needs"
         raise ModelgateError(f"{model.path}: {cause}. Use --view scope.")
     if view == "code" and not has_stacks(about):
-        remedy = _NEEDS_STACKS.get(model.dialect or "", "Profile the TensorFlow or ONNX model that it was made from")
+        remedy = about.analysis.dialect.profiler().stack_remedy
         raise ModelgateError(f"{model.path}: the code view needs Python stacks, and there are none. {remedy}.")
     if with_timeline and not about.trace.steps:
         raise ModelgateError(f"{model.path}: a timeline shows measured time. Pass --trace FILE.")
@@ -149,18 +149,18 @@ def _settled(query: Query, about: Subject, root: Branch, notes: list[str]) -> Qu
 
 def _rows(root: Branch, query: Query, about: Subject) -> Iterator[Row]:
     known = about.known
-    doubted = [(name, unknown(name)) for name in known if root.total[unknown(name)]]
+    uncertain = [(name, unknown(name)) for name in known if root.total[unknown(name)]]
     details = [name for name in query.select if name in DETAILS]
     pending = [(root, root, 0)]
     while pending:
         branch, parent, depth = pending.pop()
         own: dict[str, int | None] = {name: branch.own.get(name, 0) for name in known}
         total: dict[str, int | None] = {name: branch.total.get(name, 0) for name in known}
-        for name, mark in doubted:
+        for name, mark in uncertain:
             for figures, amounts in ((own, branch.own), (total, branch.total)):
                 if amounts[mark] and not amounts[name]:
                     figures[name] = None
-        incomplete = tuple(name for name, mark in doubted if branch.total[mark])
+        incomplete = tuple(name for name, mark in uncertain if branch.total[mark])
         separator = "." if ".".join(branch.path) == branch.name else "/"
         label = separator.join(branch.path[len(parent.path) :]) or branch.name
         described = {name: _detail(name, branch, about.analysis) for name in details}

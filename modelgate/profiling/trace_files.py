@@ -4,40 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from modelgate.analysis.analysis import Analysis
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
-from modelgate.core.model import Model
-from modelgate.profiling.records import Logged, Trace
+from modelgate.core.traces import Logged, Trace
 from modelgate.sources.tree import Tree
 
 
-def read_traces(tree: Tree, paths: Sequence[str], model: Model) -> Trace:
+def read_traces(analysis: Analysis, paths: Sequence[str]) -> Trace:
     """Steps are numbered from 0, through the files in the order given."""
-    traces = [_read_trace(tree, path, model) for path in paths]
+    traces = [_read_trace(analysis, path) for path in paths]
     steps = [step for trace in traces for step in trace.steps]
     notes = tuple(dict.fromkeys(note for trace in traces for note in trace.notes))
     return Trace(steps, traces[0].measures, notes) if traces else Trace()
 
 
-def read_op_log(tree: Tree, path: str, model: Model) -> dict[str, Logged]:
-    from modelgate.profiling import tensorflow_traces
-
-    if model.dialect != "tensorflow":
-        raise ReadError(
-            path, f"an OpLog describes a TensorFlow graph, and {model.path} has none", "Leave --op-log out."
-        )
-    return tensorflow_traces.op_log(path, _content(tree, path))
+def read_op_log(analysis: Analysis, path: str) -> dict[str, Logged]:
+    if read := analysis.dialect.profiler().read_op_log:
+        return read(path, _content(analysis.tree, path))
+    cause = f"an OpLog describes a TensorFlow graph, and {analysis.model.path} has none"
+    raise ReadError(path, cause, "Leave --op-log out.")
 
 
-def _read_trace(tree: Tree, path: str, model: Model) -> Trace:
-    if model.dialect == "tensorflow":
-        from modelgate.profiling import tensorflow_traces
-
-        return tensorflow_traces.run_metadata(path, _content(tree, path))
-    if model.dialect == "onnx":
-        from modelgate.profiling import onnxruntime_traces
-
-        return onnxruntime_traces.profile(path, _content(tree, path))
+def _read_trace(analysis: Analysis, path: str) -> Trace:
+    if read := analysis.dialect.profiler().read_trace:
+        return read(path, _content(analysis.tree, path))
+    model = analysis.model
     cause = f"traces are read for TensorFlow graphs and ONNX models, and {model.path} is a {model.format} file"
     raise ReadError(path, cause, "Leave --trace out.")
 

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from modelgate.analysis import scopes
+from modelgate.analysis.graph import scopes
 from modelgate.core import limits
+from modelgate.core.traces import StackFrame
 from modelgate.profiling.nodes import Node
-from modelgate.profiling.records import Frame
 
 # tfprof's name, which scripts that read its answers expect.
 ROOT = "_TFProfRoot"
@@ -112,7 +112,7 @@ def by_type(nodes: Sequence[Node], accounted: Accounted) -> Branch:
 
 def by_code(nodes: Sequence[Node], accounted: Accounted) -> Branch:
     by_name = {node.name: node for node in nodes}
-    names: dict[tuple[Frame, str], str] = {}
+    names: dict[tuple[StackFrame, str], str] = {}
     entries = []
     for node in filter(accounted, nodes):
         stack, mark = _stack(node, by_name)
@@ -131,7 +131,7 @@ def by_code(nodes: Sequence[Node], accounted: Accounted) -> Branch:
     return branches[tree]
 
 
-def _stack(node: Node, by_name: Mapping[str, Node]) -> tuple[Sequence[Frame], str]:
+def _stack(node: Node, by_name: Mapping[str, Node]) -> tuple[Sequence[StackFrame], str]:
     """A gradient goes under the line that made its forward operator, not under the one call that made them all."""
     gradient = _GRADIENT.search(node.name[:1000])
     forward = by_name.get(gradient[1]) if gradient and node.stack else None
@@ -139,7 +139,7 @@ def _stack(node: Node, by_name: Mapping[str, Node]) -> tuple[Sequence[Frame], st
     return stack[: limits.NESTING_DEPTH], mark
 
 
-def _frame_name(frame: Frame) -> str:
+def _frame_name(frame: StackFrame) -> str:
     function = frame.function if len(frame.function) <= _LONGEST_FUNCTION else f"{frame.function[:17]}..."
     file = frame.file.replace("\\", "/").rpartition("/")[2]
     return f"{file}:{frame.line}:{function}"

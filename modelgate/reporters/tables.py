@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
-from modelgate.analysis.shapes.facts import ALLOW
 from modelgate.core import display
+from modelgate.core.causes import for_flags
 from modelgate.reporters.terminal import TERMINAL, columns, paint
 
 SHORTEST_NAME = 20
@@ -75,16 +75,10 @@ def heading(path: str, facts: Sequence[str]) -> list[str]:
     return [paint(title, "bold"), *wrapped(rest, hanging="")]
 
 
-def doubts(causes: Iterable[str], assumptions: Iterable[str], indent: str = "  ") -> list[str]:
+def caveats(causes: Iterable[str], assumptions: Iterable[str], indent: str = "  ") -> list[str]:
     texts = [f"incomplete: {for_flags(cause)}" for cause in dict.fromkeys(causes)]
     texts += [f"assumed: {each}" for each in assumptions]
     return [paint(line, "yellow") for text in texts for line in wrapped(text, indent)]
-
-
-def for_flags(cause: str) -> str:
-    """A cause's remedy names the settings of a config. Outside the gate there are flags, and nothing to allow."""
-    cause = cause.removesuffix(f"; {ALLOW}").removesuffix(f", or {ALLOW}")
-    return cause.replace("set input-shapes", "set --input-shape").replace("check input-shapes", "check --input-shape")
 
 
 def duration(micros: int) -> str:

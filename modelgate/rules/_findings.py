@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from modelgate.core import display
-from modelgate.core.model import Model, Op, Weight
+from modelgate.core.model import Op, Weight
 from modelgate.core.options import globs
 from modelgate.rules.rule import Problem
 
@@ -44,10 +44,6 @@ def described(weight: Weight) -> str:
 
 def subject_of(weight: Weight) -> str:
     return weight.name or "unnamed"
-
-
-def a_file(model: Model) -> str:
-    return f"{'an' if model.format[0] in 'aeiou' else 'a'} {model.format} file"
 
 
 def type_matches(kind: str, glob: str) -> bool:

@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from modelgate.analysis.activation_functions import DEAD_SHARE, RECTIFIERS, SATURATED_SHARE, short_name
-from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.analysis import Analysis
 from modelgate.core import display
-from modelgate.core.errors import ModelgateError
+from modelgate.core.activations import DEAD_SHARE, RECTIFIERS, SATURATED_SHARE, short_name
+from modelgate.core.errors import ReadError
 from modelgate.core.options import units
 from modelgate.core.options.kinds import SHARE, Option, scalar
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 if TYPE_CHECKING:
-    from modelgate.analysis.activation_sites import Site
+    from modelgate.analysis.run.sites import Site
+    from modelgate.analysis.run.tally import Observation
     from modelgate.core.results.summarize import Summary
-    from modelgate.runtimes.job import Observation
 
 
 def _share(text: str) -> float:
@@ -99,9 +99,9 @@ def _saturated(summary: Summary) -> tuple[float, str]:
 
 
 def _sites(analysis: Analysis) -> list[Site]:
-    from modelgate.analysis.activation_sites import find_sites
+    from modelgate.analysis.run.sites import find_sites
 
-    return [site for site in find_sites(analysis.model) if site.activation.function in (*RECTIFIERS, "unknown")]
+    return [site for site in find_sites(analysis) if site.activation.function in (*RECTIFIERS, "unknown")]
 
 
 @dataclass(frozen=True)
@@ -110,12 +110,12 @@ class _Run:
 
     samples: str
 
-    def __call__(self, analysis: Analysis) -> Observation | ModelgateError:
-        from modelgate import runtimes
+    def __call__(self, analysis: Analysis) -> Observation | ReadError:
+        from modelgate.analysis.run.tally import observe
 
         try:
-            return runtimes.observe(analysis, analysis.once(_sites), self.samples)
-        except ModelgateError as error:
+            return observe(analysis, analysis.once(_sites), self.samples)
+        except ReadError as error:
             return error
 
 
@@ -128,11 +128,12 @@ def _check(
         remedy = "give its `models` entry `sample-inputs: FILE.npz`, which lets modelgate run it"
         yield Problem(f"the model has no samples to run on; {remedy}", unchecked=True)
         return
-    if not names:
+    if not names and target.analysis.dialect.probe():
         return
     seen = target.analysis.once(_Run(target.sample_inputs))
-    if isinstance(seen, ModelgateError):
-        yield Problem(str(seen).removeprefix(f"{target.model.path}: "), unchecked=True)
+    if isinstance(seen, ReadError):
+        message = f"{seen.cause}. {seen.remedy}" if seen.path == target.model.path else str(seen)
+        yield Problem(message, unchecked=True)
         return
     for hidden in seen.unobserved:
         if hidden.name in names:

@@ -2,17 +2,9 @@
 
 from __future__ import annotations
 
-from modelgate.analysis.usage import running_ops
+from modelgate.analysis.graph.usage import running_ops
 from modelgate.rules._findings import per_type
 from modelgate.rules.rule import Outcome, Target, rule
-
-_DEBUG = frozenset(
-    "Print PrintV2 CheckNumerics CheckNumericsV2 NumericVerify DebugIdentity DebugIdentityV2 DebugIdentityV3 "
-    "DebugNanCount DebugNumericSummary DebugNumericSummaryV2 DebugGradientIdentity DebugGradientRefIdentity "
-    "AudioSummary AudioSummaryV2 HistogramSummary ImageSummary ScalarSummary TensorSummary TensorSummaryV2 "
-    "WriteSummary WriteAudioSummary WriteGraphSummary WriteHistogramSummary WriteImageSummary WriteRawProtoSummary "
-    "WriteScalarSummary".split()
-)
 
 
 @rule("debug-ops")
@@ -34,5 +26,5 @@ def debug_ops(target: Target) -> Outcome:
     ```
     """
     target.graphs()
-    found = running_ops(target.analysis, lambda kind: kind.removeprefix("Flex") in _DEBUG)
+    found = running_ops(target.analysis, "debug")
     return per_type((op for _, op in found), "is a debugging operator", "remove it before the export")

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from modelgate.analysis import precision
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options.kinds import FLAG, Option, choice
-from modelgate.rules._findings import a_file, per_type
+from modelgate.rules._findings import per_type
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 _CALIBRATE = "quantize activations too, with calibration data"
@@ -38,12 +37,11 @@ def float_fallback(target: Target, applies_to: str | None, allow_weight_only: bo
       float-fallback: {allow-weight-only: false, ignore: [SOFTMAX]}
     ```
     """
-    model, require_integer = target.model, applies_to == "all"
-    if model.dialect not in ("tflite", "onnx"):
-        raise NotApplicableError(f"{a_file(model)} does not fix the precision of its kernels")
-    if not require_integer and not precision.may_be_quantized(model):
-        return
-    integer, hybrid, floating = precision.classify(model)
+    require_integer = applies_to == "all"
+    precision = target.analysis.dialect.precision(unless_float=not require_integer)
+    if precision is None:
+        raise NotApplicableError(f"{target.a_file} does not fix the precision of its kernels")
+    integer, hybrid, floating = precision
     if integer or require_integer or not allow_weight_only:
         yield from per_type(hybrid, "is hybrid: integer weights, float activations", _CALIBRATE)
     if integer and (require_integer or not hybrid_only):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from modelgate.analysis import metrics
 from modelgate.core import display
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.model import Dim, Port, Shape
@@ -63,7 +64,7 @@ def _check(role: str, target: Target, expect: Sequence[ExpectedPort]) -> Outcome
     model = target.model
     # Inferring a bare graph's output shapes is only worth it when one is pinned.
     inferred = role == "output" and any(each.dtype or each.shape is not None for each in expect)
-    ports = model.inputs if role == "input" else target.analysis.outputs if inferred else model.outputs
+    ports = model.inputs if role == "input" else metrics.outputs(target.analysis) if inferred else model.outputs
     if ports is None:
         raise NotApplicableError(f"this {model.format} file does not say what its {role}s are")
     # Elsewhere a missing shape is the file's own statement that any rank will do.

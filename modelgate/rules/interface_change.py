@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 if TYPE_CHECKING:
-    from modelgate.analysis.comparison.interface import Difference
+    from modelgate.analysis.compare.interface import Difference
 
 
 @rule("interface-change", needs_base=True)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
+from modelgate.analysis import metrics
 from modelgate.analysis.metrics import METRICS, Metric
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options.kinds import AMOUNTS, FLAG, Option
 from modelgate.core.results.check import Budget
-from modelgate.rules._findings import a_file
 from modelgate.rules.rule import Outcome, Problem, Rule, Target
 
 ALLOW_INCOMPLETE = Option("allow-incomplete", FLAG, "Accept a lower bound that is within the limit.", default=False)
@@ -37,9 +37,9 @@ def over_limit(actual: int, limit: int, unit: str) -> str:
 
 
 def _check(metric: Metric, target: Target, limit: int, allow_incomplete: bool) -> Outcome:
-    figure = target.analysis.figure(metric.name)
+    figure = metrics.figure(target.analysis, metric.name)
     if figure.value is None:
-        raise NotApplicableError(f"{a_file(target.model)} has no {metric.title} to measure")
+        raise NotApplicableError(f"{target.a_file} has no {metric.title} to measure")
     yield Budget(f"max-{metric.key}", metric.name, None, figure.value, limit)
     if figure.value > limit:
         largest = display.largest(figure.parts(), metric.unit)

@@ -7,10 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.model import Model
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import NAME_GLOBS, Option
-from modelgate.rules._findings import a_file
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 _MARKS = ("/home/", "Users", "/root/")
@@ -25,24 +23,14 @@ _NOBODY = ("/Shared", "\\Public", "\\Default")
 _SHOWN = 100
 _LAMBDA_ADVICE = "a Lambda layer stores the path of its source: use a layer class instead"
 _PREFIXES = ("", "general.", "model_", "modelspec.")
-_HOW_TO_ADD = {
-    "onnx": "add it to the model's metadata_props",
-    "tflite": "add it as a metadata entry, or to the TFLite model metadata",
-    "safetensors": "pass it in `metadata=` when saving",
-    "gguf": "add it as a key, such as general.license",
-    "keras": "add it as a root attribute of the .h5, or to metadata.json in the .keras",
-}
 
 
-def _texts(model: Model) -> Iterator[tuple[str, str]]:
-    """Each piece of free text, after where it is."""
-    yield from ((f"metadata {key}", text) for key, text in model.metadata.items())
-    # Only ONNX has free text on operators. One search of its bytes spares most models the walk.
-    if model.dialect == "onnx" and model.skeleton:
-        skeleton = model.skeleton()
-        if any(mark.encode() in skeleton for mark in _MARKS):
-            notes = (op.details.notes for graph in model.graphs.values() for op in graph.ops)
-            yield from ((f"operators' {key}", text) for own in notes for key, text in own.items())
+def _texts(target: Target) -> Iterator[tuple[str, str]]:
+    """Yields each piece of free text, after where it is."""
+    yield from ((f"metadata {key}", text) for key, text in target.model.metadata.items())
+    if target.analysis.dialect.may_have_notes(_MARKS):
+        notes = (op.details.notes for graph in target.model.graphs.values() for op in graph.ops)
+        yield from ((f"operators' {key}", text) for own in notes for key, text in own.items())
 
 
 @rule("leaked-paths")
@@ -65,7 +53,7 @@ def leaked_paths(target: Target) -> Outcome:
     """
     places: dict[str, dict[str, None]] = {}
     examples: dict[str, str] = {}
-    for place, text in dict.fromkeys(found for found in _texts(target.model) if any(m in found[1] for m in _MARKS)):
+    for place, text in dict.fromkeys(found for found in _texts(target) if any(m in found[1] for m in _MARKS)):
         for match in re.finditer(_HOME, text):
             home = re.sub(r"\\+", r"\\", match[match.lastgroup]) if match.lastgroup else None
             if home and not home.endswith(_NOBODY):
@@ -100,14 +88,14 @@ def required_metadata(target: Target, keys: Sequence[str]) -> Outcome:
       required-metadata: [version, license, git_commit]
     ```
     """
-    model = target.model
-    if model.format not in _HOW_TO_ADD:
-        raise NotApplicableError(f"{a_file(model)} has no place for metadata")
+    model, how_to_add = target.model, target.analysis.format.remedies.add_metadata
+    if how_to_add is None:
+        raise NotApplicableError(f"{target.a_file} has no place for metadata")
     present = [key for key, value in model.metadata.items() if value.strip()]
     spellings = {_plain(key).removeprefix(prefix) for key in present for prefix in _PREFIXES}
     for key in keys:
         if not globs.select(spellings, _plain(key)):
-            details = (f"its keys: {display.listing(present, 6) or 'none'}", _HOW_TO_ADD[model.format])
+            details = (f"its keys: {display.listing(present, 6) or 'none'}", how_to_add)
             yield Problem(f"missing metadata {key}", key, details)
 
 

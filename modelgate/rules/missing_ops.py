@@ -2,38 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from modelgate.analysis import onnx_opsets
-from modelgate.analysis.usage import running_ops
+from modelgate.analysis.graph.usage import running_ops
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.model import Model, Op
 from modelgate.rules._findings import per_type
-from modelgate.rules.rule import Outcome, Target, rule
-
-_CALLBACKS = ("PyFunc", "PyFuncStateless", "EagerPyFunc", "PythonOp", "PyOp")
-# Stored as custom operators, but LiteRT 2.4's default resolver has them.
-_IN_LITERT = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify")
-_RUNTIMES = {"tensorflow": "stock TensorFlow", "tflite": "stock LiteRT", "onnx": "the ONNX standard or ONNX Runtime"}
-
-
-def _is_callback(kind: str) -> bool:
-    return kind.rpartition("::")[2].removeprefix("Flex") in _CALLBACKS
-
-
-def _lacking_in_onnx(model: Model, kind: str) -> bool:
-    known, domain = onnx_opsets.known(), onnx_opsets.domain_of(kind)
-    is_newer = domain in known.newest and model.opsets.get(domain, 0) > known.newest[domain]
-    return kind not in known.standard and kind not in known.onnxruntime and not is_newer
-
-
-def _custom(model: Model) -> Iterator[Op]:
-    if model.dialect == "onnx":
-        found = model.find_ops(lambda kind: _lacking_in_onnx(model, kind))
-        # The file itself defines a local function.
-        return (op for _, op in found if not any(model.graphs[name].parent is None for name in op.calls))
-    stock = _IN_LITERT if model.dialect == "tflite" else ()
-    return (op for graph in model.graphs.values() for op in graph.ops if op.domain == "custom" and op.type not in stock)
+from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
 @rule("custom-ops")
@@ -57,12 +29,14 @@ def custom_ops(target: Target) -> Outcome:
     ```
     """
     target.graphs()
-    model = target.model
-    callbacks = (op for _, op in running_ops(target.analysis, _is_callback))
+    dialect = target.analysis.dialect
+    callbacks = (op for _, op in running_ops(target.analysis, "callback"))
     yield from per_type(callbacks, "calls Python code that is not in the file", "rewrite the function with operators")
-    custom = (op for op in _custom(model) if not _is_callback(op.type))
+    if (unsupported := dialect.unsupported()) is None:
+        yield Problem(f"modelgate does not know which operators a {target.model.format} runtime has", unchecked=True)
+    custom = (op for op in unsupported or () if "callback" not in dialect.describe(op).traits)
     advice = "replace it, or ignore it if your runtime registers it"
-    yield from per_type(custom, f"is not in {_RUNTIMES[model.dialect or '']}", advice)
+    yield from per_type(custom, f"is not in {dialect.stock_runtime}", advice)
 
 
 @rule("flex-ops")
@@ -82,7 +56,7 @@ def flex_ops(target: Target) -> Outcome:
       flex-ops: {ignore: [FlexErf]}
     ```
     """
-    if target.model.dialect != "tflite":
+    if "flex" not in target.analysis.format.capabilities:
         raise NotApplicableError("only a TFLite model can have Flex operators")
-    ops = (op for _, op in target.model.find_ops(lambda kind: kind.startswith("Flex")))
+    ops = (op for _, op in target.model.find_ops(target.analysis.dialect.types_with("flex").__contains__))
     return per_type(ops, "needs the Flex delegate", "rewrite the layer, and convert without SELECT_TF_OPS")

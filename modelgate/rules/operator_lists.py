@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from modelgate.analysis.usage import is_saver
 from modelgate.core.options.kinds import NAME_GLOBS, Option
 from modelgate.rules._findings import per_type, type_matches
 from modelgate.rules.rule import Outcome, Target, rule
@@ -13,10 +12,10 @@ _OPS = Option("ops", NAME_GLOBS, "As `inspect` lists them; one in lower case mat
 
 
 def by_type(target: Target, wanted: Callable[[str], bool], verdict: str) -> Outcome:
-    """One problem for each wanted operator type, with where it is used."""
+    """Gives one problem for each wanted operator type, with where it is used."""
     target.graphs()
-    model = target.model
-    return per_type((op for graph, op in model.find_ops(wanted) if not is_saver(model, graph, op)), verdict)
+    model, dialect = target.model, target.analysis.dialect
+    return per_type((op for graph, op in model.find_ops(wanted) if not dialect.is_saver(graph, op)), verdict)
 
 
 def _is_listed(kind: str, ops: Sequence[str]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from modelgate.analysis import waste
+from modelgate.analysis.weights import waste
 from modelgate.core import display
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
@@ -29,7 +29,7 @@ def optimizer_state(target: Target) -> Outcome:
         rules: {optimizer-state: off, training-ops: off}
     ```
     """
-    for role, title, weights, remedy in waste.training_state(target.model):
+    for role, title, weights, remedy in waste.training_state(target.analysis):
         size = sum(weight.bytes for weight in weights)
         share = display.percent(size, sum(weight.bytes for weight in target.model.weights))
         message = f"{display.size(size)} of {title} in {display.plural(len(weights), 'tensor')}, {share} of the weights"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from modelgate.analysis.usage import inference_ops
-from modelgate.analysis.weight_names import users_by_weight
+from modelgate.analysis.graph.usage import inference_ops
+from modelgate.analysis.weights.names import users_by_weight
 from modelgate.core import display
 from modelgate.core.model import Weight
 from modelgate.core.options import globs
@@ -59,10 +59,11 @@ def allowed_dtypes(
 
 def _typed_weights(target: Target) -> Iterator[Weight]:
     """A compiler stores its program as bytes for its own operator, which says nothing of precision."""
+    readers = target.analysis.dialect.types_with("reads_program")
     for weight in target.model.weights:
-        may_be_program = weight.dtype == "uint8" and target.model.dialect == "tflite" and not weight.quantization
+        may_be_program = readers and weight.dtype == "uint8" and not weight.quantization
         users = target.analysis.once(users_by_weight).get(weight) if may_be_program else None
-        if not users or any(op.domain != "custom" for _, op, _ in users):
+        if not users or any(op.type not in readers for _, op, _ in users):
             yield weight
 
 
@@ -72,9 +73,11 @@ def _activations(target: Target) -> Iterator[tuple[str, str | None]]:
     model = target.model
     ports = {port.tensor: port for port in model.inputs or ()}
     yield from ((port.names[0], port.dtype) for port in model.inputs or ())
-    for graph, op in inference_ops(model):
-        # A TensorFlow constant is a weight, or text such as an assertion's message.
-        for key in op.outputs if op.type != "Const" else ():
+    for graph, op in inference_ops(target.analysis):
+        # A constant is a weight, or text such as an assertion's message.
+        if "constant" in target.analysis.dialect.describe(op).traits:
+            continue
+        for key in op.outputs:
             if key is None or (graph is model.entry and key in ports) or graph.tensor(key).weight:
                 continue
             # A spare output, such as a fused batch norm's workspace, holds nothing that the model computes with.

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from modelgate.analysis.weight_names import names_by_weight
+from modelgate.analysis.weights.names import names_by_weight
 from modelgate.core import display
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.model import Dim, Weight

@@ -6,14 +6,15 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from modelgate.analysis.metrics import Analysis
+from modelgate.analysis.analysis import Analysis
 from modelgate.core.errors import Location, NotApplicableError
+from modelgate.core.format import Capability
 from modelgate.core.model import Graph, Model
 from modelgate.core.options.kinds import Option, Schema
 from modelgate.core.results.check import Budget
 
 if TYPE_CHECKING:
-    from modelgate.analysis.comparison import Comparison
+    from modelgate.analysis.compare.comparison import Comparison
 
 
 class Problem(NamedTuple):
@@ -48,6 +49,14 @@ class Target(NamedTuple):
     @property
     def model(self) -> Model:
         return self.analysis.model
+
+    def require(self, capability: Capability, what: str) -> None:
+        if capability not in self.analysis.format.capabilities:
+            raise NotApplicableError(f"{self.a_file} has no {what}")
+
+    @property
+    def a_file(self) -> str:
+        return f"{'an' if self.model.format[0] in 'aeiou' else 'a'} {self.model.format} file"
 
     def graphs(self) -> Iterable[Graph]:
         if not self.model.graphs:

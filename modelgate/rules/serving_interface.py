@@ -9,7 +9,7 @@ from modelgate.core.errors import NotApplicableError
 from modelgate.core.model import Model, Port, Shape
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import NAME_GLOBS, Option, choice
-from modelgate.rules._findings import a_file, few
+from modelgate.rules._findings import few
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
@@ -100,10 +100,8 @@ def signatures(target: Target, require: Sequence[str]) -> Outcome:
       signatures: [serving_default, embed]
     ```
     """
-    model = target.model
-    if model.format not in ("savedmodel", "metagraph", "tflite"):
-        raise NotApplicableError(f"{a_file(model)} has no signatures")
-    keys = [signature.key for signature in model.signatures]
+    target.require("signatures", "signatures")
+    keys = [signature.key for signature in target.model.signatures]
     for wanted in require:
         if not globs.select(set(keys), wanted):
             details = (f"its signatures: {display.listing(keys, 6) or 'none'}", "name it in `signatures=` when saving")

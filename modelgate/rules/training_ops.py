@@ -2,41 +2,20 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
-
-from modelgate.analysis.metrics import Analysis
-from modelgate.analysis.training_mode import drops, uses_batch_statistics
-from modelgate.analysis.usage import running_ops
+from modelgate.analysis.graph.usage import running_ops
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.model import Graph, Op
+from modelgate.core.operators import Trait
 from modelgate.rules.rule import Outcome, Problem, Target, rule
-
-# Not `*BackpropInput`, which is also the transposed convolution, nor `StopGradient`, which passes its input on.
-_GRADIENTS = (
-    r".+Grad(V\d|With\w+|Boxes|Image)?|.+BackpropFilter(V2)?|.*CudnnRNNBackprop(V\d)?|.*BroadcastGradientArgs"
-    r"|.*(Symbolic|FakeQuant\w+|training::)Gradient"
-)
-_UPDATES = (
-    r"(Flex)?(Resource)?(Sparse)?Apply(Ada|AddSign|CenteredRMS|Ftrl|Gradient|KerasMom|Momentum|PowerSign|Proximal|RMS)\w*"
-    r"|ai\.onnx\.preview\.training::(Adam|Adagrad|Momentum)|com\.microsoft::\w+Optimizer(V\d)?"
-)
-_DROPOUT = r"Dropout|(Flex)?(Stateless)?RandomUniform(V2)?|RANDOM_UNIFORM"
-_BATCH_NORM = r"BatchNormalization|FusedBatchNorm(V\d)?|Assign(Sub)?(VariableOp)?"
-
-
-def _always(analysis: Analysis, graph: Graph, op: Op) -> bool:
-    return True
-
 
 _EXPORT = "export the inference graph alone"
 _EVALUATE = "export in inference mode: training=False in Keras, model.eval() in PyTorch"
-_KINDS: dict[str, tuple[str, Callable[[Analysis, Graph, Op], bool], str, str]] = {
-    "gradients": (_GRADIENTS, _always, "gradients are computed", _EXPORT),
-    "updates": (_UPDATES, _always, "an optimizer updates the weights", _EXPORT),
-    "dropout": (_DROPOUT, drops, "dropout can drop values at random", _EVALUATE),
-    "batch-norm": (_BATCH_NORM, uses_batch_statistics, "batch normalization is in training mode", _EVALUATE),
+# By subject: the traits, whether they only matter in training mode, the message and the remedy.
+_KINDS: dict[str, tuple[tuple[Trait, ...], bool, str, str]] = {
+    "gradients": (("gradient",), False, "gradients are computed", _EXPORT),
+    "updates": (("update",), False, "an optimizer updates the weights", _EXPORT),
+    "dropout": (("dropout",), True, "dropout can drop values at random", _EVALUATE),
+    "batch-norm": (("batch_norm", "keeps_average"), True, "batch normalization is in training mode", _EVALUATE),
 }
 
 
@@ -68,11 +47,11 @@ def training_ops(target: Target) -> Outcome:
     analysis, model = target.analysis, target.model
     if "train" in model.tags and "serve" not in model.tags:
         raise NotApplicableError("this graph is tagged `train`")
-    for subject, (pattern, applies, message, remedy) in _KINDS.items():
-        kinds = {kind for kind in model.op_counts if len(kind) < 256 and re.fullmatch(pattern, kind)}
-        ops = [op for graph, op in running_ops(analysis, kinds.__contains__) if applies(analysis, graph, op)]
+    for subject, (traits, has_modes, message, remedy) in _KINDS.items():
+        found = running_ops(analysis, *traits)
+        ops = [op for graph, op in found if not has_modes or analysis.dialect.in_training_mode(graph, op)]
         if ops:
             where = f"at: {display.listing([op.name for op in ops], 2)}"
-            advice = f"{remedy}, unless this file is kept for training" if model.format == "metagraph" else remedy
+            advice = f"{remedy}, unless this file is kept for training" if analysis.format.kept_for_training else remedy
             types = display.listing(sorted({op.type for op in ops}), 2)
             yield Problem(f"{message} ({types})", subject, (where, advice), len(ops))

@@ -6,7 +6,7 @@ import re
 
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
-from modelgate.rules._findings import a_file
+from modelgate.core.model import PickledModel
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 # What PyTorch 2.13's `torch.load(weights_only=True)` accepts.
@@ -48,8 +48,8 @@ def unsafe_pickle(target: Target) -> Outcome:
       unsafe-pickle: {ignore: [argparse.Namespace]}
     ```
     """
-    if target.model.format != "pytorch" and not target.model.pickle_names:
-        raise NotApplicableError(f"{a_file(target.model)} holds no pickle")
+    if not isinstance(target.model, PickledModel):
+        raise NotApplicableError(f"{target.a_file} holds no pickle")
     families: dict[str, list[str]] = {}
     for name in sorted(set(target.model.pickle_names)):
         if family := next((key for key, (pattern, _) in _FAMILIES.items() if re.fullmatch(pattern, name)), None):

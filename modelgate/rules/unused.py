@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from modelgate.analysis import usage, waste
+from modelgate.analysis.graph import usage
+from modelgate.analysis.weights import waste
 from modelgate.core import display
 from modelgate.core.options.kinds import BYTES, Option
 from modelgate.rules._findings import described, few, subject_of
@@ -30,7 +31,9 @@ def unused_weights(target: Target, min_bytes: int) -> Outcome:
     """
     target.graphs()
     model = target.model
-    verdict = "is used by no signature" if model.dialect == "tensorflow" and model.signatures else "is never used"
+    verdict = (
+        "is used by no signature" if target.analysis.dialect.runs_on_demand and model.signatures else "is never used"
+    )
     unused = sorted(waste.unused_weights(target.analysis, min_bytes), key=lambda weight: -weight.bytes)
     return few(
         [

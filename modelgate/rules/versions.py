@@ -6,10 +6,9 @@ import re
 from collections.abc import Mapping
 
 from modelgate.core import display
-from modelgate.core.errors import NotApplicableError
 from modelgate.core.model import Op
 from modelgate.core.options.kinds import INTEGER, Option, map_of, scalar
-from modelgate.rules._findings import a_file, type_matches
+from modelgate.rules._findings import type_matches
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 _DOTTED = r"\d{1,9}(\.\d{1,9}){0,3}"
@@ -21,11 +20,6 @@ def _dotted(text: str) -> tuple[int, ...]:
     if not re.fullmatch(_DOTTED, version):
         raise ValueError(f"`{text}` is not a version. Write it like 2.14 or 2.14.0")
     return tuple(map(int, version.split(".")))
-
-
-def _require(target: Target, dialect: str, what: str) -> None:
-    if target.model.dialect != dialect:
-        raise NotApplicableError(f"{a_file(target.model)} has no {what}")
 
 
 @rule("max-opset", _LIMIT, Option("domains", map_of(INTEGER, "limits by domain"), "Limits for other domains."))
@@ -44,10 +38,10 @@ def max_opset(target: Target, limit: int, domains: Mapping[str, int] | None) -> 
       max-opset: {limit: 17, domains: {ai.onnx.ml: 3}}
     ```
     """
-    _require(target, "onnx", "opset")
-    opsets = target.model.opsets
-    for domain, most in {"ai.onnx": limit, **(domains or {})}.items():
-        if (version := opsets.get("" if domain == "ai.onnx" else domain, 0)) > most:
+    target.require("opsets", "opset")
+    opsets, default = target.model.opsets, target.analysis.format.default_opset
+    for domain, most in {default: limit, **(domains or {})}.items():
+        if (version := opsets.get("" if domain == default else domain, 0)) > most:
             message = f"{domain} opset {version} is newer than the limit of {most}"
             yield Problem(message, domain, (f"export it at opset {most}",), version, most)
 
@@ -68,7 +62,7 @@ def max_ir_version(target: Target, limit: int) -> Outcome:
       max-ir-version: 9
     ```
     """
-    _require(target, "onnx", "IR version")
+    target.require("ir_version", "IR version")
     if (version := target.model.format_version or 0) > limit:
         advice = f"set model.ir_version = {limit} before saving, if it uses no newer feature"
         yield Problem(
@@ -93,7 +87,7 @@ def max_op_versions(target: Target, limits: Mapping[str, int]) -> Outcome:
       max-op-versions: {FULLY_CONNECTED: 9, "*CONV_2D": 5}
     ```
     """
-    _require(target, "tflite", "operator versions")
+    target.require("op_versions", "operator versions")
     by_type = {
         kind: limits.get(kind, limits.get(kind.lower(), most))
         for kind in target.model.op_counts
@@ -129,7 +123,7 @@ def max_runtime_version(target: Target, limit: tuple[int, ...]) -> Outcome:
       max-runtime-version: 2.14
     ```
     """
-    _require(target, "tflite", "minimum runtime version")
+    target.require("runtime_version", "minimum runtime version")
     stated, most = re.match(_DOTTED, target.model.min_runtime_version or ""), ".".join(map(str, limit))
     if stated is None:
         message = "the file does not say which runtime it needs; limit it with max-op-versions instead"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from modelgate.analysis.weight_names import names_by_weight
+from modelgate.analysis.weights.names import names_by_weight
 from modelgate.core import display
 from modelgate.core.errors import ConfigError, Location
 from modelgate.core.model import Weight

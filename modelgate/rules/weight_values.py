@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from modelgate.analysis.value_scan import SMALLEST_COPY, Request, Scan
+from modelgate.analysis.weights.value_scan import SMALLEST_COPY, Scan, ScanRequest
 from modelgate.core import display
 from modelgate.core.model import Model, Weight
 from modelgate.core.options import units
@@ -17,7 +17,7 @@ from modelgate.rules._findings import described, few, subject_of
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 if TYPE_CHECKING:
-    from modelgate.analysis.extremes import Extremes
+    from modelgate.analysis.weights.extremes import Extremes
 
 _FLOAT16_MAX = 65504.0
 _LARGEST = {"float16": _FLOAT16_MAX, "float8_e4m3fn": 448.0, "float8_e5m2": 57344.0}
@@ -28,7 +28,7 @@ _ACCEPT = "`ignore: [{}]` accepts that"
 
 def _scan(target: Target) -> Scan:
     ranged, duplicate = target.enabled.get("weight-range"), target.enabled.get("duplicate-weights")
-    request = Request(
+    request = ScanRequest(
         extremes=ranged is not None or "non-finite-weights" in target.enabled,
         limit=ranged["limit"] if ranged else math.inf,
         smallest_copy=duplicate["min_bytes"] if duplicate else None,

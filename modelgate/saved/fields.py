@@ -44,6 +44,7 @@ def fields(record: type) -> tuple[Field, ...]:
             each.default is not dataclasses.MISSING or each.default_factory is not dataclasses.MISSING,
         )
         for each in dataclasses.fields(record)
+        if each.repr
     )
 
 

@@ -8,11 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import PureWindowsPath
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal, TypeVar
 
 from modelgate.core.errors import MissingFileError, ReadError
 from modelgate.sources.paths import join, parent, relative
 
+T = TypeVar("T")
 Kind = Literal["file", "folder", "other"]
 # These hold other people's packages.
 NEVER_SEARCHED = frozenset({".git", ".hg", "node_modules", "__pycache__", "site-packages"})
@@ -89,6 +90,17 @@ def temporary_file(owner: object, chunks: Iterable[bytes]) -> str:
 
 class Tree(ABC):
     """The files at one revision."""
+
+    def once(self, work: Callable[[Tree, str], T], path: str) -> T:
+        """Remembers what is worked out about a path: every file of a folder asks the same questions."""
+        if (work, path) not in self._known:
+            self._known[work, path] = work(self, path)
+        result: T = self._known[work, path]
+        return result
+
+    @cached_property
+    def _known(self) -> dict[tuple[object, str], Any]:
+        return {}
 
     @abstractmethod
     def kind(self, path: str) -> Kind | None:

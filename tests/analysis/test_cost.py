@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from modelgate.analysis import cost, operators
+from modelgate.analysis import cost, metrics
+from modelgate.analysis.graph import wiring
 from tests.fixtures.compute.graphs import function, graph, node, ones, onnx_model, recorded, tf_input, tf_model, tf_node
 from tests.support import analyse, write
 
@@ -15,7 +16,7 @@ def test_flops_are_tfprofs(tmp_path):
     compared = [
         each
         for each in cost.graph_costs(analysis, "main", declared=True)
-        if operators.describe("tensorflow", each.op).family not in ("einsum", "transposed_convolution")
+        if analysis.dialect.describe(each.op).family not in ("einsum", "transposed_convolution")
     ]
     ours = {each.op.name: None if each.flops_unknown else each.flops for each in compared}
     assert ours == {name: answers["flops"][name] for name in ours}
@@ -24,13 +25,15 @@ def test_flops_are_tfprofs(tmp_path):
 
 @pytest.mark.parametrize("name", ["vision", "attention", "signal", "einsum"])
 def test_a_model_has_the_same_macs_in_tensorflow_and_tflite(tmp_path, name):
-    first, second = (recorded(tmp_path, name + suffix)[0].figure("macs") for suffix in (".pb", ".tflite"))
+    first, second = (metrics.figure(recorded(tmp_path, name + suffix)[0], "macs") for suffix in (".pb", ".tflite"))
     assert first[:2] == second[:2] == (first.value or None, None)
 
 
 @pytest.mark.parametrize("name", ["vision", "sequence"])
 def test_quantizing_and_fusing_keep_the_macs(tmp_path, name):
-    first, second = (recorded(tmp_path, name + suffix)[0].figure("macs") for suffix in (".onnx", "_fused.onnx"))
+    first, second = (
+        metrics.figure(recorded(tmp_path, name + suffix)[0], "macs") for suffix in (".onnx", "_fused.onnx")
+    )
     assert first[:2] == second[:2] == (first.value or None, None)
 
 
@@ -56,20 +59,20 @@ def test_quantizing_and_fusing_keep_the_macs(tmp_path, name):
 )
 def test_formulas(tmp_path, operator, inputs, macs, other_flops):
     analysis = onnx_model(tmp_path, [operator], dict(zip("abc", inputs, strict=False)), opset=23)
-    assert analysis.figure("macs")[:2] == (macs, None)
-    assert analysis.figure("flops")[:2] == (2 * macs + other_flops, None)
+    assert metrics.figure(analysis, "macs")[:2] == (macs, None)
+    assert metrics.figure(analysis, "flops")[:2] == (2 * macs + other_flops, None)
 
 
 def test_an_unknown_operator_leaves_a_lower_bound(tmp_path):
     analysis = onnx_model(tmp_path, [node("MatMul", "x,x", "h"), node("local::Warp", "h", "y")], {"x": [2, 2]})
-    assert analysis.figure("macs").value == 8
-    assert "local::Warp" in analysis.figure("macs").incomplete
-    assert list(analysis.figure("macs").parts()) == [("h", 8)]
+    assert metrics.figure(analysis, "macs").value == 8
+    assert "local::Warp" in metrics.figure(analysis, "macs").incomplete
+    assert list(metrics.figure(analysis, "macs").parts()) == [("h", 8)]
 
 
 def test_a_gradient_operator_is_not_free(tmp_path):
     gradient = node("ai.onnx.preview.training::Gradient", "x", "y", xs=["x"], y="x")
-    assert "Gradient" in onnx_model(tmp_path, [gradient], {"x": [2]}).figure("macs").incomplete
+    assert "Gradient" in metrics.figure(onnx_model(tmp_path, [gradient], {"x": [2]}), "macs").incomplete
 
 
 def squares(count):
@@ -78,10 +81,10 @@ def squares(count):
 
 def test_a_branch_counts_its_dearer_side_unless_the_sizes_decide(tmp_path):
     branch = [node("If", "flag", "y", then_branch=squares(1), else_branch=squares(3))]
-    assert onnx_model(tmp_path, branch, {"x": [2, 2], "flag": FLAG}).figure("macs")[:2] == (24, None)
-    assert onnx_model(tmp_path, branch, {"x": [2, 2]}, {"flag": True}).figure("macs")[:2] == (24, None)
+    assert metrics.figure(onnx_model(tmp_path, branch, {"x": [2, 2], "flag": FLAG}), "macs")[:2] == (24, None)
+    assert metrics.figure(onnx_model(tmp_path, branch, {"x": [2, 2]}, {"flag": True}), "macs")[:2] == (24, None)
     by_size = [node("Size", "x", "size"), node("Less", "size,limit", "flag"), *branch]
-    assert onnx_model(tmp_path, by_size, {"x": [2, 2]}, {"limit": 5}).figure("macs")[:2] == (8, None)
+    assert metrics.figure(onnx_model(tmp_path, by_size, {"x": [2, 2]}, {"limit": 5}), "macs")[:2] == (8, None)
 
 
 def test_a_tensorflow_1_branch_counts_its_dearer_side(tmp_path):
@@ -96,7 +99,7 @@ def test_a_tensorflow_1_branch_counts_its_dearer_side(tmp_path):
         tf_node("merge", "Merge", "cheap dearer"),
         tf_node("y", "MatMul", "merge merge"),
     )
-    assert list(analysis.figure("macs").parts()) == [("dear", 8), ("dearer", 8), ("y", 8)]
+    assert list(metrics.figure(analysis, "macs").parts()) == [("dear", 8), ("dearer", 8), ("y", 8)]
 
 
 @pytest.mark.parametrize(("operator", "counts_macs"), [("MatMul", False), ("Add", True)])
@@ -106,9 +109,9 @@ def test_a_loop_is_incomplete_for_the_work_that_it_holds(tmp_path, operator, cou
     body.output.add(name="next")
     nodes = [node("Loop", "turns,,x", "last", body=body), node("MatMul", "last,x", "y")]
     analysis = onnx_model(tmp_path, nodes, {"x": [2, 2], "turns": (TensorProto.INT64, [])})
-    assert analysis.figure("macs").value == 8
-    assert (analysis.figure("macs").incomplete is None) == counts_macs
-    assert "loop" in analysis.figure("flops").incomplete
+    assert metrics.figure(analysis, "macs").value == 8
+    assert (metrics.figure(analysis, "macs").incomplete is None) == counts_macs
+    assert "loop" in metrics.figure(analysis, "flops").incomplete
 
 
 def test_calls_that_double_at_each_level_are_counted_without_being_unrolled(tmp_path):
@@ -116,8 +119,8 @@ def test_calls_that_double_at_each_level_are_counted_without_being_unrolled(tmp_
     for at in range(50):
         levels.append(function(f"F{at + 1}", [node(f"local::F{at}", "x", "h"), node(f"local::F{at}", "h", "y")]))
     analysis = onnx_model(tmp_path, [node("local::F50", "x", "y")], {"x": [2, 2]}, functions=levels)
-    assert analysis.figure("macs")[:2] == (8 * 2**50, None)
-    assert "too many" in analysis.figure("peak_activation_bytes").incomplete
+    assert metrics.figure(analysis, "macs")[:2] == (8 * 2**50, None)
+    assert "too many" in metrics.figure(analysis, "peak_activation_bytes").incomplete
 
 
 def test_a_signature_counts_the_calls_that_it_needs_and_each_function_whole(tmp_path):
@@ -135,13 +138,13 @@ def test_a_signature_counts_the_calls_that_it_needs_and_each_function_whole(tmp_
         }} }}
     }}"""
     write(tmp_path / "model/saved_model.pbtxt", text)
-    assert list(analyse(tmp_path / "model").figure("flops").parts()) == [("product", 16), ("penalty", 4)]
+    assert list(metrics.figure(analyse(tmp_path / "model"), "flops").parts()) == [("product", 16), ("penalty", 4)]
 
 
 def test_a_recursive_function_is_incomplete(tmp_path):
     functions = [function("F", [node("local::F", "x", "y")])]
     analysis = onnx_model(tmp_path, [node("local::F", "x", "y")], {"x": [2]}, functions=functions)
-    assert "recurse" in analysis.figure("macs").incomplete
+    assert "recurse" in metrics.figure(analysis, "macs").incomplete
 
 
 def test_a_function_that_nothing_calls_costs_nothing_but_can_be_asked_about(tmp_path):
@@ -149,11 +152,12 @@ def test_a_function_that_nothing_calls_costs_nothing_but_can_be_asked_about(tmp_
     del stored.input[:]
     functions = [function("F", [stored, node("Neg", "w", "y")])]
     analysis = onnx_model(tmp_path, [node("Relu", "x", "y")], {"x": [2]}, functions=functions)
-    assert analysis.figure("flops")[:2] == (0, None)
+    assert metrics.figure(analysis, "flops")[:2] == (0, None)
     assert [each.flops for each in cost.graph_costs(analysis, "local::F")] == [0, 4]
 
 
 def test_the_tables_name_kernels_and_biases(tmp_path):
     analysis = onnx_model(tmp_path, [node("Conv", "x,w,b", "y")], {"x": [1, 1, 2]}, {"w": ones(1, 1, 1), "b": ones(1)})
     (op,) = analysis.model.main.ops
-    assert (operators.kernels("onnx", op), operators.biases("onnx", op)) == (("w",), ("b",))
+    described = analysis.dialect.describe(op)
+    assert [wiring.present(op, places) for places in (described.kernels, described.biases)] == [["w"], ["b"]]

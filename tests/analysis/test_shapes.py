@@ -7,11 +7,13 @@ import pytest
 from flatbuffers import flexbuffers
 from onnx import TensorProto, helper
 
-from modelgate.analysis import shapes
-from modelgate.analysis.metrics import Analysis
+from modelgate.analysis import metrics, shapes
 from modelgate.analysis.shapes import algebra, folding
-from modelgate.core.model import Graph, Model, Op, Tensor, Values, Weight
-from modelgate.readers.tflite import flex
+from modelgate.core.model import Graph, Op, Tensor, Values, Weight
+from modelgate.formats import loading
+from modelgate.formats.tflite import flex
+from modelgate.formats.tflite.model import TfliteModel
+from modelgate.sources.stack import Stack
 from tests.fixtures.compute.graphs import (
     RECORDED,
     function,
@@ -45,14 +47,14 @@ def test_every_shape_is_the_frameworks(tmp_path, name):
 @pytest.mark.parametrize("name", ["training.pb", "training_any_batch.pb", "features.pb"])
 def test_output_elements_are_tf_slims(tmp_path, name):
     analysis, answers = recorded(tmp_path, name)
-    assert analysis.figure("op_output_elements").value == answers["op_output_elements"]
-    assert analysis.figure("op_output_elements").incomplete
+    assert metrics.figure(analysis, "op_output_elements").value == answers["op_output_elements"]
+    assert metrics.figure(analysis, "op_output_elements").incomplete
 
 
 def test_a_bare_graphs_outputs_are_inferred_whatever_sizes_are_given(tmp_path):
     nodes = tf_input("x", -1, 3), tf_input("w", 3, 10), tf_node("y", "MatMul", "x w")
     for given in (None, {"x": (4, 3)}):
-        assert [(p.dtype, p.shape) for p in tf_model(tmp_path, *nodes, given=given).outputs] == [
+        assert [(p.dtype, p.shape) for p in metrics.outputs(tf_model(tmp_path, *nodes, given=given))] == [
             ("float32", (None, 10))
         ]
 
@@ -60,11 +62,11 @@ def test_a_bare_graphs_outputs_are_inferred_whatever_sizes_are_given(tmp_path):
 def test_assumptions_are_stated(tmp_path):
     inputs = {"a": ["batch", "length"], "b": ["batch", "length"]}
     analysis = onnx_model(tmp_path, [node("Add", "a,b", "y")], inputs)
-    assert "set input-shapes for a" in analysis.figure("flops").incomplete
+    assert "set input-shapes for a" in metrics.figure(analysis, "flops").incomplete
     assert analysis.assumptions == ["batch size 1"]
     assert shapes.declared(analysis).tensor("main", "y").shape == (None, None)
     analysis = onnx_model(tmp_path, [node("Add", "a,b", "y")], inputs, given={"a": (2, 5)})
-    assert analysis.figure("flops")[:2] == (10, None)
+    assert metrics.figure(analysis, "flops")[:2] == (10, None)
     assert analysis.assumptions == ["batch is 2 in every input", "length is 5 in every input"]
 
 
@@ -89,13 +91,13 @@ def test_overriding_a_fixed_size_sets_the_stored_shapes_aside(tmp_path):
 def test_a_size_that_cannot_run_makes_every_figure_incomplete(tmp_path, operator, weight, size, why):
     analysis = onnx_model(tmp_path, [node(operator, "x,w", "y")], {"x": [None] * 4}, {"w": weight}, given={"x": size})
     for name in FIGURES:
-        assert why in analysis.figure(name).incomplete
+        assert why in metrics.figure(analysis, name).incomplete
 
 
 @pytest.mark.parametrize("name", ["vision.pb", "vision.tflite"])
 def test_an_image_too_small_for_the_model(tmp_path, name):
     analysis, _ = recorded(tmp_path, name, x=(1, 2, 2, 3))
-    assert "cannot run" in analysis.figure("macs").incomplete
+    assert "cannot run" in metrics.figure(analysis, "macs").incomplete
 
 
 def test_a_stale_stored_shape_is_a_contradiction_and_is_not_used(tmp_path):
@@ -103,13 +105,13 @@ def test_a_stale_stored_shape_is_a_contradiction_and_is_not_used(tmp_path):
         tmp_path, [node("Relu", "x", "h"), node("Neg", "h", "y")], {"x": [2, 3]}, stored={"h": [1, 3]}
     )
     assert [each.message for each in shapes.declared(analysis).contradictions] == ["h is stored as 1x3, but is 2x3"]
-    assert analysis.figure("flops")[:2] == (6, None)
+    assert metrics.figure(analysis, "flops")[:2] == (6, None)
 
 
 def test_sizes_left_from_before_an_input_was_made_dynamic_are_not_used(tmp_path):
     nodes, weights = [node("Relu", "x", "h"), node("MatMul", "h,w", "y")], {"w": ones(3, 2)}
     analysis = onnx_model(tmp_path, nodes, {"x": [1, "length", 3]}, weights, stored={"h": [1, 7, 3]})
-    assert analysis.figure("macs").incomplete.endswith("set input-shapes for x")
+    assert metrics.figure(analysis, "macs").incomplete.endswith("set input-shapes for x")
 
 
 def test_the_remedy_survives_the_arithmetic_of_a_shape(tmp_path):
@@ -119,7 +121,9 @@ def test_the_remedy_survives_the_arithmetic_of_a_shape(tmp_path):
         node("ConstantOfShape", "same", "h"),
         node("MatMul", "h,h", "y"),
     ]
-    assert onnx_model(tmp_path, nodes, {"x": [2, "length"]}).figure("macs").incomplete.endswith("input-shapes for x")
+    assert metrics.figure(onnx_model(tmp_path, nodes, {"x": [2, "length"]}), "macs").incomplete.endswith(
+        "input-shapes for x"
+    )
 
 
 def test_what_a_loop_stacks_up_is_known_once_every_input_has_a_size(tmp_path):
@@ -138,8 +142,8 @@ def test_what_a_loop_stacks_up_is_known_once_every_input_has_a_size(tmp_path):
         tf_node("stacked", "TensorArrayGatherV3", "array places array:1", floats + resized),
         tf_node("y", "MatMul", "stacked w"),
     )
-    assert tf_model(tmp_path, *nodes).figure("macs").incomplete.endswith("set input-shapes for image")
-    assert tf_model(tmp_path, *nodes, given={"image": (2, 9)}).figure("macs")[:2] == (30, None)
+    assert metrics.figure(tf_model(tmp_path, *nodes), "macs").incomplete.endswith("set input-shapes for image")
+    assert metrics.figure(tf_model(tmp_path, *nodes, given={"image": (2, 9)}), "macs")[:2] == (30, None)
 
 
 @pytest.mark.parametrize(
@@ -151,18 +155,20 @@ def test_what_a_loop_stacks_up_is_known_once_every_input_has_a_size(tmp_path):
     ],
 )
 def test_the_interpreters_own_custom_operators_have_shapes_but_no_cost(kind, options, size, gives):
-    op = Op("y", kind, (0,), (1,), SimpleNamespace(attributes=options), "custom")
+    op = Op("y", kind, (0,), (1,), SimpleNamespace(attributes=options))
     main = Graph("main", [op], {0: Tensor("x", "float32", size), 1: Tensor("y", "float32", ())}, (0,), (1,))
-    analysis = Analysis(Model("m.tflite", "tflite", {}, (), "tflite", {"main": main}))
+    analysis = loading.analyse(
+        Stack(), TfliteModel("m.tflite", "tflite", {}, (), {"main": main}, custom_types={kind}), {}
+    )
     assert shape(analysis, 1) == gives
-    assert analysis.figure("peak_activation_bytes").incomplete is None
-    assert kind in analysis.figure("macs").incomplete
+    assert metrics.figure(analysis, "peak_activation_bytes").incomplete is None
+    assert kind in metrics.figure(analysis, "macs").incomplete
 
 
 def test_a_slip_in_a_rule_is_not_blamed_on_the_model(tmp_path, monkeypatch):
     monkeypatch.setattr(algebra, "elementwise", lambda facts, function: facts[0].no_such_field)
     with pytest.raises(AttributeError):
-        onnx_model(tmp_path, [node("Neg", "x", "y")], {"x": [2]}).figure("flops")
+        metrics.figure(onnx_model(tmp_path, [node("Neg", "x", "y")], {"x": [2]}), "flops")
 
 
 def test_rarer_operators_are_left_to_the_onnx_package(tmp_path):
@@ -194,7 +200,7 @@ def test_folding_never_builds_a_large_tensor(tmp_path):
     ]
     weights = {"huge": [2**20, 2**20], "zero": 0, "one": 1, "far": 2**40, "p0": [3]}
     analysis = onnx_model(tmp_path, nodes, {}, weights)
-    assert analysis.figure("op_output_elements")[:2] == (3 * 2**40 + 80, None)
+    assert metrics.figure(analysis, "op_output_elements")[:2] == (3 * 2**40 + 80, None)
 
 
 @pytest.mark.parametrize(
@@ -218,25 +224,25 @@ def test_folding_never_builds_a_large_tensor(tmp_path):
 def test_a_malformed_operator_gives_incomplete_figures(tmp_path, operator):
     analysis = onnx_model(tmp_path, [operator], {"x": [1, 1, 4, 4]})
     for name in FIGURES:
-        assert operator.op_type in analysis.figure(name).incomplete
+        assert operator.op_type in metrics.figure(analysis, name).incomplete
 
 
 def test_a_shape_that_depends_on_data_says_so(tmp_path):
     analysis = onnx_model(tmp_path, [node("NonZero", "x", "a"), node("Neg", "a", "y")], {"x": (TensorProto.BOOL, [5])})
-    assert "NonZero a gives depends on the data" in analysis.figure("flops").incomplete
-    assert analysis.figure("macs")[:2] == (0, None)
+    assert "NonZero a gives depends on the data" in metrics.figure(analysis, "flops").incomplete
+    assert metrics.figure(analysis, "macs")[:2] == (0, None)
 
 
 def test_a_deep_chain_stored_backwards(tmp_path):
     nodes = [node("Neg", f"t{at}", f"t{at + 1}") for at in reversed(range(5000))]
-    assert onnx_model(tmp_path, nodes, {"t0": [2]}).figure("flops")[:2] == (10_000, None)
+    assert metrics.figure(onnx_model(tmp_path, nodes, {"t0": [2]}), "flops")[:2] == (10_000, None)
 
 
 def test_sizes_alone_infer_nothing(tmp_path):
     recorded(tmp_path, "vision.tflite")
     analysis = analyse(tmp_path / "vision.tflite")
-    assert not analysis.figures().keys() & set(FIGURES)
-    assert analysis.outputs is analysis.model.outputs
+    assert not metrics.figures(analysis).keys() & set(FIGURES)
+    assert metrics.outputs(analysis) is analysis.model.outputs
     assert analysis.assumptions == []
 
 
@@ -255,4 +261,4 @@ def test_custom_options_are_read_from_a_flexbuffer():
 def test_a_flex_operator_is_measured_like_tensorflows(tmp_path):
     analysis = analyse(FIXTURES / "compute/flex.tflite", {"x": (2, 6, 3)})
     assert "FlexEinsum" in analysis.model.op_counts
-    assert analysis.figure("macs")[:2] == (2 * 6 * 3 * 3, None)
+    assert metrics.figure(analysis, "macs")[:2] == (2 * 6 * 3 * 3, None)

@@ -3,10 +3,10 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from modelgate.analysis.value_pass import scan
+from modelgate.analysis.weights.value_pass import scan
 from modelgate.core import progress
 from modelgate.core.model import Values, Weight
-from modelgate.readers.reader import bytes_in_memory
+from modelgate.formats.common.parsing import bytes_in_memory
 
 
 class Record:

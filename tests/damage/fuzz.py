@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["modelgate"]):
     from modelgate import cli
 
     for module in pkgutil.walk_packages(modelgate.__path__, "modelgate."):
-        if not module.name.startswith(("modelgate.__main__", "modelgate.runtimes.")):
+        if not module.name.endswith((".__main__", ".session")):
             importlib.import_module(module.name)
 
 from tests.damage.workout import lay_out, victims, work_out

@@ -9,8 +9,8 @@ import zipfile
 import pytest
 
 from modelgate.core import limits
-from modelgate.readers.protobuf.wire import encode_field as field
-from modelgate.readers.protobuf.wire import encode_varint as varint
+from modelgate.formats.common.protobuf.wire import encode_field as field
+from modelgate.formats.common.protobuf.wire import encode_varint as varint
 from tests.support import write
 
 resource = pytest.importorskip("resource")

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import modelgate
-from modelgate import discovery, readers, reporters
+from modelgate import reporters
 from modelgate.core.model import ReadOptions
+from modelgate.formats import artifacts, reading
 from modelgate.sources.paths import normalize
 from modelgate.sources.stack import Stack
 from tests.support import FIXTURES
@@ -29,10 +30,12 @@ class Victim(NamedTuple):
 def victims():
     """Each small file of each readable fixture."""
     tree, root = Stack(), Path(normalize(FIXTURES))
-    mains = {discovery.found_model(tree, normalize(path)) for path in FIXTURES.rglob("*") if path.is_file()}
+    mains = {
+        each.path for path in FIXTURES.rglob("*") if (each := artifacts.locate(tree, normalize(path))).is_candidate
+    }
     for main in sorted(filter(None, mains)):
         with contextlib.suppress(modelgate.ModelgateError):
-            sizes = readers.read(tree, main, ReadOptions()).files
+            sizes = reading.read(tree, main, ReadOptions()).files
             files = tuple(Path(file).relative_to(root).as_posix() for file in sorted(sizes))
             if sum(sizes.values()) <= LARGEST:
                 yield from (Victim(Path(main).relative_to(root).as_posix(), file, files) for file in files)

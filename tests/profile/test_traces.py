@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from modelgate.readers.protobuf.schema import message_class
+from modelgate.formats.common.protobuf.schema import message_class
 from tests.support import FIXTURES, write
 
 HERE = FIXTURES / "profile"
@@ -20,7 +20,7 @@ def event(name, start, duration, **details):
 
 
 def run_metadata(path, **by_device):
-    message = message_class("traces", "RunMetadata")()
+    message = message_class("tensorflow/traces", "RunMetadata")()
     for device, records in by_device.items():
         stats = message.step_stats.dev_stats.add(device=device)
         for name, start, micros in records:
@@ -120,7 +120,7 @@ def test_the_schema_has_tensorflows_field_numbers():
     from tensorflow.core.profiler.tfprof_log_pb2 import OpLogProto
 
     pending = [
-        (message_class("traces", each.__name__).DESCRIPTOR, each.DESCRIPTOR)
+        (message_class("tensorflow/traces", each.__name__).DESCRIPTOR, each.DESCRIPTOR)
         for each in (tensorflow.compat.v1.RunMetadata, OpLogProto)
     ]
     for ours, theirs in pending:

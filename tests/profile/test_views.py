@@ -3,7 +3,8 @@ import json
 import pytest
 from onnx import TensorProto, helper
 
-from modelgate.analysis import scopes
+from modelgate.analysis.graph import scopes
+from modelgate.formats.registry import format_named
 from modelgate.reporters.terminal import Terminal
 from tests.support import FIXTURES, write
 
@@ -39,7 +40,7 @@ def onnx_file(path, nodes, output, shape=(1, 4)):
     ],
 )
 def test_scope_paths(name, model_format, op_type, expected):
-    assert scopes.path(name, model_format, op_type) == expected
+    assert scopes.path(name, format_named(model_format), op_type or None) == expected
 
 
 def test_a_scope_has_its_own_amounts_and_those_below():

@@ -4,9 +4,9 @@ from pathlib import Path
 import gguf
 import pytest
 
-from modelgate.analysis.values import UndecodableError, load, stored_chunks
+from modelgate.analysis.weights.values import load, stored_chunks
 from modelgate.core import dtypes
-from modelgate.core.errors import ReadError
+from modelgate.core.errors import ReadError, UndecodableError
 from tests.fixtures.weights.answers import WEIGHTS, assert_as_saved, by_name
 from tests.support import copy, read, write
 

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from modelgate.analysis.values import UndecodableError
-from modelgate.core.errors import ReadError
+from modelgate.core.errors import ReadError, UndecodableError
 from tests.fixtures.weights.answers import WEIGHTS, assert_as_saved, magnitude
 from tests.support import copy, git, read, write
 

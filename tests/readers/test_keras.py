@@ -5,10 +5,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from modelgate.analysis.values import load, stored_chunks
+from modelgate.analysis.weights.values import load, stored_chunks
 from modelgate.core import limits
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.readers.keras import config
+from modelgate.formats.keras import config
 from tests.fixtures.weights.answers import WEIGHTS, assert_as_saved, by_name
 from tests.support import copy, read, write
 

@@ -4,7 +4,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from modelgate.analysis import values
+from modelgate.analysis.weights import values
 from modelgate.core.errors import ReadError
 from tests.support import copy, read
 

@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from modelgate.analysis.values import load
+from modelgate.analysis.weights.values import load
 from modelgate.core import limits
 from modelgate.core.errors import NotAModelError, ReadError
 from tests.fixtures.weights.answers import WEIGHTS, assert_as_saved, by_name, magnitude

@@ -4,9 +4,9 @@ import cramjam
 import numpy as np
 import pytest
 
-from modelgate.analysis import values
+from modelgate.analysis.weights import values
 from modelgate.core.errors import ReadError
-from modelgate.readers.protobuf.wire import encode_varint, varint
+from modelgate.formats.common.protobuf.wire import encode_varint, varint
 from tests.support import FIXTURES, copy, read, write
 
 CORE = FIXTURES / "core"
@@ -85,7 +85,7 @@ def test_a_dangling_input_is_refused(project, reference):
 
 def test_an_unknown_operator_has_the_outputs_that_are_read(project):
     model = read(write("g.pbtxt", node("odd", "AcmeWarp") + node("y", "Identity", "odd:2")))
-    assert (model.main.ops[0].domain, len(model.main.ops[0].outputs)) == ("custom", 3)
+    assert len(model.main.ops[0].outputs) == 3
 
 
 def test_saved_variables_have_the_graphs_names_and_the_checkpoints_values():

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 
-from modelgate.analysis import values
+from modelgate.analysis.weights import values
 from modelgate.core.errors import ReadError
 from tests.support import FIXTURES, read, write
 
@@ -54,7 +54,7 @@ def test_a_signature_chooses_its_subgraph():
     assert sorted(port.key for port in model.inputs) == ["steps", "x"]
     (loop,) = (op for op in model.entry.ops if op.type == "WHILE")
     assert any(op.type == "FULLY_CONNECTED" for name in loop.calls for op in model.graphs[name].ops)
-    assert [op.domain for op in model.main.ops if op.type == "FlexErf"] == ["flex"]
+    assert model.op_counts["FlexErf"] == 1 and not model.custom_types
 
 
 def test_options_are_decoded_by_name():

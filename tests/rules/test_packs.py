@@ -10,7 +10,7 @@ import yaml
 from modelgate.config import packs
 from modelgate.config.validation import validate
 from modelgate.core.options import document
-from modelgate.readers.tflite.facts import OPERATORS
+from modelgate.formats.tflite.facts import OPERATORS
 from modelgate.rules import catalogue
 from tests.rules.linting import LINTS, check, onnx_file, weights_file
 from tests.support import copy, write

@@ -7,9 +7,10 @@ from pathlib import Path
 import onnx
 import pytest
 
-from modelgate.analysis.metrics import Analysis
+from modelgate.formats import loading
 from modelgate.rules.rule import Target
 from modelgate.rules.unsafe_pickle import unsafe_pickle
+from modelgate.sources.stack import Stack
 from tests.rules.linting import LINTS, check, findings, parse, save, subjects
 from tests.support import FIXTURES, read
 
@@ -22,7 +23,7 @@ def tiny():
 
 def named(names):
     model = replace(read(LINTS / "plain.pt"), pickle_names=tuple(names))
-    return [problem.subject for problem in unsafe_pickle.check(Target(Analysis(model), {}))]
+    return [problem.subject for problem in unsafe_pickle.check(Target(loading.analyse(Stack(), model, {}), {}))]
 
 
 def test_pickles_of_objects_are_flagged_and_plain_ones_pass(run):

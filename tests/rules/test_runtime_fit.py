@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 import pytest
 
-from modelgate.analysis import onnx_opsets
-from modelgate.readers.tflite import facts
+from modelgate.formats.onnx import opsets
+from modelgate.formats.tflite import facts
 from tests.rules.linting import LINTS, check, findings, onnx_file, subjects, weights_file
 from tests.support import read
 
@@ -101,7 +101,7 @@ def test_operators_must_be_in_their_opset(run, op, opsets, expected):
 
 
 def test_the_opset_table_agrees_with_the_installed_onnx():
-    known = onnx_opsets.known()
+    known = opsets.opsets()
     for schema in onnx.defs.get_all_schemas_with_history():
         if not schema.domain and schema.since_version <= known.newest[""]:
             first, _ = known.standard[schema.name]

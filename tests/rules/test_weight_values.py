@@ -2,8 +2,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from modelgate.analysis import duplicates, value_pass
-from modelgate.analysis.extremes import Extremes
+from modelgate.analysis.weights import duplicates, value_pass
+from modelgate.analysis.weights.extremes import Extremes
 from tests.rules.linting import check, findings, subjects, weights_file
 from tests.support import copy, read
 

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from modelgate.runtimes import worker
+from modelgate.analysis.run import worker
 from tests.summarize.networks import SAMPLES, network_figures, node, save_network, save_onnx
 from tests.support import copy, write
 
@@ -24,8 +24,8 @@ def check(run):
 
 
 def test_the_default_limits_fail_the_sick_layers_in_one_run(check, monkeypatch):
-    runs, work = [], worker.work
-    monkeypatch.setattr(worker, "work", lambda *arguments: runs.append(1) or work(*arguments))
+    runs, work = [], worker.Worker.start
+    monkeypatch.setattr(worker.Worker, "start", lambda *arguments: runs.append(1) or work(*arguments))
     done, (_, saturating, dead) = check(save_network()), network_figures()
     assert [(each["rule"], each["subject"], each["actual"], each["limit"]) for each in done.findings] == [
         ("dead-activations", "dead", dead["zeros"], 0.9),

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from modelgate.analysis.distribution import MOST_BINS, Distribution
+from modelgate.analysis.weights.distribution import MOST_BINS, Distribution
 
 
 def statistics(*chunks):

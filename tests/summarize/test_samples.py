@@ -3,9 +3,10 @@ import pickle
 import numpy as np
 import pytest
 
+from modelgate.analysis.run import samples
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Port
-from modelgate.runtimes import samples
+from modelgate.sources.stack import Stack
 from tests.support import write
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("project")
 
 def load(*ports, **arrays):
     np.savez("s.npz", **arrays)
-    return samples.load("s.npz", "m", ports)
+    return samples.load(Stack(), "s.npz", "m", ports)
 
 
 def shapes(batches):
@@ -77,7 +78,7 @@ def test_samples_that_do_not_fit(arrays, message):
 @pytest.mark.parametrize("content", [b"", pickle.dumps([1]), b"PK\x03\x04cut", b"\x93NUMPY\x01\x00\x04\x00{'(\n"])
 def test_a_file_that_holds_no_arrays(content):
     with pytest.raises(ReadError, match="Save plain arrays"):
-        samples.load(str(write("s.npz", content)), "m", [Port("x", "float32", (1,))])
+        samples.load(Stack(), str(write("s.npz", content)), "m", [Port("x", "float32", (1,))])
 
 
 def test_channels_on_the_wrong_axis_are_named_as_the_cause():

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from modelgate.analysis.activation_sites import find_sites
+from modelgate.analysis.run.sites import find_sites
 from tests.summarize.networks import FOLDER, SAMPLES, X, assert_figures, assert_network, expected
-from tests.support import read, write
+from tests.support import analyse, write
 
 pytestmark = pytest.mark.usefixtures("project")
 ACTIVATIONS = ("--collection", "activations", "--inputs")
@@ -15,12 +15,12 @@ def tf():
 
 
 def test_only_the_chosen_signatures_sites_are_found_through_its_calls():
-    assert [site.name for site in find_sites(read(FOLDER / "saved"))] == [
+    assert [site.name for site in find_sites(analyse(FOLDER / "saved"))] == [
         "healthy/Relu",
         "saturating/Relu6",
         "dead/Relu",
     ]
-    assert [site.name for site in find_sites(read(FOLDER / "saved", signature="unfused"))] == ["alone/Relu6"]
+    assert [site.name for site in find_sites(analyse(FOLDER / "saved", signature="unfused"))] == ["alone/Relu6"]
 
 
 @pytest.mark.parametrize("model", ["saved", "frozen.pb"])

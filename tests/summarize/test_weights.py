@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from modelgate.analysis import dequantize
+from modelgate.analysis.weights import dequantize
 from tests.summarize.networks import FOLDER, WEIGHTS, assert_figures, moments, node, save_network, save_onnx
 from tests.support import write
 

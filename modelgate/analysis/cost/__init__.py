@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from modelgate.analysis import shapes
+from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.cost.formulas import Amount, step_cost
-from modelgate.analysis.cost.regions import regions
 from modelgate.analysis.cost.tally import tally
+from modelgate.core.causes import Cause
 from modelgate.core.model import Graph, Op
-
-if TYPE_CHECKING:
-    from modelgate.analysis.metrics import Analysis
 
 __all__ = ["OpCost", "graph_costs", "op_costs"]
 
@@ -25,23 +23,24 @@ class OpCost(NamedTuple):
     macs: int
     flops: int
     # The cause and the remedy, when the figure is only a lower bound.
-    macs_unknown: str | None = None
-    flops_unknown: str | None = None
+    macs_unknown: Cause | None = None
+    flops_unknown: Cause | None = None
 
 
 def op_costs(analysis: Analysis) -> Sequence[OpCost]:
-    """The operators that one inference runs, each summed over its calls. They add up to `macs` and `flops`."""
+    """Returns the operators that one inference runs, each summed over its calls. They add up to `macs` and `flops`."""
     return analysis.once(_op_costs)
 
 
 def graph_costs(analysis: Analysis, graph: str, *, declared: bool = False) -> Sequence[OpCost]:
-    """Every operator of any graph, in stored order, run once, whether or not an inference needs it.
+    """Returns every operator of any graph, in stored order, run once, whether or not an inference needs it.
 
     With `declared`, at the model's own shapes, as tfprof counts: an unknown batch size makes the cost unknown.
     """
-    frame = (shapes.declared if declared else shapes.for_inference)(analysis).frame(graph)
+    known = (shapes.declared if declared else shapes.for_inference)(analysis)
+    frame = known.frame(graph)
     steps = {id(step.op): step for step in frame.steps}
-    costs = ((op, *step_cost(analysis.model.dialect, steps[id(op)])) for op in frame.graph.ops)
+    costs = ((op, *step_cost(known, steps[id(op)])) for op in frame.graph.ops)
     return [OpCost(frame.graph, op, macs.value, flops.value, macs.unknown, flops.unknown) for op, macs, flops in costs]
 
 
@@ -54,8 +53,8 @@ def _op_costs(analysis: Analysis) -> Sequence[OpCost]:
         if frame in reached:
             frames.append(frame)
             reached.update(callee for step in known.needed(frame) for callee in step.frames)
-    own = {frame: [step_cost(known.model.dialect, step) for step in known.needed(frame)] for frame in frames}
-    places = {frame: regions(frame.graph, known.needed(frame)) for frame in frames}
+    own = {frame: [step_cost(known, step) for step in known.needed(frame)] for frame in frames}
+    places = {frame: known.rules.regions(frame.graph, known.needed(frame)) for frame in frames}
     macs, flops = (
         tally(known, places, {frame: [pair[metric] for pair in own[frame]] for frame in frames}) for metric in (0, 1)
     )

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from modelgate.analysis import operators
 from modelgate.analysis.cost.formulas import Amount
-from modelgate.analysis.cost.regions import Region, dearer_sides
 from modelgate.analysis.shapes import Frame, Shapes, Step
-from modelgate.analysis.shapes.facts import ALLOW
 from modelgate.core import display
+from modelgate.core.causes import UNROLL, Cause
+from modelgate.core.shape_rules import Region
 
 
 class _Share(NamedTuple):
     step: Step
     amount: Amount
-    # The graph whose cost it adds: the function, or the dearer side.
+    # The graph whose cost it adds: the function, or the costlier side.
     callee: Frame | None
 
 
 def tally(known: Shapes, places: Mapping[Frame, list[Region]], own: Mapping[Frame, list[Amount]]) -> dict[int, Amount]:
-    """By the operator's id, summed over its calls. The frames come with callers first."""
+    """Returns each operator's amount by its id, summed over its calls. The frames come with callers first."""
     if len(own) == 1 and not any(region.depth for region in places[known.entry]):
         # Most models have no control flow: each operator runs once.
         steps = known.needed(known.entry)
@@ -49,9 +48,9 @@ def tally(known: Shapes, places: Mapping[Frame, list[Region]], own: Mapping[Fram
 
 
 def _counted(shares: list[_Share], places: list[Region], totals: Mapping[Frame, Amount]) -> tuple[Amount, list[_Share]]:
-    """The total of one frame, and the shares that it is made of."""
+    """Returns the total of one frame, and the shares that it is made of."""
     costs = [share.amount.value + (totals[share.callee].value if share.callee else 0) for share in shares]
-    regions = dearer_sides(places, costs)
+    regions = _costlier_sides(places, costs)
     total, unknown, kept = 0, None, []
     for share, cost, region in zip(shares, costs, places, strict=True):
         cause = share.amount.unknown or (totals[share.callee].unknown if share.callee else None)
@@ -69,12 +68,33 @@ def _share(known: Shapes, step: Step, amount: Amount, region: Region, totals: Ma
     if not step.frames and not region.loop:
         return _Share(step, amount, None)
     inside = [totals[frame] for frame in step.frames]
-    if region.loop or operators.describe(known.model.dialect, step.op).family not in ("call", "branch"):
+    if region.loop or known.dialect.describe(step.op).family not in ("call", "branch"):
         if not any(each.value or each.unknown for each in (amount, *inside)):
             return _Share(step, amount, None)
         loop = display.shorten(region.loop) if region.loop else step.label
-        cause = f"the loop {loop} is not counted, as it may run any number of times; unroll it, or {ALLOW}"
+        cause = Cause(f"the loop {loop} is not counted, as it may run any number of times", UNROLL)
         return _Share(step, Amount(0, cause), None)
-    dearer = max(step.frames, key=lambda frame: totals[frame].value)
-    others = (totals[frame].unknown for frame in step.frames if frame is not dearer)
-    return _Share(step, Amount(amount.value, amount.unknown or next(filter(None, others), None)), dearer)
+    costlier = max(step.frames, key=lambda frame: totals[frame].value)
+    others = (totals[frame].unknown for frame in step.frames if frame is not costlier)
+    return _Share(step, Amount(amount.value, amount.unknown or next(filter(None, others), None)), costlier)
+
+
+def _costlier_sides(places: Sequence[Region], costs: Sequence[int]) -> set[Region]:
+    """Returns the regions that count: of each branch's sides, the one that costs most."""
+    totals = dict.fromkeys(places, 0)
+    for region, cost in zip(places, costs, strict=True):
+        totals[region] += cost
+    top = next(iter(places), None)
+    while top and top.parent:
+        top = top.parent
+    order = [top] if top else []
+    for region in order:
+        order += [side for sides in region.inner.values() for side in sides.values()]
+    chosen: dict[Region, list[Region]] = {}
+    for region in reversed(order):
+        chosen[region] = [max(sides.values(), key=totals.__getitem__) for sides in region.inner.values()]
+        totals[region] = totals.get(region, 0) + sum(totals[side] for side in chosen[region])
+    counted = order[:1]
+    for region in counted:
+        counted += chosen[region]
+    return set(counted)

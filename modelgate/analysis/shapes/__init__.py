@@ -4,43 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from modelgate.analysis import operators
+from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.shapes import feeds
 from modelgate.analysis.shapes.engine import Engine
-from modelgate.analysis.shapes.facts import Contradiction, Fact, Frame, Step
 from modelgate.analysis.shapes.order import needed_steps
+from modelgate.core.facts import Contradiction, Fact, Frame, Step
 from modelgate.core.model import TensorKey
-
-if TYPE_CHECKING:
-    from modelgate.analysis.metrics import Analysis
 
 __all__ = ["Contradiction", "Fact", "Frame", "Shapes", "Step", "declared", "for_inference"]
 
 
 class Shapes:
-    """Only for a model that has a graph."""
+    """The inferred shapes of a model that has a graph."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine, self.model = engine, engine.model
+        self._engine, self.model, self.dialect, self.rules = engine, engine.model, engine.dialect, engine.rules
         self._by_name: dict[str, Frame] = {}
         self._indexed = 0
         self._needed: dict[Frame, Sequence[Step]] = {}
 
     @cached_property
     def entry(self) -> Frame:
-        """Where one inference starts."""
+        """The frame where one inference starts."""
         assert self.model.entry is not None
         return self._engine.run(self.model.entry, self._engine.feeds.facts)
 
     @property
     def frames(self) -> Sequence[Frame]:
-        """Those worked out so far, each after the ones that it calls."""
+        """The frames worked out so far, each after the ones that it calls."""
         return self._engine.frames
 
     def frame(self, graph: str) -> Frame:
-        """A graph at the shapes of its first call, or at its own if nothing calls it."""
+        """Returns a graph at the shapes of its first call, or at its own if nothing calls it."""
         if graph == self.entry.graph.name:
             return self.entry
         for frame in self.frames[self._indexed :]:
@@ -53,50 +49,48 @@ class Shapes:
         return self._by_name[graph]
 
     def tensor(self, graph: str, key: TensorKey) -> Fact:
-        """`.dtype` and `.shape`, in which a size that is not known is None, named or not."""
+        """Returns what is known of a tensor. A size that is not known is None, named or not."""
         if fact := self.frame(graph).facts.get(key):
             return fact
         stored = self.model.graphs[graph].tensor(key)
         return Fact(feeds.sizes(stored.shape, {}), dtype=stored.dtype)
 
     def needed(self, frame: Frame) -> Sequence[Step]:
-        """The steps that run when the frame does."""
+        """Returns the steps that run when the frame does."""
         if frame not in self._needed:
-            self._needed[frame] = needed_steps(self.model, frame)
+            self._needed[frame] = needed_steps(self.dialect, frame)
         return self._needed[frame]
 
     @cached_property
     def contradictions(self) -> tuple[Contradiction, ...]:
-        """In the entry graph and the functions that it calls. A branch may be meant for other shapes than these."""
+        """Those of the entry graph and the functions that it calls. A branch may be meant for other shapes."""
         reached = {self.entry}
         found: list[Contradiction] = []
         for frame in reversed(self.frames):
             if frame in reached:
                 found += self._engine.contradictions.get(frame, ())
                 calls = (step for step in frame.steps if step.frames)
-                reached.update(
-                    step.frames[0] for step in calls if operators.describe(self.model.dialect, step.op).family == "call"
-                )
+                reached.update(step.frames[0] for step in calls if self.dialect.describe(step.op).family == "call")
         return tuple({(each.graph, each.op.name, each.message): each for each in found}.values())
 
 
 def declared(analysis: Analysis) -> Shapes:
-    """At the model's own input shapes, which may be only partly known. Nothing is assumed."""
+    """Infers at the model's own input shapes, which may be only partly known. Nothing is assumed."""
     return analysis.once(_declared)
 
 
 def for_inference(analysis: Analysis) -> Shapes:
-    """At the given input shapes; failing that, a dynamic leading dimension is 1."""
+    """Infers at the given input shapes; failing that, a dynamic leading dimension is 1."""
     return analysis.once(_for_inference)
 
 
 def _declared(analysis: Analysis) -> Shapes:
-    return Shapes(Engine(analysis.model, feeds.as_declared(analysis.model), declared=True))
+    return Shapes(Engine(analysis.dialect, feeds.as_declared(analysis.model), declared=True))
 
 
 def _for_inference(analysis: Analysis) -> Shapes:
     fed = feeds.for_inference(analysis.model, analysis.input_shapes)
     analysis.assumptions += fed.assumptions
-    if analysis.model.dialect != "tensorflow" and not (analysis.input_shapes or fed.assumptions or fed.unsized):
-        return declared(analysis)
-    return Shapes(Engine(analysis.model, fed, declared=False))
+    engine = Engine(analysis.dialect, fed, declared=False)
+    differs = engine.rules.run_knows_more or analysis.input_shapes or fed.assumptions or fed.unsized
+    return Shapes(engine) if differs else declared(analysis)

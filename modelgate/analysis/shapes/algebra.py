@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from modelgate.analysis.shapes import folding
-from modelgate.analysis.shapes.facts import Dims, Elements, Fact, MisfitError, Size, UnknownError, count, dims
 from modelgate.core import display, limits
+from modelgate.core.facts import (
+    Dims,
+    Elements,
+    Fact,
+    MisfitError,
+    OperandError,
+    Size,
+    UnknownError,
+    count,
+    dims,
+    paired,
+    whole,
+)
 
 
 def plus(*sizes: Any) -> Size:
@@ -22,7 +34,7 @@ def times(*sizes: Any) -> Size:
 def split_evenly(size: Size, parts: Size) -> Size:
     if size is None or parts is None:
         return None
-    if size % parts:
+    if not parts or size % parts:
         raise MisfitError(f"a size of {size} does not divide by {parts}")
     return size // parts
 
@@ -45,7 +57,7 @@ def same_shape(*shapes: Dims | None) -> Dims | None:
 
 
 def axis_of(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
+    if not isinstance(axis, int) or not -rank <= axis < rank:
         raise MisfitError(f"there is no axis {axis} among {rank}")
     return axis % rank
 
@@ -56,7 +68,7 @@ def replaced(shape: Dims, axis: int, *sizes: Size) -> Dims:
 
 
 def broadcast(*shapes: Dims) -> Dims:
-    result = shapes[0]
+    result = shapes[0] if shapes else ()
     for shape in shapes[1:]:
         if shape == result or not shape:
             continue
@@ -78,6 +90,8 @@ def vector(values: Sequence[Any], dtype: str | None = None) -> Fact:
 
 
 def elementwise(facts: Sequence[Fact], function: Callable[..., Any] | None = None) -> Fact:
+    if not facts:
+        raise OperandError("it has no input")
     shape = facts[0].shape
     if len(facts) > 2 or facts[-1].shape != shape:
         shape = broadcast(*map(dims, facts))
@@ -85,7 +99,7 @@ def elementwise(facts: Sequence[Fact], function: Callable[..., Any] | None = Non
 
 
 def expand(fact: Fact, shape: Dims) -> Fact:
-    return Fact(shape, folding.spread(fact, shape))
+    return Fact(whole(shape), folding.spread(fact, shape))
 
 
 def reshape(fact: Fact, target: Sequence[Size]) -> Fact:
@@ -100,7 +114,7 @@ def reshape(fact: Fact, target: Sequence[Size]) -> Fact:
     return Fact(tuple(shape), fact.value)
 
 
-def squeeze(fact: Fact, axes: Iterable[int] | None) -> Fact:
+def squeeze(fact: Fact, axes: Sequence[int] | None) -> Fact:
     shape = dims(fact)
     if axes is None and None in shape:
         raise UnknownError
@@ -112,17 +126,17 @@ def squeeze(fact: Fact, axes: Iterable[int] | None) -> Fact:
 
 def unsqueeze(fact: Fact, axes: Sequence[int]) -> Fact:
     shape = list(dims(fact))
-    for axis in sorted(_axes(axes, len(shape) + len(axes))):
+    for axis in sorted(_axes(axes, len(shape) + len(whole(axes)))):
         shape.insert(axis, 1)
     return Fact(tuple(shape), fact.value)
 
 
-def _axes(axes: Iterable[int], rank: int) -> set[int]:
-    return {axis_of(axis, rank) for axis in axes}
+def _axes(axes: Sequence[int], rank: int) -> set[int]:
+    return {axis_of(axis, rank) for axis in whole(axes)}
 
 
 def transpose(fact: Fact, order: Sequence[int]) -> Fact:
-    shape: Any = dims(fact, len(order))
+    shape: Any = dims(fact, len(whole(order)))
     if len(_axes(order, len(order))) != len(order):
         raise MisfitError("its permutation repeats an axis")
     value = fact.value and folding.pick(fact, [range(size) for size in shape], order)
@@ -161,7 +175,7 @@ def take(fact: Fact, indices: Fact, axis: int, batch_axes: int = 0) -> Fact:
         fact.value
         and wanted
         and not batch_axes
-        and all(at is not None and -shape[axis] <= at < shape[axis] for at in wanted)
+        and all(isinstance(at, int) and -shape[axis] <= at < shape[axis] for at in wanted)
     ):
         places = [[at % size for at in wanted] if own == axis else range(size) for own, size in enumerate(shape)]
         value = folding.pick(fact, places)
@@ -178,9 +192,9 @@ def take_nd(fact: Fact, indices: Fact, batch_axes: int = 0) -> Fact:
 
 def cut(fact: Fact, cuts: Sequence[slice | None]) -> Fact:
     """A slice of each axis; None where its bounds are not known."""
-    ranges = [
-        None if size is None or part is None else range(size)[part] for size, part in zip(dims(fact), cuts, strict=True)
-    ]
+    if any(part and 0 in whole((part.start, part.stop, part.step))[2:] for part in cuts):
+        raise OperandError("one of its steps is 0")
+    ranges = [None if size is None or part is None else range(size)[part] for size, part in paired(dims(fact), cuts)]
     shape = tuple(None if each is None else len(each) for each in ranges)
     return Fact(shape, folding.pick(fact, [each or () for each in ranges]) if fact.value else None)
 
@@ -225,7 +239,7 @@ def scatter(fact: Fact, places: Elements | None, updates: Fact) -> Fact:
     return Fact(fact.shape, tuple(values))
 
 
-def reduce(fact: Fact, axes: Iterable[int] | None, keep: bool, name: str = "") -> Fact:
+def reduce(fact: Fact, axes: Sequence[int] | None, keep: bool, name: str = "") -> Fact:
     """Over all axes if they are None."""
     if axes is None and not keep and fact.shape is None:
         return Fact(())
@@ -238,6 +252,8 @@ def reduce(fact: Fact, axes: Iterable[int] | None, keep: bool, name: str = "") -
 def arange(start: Any, stop: Any, stride: Any) -> Fact:
     if None in (start, stop, stride):
         return Fact((None,))
-    whole = all(isinstance(each, int) for each in (start, stop, stride))
-    length = max(-((start - stop) // stride) if whole else math.ceil((stop - start) / stride), 0)
-    return Fact((length,), tuple(range(start, stop, stride)) if whole and length <= folding.MOST_ELEMENTS else None)
+    if not stride:
+        raise OperandError("its step is 0")
+    is_whole = all(isinstance(each, int) for each in (start, stop, stride))
+    length = max(-((start - stop) // stride) if is_whole else math.ceil((stop - start) / stride), 0)
+    return Fact((length,), tuple(range(start, stop, stride)) if is_whole and length <= folding.MOST_ELEMENTS else None)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from modelgate.analysis.shapes.facts import ALLOW, Dims, Fact
 from modelgate.core import display
+from modelgate.core.causes import Cause, about_shapes
+from modelgate.core.facts import Dims, Fact
 from modelgate.core.model import Model, Port, Shape, TensorKey
 
 
@@ -19,7 +20,7 @@ class Feeds(NamedTuple):
     as_stored: bool = True
 
     @property
-    def unsized(self) -> list[str]:
+    def unsized(self) -> list[Cause]:
         """For each input whose size is not known, the cause and the remedy."""
         return [fact.cause for fact in self.facts.values() if fact.cause]
 
@@ -83,7 +84,8 @@ def sizes(shape: Shape, named: Mapping[str, int]) -> Dims | None:
 def _fact(port: Port, shape: Shape, fed: Dims | None) -> Fact:
     fact = Fact(fed, dtype=port.dtype)
     if port.dtype in ("sequence", "map", "optional"):
-        return fact._replace(cause=f"the input {display.shorten(port.name)} is a {port.dtype}, not a tensor; {ALLOW}")
+        return fact._replace(cause=Cause(f"the input {display.shorten(port.name)} is a {port.dtype}, not a tensor"))
     name = display.shorten(port.key or port.name)
-    cause = f"the input {name} is not of a fixed size ({display.shape(shape)}); set input-shapes for {name}"
+    remedy = about_shapes("set {setting} for {name}", name)
+    cause = Cause(f"the input {name} is not of a fixed size ({display.shape(shape)})", remedy)
     return fact if fact.elements is not None else fact._replace(cause=cause)

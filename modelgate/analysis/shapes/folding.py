@@ -9,8 +9,8 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from modelgate.analysis.shapes.facts import Dims, Elements, Fact, count
 from modelgate.core import dtypes
+from modelgate.core.facts import Dims, Elements, Fact, OperandError, count, paired
 from modelgate.core.model import Tensor, TensorAttribute
 
 MOST_ELEMENTS = 1024
@@ -60,7 +60,13 @@ def pick(fact: Fact, indices: Sequence[Sequence[int]], order: Sequence[int] | No
 
 def spread(fact: Fact, shape: Any) -> Elements | None:
     """The elements when broadcast, or tiled, to a shape."""
-    if fact.value is None or fact.shape is None or not is_small(shape):
+    if (
+        fact.value is None
+        or fact.shape is None
+        or not is_small(shape)
+        or len(fact.shape) > len(shape)
+        or 0 in fact.shape
+    ):
         return None
     if fact.shape == shape:
         return fact.value
@@ -83,6 +89,8 @@ def _guarded(function: Callable[..., Any], row: Sequence[Any]) -> Any:
         result = function(*row)
     except (ArithmeticError, ValueError):
         return None
+    except TypeError:
+        raise OperandError("it has the wrong number of inputs") from None
     return result if result is not None and abs(result) <= _LARGEST else None
 
 
@@ -167,7 +175,7 @@ def segments(name: str, fact: Fact, ids: Elements | None, length: int | None) ->
     if name not in ("Sum", "Prod") or fact.rank != 1 or not fact.value or ids is None or not is_small((length,)):
         return None
     groups: dict[int, list[Any]] = {}
-    for group, item in zip(ids, fact.value, strict=True):
+    for group, item in paired(ids, fact.value):
         groups.setdefault(group, []).append(item)
     return tuple(_guarded(REDUCERS[name], groups.get(group, ())) for group in range(length or 0))
 

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
-from modelgate.analysis.shapes.facts import Frame, Step
-from modelgate.core.model import Graph, Model, Op, TensorKey
+from modelgate.core.dialect import Dialect
+from modelgate.core.facts import Frame, Step
+from modelgate.core.model import Graph, Op, TensorKey
 
-BACK_EDGES = ("NextIteration", "RefNextIteration")
 
-
-def running_order(graph: Graph) -> tuple[Sequence[Op], Sequence[Op]]:
-    """The operators that can run, as near to stored order as their edges allow, and those held up by a cycle."""
+def running_order(graph: Graph, back_edges: Container[str]) -> tuple[Sequence[Op], Sequence[Op]]:
+    """Returns the operators that can run, in stored order where edges allow, and those held up by a cycle."""
     ops = graph.ops
-    if _is_sorted(graph):
+    if _is_sorted(graph, back_edges):
         return ops, ()
-    by_output = {key: at for at, op in enumerate(ops) if op.type not in BACK_EDGES for key in op.outputs}
+    by_output = {key: at for at, op in enumerate(ops) if op.type not in back_edges for key in op.outputs}
     by_output.pop(None, None)
     by_name = {op.name: at for at, op in enumerate(ops)}
 
@@ -41,23 +40,23 @@ def running_order(graph: Graph) -> tuple[Sequence[Op], Sequence[Op]]:
     return order, [op for op, left in zip(ops, waiting, strict=True) if left]
 
 
-def _is_sorted(graph: Graph) -> bool:
-    """Whether no operator reads, or waits for, itself or a later one."""
+def _is_sorted(graph: Graph, back_edges: Container[str]) -> bool:
+    """Says whether no operator reads, or waits for, itself or a later one."""
     read: set[TensorKey | None] = set()
     awaited: set[str] = set()
     for op in graph.ops:
         read.update(op.inputs, op.captures)
         read.discard(None)
         awaited.update(op.control_inputs)
-        if op.name in awaited or not (read.isdisjoint(op.outputs) or op.type in BACK_EDGES):
+        if op.name in awaited or not (read.isdisjoint(op.outputs) or op.type in back_edges):
             return False
     return True
 
 
-def needed_steps(model: Model, frame: Frame) -> Sequence[Step]:
-    """Of TensorFlow's main graph, only what the signature's outputs depend on. Any other graph counts whole."""
-    graph = frame.graph
-    if model.dialect != "tensorflow" or graph is not model.main or model.signature is None:
+def needed_steps(dialect: Dialect, frame: Frame) -> Sequence[Step]:
+    """Returns what the signature's outputs need of a main graph that runs on demand. Any other counts whole."""
+    graph, model = frame.graph, dialect.model
+    if not dialect.runs_on_demand or graph is not model.main or model.signature is None:
         return frame.steps
     by_name, producers, fed = {op.name: op for op in graph.ops}, graph.producers, set(graph.inputs)
     pending = [producers[key].name for key in graph.outputs if key in producers and key not in fed]

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from modelgate.analysis.shapes.algebra import broadcast, same_size
-from modelgate.analysis.shapes.facts import Dims, Fact, MisfitError, Size, Step
+from modelgate.core.facts import Dims, Fact, MisfitError, OperandError, Size, Step, at_least, paired, whole
 
 Padding = str | tuple[int, int]
 
 
 def matmul(left: Dims, right: Dims, flip_left: bool = False, flip_right: bool = False) -> Dims:
     """As NumPy's: a vector loses its axis, and the leading axes broadcast."""
+    left, right = at_least(left, 1), at_least(right, 1)
     *rows, depth = left[-2:][::-1] if flip_left else left[-2:]
     other, *columns = right[-2:][::-1] if flip_right else right[-2:]
     same_size(depth, other)
@@ -20,24 +21,24 @@ def matmul(left: Dims, right: Dims, flip_left: bool = False, flip_right: bool = 
 
 
 def einsum_terms(equation: str, shapes: Sequence[Dims]) -> tuple[list[list[str]], list[str], dict[str, Size]]:
-    """The labels of each operand and of the result, with ellipses spelt out, and each label's size."""
+    """The labels of each operand and of the result, with ellipses expanded, and each label's size."""
     operands, arrow, result = equation.replace(" ", "").partition("->")
 
-    def spelt(term: str, hidden: int) -> list[str]:
+    def expanded(term: str, hidden: int) -> list[str]:
         before, dots, after = term.partition("...")
         return [*before, *(f".{at}" for at in range(hidden if dots else 0, 0, -1)), *after]
 
     written = operands.split(",")
-    terms = [spelt(term, len(shape) - len(term) + 3) for term, shape in zip(written, shapes, strict=True)]
+    terms = [expanded(term, len(shape) - len(term) + 3) for term, shape in paired(written, shapes)]
     sizes: dict[str, Size] = {}
-    for term, shape in zip(terms, shapes, strict=True):
-        for label, size in zip(term, shape, strict=True):
+    for term, shape in paired(terms, shapes):
+        for label, size in paired(term, shape):
             (sizes[label],) = broadcast((sizes.get(label, 1),), (size,))
     if not arrow:
         result = "..." + "".join(
             sorted(label for label, uses in Counter(operands).items() if uses == 1 and label != ",")
         )
-    return terms, spelt(result, sum(label.startswith(".") for label in sizes)), sizes
+    return terms, expanded(result, sum(label.startswith(".") for label in sizes)), sizes
 
 
 def einsum(step: Step) -> Fact:
@@ -45,20 +46,21 @@ def einsum(step: Step) -> Fact:
     terms = equation.replace(" ", "").partition("->")[0].split(",")
     shapes = [step.dims(at, None if "." in term else len(term)) for at, term in enumerate(terms)]
     _, result, sizes = einsum_terms(equation, shapes)
-    return Fact(tuple(sizes[label] for label in result))
+    return Fact(tuple(sizes.get(label) for label in result))
 
 
 def window(
     size: Size, kernel: Size, stride: int, dilation: int, padding: Padding, ceil: bool = False, lenient: bool = False
 ) -> Size:
     """How many places a window takes along one axis. `padding` is SAME, VALID, or what is added at each end."""
-    if stride < 1 or dilation < 1:
-        raise ValueError("strides and dilations are positive")
+    whole((size, kernel, stride, dilation))
+    if (stride or 0) < 1 or (dilation or 0) < 1:
+        raise OperandError("a stride or a dilation is not positive")
     if size is not None and padding == "SAME":
         return -(-size // stride)
     if size is None or kernel is None:
         return None
-    before, after = (0, 0) if padding == "VALID" else map(int, padding)
+    before, after = (0, 0) if padding == "VALID" else _margins(padding)
     span = (kernel - 1) * dilation + 1
     room = size + before + after - span
     # ONNX Runtime's pooling rounds toward zero, so a window that overhangs a little still has a place.
@@ -68,6 +70,12 @@ def window(
         raise MisfitError(f"its window of {span} does not fit in a size of {size + before + after}")
     # A last window may not start in the padding.
     return max(places - (ceil and (places - 1) * stride >= size + before), 0)
+
+
+def _margins(padding: Padding) -> tuple[int, ...]:
+    if isinstance(padding, str) or len(whole(padding)) != 2 or None in padding:
+        raise OperandError("its padding is not one that the format has")
+    return padding
 
 
 def check_channels(channels: Size, per_group: Size, groups: int | None = None) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import re
 
-from modelgate import runtimes, summarizing
+from modelgate import summarizing
+from modelgate.analysis.run import running
 from modelgate.cli import output, reading
 from modelgate.core.errors import ModelgateError
 from modelgate.sources.paths import normalize
@@ -28,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.collection == "activations" and not arguments.inputs:
         raise ModelgateError("activations come from running the model. Give it samples with --inputs FILE.npz.")
-    if arguments.tensorboard:
-        runtimes.require("tensorboard", "tensorboard", "--tensorboard needs TensorBoard")
+    if arguments.tensorboard and (remedy := running.missing_package("tensorboard", "tensorboard")):
+        raise ModelgateError(f"--tensorboard needs TensorBoard, which is not installed. {remedy}")
     samples = normalize(arguments.inputs) if arguments.inputs else None
     analysis = reading.load(arguments.model, arguments)
     result = summarizing.summarize(analysis, arguments.collection, arguments.filter, samples)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from modelgate.core import display
+from modelgate.core.causes import for_flags
 from modelgate.core.results.advise import Advice, AdviseResult, Part
 from modelgate.reporters import tables
 from modelgate.reporters.terminal import paint
@@ -19,9 +20,9 @@ def render(result: AdviseResult) -> str:
             lines += [paint(checker, "bold"), *(line for advice in own for line in _advice(advice, result.file_bytes))]
         else:
             reason = result.skipped.get(checker)
-            quiet.append(f"{checker}: " + (f"skipped; {tables.for_flags(reason)}" if reason else "nothing to advise"))
+            quiet.append(f"{checker}: " + (f"skipped; {for_flags(reason)}" if reason else "nothing to advise"))
     lines += [paint(line, "dim") for text in quiet for line in tables.wrapped(text, "")]
-    lines += [line for note in result.notes for line in tables.wrapped(f"note: {tables.for_flags(note)}", "")]
+    lines += [line for note in result.notes for line in tables.wrapped(f"note: {for_flags(note)}", "")]
     return "\n".join(lines) + "\n"
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
-from modelgate.analysis import scopes
+from modelgate.analysis.graph import scopes
 from modelgate.core import display
 from modelgate.core.results.diff import Attribution, DiffResult, Side, WeightChange
+from modelgate.formats.registry import format_named
 from modelgate.reporters import changes
 from modelgate.reporters.html import parts
 from modelgate.reporters.html.page import el
@@ -65,7 +66,7 @@ def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
 
 
 def _tile(weight: WeightChange, model_format: str) -> Tile:
-    path = (*weight.scope, scopes.path(weight.name, model_format)[-1])
+    path = (*weight.scope, scopes.path(weight.name, format_named(model_format))[-1])
     note = " → ".join(dict.fromkeys(filter(None, _sides(weight))))
     return Tile(path, weight.new_bytes, note, weight.old_bytes, weight.change != "unchanged")
 

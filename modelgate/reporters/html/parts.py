@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 from xml.etree.ElementTree import Element
 
-from modelgate.analysis import scopes
+from modelgate.analysis.graph import scopes
 from modelgate.core import display
 from modelgate.core.display import inert
 from modelgate.reporters.html.page import Child, el, widget

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from modelgate.core import display
+from modelgate.core.causes import for_flags
 from modelgate.core.display import inert
 from modelgate.core.results.inspect import InspectResult, PortInfo
 from modelgate.core.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
-from modelgate.reporters.tables import for_flags
 from modelgate.reporters.terminal import columns, paint
 
 _SHOWN_VALUES = 8

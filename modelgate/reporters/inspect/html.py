@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from modelgate.analysis import scopes
+from modelgate.analysis.graph import scopes
 from modelgate.core import display
 from modelgate.core.display import inert
 from modelgate.core.results.inspect import InspectResult
+from modelgate.formats.registry import format_named
 from modelgate.reporters import changes
 from modelgate.reporters.html import parts
 from modelgate.reporters.html.page import document, el, widget
@@ -71,11 +72,15 @@ def _caveats(result: InspectResult) -> Iterator[str]:
 def _treemap(result: InspectResult) -> Element | None:
     kind, around = result.format, result.weight_scopes or {}
     sizes = [
-        Tile((*around.get(w.name, ()), *scopes.path(w.name, kind)), w.bytes, display.tensor(w.dtype, w.shape))
+        Tile(
+            (*around.get(w.name, ()), *scopes.path(w.name, format_named(kind))),
+            w.bytes,
+            display.tensor(w.dtype, w.shape),
+        )
         for w in result.weights
     ]
     work = [
-        Tile((*op.scope, scopes.path(op.name, kind, op.type)[-1]), op.macs, op.type)
+        Tile((*op.scope, scopes.path(op.name, format_named(kind), op.type)[-1]), op.macs, op.type)
         for op in result.operators or ()
         if op.macs
     ]

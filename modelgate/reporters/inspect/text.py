@@ -6,10 +6,10 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 
-from modelgate.analysis import scopes
 from modelgate.analysis.metrics import METRICS
 from modelgate.core import display
 from modelgate.core.results.inspect import InspectResult, PortInfo
+from modelgate.formats.registry import format_named
 from modelgate.reporters import tables
 from modelgate.reporters.inspect import _listings
 from modelgate.reporters.terminal import TERMINAL, columns, paint
@@ -78,7 +78,7 @@ def _metrics(result: InspectResult) -> list[str]:
     return [
         *columns(rows, "<><"),
         *(paint(line, "dim") for note in notes for line in tables.wrapped(note)),
-        *tables.doubts(causes, result.assumptions),
+        *tables.caveats(causes, result.assumptions),
     ]
 
 
@@ -121,7 +121,7 @@ def _weights(result: InspectResult, most: int) -> list[str]:
     total = result.metrics["weight_bytes"] or 1
     rows = [
         (
-            scopes.meaningful_part(w.name) if result.format == "tflite" else w.name,
+            format_named(result.format).own_name(w.name, None),
             display.tensor(w.dtype, w.shape),
             display.size(w.bytes),
             display.percent(w.bytes, total),

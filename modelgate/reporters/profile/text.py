@@ -38,7 +38,7 @@ def render(result: ProfileResult) -> str:
         more = f"{display.plural(result.rows_left_out, 'more row')}: --top N shows more, and --top 0 all"
         lines += [paint(line, "dim") for line in tables.wrapped(more, "")]
     causes = (cause for name, cause in result.incomplete.items() if name in result.select)
-    lines += tables.doubts(causes, result.assumptions, "")
+    lines += tables.caveats(causes, result.assumptions, "")
     lines += [line for note in result.notes for line in tables.wrapped(f"note: {note}", "")]
     return "\n".join(lines) + "\n"
 

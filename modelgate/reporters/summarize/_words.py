@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from modelgate.analysis.activation_functions import short_name
 from modelgate.core import display
+from modelgate.core.activations import short_name
 from modelgate.core.results.summarize import SummarizeResult, Summary
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from modelgate.analysis.activation_functions import DEAD_SHARE, SATURATED_SHARE
 from modelgate.core import display
+from modelgate.core.activations import DEAD_SHARE, SATURATED_SHARE
 from modelgate.core.results.summarize import SummarizeResult, Summary
 from modelgate.reporters.html import parts
 from modelgate.reporters.html.page import document, el, widget

@@ -1,0 +1,49 @@
+"""A model with all that has been worked out about it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from modelgate.core.dialect import Dialect
+from modelgate.core.format import Format
+from modelgate.core.model import Model
+from modelgate.sources.tree import Tree
+
+T = TypeVar("T")
+InputShapes = Mapping[str, tuple[int, ...]]
+
+
+class Figure(NamedTuple):
+    # None where the format cannot have the metric.
+    value: int | None
+    # The cause and the remedy, when the value is only a lower bound.
+    incomplete: str | None = None
+    # What the value is made of, by name.
+    parts: Callable[[], Iterable[tuple[str, int]]] = tuple
+    # What a reader should know about the value.
+    note: str | None = None
+
+
+class Analysis:
+    """A model at given input sizes. Each thing is worked out once, when it is first asked for."""
+
+    def __init__(self, model: Model, format: Format, tree: Tree, input_shapes: InputShapes | None = None) -> None:
+        self.model, self.format, self.tree = model, format, tree
+        self.input_shapes = input_shapes or {}
+        self.assumptions: list[str] = []
+        self._known: dict[Callable[[Analysis], Any], Any] = {}
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        return self.format.dialect(self.model)
+
+    def once(self, work: Callable[[Analysis], T]) -> T:
+        if work not in self._known:
+            self._known[work] = work(self)
+        result: T = self._known[work]
+        return result
+
+    def has_done(self, work: Callable[[Analysis], Any]) -> bool:
+        return work in self._known

@@ -1,0 +1,180 @@
+"""A model as a snapshot."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from modelgate.analysis import metrics, records
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare.snapshot import OperatorUse, Snapshot, StoredWeight
+from modelgate.analysis.graph import scopes
+from modelgate.analysis.weights.names import users_by_weight
+from modelgate.core import progress
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Graph, Model, Op, TensorAttribute, Weight
+from modelgate.core.operators import Operator
+from modelgate.core.results.inspect import SignatureInfo
+
+_CHUNK_BYTES = 4 * 2**20
+_DIGITS = 16
+# These differ between two exports of the same code.
+_INCIDENTAL = frozenset({"shared_name", "container", "seed", "seed2", "config_proto", "debug_name", "value"})
+
+
+def outline(analysis: Analysis) -> Snapshot:
+    """Returns sizes and structure, which take no more than the model's reading did."""
+    model, figures = analysis.model, metrics.figures(analysis)
+    return Snapshot(
+        path=model.path,
+        format=model.format,
+        traits=analysis.format,
+        metrics=records.metrics(figures),
+        incomplete=records.incomplete(figures),
+        inputs=records.ports(model.inputs),
+        outputs=records.ports(model.outputs),
+        operators={kind: OperatorUse(count) for kind, count in model.op_counts.items()},
+        weights=tuple(StoredWeight(each.name, each.dtype, each.shape, each.bytes) for each in model.weights),
+    )
+
+
+def measure_for_show(analysis: Analysis) -> None:
+    """Measures every metric, for a row of the comment. No rule asked, so a graph that defeats this fails nothing."""
+    with contextlib.suppress(ReadError):
+        metrics.figures(analysis, everything=True)
+
+
+def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
+    """Measures every metric, and for the digests reads every weight."""
+    model, figures = analysis.model, metrics.figures(analysis, everything=True)
+    others = (each for each in model.signatures if each != model.signature and not each.key.startswith("__"))
+    return Snapshot(
+        path=model.path,
+        format=model.format,
+        traits=analysis.format,
+        metrics=records.metrics(figures),
+        incomplete=records.incomplete(figures),
+        assumptions=tuple(analysis.assumptions),
+        input_shapes=dict(sorted(analysis.input_shapes.items())),
+        dialect=analysis.dialect.name if model.graphs else None,
+        format_version=model.format_version,
+        opsets=dict(sorted(model.opsets.items())),
+        inputs=None if model.inputs is None else records.ports(model.inputs),
+        outputs=None if model.outputs is None else records.ports(metrics.outputs(analysis)),
+        ordered_interface=model.ordered_interface,
+        signature=model.signature.key if model.signature else None,
+        other_signatures=tuple(
+            SignatureInfo(each.key, records.ports(each.inputs), records.ports(each.outputs))
+            for each in sorted(others, key=lambda each: each.key)
+        ),
+        operators=_operators(analysis),
+        weights=tuple(_weights(analysis, digests)),
+    )
+
+
+def _weights(analysis: Analysis, digests: bool) -> Iterator[StoredWeight]:
+    model, places = analysis.model, _places(analysis)
+    rest = sorted((weight for weight in model.weights if weight not in places), key=_natural_order)
+    with progress.track(f"reading {model.path}", sum(weight.bytes for weight in model.weights)) as advance:
+        for weight in (*places, *rest):
+            digest = _digest(weight) if digests else None
+            stored = StoredWeight(
+                weight.name, weight.dtype, weight.shape, weight.bytes, digest, role=weight.role, aliases=weight.aliases
+            )
+            if weight in places:
+                op, slot = places[weight]
+                name = "/".join(scopes.op_path(op, analysis))
+                stored = replace(
+                    stored, op=op.type, op_name=name, slot=slot, part=_part(analysis.dialect.describe(op), slot)
+                )
+            yield stored
+            advance(weight.bytes)
+
+
+def _part(operator: Operator, slot: int) -> str | None:
+    return "kernel" if slot in operator.kernels else "bias" if slot in operator.biases else None
+
+
+def _places(analysis: Analysis) -> Mapping[Weight, tuple[Op, int]]:
+    """Returns each constant's first user, in graph order. Variables have none: their names are the author's."""
+    ops = (op for graph in analysis.model.graphs.values() for op in graph.ops)
+    position = {id(op): index for index, op in enumerate(ops)}
+    found = []
+    for weight, users in analysis.once(users_by_weight).items():
+        handed_on = {key for _, _, key in users}
+        uses = [
+            (position[id(op)], op.inputs.index(key), op)
+            for _, op, key in users
+            if key in op.inputs and handed_on.isdisjoint(op.outputs)
+        ]
+        if uses and weight.kind == "constant":
+            found.append((*min(uses, key=lambda use: use[:2]), weight))
+    return {weight: (op, slot) for _, slot, op, weight in sorted(found, key=lambda use: use[:2])}
+
+
+def _natural_order(weight: Weight) -> list[tuple[int, str]]:
+    """`layers.2` comes before `layers.10`."""
+    return [(len(piece) * (index % 2), piece) for index, piece in enumerate(re.split(r"(\d+)", weight.name))]
+
+
+def _digest(weight: Weight) -> str | None:
+    if weight.values is None:
+        return None
+    digest = hashlib.sha256()
+    for chunk in weight.values.read(_CHUNK_BYTES):
+        digest.update(chunk)
+    if weight.quantization:
+        digest.update(repr((list(weight.quantization.scales), list(weight.quantization.zero_points))).encode())
+    return digest.hexdigest()[:_DIGITS]
+
+
+def _operators(analysis: Analysis) -> Mapping[str, OperatorUse]:
+    model = analysis.model
+    versions: dict[str, int] = {}
+    descriptions: dict[str, list[str]] = {}
+    for graph in model.graphs.values():
+        for op in graph.ops:
+            versions[op.type] = max(op.version, versions.get(op.type, op.version))
+            descriptions.setdefault(op.type, []).append(_describe(model, graph, op))
+    macs = _macs_by_type(analysis) if model.graphs else Counter()
+    return {
+        kind: OperatorUse(
+            count,
+            versions[kind],
+            macs[kind],
+            hashlib.sha256("\n".join(sorted(descriptions[kind])).encode()).hexdigest()[:_DIGITS],
+        )
+        for kind, count in model.op_counts.items()
+    }
+
+
+def _macs_by_type(analysis: Analysis) -> Counter[str]:
+    from modelgate.analysis import cost
+
+    macs = Counter[str]()
+    for each in cost.op_costs(analysis):
+        macs[each.op.type] += each.macs
+    return macs
+
+
+def _describe(model: Model, graph: Graph, op: Op) -> str:
+    """Describes an operator without names, which converters renumber."""
+    feeders = [graph.producers[key].type if key in graph.producers else "" for key in op.inputs if key is not None]
+    options = sorted(
+        (name, ascii(value))
+        for name, value in op.attributes.items()
+        if name not in _INCIDENTAL and not name.startswith("_") and _is_setting(model, value)
+    )
+    return ascii((feeders, options))
+
+
+def _is_setting(model: Model, value: Any) -> bool:
+    items = value if type(value) is tuple else (value,)
+    return not any(
+        isinstance(item, TensorAttribute) or (isinstance(item, str) and item in model.graphs) for item in items
+    )

@@ -1,0 +1,52 @@
+"""How two snapshots differ."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from modelgate.analysis.compare import interface, pairing
+from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.core.results.diff import CountChange, VersionChange
+
+
+class Comparison:
+    def __init__(self, old: Snapshot, new: Snapshot, *, digests: bool = True) -> None:
+        """Without `digests`, the weights' values were not read."""
+        self.old, self.new, self.digests = old, new, digests
+
+    @cached_property
+    def pairs(self) -> list[pairing.Pair]:
+        return pairing.pair(self.old, self.new)
+
+    @cached_property
+    def interface(self) -> list[interface.Difference]:
+        return [*interface.of_ports(self.old, self.new), *interface.of_weights(self.old, self.new, self.pairs)]
+
+    @cached_property
+    def op_counts(self) -> dict[str, CountChange]:
+        if not self.have_graphs:
+            return {}
+        old, new = ({kind: use.count for kind, use in side.operators.items()} for side in (self.old, self.new))
+        kinds = (kind for kind in sorted(old | new) if old.get(kind) != new.get(kind))
+        return {kind: CountChange(old.get(kind, 0), new.get(kind, 0)) for kind in kinds}
+
+    @property
+    def have_graphs(self) -> bool:
+        return bool(self.old.dialect and self.new.dialect)
+
+    @cached_property
+    def versions(self) -> list[VersionChange]:
+        old, new = self.old, self.new
+        if old.format != new.format:
+            return []
+        shared = sorted(old.operators.keys() & new.operators.keys())
+        found = [VersionChange("operator", k, old.operators[k].version, new.operators[k].version) for k in shared]
+        for domain in sorted({*old.opsets, *new.opsets}):
+            found.append(
+                VersionChange(
+                    "opset", domain or new.traits.default_opset, old.opsets.get(domain), new.opsets.get(domain)
+                )
+            )
+        if name := new.traits.version_title:
+            found.append(VersionChange("format", name, old.format_version, new.format_version))
+        return [each for each in found if each.old != each.new]

@@ -1,0 +1,125 @@
+"""Weights grouped into layers, and two runs of layers lined up."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+from modelgate.analysis.compare.snapshot import Snapshot, StoredWeight
+from modelgate.analysis.graph import scopes
+
+T = TypeVar("T")
+# Lining up is quadratic. Longer runs are matched by name and shape alone.
+_MOST_CELLS = 250_000
+
+
+class Layer:
+    """The constants of one operator, or the variables of one scope."""
+
+    def __init__(self, name: str, op: str | None) -> None:
+        self.name, self.op = name, op
+        # What it is, whatever its number.
+        self.kind = op or re.sub(r"_?\d+", "", name)
+        # Indexes into the snapshot's weights, and each of them with its place in the layer.
+        self.indexes: list[int] = []
+        self.members: list[tuple[int | str | None, StoredWeight]] = []
+
+    @cached_property
+    def main(self) -> int:
+        """The position of its kernel, if it has one."""
+        sizes = [(len(weight.shape) > 1, weight.bytes) for _, weight in self.members]
+        return sizes.index(max(sizes))
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return self.members[self.main][1].shape
+
+    @cached_property
+    def outline(self) -> Hashable:
+        return self.kind, tuple(slot for slot, _ in self.members)
+
+
+def group(snapshot: Snapshot) -> list[Layer]:
+    layers: list[Layer] = []
+    by_scope: dict[tuple[str, ...], Layer] = {}
+    previous: StoredWeight | None = None
+    for index, weight in enumerate(snapshot.weights):
+        slot: int | str | None = weight.slot
+        if weight.op is None:
+            *above, slot = scopes.path(weight.name, snapshot.traits)
+            scope = tuple(above) or (weight.name,)
+            if scope not in by_scope:
+                separator = "/" if "/" in weight.name else "."
+                by_scope[scope] = Layer(separator.join(scope), None)
+                layers.append(by_scope[scope])
+            layer = by_scope[scope]
+        else:
+            if not _continues(previous, weight):
+                layers.append(Layer(weight.op_name or "", weight.op))
+            layer = layers[-1]
+        layer.indexes.append(index)
+        layer.members.append((slot, weight))
+        previous = weight
+    return layers
+
+
+def _continues(previous: StoredWeight | None, weight: StoredWeight) -> bool:
+    if previous is None or (previous.op, previous.op_name) != (weight.op, weight.op_name):
+        return False
+    # ONNX operators need no names, so only the inputs' order may tell two of them apart.
+    return bool(weight.op_name) or (previous.slot or 0) < (weight.slot or 0)
+
+
+def line_up(old: Sequence[Layer], new: Sequence[Layer]) -> Iterator[tuple[Layer, Layer]]:
+    if [layer.outline for layer in old] == [layer.outline for layer in new]:
+        yield from zip(old, new, strict=True)
+    elif len(old) * len(new) <= _MOST_CELLS:
+        yield from _best_alignment(old, new)
+    else:
+        named = dict(match(old, new, lambda layer: (layer.name, layer.kind, layer.shape)))
+        yield from named.items()
+        taken = set(named.values())
+        rest = [layer for layer in old if layer not in named], [layer for layer in new if layer not in taken]
+        yield from match(*rest, lambda layer: (layer.kind, layer.shape))
+
+
+def match(old: Iterable[T], new: Iterable[T], key: Callable[[T], Hashable]) -> Iterator[tuple[T, T]]:
+    """Those with equal keys, in order."""
+    waiting: dict[Hashable, deque[T]] = {}
+    for item in old:
+        waiting.setdefault(key(item), deque()).append(item)
+    for item in new:
+        if queue := waiting.get(key(item)):
+            yield queue.popleft(), item
+
+
+def _likeness(old: Layer, new: Layer) -> int:
+    """The name only breaks ties: after an insertion it means the layer before."""
+    same_kind, same_shape = old.kind == new.kind, old.shape == new.shape
+    if not same_kind:
+        # Quantizing and fusing change the operator, and keep the kernel's shape.
+        return 4 if same_shape and len(old.shape) > 1 else 0
+    shared_sizes = any(a == b != 1 for a, b in zip(old.shape, new.shape, strict=False))
+    return 6 + (8 if same_shape else 2 * shared_sizes) + (old.name == new.name)
+
+
+def _best_alignment(old: Sequence[Layer], new: Sequence[Layer]) -> Iterator[tuple[Layer, Layer]]:
+    """Needleman-Wunsch, with gaps that cost nothing."""
+    best = [[0] * (len(new) + 1) for _ in range(len(old) + 1)]
+    for i in reversed(range(len(old))):
+        row, below = best[i], best[i + 1]
+        for j in reversed(range(len(new))):
+            row[j] = max(below[j], row[j + 1], below[j + 1] + _likeness(old[i], new[j]))
+    i = j = 0
+    while i < len(old) and j < len(new):
+        likeness = _likeness(old[i], new[j])
+        if likeness and best[i][j] == best[i + 1][j + 1] + likeness:
+            yield old[i], new[j]
+            i, j = i + 1, j + 1
+        elif best[i][j] == best[i + 1][j]:
+            i += 1
+        else:
+            j += 1

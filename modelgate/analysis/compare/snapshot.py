@@ -1,0 +1,74 @@
+"""All that a comparison needs of a model. A baseline stores these types: add fields with defaults, and change none."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from modelgate.core.format import Format
+from modelgate.core.results.diff import Side
+from modelgate.core.results.inspect import PortInfo, SignatureInfo
+from modelgate.core.results.metrics import Metrics
+
+
+@dataclass(frozen=True)
+class StoredWeight:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    bytes: int
+    # Of its stored bytes and its scales. None where the model does not hold its values.
+    digest: str | None = None
+    # A constant's place in the graph: the first operator that computes with it, and as which input.
+    op: str | None = None
+    op_name: str | None = None
+    slot: int | None = None
+    # `kernel` or `bias`, where the operator says.
+    part: str | None = None
+    role: str = "model"
+    aliases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class OperatorUse:
+    """All the operators of one type."""
+
+    count: int
+    # The highest.
+    version: int = 1
+    macs: int = 0
+    # Of their options, and of the types that feed them.
+    digest: str | None = None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    path: str
+    format: str | None
+    metrics: Metrics
+    # Of the files, as `accept` has it. Only a baseline needs it.
+    digest: str | None = None
+    incomplete: Mapping[str, str] = field(default_factory=dict)
+    assumptions: tuple[str, ...] = ()
+    input_shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    # None for a weights file.
+    dialect: str | None = None
+    format_version: int | None = None
+    opsets: Mapping[str, int] = field(default_factory=dict)
+    # None where the file does not say.
+    inputs: tuple[PortInfo, ...] | None = None
+    outputs: tuple[PortInfo, ...] | None = None
+    ordered_interface: bool = True
+    # The key of the signature that `inputs` and `outputs` describe, and the other signatures.
+    signature: str | None = None
+    other_signatures: tuple[SignatureInfo, ...] = ()
+    operators: Mapping[str, OperatorUse] = field(default_factory=dict)
+    # Constants in the order of their operators, then the rest by name.
+    weights: tuple[StoredWeight, ...] = ()
+    # Why nothing but `file_bytes` is known, with the remedy.
+    missing: str | None = None
+    # Not stored: a baseline's loader looks it up by `format`.
+    traits: Format = field(default=Format(""), repr=False)
+
+    def side(self) -> Side:
+        return Side(self.path, self.metrics, self.format, self.incomplete)

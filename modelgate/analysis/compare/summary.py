@@ -1,0 +1,142 @@
+"""A change in one line."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from modelgate.analysis.compare import attribution, layers
+from modelgate.analysis.compare.comparison import Comparison
+from modelgate.analysis.compare.pairing import Pair
+from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.core import display
+
+_MOST_NAMED = 2
+
+
+def summarize(comparison: Comparison) -> str:
+    old, new = comparison.old, comparison.new
+    inside = [
+        *([f"{old.format} -> {new.format}"] if old.format != new.format else []),
+        *_weights(comparison),
+        *_operators(comparison),
+    ]
+    inside = inside or list(_operator_details(comparison))
+    outside = list(_interface(comparison))
+    kept = [pair for pair in comparison.pairs if not pair.is_structural]
+    revalued = sum(pair.change == "revalued" for pair in kept)
+    changed = values_changed(comparison.pairs)
+    if not inside and not outside:
+        if changed is None:
+            return "same structure; values not compared"
+        if not changed:
+            return "same structure, same values"
+        # Shapes and axes are constants too, and training leaves them alone.
+        minority = 2 * revalued < len(kept) and 2 * _bytes(kept, "revalued") < _bytes(kept, "unchanged")
+        return "same structure, new values" + (f" in {revalued:,} of {len(kept):,} weights" if minority else "")
+    if revalued:
+        others = "other " if len(kept) < len(comparison.pairs) else ""
+        # A quantized bias follows the scale of its input, so any change upstream gives it new values.
+        biases = " (only biases)" if all(p.latest.part == "bias" for p in kept if p.change == "revalued") else ""
+        values = [f"new values in {revalued:,} of {display.plural(len(kept), f'{others}weight')}{biases}"]
+    else:
+        values = ["same weights"] if changed is False and kept and len(kept) == len(comparison.pairs) else []
+    return "; ".join([*outside, *inside, *values])
+
+
+def values_changed(pairs: Sequence[Pair]) -> bool | None:
+    digests = [(old.digest, new.digest) for old, new in pairs if old and new]
+    if any(old and new and old != new for old, new in digests):
+        return True
+    return False if all(old and new for old, new in digests) else None
+
+
+def notes(comparison: Comparison) -> Iterator[str]:
+    old, new = comparison.old, comparison.new
+    if not comparison.digests:
+        yield "a large model's values are left unread, to keep the commit quick; `modelgate diff` compares them"
+    elif unknown := sum(not (a.digest and b.digest) for a, b in comparison.pairs if a and b):
+        yield f"the values of {display.plural(unknown, 'weight')} are not in the model, and were not compared"
+    if dict(old.input_shapes) != dict(new.input_shapes):
+        before, after = (
+            ", ".join(f"{name}={display.shape(sizes)}" for name, sizes in side.input_shapes.items()) or "none"
+            for side in (old, new)
+        )
+        yield f"compute and memory were measured at different input shapes: {before} before, {after} now"
+
+
+def _bytes(pairs: Sequence[Pair], change: str) -> int:
+    return sum(pair.latest.bytes for pair in pairs if pair.change == change)
+
+
+def _weights(comparison: Comparison) -> Iterator[str]:
+    pairs = comparison.pairs
+    for change, verb, side in (("added", "inserted", comparison.new), ("removed", "removed", comparison.old)):
+        weights = [pair.latest for pair in pairs if pair.change == change]
+        if state := sum(weight.bytes for weight in weights if weight.role == "optimizer"):
+            yield f"{display.size(state)} of optimizer state {change}"
+        alone = {id(weight) for weight in weights if weight.role != "optimizer"}
+        whole = _whole_layers(side, alone)
+        if whole:
+            names = [_layer_name(layer, side) for layer in whole]
+            named = f" ({', '.join(names)})" if len(names) <= _MOST_NAMED else ""
+            yield f"{display.plural(len(whole), 'layer')} {verb}{named}"
+        if rest := len(alone) - sum(len(layer.members) for layer in whole):
+            yield f"{display.plural(rest, 'other weight' if whole else 'weight')} {change}"
+    if resized := [pair for pair in pairs if pair.change == "resized"]:
+        largest = display.shorten(attribution.label(max(resized, key=lambda pair: abs(pair.growth)).latest))
+        yield f"{display.plural(len(resized), 'weight')} resized ({largest}{' and others' if resized[1:] else ''})"
+    retyped = Counter((old.dtype, new.dtype) for old, new in pairs if old and new and old.dtype != new.dtype)
+    if retyped:
+        ((before, after), count), total = retyped.most_common(1)[0], retyped.total()
+        yield f"{display.plural(total, 'weight')} retyped ({'mostly ' if count < total else ''}{before} -> {after})"
+
+
+def _whole_layers(snapshot: Snapshot, alone: set[int]) -> list[layers.Layer]:
+    """Returns the layers with a kernel, and with no weight that the other side has."""
+    return [
+        layer
+        for layer in (layers.group(snapshot) if alone else ())
+        if len(layer.shape) > 1 and all(id(weight) in alone and weight.role == "model" for _, weight in layer.members)
+    ]
+
+
+def _layer_name(layer: layers.Layer, snapshot: Snapshot) -> str:
+    if layer.op is None:
+        return display.shorten(layer.name)
+    scope = "/".join(attribution.scope_of(layer.members[layer.main][1], snapshot))
+    return f"{layer.op} {display.shorten(scope or layer.name)}".rstrip()
+
+
+def _operators(comparison: Comparison) -> Iterator[str]:
+    if fresh := [kind for kind, count in comparison.op_counts.items() if not count.old]:
+        yield f"new operator{'s' if fresh[1:] else ''} {display.listing(fresh)}"
+    for each in comparison.versions:
+        if each.of == "opset" and each.old and each.new:
+            yield f"opset {each.name} {each.old} -> {each.new}"
+
+
+def _operator_details(comparison: Comparison) -> Iterator[str]:
+    """Yields what is only worth the line when nothing larger explains it."""
+    growth = [count.new - count.old for count in comparison.op_counts.values()]
+    for verb, count in (("added", sum(max(n, 0) for n in growth)), ("removed", sum(max(-n, 0) for n in growth))):
+        if count:
+            yield f"{display.plural(count, 'operator')} {verb}"
+    if comparison.versions:
+        yield f"another version of {display.listing([each.name for each in comparison.versions])}"
+    old, new = comparison.old.operators, comparison.new.operators
+    if not growth and (kinds := [kind for kind in new if kind in old and old[kind].digest != new[kind].digest]):
+        yield f"other options or inputs in {display.listing(kinds)}"
+
+
+def _interface(comparison: Comparison) -> Iterator[str]:
+    changes = [each.change for each in comparison.interface if each.change.change != "requantized"]
+    if renamed := sum(change.role == "weight" and change.change == "renamed" for change in changes):
+        yield f"{display.plural(renamed, 'weight')} renamed"
+    ports = [change for change in changes if change.role != "weight"]
+    if len(ports) > _MOST_NAMED:
+        yield display.plural(len(ports), "interface change")
+        return
+    for change in ports:
+        what = f"{change.role}s" if change.name is None else f"{change.role} {display.shorten(change.name)}"
+        yield f"{what} {change.change}"

@@ -1,0 +1,1 @@
+"""What a graph's wiring and names say, without shapes or values."""

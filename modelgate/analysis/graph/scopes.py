@@ -1,0 +1,83 @@
+"""The one scope tree: where a name belongs, and what each scope adds up to."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from modelgate.analysis.analysis import Analysis
+from modelgate.core import limits
+from modelgate.core.format import Format
+from modelgate.core.model import Op
+
+T = TypeVar("T")
+Path = tuple[str, ...]
+
+
+def path(name: str, format: Format, op_type: str | None = None) -> Path:
+    """Returns a name's scopes, outermost first, then its own part. `op_type` is None for a weight."""
+    name = format.own_name(name, op_type)
+    dotted = "/" not in name and op_type is None and format.dotted_names
+    return tuple(filter(None, name.split("." if dotted else "/", limits.NESTING_DEPTH))) or (name,)
+
+
+def op_path(op: Op, analysis: Analysis) -> Path:
+    """Returns the `path` of an operator, which goes under its module if its name is flat."""
+    own = path(op.name, analysis.format, op.type)
+    module = analysis.dialect.module_of(op) if len(own) == 1 else ""
+    return (*path(module, analysis.format), *own) if module else own
+
+
+@dataclass(eq=False, repr=False)
+class Scope(Generic[T]):
+    # The last part of its path; empty for the root.
+    part: str
+    parent: Scope[T] | None = None
+    children: dict[str, Scope[T]] = field(default_factory=dict)
+    # What has exactly this path. Paths need not be unique.
+    items: list[T] = field(default_factory=list)
+    # By the caller's own keys: the amounts of `items`, and those with all that is below.
+    own: Counter[str] = field(default_factory=Counter)
+    total: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def path(self) -> Path:
+        parts, scope = [], self
+        while scope.parent:
+            parts.append(scope.part)
+            scope = scope.parent
+        return tuple(reversed(parts))
+
+    @property
+    def name(self) -> str:
+        return "/".join(self.path)
+
+    def walk(self) -> Iterator[Scope[T]]:
+        """Yields this scope and all below it, parents first, in the order of arrival."""
+        pending = [self]
+        while pending:
+            scope = pending.pop()
+            yield scope
+            pending += reversed(scope.children.values())
+
+
+def build(entries: Iterable[tuple[Path, T, Mapping[str, int]]]) -> Scope[T]:
+    """Returns the root of the tree of (path, item, amounts). Amounts may be negative."""
+    root: Scope[T] = Scope("")
+    for parts, item, amounts in entries:
+        scope = root
+        for part in parts:
+            if part not in scope.children:
+                scope.children[part] = Scope(part, scope)
+            scope = scope.children[part]
+        scope.items.append(item)
+        if amounts:
+            scope.own.update(amounts)
+    for scope in reversed(list(root.walk())):
+        if scope.own:
+            scope.total.update(scope.own)
+        if scope.parent and scope.total:
+            scope.parent.total.update(scope.total)
+    return root

@@ -1,0 +1,1 @@
+"""Running a model on samples, in its own runtime."""

@@ -1,0 +1,41 @@
+"""What passes between modelgate and the driver of a runtime."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+from modelgate.core.model import Port, TensorKey
+
+
+class Tap(NamedTuple):
+    """A tensor to return from each run: an output of the model, or an operator's first input or output."""
+
+    tensor: TensorKey | None
+    # The operators to go through from the entry graph, each by its place in its graph. Empty for an output.
+    path: tuple[int, ...] = ()
+    is_input: bool = False
+
+
+class Job(NamedTuple):
+    # These two are on disk, wherever the model came from.
+    path: str
+    files: tuple[str, ...]
+    format: str
+    tags: tuple[str, ...]
+    signature: str | None
+    # The entry graph's place in the file.
+    graph: int
+    inputs: tuple[Port, ...]
+    taps: tuple[Tap, ...]
+
+
+class Session(Protocol):
+    """What a `Runtime.driver` defines."""
+
+    version: str
+    # What the runtime raises when it cannot load or run a model.
+    errors: tuple[type[Exception], ...]
+
+    def load(self, job: Job) -> None: ...
+
+    def run(self, feed: Sequence[Any]) -> list[Any]:
+        """Takes an array for each input, and returns one for each tap."""

@@ -1,0 +1,23 @@
+"""The service in a runtime's own process."""
+
+import importlib
+from typing import Any
+
+from modelgate.analysis.run.job import Session
+from modelgate.core import display
+from modelgate.core.child import RefusedError
+
+
+class Worker:
+    def start(self, driver: str) -> str:
+        """Imports the runtime, and returns its version."""
+        self._session: Session = importlib.import_module(driver).Session()
+        return str(self._session.version)
+
+    def ask(self, method: str, argument: Any) -> Any:
+        failures: tuple[type[Exception], ...] = (*self._session.errors, MemoryError)
+        try:
+            return getattr(self._session, method)(argument)
+        except failures as error:
+            words = " ".join(str(getattr(error, "message", error)).split()).rstrip(".") or type(error).__name__
+            raise RefusedError(display.shorten(words, 400)) from error

@@ -1,0 +1,1 @@
+"""What the weights are for, and what their values hold."""

@@ -1,0 +1,49 @@
+"""All the names that a person might know a weight by."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from modelgate.analysis.analysis import Analysis
+from modelgate.core.dialect import Dialect
+from modelgate.core.model import Graph, Op, TensorKey, Weight
+
+# An operator, and the input that a weight arrives as.
+Use = tuple[Graph, Op, TensorKey]
+_MOST_HOPS = 4
+
+
+def names_by_weight(analysis: Analysis) -> Mapping[Weight, list[str]]:
+    """Returns each weight's names, their `;`-joined parts, and those of its users, since exporters number kernels."""
+    users = analysis.once(users_by_weight)
+    found = {}
+    for weight in analysis.model.weights:
+        whole = [weight.name, *weight.aliases, *(op.name for _, op, _ in users.get(weight, ()))]
+        parts = [part for name in whole for part in (name, *name.split(";"))]
+        # PyTorch's exporter starts each operator's name with a slash.
+        found[weight] = list(dict.fromkeys([*parts, *(name[1:] for name in parts if name.startswith("/"))]))
+    return found
+
+
+def users_by_weight(analysis: Analysis) -> Mapping[Weight, list[Use]]:
+    """Returns the operators that read each weight, directly or through casts and reads."""
+    found: dict[Weight, list[Use]] = {}
+    for graph in analysis.model.graphs.values():
+        for key, tensor in graph.tensors.items():
+            if tensor.weight:
+                found.setdefault(tensor.weight, []).extend(_users(analysis.dialect, graph, key))
+    return found
+
+
+def _users(dialect: Dialect, graph: Graph, key: TensorKey) -> Iterator[Use]:
+    pending, seen = [(graph, key, 0)], {(graph.name, key)}
+    for graph, key, hops in pending:
+        for op in graph.consumers.get(key, ()):
+            yield graph, op, key
+            onward = [(dialect.model.graphs[name], key) for name in op.calls] if key in op.captures else []
+            if op.inputs[:1] == (key,) and dialect.describe(op).passes_on:
+                onward += [(graph, output) for output in op.outputs if output is not None]
+            for inner, output in onward:
+                if hops < _MOST_HOPS and (inner.name, output) not in seen:
+                    seen.add((inner.name, output))
+                    pending.append((inner, output, hops + 1))

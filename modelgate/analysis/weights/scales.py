@@ -1,0 +1,59 @@
+"""The scales and zero points of each quantized weight."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.graph import wiring
+from modelgate.analysis.weights.names import users_by_weight
+from modelgate.analysis.weights.values import load
+from modelgate.core import dtypes
+from modelgate.core.dialect import Dialect
+from modelgate.core.errors import UndecodableError
+from modelgate.core.model import Graph, Scaling, TensorKey, Weight
+
+
+def scalings(analysis: Analysis) -> Mapping[Weight, Scaling | str]:
+    """Returns each quantized weight's scaling, or why that is not known."""
+    found: dict[Weight, Scaling | str] = {}
+    model, dialect, users = analysis.model, analysis.dialect, analysis.once(users_by_weight)
+    homes = {t.weight: graph for graph in model.graphs.values() for t in graph.tensors.values() if t.quantization}
+    for weight in model.weights:
+        if dtypes.is_float(weight.dtype) and dtypes.BITS.get(weight.dtype, 0) > 8:
+            continue
+        try:
+            uses = (use for use in users.get(weight, ()) if use[2] in use[1].inputs)
+            by_users = (each for use in uses for each in dialect.scalings(*use))
+            scaling = _own(dialect, homes.get(weight), weight) or next(by_users, None)
+        except UndecodableError as error:
+            found[weight] = str(error)
+            continue
+        if scaling:
+            found[weight] = scaling
+    return found
+
+
+def _own(dialect: Dialect, graph: Graph | None, weight: Weight) -> Scaling | None:
+    own = weight.quantization
+    if own is None:
+        return None
+    if own.tensors and graph:
+        scales, *zero_points = (stored_weight(dialect, graph, key) for key in own.tensors)
+        return Scaling(scales, next(iter(zero_points), ()), -1 if own.block_size else 0, own.block_size)
+    # Old converters gave a bias the axis of its kernel.
+    return Scaling(own.scales, own.zero_points, own.axis if len(weight.shape) > 1 else 0) if own.scales else None
+
+
+def stored_weight(dialect: Dialect, graph: Graph, key: TensorKey | None) -> Weight:
+    if key is not None:
+        graph, key = wiring.origin(dialect, graph, key)
+        if weight := graph.tensor(key).weight:
+            return weight
+    raise UndecodableError("its scale is computed when the model runs")
+
+
+def number(weight: Weight) -> float:
+    if weight.params != 1 or weight.dtype.startswith("complex"):
+        raise UndecodableError(f"{weight.name} is not one number")
+    return float(load(weight).item())

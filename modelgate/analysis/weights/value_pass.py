@@ -1,0 +1,59 @@
+"""One streaming pass over weights' values, in bounded memory. Import this lazily: it loads NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+from modelgate.analysis.weights.values import Array, load, stored_chunks
+from modelgate.core import progress
+from modelgate.core.errors import UndecodableError
+from modelgate.core.model import TensorAttribute, Values, Weight
+
+# Small enough to stay in the processor's cache from the read to the last accumulator.
+_CHUNK_BYTES = 2**19
+
+
+class Accumulator(Protocol):
+    """Sees every element of one weight. Arrays are flat, read-only, never empty, and of the dtype as stored."""
+
+    def add(self, chunk: Array) -> None:
+        """The next stored elements."""
+
+    def add_implied(self, element: Array, count: int) -> None:
+        """After the stored ones, `count` more that all equal the one in `element`. `count` can be huge."""
+
+
+def scan(accumulators: Mapping[Weight, Sequence[Accumulator]], description: str) -> dict[Weight, str]:
+    """Read each weight once, for all its accumulators. Gives those that cannot be decoded, with cause and remedy."""
+    wanted = {weight: own for weight, own in accumulators.items() if own}
+    undecodable = {}
+    with progress.track(description, sum(weight.params for weight in wanted)) as advance:
+        for weight, own in wanted.items():
+            try:
+                _feed(weight, own, advance)
+            except UndecodableError as error:
+                undecodable[weight] = str(error)
+                advance(weight.params)
+    return undecodable
+
+
+def _feed(weight: Weight, accumulators: Sequence[Accumulator], advance: Callable[[int], None]) -> None:
+    left, last = weight.params, None
+    for chunk in stored_chunks(weight, _CHUNK_BYTES):
+        if len(chunk):
+            for accumulator in accumulators:
+                accumulator.add(chunk)
+            left, last = left - len(chunk), chunk[-1:]
+            advance(len(chunk))
+    if left > 0:
+        repeats = weight.values is not None and weight.values.rest == "last"
+        element = last if repeats and last is not None else _zero(weight.dtype)
+        for accumulator in accumulators:
+            accumulator.add_implied(element, left)
+        advance(left)
+
+
+def _zero(dtype: str) -> Array:
+    nothing_stored = Values(lambda size: iter(()))
+    return load(TensorAttribute(dtype, (1,), nothing_stored))

@@ -1,0 +1,95 @@
+"""A weight's stored bytes as NumPy arrays. Import this lazily: it loads NumPy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelgate.core import dtypes
+from modelgate.core.errors import UndecodableError
+from modelgate.core.model import TensorAttribute, Values, Weight
+
+Array = NDArray[Any]
+CHUNK_BYTES = 4 * 2**20
+
+
+def stored_chunks(weight: Weight | TensorAttribute, chunk_bytes: int = CHUNK_BYTES) -> Iterator[Array]:
+    """The stored elements, flat, a bounded piece at a time. `Values.rest` says what any others are.
+
+    GGUF's block types come dequantized, as float32.
+    """
+    values = weight.values
+    if values is None:
+        raise UndecodableError("the model does not hold these values; pass its checkpoint if it has one")
+    if weight.dtype in dtypes.BLOCKS:
+        yield from _dequantized(weight.dtype, values, chunk_bytes)
+        return
+    if weight.dtype not in dtypes.BITS or dtypes.BITS[weight.dtype] == 6 or weight.dtype == "complex32":
+        raise UndecodableError(f"modelgate does not decode {weight.dtype} values; check the model before it is packed")
+    bits, dtype = dtypes.BITS[weight.dtype], _numpy_dtype(weight.dtype)
+    left = math.prod(weight.shape)
+    for chunk in values.read(chunk_bytes):
+        if bits < 8:
+            array = unpack(np.frombuffer(chunk, np.uint8), bits, 1 if values.unpacked else None).view(dtype)
+        else:
+            array = np.frombuffer(chunk, dtype, len(chunk) // dtype.itemsize)
+        array = (array.byteswap() if values.big_endian else array)[:left]
+        left -= len(array)
+        yield array
+
+
+def load(weight: Weight | TensorAttribute) -> Array:
+    """The whole tensor in its shape. Only for one that the caller knows to be small."""
+    chunks = list(stored_chunks(weight))
+    if weight.values is None or not weight.values.in_order:
+        raise UndecodableError("the values are not stored in row-major order")
+    whole = np.zeros(math.prod(weight.shape), _numpy_dtype(weight.dtype))
+    stored = np.concatenate(chunks) if chunks else whole[:0]
+    whole[: len(stored)] = stored
+    if len(stored) and weight.values.rest == "last":
+        whole[len(stored) :] = stored[-1]
+    return whole.reshape(weight.shape)
+
+
+def _dequantized(dtype: str, values: Values, chunk_bytes: int) -> Iterator[Array]:
+    import gguf
+
+    refusal = f"modelgate does not decode {'big-endian ' * values.big_endian}{dtype} values"
+    undecodable = UndecodableError(f"{refusal}; check the model before it is quantized")
+    kind = gguf.GGMLQuantizationType.__members__.get(dtype.upper())
+    if kind is None or values.big_endian:
+        raise undecodable
+    per_block, size = dtypes.BLOCKS[dtype]
+    # The bound is on what comes out, which is many times what is stored.
+    blocks = max(chunk_bytes // (4 * per_block), 1)
+    for chunk in values.read(blocks * size):
+        try:
+            # A damaged scale is a value to report, not a warning to print.
+            with np.errstate(all="ignore"):
+                array = gguf.dequantize(np.frombuffer(chunk, np.uint8), kind)
+        except NotImplementedError as error:
+            raise undecodable from error
+        yield array
+
+
+def _numpy_dtype(name: str) -> np.dtype[Any]:
+    if name in dtypes.BLOCKS:
+        return np.dtype(np.float32)
+    name = {"quint4x2": "uint4", "quint2x4": "uint2"}.get(name, name)
+    if name == "bfloat16" or name.startswith("float8") or dtypes.BITS[name] < 8:
+        import ml_dtypes
+
+        scalar_type: type[np.generic] = getattr(ml_dtypes, name)
+        return np.dtype(scalar_type)
+    return np.dtype(name.removeprefix("q"))
+
+
+def unpack(packed: Array, bits: int, per_byte: int | None = None) -> Array:
+    """One element to a byte; the first of each packed byte is in its low bits."""
+    shifts = np.arange(per_byte or 8 // bits, dtype=np.uint8) * np.uint8(bits)
+    elements: Array = (packed.view(np.uint8)[:, None] >> shifts) & np.uint8(2**bits - 1)
+    return elements.reshape(-1)

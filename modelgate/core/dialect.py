@@ -1,0 +1,117 @@
+"""What a format knows about its operators. Every default answer is "unknown", which a rule reports as unchecked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from modelgate.core.model import Graph, Model, Op, Scaling, TensorKey, Weight
+from modelgate.core.operators import UNKNOWN, Operator, Trait
+
+if TYPE_CHECKING:
+    from modelgate.core.activations import Probe
+    from modelgate.core.shape_rules import ShapeRules
+    from modelgate.core.traces import Profiler
+
+
+class Precision(NamedTuple):
+    # Those that compute on activations that were quantized ahead of time.
+    integer: list[Op]
+    # Integer weights against float activations.
+    hybrid: list[Op]
+    floating: list[Op]
+
+
+class Fault(NamedTuple):
+    """An operator type, or a set of them, that breaks the format's own rules or is newer than modelgate."""
+
+    subject: str
+    verdict: str
+    remedy: str
+    # None where modelgate cannot tell.
+    ops: Sequence[Op] | None = None
+
+
+class Dialect:
+    """One is made for each model. The parts that a plain check does not need are imported when they are asked for."""
+
+    # As a baseline stores it.
+    name = "unknown"
+    # By type, and the answer for a type that has no row.
+    operators: Mapping[str, Operator] = {}
+    unlisted = UNKNOWN
+    # Whether only what the wanted outputs need is run, and not a whole graph.
+    runs_on_demand = False
+    # Whether a graph runs only if the main graph calls it.
+    has_libraries = False
+    # Whether the file numbers its tensors, in the order of `Graph.tensors`.
+    numbers_tensors = False
+    # The attribute that names an activation which is fused into an operator.
+    fused_activation = ""
+    # What `unsupported` measures against.
+    stock_runtime = ""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def describe_type(self, op_type: str) -> Operator:
+        return self.operators.get(op_type, self.unlisted)
+
+    def describe(self, op: Op) -> Operator:
+        return self.describe_type(op.type)
+
+    def types_with(self, *traits: Trait) -> set[str]:
+        """Returns the model's operator types that have any of the traits."""
+        return {kind for kind in self.model.op_counts if not self.describe_type(kind).traits.isdisjoint(traits)}
+
+    def module_of(self, op: Op) -> str:
+        """Returns the module that made an operator, where the exporter noted that apart from its name."""
+        return ""
+
+    def buffer_of(self, graph: Graph, key: TensorKey) -> int | None:
+        return None
+
+    def is_saver(self, graph: Graph, op: Op) -> bool:
+        """Says whether the framework added it to write and read the model's variables."""
+        return False
+
+    def used_weights(self) -> Iterable[Weight] | None:
+        """Returns None if they are simply those that each graph's outputs depend on."""
+        return None
+
+    def in_training_mode(self, graph: Graph, op: Op) -> bool:
+        """Answers for an operator with the trait `dropout`, `batch_norm` or `keeps_average`."""
+        return False
+
+    def unsupported(self) -> Iterable[Op] | None:
+        """Returns the operators that the stock runtime lacks, or None if that is not known."""
+        return None
+
+    def faults(self) -> Iterable[Fault]:
+        return ()
+
+    def precision(self, *, unless_float: bool) -> Precision | None:
+        """Returns None if the file does not fix it. With `unless_float`, a plainly float model may be left unsorted."""
+        return None
+
+    def may_have_notes(self, marks: Sequence[str]) -> bool:
+        """Returns False if no operator's notes can hold any of these, which spares a walk."""
+        return True
+
+    def scalings(self, graph: Graph, op: Op, key: TensorKey) -> Iterator[Scaling]:
+        """Yields how an operator dequantizes the weight at its input `key`. Raises UndecodableError."""
+        return iter(())
+
+    def shape_rules(self) -> type[ShapeRules]:
+        from modelgate.core.shape_rules import ShapeRules
+
+        return ShapeRules
+
+    def probe(self) -> Probe | None:
+        """Returns None if modelgate cannot run the format."""
+        return None
+
+    def profiler(self) -> Profiler:
+        from modelgate.core.traces import Profiler
+
+        return Profiler(self.model)

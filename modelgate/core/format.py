@@ -1,0 +1,44 @@
+"""What a format can have, and how its users fix things. The stages above ask this, and never its name."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from modelgate.core.dialect import Dialect
+from modelgate.core.model import Model
+
+Capability = Literal["signatures", "checkpoint", "opsets", "ir_version", "op_versions", "runtime_version", "flex"]
+
+
+class Remedies(NamedTuple):
+    drop_optimizer: str = "save the weights alone"
+    to_float16: str = "cast them before saving"
+    to_int8: str = "quantize after training"
+    cut_overhead: str | None = None
+    # None where the format has no place for metadata.
+    add_metadata: str | None = None
+
+
+def _whole_name(name: str, op_type: str | None) -> str:
+    return name
+
+
+class Format(NamedTuple):
+    # As results spell it.
+    name: str
+    dialect: Callable[[Model], Dialect] = Dialect
+    capabilities: frozenset[Capability] = frozenset()
+    remedies: Remedies = Remedies()
+    # Of a name that a converter joined from several, the part to show. The operator type is None for a weight.
+    own_name: Callable[[str, str | None], str] = _whole_name
+    # Whether dots separate the scopes of a weight's name that has no slash.
+    dotted_names: bool = True
+    # Whether a weight's aliases are tied weights, each loaded by name, and not other spellings of one key.
+    ties_weights: bool = True
+    # What `Model.format_version` is called; None if it asks nothing of a runtime.
+    version_title: str | None = None
+    # The name of the operator set that `Model.opsets` has under "".
+    default_opset: str = ""
+    # Whether files of this kind are often kept to resume training from.
+    kept_for_training: bool = False
+    # Whether its tools leave biases and other vectors in float32 when they narrow a model.
+    narrows_kernels_only: bool = False

@@ -1,0 +1,72 @@
+"""What a dialect tells shape inference and the cost formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from modelgate.core.causes import Cause
+from modelgate.core.facts import Dims, Fact, Frame, Inferred, Step, UnknownError, UnknownOperatorError
+from modelgate.core.model import Graph, Model, Op, Tensor, TensorKey
+from modelgate.core.operators import Operator
+
+# Works out a graph that a step runs, given its name, its arguments and the attributes that it can refer to.
+Call = Callable[[str, Sequence[Fact | None], Mapping[str, Any] | None], Frame]
+
+
+@dataclass(eq=False)
+class Region:
+    """One side of a branch, a loop's body, or the graph outside them all."""
+
+    parent: Region | None = None
+    depth: int = 0
+    # The name of the loop that it is, or is inside.
+    loop: str | None = None
+    is_side: bool = False
+    # By the branch's condition or the loop's name, then by side.
+    inner: dict[TensorKey | None, dict[int, Region]] = field(default_factory=dict)
+
+    def enter(self, key: TensorKey | None, side: int, loop: str | None = None) -> Region:
+        region = Region(self, self.depth + 1, loop or self.loop, loop is None)
+        return self.inner.setdefault(key, {}).setdefault(side, region)
+
+
+class ShapeRules:
+    # Whether a run settles shapes that the model's own leave open, even at the same input sizes.
+    run_knows_more = False
+
+    def __init__(self, model: Model, declared: bool, unsized: Sequence[Cause]) -> None:
+        """`declared` is for the model's own input shapes. `unsized` has a cause for each input of unknown size."""
+        self.model, self.declared, self.unsized = model, declared, unsized
+
+    def version(self, op: Op) -> int:
+        return self.model.format_version or 0
+
+    def infer(self, step: Step, frame: Frame) -> Inferred | None:
+        """Returns None for an operator that is the dialect's own, but has no rule."""
+        raise UnknownOperatorError
+
+    def infer_call(self, step: Step, operator: Operator, call: Call) -> list[Fact]:
+        """Answers for an operator that runs other graphs, and sets `step.frames` to those that count."""
+        raise UnknownOperatorError
+
+    def holds(self, frame: Frame) -> bool:
+        """Says whether what the first pass over a graph assumed of its loops came true."""
+        return True
+
+    def is_unranked(self, step: Step, tensor: Tensor, inferred: Dims | None) -> bool:
+        """Says whether a scalar shape in the file stands for an unknown rank."""
+        return False
+
+    def regions(self, graph: Graph, steps: Sequence[Step]) -> list[Region]:
+        """Returns the region of each step, where branches and loops are edges among a graph's own operators."""
+        return [Region()] * len(steps)
+
+    def macs(self, step: Step, operator: Operator) -> int | None:
+        """Returns None where the formula of the operator's family applies."""
+        return None
+
+    def window(self, step: Step) -> int:
+        """Returns the number of elements in a pooling operator's window."""
+        raise UnknownError

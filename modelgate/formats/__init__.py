@@ -1,0 +1,1 @@
+"""All that is known about each format, a folder each. `registry.py` lists them."""

@@ -1,0 +1,147 @@
+"""Which files are one model. Selection, globs, the hook and the base all ask here."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from modelgate.core.errors import MissingFileError, ReadError
+from modelgate.core.model import ReadOptions
+from modelgate.formats import reading
+from modelgate.formats.reader import Layout
+from modelgate.formats.registry import READERS, has_model_name
+from modelgate.sources import content
+from modelgate.sources.paths import ancestors, join, parent, relative, suffix
+from modelgate.sources.tree import Tree
+
+# What commits mostly touch, and exporters never write weights to.
+_SOURCE_SUFFIXES = frozenset(
+    ".c .cc .cfg .cpp .css .go .h .html .ini .ipynb .java .js .json .kt .lock .md "
+    ".py .rs .rst .sh .toml .ts .yaml .yml".split()
+)
+_DATA_SUFFIXES = (".bin", ".data", ".onnx_data", ".weights")
+
+
+class Artifact:
+    """The files of one model, or of what may be one. Only `data_files` reads any of them."""
+
+    def __init__(self, tree: Tree, path: str) -> None:
+        # The main path: the file that names the model, or the folder that is one.
+        self.tree, self.path = tree, path
+
+    @cached_property
+    def _layout(self) -> Layout | None:
+        """That of its format, if it has several files."""
+        return next(
+            (each.layout for each in READERS if each.layout.owner(self.tree, self.main_file) == self.path), None
+        )
+
+    @cached_property
+    def main_file(self) -> str:
+        return reading.main_file(self.tree, self.path)
+
+    @cached_property
+    def members(self) -> list[str]:
+        """The files that are there, and that names alone account for."""
+        return sorted(
+            filter(self.tree.is_file, self._layout.members(self.tree, self.path) if self._layout else [self.path])
+        )
+
+    @cached_property
+    def companions(self) -> list[str]:
+        return list(self._layout.companions(self.tree, self.path)) if self._layout else []
+
+    @cached_property
+    def data_files(self) -> frozenset[str]:
+        """The further files that the model names inside itself."""
+        try:
+            return frozenset(reading.read(self.tree, self.path, ReadOptions()).files) - {self.path}
+        except ReadError as error:
+            # A data file may be the very thing that is missing or damaged.
+            return frozenset({error.missing if isinstance(error, MissingFileError) else error.path}) - {self.path}
+
+    @property
+    def exists(self) -> bool:
+        return self.tree.is_file(self.path) or self.main_file != self.path
+
+    @property
+    def is_plain_folder(self) -> bool:
+        return self.tree.kind(self.path) == "folder" and self.main_file == self.path
+
+    @property
+    def is_candidate(self) -> bool:
+        """Whether a search takes it up by its name. Reading it will tell if it is a model."""
+        return bool(self._layout) or (has_model_name(self.path) and self.tree.kind(self.path) in ("file", "other"))
+
+    @property
+    def names_data(self) -> bool:
+        return _names_data(self.path)
+
+    def could_name(self, path: str) -> bool:
+        """Guesses whether a file is its data, for a model that is only a pointer and cannot say."""
+        tree, ending = self.tree, suffix(path)
+        if not self.names_data or is_source_file(path) or not tree.is_file(path):
+            return False
+        if locate(tree, path)._layout or (has_model_name(path) and ending not in _DATA_SUFFIXES):
+            return False
+        if path.startswith(posixpath.splitext(self.path)[0]):
+            return True
+        # Data lies beside its own model, and is mostly named after it.
+        beside = tree.once(_naming_data, parent(path))
+        if beside and (self.path not in beside or any(path.startswith(posixpath.splitext(each)[0]) for each in beside)):
+            return False
+        return ending in _DATA_SUFFIXES or (not ending and content.pointer_in(tree.stored(path)) is not None)
+
+
+def locate(tree: Tree, path: str) -> Artifact:
+    """Returns the model that a file belongs to by its name. A file that no model claims is its own."""
+    return at(tree, next(filter(None, (reader.layout.owner(tree, path) for reader in READERS)), path))
+
+
+def at(tree: Tree, main: str) -> Artifact:
+    """Returns the model whose main path this is."""
+    return tree.once(Artifact, main)
+
+
+def models_of(tree: Tree, path: str) -> list[Artifact]:
+    """Like `locate`, but also for a data file, present or deleted, which several models can share."""
+    named = locate(tree, path)
+    return [named] if named._layout else list(data_owners(tree, [path])) or [named]
+
+
+def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[Artifact]:
+    """Yields the models that name any of these files inside themselves. Only reading them can tell."""
+    by_folder: dict[str, set[str]] = {}
+    for path in paths:
+        if not _names_data(path) and not is_source_file(path):
+            for folder in ancestors(parent(path)):
+                by_folder.setdefault(folder, set()).add(path)
+                if relative(folder, ".") in (".", None):
+                    break
+    for folder, nearby in by_folder.items():
+        models = [at(tree, path) for path in tree.once(_naming_data, folder)]
+        wanted = {path for path in nearby if _may_be_data(tree, path)} if models else set()
+        yield from (model for model in models if wanted and not wanted.isdisjoint(model.data_files))
+
+
+def is_source_file(path: str) -> bool:
+    return suffix(path) in _SOURCE_SUFFIXES
+
+
+def _names_data(path: str) -> bool:
+    return any(suffix(path) in reader.layout.names_data for reader in READERS)
+
+
+def _naming_data(tree: Tree, folder: str) -> list[str]:
+    suffixes = tuple(ending for reader in READERS for ending in reader.layout.names_data)
+    return [join(folder, name) for name in tree.names(folder) if name.lower().endswith(suffixes)]
+
+
+def _may_be_data(tree: Tree, path: str) -> bool:
+    if not tree.is_file(path) or not has_model_name(path):
+        return tree.kind(path) != "folder"
+    try:
+        return reading.recognise(tree.file(path)) is None
+    except ReadError:
+        return True

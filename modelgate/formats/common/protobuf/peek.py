@@ -1,0 +1,46 @@
+"""A look at the start of a protobuf message, to tell what it is. It never raises, whatever the bytes are."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from modelgate.formats.common.protobuf import wire
+from modelgate.sources.pages import Pages
+from modelgate.sources.tree import File
+
+_FIELDS_SEEN = 16
+_TEXT_SEEN = 512
+
+
+class Peek:
+    def __init__(self, pages: Pages, start: int, end: int) -> None:
+        self._pages, self._start, self._end = pages, start, min(end, pages.file.size)
+
+    @classmethod
+    def of(cls, file: File) -> Peek:
+        return cls(Pages(file), 0, file.size)
+
+    @cached_property
+    def fields(self) -> list[wire.Field]:
+        """The first few, up to anything that is not a field. The last may be cut short."""
+        found: list[wire.Field] = []
+        position = self._start
+        while position < self._end and len(found) < _FIELDS_SEEN:
+            try:
+                field = wire.field_at(self._pages.read(position, min(20, self._end - position)), 0)
+            except ValueError:
+                break
+            found.append(field._replace(start=position + field.start, end=position + field.end))
+            position += field.end
+        return found
+
+    def at(self, *numbers: int) -> Peek:
+        """The first field down this path of numbers; empty if there is none."""
+        field = next((each for each in self.fields if each[:2] == (numbers[0], wire.LENGTH)), None)
+        inner = Peek(self._pages, field.start, min(field.end, self._end)) if field else Peek(self._pages, 0, 0)
+        return inner.at(*numbers[1:]) if numbers[1:] else inner
+
+    @property
+    def text(self) -> bytes:
+        length = min(self._end - self._start, _TEXT_SEEN)
+        return self._pages.read(self._start, length) if length > 0 else b""

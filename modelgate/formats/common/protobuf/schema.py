@@ -1,0 +1,21 @@
+"""Our own short schemas, in a private pool, so that modelgate can share a process with the frameworks."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import descriptor_pool, message_factory
+
+
+@cache
+def _messages(schema: str) -> Any:
+    # `scripts/compile_protos.py` writes each .desc from the .proto beside it.
+    compiled = (Path(__file__).parents[2] / f"{schema}.desc").read_bytes()
+    return descriptor_pool.DescriptorPool().AddSerializedFile(compiled).message_types_by_name
+
+
+def message_class(schema: str, name: str) -> Any:
+    """`schema` is a path from `formats/`, without its suffix."""
+    return message_factory.GetMessageClass(_messages(schema)[name])

@@ -1,0 +1,1 @@
+"""Keras: `.keras` archives, `.weights.h5` and legacy `.h5`."""

@@ -1,0 +1,43 @@
+"""The row for the registry: how these files are recognised, and what the format can have."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from modelgate.core.format import Format, Remedies
+from modelgate.core.model import Model, ReadOptions
+from modelgate.formats.reader import Layout, Reader
+from modelgate.sources.paths import suffix
+from modelgate.sources.tree import File, Tree
+
+_HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
+_FIRST_MEMBER = re.compile(rb"PK\x03\x04.{26}(metadata\.json.*keras_version|model\.weights\.h5)", re.DOTALL)
+
+
+def _sniff(file: File, head: bytes) -> bool:
+    is_archive = _FIRST_MEMBER.match(head) or (head.startswith(b"PK\3\4") and suffix(file.path) == ".keras")
+    return head.startswith(_HDF5_MAGIC) or bool(is_archive)
+
+
+class _Names(Layout):
+    def is_certain(self, tree: Tree, path: str) -> bool:
+        return path.endswith(".weights.h5") or posixpath.basename(path) == "tf_model.h5"
+
+
+def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
+    from modelgate.formats.keras.model import read
+
+    return read(file, is_archive=file.head(len(_HDF5_MAGIC)) != _HDF5_MAGIC)
+
+
+_REMEDIES = Remedies(
+    # Keras 3's save_weights keeps the optimizer too.
+    drop_optimizer="save a copy of the model that was never compiled",
+    cut_overhead="export the model for inference, or save the weights alone",
+    add_metadata="add it as a root attribute of the .h5, or to metadata.json in the .keras",
+)
+_HDF5 = (".h5", ".hdf5")
+KERAS = Reader(
+    "Keras", (Format("keras", remedies=_REMEDIES),), _sniff, _read, (".keras",), _HDF5, _Names(), _HDF5, _HDF5
+)

@@ -1,0 +1,96 @@
+"""From a path that a user gave to the one model that it means."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from modelgate.analysis.analysis import Analysis, InputShapes
+from modelgate.core import display
+from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
+from modelgate.core.model import Model, ReadOptions
+from modelgate.formats import artifacts, reading
+from modelgate.formats.registry import READERS, format_named
+from modelgate.sources.paths import join, normalize
+from modelgate.sources.tree import Tree
+
+
+def read_options(
+    tags: str | Iterable[str] | None, signature: str | None, checkpoint: str | os.PathLike[str] | None
+) -> ReadOptions:
+    listed = tags.split(",") if isinstance(tags, str) else tags
+    return ReadOptions(
+        None if listed is None else tuple(tag.strip() for tag in listed if tag.strip()),
+        signature,
+        None if checkpoint is None else normalize(checkpoint),
+    )
+
+
+def load(tree: Tree, path: str, options: ReadOptions, input_shapes: InputShapes | None = None) -> Analysis:
+    return analyse(tree, _read(tree, path, options), input_shapes or {})
+
+
+def analyse(tree: Tree, model: Model, input_shapes: InputShapes) -> Analysis:
+    """Given sizes are keyed by the input's name from here on, whichever name the user gave."""
+    by_name = {}
+    for given, sizes in input_shapes.items():
+        port = next((port for port in model.inputs or () if given in port.names), None)
+        if port is None:
+            names = display.listing([port.key or port.name for port in model.inputs or ()], 10)
+            remedy = f"Its inputs are: {names}." if names else "It has no inputs, so leave that setting out."
+            raise ReadError(model.path, f"a shape is given for {given}, which is not one of its inputs", remedy)
+        if port.shape is not None and len(port.shape) != len(sizes):
+            cause = f"the shape {display.shape(sizes)} given for {given} does not fit its {display.shape(port.shape)}"
+            raise ReadError(model.path, cause, "Give a size for each dimension.")
+        by_name[port.name] = tuple(sizes)
+    return Analysis(model, format_named(model.format), tree, by_name)
+
+
+class GivenShapes:
+    """Shapes given for several models at once: each is for the models that have the input, and one must."""
+
+    def __init__(self, shapes: InputShapes) -> None:
+        self._shapes = shapes
+        self._inputs: dict[str, tuple[str, ...]] = {}
+
+    def of(self, model: Model) -> InputShapes:
+        names = {name for port in model.inputs or () for name in port.names}
+        return {name: sizes for name, sizes in self._shapes.items() if name in names}
+
+    def note(self, model: Model) -> None:
+        for port in model.inputs or ():
+            self._inputs[port.names[0]] = (*self._inputs.get(port.names[0], ()), *port.names)
+
+    def require_all_used(self, of: str = "no model") -> None:
+        if unused := sorted(self._shapes.keys() - {name for names in self._inputs.values() for name in names}):
+            remedy = f"The inputs are: {display.listing(list(self._inputs), 10)}." if self._inputs else "Leave it out."
+            raise ModelgateError(f"a shape is given for {unused[0]}, which is an input of {of}. {remedy}")
+
+
+def _read(tree: Tree, path: str, options: ReadOptions) -> Model:
+    if artifacts.at(tree, path).is_plain_folder:
+        return _only_model_in(tree, path, options)
+    alone = any(reader.layout.stands_alone(path) for reader in READERS)
+    main = path if alone else artifacts.locate(tree, path).path
+    try:
+        return reading.read(tree, main, options)
+    except NotAModelError:
+        if alone or (owner := next(artifacts.data_owners(tree, [path]), None)) is None:
+            raise
+        return reading.read(tree, owner.path, options)
+
+
+def _only_model_in(tree: Tree, folder: str, options: ReadOptions) -> Model:
+    found = (artifacts.locate(tree, join(folder, name)) for name in tree.names(folder))
+    models = []
+    for main in dict.fromkeys(each.path for each in found if each.is_candidate):
+        try:
+            models.append(reading.read(tree, main, options))
+        except NotAModelError:
+            continue
+    if len(models) == 1:
+        return models[0]
+    if not models:
+        raise ReadError(folder, "there is no model directly in this folder", "Name a model's file.")
+    names = display.listing([model.path for model in models], 10)
+    raise ReadError(folder, f"this folder holds {len(models)} models", f"Name one of them: {names}.")

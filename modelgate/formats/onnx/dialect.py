@@ -1,0 +1,90 @@
+"""What ONNX's operators mean."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from modelgate.analysis.graph import wiring
+from modelgate.core.dialect import Dialect, Fault, Precision
+from modelgate.core.model import Graph, Op, Scaling, TensorKey
+from modelgate.core.operators import PLAIN_CALL, Operator
+from modelgate.formats.onnx import operators, opsets, precision
+from modelgate.formats.onnx.model import OnnxModel
+
+if TYPE_CHECKING:
+    from modelgate.core.activations import Probe
+    from modelgate.core.shape_rules import ShapeRules
+    from modelgate.core.traces import Profiler
+
+
+class Onnx(Dialect):
+    name, stock_runtime, fused_activation = "onnx", "the ONNX standard or ONNX Runtime", "activation"
+    has_libraries = True
+
+    def describe_type(self, op_type: str) -> Operator:
+        return operators.describe(op_type)
+
+    def describe(self, op: Op) -> Operator:
+        return PLAIN_CALL if op.calls and opsets.calls_function(self.model, op) else operators.describe(op.type)
+
+    def module_of(self, op: Op) -> str:
+        """PyTorch's newer exporter gives flat names, and keeps the modules in the node's metadata."""
+        modules: list[str] = re.findall(r"'([^']*)'", op.details.notes.get("pkg.torch.onnx.name_scopes", ""))
+        return modules[-2] if len(modules) > 1 else ""
+
+    def in_training_mode(self, graph: Graph, op: Op) -> bool:
+        if op.type != "Dropout":
+            # Before opset 14, asking for the statistics is what selects training.
+            return op.attributes.get("training_mode") == 1 or any(op.outputs[1:])
+        ratio, training = wiring.given(op, 1), wiring.given(op, 2)
+        if training is None or not self._is_set(graph, training):
+            return False
+        return ratio is None or self._is_set(graph, ratio) is not False
+
+    def _is_set(self, graph: Graph, key: TensorKey) -> bool | None:
+        """Says whether a scalar is not zero, or is the caller's to set. None if it is computed."""
+        graph, key = wiring.origin(self, graph, key)
+        weight = graph.tensor(key).weight
+        if weight and weight.values:
+            return any(next(weight.values.read(8), b""))
+        return True if graph is self.model.main and key in graph.inputs else None
+
+    def unsupported(self) -> Iterable[Op]:
+        return opsets.unsupported(self.model)
+
+    def faults(self) -> Iterable[Fault]:
+        return opsets.faults(self.model)
+
+    def precision(self, *, unless_float: bool) -> Precision:
+        found = Precision([], [], [])
+        if not unless_float or precision.may_be_quantized(self.model):
+            for graph in self.model.graphs.values():
+                precision.classify(graph, found)
+        return found
+
+    def may_have_notes(self, marks: Sequence[str]) -> bool:
+        assert isinstance(self.model, OnnxModel)
+        skeleton = self.model.skeleton()
+        return any(mark.encode() in skeleton for mark in marks)
+
+    def scalings(self, graph: Graph, op: Op, key: TensorKey) -> Iterator[Scaling]:
+        from modelgate.formats.onnx.scales import scalings
+
+        return scalings(self, graph, op, op.inputs.index(key))
+
+    def shape_rules(self) -> type[ShapeRules]:
+        from modelgate.formats.onnx.shapes.rules import OnnxRules
+
+        return OnnxRules
+
+    def probe(self) -> Probe:
+        from modelgate.formats.onnx.probe import OnnxProbe
+
+        return OnnxProbe(self.model)
+
+    def profiler(self) -> Profiler:
+        from modelgate.formats.onnx.profiler import OnnxProfiler
+
+        return OnnxProfiler(self.model)

@@ -1,0 +1,187 @@
+"""An ONNX file's graph, bodies and functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+from modelgate.core import limits
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Graph, Model, Op, Port, Tensor, TensorKey
+from modelgate.core.operators import having_trait
+from modelgate.formats.common.parsing import text, unique_name
+from modelgate.formats.common.protobuf.schema import message_class
+from modelgate.formats.common.protobuf.weightless import Weightless
+from modelgate.formats.onnx.attributes import NodeDetails
+from modelgate.formats.onnx.operators import OPERATORS
+from modelgate.formats.onnx.tensors import TensorReader, declared
+from modelgate.sources.tree import File, Tree
+
+_DEFAULT_DOMAINS = ("", "ai.onnx")
+# The standard operators that hold graphs; the attributes of the others need no look.
+_WITH_BODIES = frozenset({"If", "Loop", "Scan", "SequenceMap"})
+
+
+@dataclass(frozen=True, eq=False)
+class OnnxModel(Model):
+    # Gives the model in its own encoding, without the large payloads.
+    skeleton: Callable[[], bytes] = bytes
+
+
+def read(tree: Tree, file: File) -> Model:
+    proto, weightless = Weightless.parse(file, message_class("onnx/onnx", "ModelProto"))
+    if not proto.HasField("graph"):
+        raise ReadError(file.path, "truncated or damaged: it has no graph")
+    # The operator sets follow the graph, so this is how a cut right after the graph shows.
+    if proto.ir_version >= 3 and not proto.opset_import:
+        raise ReadError(file.path, "truncated or damaged: it names no operator set")
+    tensors = TensorReader(tree, weightless)
+    graphs = _with_aliases(_GraphReader(file.path, proto, tensors).read(), tensors)
+    main = next(iter(graphs.values()))
+    declared_outputs = [declared(output) for output in proto.graph.output]
+    model = OnnxModel(
+        path=file.path,
+        format="onnx",
+        files={each.path: each.size for each in (file, *tensors.external_files.values())},
+        weights=tuple(dict.fromkeys(t.weight for graph in graphs.values() for t in graph.tensors.values() if t.weight)),
+        graphs=graphs,
+        inputs=tuple(_port(main.tensors[key]) for key in main.inputs),
+        outputs=tuple(map(_port, declared_outputs)),
+        opsets={_domain(entry.domain): entry.version for entry in proto.opset_import},
+        format_version=proto.ir_version,
+        metadata=_metadata(proto),
+        skeleton=proto.SerializeToString,
+    )
+    if not model.opsets.keys() - {""}:
+        return model
+    remedy = "budget file bytes instead"
+    hiding = having_trait(OPERATORS, "hides_weights", model.op_counts)
+    return replace(
+        model, uncounted_constants=tuple(f"{name} keeps its weights in attributes; {remedy}" for name in hiding)
+    )
+
+
+def _domain(name: str) -> str:
+    return "" if name in _DEFAULT_DOMAINS else name
+
+
+def _port(tensor: Tensor) -> Port:
+    return Port(tensor.name, tensor.dtype, tensor.shape, tensor=tensor.name)
+
+
+def _metadata(proto: Any) -> dict[str, str]:
+    fields = {
+        "producer_name": text(proto.producer_name),
+        "producer_version": text(proto.producer_version),
+        "domain": text(proto.domain),
+        "model_version": str(proto.model_version or ""),
+        "doc_string": text(proto.doc_string),
+        "graph_doc_string": text(proto.graph.doc_string),
+    }
+    properties = {text(entry.key): text(entry.value) for entry in (*proto.graph.metadata_props, *proto.metadata_props)}
+    return {key: value for key, value in fields.items() if value} | properties
+
+
+def _with_aliases(graphs: dict[str, Graph], reader: TensorReader) -> dict[str, Graph]:
+    if not reader.aliases:
+        return graphs
+    named = {weight: replace(weight, aliases=tuple(names)) for weight, names in reader.aliases.items()}
+
+    def renamed(tensor: Tensor) -> Tensor:
+        return tensor._replace(weight=named.get(tensor.weight, tensor.weight)) if tensor.weight else tensor
+
+    return {
+        name: replace(graph, tensors={key: renamed(tensor) for key, tensor in graph.tensors.items()})
+        for name, graph in graphs.items()
+    }
+
+
+def _function_name(domain: str, name: str, overload: str) -> str:
+    return f"{domain}::{name}:{overload}" if overload else f"{domain}::{name}"
+
+
+class _GraphReader:
+    def __init__(self, path: str, proto: Any, tensors: TensorReader) -> None:
+        self._path, self._proto, self._tensors = path, proto, tensors
+        self._functions = {_function_name(each.domain, each.name, each.overload): each for each in proto.functions}
+        # A name is reserved before its graph is read, which keeps the main graph first.
+        self._graphs: dict[str, Graph | None] = {}
+
+    def read(self) -> dict[str, Graph]:
+        self._require_defined(*self._graph(self._proto.graph, "main", None))
+        for name, function in self._functions.items():
+            self._graphs[name] = None
+            tensors: dict[TensorKey, Tensor] = {info.name: declared(info) for info in function.value_info}
+            free = self._finish(name, function.node, tensors, tuple(function.input), tuple(function.output), (), None)
+            self._require_defined(name, free)
+        return {name: graph for name, graph in self._graphs.items() if graph}
+
+    def _require_defined(self, name: str, free: tuple[TensorKey, ...]) -> None:
+        graph = self._graphs[name]
+        if graph and free:
+            user = next((f"{op.type} {op.name}" for op in graph.consumers.get(free[0], ())), f"the output of {name}")
+            raise ReadError(self._path, f"dangling input: {user} reads {free[0]}, which nothing produces")
+
+    def _graph(self, proto: Any, name: str, parent: str | None) -> tuple[str, tuple[TensorKey, ...]]:
+        """Reads a graph. Returns its name, and the tensors that it expects from the graphs around it."""
+        name = unique_name(name, self._graphs)
+        self._graphs[name] = None
+        limits.require_within(self._path, "tensors", len(proto.initializer) + len(proto.value_info), limits.TENSORS)
+        stored = [self._tensors.dense(each, each.name) for each in proto.initializer]
+        stored += [self._tensors.sparse(each, each.values.name) for each in proto.sparse_initializer]
+        described = chain(map(declared, chain(proto.value_info, proto.output, proto.input)), stored)
+        tensors: dict[TensorKey, Tensor] = {tensor.name: tensor for tensor in described}
+        stored_names = {tensor.name for tensor in stored}
+        inputs = tuple(each.name for each in proto.input if each.name not in stored_names)
+        outputs = tuple(each.name for each in proto.output)
+        return name, self._finish(name, proto.node, tensors, inputs, outputs, stored_names, parent)
+
+    def _finish(
+        self,
+        name: str,
+        nodes: Any,
+        tensors: dict[TensorKey, Tensor],
+        inputs: tuple[TensorKey, ...],
+        outputs: tuple[TensorKey, ...],
+        stored: Iterable[str],
+        parent: str | None,
+    ) -> tuple[TensorKey, ...]:
+        limits.require_within(self._path, "operators", len(nodes), limits.OPERATORS)
+        ops = [self._op(node, name, tensors) for node in nodes]
+        self._graphs[name] = Graph(name, ops, tensors, inputs, outputs, parent)
+        read = {*outputs, *chain.from_iterable([op.inputs + op.captures for op in ops])}
+        free = read.difference(inputs, stored, chain.from_iterable([op.outputs for op in ops]))
+        return tuple(sorted((key for key in free if key is not None), key=str))
+
+    def _op(self, node: Any, graph: str, tensors: dict[TensorKey, Tensor]) -> Op:
+        kind, domain = node.op_type, node.domain
+        inputs, outputs = tuple(node.input[:]), tuple(node.output[:])
+        name = node.name or (outputs[0] if outputs else kind)
+        if "" in inputs or "" in outputs:
+            inputs, outputs = (tuple(key or None for key in side) for side in (inputs, outputs))
+        if not domain and kind != "Constant" and kind not in _WITH_BODIES and not self._functions:
+            return Op(name, kind, inputs, outputs, NodeDetails(node, self._tensors))
+        function = _function_name(domain, kind, node.overload)
+        domain = _domain(domain)
+        if kind == "Constant" and not domain and outputs and outputs[0] and node.attribute:
+            tensors[outputs[0]] = self._tensors.constant(node.attribute[0], outputs[0])
+        bodies, called, captures = self._bodies(node, name, graph)
+        calls = (function, *called) if function in self._functions else called
+        details = NodeDetails(node, self._tensors, bodies, self._functions.get(function))
+        return Op(name, f"{domain}::{kind}" if domain else kind, inputs, outputs, details, 1, calls, captures)
+
+    def _bodies(
+        self, node: Any, op_name: str, parent: str
+    ) -> tuple[Mapping[str, Any], tuple[str, ...], tuple[TensorKey, ...]]:
+        by_attribute: dict[str, Any] = {}
+        read: list[tuple[str, tuple[TensorKey, ...]]] = []
+        for attribute in node.attribute:
+            single = attribute.HasField("g")
+            protos = [attribute.g] if single else attribute.graphs
+            if found := [self._graph(proto, f"{op_name}/{attribute.name}", parent) for proto in protos]:
+                by_attribute[attribute.name] = found[0][0] if single else tuple(name for name, _ in found)
+                read += found
+        captures = dict.fromkeys(key for _, free in read for key in free)
+        return by_attribute, tuple(name for name, _ in read), tuple(captures)

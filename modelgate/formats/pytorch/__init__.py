@@ -1,0 +1,1 @@
+"""What `torch.save` and `torch.jit.save` write."""

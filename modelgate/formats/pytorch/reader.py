@@ -1,0 +1,58 @@
+"""The row for the registry: how these files are recognised, and what the format can have."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from modelgate.core.format import Format, Remedies
+from modelgate.core.model import Model, ReadOptions
+from modelgate.formats.pytorch.magic import LEGACY_KEYS, LEGACY_MAGIC
+from modelgate.formats.reader import Layout, Reader
+from modelgate.sources.paths import suffix
+from modelgate.sources.tree import File, Tree
+
+_SUFFIXES = (".pt", ".pth", ".ckpt", ".ptl", ".bin", ".pth.tar", ".pt.tar")
+_MODEL_NAME = re.compile(r"((diffusion_)?pytorch_model|adapter_model)([.-].*)?\.bin|model\.(pt|pth)")
+_FIRST_MEMBER = re.compile(rb"PK\x03\x04.{26}[^\0]*/(data\.pkl|data/\d|\.data/|version|byteorder|code/)", re.DOTALL)
+_ANY_PICKLE = re.compile(rb"\x80[\2-\5]|\(*c[\w.]+\n[\w.]+\n")
+_TAIL = 2**16
+
+
+def _sniff(file: File, head: bytes) -> bool:
+    if _FIRST_MEMBER.match(head) or LEGACY_MAGIC.match(head) or LEGACY_KEYS.match(head):
+        return True
+    if not file.path.lower().endswith(_SUFFIXES):
+        return False
+    if _ANY_PICKLE.match(head) or (head.startswith(b"PK\3\4") and suffix(file.path) != ".bin"):
+        return True
+    # An archive with a damaged start still ends with its directory.
+    tail = file.read(max(file.size - _TAIL, 0), min(file.size, _TAIL))
+    return b"PK\5\6" in tail[-22:] and (b"/data.pkl" in tail or b"/data/" in tail) and b"/version" in tail
+
+
+class _Names(Layout):
+    def is_certain(self, tree: Tree, path: str) -> bool:
+        return _MODEL_NAME.fullmatch(posixpath.basename(path)) is not None
+
+
+def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
+    from modelgate.formats.pytorch.model import read
+
+    return read(file)
+
+
+_REMEDIES = Remedies(
+    drop_optimizer="save the model's state_dict alone",
+    cut_overhead="save a state_dict of cloned tensors, or use safetensors",
+)
+PYTORCH = Reader(
+    "PyTorch",
+    (Format("pytorch", remedies=_REMEDIES),),
+    _sniff,
+    _read,
+    shared_suffixes=_SUFFIXES,
+    layout=_Names(),
+    never_empty=(".pt", ".ckpt", ".ptl", ".pth.tar", ".pt.tar"),
+    never_zeroed=(".pt", ".pth", ".ptl", ".ckpt"),
+)

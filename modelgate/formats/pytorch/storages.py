@@ -1,0 +1,154 @@
+"""The two containers that PyTorch writes: a zip archive, and a row of pickles followed by the storages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import IO, Any, NamedTuple
+
+from modelgate.core.errors import NotAModelError, ReadError
+from modelgate.formats.common.parsing import is_sizes, text
+from modelgate.formats.pytorch.pickles import Global, PickleError, Pickles
+from modelgate.formats.pytorch.types import STORAGE_DTYPES, element_size
+from modelgate.sources.archive import Archive
+from modelgate.sources.tree import File
+
+_MAGIC_NUMBER = 0x1950A86A20F9469CFC6C
+# Gives a range of bytes, in pieces of a size.
+Chunks = Callable[[int, int, int], Iterator[bytes]]
+
+
+@dataclass(eq=False)
+class Storage:
+    dtype: str
+    size: int
+    # Its bytes are `chunks(offset, size, ...)`, once the container has said where they are.
+    chunks: Chunks | None = None
+    offset: int = 0
+    big_endian: bool = False
+
+
+class StorageView(NamedTuple):
+    """Before PyTorch 0.4, a storage could be a slice of another."""
+
+    storage: Storage
+    first: int
+
+
+class Loaded(NamedTuple):
+    # By the prefix for their tensors' names.
+    roots: dict[str, Any]
+    metadata: dict[str, str]
+    unread: tuple[str, ...] = ()
+
+
+def as_bytes(content: str | bytes | bytearray) -> bytes:
+    """Protocol 2 stores bytes as text."""
+    return content.encode("latin-1", "replace") if isinstance(content, str) else bytes(content)
+
+
+def chunks_in_memory(content: str | bytes | bytearray) -> Chunks:
+    def chunks(offset: int, length: int, size: int) -> Iterator[bytes]:
+        end = offset + length
+        return (as_bytes(content[at : min(at + size, end)]) for at in range(offset, end, size))
+
+    return chunks
+
+
+class _Storages:
+    """The storages that a pickle refers to, by key."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[str, Storage] = {}
+
+    def __call__(self, reference: Any) -> Any:
+        match reference:
+            case ("module", named, *_):
+                return named
+            case ("storage", Global(name=kind), str() | int() as key, _, count, *view) if is_sizes((count,)):
+                dtype = STORAGE_DTYPES.get(kind.rpartition(".")[2])
+                if dtype is None:
+                    raise PickleError(f"it has a storage of the unknown type {kind}")
+                storage = self.by_key.setdefault(str(key), Storage(dtype, count * element_size(dtype)))
+                match view:
+                    case [(_, first, _)] if is_sizes((first,)):
+                        return StorageView(storage, first)
+                return storage
+        raise PickleError("it refers to something outside itself that is not a storage")
+
+
+def load_archive(file: File, pickles: Pickles) -> Loaded:
+    archive = Archive(file)
+    top = next(iter(archive.entries), "").partition("/")[0]
+    if f"{top}/data.pkl" not in archive.entries:
+        if f"{top}/archive_format" in archive.entries or f"{top}/.data/extern_modules" in archive.entries:
+            remedy = "Save its state_dict with torch.save or safetensors, or exclude the file."
+            raise ReadError(file.path, "modelgate does not read torch.export or torch.package archives", remedy)
+        ours = any(name.endswith(("/data.pkl", "/data/0", "/byteorder")) for name in archive.entries)
+        raise (ReadError if ours else NotAModelError)(file.path, f"this zip archive has no {top}/data.pkl")
+    records = {name: f"{top}/{name}" for name in ("byteorder", "version", ".data/version")}
+    notes = {key: text(archive.read(name, 1024)).strip() for key, name in records.items() if name in archive.entries}
+    # TorchScript keeps the tensors that its code uses apart from the module's own.
+    holders = {f"{top}/data.pkl": "", f"{top}/constants.pkl": "constants"}
+    roots, unread = {}, []
+    for name in (name for name in archive.entries if name.lower().endswith((".pkl", ".pickle"))):
+        member, storages = archive.member(name), _Storages()
+        with member.file.open() as stream:
+            stream.seek(member.offset)
+            end = member.offset + member.size
+            if name in holders:
+                roots[holders[name]] = pickles.load(stream, end, storages)
+                scan(stream, end, pickles)
+            elif cause := scan(stream, end, pickles):
+                unread.append(f"the pickle {name} cannot be read in full: {cause}; save the model again")
+        for key, storage in storages.by_key.items():
+            data = archive.member(f"{name.removesuffix('.pkl')}/{key}")
+            if data.size < storage.size:
+                cause = f"damaged: the storage {key} needs {storage.size:,} bytes, but has {data.size:,}"
+                raise ReadError(file.path, cause)
+            storage.chunks, storage.offset = data.file.chunks, data.offset
+            storage.big_endian = notes.get("byteorder") == "big"
+    container = "torchscript" if "constants" in roots else "zip"
+    version = notes.get("version") or notes.get(".data/version")
+    return Loaded(roots, {"container": container} | ({"archive_version": version} if version else {}), tuple(unread))
+
+
+def load_legacy(path: str, stream: IO[bytes], size: int, chunks: Chunks, pickles: Pickles) -> Loaded:
+    """Also a bare pickle, which `torch.load` would run before it found the magic number wrong."""
+    first = pickles.load(stream, size)
+    if not isinstance(first, int) or first != _MAGIC_NUMBER:
+        scan(stream, size, pickles)
+        return Loaded({"": first}, {"container": "pickle"})
+    storages = _Storages()
+    _version, _system, root, keys = (pickles.load(stream, size, storages) for _ in range(4))
+    listed = [str(key) for key in keys if isinstance(key, str | int)] if isinstance(keys, list) else []
+    if len(listed) != len(storages.by_key) or set(listed) != storages.by_key.keys():
+        raise ReadError(
+            path, f"damaged: the {len(listed):,} storages it lists are not the {len(storages.by_key):,} used"
+        )
+    position = stream.tell()
+    for key in listed:
+        storage = storages.by_key[key]
+        storage.chunks, storage.offset = chunks, position + 8
+        end = storage.offset + storage.size
+        if end > size:
+            where = f"the storage {key} needs bytes {position:,} to {end:,}, but the file has {size:,}"
+            raise ReadError(path, f"truncated or damaged: {where}")
+        stream.seek(position)
+        stored = int.from_bytes(stream.read(8), "little") * element_size(storage.dtype)
+        if stored != storage.size:
+            raise ReadError(path, f"damaged: the storage {key} needs {storage.size:,} bytes, but declares {stored:,}")
+        position = end
+    stream.seek(position)
+    scan(stream, size, pickles)
+    return Loaded({"": root}, {"container": "legacy"})
+
+
+def scan(stream: IO[bytes], end: int, pickles: Pickles) -> str | None:
+    """Note the names in whatever pickles follow. Returns why that stopped short, if it did."""
+    try:
+        while stream.tell() < end:
+            pickles.load(stream, end)
+    except PickleError as error:
+        return str(error)
+    return None

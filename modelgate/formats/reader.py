@@ -1,0 +1,65 @@
+"""What a format's folder gives the registry."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from modelgate.core.format import Format
+from modelgate.core.model import Model, ReadOptions
+from modelgate.sources.paths import join, parent
+from modelgate.sources.tree import File, Tree
+
+
+class Layout:
+    """Which files make up one model, as far as names tell. By default a model is one file."""
+
+    # A model with one of these suffixes may name further files inside itself.
+    names_data: tuple[str, ...] = ()
+
+    def owner(self, tree: Tree, path: str) -> str | None:
+        """Returns the main path of the model that a file belongs to, if it has several. The file may be gone."""
+        return None
+
+    def members(self, tree: Tree, main: str) -> Iterable[str]:
+        siblings = (join(parent(main), name) for name in tree.names(parent(main)))
+        return (path for path in siblings if path == main or self.owner(tree, path) == main)
+
+    def companions(self, tree: Tree, main: str) -> Iterable[str]:
+        """Returns the files that describe the model without being part of it."""
+        return ()
+
+    def main_file(self, tree: Tree, folder: str) -> str | None:
+        """Returns the file to read, if the folder as a whole is a model."""
+        return None
+
+    def is_certain(self, tree: Tree, path: str) -> bool:
+        """Says whether a file's name or neighbours leave no doubt that it is a model, whatever is in it."""
+        return False
+
+    def stands_alone(self, path: str) -> bool:
+        """Says whether a user who names this member, to look at it, means it and not its whole model."""
+        return False
+
+    def require_whole(self, tree: Tree, path: str) -> None:
+        """Raises ReadError if a file that reads by itself is only a part of a model."""
+
+
+class Reader(NamedTuple):
+    """It must be cheap to import: `read` loads the format's libraries when it is called."""
+
+    # For the list of what modelgate reads.
+    title: str | None
+    # Those that `read` can give.
+    formats: tuple[Format, ...]
+    # Whether the content is of this format, damaged or not. It gets the file and its first 4 KiB, and never raises.
+    sniff: Callable[[File, bytes], bool]
+    # Skips the weights, and raises only ReadError.
+    read: Callable[[Tree, File, ReadOptions], Model]
+    # Suffixes that can only mean a model, and those that other things use too.
+    own_suffixes: tuple[str, ...] = ()
+    shared_suffixes: tuple[str, ...] = ()
+    layout: Layout = Layout()
+    # Of the shared suffixes, those of a file that can only be a lost model if it is empty, or starts with zeros.
+    never_empty: tuple[str, ...] = ()
+    never_zeroed: tuple[str, ...] = ()
+    # Whether a name that no suffix covers may be a model's.
+    may_be_named: Callable[[str], bool] | None = None

@@ -1,0 +1,29 @@
+"""The formats that modelgate reads. A new one is a folder here, and a row."""
+
+from modelgate.core.format import Format
+from modelgate.formats.gguf.reader import GGUF
+from modelgate.formats.keras.reader import KERAS
+from modelgate.formats.onnx.reader import ONNX
+from modelgate.formats.pytorch.reader import PYTORCH
+from modelgate.formats.reader import Reader
+from modelgate.formats.safetensors.reader import SAFETENSORS
+from modelgate.formats.shards.reader import SHARDS
+from modelgate.formats.tensorflow.reader import CHECKPOINT, TENSORFLOW
+from modelgate.formats.tflite.reader import TFLITE
+
+# The first that recognises a file reads it, so those with a magic number come first.
+READERS: list[Reader] = [SHARDS, GGUF, TFLITE, KERAS, SAFETENSORS, PYTORCH, CHECKPOINT, ONNX, TENSORFLOW]
+
+
+def format_named(name: str) -> Format:
+    """A name that is not known, as in a later release's baseline, gives a format that can have nothing."""
+    return next((each for reader in READERS for each in reader.formats if each.name == name), Format(name))
+
+
+def has_model_name(path: str) -> bool:
+    lower = path.lower()
+    return any(
+        lower.endswith(reader.own_suffixes + reader.shared_suffixes)
+        or (reader.may_be_named and reader.may_be_named(path))
+        for reader in READERS
+    )

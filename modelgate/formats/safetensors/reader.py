@@ -1,0 +1,25 @@
+"""The row for the registry: how these files are recognised, and what the format can have."""
+
+from __future__ import annotations
+
+from modelgate.core import limits
+from modelgate.core.format import Format, Remedies
+from modelgate.core.model import Model, ReadOptions
+from modelgate.formats.reader import Reader
+from modelgate.sources.tree import File, Tree
+
+
+def _sniff(file: File, head: bytes) -> bool:
+    """There is no magic number: the length of a header, then the start of its JSON."""
+    opens = b"".join(head[8:].split(maxsplit=2)[:2]).startswith((b'{"', b"{}"))
+    return opens and (int.from_bytes(head[:8], "little") <= limits.JSON_BYTES or file.path.endswith(".safetensors"))
+
+
+def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
+    from modelgate.formats.safetensors.model import read
+
+    return read(file)
+
+
+_FORMAT = Format("safetensors", remedies=Remedies(add_metadata="pass it in `metadata=` when saving"))
+SAFETENSORS = Reader("safetensors", (_FORMAT,), _sniff, _read, (".safetensors",))

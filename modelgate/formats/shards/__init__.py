@@ -1,0 +1,1 @@
+"""Models whose weights lie in several files, listed by a JSON index."""

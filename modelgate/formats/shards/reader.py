@@ -1,0 +1,22 @@
+"""The row for the registry: how these files are recognised, and what the format can have."""
+
+from __future__ import annotations
+
+from modelgate.core.model import Model, ReadOptions
+from modelgate.formats.reader import Reader
+from modelgate.formats.shards import layout
+from modelgate.sources.tree import File, Tree
+
+
+def _sniff(file: File, head: bytes) -> bool:
+    return layout.is_hub_index(file.path) or (file.path.endswith(layout.KERAS_INDEX) and b'"weight_map"' in head)
+
+
+def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
+    from modelgate.formats.shards.model import read
+
+    return read(tree, file)
+
+
+_INDEXES = (layout.KERAS_INDEX,)
+SHARDS = Reader(None, (), _sniff, _read, (), _INDEXES, layout.Shards(), may_be_named=layout.is_hub_index)

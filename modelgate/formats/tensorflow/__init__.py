@@ -1,0 +1,1 @@
+"""TensorFlow graphs, MetaGraphs, SavedModels and checkpoints."""

@@ -1,0 +1,57 @@
+"""The outputs and attribute defaults of stock TensorFlow's operators, which a graph does not store.
+
+`scripts/update_operator_tables.py` writes facts.json.
+"""
+
+from __future__ import annotations
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from modelgate.core import limits
+from modelgate.formats.tensorflow import protos
+
+_OPERATORS = json.loads(Path(__file__).with_name("facts.json").read_bytes())["operators"]
+_TYPE_LIST = "*"
+
+
+class Output(NamedTuple):
+    """A function's nodes refer to an output by its argument's name and its place in that argument."""
+
+    argument: str
+    place: int
+    dtype: str | None
+
+
+def is_stock(op_type: str) -> bool:
+    return op_type in _OPERATORS
+
+
+@cache
+def defaults(op_type: str) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return protos.dtype(value["type"])
+        return tuple(value) if isinstance(value, list) else value
+
+    return {name: plain(value) for name, value in _OPERATORS[op_type][1].items()} if is_stock(op_type) else {}
+
+
+def outputs(path: str, node: Any) -> list[Output]:
+    """Of a node whose operator is a stock one."""
+    found: list[Output] = []
+    attr, default = node.attr, defaults(node.op)
+    for argument, kind, *repeat in _OPERATORS[node.op][0]:
+        if repeat == [_TYPE_LIST]:
+            types = [protos.dtype(code) for code in attr[kind].list.type] if kind in attr else []
+        else:
+            count = 1 if not repeat else attr[repeat[0]].i if repeat[0] in attr else default.get(repeat[0], 0)
+            limits.require_within(path, f"outputs for {node.name}", count, limits.OUTPUTS)
+            if isinstance(kind, int):
+                types = [protos.dtype(kind)] * count
+            else:
+                types = [protos.dtype(attr[kind].type) if kind in attr else default.get(kind)] * count
+        found += [Output(argument, place, each) for place, each in enumerate(types)]
+    return found

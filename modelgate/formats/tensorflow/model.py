@@ -1,0 +1,179 @@
+"""A GraphDef, MetaGraph, SavedModel or checkpoint as one model."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from modelgate.core import limits
+from modelgate.core.errors import NotAModelError, ReadError
+from modelgate.core.model import Graph, Model, Port, ReadOptions, Signature
+from modelgate.core.operators import having_trait
+from modelgate.formats.common.parsing import choose_signature, text
+from modelgate.formats.common.protobuf.schema import message_class
+from modelgate.formats.common.protobuf.weightless import Weightless
+from modelgate.formats.tensorflow import checkpoint, layout, protos, roles, sniff, variables
+from modelgate.formats.tensorflow.graph import read_graphs, tensor_key
+from modelgate.formats.tensorflow.operators import OPERATORS
+from modelgate.sources.paths import join, parent, relative
+from modelgate.sources.tree import File, Tree
+
+_FORMATS = {"GraphDef": "graphdef", "MetaGraphDef": "metagraph", "SavedModel": "savedmodel"}
+_NEVER_OUTPUTS = frozenset({"Const", "Assign", "NoOp", "Parameter", "Assert"})
+
+
+def read_checkpoint(tree: Tree, index: File) -> Model:
+    saved = checkpoint.read(tree, index)
+    weights = [
+        replace(weight, name=key.removesuffix(roles.VALUE_SUFFIX), aliases=(key,))
+        if key.endswith(roles.VALUE_SUFFIX)
+        else weight
+        for key, weight in saved.weights.items()
+    ]
+    return Model(index.path, "checkpoint", saved.files, tuple(weights))
+
+
+def read_graph_file(tree: Tree, file: File, options: ReadOptions) -> Model:
+    head = file.head(4096)
+    kind = sniff.message_name(file, head) or "GraphDef"
+    message_type = message_class("tensorflow/tensorflow", kind)
+    proto, weightless = _parse_text(file, message_type) if sniff.is_text(head) else Weightless.parse(file, message_type)
+    meta = _choose_meta_graph(file.path, proto, options.tags) if kind == "SavedModel" else proto
+    graph_def = proto if kind == "GraphDef" else meta.graph_def
+    if not graph_def.node:
+        raise (NotAModelError if kind == "GraphDef" else ReadError)(file.path, "it holds no graph nodes")
+    graphs = read_graphs(graph_def, weightless)
+    main = next(iter(graphs.values()))
+
+    is_folder = kind == "SavedModel" and posixpath.basename(file.path) in layout.SAVED_MODEL_NAMES
+    files = _saved_model_files(tree, file, meta) if is_folder else {file.path: file.size}
+    index = _find_checkpoint(tree, file, kind, main, options)
+    saved = checkpoint.read(tree, index) if index else checkpoint.Checkpoint({}, {})
+    joined = variables.join(file.path, graphs, graph_def, saved.weights)
+    tensors = {**main.tensors, **{key: main.tensors[key]._replace(weight=w) for key, w in joined.in_graph.items()}}
+    constants = [tensor.weight for graph in graphs.values() for tensor in graph.tensors.values() if tensor.weight]
+
+    signatures = () if kind == "GraphDef" else _signatures(file.path, meta, main)
+    signature = _default_signature(signatures)
+    if options.signature:
+        signature = choose_signature(file.path, signatures, options.signature)
+    inputs, outputs = (signature.inputs, signature.outputs) if signature else _graph_ends(main)
+    ends = [tuple(port.tensor for port in side if port.tensor is not None) for side in (inputs, outputs)]
+    graphs[main.name] = replace(main, tensors=tensors, inputs=ends[0], outputs=ends[1])
+    hiding = having_trait(OPERATORS, "hides_weights", {op.type for graph in graphs.values() for op in graph.ops})
+    metadata = {
+        "tensorflow_version": "" if kind == "GraphDef" else meta.meta_info_def.tensorflow_version,
+        "debug_info": "\n".join(graph_def.debug_info.files),
+    }
+    return Model(
+        path=parent(file.path) if is_folder else file.path,
+        format=_FORMATS[kind],
+        files=files | saved.files,
+        weights=(*joined.weights, *constants),
+        graphs=graphs,
+        inputs=inputs,
+        outputs=outputs,
+        ordered_interface=signature is None,
+        outputs_inferred=signature is None,
+        signatures=signatures,
+        signature=signature,
+        tags=() if kind == "GraphDef" else tuple(sorted(meta.meta_info_def.tags)),
+        format_version=graph_def.versions.producer,
+        metadata={key: value for key, value in metadata.items() if value},
+        uncounted_constants=tuple(
+            f"{name} keeps its weights in its engine; budget file bytes instead" for name in hiding
+        ),
+        uncounted_variables=tuple(joined.uncounted),
+    )
+
+
+def _parse_text(file: File, message_type: Any) -> tuple[Any, Weightless]:
+    from google.protobuf import text_format
+
+    limits.require_within(file.path, "bytes of text", file.size, limits.STRUCTURE_BYTES)
+    content = text(file.head(file.size)).removeprefix("\ufeff")
+    limits.require_within(file.path, "operators", content.count("op:"), limits.OPERATORS)
+    try:
+        return text_format.Merge(content, message_type(), allow_unknown_field=True), Weightless(file)
+    except (text_format.ParseError, ValueError, RecursionError) as error:
+        raise ReadError(file.path, f"truncated or damaged: its text does not parse ({str(error)[:200]})") from error
+
+
+def _choose_meta_graph(path: str, saved_model: Any, tags: tuple[str, ...] | None) -> Any:
+    by_tags = {frozenset(meta.meta_info_def.tags): meta for meta in reversed(saved_model.meta_graphs)}
+    if tags is None and len(by_tags) == 1:
+        return saved_model.meta_graphs[0]
+    wanted = frozenset(("serve",) if tags is None else tags)
+    if wanted not in by_tags:
+        there = "; ".join(sorted(",".join(sorted(each)) for each in by_tags))
+        cause = f"it has no graph with the tags {','.join(sorted(wanted))}"
+        raise ReadError(path, cause, f"Choose one with --tags, or `tags` in the config: {there}.")
+    return by_tags[wanted]
+
+
+def _saved_model_files(tree: Tree, file: File, meta: Any) -> dict[str, int]:
+    folder = parent(file.path)
+    names = [relative(path, folder) or path for path in layout.saved_model_members(tree, folder)]
+    names += [
+        f"assets/{asset.filename}"
+        for asset in meta.asset_file_def
+        if tree.kind(join(folder, "assets", asset.filename)) != "folder"
+    ]
+    return {member.path: member.size for member in (tree.sibling(file.path, name) for name in names)}
+
+
+def _find_checkpoint(tree: Tree, file: File, kind: str, main: Graph, options: ReadOptions) -> File | None:
+    if options.checkpoint:
+        index = layout.checkpoint_prefix(tree, options.checkpoint) + layout.INDEX
+        if not tree.kind(index):
+            raise ReadError(file.path, f"its checkpoint {index} is missing", "Give the prefix of a V2 checkpoint.")
+        return tree.file(index)
+    if kind == "SavedModel":
+        name = "variables/variables" + layout.INDEX
+        types = {op.type for op in main.ops}
+        # Local variables are not saved, so variables alone do not call for a checkpoint.
+        needed = types & roles.VARIABLE_OPS and types & {"RestoreV2", "StatefulPartitionedCall"}
+        return tree.sibling(file.path, name) if needed or tree.kind(join(parent(file.path), name)) else None
+    prefix = file.path.removesuffix(layout.META)
+    if prefix != file.path and (tree.kind(prefix + layout.INDEX) or layout.has_shards(tree, prefix)):
+        return tree.sibling(file.path, posixpath.basename(prefix) + layout.INDEX)
+    return None
+
+
+def _signatures(path: str, meta: Any, main: Graph) -> tuple[Signature, ...]:
+    def port(key: str, info: Any) -> Port:
+        tensor = tensor_key(info.name) if info.name else None
+        if tensor is not None and tensor not in main.tensors:
+            if not any(op.name == info.name for op in main.ops):
+                raise ReadError(path, f"dangling input: the signature's {key} is {info.name}, which nothing produces")
+            tensor = None
+        stored = main.tensor(tensor or "")
+        shape = protos.shape(info.tensor_shape) if info.HasField("tensor_shape") else stored.shape
+        return Port(key, protos.dtype(info.dtype) or stored.dtype, shape, key, tensor=tensor)
+
+    def side(infos: Mapping[str, Any]) -> tuple[Port, ...]:
+        return tuple(port(key, infos[key]) for key in sorted(infos))
+
+    defined = meta.signature_def
+    keys = sorted(key for key in defined if not key.startswith("__"))
+    return tuple(Signature(key, side(defined[key].inputs), side(defined[key].outputs), main.name) for key in keys)
+
+
+def _default_signature(signatures: tuple[Signature, ...]) -> Signature | None:
+    return min(signatures, key=lambda signature: signature.key != "serving_default", default=None)
+
+
+def _graph_ends(graph: Graph) -> tuple[tuple[Port, ...], tuple[Port, ...]]:
+    inputs, outputs = [], []
+    for op in graph.ops:
+        key = op.outputs[0] if op.outputs else None
+        tensor = graph.tensor(key or "")
+        port = Port(op.name, tensor.dtype, tensor.shape, tensor=key)
+        if op.type == "Placeholder":
+            inputs.append(port)
+        excepted = op.type in _NEVER_OUTPUTS or op.name.rpartition("/")[2] in _NEVER_OUTPUTS
+        if not excepted and not any(output in graph.consumers for output in op.outputs):
+            outputs.append(port)
+    return tuple(inputs), tuple(outputs)

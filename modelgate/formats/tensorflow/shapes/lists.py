@@ -1,0 +1,103 @@
+"""Tensor arrays and tensor lists. A list's `content` has its length, and that has an element as its own."""
+
+from __future__ import annotations
+
+from modelgate.analysis.shapes import algebra
+from modelgate.core.facts import (
+    SCALAR,
+    UNKNOWN,
+    Dims,
+    Fact,
+    Rule,
+    Size,
+    Step,
+    UnknownError,
+    dims,
+    like,
+)
+from modelgate.core.operators import each
+
+
+def _array(step: Step) -> list[Fact]:
+    element = Fact(step.shape("element_shape"))
+    trusted = element.elements is not None or step.attr("identical_element_shapes")
+    return [Fact((2,), content=element if trusted else None), SCALAR]
+
+
+def _gather_array(step: Step) -> Fact:
+    """The importer takes the array's word for an element's shape, even where the operator's own says more."""
+    element = step.content.shape if step[0].content else step.shape("element_shape")
+    return Fact(step.dims(1, 1) + dims(Fact(element)))
+
+
+def _array_as_list(step: Step) -> list[Fact]:
+    held = _list(None if step.attr("dynamic_size") else step.scalar(0), step.shape("element_shape"))
+    return [held._replace(shape=(2,)), SCALAR]
+
+
+def _list(length: Size, element: Dims | None) -> Fact:
+    return Fact((), content=Fact((length,), content=Fact(element)))
+
+
+def _element_shape(step: Step, index: int) -> Dims | None:
+    """A scalar in place of a shape stands for an unknown rank."""
+    try:
+        return step.sizes(index) if step[index].shape != () else None
+    except UnknownError:
+        return None
+
+
+def _length(step: Step) -> Size:
+    return (step.content.shape or (None,))[0]
+
+
+def _element(step: Step, index: int | None = None) -> Dims | None:
+    held = (step.content.content or UNKNOWN).shape
+    return held if index is None else algebra.same_shape(held, _element_shape(step, index))
+
+
+def _list_from_tensor(step: Step) -> Fact:
+    shape = step[0].shape
+    return _list(shape[0], shape[1:]) if shape else _list(None, _element_shape(step, 1))
+
+
+def _stack_list(step: Step, length: Size = None) -> Fact:
+    stated = step.attr("num_elements", -1)
+    return Fact((stated if stated >= 0 else length, *dims(Fact(_element(step, 1)))))
+
+
+RULES: dict[str, Rule] = {
+    "TensorArrayV3": _array,
+    "TensorArrayGradV3": lambda step: [step[0], SCALAR],
+    "TensorArrayReadV3": lambda step: step.content,
+    "TensorArrayGatherV3": _gather_array,
+    "TensorArrayConcatV3": lambda step: [UNKNOWN, Fact((None,))],
+    "EmptyTensorList": lambda step: _list(None, _element_shape(step, 0)),
+    "TensorListReserve": lambda step: _list(step.scalar(1), _element_shape(step, 0)),
+    "TensorListFromTensor": _list_from_tensor,
+    "TensorListSetItem": lambda step: _list(
+        None if step.attr("resize_if_index_out_of_bounds") else _length(step), _element(step)
+    ),
+    **each(
+        "TensorListPushBack TensorListResize TensorListScatterIntoExistingList",
+        lambda step: _list(None, _element(step)),
+    ),
+    "TensorListPopBack": lambda step: [_list(None, _element(step)), Fact(_element(step, 1))],
+    "TensorListGetItem": lambda step: Fact(_element(step, 2)),
+    "TensorListGather": lambda step: Fact(step.dims(1, 1) + dims(Fact(_element(step, 2)))),
+    "TensorListStack": _stack_list,
+    "TensorListLength": lambda step: SCALAR,
+    **each("TensorArray TensorArrayV2 TensorArrayGrad TensorArrayGradV2", lambda step: Fact((2,))),
+    **each("SizeV2 SizeV3 WriteV2 WriteV3 ScatterV2 ScatterV3 SplitV2 SplitV3", lambda step: SCALAR, "TensorArray"),
+    "StackPushV2": like(1),
+}
+# What the importer leaves unknown, but a run settles.
+WHEN_RUN: dict[str, Rule] = {
+    "TensorArrayV3": _array_as_list,
+    "TensorArraySizeV3": lambda step: Fact((), (_length(step),)),
+    "TensorArrayReadV3": lambda step: Fact(_element(step)),
+    "TensorArrayGatherV3": lambda step: Fact(
+        step.dims(1, 1) + dims(Fact(algebra.same_shape(_element(step), step.shape("element_shape"))))
+    ),
+    "TensorListStack": lambda step: _stack_list(step, _length(step)),
+}

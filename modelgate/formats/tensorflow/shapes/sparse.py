@@ -1,0 +1,115 @@
+"""Sparse and ragged tensors, and the parsed examples that they mostly come from."""
+
+from __future__ import annotations
+
+from modelgate.analysis.shapes import algebra
+from modelgate.core.facts import (
+    SCALAR,
+    Dims,
+    Fact,
+    Rule,
+    Size,
+    Step,
+    UnknownError,
+    like,
+    whole,
+)
+from modelgate.core.operators import each
+
+LIST = Fact((None,))
+
+
+def parts(rank: Size, tensors: int = 1) -> list[Fact]:
+    """Of several sparse tensors: all their indices, then all their values, then all their dense shapes."""
+    return [part for part in (Fact((None, rank)), LIST, Fact((rank,))) for _ in range(tensors)]
+
+
+def _features(step: Step, batch: Dims, prefix: str = "", steps: Dims = ()) -> list[Fact]:
+    """The sparse features, then the dense ones."""
+    dense = (
+        Fact(None if shape is None else batch + steps + whole(shape))
+        for shape in step.attr(f"{prefix}dense_shapes", ())
+    )
+    return [*parts(len(batch + steps) + 1, len(step.attr(f"{prefix}sparse_types", ()))), *dense]
+
+
+def _parsed(step: Step, batch: Dims, prefix: str = "") -> list[Fact]:
+    ragged = len(step.attr(f"{prefix}ragged_value_types", ()))
+    splits = Fact((algebra.plus(*batch, 1) if batch else None,))
+    return _features(step, batch, prefix) + [LIST] * ragged + [splits] * ragged
+
+
+def _parsed_sequences(step: Step) -> list[Fact]:
+    batch = step.dims(0)
+    lengths = [Fact(batch)] * len(step.attr("feature_list_dense_types", ()))
+    return _parsed(step, batch, "context_") + _features(step, batch, "feature_list_", (None,)) + lengths
+
+
+def _set_operation(step: Step) -> list[Fact]:
+    return parts(step[3].elements if step.op.type.startswith("Sparse") else step[0].rank)
+
+
+def _reduction(step: Step) -> Fact:
+    return algebra.reduce(Fact(step.values(2)), step.values(3) or None, step.attr("keep_dims"))
+
+
+def _ragged_to_dense(step: Step) -> Fact:
+    """A scalar in place of the result's shape leaves every size to the data."""
+    inner = step.dims(1)[1:]
+    if step[0].shape != ():
+        asked = step.sizes(0)
+        return Fact(algebra.same_shape(asked, (None,) * (len(asked) - len(inner)) + inner))
+    ragged = sum(kind != "FIRST_DIM_SIZE" for kind in step.attr("row_partition_types"))
+    return Fact((None,) * (ragged + 1) + inner)
+
+
+def _ragged_gather(step: Step) -> list[Fact]:
+    splits = len(step.op.outputs) - 1
+    return [LIST] * splits + [Fact((None, *step.dims(-2)[1:]))]
+
+
+def _row_splits(fact: Fact) -> Fact:
+    return Fact((algebra.plus(fact.elements, 1),))
+
+
+def _ragged_range(step: Step) -> list[Fact]:
+    rows = algebra.same_shape(*(fact.shape for fact in step.given if fact.shape != ()))
+    if any(fact.shape is None for fact in step.given):
+        raise UnknownError
+    return [_row_splits(Fact(rows or ())), LIST]
+
+
+RULES: dict[str, Rule] = {
+    "ParseExample": lambda step: _parsed(step, step.dims(0, 1)),
+    "ParseExampleV2": lambda step: _parsed(step, step.dims(0)),
+    "ParseSingleExample": lambda step: _parsed(step, ()),
+    **each("ParseSingleSequenceExample ParseSequenceExample ParseSequenceExampleV2", _parsed_sequences),
+    **each("StringSplit StringSplitV2 SparseCross SparseCrossV2 SparseCrossHashed", lambda step: parts(2)),
+    **each("SparseAdd SparseSlice", lambda step: parts(step[2].elements)),
+    "SparseConcat": lambda step: parts(step[-1].elements),
+    "SparseSplit": lambda step: parts(step[3].elements, len(step.op.outputs) // 3),
+    **each(
+        "TakeManySparseFromTensorsMap DeserializeManySparse DeserializeSparse SparseSparseMaximum SparseSparseMinimum",
+        lambda step: parts(None),
+    ),
+    **each("DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation", _set_operation),
+    "SparseReshape": lambda step: [Fact((step.dims(0, 2)[0], *step.dims(2, 1))), Fact(step.dims(2, 1))],
+    "SparseReorder": lambda step: [Fact(step.dims(0, 2)), Fact(step.dims(1, 1))],
+    "SparseFillEmptyRows": lambda step: [*parts(step[2].elements)[:2], LIST, Fact(step.dims(0, 2)[:1])],
+    "SparseFillEmptyRowsGrad": lambda step: [Fact(step.dims(0, 1)), SCALAR],
+    **each("SparseReduceSum SparseReduceMax", _reduction),
+    "SparseTensorDenseAdd": like(3),
+    "SparseSoftmax": like(1),
+    **each("SparseDenseCwiseAdd SparseDenseCwiseDiv SparseDenseCwiseMul", lambda step: Fact(step.dims(0, 2)[:1])),
+    "AddSparseToTensorsMap": lambda step: SCALAR,
+    "AddManySparseToTensorsMap": lambda step: LIST,
+    "SerializeSparse": lambda step: Fact((3,)),
+    "SerializeManySparse": lambda step: Fact((None, 3)),
+    "RaggedTensorToTensor": _ragged_to_dense,
+    "RaggedTensorToSparse": lambda step: parts(len(step.inputs) - 1 + len(step.dims(-1))),
+    "RaggedGather": _ragged_gather,
+    "RaggedRange": _ragged_range,
+    **each("UnicodeDecode UnicodeDecodeWithOffsets", lambda step: [_row_splits(step[0]), LIST, LIST]),
+    "UnicodeEncode": lambda step: Fact((algebra.plus(step[1].elements, -1),)),
+    "StringNGrams": lambda step: [LIST, Fact(step.dims(1, 1))],
+}

@@ -1,0 +1,83 @@
+"""What TFLite's operators mean."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from modelgate.core.dialect import Dialect, Fault, Precision
+from modelgate.core.model import Graph, Op, TensorKey
+from modelgate.core.operators import OTHER, Operator
+from modelgate.formats.tflite import precision
+from modelgate.formats.tflite.model import TfliteModel
+from modelgate.formats.tflite.operators import BASIC_LSTM, FLEX, OPERATORS
+from modelgate.formats.tflite.slots import TENSOR
+
+if TYPE_CHECKING:
+    from modelgate.core.activations import Probe
+    from modelgate.core.shape_rules import ShapeRules
+    from modelgate.core.traces import Profiler
+
+# Stored as custom operators, but LiteRT 2.4's default resolver has them.
+_IN_LITERT = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify")
+
+
+class Tflite(Dialect):
+    model: TfliteModel
+    name, stock_runtime, fused_activation = "tflite", "stock LiteRT", "fused_activation_function"
+    numbers_tensors = True
+
+    def describe_type(self, op_type: str) -> Operator:
+        if op_type.startswith(FLEX):
+            from modelgate.formats.tensorflow.operators import describe
+
+            return describe(op_type.removeprefix(FLEX)).having("flex", "has_effects")
+        row = OPERATORS.get(op_type, OTHER)
+        if op_type not in self.model.custom_types:
+            return row
+        # A custom operator may take the name of a built-in one, and be anything.
+        return (OTHER if row.family != "other" else row).having("has_effects", "reads_program")
+
+    def describe(self, op: Op) -> Operator:
+        is_basic = op.type == "LSTM" and op.attributes.get("kernel_type") == "BASIC"
+        return BASIC_LSTM if is_basic else self.describe_type(op.type)
+
+    def buffer_of(self, graph: Graph, key: TensorKey) -> int:
+        return int(self.model.tensor_tables[graph.name][int(key)].scalar(TENSOR.buffer, "I"))
+
+    def in_training_mode(self, graph: Graph, op: Op) -> bool:
+        from modelgate.formats.tensorflow.training import drops
+
+        return "dropout" in self.describe(op).traits and drops(self.model, graph, op)
+
+    def unsupported(self) -> Iterable[Op]:
+        return (op for _, op in self.model.find_ops(self.model.custom_types.difference(_IN_LITERT).__contains__))
+
+    def faults(self) -> Iterable[Fault]:
+        newer = (kind for kind in self.model.op_counts if kind.startswith("BUILTIN_"))
+        return (Fault(kind, "is newer than modelgate", "upgrade it") for kind in newer)
+
+    def precision(self, *, unless_float: bool) -> Precision:
+        found, graphs = Precision([], [], []), self.model.graphs.values()
+        if not unless_float or any(tensor.quantization for graph in graphs for tensor in graph.tensors.values()):
+            for graph in graphs:
+                precision.classify(graph, found)
+        return found
+
+    def may_have_notes(self, marks: Sequence[str]) -> bool:
+        return False
+
+    def shape_rules(self) -> type[ShapeRules]:
+        from modelgate.formats.tflite.rules import TfliteRules
+
+        return TfliteRules
+
+    def probe(self) -> Probe:
+        from modelgate.formats.tflite.probe import TfliteProbe
+
+        return TfliteProbe(self.model)
+
+    def profiler(self) -> Profiler:
+        from modelgate.formats.tflite.profiler import TfliteProfiler
+
+        return TfliteProfiler(self.model)

@@ -1,0 +1,65 @@
+"""The row for the registry: how these files are recognised, and what the format can have."""
+
+from __future__ import annotations
+
+import re
+
+from modelgate.core.dialect import Dialect
+from modelgate.core.format import Format, Remedies
+from modelgate.core.model import Model, ReadOptions
+from modelgate.formats.reader import Layout, Reader
+from modelgate.sources.tree import File, Tree
+
+
+def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
+    from modelgate.formats.tflite.model import read
+
+    return read(tree, file, options)
+
+
+def _dialect(model: Model) -> Dialect:
+    from modelgate.formats.tflite.dialect import Tflite
+
+    return Tflite(model)
+
+
+def _own_name(name: str, op_type: str | None) -> str:
+    """Returns the name of the layer that does the work, of those that the converter joined with `;`."""
+    if ";" not in name:
+        return name
+    parts = [part for part in name.split(";") if part and not part.isdecimal()] or [name]
+    # An operator's name also has those of the weights that were folded into it.
+    parts = [part for part in parts if op_type is None or "/ReadVariableOp" not in part] or parts
+    # The last is the operator that survived, or a layer that only shares its zero bias.
+    survivors = (part for part in parts if op_type == "DEPTHWISE_CONV_2D" and re.search(r"/depthwise\d*$", part))
+    return next(survivors, parts[-1])
+
+
+class _ExternalBuffers(Layout):
+    names_data = (".tflite",)
+
+
+_FORMAT = Format(
+    "tflite",
+    _dialect,
+    frozenset({"signatures", "op_versions", "runtime_version", "flex"}),
+    Remedies(
+        to_float16="convert with Optimize.DEFAULT and target_spec.supported_types = [tf.float16]",
+        to_int8="convert with Optimize.DEFAULT",
+        cut_overhead="drop the names with TFLite's strip_strings tool, unless callers use names or signatures",
+        add_metadata="add it as a metadata entry, or to the TFLite model metadata",
+    ),
+    _own_name,
+    dotted_names=False,
+    version_title="tflite",
+)
+TFLITE = Reader(
+    "TFLite",
+    (_FORMAT,),
+    lambda file, head: head[4:8] == b"TFL3",
+    _read,
+    (".tflite",),
+    (".lite", ".bin"),
+    _ExternalBuffers(),
+    never_empty=(".lite",),
+)

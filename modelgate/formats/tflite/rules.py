@@ -1,0 +1,66 @@
+"""Which shape rule answers for an operator, and how its subgraphs are called."""
+
+import math
+
+from modelgate.analysis.shapes import control
+from modelgate.analysis.shapes.algebra import axis_of
+from modelgate.core.facts import Dims, Fact, Frame, Inferred, Step, UnknownOperatorError, known_elements, known_sizes
+from modelgate.core.model import Op, Tensor
+from modelgate.core.operators import Operator
+from modelgate.core.shape_rules import Call, ShapeRules
+from modelgate.formats.tensorflow.shapes import rules as tensorflow
+from modelgate.formats.tflite import shapes
+from modelgate.formats.tflite.model import TfliteModel
+from modelgate.formats.tflite.operators import FLEX
+
+
+class TfliteRules(ShapeRules):
+    model: TfliteModel
+
+    def infer(self, step: Step, frame: Frame) -> Inferred | None:
+        kind = step.op.type
+        if kind in self.model.custom_types or kind.startswith("BUILTIN_"):
+            raise UnknownOperatorError(*shapes.custom_outputs(step))
+        rule = tensorflow.RULES.get(kind.removeprefix(FLEX)) if kind.startswith(FLEX) else shapes.RULES.get(kind)
+        return rule(step) if rule else None
+
+    def infer_call(self, step: Step, operator: Operator, call: Call) -> list[Fact]:
+        op = step.op
+        if operator.family == "call":
+            return control.function(step, call)
+        if operator.family == "branch":
+            return control.branch(step, call, op.calls, by_index=op.type.endswith("CASE"))
+        if operator.family == "loop":
+            return control.while_loop(step, call, op.calls)
+        if not self._is_builtin(op):
+            raise UnknownOperatorError
+        # CALL_ONCE prepares the model, and is no part of an inference.
+        step.frames = () if op.type == "CALL_ONCE" else tuple(call(name, (), None) for name in op.calls)
+        return []
+
+    def is_unranked(self, step: Step, tensor: Tensor, inferred: Dims | None) -> bool:
+        if tensor.dtype in ("resource", "variant"):
+            return False
+        return bool(inferred is not None or not self._is_builtin(step.op) or step.op.calls or step.inherited_cause())
+
+    def macs(self, step: Step, operator: Operator) -> int | None:
+        """For each element of the output, these multiply along some axes of one input."""
+        if step.op.type == "FULLY_CONNECTED":
+            sizes = known_sizes(step[1])[-1:]
+        elif step.op.type == "STABLEHLO_DOT_GENERAL":
+            data = known_sizes(step[0])
+            sizes = [data[axis_of(axis, len(data))] for axis in step.attr("lhs_contracting_dimensions", ())]
+        elif step.op.type == "STABLEHLO_CONVOLUTION":
+            sizes = known_sizes(step[1])
+            del sizes[axis_of(step.typed("kernel_output_feature_dimension", int), len(sizes))]
+        else:
+            return None
+        return known_elements(step.outputs[0]) * math.prod(sizes)
+
+    def window(self, step: Step) -> int:
+        if step.op.type.startswith(FLEX):
+            return math.prod(step.integers("ksize"))
+        return step.typed("filter_width", int) * step.typed("filter_height", int)
+
+    def _is_builtin(self, op: Op) -> bool:
+        return op.type not in self.model.custom_types and not op.type.startswith(FLEX)
