@@ -21,7 +21,7 @@ test: $(VENV)/installed
 test-lowest:
 	$(PYTHON) -m venv .venv-lowest
 	.venv-lowest/bin/python -m pip install --quiet --editable . $$($(PYTHON) scripts/lowest_versions.py) \
-		cmarkgfm flatbuffers hypothesis pytest pytest-xdist
+		cmarkgfm grimp hypothesis pytest pytest-xdist
 	.venv-lowest/bin/python -m pytest --numprocesses auto -m "not slow"
 
 lint: $(VENV)/installed

@@ -24,10 +24,10 @@ def inspect(
     input_shapes: Mapping[str, Sequence[int]] | None = None,
 ) -> InspectResult:
     """What is in a model, as `modelgate inspect --format json` gives it. Raises ModelgateError if it cannot be read."""
-    from modelgate import inspection
     from modelgate.formats import loading
     from modelgate.sources.paths import normalize
     from modelgate.sources.stack import Stack
+    from modelgate.tools.inspect import inspection
 
     options = loading.read_options(tags, signature, checkpoint)
     return inspection.inspect(loading.load(Stack(), normalize(path), options, _shapes(input_shapes)))
@@ -53,16 +53,16 @@ def check(
     A model that fails or cannot be read is part of the result. A bad config, a base that cannot be had, or nothing to
     check, raises ModelgateError.
     """
-    from modelgate import gate
     from modelgate.formats import loading
-    from modelgate.request import Request
+    from modelgate.gate import engine
+    from modelgate.gate.request import Request
     from modelgate.sources.paths import normalize
 
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     options = loading.read_options(tags, signature, checkpoint)
     request = Request(None if config is None else normalize(config), strict, options, _shapes(input_shapes))
     request = request._replace(base=base, baseline=None if baseline is None else normalize(baseline), fetch=fetch)
-    return gate.check([os.fspath(path) for path in listed], request)
+    return engine.check([os.fspath(path) for path in listed], request)
 
 
 def _shapes(given: Mapping[str, Sequence[int]] | None) -> dict[str, tuple[int, ...]]:

@@ -3,18 +3,20 @@
 import json
 from pathlib import Path
 
-from modelgate import manual, reporters
+from modelgate import report
 from modelgate.config.schema import schema
-from modelgate.saved.schema import schema as output_schema
+from modelgate.report.saved.schema import schema as output_schema
+from modelgate.rules.registry import RULES
+from modelgate.tools import rules
 
 ROOT = Path(__file__).parent.parent
 
 
 def generated():
     return {
-        "rules/modelgate.schema.json": json.dumps(schema(), indent=1) + "\n",
+        "rules/modelgate.schema.json": json.dumps(schema(RULES), indent=1) + "\n",
         "rules/output.schema.json": json.dumps(output_schema(), indent=1) + "\n",
-        "docs/rules.md": reporters.render(manual.describe(), "markdown"),
+        "docs/rules.md": report.render(rules.describe(), "markdown"),
     }
 
 

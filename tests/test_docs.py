@@ -11,6 +11,7 @@ import pytest
 
 from modelgate.config.validation import validate
 from modelgate.core.options import document
+from modelgate.rules.registry import RULES
 from tests.support import FIXTURES, ROOT, git
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,7 +51,7 @@ def test_configs_are_valid(page):
         parsed = document.parse(text.encode(), page.name)
         assert parsed.fields
         if CONFIG_KEYS.search(text):
-            validate(parsed, pack=False)
+            validate(parsed, RULES, pack=False)
 
 
 def test_the_python_example_runs(monkeypatch, capsys):

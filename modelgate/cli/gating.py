@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from modelgate.cli import output, reading
-from modelgate.request import Request
+from modelgate.gate.request import Request
 from modelgate.sources.paths import normalize
 
 

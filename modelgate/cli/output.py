@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from modelgate import reporters
+from modelgate import report
 from modelgate.core import progress
 from modelgate.core.display import inert
 from modelgate.core.errors import ConfigError, ModelgateError
 from modelgate.core.results.base import Result
-from modelgate.reporters.progress import Bars
-from modelgate.reporters.terminal import TERMINAL, Terminal
+from modelgate.report.progress import bar
+from modelgate.report.terminal import TERMINAL, Terminal
 from modelgate.sources.atomic import write_text
 
 
@@ -26,7 +26,7 @@ def session() -> Iterator[None]:
         if isinstance(stream, io.TextIOWrapper):
             # A terminal keeps its own encoding; files and pipes get the same bytes everywhere.
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
-    token = progress.DISPLAY.set(Bars() if sys.stderr.isatty() else progress.DISPLAY.get())
+    token = progress.DISPLAY.set(bar if sys.stderr.isatty() else progress.DISPLAY.get())
     try:
         yield
     finally:
@@ -34,14 +34,14 @@ def session() -> Iterator[None]:
 
 
 def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
-    parser.add_argument("--format", choices=reporters.formats(kind), default="text", help="default: text")
+    parser.add_argument("--format", choices=report.formats(kind), default="text", help="default: text")
     parser.add_argument("--output", "-o", metavar="FILE", help="write the result here, not to stdout")
 
 
 def emit(result: Result, arguments: argparse.Namespace) -> None:
     token = TERMINAL.set(Terminal() if arguments.output else _terminal())
     try:
-        write(reporters.render(result, arguments.format), arguments.output)
+        write(report.render(result, arguments.format), arguments.output)
     finally:
         TERMINAL.reset(token)
 

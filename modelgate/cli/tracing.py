@@ -6,8 +6,8 @@ import argparse
 import os
 
 from modelgate.cli import reading
-from modelgate.profiling import profile, trace_files
 from modelgate.sources.paths import normalize
+from modelgate.tools.profile import profile, trace_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

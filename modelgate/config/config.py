@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from modelgate.config import packs
+from modelgate.config.model_options import MODEL_OPTIONS
 from modelgate.config.patterns import PathPattern, resolve
-from modelgate.config.schema import COMMON_OPTIONS, ENTRY_KEY, MODEL_OPTIONS, SEVERITIES
+from modelgate.config.schema import COMMON_OPTIONS, ENTRY_KEY, SEVERITIES
 from modelgate.config.validation import SHOWN, raise_together, validate
 from modelgate.core import limits
 from modelgate.core.errors import ConfigError, Location, ReadError
@@ -16,7 +17,7 @@ from modelgate.core.options import document
 from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import parse_options
 from modelgate.core.options.units import nearest
-from modelgate.rules import catalogue
+from modelgate.rules.rule import Rule
 from modelgate.sources.paths import parent
 from modelgate.sources.tree import Tree
 
@@ -27,7 +28,7 @@ _ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|disabled?|en
 class RuleLine(NamedTuple):
     """What one place in a file says about one rule."""
 
-    name: str
+    rule: Rule
     values: Mapping[str, Any]
     # What each value was read from.
     nodes: Mapping[str, Node]
@@ -48,6 +49,10 @@ class Entry(NamedTuple):
     rules: tuple[RuleLine, ...]
     # By the names in MODEL_OPTIONS, with paths resolved.
     options: Mapping[str, Any]
+
+    @property
+    def is_generated(self) -> bool:
+        return bool(self.options.get("generated"))
 
     @property
     def where(self) -> set[tuple[str, ...]]:
@@ -71,6 +76,18 @@ class Config(NamedTuple):
         used = (*self.packs, *(pack for entry in self.entries for pack in entry.packs))
         return {file for file in (self.path, *(pack.file for pack in used)) if file and not file.startswith("<")}
 
+    def rules_for(self, entries: list[Entry]) -> Iterator[RuleLine]:
+        """Yields the lines that apply to a model with these entries. Later ones win."""
+        applied = set()
+        for pack in (*self.packs, *(pack for entry in entries for pack in entry.packs)):
+            # A pack that two others build on must not undo the first of them.
+            if pack.named or pack.file not in applied:
+                yield from pack.rules
+            applied.add(pack.file)
+        yield from self.rules
+        for entry in entries:
+            yield from entry.rules
+
     def entries_for(self, main_path: str) -> list[Entry]:
         return [each for each in self.entries if any(path.matches_any_file(main_path) for path in each.paths)]
 
@@ -85,12 +102,12 @@ class Config(NamedTuple):
         )
 
 
-def default(tree: Tree) -> Config:
-    return Config(None, ".", tuple(_Loader(tree).pack(Node(packs.DEFAULT, Location("", 0)), ".", ())))
+def default(tree: Tree, rules: Mapping[str, Rule]) -> Config:
+    return Config(None, ".", tuple(_Loader(tree, rules).pack(Node(packs.DEFAULT, Location("", 0)), ".", ())))
 
 
-def load(tree: Tree, path: str) -> Config:
-    loader, folder = _Loader(tree), parent(path)
+def load(tree: Tree, path: str, rules: Mapping[str, Rule]) -> Config:
+    loader, folder = _Loader(tree, rules), parent(path)
     root = loader.document(path, pack=False)
     absent = Node(None, root.location)
     top = {key: node for key, node in root.fields.items() if node.value is not None}
@@ -99,8 +116,9 @@ def load(tree: Tree, path: str) -> Config:
         return loader.each(lambda item: PathPattern(tree, folder, item), (item for item in node.items if item.text))
 
     def entry(node: Node) -> Entry:
-        options = parse_options(MODEL_OPTIONS, node.fields)
-        options |= {key: resolve(folder, options[key]) for key in ("checkpoint", "sample-inputs") if key in options}
+        options = parse_options([row.option for row in MODEL_OPTIONS], node.fields)
+        files = [row.option.name for row in MODEL_OPTIONS if row.reads and row.option.name in options]
+        options |= {name: resolve(folder, options[name]) for name in files}
         paths, extends = node.fields["path"], node.fields.get("extends", absent)
         if not paths.items or not all(each.text for each in paths.items):
             raise node.error("a `models` entry needs `path`.")
@@ -120,13 +138,13 @@ def load(tree: Tree, path: str) -> Config:
 
 
 class _Loader:
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    def __init__(self, tree: Tree, rules: Mapping[str, Rule]) -> None:
+        self._tree, self._rules = tree, rules
         self._flattened: dict[str, list[Pack]] = {}
         self.mistakes: list[ConfigError] = []
 
     def each(self, parse: Callable[[Any], T], items: Iterable[Any]) -> tuple[T, ...]:
-        """What is wrong is noted and left out, so that one mistake does not hide the next."""
+        """Parses each item. A wrong one is noted and left out, so that one mistake does not hide the next."""
         parsed = []
         for item in items:
             try:
@@ -139,7 +157,7 @@ class _Loader:
 
     def rule_lines(self, owner: Node) -> tuple[RuleLine, ...]:
         rules = owner.fields["rules"].fields if "rules" in owner.fields else {}
-        return self.each(lambda name: _rule_line(name, rules[name]), rules)
+        return self.each(lambda name: _rule_line(self._rules[name], rules[name]), rules)
 
     def document(self, path: str, pack: bool) -> Node:
         try:
@@ -151,7 +169,7 @@ class _Loader:
             root = document.parse(file.head(file.size), path)
         except ReadError as error:
             raise ConfigError(Location(error.path, 0), f"{error.cause}. {error.remedy}") from error
-        validate(root, pack)
+        validate(root, self._rules, pack)
         return root
 
     def packs(self, extends: Node, folder: str) -> tuple[Pack, ...]:
@@ -159,7 +177,7 @@ class _Loader:
         return tuple(pack for chain in chains for pack in chain)
 
     def pack(self, name: Node, folder: str, chain: tuple[str, ...]) -> Iterator[Pack]:
-        """The pack, after those that it extends."""
+        """Yields the pack, after those that it extends."""
         shipped = name.text in packs.names()
         file = f"<{name.text}>" if shipped else resolve(folder, name.text)
         if file in chain or len(chain) > limits.CONFIG_DEPTH:
@@ -168,7 +186,7 @@ class _Loader:
             hint = nearest(name.text, packs.names()) or f" The packs are: {', '.join(packs.names())}."
             raise name.error(f"`{name.text}` is neither a pack nor a file.{hint}")
         if file not in self._flattened:
-            # Our own packs are validated by our tests, which spares a check without a config the import of jsonschema.
+            # Our own packs are validated by our tests.
             root = document.parse(packs.content(name.text), file) if shipped else self.document(file, pack=True)
             extends = root.fields["extends"].items if "extends" in root.fields else []
             below = {each.file: each for item in extends for each in self.pack(item, parent(file), (*chain, file))}
@@ -177,8 +195,7 @@ class _Loader:
         yield from self._flattened[file]
 
 
-def _rule_line(name: str, node: Node) -> RuleLine:
-    rule = catalogue()[name]
+def _rule_line(rule: Rule, node: Node) -> RuleLine:
     # `true` turns a rule on, as a key with nothing after it does.
     if node.value is None or isinstance(node.value, dict) or node.data() is True:
         given = node.fields
@@ -194,4 +211,4 @@ def _rule_line(name: str, node: Node) -> RuleLine:
     else:
         given = {rule.main_option.name: node}
     values = parse_options((*rule.options, *COMMON_OPTIONS), given)
-    return RuleLine(name, values, {key: given[key] for key in values}, node.location)
+    return RuleLine(rule, values, {key: given[key] for key in values}, node.location)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from functools import cached_property
 
 from modelgate.config import config, settings
 from modelgate.config.config import Config
 from modelgate.core.errors import ConfigError, Location
-from modelgate.sources.paths import ancestors, join, parent
+from modelgate.rules.registry import RULES
+from modelgate.rules.rule import Rule
+from modelgate.sources.paths import ancestors, join, parent, relative
 from modelgate.sources.tree import Tree
 
 NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
@@ -17,18 +20,31 @@ NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
 class Configs:
     """Each model follows the nearest config above it, unless one is given for all."""
 
-    def __init__(self, tree: Tree, override: str | None = None) -> None:
-        self._tree, self.override = tree, override
+    def __init__(self, tree: Tree, override: str | None = None, rules: Mapping[str, Rule] = RULES) -> None:
+        self._tree, self.override, self._rules = tree, override, rules
         self._nearest: dict[str, str | None] = {}
         self._spellings: dict[str, str] = {}
         self._loaded: dict[str, Config | ConfigError] = {}
 
     def for_path(self, path: str) -> Config:
         found = self.path_for(path)
-        return self.load(found) if found else self._default
+        return self.load(found) if found else self.default
 
     def settings_for(self, main_path: str) -> settings.Settings:
         return settings.for_model(self.for_path(main_path), main_path)
+
+    def excludes(self, path: str, start: str, searched: str) -> bool:
+        """Asks each config from that of the folder searched down to the one that `start` follows."""
+        if self.override:
+            return self.for_path(path).excludes(path)
+        first = start if self._tree.kind(start) == "folder" else parent(start)
+        inner = [folder for folder in ancestors(first) if relative(folder, searched) is not None]
+        # Outermost first: what it excludes may hold configs that are broken on purpose.
+        return any(self.for_path(folder).excludes(path) for folder in reversed(inner or [first]))
+
+    def excludes_from_here(self, path: str) -> bool:
+        """Asks the configs in the current folder and below it, other than one in `path` itself."""
+        return path != "." and self.excludes(path, parent(path), ".")
 
     def path_for(self, path: str) -> str | None:
         folder = path if self._tree.kind(path) == "folder" else parent(path)
@@ -48,7 +64,7 @@ class Configs:
     def load(self, path: str) -> Config:
         if path not in self._loaded:
             try:
-                self._loaded[path] = config.load(self._tree, path)
+                self._loaded[path] = config.load(self._tree, path, self._rules)
             except ConfigError as error:
                 self._loaded[path] = error
         loaded = self._loaded[path]
@@ -57,5 +73,5 @@ class Configs:
         return loaded
 
     @cached_property
-    def _default(self) -> Config:
-        return config.default(self._tree)
+    def default(self) -> Config:
+        return config.default(self._tree, self._rules)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Mapping
 
-from modelgate.core.options import kinds, units
-from modelgate.core.options.kinds import FLAG, NAME_GLOBS, TEXT, Kind, Option, Schema, list_of, map_of
-from modelgate.rules import catalogue
+from modelgate.config.model_options import MODEL_OPTIONS
+from modelgate.core.options import kinds
+from modelgate.core.options.kinds import NAME_GLOBS, TEXT, Kind, Option, Schema, list_of, map_of
 from modelgate.rules.rule import Rule
 
 FORMAT_VERSION = 1
@@ -23,15 +23,6 @@ COMMON_OPTIONS = (
     Option("message", TEXT, "Your team's own advice, shown with each finding."),
 )
 _PATHS = list_of(TEXT, "a path or a glob, or a list of them")
-_SIZES = list_of(kinds.scalar("a size", units.count), "a list of sizes")
-MODEL_OPTIONS = (
-    Option("generated", FLAG, "It is built in CI: the hook lets it be absent, `check` does not."),
-    Option("input-shapes", map_of(_SIZES, "sizes by input"), "The input sizes to compute cost and memory at."),
-    Option("tags", list_of(TEXT), "A SavedModel's tag set."),
-    Option("signature", TEXT, "The signature whose interface and cost count."),
-    Option("checkpoint", TEXT, "The prefix of a TensorFlow graph's checkpoint."),
-    Option("sample-inputs", TEXT, "An .npz or .npy file to run the model on, for the activation rules."),
-)
 
 
 def _described(name: str, schema: Schema, description: str, required: bool = False) -> Option:
@@ -48,15 +39,14 @@ def _rule_schema(rule: Rule) -> Schema:
     return {"if": {"type": "object"}, "then": mapping, "else": {"if": {"const": True}, "else": lone}}
 
 
-@cache
-def schema(pack: bool = False) -> Schema:
-    rules = [_described(name, _rule_schema(rule), rule.summary) for name, rule in catalogue().items()]
+def schema(known: Mapping[str, Rule], pack: bool = False) -> Schema:
+    rules = [_described(name, _rule_schema(rule), rule.summary) for name, rule in known.items()]
     shared = (
         Option("extends", list_of(TEXT), "Packs by name, or the paths of your own. Later ones win."),
         _described("rules", {"$ref": "#/definitions/rules"}, "A severity, the main option, or a mapping of options."),
     )
     path = Option("path", _PATHS, "The models that this entry is for.", required=True)
-    entry = kinds.record("a `models` entry", (path, *shared, *MODEL_OPTIONS), dict)
+    entry = kinds.record("a `models` entry", (path, *shared, *(row.option for row in MODEL_OPTIONS)), dict)
     own = (
         Option("exclude", _PATHS, "What to pass over when searching a folder."),
         Option("models", list_of(entry), "Settings for some of the models."),

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from modelgate.analysis.analysis import InputShapes
-from modelgate.config.config import Config, Entry, RuleLine
+from modelgate.config import model_options
+from modelgate.config.config import Config, RuleLine
 from modelgate.core.errors import ConfigError, Location
 from modelgate.core.model import ReadOptions
 from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import as_arguments
 from modelgate.core.results.check import Severity
-from modelgate.formats import loading
-from modelgate.rules import catalogue
 from modelgate.rules.rule import Rule
 
 
@@ -32,61 +31,62 @@ class RuleSetting(NamedTuple):
     demanded: bool
 
     @property
+    def given(self) -> dict[str, str]:
+        """The options that decide what it finds, as the config has them."""
+        return {name: node.spelling() for name, node in self.nodes.items() if name not in ("severity", "message")}
+
+    @property
     def spelling(self) -> str:
-        shown = (name for name in self.nodes if name not in ("severity", "message"))
-        return ", ".join(f"{name}: {self.nodes[name].spelling()}" for name in shown)
+        return ", ".join(f"{name}: {text}" for name, text in self.given.items())
 
 
 class Settings(NamedTuple):
+    # The model's main path.
+    path: str
     config: Config
     # Those that are on.
     rules: Mapping[str, RuleSetting]
-    read_options: ReadOptions
-    input_shapes: InputShapes
-    sample_inputs: str | None
+    # By the names in MODEL_OPTIONS.
+    options: Mapping[str, Any]
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions._make(map(self.options.get, ReadOptions._fields))
+
+    @property
+    def input_shapes(self) -> InputShapes:
+        shapes: InputShapes = self.options.get("input-shapes", {})
+        return shapes
+
+    def reads(self, path: str) -> bool:
+        """Says whether the model's check reads a file that is not the model's own."""
+        declared = ((each.rule.companions, each.arguments) for each in self.rules.values())
+        companions = (file for find, arguments in declared if find for file in find(self.path, **arguments))
+        return model_options.reads(self.options, path) or path in companions
 
 
 def for_model(config: Config, main_path: str) -> Settings:
     entries = config.entries_for(main_path)
     merged: dict[str, RuleLine] = {}
-    for line in _in_order(config, entries):
-        merged[line.name] = _merge(merged.get(line.name), line)
-    demanded = {line.name for entry in entries for line in entry.rules}
-    options = {key: value for entry in entries for key, value in entry.options.items()}
-    return Settings(
-        config,
-        {name: _setting(line, name in demanded) for name, line in merged.items() if line.values["severity"] != "off"},
-        loading.read_options(
-            ",".join(options["tags"]) if "tags" in options else None,
-            options.get("signature"),
-            options.get("checkpoint"),
-        ),
-        {name: sizes for entry in entries for name, sizes in entry.options.get("input-shapes", {}).items()},
-        options.get("sample-inputs"),
-    )
-
-
-def _in_order(config: Config, entries: list[Entry]) -> Iterator[RuleLine]:
-    applied = set()
-    for pack in (*config.packs, *(pack for entry in entries for pack in entry.packs)):
-        # A pack that two others build on must not undo the first of them.
-        if pack.named or pack.file not in applied:
-            yield from pack.rules
-        applied.add(pack.file)
-    yield from config.rules
-    for entry in entries:
-        yield from entry.rules
+    for line in config.rules_for(entries):
+        merged[line.rule.name] = _merge(merged.get(line.rule.name), line)
+    options: dict[str, Any] = {}
+    for name, value in (item for entry in entries for item in entry.options.items()):
+        options[name] = options.get(name, {}) | value if isinstance(value, dict) else value
+    demanded = {line.rule.name for entry in entries for line in entry.rules}
+    on = {name: _setting(line, name in demanded) for name, line in merged.items() if line.values["severity"] != "off"}
+    return Settings(main_path, config, on, options)
 
 
 def _merge(earlier: RuleLine | None, later: RuleLine) -> RuleLine:
     values, nodes = (dict(earlier.values), dict(earlier.nodes)) if earlier else ({}, {})
     if values.get("severity", "off") == "off":
         values["severity"] = "error"
-    return RuleLine(later.name, values | dict(later.values), nodes | dict(later.nodes), later.location)
+    return RuleLine(later.rule, values | dict(later.values), nodes | dict(later.nodes), later.location)
 
 
 def _setting(line: RuleLine, demanded: bool) -> RuleSetting:
-    rule, values = catalogue()[line.name], line.values
+    rule, values = line.rule, line.values
     for option in rule.options:
         if option.required and option.name not in values:
             raise ConfigError(line.location, f"{rule.name} needs `{option.name}`: {option.kind.title}.")

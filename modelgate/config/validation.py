@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from modelgate.config.conforming import conforms
 from modelgate.config.schema import FORMAT_VERSION, schema
 from modelgate.core.display import shorten
 from modelgate.core.errors import ConfigError
 from modelgate.core.options.document import Node
 from modelgate.core.options.units import nearest
-from modelgate.rules import catalogue
+from modelgate.rules.rule import Rule
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -21,14 +23,17 @@ SHOWN = 10
 _EXPLAINED = 50
 
 
-def validate(document: Node, pack: bool) -> None:
-    import jsonschema
-
+def validate(document: Node, rules: Mapping[str, Rule], pack: bool) -> None:
     version = document.fields.get("version")
     if version and version.text.isdecimal() and version.text != str(FORMAT_VERSION):
         raise version.error(f"this modelgate reads version {FORMAT_VERSION} configs, not {version.text}. Upgrade it.")
-    errors = jsonschema.Draft7Validator(schema(pack)).iter_errors(document.data() if document.value else {})
-    problems = [problem for error in islice(errors, _EXPLAINED) for problem in _explain(document, error)]
+    data, expected = document.data() if document.value else {}, schema(rules, pack)
+    if conforms(data, expected, expected):
+        return
+    import jsonschema
+
+    errors = jsonschema.Draft7Validator(expected).iter_errors(data)
+    problems = [problem for error in islice(errors, _EXPLAINED) for problem in _explain(document, error, rules)]
     ordered = sorted(problems, key=lambda problem: problem[0].location.line)
     raise_together([node.error(message) for node, message in ordered])
 
@@ -38,7 +43,7 @@ def raise_together(errors: list[ConfigError]) -> None:
         raise ConfigError.joined(errors, SHOWN)
 
 
-def _explain(document: Node, error: ValidationError) -> list[tuple[Node, str]]:
+def _explain(document: Node, error: ValidationError, rules: Mapping[str, Rule]) -> list[tuple[Node, str]]:
     node = document
     for step in error.absolute_path:
         node = node.items[step] if isinstance(step, int) else node.fields[step]
@@ -48,7 +53,7 @@ def _explain(document: Node, error: ValidationError) -> list[tuple[Node, str]]:
         known = list(part["properties"])
         free = part.get("patternProperties", ())
         unknown = [name for name in node.fields if name not in known and not any(re.match(p, name) for p in free)]
-        return [(node.fields[name], _unknown_key(shorten(name), known, key)) for name in unknown[:SHOWN]]
+        return [(node.fields[name], _unknown_key(shorten(name), known, key, rules)) for name in unknown[:SHOWN]]
     if error.validator == "required":
         return [(node, f"{part['title']} needs `{name}`.") for name in part["required"] if name not in node.fields]
     given = f"`{shorten(node.spelling())}`"
@@ -58,11 +63,11 @@ def _explain(document: Node, error: ValidationError) -> list[tuple[Node, str]]:
     return [(node, f"{f'`{key}` takes' if key else 'expected'} {part.get('title', 'something else')}, not {given}.")]
 
 
-def _unknown_key(name: str, known: list[str], inside: str | None) -> str:
+def _unknown_key(name: str, known: list[str], inside: str | None, rules: Mapping[str, Rule]) -> str:
     if inside == "rules":
         return f"unknown rule `{name}`.{nearest(name, known) or ' `modelgate rules` lists them.'}"
     if name[:1].isdigit():
         return f"unknown key `{name}`. Inside braces a comma ends the value: write 25_000 or 25k, not 25,000."
-    if name in catalogue():
+    if name in rules:
         return f"unknown key `{name}` here. A rule goes under `rules:`."
     return f"unknown key `{name}`.{nearest(name, known) or ' The keys here are: ' + ', '.join(known) + '.'}"

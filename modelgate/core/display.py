@@ -14,7 +14,7 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\
 
 
 def size(count: int) -> str:
-    """Three significant digits, in decimal units: 61.2 KB."""
+    """Shows three significant digits, in decimal units: 61.2 KB."""
     value = float(count)
     for unit in _BYTE_UNITS:
         if abs(value) < 999.5 or unit == _BYTE_UNITS[-1]:
@@ -68,6 +68,20 @@ def largest(parts: Iterable[tuple[str, int]], unit: str, most: int = 3) -> str:
 
 
 def inert(text: str) -> str:
-    """Text that can neither steer a terminal, nor break a line, nor give a CI runner a command."""
+    """Returns text that can neither steer a terminal, nor break a line, nor give a CI runner a command."""
     visible = _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
     return re.sub(r"^(\s*):(?=:)", r"\1\\x3a", visible).replace("##[", "#\\x23[").replace("##vso[", "#\\x23vso[")
+
+
+def width(text: str) -> int:
+    """Returns the columns that inert text takes on a terminal, where a wide character takes two."""
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth
+
+    return max(int(wcswidth(text)), 0)
+
+
+def padded(text: str, columns: int, side: str = "<") -> str:
+    gap = " " * (columns - width(text))
+    return text + gap if side == "<" else gap + text

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from modelgate.analysis.analysis import Analysis, InputShapes
 from modelgate.core import display
 from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
-from modelgate.core.model import Model, ReadOptions
+from modelgate.core.model import Model, Port, ReadOptions
+from modelgate.core.options import units
 from modelgate.formats import artifacts, reading
 from modelgate.formats.registry import READERS, format_named
 from modelgate.sources.paths import join, normalize
@@ -18,9 +19,8 @@ from modelgate.sources.tree import Tree
 def read_options(
     tags: str | Iterable[str] | None, signature: str | None, checkpoint: str | os.PathLike[str] | None
 ) -> ReadOptions:
-    listed = tags.split(",") if isinstance(tags, str) else tags
     return ReadOptions(
-        None if listed is None else tuple(tag.strip() for tag in listed if tag.strip()),
+        None if tags is None else units.comma_list(tags if isinstance(tags, str) else ",".join(tags)),
         signature,
         None if checkpoint is None else normalize(checkpoint),
     )
@@ -46,25 +46,17 @@ def analyse(tree: Tree, model: Model, input_shapes: InputShapes) -> Analysis:
     return Analysis(model, format_named(model.format), tree, by_name)
 
 
-class GivenShapes:
-    """Shapes given for several models at once: each is for the models that have the input, and one must."""
+def shapes_for(model: Model, given: InputShapes) -> InputShapes:
+    """Returns a model's share of the shapes that were given for several models at once."""
+    names = {name for port in model.inputs or () for name in port.names}
+    return {name: sizes for name, sizes in given.items() if name in names}
 
-    def __init__(self, shapes: InputShapes) -> None:
-        self._shapes = shapes
-        self._inputs: dict[str, tuple[str, ...]] = {}
 
-    def of(self, model: Model) -> InputShapes:
-        names = {name for port in model.inputs or () for name in port.names}
-        return {name: sizes for name, sizes in self._shapes.items() if name in names}
-
-    def note(self, model: Model) -> None:
-        for port in model.inputs or ():
-            self._inputs[port.names[0]] = (*self._inputs.get(port.names[0], ()), *port.names)
-
-    def require_all_used(self, of: str = "no model") -> None:
-        if unused := sorted(self._shapes.keys() - {name for names in self._inputs.values() for name in names}):
-            remedy = f"The inputs are: {display.listing(list(self._inputs), 10)}." if self._inputs else "Leave it out."
-            raise ModelgateError(f"a shape is given for {unused[0]}, which is an input of {of}. {remedy}")
+def require_used(given: InputShapes, inputs: Sequence[Port], of: str = "no model") -> None:
+    if unused := sorted(given.keys() - {name for port in inputs for name in port.names}):
+        names = display.listing(list(dict.fromkeys(port.names[0] for port in inputs)), 10)
+        remedy = f"The inputs are: {names}." if inputs else "Leave it out."
+        raise ModelgateError(f"a shape is given for {unused[0]}, which is an input of {of}. {remedy}")
 
 
 def _read(tree: Tree, path: str, options: ReadOptions) -> Model:

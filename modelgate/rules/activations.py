@@ -26,7 +26,7 @@ def _share(text: str) -> float:
     return share
 
 
-_PART = scalar(SHARE.title, _share)
+_PART = scalar(SHARE.title, _share).looser_by(SHARE.looser)
 # TFLite's quantizer gives a layer that never fired a range of 1e-6, which the kernel then fills with overflow.
 _NO_RANGE = 2e-6
 
@@ -34,6 +34,7 @@ _NO_RANGE = 2e-6
 @rule(
     "dead-activations",
     Option("limit", _PART, "The largest share of zeros that passes; 90% by default.", default=DEAD_SHARE),
+    needs="graph",
 )
 def dead_activations(target: Target, limit: float) -> Outcome:
     """Flags a Relu, Relu6 or Softplus that is off for nearly all of the sample inputs.
@@ -61,6 +62,7 @@ def dead_activations(target: Target, limit: float) -> Outcome:
 @rule(
     "saturated-activations",
     Option("limit", _PART, "The largest share of sixes that passes; 50% by default.", default=SATURATED_SHARE),
+    needs="graph",
 )
 def saturated_activations(target: Target, limit: float) -> Outcome:
     """Flags a Relu6 that is pinned at 6 for much of the sample inputs.
@@ -122,15 +124,14 @@ class _Run:
 def _check(
     target: Target, functions: tuple[str, ...], limit: float, measure: Callable[[Summary], tuple[float, str]]
 ) -> Iterator[Problem]:
-    target.graphs()
     names = {site.name for site in target.analysis.once(_sites) if site.activation.function in (*functions, "unknown")}
-    if target.sample_inputs is None:
+    if (samples := target.options.get("sample-inputs")) is None:
         remedy = "give its `models` entry `sample-inputs: FILE.npz`, which lets modelgate run it"
         yield Problem(f"the model has no samples to run on; {remedy}", unchecked=True)
         return
     if not names and target.analysis.dialect.probe():
         return
-    seen = target.analysis.once(_Run(target.sample_inputs))
+    seen = target.analysis.once(_Run(samples))
     if isinstance(seen, ReadError):
         message = f"{seen.cause}. {seen.remedy}" if seen.path == target.model.path else str(seen)
         yield Problem(message, unchecked=True)
@@ -149,7 +150,7 @@ def _check(
 
 
 def _percent(share: float, limit: float) -> str:
-    """With as many digits as it takes to differ from the limit."""
+    """Shows a share with as many digits as it takes to differ from the limit."""
     digits = next((count for count in range(1, 9) if round(100 * share, count) != round(100 * limit, count)), 9)
     return f"{100 * share:.{digits}f}%"
 

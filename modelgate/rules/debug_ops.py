@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from modelgate.analysis.graph.usage import running_ops
-from modelgate.rules._findings import per_type
 from modelgate.rules.rule import Outcome, Target, rule
+from modelgate.rules.wording import per_type
 
 
-@rule("debug-ops")
+@rule("debug-ops", needs="operators")
 def debug_ops(target: Target) -> Outcome:
     """Flags print, summary and numeric-check operators.
 
@@ -25,6 +25,5 @@ def debug_ops(target: Target) -> Outcome:
       debug-ops: {ignore: [CheckNumerics]}
     ```
     """
-    target.graphs()
     found = running_ops(target.analysis, "debug")
     return per_type((op for _, op in found), "is a debugging operator", "remove it before the export")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.options.kinds import FLAG, Option, choice
-from modelgate.rules._findings import per_type
+from modelgate.core.options.kinds import FLAG, PERMISSION, Option, choice
 from modelgate.rules.rule import Outcome, Problem, Target, rule
+from modelgate.rules.wording import per_type
 
 _CALIBRATE = "quantize activations too, with calibration data"
 
@@ -14,7 +14,7 @@ _CALIBRATE = "quantize activations too, with calibration data"
 @rule(
     "float-fallback",
     Option("applies-to", choice("quantized", "all"), "With `all`, a model that was never quantized is flagged too."),
-    Option("allow-weight-only", FLAG, "Pass a model whose weights alone are quantized.", default=False),
+    Option("allow-weight-only", PERMISSION, "Pass a model whose weights alone are quantized.", default=False),
     Option("hybrid-only", FLAG, "Pass float operators, unless `applies-to` is `all`.", default=False),
 )
 def float_fallback(target: Target, applies_to: str | None, allow_weight_only: bool, hybrid_only: bool) -> Outcome:

@@ -12,6 +12,7 @@ from modelgate.core import display
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.model import Dim, Port, Shape
 from modelgate.core.options.kinds import INTEGER, NUMBER, SHAPE, TEXT, Option, list_of, record
+from modelgate.core.options.looser import if_unpinned
 from modelgate.rules.rule import Outcome, Problem, Rule, Target
 
 _DOCS = """Pins the model's {role}s: the exact list, in order.
@@ -119,7 +120,12 @@ def _same_scale(actual: float | None, expected: float) -> bool:
 
 def _declare(role: str, why: str, example: str) -> Rule:
     docs = _DOCS.format(role=role, why=why, example=example)
-    expect = Option("expect", list_of(_PORT), "Each is a name, or `{name, dtype, shape, scale, zero-point}`.", True)
+    expect = Option(
+        "expect",
+        list_of(_PORT).looser_by(partial(if_unpinned, exact=True)),
+        "Each is a name, or `{name, dtype, shape, scale, zero-point}`.",
+        True,
+    )
     return Rule(f"{role}s", docs, (expect,), partial(_check, role))
 
 

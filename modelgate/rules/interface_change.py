@@ -10,7 +10,11 @@ if TYPE_CHECKING:
     from modelgate.analysis.compare.interface import Difference
 
 
-@rule("interface-change", needs_base=True)
+def _removed(path: str) -> Outcome:
+    yield Problem("the model is removed, which breaks whatever still loads it", path)
+
+
+@rule("interface-change", scope="change", if_removed=_removed)
 def interface_change(target: Target) -> Outcome:
     """Flags inputs, outputs and signatures that differ from the base's, and a removed model.
 
@@ -37,10 +41,6 @@ def interface_change(target: Target) -> Outcome:
         if difference.breaks_callers and not _is_pinned(target, difference):
             change = difference.change
             yield Problem(str(change), f"{change.role}s" if change.name is None else change.name)
-
-
-def removed_model(path: str) -> Problem:
-    return Problem("the model is removed, which breaks whatever still loads it", path)
 
 
 def _is_pinned(target: Target, difference: Difference) -> bool:

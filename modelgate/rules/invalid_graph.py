@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from modelgate.core import display
 from modelgate.core.model import Op, TensorKey
-from modelgate.rules._findings import few, per_type
 from modelgate.rules.rule import Outcome, Problem, Target, rule
+from modelgate.rules.wording import per_type
 
 if TYPE_CHECKING:
     from modelgate.analysis.shapes import Contradiction
@@ -28,10 +28,10 @@ def _first_contradictions(found: Sequence[Contradiction]) -> Iterator[Problem]:
     for why, op, names in chains:
         after = [f"and so after it, at: {display.listing(names)}"] if names else []
         details = (*after, "export it again, or correct the shapes that it declares")
-        yield Problem(f"{op.type} {display.shorten(op.name)}: {why}", op.name, details)
+        yield Problem(f"{op.type} {display.shorten(op.name)}: {why}", op.name, details, series="shapes")
 
 
-@rule("invalid-graph")
+@rule("invalid-graph", needs="operators")
 def invalid_graph(target: Target) -> Outcome:
     """Flags an operator that its opset does not have, and shapes that contradict the graph. Infers shapes.
 
@@ -53,11 +53,10 @@ def invalid_graph(target: Target) -> Outcome:
     """
     from modelgate.analysis import shapes
 
-    target.graphs()
     for subject, verdict, remedy, ops in target.analysis.dialect.faults():
         yield from (
             per_type(ops, verdict, remedy)
             if ops
             else [Problem(f"{subject} {verdict}; {remedy}", subject, unchecked=True)]
         )
-    yield from few(list(_first_contradictions(shapes.declared(target.analysis).contradictions)))
+    yield from _first_contradictions(shapes.declared(target.analysis).contradictions)

@@ -12,7 +12,8 @@ from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options import units
 from modelgate.core.options.document import Node
-from modelgate.core.options.kinds import FLAG, Kind, Option, list_of, scalar
+from modelgate.core.options.kinds import PERMISSION, Kind, Option, list_of, scalar
+from modelgate.core.options.looser import Given, Ways
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
@@ -23,6 +24,13 @@ class Allowance(NamedTuple):
 
     def over(self, base: int) -> int:
         return max(int(base * self.share), self.amount)
+
+
+def _looser(name: str, old: Given, new: Given) -> Ways:
+    if new.value is None:
+        yield "limit", f"the allowance of {old} for {name} is removed"
+    elif old.value and (new.value.share > old.value.share or new.value.amount > old.value.amount):
+        yield "limit", f"{name} raised from {old} to {new}"
 
 
 def _allowance(metric: Metric) -> Kind:
@@ -44,16 +52,16 @@ def _allowance(metric: Metric) -> Kind:
         most = max((each for each in given if isinstance(each, int)), default=0)
         return Allowance(share, most, " or ".join(item.text for item in node.items))
 
-    return parts._replace(parse=parse)
+    return parts._replace(parse=parse, looser=_looser)
 
 
 @rule(
     "max-growth",
     *(Option(metric.key, _allowance(metric), f"Growth in {metric.definition}.") for metric in METRICS.values()),
-    Option("allow-incomplete", FLAG, "Compare lower bounds as if they were the figures.", default=False),
-    needs_base=True,
+    Option("allow-incomplete", PERMISSION, "Compare lower bounds as if they were the figures.", default=False),
+    scope="change",
     has_main_option=False,
-    needs_one_of=(metric.key for metric in METRICS.values()),
+    needs_one_of=tuple(metric.key for metric in METRICS.values()),
 )
 def max_growth(target: Target, allow_incomplete: bool, **allowances: Allowance | None) -> Outcome:
     """Limits how much a model grows over its base.
@@ -90,9 +98,11 @@ def _check(target: Target, metric: Metric, allowance: Allowance, allow_incomplet
         return
     limit = before + allowance.over(before)
     # A lower bound proves growth when it is the new figure, and the lack of it when it is the old one.
-    doubt = (old if after > limit else new).incomplete.get(metric.name)
-    if doubt and not allow_incomplete:
-        message = f"only a lower bound of the {'base' if after > limit else 'model'}'s {metric.title} is known: {doubt}"
+    unsure = (old if after > limit else new).incomplete.get(metric.name)
+    if unsure and not allow_incomplete:
+        message = (
+            f"only a lower bound of the {'base' if after > limit else 'model'}'s {metric.title} is known: {unsure}"
+        )
         yield Problem(message, metric.key, ("`allow-incomplete: true` compares lower bounds",), unchecked=True)
     elif after > limit:
         show = display.exact if after - limit < after / 100 else display.amount

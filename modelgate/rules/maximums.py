@@ -8,11 +8,13 @@ from modelgate.analysis import metrics
 from modelgate.analysis.metrics import METRICS, Metric
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.options.kinds import AMOUNTS, FLAG, Option
+from modelgate.core.options.kinds import AMOUNTS, PERMISSION, Option
 from modelgate.core.results.check import Budget
 from modelgate.rules.rule import Outcome, Problem, Rule, Target
 
-ALLOW_INCOMPLETE = Option("allow-incomplete", FLAG, "Accept a lower bound that is within the limit.", default=False)
+ALLOW_INCOMPLETE = Option(
+    "allow-incomplete", PERMISSION, "Accept a lower bound that is within the limit.", default=False
+)
 _DOCS = """Limits {definition}.
 
 ## Why

@@ -9,6 +9,7 @@ from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import NAME_GLOBS, Option
+from modelgate.core.options.looser import if_fewer_required
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 _MARKS = ("/home/", "Users", "/root/")
@@ -69,7 +70,10 @@ def leaked_paths(target: Target) -> Outcome:
 @rule(
     "required-metadata",
     Option(
-        "keys", NAME_GLOBS, "Each must have a value; by default version and license.", default=("version", "license")
+        "keys",
+        NAME_GLOBS.looser_by(if_fewer_required),
+        "Each must have a value; by default version and license.",
+        default=("version", "license"),
     ),
 )
 def required_metadata(target: Target, keys: Sequence[str]) -> Outcome:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from modelgate.analysis.graph.usage import running_ops
 from modelgate.core.errors import NotApplicableError
-from modelgate.rules._findings import per_type
 from modelgate.rules.rule import Outcome, Problem, Target, rule
+from modelgate.rules.wording import per_type
 
 
-@rule("custom-ops")
+@rule("custom-ops", needs="graph")
 def custom_ops(target: Target) -> Outcome:
     """Flags operators that the stock runtime lacks, and Python callbacks.
 
@@ -28,7 +28,6 @@ def custom_ops(target: Target) -> Outcome:
       custom-ops: {ignore: [edgetpu-custom-op]}
     ```
     """
-    target.graphs()
     dialect = target.analysis.dialect
     callbacks = (op for _, op in running_ops(target.analysis, "callback"))
     yield from per_type(callbacks, "calls Python code that is not in the file", "rewrite the function with operators")

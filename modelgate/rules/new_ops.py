@@ -6,7 +6,7 @@ from modelgate.rules.operator_lists import by_type
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
-@rule("new-ops", needs_base=True)
+@rule("new-ops", scope="change", needs="graph")
 def new_ops(target: Target) -> Outcome:
     """Flags operator types that the base does not use, and raised operator, opset and IR versions.
 
@@ -23,7 +23,6 @@ def new_ops(target: Target) -> Outcome:
       new-ops: {severity: error, ignore: [RESHAPE]}
     ```
     """
-    target.graphs()
     comparison = target.compared
     if comparison.old.missing:
         yield Problem(f"the base's operators are not known: {comparison.old.missing}", unchecked=True)

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from modelgate.core.options.kinds import NAME_GLOBS, Option
-from modelgate.rules._findings import per_type, type_matches
+from modelgate.core.options.looser import if_fewer_forbidden, if_more_allowed
 from modelgate.rules.rule import Outcome, Target, rule
+from modelgate.rules.wording import per_type, type_matches
 
 _OPS = Option("ops", NAME_GLOBS, "As `inspect` lists them; one in lower case matches any case.", required=True)
 
 
 def by_type(target: Target, wanted: Callable[[str], bool], verdict: str) -> Outcome:
     """Gives one problem for each wanted operator type, with where it is used."""
-    target.graphs()
     model, dialect = target.model, target.analysis.dialect
     return per_type((op for graph, op in model.find_ops(wanted) if not dialect.is_saver(graph, op)), verdict)
 
@@ -22,7 +22,7 @@ def _is_listed(kind: str, ops: Sequence[str]) -> bool:
     return any(type_matches(kind, glob) for glob in ops)
 
 
-@rule("allowed-ops", _OPS)
+@rule("allowed-ops", _OPS._replace(kind=NAME_GLOBS.looser_by(if_more_allowed)), needs="graph")
 def allowed_ops(target: Target, ops: Sequence[str]) -> Outcome:
     """Allows only the listed operator types.
 
@@ -42,7 +42,7 @@ def allowed_ops(target: Target, ops: Sequence[str]) -> Outcome:
     return by_type(target, lambda kind: not _is_listed(kind, ops), "is not an allowed operator")
 
 
-@rule("forbidden-ops", _OPS)
+@rule("forbidden-ops", _OPS._replace(kind=NAME_GLOBS.looser_by(if_fewer_forbidden)), needs="graph")
 def forbidden_ops(target: Target, ops: Sequence[str]) -> Outcome:
     """Forbids the listed operator types.
 

@@ -10,11 +10,12 @@ from modelgate.core import display
 from modelgate.core.model import Weight
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import Option, list_of, scalar
-from modelgate.rules import _dtype_names
-from modelgate.rules._findings import described, few, subject_of
+from modelgate.core.options.looser import if_more_allowed
+from modelgate.rules import dtype_names
 from modelgate.rules.rule import Outcome, Problem, Target, rule
+from modelgate.rules.wording import about_weight
 
-_DTYPES = list_of(scalar("a dtype", _dtype_names.glob), "a list of dtypes or globs")
+_DTYPES = list_of(scalar("a dtype", dtype_names.glob), "a list of dtypes or globs").looser_by(if_more_allowed)
 
 
 @rule(
@@ -52,7 +53,7 @@ def allowed_dtypes(
         for cause in model.uncounted_weights[:1]:
             yield Problem(f"not all weights are known: {cause}", "weights/unknown", unchecked=True)
     if activations is not None:
-        target.graphs()
+        target.require_graph()
     if (allowed := dtypes if activations is None else activations) is not None and model.graphs:
         yield from _outside("activation", list(_activations(target)), allowed)
 
@@ -95,7 +96,7 @@ def _outside(noun: str, tensors: Sequence[tuple[str, str | None]], allowed: Sequ
         if dtype == "unknown":
             message = f"the dtype of {count} cannot be inferred; store the types in the file, or ignore {subject}"
             yield Problem(message, subject, (where,), unchecked=True)
-        elif dtype not in _dtype_names.NOT_DATA and not globs.matches_any(dtype, allowed):
+        elif dtype not in dtype_names.NOT_DATA and not globs.matches_any(dtype, allowed):
             details = (where, f"allowed: {display.listing(allowed, 10) or 'none'}")
             yield Problem(f"{dtype} is not an allowed dtype ({count})", subject, details, len(names))
 
@@ -118,15 +119,6 @@ def float64_weights(target: Target) -> Outcome:
     ```
     """
     wide = [w for w in target.model.weights if w.dtype in ("float64", "complex128") and w.params > 1]
-    return few(
-        [
-            Problem(
-                f"{described(weight)} is in double precision",
-                subject_of(weight),
-                (f"cast it to single precision to save {display.size(weight.bytes // 2)}",),
-                weight.bytes,
-            )
-            for weight in sorted(wide, key=lambda weight: -weight.bytes)
-            if weight.role != "optimizer"
-        ]
-    )
+    for weight in sorted((w for w in wide if w.role != "optimizer"), key=lambda weight: -weight.bytes):
+        advice = f"cast it to single precision to save {display.size(weight.bytes // 2)}"
+        yield about_weight(weight, "is in double precision", (advice,), weight.bytes)

@@ -14,6 +14,7 @@ from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.model import Dim, Weight
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import SHAPE, TEXT, Option, list_of, record
+from modelgate.core.options.looser import if_unpinned
 from modelgate.rules.interface import shape_fits
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
@@ -37,7 +38,10 @@ _WEIGHT = record(
 )
 
 
-@rule("required-weights", Option("weights", list_of(_WEIGHT), "Each is a glob, or `{name, dtype, shape}`.", True))
+@rule(
+    "required-weights",
+    Option("weights", list_of(_WEIGHT).looser_by(if_unpinned), "Each is a glob, or `{name, dtype, shape}`.", True),
+)
 def required_weights(target: Target, weights: Sequence[RequiredWeight]) -> Outcome:
     """Requires weights by name, and optionally their shape and dtype.
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.format import Capability
-from modelgate.core.model import Graph, Model
+from modelgate.core.model import Model
 from modelgate.core.options.kinds import Option, Schema
 from modelgate.core.results.check import Budget
 
@@ -30,19 +30,23 @@ class Problem(NamedTuple):
     unchecked: bool = False
     # The line to edit, where the rule knows better than the line of its main option.
     location: Location | None = None
+    # When many problems of one series are left after `ignore`, the engine groups those that differ only in numbers.
+    series: str | None = None
 
 
 class Target(NamedTuple):
     analysis: Analysis
     # The options of every rule that is on, for rules that share work or defer to each other.
     enabled: Mapping[str, Mapping[str, Any]]
-    sample_inputs: str | None = None
-    # With the base's version, where that differs.
+    # The model's own settings, such as `sample-inputs`.
+    options: Mapping[str, Any] = {}
+    # For the scope `change`: how it differs from the base's version, and a way to read that version, as to run it.
     comparison: Comparison | None = None
+    read_base: Callable[[], Analysis] | None = None
 
     @property
     def compared(self) -> Comparison:
-        """For the rules that need a base, which run only when there is a comparison."""
+        """The comparison, which a rule of the scope `change` always has."""
         assert self.comparison is not None
         return self.comparison
 
@@ -58,10 +62,9 @@ class Target(NamedTuple):
     def a_file(self) -> str:
         return f"{'an' if self.model.format[0] in 'aeiou' else 'a'} {self.model.format} file"
 
-    def graphs(self) -> Iterable[Graph]:
+    def require_graph(self) -> None:
         if not self.model.graphs:
             raise NotApplicableError(f"a {self.model.format} file has no graph")
-        return self.model.graphs.values()
 
 
 Outcome = Iterable[Problem | Budget]
@@ -72,17 +75,23 @@ class Rule(NamedTuple):
     # Markdown: a summary line, then "Why", "Fix" and an example.
     docs: str
     options: tuple[Option, ...]
-    # Called with a `Target`, and each option as a keyword argument.
+    # Called with each option as a keyword, after a `Target`; or for the scope `set`, after the models' results.
     check: Callable[..., Outcome]
-    # It compares with a base, and is skipped without one.
-    needs_base: bool = False
+    # What it judges: a model; a model's change, so it is skipped without a base; or all the models that it is on for.
+    scope: Literal["model", "change", "set"] = "model"
+    # Without a graph it does not apply. With `operators`, it is unchecked where the dialect does not know them.
+    needs: Literal["graph", "operators"] | None = None
+    # Given a model's path and the options, the other files that it reads. The hook and the base follow them.
+    companions: Callable[..., Iterable[str]] | None = None
+    # For the scope `change`, what it says of a model that is removed, given its path.
+    if_removed: Callable[[str], Outcome] | None = None
     has_main_option: bool = True
     # Options of which a config must give at least one.
     needs_one_of: tuple[str, ...] = ()
 
     @property
     def main_option(self) -> Option | None:
-        """What a value that is neither a severity nor a mapping sets: the first option, unless all are peers."""
+        """The option that a lone value sets: the first, unless all are peers."""
         return self.options[0] if self.options and self.has_main_option else None
 
     @property
@@ -95,18 +104,11 @@ class Rule(NamedTuple):
         return self.docs.partition("\n")[0]
 
 
-def rule(
-    name: str,
-    *options: Option,
-    needs_base: bool = False,
-    has_main_option: bool = True,
-    needs_one_of: Iterable[str] = (),
-) -> Callable[[Callable[..., Outcome]], Rule]:
-    """Declare a rule. The function's docstring is its page."""
+def rule(name: str, *options: Option, **fields: Any) -> Callable[[Callable[..., Outcome]], Rule]:
+    """Declares a rule, with any further fields of `Rule`. The function's docstring is its page."""
 
     def declare(check: Callable[..., Outcome]) -> Rule:
         summary, _, rest = (check.__doc__ or "").partition("\n")
-        docs = f"{summary}\n{textwrap.dedent(rest)}".strip()
-        return Rule(name, docs, options, check, needs_base, has_main_option, tuple(needs_one_of))
+        return Rule(name, f"{summary}\n{textwrap.dedent(rest)}".strip(), options, check, **fields)
 
     return declare

@@ -9,7 +9,7 @@ from modelgate.core.errors import NotApplicableError
 from modelgate.core.model import Model, Port, Shape
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import NAME_GLOBS, Option, choice
-from modelgate.rules._findings import few
+from modelgate.core.options.looser import if_fewer_required
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
@@ -21,11 +21,9 @@ def _ports(model: Model) -> tuple[Sequence[Port], Sequence[Port]]:
 
 
 def _problems(role: str, ports: Sequence[Port], verdict: str, advice: str) -> Outcome:
-    def problem(port: Port) -> Problem:
-        name = port.names[0]
-        return Problem(f"{role} {display.shorten(name)} {verdict} ({display.shape(port.shape)})", name, (advice,))
-
-    return few([problem(port) for port in ports])
+    for port in ports:
+        message = f"{role} {display.shorten(port.names[0])} {verdict} ({display.shape(port.shape)})"
+        yield Problem(message, port.names[0], (advice,), series=role)
 
 
 def _is_dynamic(shape: Shape, start: int = 0) -> bool:
@@ -83,7 +81,13 @@ def dynamic_batch(target: Target) -> Outcome:
 
 
 @rule(
-    "signatures", Option("require", NAME_GLOBS, "The keys; by default serving_default.", default=("serving_default",))
+    "signatures",
+    Option(
+        "require",
+        NAME_GLOBS.looser_by(if_fewer_required),
+        "The keys; by default serving_default.",
+        default=("serving_default",),
+    ),
 )
 def signatures(target: Target, require: Sequence[str]) -> Outcome:
     """Requires a SavedModel or a TFLite model to have the signatures that its callers ask for.

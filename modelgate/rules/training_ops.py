@@ -19,7 +19,7 @@ _KINDS: dict[str, tuple[tuple[Trait, ...], bool, str, str]] = {
 }
 
 
-@rule("training-ops")
+@rule("training-ops", needs="operators")
 def training_ops(target: Target) -> Outcome:
     """Flags gradients, optimizer updates, live dropout, and batch normalization in training mode.
 
@@ -43,7 +43,6 @@ def training_ops(target: Target) -> Outcome:
       training-ops: {ignore: [dropout]}  # Monte Carlo dropout
     ```
     """
-    target.graphs()
     analysis, model = target.analysis, target.model
     if "train" in model.tags and "serve" not in model.tags:
         raise NotApplicableError("this graph is tagged `train`")

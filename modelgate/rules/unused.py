@@ -6,11 +6,11 @@ from modelgate.analysis.graph import usage
 from modelgate.analysis.weights import waste
 from modelgate.core import display
 from modelgate.core.options.kinds import BYTES, Option
-from modelgate.rules._findings import described, few, subject_of
 from modelgate.rules.rule import Outcome, Problem, Target, rule
+from modelgate.rules.wording import about_weight
 
 
-@rule("unused-weights", Option("min-bytes", BYTES, "Pass over smaller weights.", default=0))
+@rule("unused-weights", Option("min-bytes", BYTES, "Pass over smaller weights.", default=0), needs="graph")
 def unused_weights(target: Target, min_bytes: int) -> Outcome:
     """Flags weights that are stored and never used.
 
@@ -29,23 +29,15 @@ def unused_weights(target: Target, min_bytes: int) -> Outcome:
       unused-weights: {min-bytes: 1 KB, ignore: ["aux_head/*"]}
     ```
     """
-    target.graphs()
     model = target.model
     verdict = (
         "is used by no signature" if target.analysis.dialect.runs_on_demand and model.signatures else "is never used"
     )
     unused = sorted(waste.unused_weights(target.analysis, min_bytes), key=lambda weight: -weight.bytes)
-    return few(
-        [
-            Problem(
-                f"{described(w)} {verdict}", subject_of(w), (f"remove it to save {display.size(w.bytes)}",), w.bytes
-            )
-            for w in unused
-        ]
-    )
+    return (about_weight(w, verdict, (f"remove it to save {display.size(w.bytes)}",), w.bytes) for w in unused)
 
 
-@rule("unused-inputs")
+@rule("unused-inputs", needs="graph")
 def unused_inputs(target: Target) -> Outcome:
     """Flags inputs that the model asks for and never uses.
 
@@ -62,7 +54,6 @@ def unused_inputs(target: Target) -> Outcome:
       unused-inputs: {ignore: [token_type_ids]}
     ```
     """
-    target.graphs()
     model = target.model
     interfaces = [(model.entry, model.inputs or ()), *((model.graphs[s.graph], s.inputs) for s in model.signatures)]
     names = dict.fromkeys(
@@ -72,4 +63,4 @@ def unused_inputs(target: Target) -> Outcome:
         if graph and port.tensor is not None and not usage.is_input_used(target.analysis, graph, port.tensor)
     )
     advice = ("connect it, or take it out of the export",)
-    return few([Problem(f"input {display.shorten(name)} is never used", name, advice) for name in names])
+    return (Problem(f"input {display.shorten(name)} is never used", name, advice, series="inputs") for name in names)

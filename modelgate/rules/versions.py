@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from modelgate.core import display
 from modelgate.core.model import Op
 from modelgate.core.options.kinds import INTEGER, Option, map_of, scalar
-from modelgate.rules._findings import type_matches
+from modelgate.core.options.looser import if_any_raised, if_raised
 from modelgate.rules.rule import Outcome, Problem, Target, rule
+from modelgate.rules.wording import type_matches
 
 _DOTTED = r"\d{1,9}(\.\d{1,9}){0,3}"
 _LIMIT = Option("limit", INTEGER, "The newest that passes.", required=True)
@@ -22,7 +23,11 @@ def _dotted(text: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
 
-@rule("max-opset", _LIMIT, Option("domains", map_of(INTEGER, "limits by domain"), "Limits for other domains."))
+@rule(
+    "max-opset",
+    _LIMIT,
+    Option("domains", map_of(INTEGER, "limits by domain").looser_by(if_any_raised), "Limits for other domains."),
+)
 def max_opset(target: Target, limit: int, domains: Mapping[str, int] | None) -> Outcome:
     """Limits the version of an ONNX model's operator set.
 
@@ -70,7 +75,12 @@ def max_ir_version(target: Target, limit: int) -> Outcome:
         )
 
 
-@rule("max-op-versions", Option("limits", map_of(INTEGER, "versions by operator"), "By type or glob.", required=True))
+@rule(
+    "max-op-versions",
+    Option(
+        "limits", map_of(INTEGER, "versions by operator").looser_by(if_any_raised), "By type or glob.", required=True
+    ),
+)
 def max_op_versions(target: Target, limits: Mapping[str, int]) -> Outcome:
     """Limits the version of each TFLite operator.
 
@@ -106,7 +116,12 @@ def max_op_versions(target: Target, limits: Mapping[str, int]) -> Outcome:
 
 @rule(
     "max-runtime-version",
-    Option("limit", scalar("a version, such as 2.14", _dotted), "The oldest runtime in use.", required=True),
+    Option(
+        "limit",
+        scalar("a version, such as 2.14", _dotted).looser_by(if_raised),
+        "The oldest runtime in use.",
+        required=True,
+    ),
 )
 def max_runtime_version(target: Target, limit: tuple[int, ...]) -> Outcome:
     """Limits the runtime version that a TFLite model says it needs.

@@ -11,6 +11,7 @@ from modelgate.core.errors import ConfigError, Location
 from modelgate.core.model import Weight
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import BYTES, COUNT, FLAG, NAME_GLOBS, Option, list_of, record
+from modelgate.core.options.looser import Given, Ways
 from modelgate.core.results.check import Budget
 from modelgate.rules.maximums import ALLOW_INCOMPLETE, over_limit
 from modelgate.rules.rule import Outcome, Problem, Target, rule
@@ -45,9 +46,27 @@ _BUDGET = record(
 )
 
 
+def _looser(name: str, old: Given, new: Given) -> Ways:
+    for budget, node in old.items:
+        label = ("each of " if budget.each else "") + ", ".join(budget.match)
+        same = [item for item in new.items if (item[0].match, item[0].each) == (budget.match, budget.each)]
+        for amount, limit in budget.limits.items():
+            key = f"max-{amount}"
+            now = [(other.limits[amount], given.fields[key].text) for other, given in same if amount in other.limits]
+            if not now:
+                yield "limit", f"{key} of {node.fields[key].text} for {label} is removed"
+            elif min(now)[0] > limit:
+                yield "limit", f"{key} for {label} raised from {node.fields[key].text} to {min(now)[1]}"
+
+
 @rule(
     "weight-budgets",
-    Option("budgets", list_of(_BUDGET), "Each has `match`, `max-params` or `max-bytes`, and `each`.", required=True),
+    Option(
+        "budgets",
+        list_of(_BUDGET).looser_by(_looser),
+        "Each has `match`, `max-params` or `max-bytes`, and `each`.",
+        required=True,
+    ),
     ALLOW_INCOMPLETE,
 )
 def weight_budgets(target: Target, budgets: Sequence[WeightBudget], allow_incomplete: bool) -> Outcome:

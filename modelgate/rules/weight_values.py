@@ -12,9 +12,10 @@ from modelgate.core import display
 from modelgate.core.model import Model, Weight
 from modelgate.core.options import units
 from modelgate.core.options.kinds import BYTES, Option, scalar
-from modelgate.rules import _dtype_names
-from modelgate.rules._findings import described, few, subject_of
+from modelgate.core.options.looser import if_raised
+from modelgate.rules import dtype_names
 from modelgate.rules.rule import Outcome, Problem, Target, rule
+from modelgate.rules.wording import about_weight
 
 if TYPE_CHECKING:
     from modelgate.analysis.weights.extremes import Extremes
@@ -37,7 +38,7 @@ def _scan(target: Target) -> Scan:
 
 
 def _unchecked(model: Model, causes: Mapping[Weight, str]) -> Iterator[Problem]:
-    """One problem for each cause. Its subject is the dtype that cannot be decoded, or `no-values`."""
+    """Yields one problem for each cause. Its subject is the dtype that cannot be decoded, or `no-values`."""
     groups: dict[tuple[str, str], list[str]] = {}
     for weight, cause in causes.items():
         groups.setdefault((weight.dtype if weight.values else "no-values", cause), []).append(weight.name)
@@ -84,14 +85,12 @@ def non_finite_weights(target: Target) -> Outcome:
         if any(counts.values()) and not _is_infinite_on_purpose(weight, found):
             held = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
             advice = "use an earlier checkpoint, or a wider dtype if a cast overflowed"
-            problems.append(
-                Problem(f"{described(weight)} holds {held}", subject_of(weight), (advice,), sum(counts.values()))
-            )
-    return [*few(problems), *_unchecked(target.model, result.unmeasured)]
+            problems.append(about_weight(weight, f"holds {held}", (advice,), sum(counts.values())))
+    return [*problems, *_unchecked(target.model, result.unmeasured)]
 
 
 def _magnitude(text: str) -> float:
-    if largest := _LARGEST.get(_dtype_names.canonical(text)):
+    if largest := _LARGEST.get(dtype_names.canonical(text)):
         return largest
     for parse in (float, units.count):
         with suppress(ValueError):
@@ -100,7 +99,7 @@ def _magnitude(text: str) -> float:
     raise ValueError(f"`{text}` is not a magnitude. Write it like 448, 1e4 or float16")
 
 
-_LIMIT = scalar("a number, float16, float8_e4m3fn or float8_e5m2", _magnitude)
+_LIMIT = scalar("a number, float16, float8_e4m3fn or float8_e5m2", _magnitude).looser_by(if_raised)
 
 
 @rule("weight-range", Option("limit", _LIMIT, "The largest magnitude; by default float16's.", default=_FLOAT16_MAX))
@@ -127,11 +126,11 @@ def weight_range(target: Target, limit: float) -> Outcome:
     for weight, found in sorted(result.extremes.items(), key=lambda item: -item[1].peak):
         is_sentinel = found.peak >= _SENTINEL and (_is_lone_constant(weight) or not (found.above or found.has_ordinary))
         if found.peak > limit and weight.role != "optimizer" and not is_sentinel:
-            message = f"{described(weight)} reaches a magnitude of {found.peak:,.8g}, over the limit of {limit:,.8g}"
+            verdict = f"reaches a magnitude of {found.peak:,.8g}, over the limit of {limit:,.8g}"
             count = display.plural(found.above + found.below, "value")
             advice = f"{count} over; rescale the layer, or run it in a wider dtype"
-            problems.append(Problem(message, subject_of(weight), (advice,), found.peak, limit))
-    return [*few(problems), *_unchecked(target.model, result.unmeasured)]
+            problems.append(about_weight(weight, verdict, (advice,), found.peak, limit))
+    return [*problems, *_unchecked(target.model, result.unmeasured)]
 
 
 @rule(
@@ -160,9 +159,9 @@ def duplicate_weights(target: Target, min_bytes: int) -> Outcome:
     result, problems = _scan(target), []
     for (first, *others), transposed in result.copies:
         saving = sum(weight.bytes for weight in others)
-        message = f"{described(first)} is stored {len(others) + 1:,} times; once would save {display.size(saving)}"
+        verdict = f"is stored {len(others) + 1:,} times; once would save {display.size(saving)}"
         names = display.listing([weight.name for weight in others])
         details = (f"also as: {names}", "let the users share one" + (", through a transpose" if transposed else ""))
-        problems.append(Problem(message, subject_of(first), details, saving))
+        problems.append(about_weight(first, verdict, details, saving))
     problems.sort(key=lambda problem: -(problem.actual or 0))
-    return [*few(problems), *_unchecked(target.model, result.uncompared)]
+    return [*problems, *_unchecked(target.model, result.uncompared)]

@@ -41,3 +41,7 @@ def digest(tree: Tree, paths: Iterable[str]) -> str:
     each = [sha256(tree.stored(path)) for path in sorted(paths)]
     whole = each[0] if len(each) == 1 else hashlib.sha256("".join(f"{one}\n" for one in each).encode()).hexdigest()
     return f"sha256:{whole}"
+
+
+def total_size(tree: Tree, paths: Iterable[str]) -> int:
+    return sum(size(tree.stored(path)) for path in paths)

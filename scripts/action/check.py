@@ -11,13 +11,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from modelgate import reporters, saved
 from modelgate.cli import output
 from modelgate.core.errors import ModelgateError
-from modelgate.core.results.check import CheckResult, ModelResult
-from modelgate.hosts import github_event
-from modelgate.reporters.check import markdown
-from modelgate.saved.merging import WHOLE_RUN
+from modelgate.core.results.check import CheckResult
+from modelgate.gate.ci import github_event
+from modelgate.report import render, saved
+from modelgate.report.check import markdown
 from modelgate.sources import git
 from modelgate.sources.atomic import write_text
 
@@ -95,7 +94,7 @@ def write_reports(result: CheckResult, page: str, folder: Path) -> dict[str, str
     files = FILES | ({"html": "report.html"} if flag("upload-html") else {})
     paths = {name: str(folder / file) for name, file in files.items()}
     for name, path in paths.items():
-        write_text(path, reporters.render(result, name))
+        write_text(path, render(result, name))
     write_text(str(folder / "report.md"), page)
     return paths | {"markdown": str(folder / "report.md")}
 
@@ -121,12 +120,12 @@ def main() -> None:
         result, stopped = produce(folder), False
     except ModelgateError as error:
         # A report all the same: the summary must say why, and an old comment must not go on saying "passed".
-        result, stopped = CheckResult("error", (ModelResult(WHOLE_RUN, None, "error", str(error)),)), True
+        result, stopped = CheckResult("error", (), error=str(error)), True
     if not stopped:
-        output.write(reporters.render(result, "text"), None)
+        output.write(render(result, "text"), None)
     # Saved reports were annotated by the jobs that made them.
     if stopped or not lines("reports"):
-        output.write(reporters.render(result, "github"), None)
+        output.write(render(result, "github"), None)
     from_fork = relays and github_event.follows_a_fork(github_event.current())
     page = markdown.render(result, key, markdown.SELF_REPORTED if from_fork else None)
     append("GITHUB_STEP_SUMMARY", page)

@@ -10,8 +10,9 @@ import sys
 import pytest
 
 import modelgate
-from modelgate import reporters, saved
-from modelgate.reporters.terminal import TERMINAL, Terminal
+from modelgate.core.results import parsing
+from modelgate.report import render
+from modelgate.report.terminal import TERMINAL, Terminal
 from tests.support import copy, write
 
 
@@ -31,10 +32,10 @@ def test_a_narrow_terminal_gets_whole_words(project):
     write("modelgate.yaml", "rules: {max-params: 1}")
     result = modelgate.check(copy("core/ranker", "ranker"))
     token = TERMINAL.set(Terminal(width=50))
-    narrow = reporters.render(result, "text")
+    narrow = render(result, "text")
     TERMINAL.reset(token)
     assert max(map(len, narrow.splitlines())) <= 50
-    assert narrow.split() == reporters.render(result, "text").split()
+    assert narrow.split() == render(result, "text").split()
 
 
 def test_results_can_be_sent_to_another_process(project):
@@ -60,7 +61,7 @@ def test_a_long_text_counts_against_the_limit_on_aliases(project, run):
     [({"notes": ["a"] * 50}, "10 values"), ({"notes": [1] * 50}, "10 values"), ({"models": [{}] * 3}, "2 models")],
 )
 def test_saved_files_are_bounded_before_they_are_decoded(project, run, monkeypatch, command, content, said):
-    monkeypatch.setattr(saved, "MOST_VALUES", 10)
-    monkeypatch.setattr(saved, "MOST_MODELS", 2)
+    monkeypatch.setattr(parsing, "MOST_VALUES", 10)
+    monkeypatch.setattr(parsing, "MOST_MODELS", 2)
     done = run(*command, write("saved.json", json.dumps(content)))
     assert (done.code, f"over {said}" in done.err) == (2, True)

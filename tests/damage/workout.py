@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import modelgate
-from modelgate import reporters
 from modelgate.core.model import ReadOptions
 from modelgate.formats import artifacts, reading
+from modelgate.report import render
 from modelgate.sources.paths import normalize
 from modelgate.sources.stack import Stack
 from tests.support import FIXTURES
@@ -57,5 +57,5 @@ def work_out(victim, folder, content):
             results.append(modelgate.inspect(folder / victim.model))
     for result in results:
         for name in ("text", "json"):
-            reporters.render(result, name)
+            render(result, name)
     return results[0].status

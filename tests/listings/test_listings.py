@@ -1,7 +1,7 @@
 import pytest
 from onnx import TensorProto, helper
 
-from modelgate.reporters.terminal import Terminal
+from modelgate.report.terminal import Terminal
 from tests.support import FIXTURES, write
 
 GRAPH, TORCH, KWS = FIXTURES / "profile/train.pb", FIXTURES / "profile/torch.onnx", FIXTURES / "core/kws.tflite"

@@ -5,7 +5,7 @@ from onnx import TensorProto, helper
 
 from modelgate.analysis.graph import scopes
 from modelgate.formats.registry import format_named
-from modelgate.reporters.terminal import Terminal
+from modelgate.report.terminal import Terminal
 from tests.support import FIXTURES, write
 
 HERE = FIXTURES / "profile"

@@ -7,10 +7,9 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
-from modelgate import saved
 from modelgate.core.errors import Location
 from modelgate.core.results.check import Budget, Skipped
-from modelgate.reporters import render
+from modelgate.report import render, saved
 from tests.reporters.reports import HOSTILE, VERSION_1, check, finding, model, with_text
 
 pytestmark = pytest.mark.usefixtures("project")

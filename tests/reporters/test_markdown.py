@@ -6,11 +6,11 @@ import cmarkgfm
 import pytest
 from cmarkgfm.cmark import Options
 
-from modelgate import saved
 from modelgate.core.results.check import Budget
 from modelgate.core.results.diff import Attribution, DiffResult, Share, Side
 from modelgate.core.results.metrics import Metrics
-from modelgate.reporters.check.markdown import SELF_REPORTED, render
+from modelgate.report import saved
+from modelgate.report.check.markdown import SELF_REPORTED, render
 from tests.reporters.reports import HOSTILE, VERSION_1, check, finding, model, with_text
 
 OWN_TAGS = {"div", "h3", "h4", "p", "ul", "li", "strong", "em", "code", "pre", "br", "sub", "details", "summary"}

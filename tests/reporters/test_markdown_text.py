@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modelgate.core.display import inert
-from modelgate.reporters.markdown_text import block, code, prose, table
+from modelgate.report.markdown_text import block, code, prose, table
 
 PIECES = [*"`|\\*_~<>&[]()!#@:$-+=./ \n\t\xa0a1", "www.", "http://", "&amp;", "<b>", "deadbeef", "GH-1", "a@b.co"]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=14).map("".join).filter(str.strip)

@@ -5,13 +5,14 @@ import sys
 import jsonschema
 import pytest
 
-from modelgate import reporters, saved
-from modelgate.saved.schema import schema
+from modelgate.core.results import parsing
+from modelgate.report import formats, render, saved
+from modelgate.report.saved.schema import schema
 from tests.reporters.reports import VERSION_1, check, finding, model, save
 from tests.support import FIXTURES, copy, write
 
 pytestmark = pytest.mark.usefixtures("project")
-FORMATS = reporters.formats("check")
+FORMATS = formats("check")
 VALIDATOR = jsonschema.Draft202012Validator(schema())
 
 
@@ -137,7 +138,7 @@ def test_brackets_in_names_are_not_nesting(run):
 
 def test_the_size_limit_is_for_all_files_together(run, monkeypatch):
     report = save(check(model()))
-    monkeypatch.setattr(saved, "MOST_BYTES", report.stat().st_size)
+    monkeypatch.setattr(parsing, "MOST_BYTES", report.stat().st_size)
     assert run("report", report).code == 0
     assert "limit" in run("report", report, report).err
 
@@ -157,7 +158,7 @@ def test_no_edit_of_a_report_crashes_a_reporter(run):
                 result = saved.load([str(write("r.json", json.dumps(document)))])
             except saved.ModelgateError:
                 continue
-            opened += all(reporters.render(result, name) for name in ("text", "markdown", "github", "junit"))
+            opened += all(render(result, name) for name in ("text", "markdown", "github", "junit"))
     assert opened > len(kinds)
 
 

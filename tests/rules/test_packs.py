@@ -11,7 +11,7 @@ from modelgate.config import packs
 from modelgate.config.validation import validate
 from modelgate.core.options import document
 from modelgate.formats.tflite.facts import OPERATORS
-from modelgate.rules import catalogue
+from modelgate.rules.registry import RULES
 from tests.rules.linting import LINTS, check, onnx_file, weights_file
 from tests.support import copy, write
 
@@ -20,14 +20,14 @@ pytestmark = pytest.mark.usefixtures("project")
 
 @pytest.mark.parametrize("name", packs.names())
 def test_a_pack_is_valid_and_says_what_it_is_for(name):
-    validate(document.parse(packs.content(name), name), pack=True)
+    validate(document.parse(packs.content(name), name), RULES, pack=True)
     assert packs.content(name).startswith(b"# ")
     assert packs.summary(name).endswith(".")
 
 
-@pytest.mark.parametrize("name", catalogue())
+@pytest.mark.parametrize("name", RULES)
 def test_a_rules_page_has_why_fix_and_an_example_that_loads(run, name):
-    docs = catalogue()[name].docs
+    docs = RULES[name].docs
     assert "## Why" in docs and "## Fix" in docs
     examples = re.findall(r"```yaml\n(.*?)```", docs, re.DOTALL)
     assert any(name in example for example in examples)

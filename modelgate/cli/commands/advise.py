@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import argparse
 
-from modelgate import advice
 from modelgate.cli import output, reading, tracing
+from modelgate.tools import advise
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         type=_checkers,
-        help=f"run only these: {', '.join(advice.CHECKERS)}",
+        help=f"run only these: {', '.join(advise.CHECKERS)}",
     )
     output.add_arguments(parser, "advise")
     tracing.add_arguments(parser)
@@ -29,12 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     wanted = [name for names in arguments.checker for name in names]
-    output.emit(advice.advise(tracing.load(arguments), wanted), arguments)
+    output.emit(advise.advise(tracing.load(arguments), wanted), arguments)
     return 0
 
 
 def _checkers(text: str) -> list[str]:
-    names = [advice.TFPROF_NAMES.get(name, name) for name in text.split(",")]
-    if unknown := [name for name in names if name not in advice.CHECKERS]:
-        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(advice.CHECKERS)}")
+    names = [advise.TFPROF_NAMES.get(name, name) for name in text.split(",")]
+    if unknown := [name for name in names if name not in advise.CHECKERS]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(advise.CHECKERS)}")
     return names

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from modelgate import gate
 from modelgate.cli import gating, output
+from modelgate.gate import engine
 from modelgate.sources.paths import normalize
 
 
@@ -23,6 +23,6 @@ def run(arguments: argparse.Namespace) -> int:
     request = gating.request(arguments)._replace(
         base=arguments.base, baseline=arguments.baseline, save_baseline=arguments.save_baseline, fetch=arguments.fetch
     )
-    result = gate.check(arguments.paths or ["."], request)
+    result = engine.check(arguments.paths or ["."], request)
     output.emit(result, arguments)
     return result.exit_code

@@ -11,13 +11,13 @@ import os
 import re
 from contextlib import closing
 
-from modelgate import saved
 from modelgate.cli import output
 from modelgate.core.errors import ModelgateError
 from modelgate.core.results.check import CheckResult
-from modelgate.hosts import github_event
-from modelgate.hosts.github_event import field, follows_a_fork
-from modelgate.reporters.check import markdown
+from modelgate.gate.ci import github_event
+from modelgate.gate.ci.github_event import field, follows_a_fork
+from modelgate.report import saved
+from modelgate.report.check import markdown
 
 _DEFAULT_KEY = "default"
 
@@ -42,8 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
     token = _variable("GITHUB_TOKEN", "a token with `pull-requests: write`")
     text = markdown.render(result, arguments.key, markdown.SELF_REPORTED if follows_a_fork(event) else None)
 
-    from modelgate.hosts.github_api import Api, RefusedError
-    from modelgate.hosts.github_comment import Comments
+    from modelgate.report.comment.github_api import Api, RefusedError
+    from modelgate.report.comment.github_comment import Comments
 
     with closing(Api(os.environ.get("GITHUB_API_URL") or "https://api.github.com", token, output.tell)) as api:
         comments = Comments(api, repository)

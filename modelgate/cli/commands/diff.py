@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from modelgate.base import versions
+    from modelgate.tools import diff
 
     options, shapes = reading.read_options(arguments), reading.input_shapes(arguments)
-    output.emit(versions.diff(arguments.old, arguments.new, options, shapes, arguments.fetch), arguments)
+    output.emit(diff.diff(arguments.old, arguments.new, options, shapes, arguments.fetch), arguments)
     return 0

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import os
 
-from modelgate import hook
 from modelgate.cli import gating, output
+from modelgate.gate import hook
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import argparse
 
-from modelgate import gate, starter
 from modelgate.cli import output, reading
 from modelgate.config.finder import NAMES, Configs
 from modelgate.core import display
 from modelgate.core.errors import ModelgateError
 from modelgate.core.options import units
 from modelgate.core.results.check import EXIT_CODES
-from modelgate.request import Request
+from modelgate.gate.request import Request
+from modelgate.gate.selection import select
 from modelgate.sources.stack import Stack
+from modelgate.tools import init
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,18 +27,20 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.stdout and (existing := Configs(Stack()).path_in(".")):
         raise ModelgateError(f"{existing} already exists, and init never overwrites. `--stdout` prints a new config.")
     request = Request(read_options=reading.read_options(arguments), input_shapes=reading.input_shapes(arguments))
-    selection = gate.select(arguments.paths or ["."], request)
-    for note in () if arguments.stdout else starter.leave_out_nested(selection):
+    selection, notes = select(arguments.paths or ["."], None), list[str]()
+    if not arguments.stdout:
+        selection, notes = init.without_nested(selection)
+    for note in notes:
         output.tell(f"note: {note}")
-    text, paths = starter.write(selection, request, arguments.headroom)
-    for error in selection.errors.values():
+    text, paths, errors = init.write(selection, request, arguments.headroom)
+    for error in errors.values():
         output.tell_error(error)
     if not paths:
         raise ModelgateError("no readable model was found, so no config was written. Name a model or its folder.")
     output.write(text, None if arguments.stdout else NAMES[0])
     if not arguments.stdout:
         output.tell(f"wrote {NAMES[0]} for {display.plural(len(paths), 'model')}. Next: `modelgate check`.")
-    return EXIT_CODES["error" if selection.errors else "pass"]
+    return EXIT_CODES["error" if errors else "pass"]
 
 
 def _headroom(text: str) -> float:

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import argparse
 
-from modelgate import inspection
 from modelgate.cli import output, reading
-from modelgate.listings.request import Request, extend
+from modelgate.tools.inspect import inspection
+from modelgate.tools.inspect.listings import Listings, extend
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     analysis = reading.load(arguments.model, arguments)
-    request = Request(
+    request = Listings(
         weights=arguments.weights,
         variables=arguments.vars,
         ops=arguments.ops,

@@ -12,8 +12,8 @@ from functools import partial
 
 from modelgate.cli import output, reading, tracing
 from modelgate.core.options import units
-from modelgate.profiling import profile
-from modelgate.profiling.query import AMOUNTS, DETAILS, VIEWS, Query
+from modelgate.tools.profile import profile
+from modelgate.tools.profile.query import AMOUNTS, DETAILS, VIEWS, Query
 
 _ONE_SCREEN = 16
 # By their names in JSON, and by their headings in the table.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from modelgate import saved
 from modelgate.cli import output
+from modelgate.report import saved
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from modelgate import manual
 from modelgate.cli import output
 from modelgate.sources.paths import normalize
+from modelgate.tools import rules
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    result = manual.describe(arguments.name)
+    result = rules.describe(arguments.name)
     if arguments.model:
         config = arguments.config and normalize(arguments.config)
-        result = manual.applying_to(normalize(arguments.model), config, arguments.name)
+        result = rules.applying_to(normalize(arguments.model), config, arguments.name)
     output.emit(result, arguments)
     return 0

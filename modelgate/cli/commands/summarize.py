@@ -5,17 +5,17 @@ from __future__ import annotations
 import argparse
 import re
 
-from modelgate import summarizing
 from modelgate.analysis.run import running
 from modelgate.cli import output, reading
 from modelgate.core.errors import ModelgateError
 from modelgate.sources.paths import normalize
+from modelgate.tools import summarize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="any of the model's files, or its folder")
     parser.add_argument(
-        "--collection", choices=summarizing.COLLECTIONS, default="all", help="default: all, every stored weight"
+        "--collection", choices=summarize.COLLECTIONS, default="all", help="default: all, every stored weight"
     )
     parser.add_argument("--filter", metavar="REGEX", type=_pattern, default="", help="matched at the start of a name")
     parser.add_argument(
@@ -33,9 +33,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise ModelgateError(f"--tensorboard needs TensorBoard, which is not installed. {remedy}")
     samples = normalize(arguments.inputs) if arguments.inputs else None
     analysis = reading.load(arguments.model, arguments)
-    result = summarizing.summarize(analysis, arguments.collection, arguments.filter, samples)
+    result = summarize.summarize(analysis, arguments.collection, arguments.filter, samples)
     if arguments.tensorboard:
-        from modelgate.reporters import event_files
+        from modelgate.report import event_files
 
         event_files.write(result, arguments.tensorboard)
     output.emit(result, arguments)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 
@@ -16,3 +16,8 @@ def matches_any(name: str, globs: Iterable[str]) -> bool:
 
 def select(names: set[str], glob: str) -> set[str]:
     return {name for name in names if matches(name, glob)} if "*" in glob or "?" in glob else {glob} & names
+
+
+def not_covered(globs: Iterable[str], others: Sequence[str]) -> list[str]:
+    """Returns the globs that none of the others includes. Only `*` in one stands for a wildcard in another."""
+    return [each for each in globs if not any(each == it or ("?" not in it and matches(each, it)) for it in others)]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from modelgate.core.options import units
 from modelgate.core.options.document import Node
+from modelgate.core.options.looser import Looser, if_changed, if_raised, if_switched, if_turned_on
 
 Schema = dict[str, Any]
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -18,6 +19,10 @@ class Kind(NamedTuple):
     title: str
     schema: Schema
     parse: Callable[[Node], Any]
+    looser: Looser = if_changed
+
+    def looser_by(self, looser: Looser) -> Kind:
+        return self._replace(looser=looser)
 
 
 class Option(NamedTuple):
@@ -50,13 +55,13 @@ def list_of(item: Kind, title: str | None = None) -> Kind:
 
 
 def map_of(item: Kind, title: str) -> Kind:
-    """A mapping whose keys are the user's."""
+    """Declares a mapping whose keys are the user's."""
     schema = {"title": title, "type": "object", "additionalProperties": item.schema}
     return Kind(title, schema, lambda node: {key: item.parse(value) for key, value in node.fields.items()})
 
 
 def record(title: str, options: Sequence[Option], build: Callable[..., Any], shorthand: str | None = None) -> Kind:
-    """A mapping with fixed keys, as `build(location, **values)`. A lone value stands for the key `shorthand`."""
+    """Declares a mapping that becomes `build(location, **values)`. A lone value stands for the key `shorthand`."""
     schema = mapping_schema(title, options)
     if required := [option.name for option in options if option.required]:
         schema["required"] = required
@@ -122,11 +127,12 @@ def _dimension(node: Node) -> int | str | None:
 
 
 TEXT = scalar("text", str)
-FLAG = scalar("true or false", _flag)
-COUNT = scalar("a count, such as 25k", units.count)
-BYTES = scalar("a size, such as 300 KB", units.size)
-SHARE = scalar("a share, such as 5%", units.share)
-INTEGER = _matching(r"[-+]?\d{1,19}", "a whole number", int)
+FLAG = scalar("true or false", _flag).looser_by(if_switched)
+PERMISSION = FLAG.looser_by(if_turned_on)
+COUNT = scalar("a count, such as 25k", units.count).looser_by(if_raised)
+BYTES = scalar("a size, such as 300 KB", units.size).looser_by(if_raised)
+SHARE = scalar("a share, such as 5%", units.share).looser_by(if_raised)
+INTEGER = _matching(r"[-+]?\d{1,19}", "a whole number", int).looser_by(if_raised)
 NUMBER = _matching(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?", "a number", lambda text: float(text.replace("_", "")))
 NAME_GLOBS = list_of(TEXT, "a list of name globs")
 # Parsed to sizes, None for a dynamic one and "*" for either.

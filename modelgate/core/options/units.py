@@ -24,15 +24,19 @@ def size(text: str) -> int:
 
 
 def share(text: str) -> float:
-    """`5%` or `0.05`."""
+    """Parses `5%` or `0.05`."""
     match = re.fullmatch(r"\+?(\d{1,20}(?:\.\d*)?|\.\d+)\s*(%?)", text.strip())
     if match is None or (not match[2] and float(match[1]) > 1):
         raise ValueError(f"`{text}` is not a share. Write it like 5% or 0.05")
     return float(Decimal(match[1]) / (100 if match[2] else 1))
 
 
+def comma_list(text: str) -> tuple[str, ...]:
+    return tuple(part.strip() for part in text.split(",") if part.strip())
+
+
 def nearest(word: str, known: Mapping[str, object] | list[str]) -> str:
-    """A sentence with the valid spelling that is closest, or nothing."""
+    """Returns a sentence with the closest valid spelling, or nothing."""
     import difflib
 
     by_plain = {name.lower(): name for name in known if name}

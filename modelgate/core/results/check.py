@@ -17,6 +17,8 @@ FindingKind = Literal["violation", "unchecked", "stale-ignore"]
 Change = Literal["added", "removed", "renamed", "modified", "unchanged"]
 Loosening = Literal["limit", "severity", "ignore", "exclude", "accept", "entry", "pack", "pin", "option"]
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
+# For a saved report whose verdict is worse than what it holds.
+NO_CAUSE, NO_FINDING = "the report gives no cause", "it failed, and the report lists no finding"
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,13 @@ class ModelResult:
     accepted: bool = False
 
     @property
+    def cause(self) -> str | None:
+        """The error, for a place that has named the model already."""
+        return self.error and self.error.removeprefix(f"{self.path}: ")
+
+    @property
     def fails_without_error(self) -> bool:
-        """As under `--strict`, where its warnings are what failed it."""
+        """Whether its warnings are what failed it, as under `--strict`."""
         return self.status == "fail" and all(finding.severity == "warning" for finding in self.findings)
 
 
@@ -114,6 +121,20 @@ class CheckResult(Result):
     base_commit: str | None = None
     baseline: str | None = None
     limit_changes: tuple[LimitChange, ...] = ()
+    # These two are about the run, and no one model.
+    findings: tuple[Finding, ...] = ()
+    error: str | None = None
+
+    @property
+    def fails_without_error(self) -> bool:
+        """Whether the run's own warnings are what failed it, as under `--strict`."""
+        others = self.error or any(model.status == "fail" for model in self.models)
+        return self.status == "fail" and not others and all(each.severity == "warning" for each in self.findings)
+
+    @property
+    def owners(self) -> tuple[CheckResult | ModelResult, ...]:
+        """All that can have findings and an error: the run itself, then each model."""
+        return (self, *self.models)
 
     @property
     def passed(self) -> bool:

@@ -1,0 +1,54 @@
+"""The settings that a `models` entry can have besides its rules. A new one is a row here."""
+
+import posixpath
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from modelgate.core import display
+from modelgate.core.options import units
+from modelgate.core.options.kinds import FLAG, TEXT, Option, list_of, map_of, scalar
+
+
+class ModelOption(NamedTuple):
+    option: Option
+    # Words a value that decides what is measured, so that a change to it is reported. None for any other.
+    show: Callable[[Any], str] | None = str
+    # If the value is a path from the config: given it and a file, whether the check reads that file.
+    reads: Callable[[str, str], bool] | None = None
+
+
+def _show_shapes(shapes: dict[str, tuple[int, ...]]) -> str:
+    return ", ".join(f"{name}={display.shape(sizes)}" for name, sizes in sorted(shapes.items()))
+
+
+def _has_prefix(prefix: str, path: str) -> bool:
+    return posixpath.splitext(path)[0] in (prefix, posixpath.splitext(prefix)[0])
+
+
+_SHAPES = map_of(list_of(scalar("a size", units.count), "a list of sizes"), "sizes by input")
+_TAGS = list_of(TEXT)._replace(parse=lambda node: units.comma_list(",".join(item.text for item in node.items)))
+MODEL_OPTIONS = [
+    ModelOption(Option("generated", FLAG, "It is built in CI: the hook lets it be absent, `check` does not."), None),
+    ModelOption(Option("input-shapes", _SHAPES, "The input sizes to compute cost and memory at."), _show_shapes),
+    ModelOption(Option("tags", _TAGS, "A SavedModel's tag set."), ",".join),
+    ModelOption(Option("signature", TEXT, "The signature whose interface and cost count.")),
+    ModelOption(Option("checkpoint", TEXT, "The prefix of a TensorFlow graph's checkpoint."), reads=_has_prefix),
+    ModelOption(
+        Option("sample-inputs", TEXT, "An .npz or .npy file to run the model on, for the activation rules."),
+        reads=str.__eq__,
+    ),
+]
+
+
+def reads(values: Mapping[str, Any], path: str) -> bool:
+    """Says whether any of these settings names the file."""
+    return any(
+        row.reads(values[row.option.name], path) for row in MODEL_OPTIONS if row.reads and row.option.name in values
+    )
+
+
+def shown(values: Mapping[str, Any]) -> dict[str, str]:
+    """Returns those of the settings that decide what is measured, as text."""
+    return {
+        row.option.name: row.show(value) for row in MODEL_OPTIONS if row.show and (value := values.get(row.option.name))
+    }

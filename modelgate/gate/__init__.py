@@ -1,0 +1,1 @@
+"""The engine, in stages: select, pair with the base, evaluate each model, evaluate the set, judge."""

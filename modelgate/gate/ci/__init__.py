@@ -1,0 +1,1 @@
+"""The CI system: its event, and the commit to compare with."""

@@ -1,0 +1,112 @@
+"""From `--base` to a commit that this clone has."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from modelgate.core.errors import ModelgateError
+from modelgate.gate.ci import event as events
+from modelgate.gate.ci.event import Event
+from modelgate.sources import git
+
+AUTO = "auto"
+# History holds old models, so it is fetched in steps. The last is git's own number for all of it.
+_DEPTHS = (20, 200, 2**31 - 1)
+_FULL_HISTORY = "Check out the full history (`fetch-depth: 0`, `GIT_DEPTH: 0`)"
+
+
+class NoBase(NamedTuple):
+    reason: str
+
+
+def resolve(revision: str) -> str | NoBase:
+    event = events.current() if revision == AUTO else None
+    if revision == AUTO and event is None:
+        return NoBase("this is no GitHub or GitLab job; name the base, as in `--base origin/main`")
+    if event and event.optional and not (event.commit or event.branch):
+        return NoBase(f"{event.title} has none")
+    if complaint := git.attempt("rev-parse", "--verify", "HEAD"):
+        raise ModelgateError(
+            f"--base needs a git repository with a commit ({complaint}). Run it in one, or use `--baseline FILE`."
+        )
+    return _of_event(event) if event else _merge_base(revision)
+
+
+def _merge_base(revision: str) -> str:
+    commit = git.commit_id(revision)
+    if commit and (found := git.ask_text("merge-base", commit, "HEAD")):
+        return found
+    # A shallow clone hides even HEAD's own parents from merge-base.
+    if commit and commit in _parents():
+        return commit
+    cause = "it has no commit in common with HEAD" if commit else "this clone has no such commit"
+    if _is_shallow():
+        raise ModelgateError(f"--base {revision}: {cause}, and is shallow. {_FULL_HISTORY}, or use `--base auto`.")
+    raise ModelgateError(f"--base {revision}: {cause}. Check the name, or `git fetch` it.")
+
+
+def _of_event(event: Event) -> str | NoBase:
+    head, parents = git.commit_id("HEAD"), _parents()
+    commit, branch = event.commit, event.branch
+    # The pull request's own tip may be a merge too.
+    if parents and head != event.head and (event.merge in (head, "HEAD") or parents[1:] == [event.head]):
+        commit, branch = parents[0], None
+    elif event.needs_head and head != event.head:
+        return NoBase(f"{event.title} checks out the target branch, not the change; use `pull_request`")
+    complaint: str | None = "it names no commit"
+    if commit:
+        complaint = None if git.commit_id(commit) else _fetch(1, commit)
+        if complaint is None:
+            return commit
+    if branch:
+        found, complaint = _fork_point(branch, head or "HEAD")
+        if found:
+            return found
+    # A force push leaves `before` behind, where it cannot be fetched. Any other failure must not skip the rules.
+    if event.optional and _remote_answers():
+        return NoBase(f"the commit before {event.title} cannot be had ({complaint})")
+    raise ModelgateError(
+        f"--base auto cannot get the base of {event.title} ({complaint}). "
+        f"{_FULL_HISTORY}, or leave git its credentials (`persist-credentials: true`)."
+    )
+
+
+def _fork_point(branch: str, head: str) -> tuple[str | None, str | None]:
+    """The commit, or why there is none."""
+    if found := git.ask_text("merge-base", f"refs/remotes/{_remote()}/{branch}", "HEAD"):
+        return found, None
+    have = int(git.ask_text("rev-list", "--count", "HEAD") or 0)
+    # A smaller depth than the clone has would cut its history.
+    for depth in (depth for depth in _DEPTHS if depth > have):
+        if complaint := _fetch(depth, f"refs/heads/{branch}", *([head] if _is_shallow() else [])):
+            return None, complaint
+        if found := git.ask_text("merge-base", "FETCH_HEAD", "HEAD"):
+            return found, None
+        if not _is_shallow():
+            break
+    return None, f"HEAD has no commit in common with {branch}"
+
+
+def _fetch(depth: int, *wanted: str) -> str | None:
+    # A depth would turn a full clone into a shallow one.
+    options = ["--no-tags", "--no-recurse-submodules", *([f"--depth={depth}"] if _is_shallow() else [])]
+    return git.attempt("fetch", *options, "--end-of-options", _remote(), *wanted)
+
+
+def _remote() -> str:
+    remotes = (git.ask_text("remote") or "").split()
+    return "origin" if "origin" in remotes or not remotes else remotes[0]
+
+
+def _remote_answers() -> bool:
+    return git.attempt("ls-remote", "--end-of-options", _remote(), "HEAD") is None
+
+
+def _is_shallow() -> bool:
+    return git.ask_text("rev-parse", "--is-shallow-repository") == "true"
+
+
+def _parents() -> list[str]:
+    """From the commit's own text, which a shallow clone does not cut."""
+    header = (git.ask("cat-file", "commit", "HEAD") or b"").partition(b"\n\n")[0]
+    return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]

@@ -1,0 +1,150 @@
+"""Stage 3: reading one model, and running its rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from modelgate.analysis import metrics, records
+from modelgate.analysis.analysis import Analysis
+from modelgate.config.settings import RuleSetting, Settings
+from modelgate.core import display
+from modelgate.core.errors import ModelgateError, NotAModelError, PointerError, ReadError
+from modelgate.core.model import Port
+from modelgate.core.results.check import Change, ModelResult, Skipped
+from modelgate.core.results.diff import Side
+from modelgate.core.results.metrics import Metrics
+from modelgate.formats import artifacts, loading, reading
+from modelgate.gate import accept
+from modelgate.gate.findings import Answer, Ignore, answer
+from modelgate.gate.pairing import OldModel, Relation
+from modelgate.gate.request import Request
+from modelgate.gate.selection import Selection
+from modelgate.rules.rule import Outcome, Problem, Target
+from modelgate.sources import content
+
+if TYPE_CHECKING:
+    from modelgate.analysis.compare.snapshot import Snapshot
+
+
+class Evaluated(NamedTuple):
+    # As it was selected.
+    path: str
+    # With neither of these, the file was passed over: it is not a model.
+    result: ModelResult | None = None
+    error: ModelgateError | None = None
+    settings: Settings | None = None
+    files: frozenset[str] = frozenset()
+    inputs: tuple[Port, ...] = ()
+    # Whether each `ignore` of the config's own matched.
+    ignores: Mapping[Ignore, bool] = {}
+    note: str | None = None
+    # Only for a baseline that is being saved.
+    snapshot: Snapshot | None = None
+
+
+def analyse(selection: Selection, path: str, request: Request, settings: Settings | None = None) -> Analysis:
+    """Reads a model as its settings say. The command line wins over them."""
+    settings, tree = settings or selection.configs.settings_for(path), selection.tree.fetching(request.fetch)
+    model, asked = reading.read(tree, path, request.options(settings)), request.input_shapes
+    if len(selection.models) > 1 or not request.policy.shapes_must_fit:
+        asked = loading.shapes_for(model, asked)
+    return loading.analyse(tree, model, {**settings.input_shapes, **asked})
+
+
+def evaluate(selection: Selection, path: str, old: OldModel, request: Request) -> Evaluated:
+    try:
+        settings = selection.configs.settings_for(path)
+        try:
+            # Downloads spend the owner's quota, so they are the last resort.
+            analysis = analyse(selection, path, request._replace(fetch=False), settings)
+        except ReadError as error:
+            pointer = error.__cause__ if selection.models[path] and isinstance(error, NotAModelError) else error
+            if not isinstance(pointer, PointerError):
+                raise
+            if not request.save_baseline and old.is_same_pointer(settings):
+                return Evaluated(path, _skipped(selection, settings, old, pointer, request))
+            if not request.fetch:
+                raise
+            analysis = analyse(selection, path, request, settings)
+        return _evaluated(analysis, settings, old, request)
+    except ModelgateError as error:
+        passed_over = isinstance(error, NotAModelError) and not selection.models[path]
+        return Evaluated(path, error=None if passed_over else error)
+
+
+def _skipped(
+    selection: Selection, settings: Settings, old: OldModel, pointer: PointerError, request: Request
+) -> ModelResult:
+    path, reason = settings.path, f"it is a {pointer.system} pointer, and {request.policy.unchanged_pointer}"
+    sizes = Metrics({"file_bytes": content.total_size(selection.tree, artifacts.at(selection.tree, path).members)})
+    change: Change = "unchanged" if old.path == path else "renamed"
+    skipped = tuple(Skipped(rule, reason) for rule in settings.rules)
+    return ModelResult(path, None, "skipped", metrics=sizes, skipped=skipped, change=change, base=Side(old.path, sizes))
+
+
+def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: Request) -> Evaluated:
+    model, relation, snapshot = analysis.model, old.relate(analysis, settings), None
+    answers = list(run_rules(analysis, settings, relation, old))
+    if request.save_baseline:
+        from modelgate.analysis.compare.capture import capture
+
+        snapshot = replace(analysis.once(capture), digest=content.digest(analysis.tree, model.files))
+    figures = metrics.figures(analysis)
+    result = ModelResult(
+        path=model.path,
+        format=model.format,
+        status="pass",
+        metrics=records.metrics(figures),
+        incomplete=records.incomplete(figures),
+        assumptions=tuple(analysis.assumptions),
+        budgets=tuple(budget for each in answers for budget in each.budgets),
+        skipped=tuple(skipped for each in answers for skipped in each.skipped),
+        findings=tuple(finding for each in answers for finding in each.findings),
+    )
+    result = accept.apply(
+        _related(result, relation), settings, partial(content.digest, analysis.tree, model.files), request
+    )
+    ignores = {
+        ignore: matched
+        for each in answers
+        for ignore, matched in each.ignores.items()
+        # What a base rule ignores only shows up in some changes.
+        if ignore.location.file == settings.config.path and settings.rules[ignore.rule].rule.scope == "model"
+    }
+    files, inputs = frozenset(model.files), model.inputs or ()
+    return Evaluated(settings.path, result, None, settings, files, inputs, ignores, relation.note, snapshot)
+
+
+def _related(result: ModelResult, relation: Relation) -> ModelResult:
+    base, comparison, diff = relation.base, relation.comparison, None
+    if base and not comparison and not relation.no_base:
+        base = Side(base.path, result.metrics, result.format, result.incomplete)
+    if comparison and not comparison.old.missing:
+        from modelgate.analysis.compare.result import diff_result
+
+        diff = diff_result(comparison)
+    return replace(result, change=relation.change, base=base, diff=diff)
+
+
+def run_rules(analysis: Analysis, settings: Settings, relation: Relation, old: OldModel) -> Iterator[Answer]:
+    enabled = {name: setting.arguments for name, setting in settings.rules.items()}
+    target = Target(analysis, enabled, settings.options, relation.comparison, partial(old.read, settings))
+    for name, setting in settings.rules.items():
+        if setting.rule.scope == "model" or (setting.rule.scope == "change" and relation.comparison):
+            yield answer(setting, partial(_check, target, setting))
+        elif setting.rule.scope == "change" and relation.no_base:
+            yield Answer(skipped=[Skipped(name, relation.no_base)])
+
+
+def _check(target: Target, setting: RuleSetting) -> Outcome:
+    if setting.rule.needs:
+        target.require_graph()
+    yield from setting.rule.check(target, **setting.arguments)
+    if setting.rule.needs == "operators":
+        dialect = target.analysis.dialect
+        if unknown := [kind for kind in target.model.op_counts if dialect.describe_type(kind).family == "unknown"]:
+            message = f"modelgate does not know what these operators do: {display.listing(unknown)}"
+            yield Problem(f"{message}; upgrade it, or turn the rule off", "unknown-operators", unchecked=True)

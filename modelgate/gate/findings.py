@@ -1,0 +1,98 @@
+"""From a rule's problems to findings: the engine ignores, then groups."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from modelgate.config.settings import RuleSetting
+from modelgate.core import display
+from modelgate.core.errors import Location, NotApplicableError, our_bug
+from modelgate.core.options import globs
+from modelgate.core.results.check import Budget, Finding, Skipped
+from modelgate.rules.rule import Outcome, Problem
+
+_MOST_UNGROUPED = 10
+# The subject of a group of subjects that are only numbers. A bare `*`, once ignored, would hide every later finding.
+_NUMBERED = "numbered"
+
+
+class Ignore(NamedTuple):
+    rule: str
+    location: Location
+    glob: str
+
+
+class Answer(NamedTuple):
+    """What one rule said."""
+
+    findings: Sequence[Finding] = ()
+    budgets: Sequence[Budget] = ()
+    skipped: Sequence[Skipped] = ()
+    # Whether each matched.
+    ignores: Mapping[Ignore, bool] = {}
+
+
+def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
+    outcome: list[Problem | Budget] = []
+    skipped = []
+    try:
+        # One at a time, to keep what a rule found before it met a part that does not apply.
+        for item in check():
+            outcome.append(item)
+    except NotApplicableError as reason:
+        if setting.demanded:
+            outcome.append(Problem(f"{reason}; take the rule out of this model's entry", unchecked=True))
+        elif not outcome:
+            return Answer(skipped=[Skipped(setting.rule.name, str(reason))])
+        else:
+            skipped.append(Skipped(setting.rule.name, str(reason)))
+    except Exception as error:
+        outcome.append(Problem(f"{our_bug(error)}; please report it", unchecked=True))
+    problems = [item for item in outcome if isinstance(item, Problem)]
+    subjects = {subject for problem in problems for subject in _subjects(problem)}
+    matches = {
+        Ignore(setting.rule.name, glob.location, glob.text): globs.select(subjects, glob.text)
+        for glob in setting.ignore
+    }
+    ignored = set[str]().union(*matches.values())
+    kept = [problem for problem in problems if ignored.isdisjoint(_subjects(problem))]
+    budgets = [item for item in outcome if isinstance(item, Budget)]
+    findings = [_finding(setting, problem) for problem in _grouped(kept)]
+    return Answer(findings, budgets, skipped, {ignore: bool(found) for ignore, found in matches.items()})
+
+
+def _subjects(problem: Problem) -> tuple[str, ...]:
+    if problem.subject is None:
+        return ()
+    return (problem.subject, _NUMBERED) if problem.series and problem.subject.isdecimal() else (problem.subject,)
+
+
+def _grouped(problems: Sequence[Problem]) -> Iterator[Problem]:
+    """Makes one of the many in a series whose subjects differ only in their numbers, such as `layer.*.bias`."""
+    sizes = Counter(problem.series for problem in problems)
+    groups: dict[tuple[str | None, str | int], list[Problem]] = {}
+    for place, problem in enumerate(problems):
+        is_many = problem.series and sizes[problem.series] > _MOST_UNGROUPED
+        groups.setdefault(
+            (problem.series, re.sub(r"\d+", "*", problem.subject or "") if is_many else place), []
+        ).append(problem)
+    for (_, pattern), (first, *others) in groups.items():
+        subject = str(pattern) if str(pattern).strip("*") else _NUMBERED
+        more = f"and {len(others):,} more like it, together the subject {display.shorten(subject)}"
+        yield first._replace(subject=subject, details=(more, *first.details)) if others else first
+
+
+def _finding(setting: RuleSetting, problem: Problem) -> Finding:
+    return Finding(
+        rule=setting.rule.name,
+        kind="unchecked" if problem.unchecked else "violation",
+        severity=setting.severity,
+        subject=problem.subject,
+        message=problem.message,
+        actual=problem.actual,
+        limit=problem.limit,
+        location=problem.location or setting.location,
+        details=problem.details,
+        advice=setting.advice,
+    )

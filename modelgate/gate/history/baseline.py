@@ -1,0 +1,163 @@
+"""A saved baseline as the base. docs/comparing.md describes the file, which every later release must open."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.config.settings import Settings
+from modelgate.core import display
+from modelgate.core.errors import ModelgateError, ReadError
+from modelgate.core.model import Model
+from modelgate.core.results import parsing
+from modelgate.core.results.base import plain
+from modelgate.core.results.check import CheckResult
+from modelgate.core.results.decoding import MismatchError, decode
+from modelgate.formats import artifacts
+from modelgate.formats.registry import format_named
+from modelgate.sources import atomic, content, git
+from modelgate.sources.paths import normalize
+from modelgate.sources.tree import Tree
+
+KIND, VERSION = "baseline", 1
+_REMEDY = "Write it with `modelgate check --save-baseline FILE`."
+# One of these to a line, so that a changed weight is a changed line.
+_LISTED = ("metrics", "inputs", "outputs", "other_signatures", "operators", "weights")
+
+
+@dataclass(frozen=True)
+class _Document:
+    models: tuple[Snapshot, ...]
+
+
+class BaselineBase:
+    def __init__(self, path: str, disk: Tree) -> None:
+        self._disk, anchor = disk, _anchor()
+        self._digest = cache(partial(content.digest, disk))
+        # By absolute path: outside a repository, a path above the current folder has two spellings.
+        self._models = {os.path.abspath(os.path.join(anchor, each.path)): each for each in _load(disk, path)}
+
+    def has(self, old: str) -> bool:
+        return os.path.abspath(old) in self._models
+
+    def gone(self, passed_over: Collection[str]) -> Iterator[str]:
+        yield from filter(self.has, passed_over)
+        yield from (path for path in map(normalize, self._models) if not artifacts.at(self._disk, path).members)
+
+    def content_key(self, old: str) -> Hashable:
+        return self._saved(old).digest
+
+    def content_key_on_disk(self, new: str) -> Hashable:
+        return self._digest(frozenset(artifacts.at(self._disk, new).members))
+
+    def looks_same(self, old: str, new: str) -> bool:
+        return self._has_files(old, artifacts.at(self._disk, new).members)
+
+    def is_same(self, old: str, model: Model) -> bool:
+        return self._has_files(old, model.files)
+
+    def outline(self, old: str, fetch: bool, measure: bool = False) -> Snapshot:
+        return self._saved(old)
+
+    def read(self, old: str, settings: Settings) -> Analysis:
+        raise ReadError(old, "a baseline holds its figures, not the model", "Compare with a commit: `--base REV`.")
+
+    def snapshot(self, old: str, model: Model, settings: Settings, digests: bool) -> Snapshot:
+        return self._saved(old)
+
+    def _saved(self, old: str) -> Snapshot:
+        stored = self._models[os.path.abspath(old)]
+        return replace(stored, path=old, traits=format_named(stored.format or ""))
+
+    def _has_files(self, old: str, files: Collection[str]) -> bool:
+        before, size = self._saved(old), content.total_size(self._disk, files)
+        return before.metrics.get("file_bytes") == size and before.digest == self._digest(frozenset(files))
+
+
+def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot]) -> str:
+    """Saves the models of a run, and returns a note on what it did."""
+    if result.status == "error":
+        return f"{path} was not written: it would lack the models that could not be checked"
+    anchor, listed = _anchor(), {model.path for model in result.models}
+    models = {_from(anchor, each.path): each for each in snapshots if each.path in listed}
+    texts = ",\n".join(_model_text(replace(models[name], path=name)) for name in sorted(models))
+    head = f'  "kind": "{KIND}",\n  "schema_version": {VERSION},\n'
+    atomic.write_text(path, f'{{\n{head}  "models": [\n{texts}\n  ]\n}}\n')
+    return f"saved {display.plural(len(models), 'model')} to the baseline {path}"
+
+
+def _anchor() -> str:
+    """Returns where its paths start. It is not the file's own folder: a baseline may be downloaded to anywhere."""
+    return git.root() or os.getcwd()
+
+
+def _from(anchor: str, path: str) -> str:
+    same_drive = os.path.splitdrive(os.path.abspath(path))[0] == os.path.splitdrive(anchor)[0]
+    return os.path.relpath(path, anchor).replace(os.sep, "/") if same_drive else path
+
+
+def _model_text(snapshot: Snapshot) -> str:
+    lines = []
+    for key, value in _stated(snapshot).items():
+        if key not in _LISTED or not value:
+            text = json.dumps(plain(value))
+        elif isinstance(value, tuple):
+            text = "[\n" + ",\n".join(f"        {_line(item)}" for item in value) + "\n      ]"
+        else:
+            text = "{\n" + ",\n".join(f"        {json.dumps(k)}: {_line(v)}" for k, v in value.items()) + "\n      }"
+        lines.append(f'      "{key}": {text}')
+    return "    {\n" + ",\n".join(lines) + "\n    }"
+
+
+def _line(value: Any) -> str:
+    return json.dumps(plain(_stated(value) if dataclasses.is_dataclass(value) else value))
+
+
+def _stated(record: Any) -> dict[str, Any]:
+    """Returns the fields that are not at their default."""
+    values = ((field, getattr(record, field.name)) for field in dataclasses.fields(record) if field.repr)
+    return {
+        field.name: value
+        for field, value in values
+        if value != (field.default if field.default_factory is dataclasses.MISSING else field.default_factory())
+    }
+
+
+def _load(tree: Tree, path: str) -> tuple[Snapshot, ...]:
+    try:
+        file = tree.file(path)
+        if file.size > parsing.MOST_BYTES:
+            limit = f"{parsing.MOST_BYTES // 2**20} MiB"
+            raise ModelgateError(f"{path}: a baseline may take {limit}, and this has {file.size:,} bytes. {_REMEDY}")
+        document = parsing.parse(file.head(file.size))
+    except ReadError as error:
+        raise ModelgateError(f"{path}: cannot read the baseline: {error.cause}. {_REMEDY}") from error
+    except ValueError as error:
+        raise ModelgateError(f"{path}: this is not a baseline, nor JSON ({error}). {_REMEDY}") from error
+    if not isinstance(document, dict) or document.get("kind") != KIND:
+        raise ModelgateError(f"{path}: this is not a baseline. {_REMEDY}")
+    if document.get("schema_version") != VERSION:
+        raise ModelgateError(f"{path}: this modelgate reads only version {VERSION} baselines. Upgrade it.")
+    try:
+        models = decode(_Document, document).models
+        _require_whole(models, document.get("models"))
+    except MismatchError as error:
+        raise ModelgateError(f"{path}: the baseline is damaged: {error}. {_REMEDY}") from error
+    return models
+
+
+def _require_whole(models: tuple[Snapshot, ...], stored: Any) -> None:
+    """Decoding leaves out what lacks a key, and a model that is left out would escape the base rules."""
+    if stored is None or len(models) != len(stored):
+        raise MismatchError("it lacks `models`, or a model lacks `metrics`")
+    for model, fields in zip(models, stored, strict=True):
+        counts = (len(getattr(model, key)) == len(fields.get(key, ())) for key in ("weights", "operators"))
+        if not (model.path and model.format and model.digest and all(counts)) or "\0" in model.path:
+            raise MismatchError(f"the entry for {model.path or 'a model'} lacks some of its keys")

@@ -1,0 +1,172 @@
+"""A commit as the base."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from functools import cached_property
+
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare import capture
+from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.config import settings as config_settings
+from modelgate.config.config import Config
+from modelgate.config.finder import Configs
+from modelgate.config.settings import Settings
+from modelgate.core.errors import ConfigError, PointerError, ReadError
+from modelgate.core.model import Model, ReadOptions
+from modelgate.core.results.metrics import Metrics
+from modelgate.formats import artifacts, loading, reading
+from modelgate.gate.request import Request
+from modelgate.gate.selection import Selection
+from modelgate.sources import content
+from modelgate.sources.paths import join, parent, relative
+from modelgate.sources.revision import GitTree
+from modelgate.sources.stack import Stack
+
+
+class CommitBase:
+    def __init__(self, tree: GitTree, selection: Selection, request: Request) -> None:
+        self.git, self.tree, self._disk, self._request = tree, Stack(tree), selection.tree, request
+        self._configs, self._configs_now = Configs(self.tree, selection.configs.override), selection.configs
+        self._untouched: dict[str | None, bool] = {}
+
+    @cached_property
+    def touched(self) -> Mapping[str, bool]:
+        return dict(self.git.touched())
+
+    def has(self, old: str) -> bool:
+        return self.git.covers(old) and artifacts.at(self.tree, old).exists
+
+    def gone(self, passed_over: Collection[str]) -> Iterator[str]:
+        for path, deleted in self.touched.items():
+            if not deleted and path not in passed_over:
+                continue
+            model = artifacts.locate(self.tree, path)
+            is_model = path == model.main_file and (model.is_candidate or self._was_named(path))
+            if is_model and not self._was_excluded(model.path):
+                yield model.path
+
+    def content_key(self, old: str) -> Hashable:
+        return tuple(map(self.git.blob_id, artifacts.at(self.tree, old).members))
+
+    def content_key_on_disk(self, new: str) -> Hashable:
+        return tuple(map(self.git.blob_id_on_disk, artifacts.at(self._disk, new).members))
+
+    def looks_same(self, old: str, new: str) -> bool:
+        before, after = artifacts.at(self.tree, old).members, artifacts.at(self._disk, new).members
+        return len(before) == len(after) and all(map(self.git.has_content_of, before, after))
+
+    def is_same(self, old: str, model: Model) -> bool:
+        others = self._other_files(old, model)
+        return self.looks_same(old, model.path) and all(map(self.git.has_content_of, others, others.values()))
+
+    def pointer_is_same(self, old: str, new: str, settings: Settings) -> bool:
+        """A pointer does not say which data files the model names, so any that it could name must be the same."""
+        for path in self.touched:
+            inside = relative(path, parent(old))
+            if settings.reads(path):
+                same = self.git.has_content_of(path, path)
+            elif inside and artifacts.at(self.tree, old).could_name(path):
+                same = self.git.has_content_of(path, join(parent(new), inside))
+            else:
+                continue
+            if not same:
+                return False
+        return self.looks_same(old, new)
+
+    def outline(self, old: str, fetch: bool, measure: bool = False) -> Snapshot:
+        try:
+            analysis = self._read(old, self._former_settings(old), fetch)
+        except PointerError as error:
+            return self._of_pointer(old, (), error)
+        if measure:
+            capture.measure_for_show(analysis)
+        return capture.outline(analysis)
+
+    def read(self, old: str, settings: Settings) -> Analysis:
+        return self._read(old, [settings, *self._former_settings(old)], self._request.fetch)
+
+    def snapshot(self, old: str, model: Model, settings: Settings, digests: bool) -> Snapshot:
+        try:
+            analysis = self.read(old, settings)
+        except ReadError as error:
+            # Under a name that says nothing, a pointer is called no model. Here it is known to be one.
+            pointer = error if isinstance(error, PointerError) else error.__cause__
+            if not isinstance(pointer, PointerError):
+                raise
+            return self._of_pointer(old, self._other_files(old, model), pointer)
+        return capture.capture(analysis, digests)
+
+    def config(self, path: str) -> Config:
+        """Returns the config that a path followed. Raises ConfigError."""
+        found = self._configs.path_for(path)
+        if found not in self._untouched:
+            self._untouched[found] = False
+            with contextlib.suppress(ConfigError):
+                files = self._configs_now.load(found).files if found else ()
+                self._untouched[found] = bool(files) and all(self.git.has_content_of(file, file) for file in files)
+        return self._configs_now.load(found) if found and self._untouched[found] else self._configs.for_path(path)
+
+    def settings(self, old: str) -> Settings:
+        """Raises ConfigError."""
+        return config_settings.for_model(self.config(old), old)
+
+    def _was_named(self, path: str) -> bool:
+        """An entry makes a model of a file with any suffix."""
+        try:
+            entries = () if artifacts.is_source_file(path) else self.config(path).entries
+        except ConfigError:
+            return False
+        return any(pattern.names(path) for entry in entries for pattern in entry.paths)
+
+    def _was_excluded(self, main: str) -> bool:
+        try:
+            return self.config(main).excludes(main)
+        except ConfigError:
+            return False
+
+    def _former_settings(self, old: str) -> list[Settings]:
+        try:
+            return [self.settings(old)]
+        except ConfigError:
+            return []
+
+    def _read(self, old: str, preferred: list[Settings], fetch: bool) -> Analysis:
+        """Reads it with today's settings if they fit it: the same change may have renamed a signature or an input."""
+        tree = self.tree.fetching(fetch)
+        for options in dict.fromkeys(self._request.options(each) for each in preferred):
+            try:
+                model = reading.read(tree, old, options)
+                break
+            except PointerError:
+                raise
+            except ReadError:
+                if options == ReadOptions():
+                    raise
+        else:
+            model = reading.read(tree, old, ReadOptions())
+        shapes: dict[str, tuple[int, ...]] = {}
+        for given in (*(each.input_shapes for each in reversed(preferred)), self._request.input_shapes):
+            for name, sizes in given.items():
+                with contextlib.suppress(ReadError):
+                    shapes.update(loading.analyse(tree, model, {name: sizes}).input_shapes)
+        return loading.analyse(tree, model, shapes)
+
+    def _other_files(self, old: str, model: Model) -> dict[str, str]:
+        """Returns the files that the model names itself, by where the base would have them."""
+        moved = {}
+        for path in sorted(model.files.keys() - artifacts.at(self._disk, model.path).members):
+            inside = relative(path, parent(model.path))
+            moved[join(parent(old), inside) if inside else path] = path
+        return moved
+
+    def _of_pointer(self, old: str, others: Iterable[str], error: PointerError) -> Snapshot:
+        others = list(others)
+        files = {*artifacts.at(self.tree, old).members, *filter(self.tree.is_file, others), error.path}
+        size = content.total_size(self.tree, files)
+        remedy = error.remedy if self._request.fetch else "`--fetch` downloads it."
+        missing = f"it is a {error.system} pointer whose object is not here. {remedy}"
+        # The data may have had another name, which only the model itself knows.
+        incomplete = {} if all(map(self.tree.is_file, others)) else {"file_bytes": missing}
+        return Snapshot(old, None, Metrics({"file_bytes": size}), incomplete=incomplete, missing=missing)

@@ -1,0 +1,155 @@
+"""What a change loosened in the config. A reviewer must see a limit that was raised to let a model through."""
+
+from __future__ import annotations
+
+import contextlib
+import posixpath
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+from modelgate.config import model_options
+from modelgate.config import settings as config_settings
+from modelgate.config.config import Config
+from modelgate.config.finder import NAMES
+from modelgate.config.settings import RuleSetting, Settings
+from modelgate.core import display
+from modelgate.core.errors import ConfigError
+from modelgate.core.options import globs
+from modelgate.core.options.looser import Given
+from modelgate.core.results.check import LimitChange
+from modelgate.gate.history.commit import CommitBase
+from modelgate.gate.selection import Selection
+from modelgate.rules.registry import RULES
+from modelgate.sources.paths import parent, relative
+
+
+class Survey:
+    """Rules are compared as they apply to each model, so moving a limit about is no change, and hiding one is."""
+
+    def __init__(self, base: CommitBase, selection: Selection) -> None:
+        self._base, self._selection = base, selection
+        self.notes: list[str] = []
+        self._found: dict[LimitChange, list[str]] = {}
+        self._before: dict[str | None, Config] = {}
+        self._now: dict[str | None, Config] = {}
+
+    def run(self, old_paths: Mapping[str, str], removed: Collection[str]) -> list[LimitChange]:
+        """`old_paths` has, for each model of the run, its path in the base."""
+        as_strict = [old for path, old in old_paths.items() if not self._compare_model(path, old, path in removed)]
+        folders = self._selection.folders
+        configs = [path for path in self._base.touched if posixpath.basename(path) in NAMES]
+        searched = [path for path in configs if any(relative(path, folder) for folder in folders)]
+        for place in (*folders, *map(parent, (*searched, *sorted(self._selection.whole_configs)))):
+            self._configs(place, place)
+        for before in list(self._before.values()):
+            if pair := self._configs(before.folder, before.folder):
+                self._add(_removed_entries(before, pair[1], as_strict))
+        for now in list(self._now.values()):
+            if pair := self._configs(now.folder, now.folder):
+                self._add(_new_exceptions(pair[0], now))
+        return [replace(change, models=tuple(dict.fromkeys(models))) for change, models in self._found.items()]
+
+    def _configs(self, old: str, new: str) -> tuple[Config, Config] | None:
+        try:
+            now = self._selection.configs.for_path(new)
+        except ConfigError:
+            return None
+        try:
+            before = self._base.config(old)
+        except ConfigError as error:
+            note = f"the config was not compared with the base's, which cannot be read: {error.mistakes[0]}"
+            self.notes += [] if note in self.notes else [note]
+            return None
+        self._before[before.path], self._now[now.path] = before, now
+        return before, now
+
+    def _compare_model(self, path: str, old: str, removed: bool) -> bool:
+        pair = self._configs(old, path)
+        if pair is None or (pair[0] is pair[1] and old == path):
+            return False
+        changes: list[LimitChange] = []
+        with contextlib.suppress(ConfigError):
+            before, now = config_settings.for_model(pair[0], old), config_settings.for_model(pair[1], path)
+            changes = [*_rules(before, now, _packs(pair[0], old) - _packs(pair[1], path)), *_reading(before, now)]
+            if not _is_generated(pair[0], old) and _is_generated(pair[1], path) and self._base.has(old):
+                changes.append(LimitChange("option", None, "marked as generated, so it may be absent", None, "true"))
+        still_apply = {name for name, rule in RULES.items() if rule.if_removed}
+        self._add((each for each in changes if not removed or each.rule in still_apply), path)
+        return bool(changes)
+
+    def _add(self, changes: Iterator[LimitChange], *models: str) -> None:
+        for change in changes:
+            self._found.setdefault(change, []).extend(models or change.models)
+
+
+def _packs(config: Config, path: str) -> set[str]:
+    own = (pack for entry in config.entries_for(path) for pack in entry.packs)
+    return {pack.file for pack in (*config.packs, *own)}
+
+
+def _is_generated(config: Config, path: str) -> bool:
+    return any(entry.is_generated for entry in config.entries_for(path))
+
+
+def _rules(before: Settings, now: Settings, dropped_packs: set[str]) -> Iterator[LimitChange]:
+    lost: dict[str, list[str]] = {}
+    for name, old in before.rules.items():
+        if name in now.rules:
+            yield from _rule(old, now.rules[name])
+        elif old.location.file in dropped_packs:
+            lost.setdefault(old.location.file.strip("<>"), []).append(name)
+        else:
+            was = old.spelling or old.severity
+            message = f"{name}: turned off or removed (was {display.shorten(was, 80)})"
+            yield LimitChange("severity", name, message, was, "off")
+    for pack, names in lost.items():
+        yield LimitChange("pack", None, f"pack {pack} dropped, and with it {display.listing(names, 6)}", pack)
+
+
+def _rule(old: RuleSetting, new: RuleSetting) -> Iterator[LimitChange]:
+    name = new.rule.name
+    if (old.severity, new.severity) == ("error", "warning"):
+        where = new.nodes["severity"].location if "severity" in new.nodes else new.location
+        yield LimitChange("severity", name, f"{name}: lowered from error to warning", "error", "warning", (), where)
+    ignores = {node.text: node.location for node in new.ignore}
+    if fresh := globs.not_covered(ignores, [node.text for node in old.ignore]):
+        message = f"{name}: now ignores {display.listing(fresh, 6)}"
+        yield LimitChange("ignore", name, message, None, ", ".join(fresh), location=ignores[fresh[0]])
+    for option in new.rule.options:
+        key = option.name.replace("-", "_")
+        before, after = (Given(side.arguments[key], side.nodes.get(option.name)) for side in (old, new))
+        if before.text != after.text and before.value != after.value:
+            for kind, words in option.kind.looser(option.name, before, after):
+                line = after.node.location if after.node else None
+                yield LimitChange(kind, name, f"{name}: {words}", before.text, after.text, location=line)
+
+
+def _reading(before: Settings, now: Settings) -> Iterator[LimitChange]:
+    """These decide what is measured, so any change to them can make a figure smaller."""
+    old, new = model_options.shown(before.options), model_options.shown(now.options)
+    for name in sorted(old | new):
+        if old.get(name) != new.get(name):
+            message = f"{name} changed from {old.get(name, 'the default')} to {new.get(name, 'the default')}"
+            yield LimitChange("option", None, message, old.get(name), new.get(name))
+
+
+def _removed_entries(before: Config, now: Config, as_strict: list[str]) -> Iterator[LimitChange]:
+    kept = {path for entry in now.entries for path in entry.where}
+    for entry in before.entries:
+        for pattern in (each for each in entry.paths if each.where not in kept):
+            # An entry that was reworded, or that followed its model to a new name, took nothing away.
+            only = before._replace(entries=(entry._replace(paths=(pattern,)),))
+            if not any(map(only.entries_for, as_strict)):
+                yield LimitChange("entry", None, f"the entry for {pattern.text} is removed", pattern.text)
+
+
+def _new_exceptions(before: Config, now: Config) -> Iterator[LimitChange]:
+    excluded = {pattern.where for pattern in before.exclude}
+    for pattern in (each for each in now.exclude if each.where not in excluded):
+        message = f"{pattern.text} is now excluded"
+        yield LimitChange("exclude", None, message, None, pattern.text, location=pattern.location)
+    for path, digests in now.accept.items():
+        known = {node.text for node in before.accept.get(path, ())}
+        for node in (each for each in digests if each.text not in known):
+            message = f"accept: {'the removal' if node.text == 'removed' else f'the content {node.text}'} is accepted"
+            yield LimitChange("accept", None, message, None, node.text, (path,), node.location)

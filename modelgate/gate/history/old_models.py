@@ -1,0 +1,94 @@
+"""The old side of a pair, where there is a base."""
+
+import contextlib
+
+from modelgate.analysis import metrics
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare import capture
+from modelgate.analysis.compare.comparison import Comparison
+from modelgate.config import model_options
+from modelgate.config.settings import Settings
+from modelgate.core.errors import ConfigError, ReadError
+from modelgate.core.results.check import Change
+from modelgate.core.results.diff import Side
+from modelgate.gate.history.commit import CommitBase
+from modelgate.gate.history.source import Source
+from modelgate.gate.pairing import NO_BASE, OldModel, Relation
+from modelgate.gate.request import Policy
+from modelgate.sources import git
+
+
+class Absent(OldModel):
+    """The base does not have the model. With a commit, that may be because git could not."""
+
+    def __init__(self, path: str, commit: CommitBase | None, policy: Policy) -> None:
+        super().__init__(path)
+        self._commit, self._policy = commit, policy
+
+    def relate(self, analysis: Analysis, settings: Settings) -> Relation:
+        relation = self._relation()
+        if relation.change and self._policy.measures_changes:
+            capture.measure_for_show(analysis)
+        return relation
+
+    def change_if_unreadable(self) -> Change | None:
+        return self._relation().change
+
+    def _relation(self) -> Relation:
+        path = self.path
+        if self._commit and not self._commit.git.covers(path):
+            return Relation(None, no_base=f"{NO_BASE}: it lies outside the repository")
+        if (
+            self._commit
+            and git.ask("check-ignore", "--quiet", "--", f"./{path}" if path[0] == ":" else path) is not None
+        ):
+            note = f"{path} has no base, since git ignores it; compare it with `--baseline FILE`"
+            return Relation(None, no_base=f"{NO_BASE}: git ignores it", note=note)
+        return Relation("added", no_base=NO_BASE)
+
+
+class Stored(OldModel):
+    def __init__(self, path: str, new: str, source: Source, commit: CommitBase | None, policy: Policy) -> None:
+        super().__init__(path)
+        self._new, self._source, self._commit, self._policy = new, source, commit, policy
+
+    def relate(self, analysis: Analysis, settings: Settings) -> Relation:
+        is_same, is_renamed = self._source.is_same(self.path, analysis.model), self.path != self._new
+        if self._policy.measures_changes and (is_renamed or not is_same):
+            capture.measure_for_show(analysis)
+        change: Change = "renamed" if is_renamed else "unchanged" if is_same else "modified"
+        if is_same:
+            return Relation(change, Side(self.path))
+        digests = analysis.model.file_bytes <= self._policy.most_digested_bytes
+        try:
+            before = self._source.snapshot(self.path, analysis.model, settings, digests)
+        except ReadError as error:
+            # It must not block the change that repairs it.
+            note = f"{self._new} was not compared, since its base cannot be read: {error.cause}"
+            return Relation(change, Side(self.path), no_base=f"the base cannot be read: {error.cause}", note=note)
+        metrics.figures(analysis, everything=True)
+        if before.missing:
+            return Relation(change, before.side(), Comparison(before, capture.outline(analysis)))
+        after = analysis.once(capture.capture) if digests else capture.capture(analysis, digests=False)
+        return Relation(change, before.side(), Comparison(before, after, digests=digests))
+
+    def read(self, settings: Settings) -> Analysis:
+        return self._source.read(self.path, settings)
+
+    def change_if_unreadable(self) -> Change | None:
+        if self.path != self._new:
+            return "renamed"
+        # A data file of its own may be what changed.
+        return None if self._source.looks_same(self.path, self._new) else "modified"
+
+    def is_same_pointer(self, settings: Settings) -> bool:
+        commit = self._commit
+        if commit and commit.has(self.path) and commit.pointer_is_same(self.path, self._new, settings):
+            with contextlib.suppress(ConfigError):
+                return not self._policy.rechecks_pointers or _as_text(commit.settings(self.path)) == _as_text(settings)
+        return False
+
+
+def _as_text(settings: Settings) -> object:
+    rules = {name: (each.severity, each.given) for name, each in settings.rules.items()}
+    return rules, model_options.shown(settings.options)

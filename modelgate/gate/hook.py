@@ -1,0 +1,136 @@
+"""The gate for a commit: which models it touches, and what they are compared with."""
+
+import contextlib
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+
+from modelgate.config import model_options
+from modelgate.config.config import Config
+from modelgate.config.finder import NAMES
+from modelgate.core.errors import ConfigError, ReadError
+from modelgate.core.results.check import CheckResult
+from modelgate.formats import artifacts
+from modelgate.formats.registry import has_model_name
+from modelgate.gate.request import HOOK, Request
+from modelgate.gate.selection import Selector
+from modelgate.sources import git
+from modelgate.sources.paths import join, normalize, parent, suffix
+
+_PACK_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def check(files: Sequence[str], request: Request) -> CheckResult:
+    """The base is HEAD, or the start of the range that pre-commit was given."""
+    start = os.environ.get("PRE_COMMIT_FROM_REF") if os.environ.get("PRE_COMMIT_TO_REF") else None
+    base = (start and git.ask_text("merge-base", "--end-of-options", start, "HEAD")) or "HEAD"
+    # pre-commit never passes deleted files. Git gives no answer before the first commit.
+    deleted = git.ask_paths("diff-index", "--cached", "--name-only", "--diff-filter=D", "--relative", base, "--")
+    selector = Selector(request.config, generated_may_be_absent=True)
+    _select(selector, list(dict.fromkeys([*map(normalize, files), *(deleted or ())])))
+    _refuse_untracked_parts(selector, deleted or [])
+    selection = selector.finish(
+        path for path in deleted or () if has_model_name(path) or not artifacts.is_source_file(path)
+    )
+    has_work = selection.models or selection.folders or selection.deleted
+    if not (has_work or selection.errors):
+        return CheckResult("pass", (), selection.notes)
+    from modelgate.gate import engine
+
+    commit = git.commit_id(base) if has_work and deleted is not None else None
+    return engine.run(selection, request._replace(policy=HOOK), commit)
+
+
+def _select(selector: Selector, touched: list[str]) -> None:
+    tree, configs = selector.tree, selector.configs
+    for config in _configs_near(selector, touched):
+        if not config.files.isdisjoint(touched):
+            selector.add_folder("." if configs.override else config.folder)
+        with selector.errors.guard(config.folder):
+            _add_dependents(selector, config, touched)
+    # A config that is deleted or broken has no files to match.
+    for folder in () if configs.override else (parent(path) for path in touched if posixpath.basename(path) in NAMES):
+        with selector.errors.guard(folder):
+            if (
+                folder not in selector.folders
+                and tree.kind(folder) == "folder"
+                and not configs.excludes_from_here(folder)
+            ):
+                selector.add_folder(folder)
+    for path in touched:
+        with selector.errors.guard(path):
+            _add_file(selector, artifacts.locate(tree, path))
+    for owner in artifacts.data_owners(tree, touched):
+        selector.add_found(owner.path)
+    for main in list(selector.models):
+        with selector.errors.guard(main):
+            selector.verify(configs.for_path(main))
+
+
+def _configs_near(selector: Selector, touched: list[str]) -> Iterator[Config]:
+    """Yields the configs that may extend or read any of these files."""
+    configs, seen = selector.configs, set[str | None]()
+    if configs.override:
+        is_needed = configs.override in touched or any(map(_may_be_named, touched))
+        try:
+            yield configs.load(configs.override)
+        except ConfigError:
+            if is_needed:
+                raise
+        return
+    # A pack or a file of samples can be named from anywhere in the repository, so each config is asked.
+    everywhere = (f":(glob)**/{name}" for name in NAMES)
+    listed = git.ask_paths("ls-files", "--", *everywhere) or [] if any(map(_may_be_named, touched)) else []
+    may_be_pack = any(suffix(path) in _PACK_SUFFIXES for path in touched)
+    for folder in dict.fromkeys(map(parent, (*filter(selector.tree.is_file, listed), *touched))):
+        # A broken config only matters to the commits that touch its models, or what may be its packs.
+        with selector.errors.guard(folder) if may_be_pack else contextlib.suppress(ConfigError):
+            if not configs.excludes_from_here(folder) and (config := configs.for_path(folder)).path not in seen:
+                seen.add(config.path)
+                yield config
+
+
+def _may_be_named(path: str) -> bool:
+    return suffix(path) in _PACK_SUFFIXES or not artifacts.is_source_file(path)
+
+
+def _add_file(selector: Selector, model: artifacts.Artifact) -> None:
+    if (not model.is_candidate and artifacts.is_source_file(model.path)) or selector.configs.excludes_from_here(
+        model.path
+    ):
+        return
+    if model.is_candidate:
+        selector.add_found(model.path)
+    # An entry can name a model of any suffix, and must still match something once its model is deleted.
+    config = selector.configs.for_path(model.path)
+    for entry in config.entries_for(model.path):
+        selector.verify(config)
+        for main, must_read in selector.matches(entry):
+            if main == model.path:
+                selector.add_found(main, must_read=must_read)
+
+
+def _add_dependents(selector: Selector, config: Config, touched: list[str]) -> None:
+    """Adds the models whose check reads one of these files: their samples, say, or a rule's companions."""
+    tree, candidates = selector.tree, dict[str, bool]()
+    for entry in config.entries:
+        has_companions = any(line.rule.companions for line in config.rules_for([entry]))
+        if has_companions or any(model_options.reads(entry.options, path) for path in touched):
+            candidates.update(selector.matches(entry))
+    if any(line.rule.companions for line in config.rules_for([])):
+        nearby = (join(folder, name) for folder in set(map(parent, touched)) for name in tree.names(folder))
+        found = (artifacts.locate(tree, path) for path in nearby)
+        candidates = {each.path: False for each in found if each.is_candidate} | candidates
+    for main, must_read in candidates.items():
+        with selector.errors.guard(main):
+            if any(map(selector.configs.settings_for(main).reads, touched)):
+                selector.add_found(main, must_read=must_read)
+
+
+def _refuse_untracked_parts(selector: Selector, deleted: list[str]) -> None:
+    """After `git rm --cached`, the file is still here to be read, but the commit will not have it."""
+    for path in filter(selector.tree.kind, deleted):
+        for main in (each.path for each in artifacts.models_of(selector.tree, path)):
+            if main in selector.models and main != path and git.ask_paths("ls-files", "--", f":(literal){main}"):
+                remedy = "Add it again, or remove the whole model."
+                selector.errors.add(main, ReadError(main, f"this commit deletes its file {path}", remedy))

@@ -1,0 +1,68 @@
+"""Stage 2: each model's version in the base. These classes stand for no base; `history/` has the real ones."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from modelgate.analysis.analysis import Analysis
+from modelgate.config.settings import Settings
+from modelgate.core.errors import ReadError
+from modelgate.core.results.check import Change, LimitChange
+from modelgate.core.results.diff import Side
+
+if TYPE_CHECKING:
+    from modelgate.analysis.compare.comparison import Comparison
+
+NO_BASE = "no base"
+
+
+class Relation(NamedTuple):
+    """How a model relates to its version in the base."""
+
+    change: Change | None
+    base: Side | None = None
+    comparison: Comparison | None = None
+    # Why the base rules are skipped. None with a comparison, and where the content is the same.
+    no_base: str | None = None
+    note: str | None = None
+
+
+class OldModel:
+    """The old side of a pair. Nothing of it is read until it is asked for."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def relate(self, analysis: Analysis, settings: Settings) -> Relation:
+        return Relation(None, no_base=NO_BASE)
+
+    def read(self, settings: Settings) -> Analysis:
+        """Returns the model itself, as to run it. Raises ReadError if there is none, or only a snapshot."""
+        raise ReadError(self.path, "there is no earlier version to read", "Compare with a commit: `--base REV`.")
+
+    def change_if_unreadable(self) -> Change | None:
+        return None
+
+    def is_same_pointer(self, settings: Settings) -> bool:
+        """Says whether a check of a pointer could not come out otherwise than in the base."""
+        return False
+
+
+class Base:
+    def pair(self, paths: Collection[str]) -> Mapping[str, OldModel]:
+        return {path: OldModel(path) for path in paths}
+
+    def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[tuple[Side, bool]]:
+        """Yields each model in reach of this run that is gone, and whether it could be read when it was there."""
+        return iter(())
+
+    def loosened(self, old_paths: Mapping[str, str], removed: Collection[str]) -> tuple[list[LimitChange], list[str]]:
+        """Returns what the change loosened for these models, and notes on it."""
+        return [], []
+
+    def release(self) -> None:
+        """Makes room between two models."""
+
+    def close(self) -> None:
+        pass

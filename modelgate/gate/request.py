@@ -1,0 +1,52 @@
+"""What the command line or the API adds to the config, and how the hook differs from a full check."""
+
+import math
+from typing import NamedTuple
+
+from modelgate.analysis.analysis import InputShapes
+from modelgate.config.settings import Settings
+from modelgate.core.model import ReadOptions
+
+
+class Policy(NamedTuple):
+    # Whether the rules that need a base can fail the run.
+    enforces_changes: bool = True
+    # The base rules need no values, so those of a larger model are left unread.
+    most_digested_bytes: float = math.inf
+    # Whether a changed model gets every metric, for its row in the comment, though no rule asks.
+    measures_changes: bool = True
+    # Whether the user chose the models, so that each shape given must be for one of them.
+    shapes_must_fit: bool = True
+    # Whether new settings are a reason to need the content behind an unchanged pointer; and if not, the words for it.
+    rechecks_pointers: bool = True
+    unchanged_pointer: str = "neither it nor its settings changed"
+
+
+# A commit must stay quick, and need not be the last word.
+HOOK = Policy(
+    enforces_changes=False,
+    most_digested_bytes=32 * 2**20,
+    measures_changes=False,
+    shapes_must_fit=False,
+    rechecks_pointers=False,
+    unchanged_pointer="this commit does not touch it",
+)
+
+
+class Request(NamedTuple):
+    config: str | None = None
+    strict: bool = False
+    read_options: ReadOptions = ReadOptions()
+    input_shapes: InputShapes = {}
+    # A revision, or `auto`.
+    base: str | None = None
+    baseline: str | None = None
+    save_baseline: str | None = None
+    # Whether the content behind pointers may be downloaded.
+    fetch: bool = False
+    policy: Policy = Policy()
+
+    def options(self, settings: Settings) -> ReadOptions:
+        """Returns how to read a model. The command line wins over the config."""
+        options = zip(self.read_options, settings.read_options, strict=True)
+        return ReadOptions._make(own if asked is None else asked for asked, own in options)

@@ -1,0 +1,159 @@
+"""Stage 1: which models a run checks."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from modelgate.config.config import Config, Entry
+from modelgate.config.finder import NAMES, Configs
+from modelgate.config.patterns import PathPattern
+from modelgate.core import display
+from modelgate.core.errors import ConfigError, ModelgateError
+from modelgate.formats import artifacts
+from modelgate.gate.errors import Errors
+from modelgate.sources.paths import join, normalize, parent, relative
+from modelgate.sources.stack import Stack
+
+
+class Selection(NamedTuple):
+    tree: Stack
+    configs: Configs
+    # By main path: whether the user or the config named it, so that it must read.
+    models: Mapping[str, bool]
+    errors: Mapping[str, ModelgateError]
+    # The folders searched, and the configs that lie wholly in them.
+    folders: tuple[str, ...]
+    whole_configs: frozenset[str]
+    notes: tuple[str, ...]
+    # The files that a commit deletes, wherever they were.
+    deleted: tuple[str, ...]
+
+
+def select(paths: Iterable[str], config: str | None) -> Selection:
+    selector = Selector(config)
+    for path in paths:
+        if not path:
+            raise ModelgateError(
+                "a path is empty, as an unset variable leaves it. Name a model, or `.` for this folder."
+            )
+        with selector.errors.guard(path):
+            selector.add_typed(normalize(path))
+    return selector.finish()
+
+
+class Selector:
+    def __init__(self, config: str | None, *, generated_may_be_absent: bool = False) -> None:
+        self.tree = Stack()
+        self.configs = Configs(self.tree, config)
+        self._generated_may_be_absent = generated_may_be_absent
+        self.models: dict[str, bool] = {}
+        self.errors = Errors()
+        self.folders: list[str] = []
+        self.whole_configs: set[str] = set()
+        self.notes: list[str] = []
+        self._verified: set[str | None] = set()
+        self._expanded: dict[PathPattern, list[tuple[str, bool]]] = {}
+
+    def finish(self, deleted: Iterable[str] = ()) -> Selection:
+        models = {path: self.models[path] for path in sorted(self.models) if path not in self.errors}
+        where = tuple(self.folders), frozenset(self.whole_configs)
+        return Selection(self.tree, self.configs, models, self.errors, *where, tuple(self.notes), tuple(deleted))
+
+    def add_typed(self, path: str) -> None:
+        """Adds a file, which must be a model's, or a folder to search."""
+        if artifacts.locate(self.tree, path).is_plain_folder:
+            self.add_folder(path)
+            return
+        for main in (each.path for each in artifacts.models_of(self.tree, path)):
+            with self.errors.guard(main):
+                self.verify(self.configs.for_path(main))
+                self.models[main] = True
+
+    def add_folder(self, folder: str) -> None:
+        self.folders.append(folder)
+        files = list(self.tree.search(folder))
+        nested = [normalize(path) for path in files if posixpath.basename(path) in NAMES and parent(path) != folder]
+        for place in (folder, *(() if self.configs.override else nested)):
+            with self.errors.guard(place):
+                if place == folder or not self.configs.excludes(place, parent(parent(place)), folder):
+                    self._add_entries(self.configs.for_path(place), folder)
+        for path in files:
+            if (found := artifacts.locate(self.tree, path)).is_candidate:
+                self.add_found(normalize(found.path), folder)
+
+    def add_found(self, main: str, searched: str = ".", must_read: bool = False) -> None:
+        with self.errors.guard(main):
+            if not self.configs.excludes(main, main, searched):
+                self.models[main] = must_read or self.models.get(main, False)
+
+    def matches(self, entry: Entry) -> Iterator[tuple[str, bool]]:
+        return (match for pattern in entry.paths for match in self._expand(pattern))
+
+    def verify(self, config: Config) -> None:
+        """An entry that matches nothing would let the model that it was meant for pass unchecked."""
+        if config.path in self._verified:
+            return
+        self._verified.add(config.path)
+        for entry in config.entries:
+            for pattern in entry.paths:
+                matches = [] if entry.is_generated else [main for main, _ in self._expand(pattern)]
+                if matches or entry.is_generated:
+                    with self.errors.guard(config.folder):
+                        self._verify_reach(config, pattern, matches)
+                else:
+                    self._report(pattern, "matches no model. Correct it, or set `generated: true` if CI builds it.")
+
+    def _verify_reach(self, config: Config, pattern: PathPattern, matches: list[str]) -> None:
+        """A model follows only the nearest config, whatever the entries of another say about it."""
+        strays = [main for main in dict.fromkeys(matches) if self.configs.path_for(main) != config.path]
+        other = self.configs.path_for(pattern.base)
+        if other != config.path and set(strays) == set(matches):
+            where = f"follow {other}. Move the entry there" if other else "lie outside its folder. Put a config there"
+            problem = f"applies to nothing: its models {where}, or pass `--config {config.path}`"
+            raise ConfigError(pattern.location, f"the path {pattern.text} {problem}.")
+        if strays := [main for main in strays if not config.excludes(main)]:
+            what = f"the path {pattern.text} does not apply to what follows another config"
+            self.notes.append(f"{pattern.location}: {what}: {display.listing(strays)}")
+
+    def _add_entries(self, config: Config, folder: str) -> None:
+        self.verify(config)
+        if config.path and relative(config.folder, folder) is not None:
+            self.whole_configs.add(config.path)
+        for entry in config.entries:
+            for pattern in entry.paths:
+                inside = config.path in self.whole_configs or relative(pattern.base, folder) is not None
+                matches = self._expand(pattern) if inside or relative(folder, pattern.base) else []
+                if inside and not matches and entry.is_generated and not self._generated_may_be_absent:
+                    self._report(pattern, "matches no model. Build it before the check.")
+                for main, must_read in matches:
+                    # Written as the search writes it, so that it is checked once.
+                    if (inner := relative(main, folder)) is not None:
+                        self.add_found(normalize(join(folder, inner)), folder, must_read)
+
+    def _expand(self, pattern: PathPattern) -> list[tuple[str, bool]]:
+        """Returns the models that a pattern matches, and whether it names them or merely covers them."""
+        if pattern not in self._expanded:
+            self._expanded[pattern] = [(normalize(main), named) for main, named in self._search(pattern)]
+        return self._expanded[pattern]
+
+    def _search(self, pattern: PathPattern) -> Iterator[tuple[str, bool]]:
+        tree, base = self.tree, pattern.base
+        if not pattern.glob and not artifacts.locate(tree, base).is_plain_folder:
+            yield from ((each.path, True) for each in artifacts.models_of(tree, base) if tree.kind(each.path))
+            return
+        # One level further down lie the files of a SavedModel that it matches.
+        for path in tree.walk(base, pattern.depth and pattern.depth + 1):
+            found = artifacts.locate(tree, path)
+            main = found.path if found.is_candidate else None
+            if pattern.names(path):
+                yield main or path, True
+            elif main and pattern.matches(path):
+                yield main, False
+            elif main and main != path and pattern.matches(main):
+                yield main, True
+
+    def _report(self, pattern: PathPattern, problem: str) -> None:
+        message = f"{pattern.location}: the path {pattern.text} {problem}"
+        self.errors[posixpath.join(*pattern.where).removeprefix("./")] = ModelgateError(message)

@@ -1,0 +1,94 @@
+"""Stage 4: what only the whole set of models shows."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from modelgate.config.settings import RuleSetting
+from modelgate.core.errors import ConfigError, Location, ReadError
+from modelgate.core.results.check import Finding, LimitChange, ModelResult
+from modelgate.core.results.diff import Side
+from modelgate.gate import accept
+from modelgate.gate.errors import Errors
+from modelgate.gate.evaluation import Evaluated
+from modelgate.gate.findings import Ignore, answer
+from modelgate.gate.pairing import Base, OldModel
+from modelgate.gate.request import Request
+from modelgate.gate.selection import Selection
+
+
+class Whole(NamedTuple):
+    # By path. None is judged yet.
+    models: tuple[ModelResult, ...]
+    # About no one model.
+    findings: tuple[Finding, ...]
+    limit_changes: tuple[LimitChange, ...]
+    notes: tuple[str, ...]
+
+
+def evaluate_set(
+    selection: Selection, base: Base, pairs: Mapping[str, OldModel], evaluated: Sequence[Evaluated], request: Request
+) -> Whole:
+    errors = Errors(selection.errors)
+    for each in evaluated:
+        if each.error:
+            errors.add(each.path, each.error)
+    results = {each.result.path: each.result for each in evaluated if each.result}
+    # These turned out to be part of another model.
+    claimed = {file for each in evaluated if each.result for file in each.files - {each.path, each.result.path}}
+    passed_over = {each.path for each in evaluated if not (each.result or each.error)}
+    for side, was_readable in base.removed({*results, *errors, *claimed}, passed_over):
+        with errors.guard(side.path):
+            results[side.path] = _removed(selection, side, was_readable, request)
+    mistakes = [error for error in errors.values() if isinstance(error, ConfigError)]
+    if errors and not results and len(mistakes) == len(errors):
+        raise ConfigError.joined(mistakes)
+    # An ignore may be there for a model that was not read.
+    if not errors and all(result.status != "skipped" for result in results.values()):
+        for path, finding in _stale_ignores(evaluated, selection.whole_configs):
+            results[path] = replace(results[path], findings=(*results[path].findings, finding))
+    unreadable = {path for path, error in errors.items() if isinstance(error, ReadError) and path in pairs}
+    for path, error in errors.items():
+        change = pairs[path].change_if_unreadable() if path in unreadable else None
+        results[path] = ModelResult(path, None, "error", str(error), change=change)
+    models = tuple(results[path] for path in sorted(results.keys() - claimed))
+    known = [each.path for each in models if each.change or each.format or each.path in unreadable]
+    removed = {each.path for each in models if each.change == "removed"}
+    loosened, notes = base.loosened({path: pairs[path].path if path in pairs else path for path in known}, removed)
+    findings = _by_set_rules(each for each in evaluated if each.path not in claimed)
+    notes = [*(each.note for each in evaluated if each.note), *notes, *selection.notes]
+    return Whole(models, tuple(findings), tuple(loosened), tuple(notes))
+
+
+def _removed(selection: Selection, side: Side, was_readable: bool, request: Request) -> ModelResult:
+    settings, findings = selection.configs.settings_for(side.path), list[Finding]()
+    for setting in settings.rules.values():
+        if was_readable and setting.rule.if_removed:
+            findings += answer(setting, partial(setting.rule.if_removed, side.path)).findings
+    result = ModelResult(side.path, side.format, "pass", findings=tuple(findings), change="removed", base=side)
+    return accept.apply(result, settings, lambda: accept.REMOVED, request)
+
+
+def _stale_ignores(evaluated: Sequence[Evaluated], configs: frozenset[str]) -> Iterator[tuple[str, Finding]]:
+    """Yields each `ignore` that matched nothing, with the first model that it applied to."""
+    first: dict[Ignore, str] = {}
+    for each in evaluated:
+        if each.result:
+            first |= {ignore: each.result.path for ignore in each.ignores if ignore not in first}
+    used = {ignore for each in evaluated for ignore, matched in each.ignores.items() if matched}
+    for ignore, path in first.items():
+        if ignore not in used and ignore.location.file in configs:
+            message = f"the ignore {ignore.glob} matched nothing; remove it"
+            yield path, Finding(ignore.rule, "stale-ignore", "warning", ignore.glob, message, location=ignore.location)
+
+
+def _by_set_rules(evaluated: Iterable[Evaluated]) -> Iterator[Finding]:
+    """A rule's set is the models that one line of a config turns it on for."""
+    sets: dict[tuple[str, Location], tuple[RuleSetting, list[ModelResult]]] = {}
+    for each in evaluated:
+        for name, setting in each.settings.rules.items() if each.settings else ():
+            if setting.rule.scope == "set" and each.result:
+                sets.setdefault((name, setting.location), (setting, []))[1].append(each.result)
+    for setting, models in sets.values():
+        yield from answer(setting, partial(setting.rule.check, models, **setting.arguments)).findings

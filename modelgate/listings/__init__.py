@@ -1,1 +1,0 @@
-"""The listings of `inspect`: weights, operators and tensors, one by one."""

@@ -1,0 +1,91 @@
+"""A check as a flat list of things to point at, for the formats that CI systems read."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import posixpath
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from modelgate.core.display import inert
+from modelgate.core.errors import Location
+from modelgate.core.results.check import NO_FINDING, CheckResult, Finding, ModelResult, Severity
+from modelgate.rules.registry import RULES
+from modelgate.sources.paths import checkout, relative
+
+# Stands in for a rule where a model, or the whole run, could not be checked.
+NOT_CHECKED = "could-not-check"
+
+
+class Issue(NamedTuple):
+    rule: str
+    # As it counts: a warning that failed the model, under `--strict`, is an error.
+    severity: Severity
+    # Inert lines. The first names the model.
+    lines: tuple[str, ...]
+    # Paths are from the repository's root. None for the run as a whole.
+    model: str | None
+    # The config's line that asks for it, or else the model.
+    place: Location
+    # The same for the same problem, whatever the figures are.
+    fingerprint: str
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+
+def issues(result: CheckResult) -> list[Issue]:
+    return [issue for _, own in by_model(result) for issue in own]
+
+
+def by_model(result: CheckResult) -> Iterator[tuple[ModelResult | None, list[Issue]]]:
+    """Yields the run's own issues first, under None, if it has any."""
+    root, seen = _repository_root(), Counter[str]()
+
+    def issue(model: ModelResult | None, finding: Finding, lines: list[str], strict: bool = False) -> Issue:
+        path, location = model and _from_root(model.path, root), finding.location
+        place = Location(path or ".", 1)
+        if location and not location.in_pack:
+            place = Location(_from_root(location.file, root), max(location.line, 1))
+        identity = json.dumps([finding.rule, path or ".", finding.subject, finding.kind])
+        seen[identity] += 1
+        fingerprint = hashlib.sha256(f"{identity}{seen[identity]}".encode()).hexdigest()[:32]
+        severity: Severity = "error" if strict else finding.severity
+        return Issue(
+            inert(finding.rule) or "unnamed", severity, tuple(map(inert, lines)), path or None, place, fingerprint
+        )
+
+    for model in (None, *result.models):
+        owner = model or result
+        strict = owner.fails_without_error and bool(model or owner.findings)
+        own = [issue(model, finding, _lines(model, finding), strict) for finding in owner.findings]
+        if owner.error or (strict and not own):
+            message = owner.error or NO_FINDING
+            named = f"{model.path}: {message}" if model and not message.startswith(model.path) else message
+            own.insert(0, issue(model, Finding(NOT_CHECKED, "unchecked", "error", None, message), named.split("\n")))
+        if model or own:
+            yield model, own
+
+
+def _lines(model: ModelResult | None, finding: Finding) -> list[str]:
+    first = (
+        f"{f'{model.path}: ' if model else ''}{'unchecked: ' if finding.kind == 'unchecked' else ''}{finding.message}"
+    )
+    lines = [first, *finding.details, *(finding.advice or "").strip().splitlines()]
+    if model and model.accept and finding.rule in RULES and RULES[finding.rule].scope == "change":
+        lines.append(f"if it is intended, add under `accept:` in the config: {model.accept}")
+    return lines
+
+
+def _repository_root() -> str:
+    # Without git, a CI job still has the files.
+    return checkout() or os.environ.get("GITHUB_WORKSPACE") or os.environ.get("CI_PROJECT_DIR") or "."
+
+
+def _from_root(path: str, root: str) -> str:
+    """A report's paths start at the current folder."""
+    return ("\0" not in path and relative(path, root)) or posixpath.normpath(path)

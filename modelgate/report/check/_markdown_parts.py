@@ -1,0 +1,183 @@
+"""The tables and lists of a check's Markdown. `most` is how long a list may be."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from modelgate.core import display
+from modelgate.core.errors import Location
+from modelgate.core.results.check import NO_FINDING, Budget, CheckResult, Finding, LimitChange, ModelResult
+from modelgate.report import changes
+from modelgate.report.markdown_text import block, code, prose, table
+
+MARKS = {"pass": "✅", "fail": "❌", "error": "🚫", "skipped": "⏭️", "warning": "⚠️"}
+_COLUMNS = {"file_bytes": "size", "params": "parameters", "macs": "MACs", "peak_activation_bytes": "peak memory"}
+_LINES_PER_FINDING = 6
+
+
+class Listed(NamedTuple):
+    owner: ModelResult | CheckResult
+    # None for the owner's error.
+    finding: Finding | None
+    # A warning does too, under `--strict`.
+    fails: bool
+
+
+def left_out(count: int) -> str:
+    return f"*And {count:,} more, which the JSON report lists.*" if count > 0 else ""
+
+
+def bullets(items: Iterable[str], count: int, most: int) -> str:
+    return "\n".join(f"- {item}" for item in (*islice(items, most), left_out(count - most)) if item)
+
+
+def figures(models: Sequence[ModelResult]) -> str:
+    """A row for each model, and a column for each headline metric that one of them has."""
+    if not models:
+        return ""
+    cells = [_cells(model) for model in models]
+    metrics = [metric for metric in _COLUMNS if any(metric in own for own in cells)]
+    rows = [
+        [_label(model), *(own.get(metric, "") for metric in metrics)] for model, own in zip(models, cells, strict=True)
+    ]
+    return table(["model", *map(_COLUMNS.__getitem__, metrics)], "<" + ">" * len(metrics), rows)
+
+
+def _label(model: ModelResult) -> str:
+    mark = MARKS["warning" if model.status == "pass" and model.findings else model.status]
+    facts: list[str] = [model.change] if model.change and model.change != "unchanged" else []
+    if model.base and model.base.path != model.path:
+        facts = [f"renamed from {code(model.base.path)}"]
+    if model.change == "unchanged" and model.status in ("fail", "error"):
+        facts.append("unchanged")
+    facts += ["change accepted"] if model.accepted else []
+    facts += ["not read"] if model.status == "skipped" else []
+    return f"{mark} {code(model.path)}" + (f"<br>{', '.join(facts)}" if facts else "")
+
+
+def _cells(model: ModelResult) -> dict[str, str]:
+    base = None if model.change == "unchanged" else model.base
+    cells = {}
+    for row in changes.metric_changes(base, changes.side_of(model), _COLUMNS):
+        old, new = (side.text if side.says_something else "unknown" for side in (row.old, row.new))
+        if row.moved:
+            lines = [f"{old} → **{new}**", row.growth or "change unknown"]
+        elif model.change == "removed":
+            lines = [f"was {old}"]
+        elif base and old != new:
+            lines = [f"{old} → **{new}**"]
+        else:
+            lines = [new]
+        own = (budget for budget in model.budgets if _is_whole(budget) and budget.metric == row.metric)
+        lines += [f"{_share(budget)} of budget" for budget in islice(own, 1)]
+        cells[row.metric] = "<br>".join(filter(None, lines)).replace("<0.1%", "&lt;0.1%")
+    return cells
+
+
+def _is_whole(budget: Budget) -> bool:
+    return budget.subject is None and budget.rule == f"max-{budget.metric.replace('_', '-')}"
+
+
+def _amount(value: int, budget: Budget) -> str:
+    return display.amount(value, changes.unit_of(budget.metric))
+
+
+def _share(budget: Budget) -> str:
+    """Rounded away from 100%, so that only a figure that is at its limit reads so."""
+    if budget.actual > budget.limit:
+        return f"**{-(-100 * budget.actual // budget.limit):,}%**" if budget.limit > 0 else "**more than all**"
+    return f"{100 * budget.actual // budget.limit if budget.limit else 100:,}%"
+
+
+def budgets(model: ModelResult, most: int) -> str:
+    """Tabulates a model's budgets, fullest first."""
+    own = sorted(model.budgets, key=lambda budget: -budget.actual / max(budget.limit, 1))
+    rows = [
+        [
+            code(budget.rule) + (f" {code(budget.subject)}" if budget.subject is not None else ""),
+            *(_amount(value, budget) for value in (budget.actual, budget.limit)),
+            _share(budget),
+        ]
+        for budget in own[:most]
+    ]
+    listed = table(["budget", "now", "limit", "used"], "<>>>", rows) if rows else ""
+    return f"{listed}\n\n{left_out(len(own) - most)}".strip()
+
+
+def entries(owners: Iterable[ModelResult | CheckResult]) -> list[Listed]:
+    """Lists one of each model and rule first, so that a rule with many findings does not crowd out the others."""
+    ranked = []
+    for model in owners:
+        strict = model.fails_without_error
+        if model.error or (strict and not model.findings):
+            ranked.append((0, Listed(model, None, True)))
+        seen = Counter[str]()
+        for finding in model.findings:
+            seen[finding.rule] += 1
+            # The first few stay together: they read as one.
+            ranked.append((seen[finding.rule] // 4, Listed(model, finding, strict or finding.severity == "error")))
+    return [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def findings(listed: Sequence[Listed], named: bool, most: int) -> str:
+    return bullets((_entry(entry, named, most) for entry in listed), len(listed), most)
+
+
+def _entry(entry: Listed, named: bool, most: int) -> str:
+    finding, model = entry.finding, entry.owner if isinstance(entry.owner, ModelResult) else None
+    name = f"{code(model.path)} " if named and model else ""
+    room = min(most, _LINES_PER_FINDING)
+    if finding is None:
+        lines = (model.cause if model else entry.owner.error) or NO_FINDING
+        return f"{name}**{'Could not check' if model else 'Stopped'}:** " + "<br>".join(
+            map(prose, lines.split("\n", room - 1))
+        )
+    remark = " (unchecked)" if finding.kind == "unchecked" else ""
+    remark += " (a warning, in a strict check)" if entry.fails and finding.severity == "warning" else ""
+    message = prose(finding.message, name=finding.subject)
+    first = f"{name}**{code(finding.rule)}**{remark}: {message}{_where(finding.location)}"
+    advice = (finding.advice or "").strip().split("\n", room - 1)
+    return "<br>".join([first, *filter(None, map(prose, (*finding.details[:room], *advice)))])
+
+
+def _where(location: Location | None) -> str:
+    return f" · {code(str(location))}" if location and not location.in_pack else ""
+
+
+def acceptance(models: Sequence[ModelResult], most: int) -> Iterator[str]:
+    lines = [f"  {model.accept}" for model in models if model.accept]
+    if lines:
+        yield "If the change is intended, add this to the config. It accepts exactly this content, and lifts no budget."
+        yield block(["accept:", *lines[:most]], "yaml")
+        yield left_out(len(lines) - most)
+
+
+def loosening(change: LimitChange) -> str:
+    names = ", ".join(map(code, change.models[:3]))
+    names += f" and {len(change.models) - 3:,} more" if change.models[3:] else ""
+    return f"{MARKS['warning']} {prose(change.message)}{f', for {names}' if names else ''}{_where(change.location)}"
+
+
+def caveats(models: Sequence[ModelResult], most: int) -> str:
+    """What was skipped, assumed or only partly measured. Each is said once, for all the models that share it."""
+    shared = defaultdict[str, list[str]](list)
+    for model in models:
+        skipped = defaultdict[str, list[str]](list)
+        for each in model.skipped:
+            skipped[each.reason].append(each.rule)
+        partial = defaultdict[str, list[str]](list)
+        for metric, cause in model.incomplete.items():
+            partial[cause].append(changes.title_of(metric))
+        lines = [f"incomplete {display.listing(titles, 6)}: {cause}" for cause, titles in partial.items()]
+        lines += [f"assumed {assumption}" for assumption in model.assumptions]
+        lines += [f"skipped {display.listing(rules, 6)}: {reason}" for reason, rules in skipped.items()]
+        for line in lines:
+            shared[line].append(model.path)
+    items = (
+        f"{code(paths[0]) if len(paths) == 1 else display.plural(len(paths), 'model')}: {prose(line)}"
+        for line, paths in shared.items()
+    )
+    return bullets(items, len(shared), most)

@@ -1,0 +1,24 @@
+"""A check as a GitLab Code Quality report."""
+
+from __future__ import annotations
+
+from modelgate.core.display import inert
+from modelgate.core.results.check import CheckResult
+from modelgate.report import dump_json
+from modelgate.report.check._issues import NOT_CHECKED, issues
+
+_SEVERITIES = {"error": "major", "warning": "minor"}
+
+
+def render(result: CheckResult) -> str:
+    items = [
+        {
+            "description": "; ".join(issue.lines),
+            "check_name": issue.rule,
+            "fingerprint": issue.fingerprint,
+            "severity": "blocker" if issue.rule == NOT_CHECKED else _SEVERITIES[issue.severity],
+            "location": {"path": inert(issue.place.file), "lines": {"begin": issue.place.line}},
+        }
+        for issue in issues(result)
+    ]
+    return dump_json(items)

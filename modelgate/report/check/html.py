@@ -1,0 +1,126 @@
+"""A check as a page: the verdict, then each model's findings, budgets and change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from modelgate.core import display
+from modelgate.core.results.check import Budget, CheckResult, Finding, LimitChange, ModelResult
+from modelgate.report import changes
+from modelgate.report.check.text import verdict
+from modelgate.report.html import comparison, parts
+from modelgate.report.html.page import document, el
+
+# In the order that models are shown.
+_STATES = {"error": "not checked", "fail": "failed", "warning": "warnings", "pass": "passed", "skipped": "skipped"}
+_TITLES = {"pass": "Passed", "fail": "Failed", "error": "Could not check"}
+_FINDINGS_UNFOLDED = 10
+_MODELS_UNFOLDED = 10
+_NEARLY_FULL = 0.9
+
+
+def render(result: CheckResult) -> str:
+    models = sorted(result.models, key=lambda model: (list(_STATES).index(_state(model)), model.diff is None))
+    facts = [display.plural(len(models), "model")]
+    facts += [f"against {base}" for base in ((result.base_commit or "")[:12], result.baseline) if base]
+    return document(
+        "check",
+        _TITLES[result.status],
+        facts,
+        el(f"p.banner.{result.status}", verdict(result)),
+        el("p.finding.error", *_lines(result.error)) if result.error else None,
+        parts.section("The run", *_findings(result.findings)),
+        parts.section("The config was loosened", parts.bullets(map(_loosening, result.limit_changes))),
+        *(_model(model, place, len(models)) for place, model in enumerate(models)),
+        parts.section("Notes", parts.bullets(result.notes)),
+    )
+
+
+def _state(model: ModelResult) -> str:
+    return "warning" if model.status == "pass" and model.findings else model.status
+
+
+def _loosening(change: LimitChange) -> Element:
+    where = [f"for {display.listing(change.models)}" if change.models else "", str(change.location or "")]
+    return el("span", change.message, " ", el("span.muted", ", ".join(filter(None, where))))
+
+
+def _model(model: ModelResult, place: int, count: int) -> Element:
+    state, base = _state(model), None if model.change == "unchanged" else model.base
+    size = model.metrics.get("file_bytes")
+    facts = [model.format, None if size is None else display.size(size), model.change]
+    facts += [f"from {base.path}" if base and base.path != model.path else None]
+    facts += ["change accepted" if model.accepted else None]
+    summary = el(
+        "summary",
+        el(f"span.badge.{state}", _STATES[state]),
+        el("h2", model.path),
+        el("span.muted", " · ".join(filter(None, facts))),
+    )
+    accept = el("pre", "accept:", el("br"), f"  {model.accept}") if model.accept else None
+    details = el(
+        "details.model",
+        summary,
+        el("p.finding.error", *_lines(model.cause)) if model.cause else None,
+        el("p.hint", model.diff.summary) if model.diff else None,
+        comparison.figures(base, None if model.change == "removed" else changes.side_of(model)),
+        parts.section("Findings", *_findings(model.findings), level=3),
+        parts.section("Budgets", *map(_budget, model.budgets), level=3),
+        parts.section("If the change is intended", accept, hint="Add this to the config.", level=3),
+        *(comparison.explanation(model.diff, level=3) if model.diff else ()),
+        parts.section("Skipped, assumed or incomplete", parts.bullets(_caveats(model)), level=3),
+    )
+    if place < _MODELS_UNFOLDED and (count == 1 or model.diff or state not in ("pass", "skipped")):
+        details.set("open", "")
+    return details
+
+
+def _lines(text: str) -> list[Element]:
+    return [el("span.line", line) for line in text.strip().splitlines()]
+
+
+def _findings(findings: tuple[Finding, ...]) -> Iterator[Element]:
+    yield from map(_finding, findings[:_FINDINGS_UNFOLDED])
+    if rest := findings[_FINDINGS_UNFOLDED:]:
+        rules = display.listing(list(dict.fromkeys(finding.rule for finding in rest)))
+        yield el("details", el("summary", f"{len(rest):,} more, of {rules}"), *map(_finding, rest))
+
+
+def _finding(finding: Finding) -> Element:
+    title = el(
+        "p.title",
+        el(f"span.badge.{finding.severity}", finding.severity),
+        el("code", finding.rule),
+        el("span.message", "unchecked: " if finding.kind == "unchecked" else "", finding.message),
+        el("span.muted", str(finding.location)) if finding.location else None,
+    )
+    details = (el("p.muted", line) for line in finding.details)
+    advice = el("p", *_lines(finding.advice)) if finding.advice else None
+    return el(f"div.finding.{finding.severity}", title, *details, advice)
+
+
+def _budget(budget: Budget) -> Element:
+    unit, over = changes.unit_of(budget.metric), budget.actual > budget.limit
+    share = budget.actual / budget.limit if budget.limit > 0 else 1000 if over else 1
+    # Rounded sizes could look equal.
+    alike = display.amount(budget.actual, unit) == display.amount(budget.limit, unit) and share != 1
+    actual, limit = ((display.exact if alike else display.amount)(each, unit) for each in (budget.actual, budget.limit))
+    margin = display.amount(abs(budget.actual - budget.limit), unit)
+    return el(
+        "div.budget",
+        el("span.name", el("code", budget.rule), None if budget.subject is None else f" {budget.subject}"),
+        parts.bar(share, "fail" if over else "warning" if share >= _NEARLY_FULL else "pass"),
+        el("span.number", f"{actual} of {limit}"),
+        el("span.number.up", f"{margin} over") if over else el("span.number.muted", f"{margin} left"),
+    )
+
+
+def _caveats(model: ModelResult) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for each in model.skipped:
+        by_reason.setdefault(each.reason, []).append(each.rule)
+    yield from (f"Skipped {', '.join(rules)}: {reason}" for reason, rules in by_reason.items())
+    yield from (f"Incomplete {changes.title_of(metric)}: {cause}" for metric, cause in model.incomplete.items())
+    yield from (f"Assumed: {assumption}" for assumption in model.assumptions)
+    yield from model.diff.notes if model.diff else ()

@@ -1,0 +1,110 @@
+"""A check for the terminal and the CI log."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from modelgate.core import display
+from modelgate.core.display import inert
+from modelgate.core.results.check import CheckResult, Finding, LimitChange, ModelResult
+from modelgate.report import changes
+from modelgate.report.diff import text as diff_text
+from modelgate.report.terminal import TERMINAL, paint
+
+_STYLES = {"error": "red", "warning": "yellow"}
+_SHOWN_PER_RULE = 10
+
+
+def render(result: CheckResult) -> str:
+    lines: list[str] = []
+    for model in result.models:
+        lines += _model(model)
+    if result.error or result.findings:
+        lines += [paint("the run", "bold"), *_error(result.error), *_findings(result.findings)]
+    if result.limit_changes:
+        lines += ["", paint("loosened in the config", "yellow"), *map(_limit_change, result.limit_changes)]
+    bases = [f"commit {result.base_commit[:12]}"] if result.base_commit else []
+    bases += [f"the baseline {result.baseline}"] if result.baseline else []
+    lines += ["", paint(inert(f"compared with {' and '.join(bases)}"), "dim")] if bases else []
+    lines += [paint(inert(f"note: {note}"), "dim") for note in result.notes]
+    return diff_text.page([*lines, "", paint(verdict(result), "green" if result.passed else "red")])
+
+
+def verdict(result: CheckResult) -> str:
+    statuses, total = Counter[str](model.status for model in result.models), len(result.models)
+    removed = sum(model.change == "removed" for model in result.models)
+    severities = Counter[str](finding.severity for owner in result.owners for finding in owner.findings)
+    models = display.plural(total, "model")
+    outcomes = {"fail": "failed", "error": "could not be checked", "skipped": "skipped"}
+    parts = [f"{statuses[status]:,} of {models} {words}" for status, words in outcomes.items() if statuses[status]]
+    if result.passed:
+        parts = [
+            f"{display.plural(statuses['pass'] - removed, 'model')} passed",
+            *([f"{removed:,} removed"] if removed else []),
+            *([f"{statuses['skipped']:,} skipped"] if parts else []),
+        ]
+    counts = ", ".join(display.plural(severities[name], name) for name in ("error", "warning") if severities[name])
+    return (", ".join(parts) or ("could not check" if result.status == "error" else "failed")) + (
+        f": {counts}" if counts else ""
+    )
+
+
+def _model(model: ModelResult) -> Iterator[str]:
+    side = model.base if model.change == "removed" and model.base else changes.side_of(model)
+    facts = [model.format] if model.format else []
+    if (size := side.metrics.get("file_bytes")) is not None:
+        facts.append(display.size(size))
+    if (params := side.metrics.get("params")) is not None:
+        facts.append(f"{'at least ' if 'params' in side.incomplete else ''}{params:,} params")
+    if model.change:
+        facts.append(f"renamed from {model.base.path}" if model.change == "renamed" and model.base else model.change)
+    yield f"{paint(inert(model.path), 'bold')}  {inert(', '.join(facts))}".rstrip()
+    yield from _error(model.cause)
+    if model.status == "skipped":
+        yield from (inert(f"  skipped: {reason}") for reason in dict.fromkeys(each.reason for each in model.skipped))
+    yield from _comparison(model)
+    yield from _findings(model.findings)
+    if model.accept:
+        yield "  If this change is intended, add to the config:"
+        yield from ("    accept:", inert(f"      {model.accept}"))
+    if model.accepted:
+        yield paint("  accepted in the config, so the base rules only warn", "dim")
+    yield from (paint(inert(f"  assumed: {assumption}"), "dim") for assumption in model.assumptions)
+
+
+def _error(cause: str | None) -> list[str]:
+    return [f"  {paint('error', 'red')}  {inert(message)}" for message in cause.split("\n")] if cause else []
+
+
+def _comparison(model: ModelResult) -> Iterator[str]:
+    if model.diff:
+        yield from diff_text.brief(model.diff)
+    elif model.base and model.change in ("modified", "renamed"):
+        rows = changes.metric_changes(model.base, changes.side_of(model))
+        yield from diff_text.metric_table([row for row in rows if row.moved])
+
+
+def _limit_change(change: LimitChange) -> str:
+    models = f" ({display.listing(change.models)})" if change.models else ""
+    return f"  {inert(change.message + models)}  {paint(inert(str(change.location or '')), 'dim')}".rstrip()
+
+
+def _findings(findings: tuple[Finding, ...]) -> Iterator[str]:
+    severity_width = max((len(finding.severity) for finding in findings), default=0)
+    rule_width = max((len(finding.rule) for finding in findings), default=0)
+    indent = " " * (severity_width + rule_width + 6)
+    totals, seen = Counter(finding.rule for finding in findings), Counter[str]()
+    for finding in findings:
+        seen[finding.rule] += 1
+        if seen[finding.rule] > _SHOWN_PER_RULE:
+            continue
+        severity = paint(finding.severity.ljust(severity_width), _STYLES[finding.severity])
+        message = inert(f"unchecked: {finding.message}" if finding.kind == "unchecked" else finding.message)
+        where = inert(str(finding.location or ""))
+        gap = " " * max(min(TERMINAL.get().width, 100) - len(indent) - display.width(message + where), 2)
+        yield f"  {severity}  {inert(finding.rule):{rule_width}}  {message}{gap}{paint(where, 'dim')}".rstrip()
+        advice = finding.advice.strip().splitlines() if finding.advice else []
+        yield from (inert(indent + line) for line in (*finding.details, *advice))
+        if seen[finding.rule] == _SHOWN_PER_RULE < totals[finding.rule]:
+            yield f"{indent}and {totals[finding.rule] - _SHOWN_PER_RULE:,} more like it; --format json lists all"

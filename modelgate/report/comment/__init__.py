@@ -1,0 +1,1 @@
+"""The pull request's one comment, through GitHub's API."""

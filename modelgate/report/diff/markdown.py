@@ -1,0 +1,45 @@
+"""A diff to paste into a pull request or a release note."""
+
+from __future__ import annotations
+
+from modelgate.core.results.diff import Attribution, DiffResult
+from modelgate.report import changes
+from modelgate.report.markdown_text import code, prose, table
+
+_MOST_ITEMS = 30
+
+
+def render(result: DiffResult) -> str:
+    metrics = [
+        (row.title, row.old.text or "none", row.new.text or "none", row.change.replace("<", "&lt;"))
+        for row in changes.telling_metrics(result)
+    ]
+    operators = [f"{code(kind)}: {prose(what)}" for kind, what in changes.operator_changes(result)]
+    blocks = [
+        f"### {code(result.old.path)} → {code(result.new.path)}",
+        f"**In short**: {prose(result.summary)}",
+        table(("metric", "before", "after", "change"), "<>>>", metrics),
+        *map(_shares, result.attribution),
+        *_section("Interface", [prose(str(each)) for each in result.interface]),
+        *_section("Operators", operators),
+        *_section("Notes", [prose(note) for note in (*changes.lower_bounds(result), *result.notes)]),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _shares(attribution: Attribution) -> str:
+    unit = changes.unit_of(attribution.metric)
+    rows = [
+        (
+            f"*{row.name}*" if row.remainder else code(row.name),
+            changes.signed(row.new - row.old, unit),
+            prose(changes.share_detail(row, unit)),
+        )
+        for row in attribution.rows
+    ]
+    return table((changes.attribution_title(attribution), "change", ""), "<><", rows)
+
+
+def _section(title: str, items: list[str]) -> list[str]:
+    more = [f"*And {len(items) - _MOST_ITEMS:,} more, which the JSON lists.*"] if items[_MOST_ITEMS:] else []
+    return [f"#### {title}", "\n".join(f"- {item}" for item in (*items[:_MOST_ITEMS], *more))] if items else []

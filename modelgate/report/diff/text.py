@@ -1,0 +1,80 @@
+"""A diff for the terminal."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from modelgate.core import display
+from modelgate.core.display import inert
+from modelgate.core.results.diff import Attribution, DiffResult
+from modelgate.report import changes
+from modelgate.report.changes import MetricChange
+from modelgate.report.terminal import TERMINAL, Terminal, columns, paint
+
+_MOST_LINES = 20
+
+
+def render(result: DiffResult) -> str:
+    title = paint(inert(f"{result.old.path} -> {result.new.path}"), "bold")
+    blocks = [[title, inert(result.summary)], metric_table(changes.telling_metrics(result))]
+    blocks += [_section(changes.attribution_title(each), _shares(each, "  ")) for each in result.attribution]
+    blocks.append(_section("interface", _listed([inert(f"  {each}") for each in result.interface])))
+    blocks.append(_section("operators", _listed(columns(list(changes.operator_changes(result)), "<<"))))
+    blocks.append([paint(inert(note), "dim") for note in (*changes.lower_bounds(result), *result.notes)])
+    return page(line for block in blocks if block for line in ("", *block))
+
+
+def page(lines: Iterable[str]) -> str:
+    """A narrow terminal gets long lines broken between words. Files and logs get them whole, to be searched."""
+    width = TERMINAL.get().width
+    fitted = (_wrapped(line, width) for line in lines) if width < Terminal().width else lines
+    return "\n".join(fitted).lstrip("\n") + "\n"
+
+
+def _wrapped(line: str, width: int) -> str:
+    if len(re.sub(r"\x1b\[\d+m", "", line)) <= width:
+        return line
+    indent = " " * min(len(line) - len(line.lstrip(" ")), 6)
+    words = re.sub(" {3,}", "  ", line.lstrip(" "))
+    pieces = textwrap.wrap(words, max(width - len(indent) - 2, 20), break_long_words=False, break_on_hyphens=False)
+    # A piece can start with what a CI runner would take for a command.
+    return indent + f"\n{indent}  ".join(
+        inert(piece[:2]) + piece[2:] if piece[:2] == "::" else piece for piece in pieces
+    )
+
+
+def brief(result: DiffResult) -> Iterator[str]:
+    """As a check shows it, under the model's name."""
+    yield inert(f"  {result.summary}")
+    yield from metric_table([row for row in changes.metric_changes(result.old, result.new) if row.change], "    ")
+    for attribution in result.attribution[:1]:
+        yield inert(f"  {changes.attribution_title(attribution)}:")
+        yield from _shares(attribution, "    ")
+    # The others are in the summary, and in the findings.
+    yield from _listed([inert(f"  {each}") for each in result.interface if each.change == "requantized"])
+    yield from (paint(inert(f"  {note}"), "dim") for note in result.notes)
+
+
+def metric_table(rows: Sequence[MetricChange], indent: str = "  ") -> list[str]:
+    cells = [(row.title, row.old.text or "none", "->", row.new.text or "none", row.change) for row in rows]
+    return columns(cells, "<><><", indent)
+
+
+def _shares(attribution: Attribution, indent: str) -> list[str]:
+    unit = changes.unit_of(attribution.metric)
+    rows = [
+        (changes.signed(row.new - row.old, unit), display.shorten(row.name), changes.share_detail(row, unit))
+        for row in attribution.rows
+    ]
+    return columns(rows, "><<", indent)
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    return [paint(inert(title), "bold"), *lines] if lines else []
+
+
+def _listed(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_LINES
+    return [*lines[:_MOST_LINES], f"  and {more:,} more; --format json lists all"] if more > 0 else lines

@@ -1,0 +1,122 @@
+"""The parts that reports are made of. Each gives None when it has nothing to show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+from xml.etree.ElementTree import Element
+
+from modelgate.analysis.graph import scopes
+from modelgate.core import display
+from modelgate.core.display import inert
+from modelgate.report.html.page import Child, el, widget
+
+# Text; or text with the number that it sorts by; or a histogram's data.
+Cell = str | tuple[str, float | None] | Mapping[str, Any]
+
+
+class Column(NamedTuple):
+    title: str
+    # A `share` is a number from 0 to 1, drawn as a bar. A `change` is coloured by its sign.
+    kind: Literal["name", "text", "number", "share", "change", "histogram"] = "text"
+
+
+class Tile(NamedTuple):
+    path: scopes.Path
+    value: int
+    note: str = ""
+    # In a comparison: the value before, and whether the content differs where the value does not.
+    old: int | None = None
+    altered: bool = False
+
+
+def section(title: str, *content: Child, hint: str | None = None, level: int = 2) -> Element | None:
+    if all(part is None for part in content):
+        return None
+    return el("section", el(f"h{level}", title), el("p.hint", hint) if hint else None, *content)
+
+
+def side_by_side(*sections: Element | None) -> Element | None:
+    return el("div.columns", *sections) if any(each is not None for each in sections) else None
+
+
+def card(title: str, value: str, *lines: Child) -> Element:
+    return el("div.card", el("dt", title), el("dd", el("strong", value), *lines))
+
+
+def cards(found: Sequence[Element]) -> Element | None:
+    return el("dl.cards", *found) if found else None
+
+
+def bullets(items: Iterable[Child]) -> Element | None:
+    entries = [el("li", item) for item in items]
+    return el("ul.plain", *entries) if entries else None
+
+
+def bar(share: float, tone: str = "") -> Element:
+    """Past 1 the whole bar stands for the value, and a mark shows where 1 is."""
+    # Attributes of SVG, because the page's policy allows no inline style.
+    filled = el("rect.fill", width=f"{100 * min(max(share, 0), 1):.1f}%", height="100%", rx="4")
+    mark = el("rect.mark", x=f"{100 / share:.1f}%", y="-3", width="2", height="14") if share > 1 else None
+    track = el("rect.track", width="100%", height="100%", rx="4")
+    return el(f"svg.bar.{tone}" if tone else "svg.bar", track, filled, mark, aria_hidden="true")
+
+
+def grid(columns: Sequence[Column], rows: Sequence[Sequence[Child]]) -> Element | None:
+    """A table that is short enough to be read as it stands."""
+    if not rows:
+        return None
+    head = el("tr", *(el(f"th.{column.kind}", column.title, scope="col") for column in columns))
+    body = (el("tr", *(el(f"td.{c.kind}", cell) for c, cell in zip(columns, row, strict=True))) for row in rows)
+    return el("div.scroll", el("table", el("thead", head), el("tbody", *body)))
+
+
+def table(noun: str, columns: Sequence[Column], rows: Sequence[Sequence[Cell]], page: int = 25) -> Element | None:
+    """A table that can be sorted and searched, and shows a page at a time. Columns that are all blank are left out."""
+    kept = [place for place in range(len(columns)) if any(row[place] not in ("", ("", None)) for row in rows)]
+    cells = [[inert(cell) if isinstance(cell := row[place], str) else cell for place in kept] for row in rows]
+    return widget("table", noun=noun, columns=[columns[at] for at in kept], rows=cells, page=page) if rows else None
+
+
+def treemap(views: Mapping[str, tuple[str, Sequence[Tile]]]) -> Element | None:
+    """Each view has a title, a unit and tiles."""
+    drawn = [
+        {"title": title, "compares": tiles[0].old is not None, "nodes": _nodes(tiles, unit)}
+        for title, (unit, tiles) in views.items()
+        if any(tile.value > 0 or (tile.old or 0) > 0 for tile in tiles)
+    ]
+    return widget("treemap", views=drawn) if drawn else None
+
+
+def _amounts(tile: Tile) -> dict[str, int]:
+    old = tile.value if tile.old is None else tile.old
+    # What was removed, or has shrunk, keeps the room that it had.
+    return {"area": max(tile.value, old), "new": tile.value, "old": old, "altered": tile.altered or old != tile.value}
+
+
+def _nodes(tiles: Sequence[Tile], unit: str) -> list[list[Any]]:
+    """Parents first, each as [parent's place, name, area, label, state, note]."""
+    root = scopes.build((tile.path, tile, amounts) for tile in tiles if (amounts := _amounts(tile))["area"] > 0)
+    nodes: list[list[Any]] = []
+    places: dict[scopes.Scope[Tile] | None, int] = {None: -1}
+
+    def add(parent: int, name: str, amounts: Mapping[str, int], note: str) -> None:
+        nodes.append([parent, inert(name), amounts["area"], *_label_and_state(amounts, unit), inert(note)])
+
+    for scope in root.walk():
+        places[scope] = len(nodes)
+        alone = len(scope.items) == 1 and not scope.children and scope is not root
+        add(places[scope.parent], scope.part, scope.total, scope.items[0].note if alone else "")
+        for tile in () if alone else scope.items:
+            add(places[scope], scope.part, _amounts(tile), tile.note)
+    return nodes
+
+
+def _label_and_state(amounts: Mapping[str, int], unit: str) -> tuple[str, str]:
+    old, new = amounts["old"], amounts["new"]
+    if old == new:
+        return display.amount(new, unit), "altered" if amounts["altered"] else "same"
+    if not old or not new:
+        return f"{display.amount(new or old, unit)} {'added' if new else 'removed'}", "added" if new else "removed"
+    sign, state = ("+", "grew") if new > old else ("-", "shrank")
+    return f"{display.amount(new, unit)} ({sign}{display.amount(abs(new - old), unit)})", state

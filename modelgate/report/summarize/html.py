@@ -1,0 +1,94 @@
+"""Summaries as a page: a histogram for each activation and each weight."""
+
+from __future__ import annotations
+
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from modelgate.core import display
+from modelgate.core.activations import DEAD_SHARE, SATURATED_SHARE
+from modelgate.core.results.summarize import SummarizeResult, Summary
+from modelgate.report.html import parts
+from modelgate.report.html.page import document, el, widget
+from modelgate.report.html.parts import Cell, Column
+from modelgate.report.summarize import _words
+from modelgate.report.summarize._words import number, share
+
+_FIGURES = ("min", "max", "mean", "std")
+_WEIGHT_COLUMNS = (
+    Column("weight", "name"),
+    Column("kind"),
+    Column("stored as"),
+    Column("histogram", "histogram"),
+    *(Column(title, "number") for title in (*_FIGURES, "zeros", "non-finite")),
+)
+_FUSED = "Where the function is fused into its layer, zeros and sixes count outputs at 0 and at 6."
+
+
+def render(result: SummarizeResult) -> str:
+    activations = [each for each in result.summaries if each.kind == "activation"]
+    weights = [_row(each) for each in result.summaries if each.kind != "activation"]
+    broken = [each.name for each in result.summaries if each.non_finite]
+    hint = "Zeros are inputs below 0, and sixes are inputs above 6. Red is past the rules' default limits."
+    return document(
+        "summarize",
+        result.path,
+        _words.facts(result),
+        el("p.banner.fail", f"NaN or infinite values in {display.listing(broken)}") if broken else None,
+        *(el("p.finding.warning", remark) for remark in _words.remarks(result)),
+        parts.section(
+            "Activations",
+            el("div.panels", *map(_panel, _words.labels(activations), activations)) if activations else None,
+            hint=f"{hint} {_FUSED}" if any(each.fused for each in activations) else hint,
+        ),
+        parts.section(
+            "Weights",
+            parts.table("weights", _WEIGHT_COLUMNS, weights, 50),
+            hint="Select a histogram to enlarge it. Quantized weights are shown dequantized.",
+        ),
+    )
+
+
+def _histogram(summary: Summary) -> dict[str, Any]:
+    """The inner edges are evenly spaced, so two of them stand for all."""
+    assert summary.histogram
+    edges = summary.histogram.edges
+    return {"counts": summary.histogram.counts, "low": edges[0], "high": edges[-1], "inner": edges[1:3]}
+
+
+def _row(summary: Summary) -> tuple[Cell, ...]:
+    return (
+        summary.name,
+        summary.kind,
+        display.tensor(summary.dtype, summary.shape),
+        _histogram(summary) if summary.histogram else _words.scalar(summary),
+        *((number(value := getattr(summary, name)), value) for name in _FIGURES),
+        (share(summary.zeros), summary.zeros),
+        (f"{summary.non_finite:,}", summary.non_finite) if summary.non_finite else ("", None),
+    )
+
+
+def _panel(label: str, summary: Summary) -> Element:
+    shares = (
+        ("zeros", summary.zeros, share(summary.zeros), DEAD_SHARE),
+        ("sixes", summary.sixes, share(summary.sixes), SATURATED_SHARE),
+        ("dead channels", summary.dead_channels, _words.dead_channels(summary), DEAD_SHARE),
+    )
+    figures = [f"{name} {number(value)}" for name in _FIGURES[2:] if (value := getattr(summary, name)) is not None]
+    return el(
+        "article.panel",
+        el("h3", display.shorten(label, 70), title=summary.name),
+        el("p.muted", " · ".join([f"{summary.activation}{', fused' if summary.fused else ''}", *figures])),
+        widget("histogram", **_histogram(summary)) if summary.histogram else None,
+        *(
+            el(
+                "div.gauge",
+                el("span.muted", title),
+                parts.bar(value, "fail" if value > limit else ""),
+                el("span.number", text),
+            )
+            for title, value, text, limit in shares
+            if value is not None
+        ),
+        el("p.up", f"{summary.non_finite:,} NaN or infinite") if summary.non_finite else None,
+    )

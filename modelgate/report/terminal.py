@@ -1,0 +1,33 @@
+"""Colour and columns for plain text, cheap enough to import for every check."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from modelgate.core.display import inert, padded, width
+
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
+
+
+class Terminal(NamedTuple):
+    """Where the text is going. The default, for files and pipes, gives the same bytes everywhere."""
+
+    color: bool = False
+    width: int = 100
+    unicode: bool = True
+
+
+TERMINAL: ContextVar[Terminal] = ContextVar("terminal", default=Terminal())  # noqa: B039
+
+
+def paint(text: str, style: str) -> str:
+    return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if TERMINAL.get().color and text else text
+
+
+def columns(rows: Sequence[Sequence[str]], align: str, indent: str = "  ") -> list[str]:
+    """Pads each column to its widest cell. `align` has `<` or `>` for each. Cells may be untrusted."""
+    cells = [[inert(cell) for cell in row] for row in rows]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    return [(indent + "  ".join(map(padded, row, widths, align))).rstrip() for row in cells]

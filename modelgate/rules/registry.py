@@ -1,0 +1,53 @@
+"""The rules that modelgate has. A new one is a module here, and a row."""
+
+from modelgate.rules import (
+    activations,
+    debug_ops,
+    float_fallback,
+    interface,
+    interface_change,
+    invalid_graph,
+    max_growth,
+    maximums,
+    metadata,
+    missing_ops,
+    new_ops,
+    operator_lists,
+    optimizer_state,
+    precisions,
+    required_weights,
+    serving_interface,
+    training_ops,
+    unsafe_pickle,
+    unused,
+    versions,
+    weight_budgets,
+    weight_values,
+)
+from modelgate.rules.rule import Rule
+
+_ROWS: list[Rule] = [
+    activations.dead_activations, activations.saturated_activations,
+    debug_ops.debug_ops,
+    float_fallback.float_fallback,
+    *interface.RULES,
+    interface_change.interface_change,
+    invalid_graph.invalid_graph,
+    max_growth.max_growth,
+    *maximums.RULES,
+    metadata.leaked_paths, metadata.required_metadata,
+    missing_ops.custom_ops, missing_ops.flex_ops,
+    new_ops.new_ops,
+    operator_lists.allowed_ops, operator_lists.forbidden_ops,
+    optimizer_state.optimizer_state,
+    precisions.allowed_dtypes, precisions.float64_weights,
+    required_weights.required_weights,
+    serving_interface.static_shapes, serving_interface.dynamic_batch, serving_interface.signatures,
+    training_ops.training_ops,
+    unsafe_pickle.unsafe_pickle,
+    unused.unused_weights, unused.unused_inputs,
+    versions.max_opset, versions.max_ir_version, versions.max_op_versions, versions.max_runtime_version,
+    weight_budgets.weight_budgets,
+    weight_values.non_finite_weights, weight_values.weight_range, weight_values.duplicate_weights,
+]  # fmt: skip
+RULES = {rule.name: rule for rule in sorted(_ROWS, key=lambda rule: rule.name)}

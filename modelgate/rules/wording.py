@@ -1,0 +1,32 @@
+"""Wording that several rules share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from modelgate.core import display
+from modelgate.core.model import Op, Weight
+from modelgate.core.options import globs
+from modelgate.rules.rule import Problem
+
+
+def per_type(ops: Iterable[Op], verdict: str, *advice: str) -> Iterator[Problem]:
+    """Yields one problem for each operator type, with where it is used."""
+    users: dict[str, list[str]] = {}
+    for op in ops:
+        users.setdefault(op.type, []).append(op.name)
+    for kind, names in sorted(users.items()):
+        uses = display.plural(len(names), "use")
+        yield Problem(f"{kind} {verdict} ({uses})", kind, (f"at: {display.listing(names)}", *advice), len(names))
+
+
+def type_matches(kind: str, glob: str) -> bool:
+    """A glob without capitals ignores case: `conv_2d` would otherwise match no operator, and pass unnoticed."""
+    return globs.matches(kind.lower() if glob.islower() else kind, glob)
+
+
+def about_weight(
+    weight: Weight, verdict: str, details: tuple[str, ...], actual: float, limit: float | None = None
+) -> Problem:
+    message = f"{display.shorten(weight.name)} ({display.tensor(weight.dtype, weight.shape)}) {verdict}"
+    return Problem(message, weight.name or "unnamed", details, actual, limit, series="weights")

@@ -1,0 +1,65 @@
+"""Two versions of a model that a user names, each a path or `REV:path`."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import closing
+from dataclasses import replace
+
+from modelgate.analysis.analysis import InputShapes
+from modelgate.analysis.compare.capture import capture
+from modelgate.analysis.compare.comparison import Comparison
+from modelgate.analysis.compare.result import diff_result
+from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.core.errors import ModelgateError, ReadError
+from modelgate.core.model import Port, ReadOptions
+from modelgate.core.results.diff import DiffResult
+from modelgate.formats import loading
+from modelgate.sources import git
+from modelgate.sources.paths import normalize
+from modelgate.sources.revision import GitTree
+from modelgate.sources.stack import Stack
+from modelgate.sources.tree import Tree
+
+# A revision can hold colons of its own, in braces: `main@{10:30}`.
+_AT_REVISION = re.compile(r"((?:[^:{]|\{[^}]*\})+):(.*)", re.DOTALL)
+
+
+def diff(old: str, new: str, options: ReadOptions, input_shapes: InputShapes, fetch: bool) -> DiffResult:
+    # The change may be that an input was renamed.
+    inputs: list[Port] = []
+
+    def read(tree: Tree | None, path: str) -> Snapshot:
+        stack = Stack(tree, fetch=fetch)
+        model = loading.load(stack, path, options).model
+        inputs.extend(model.inputs or ())
+        return capture(loading.analyse(stack, model, loading.shapes_for(model, input_shapes)))
+
+    def snapshot(name: str) -> Snapshot:
+        match = _AT_REVISION.fullmatch(name)
+        if match is None or os.path.lexists(name) or os.path.isabs(name) or os.path.splitdrive(name)[0]:
+            return read(None, normalize(name))
+        tree, path = _at_revision(name, match[1], match[2])
+        with closing(tree):
+            try:
+                found = read(tree, path)
+            except ReadError as error:
+                raise ModelgateError(f"{match[1]}:{error}") from error
+        return replace(found, path=f"{match[1]}:{found.path}")
+
+    comparison = Comparison(snapshot(old), snapshot(new))
+    loading.require_used(input_shapes, inputs, "neither model")
+    return diff_result(comparison, in_full=True)
+
+
+def _at_revision(name: str, revision: str, path: str) -> tuple[GitTree, str]:
+    root, commit = git.root(), git.commit_id(revision)
+    if root is None or commit is None:
+        cause = f"this clone has no commit {revision}" if root else "this folder is in no git repository"
+        raise ModelgateError(f"{name}: no such file, and {cause}. Give a path, or REV:path.")
+    tree = GitTree(commit, root)
+    # Git starts such a path at the root, unless it starts with a dot. People start it where they stand.
+    from_root, from_here = normalize(os.path.join(root, path)), normalize(path)
+    is_relative = path.replace("\\", "/").startswith(("./", "../"))
+    return tree, from_root if not is_relative and tree.kind(from_root) else from_here

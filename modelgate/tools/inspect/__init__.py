@@ -1,0 +1,1 @@
+"""`inspect`: a summary, and listings of weights, operators and tensors."""

@@ -1,0 +1,135 @@
+"""Adding the listings that were asked for to what `inspect` always gives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from modelgate.analysis import cost, shapes
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.cost import memory
+from modelgate.analysis.graph import scopes
+from modelgate.analysis.weights.names import names_by_weight, users_by_weight
+from modelgate.core.errors import ModelgateError
+from modelgate.core.model import Model, Op
+from modelgate.core.options import globs
+from modelgate.core.results.inspect import InspectResult
+from modelgate.core.results.listings import OperatorCost, OpOutputs, OutputInfo, WeightTotals
+from modelgate.tools.inspect import subgraphs
+
+
+class Listings(NamedTuple):
+    weights: bool = False
+    variables: bool = False
+    ops: bool = False
+    io: bool = False
+    match: Sequence[str] = ()
+    level: int | None = None
+    # Indices, names or globs; an empty list is all.
+    tensors: Sequence[str] | None = None
+    operators: Sequence[str] | None = None
+    # For the HTML report: the cost and the live bytes at each step of an inference, and the weights' scopes.
+    steps: bool = False
+
+
+def extend(result: InspectResult, analysis: Analysis, request: Listings) -> InspectResult:
+    model, listings = analysis.model, []
+    if request.weights or request.variables or (request.match and not request.ops):
+        listings.append("variables" if request.variables else "weights")
+        result = _with_weights(result, analysis, request)
+    if request.ops:
+        _require_graph(model, "--ops")
+        listings.append("ops")
+        result = replace(result, op_outputs=_op_outputs(analysis, request.match))
+    if request.io:
+        if model.inputs is None:
+            _require_graph(model, "--io")
+        listings.append("io")
+    if request.tensors is not None or request.operators is not None:
+        if request.operators is not None:
+            _require_graph(model, "--operator")
+        listings.append("subgraphs")
+        result = replace(result, subgraphs=subgraphs.chosen(analysis, request.tensors, request.operators))
+    elif request.level is not None:
+        _require_graph(model, "-v")
+        listings.append("subgraphs")
+        graphs, totals = subgraphs.at_level(analysis, request.level)
+        result = replace(result, subgraphs=graphs, subgraph_totals=totals)
+    if request.steps or request.ops or request.level == 2:
+        result = replace(result, operators=operator_costs(analysis))
+    if request.steps:
+        result = replace(result, weight_scopes=_weight_scopes(analysis))
+    return replace(result, listings=tuple(listings) or None)
+
+
+def operator_costs(analysis: Analysis) -> tuple[OperatorCost, ...]:
+    """In running order. An operator that runs more than once has its whole cost at the first step."""
+
+    def step(op: Op, own: cost.OpCost | None, live_bytes: int | None) -> OperatorCost:
+        macs, flops = (_known(own.macs, own.macs_unknown), _known(own.flops, own.flops_unknown)) if own else (0, 0)
+        return OperatorCost(op.name, op.type, macs, flops, live_bytes, scopes.op_path(op, analysis)[:-1])
+
+    costs = {id(each.op): each for each in cost.op_costs(analysis)}
+    points = memory.timeline(analysis).points
+    steps = [step(point.op, costs.pop(id(point.op), None), point.live_bytes) for point in points]
+    # Memory is not followed into every branch that has a cost.
+    return (
+        *steps,
+        *(
+            step(each.op, each, None)
+            for each in costs.values()
+            if each.macs or each.flops or each.macs_unknown or each.flops_unknown
+        ),
+    )
+
+
+def _weight_scopes(analysis: Analysis) -> dict[str, scopes.Path]:
+    """Exporters number the weights that they fold or transpose: `val_178`, `onnx::MatMul_138`."""
+    found = {}
+    for weight, uses in analysis.once(users_by_weight).items():
+        if len(scopes.path(weight.name, analysis.format)) == 1:
+            paths = (scopes.op_path(op, analysis) for _, op, _ in uses)
+            if scope := next((path[:-1] for path in paths if len(path) > 1), None):
+                found[weight.name] = scope
+    return found
+
+
+def _known(value: int, cause: str | None) -> int | None:
+    return None if cause and not value else value
+
+
+def _require_graph(model: Model, flag: str) -> None:
+    if not model.graphs:
+        cause = f"a {model.format} file has no graph, which {flag} needs"
+        raise ModelgateError(f"{model.path}: {cause}. Use --weights, or --tensor NAME.")
+
+
+def _with_weights(result: InspectResult, analysis: Analysis, request: Listings) -> InspectResult:
+    names = analysis.once(names_by_weight) if request.match else {}
+    listed = tuple(
+        info
+        for weight, info in zip(analysis.model.weights, result.weights, strict=True)
+        if (weight.kind == "variable" or not request.variables) and _matches(names.get(weight, ()), request.match)
+    )
+    totals = WeightTotals(len(listed), sum(each.params for each in listed), sum(each.bytes for each in listed))
+    return replace(result, weights=listed, weight_totals=totals)
+
+
+def _matches(names: Iterable[str], wanted: Sequence[str]) -> bool:
+    return not wanted or any(globs.matches_any(name, wanted) for name in names)
+
+
+def _op_outputs(analysis: Analysis, match: Sequence[str]) -> tuple[OpOutputs, ...]:
+    """Of the main graph, at the shapes that `op_output_elements` uses."""
+    known = shapes.for_inference(analysis) if analysis.input_shapes else shapes.declared(analysis)
+    graph, found = next(iter(analysis.model.graphs.values())), []
+    steps = {id(step.op): step for step in known.frame(graph.name).steps}
+    for op in graph.ops:
+        if _matches((op.name, op.name.removeprefix("/"), *op.name.split(";")), match):
+            facts = [fact for key, fact in zip(op.outputs, steps[id(op)].outputs, strict=True) if key is not None]
+            sizes = [fact.elements for fact in facts]
+            total, complete = sum(filter(None, sizes)), None not in sizes
+            outputs = tuple(OutputInfo(fact.dtype, fact.shape) for fact in facts)
+            found.append(OpOutputs(op.name, op.type, outputs, total if total or complete else None, complete))
+    return tuple(found)

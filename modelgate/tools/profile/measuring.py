@@ -1,0 +1,64 @@
+"""Adding what traces and an OpLog say to the operators that the model has."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.graph import scopes
+from modelgate.core.traces import Logged, Trace
+from modelgate.tools.profile.nodes import Node, unknown
+
+
+def add_log(nodes: Sequence[Node], log: Mapping[str, Logged]) -> int:
+    """Gives the number of operators that the log knows."""
+    known = [node for node in nodes if node.name in log]
+    for node in known:
+        entry = log[node.name]
+        node.other_types += entry.types
+        node.stack = entry.stack
+        if entry.flops:
+            node.amounts["flops"] = entry.flops
+            del node.amounts[unknown("flops")]
+    return len(known)
+
+
+def add_trace(nodes: list[Node], trace: Trace, step: int | None, analysis: Analysis) -> list[Node]:
+    """Gives the operators that only the trace has, which join `nodes`."""
+    by_name = {node.name: node for node in reversed(nodes) if node.op}
+    profiler, by_op = analysis.dialect.profiler(), {id(node.op): node for node in nodes}
+    numbered = [by_op[id(op)] for op in profiler.numbered_ops() if id(op) in by_op]
+    added = []
+    for number, records in enumerate(trace.steps):
+        for record in records:
+            node = by_name.get(record.name) or by_name.get(profiler.stored_name(record.name))
+            if node is None and record.position is not None and record.position < len(numbered):
+                node = numbered[record.position] if numbered[record.position].type.endswith(record.type) else None
+            if node is None:
+                path = scopes.path(record.name, analysis.format, record.type)
+                node = by_name[record.name] = Node(
+                    record.name, record.type, path, Counter(occurrence=1), short_name=record.name
+                )
+                added.append(node)
+            node.records.setdefault(number, []).append(record)
+    nodes += added
+    for node in nodes:
+        if node.records:
+            _measure(node, step)
+    return added
+
+
+def _measure(node: Node, step: int | None) -> None:
+    node.device = next((each.device for run in node.records.values() for each in run if not each.on_accelerator), "")
+    node.other_types += (node.device,) if node.device else ()
+    steps = list(node.records.values()) if step is None else [node.records.get(step, [])]
+    sums: Counter[str] = Counter()
+    for records in steps:
+        for record in records:
+            sums.update(record.amounts)
+    node.amounts.update({name: amount // len(steps) for name, amount in sums.items()})
+    if node.device:
+        # In a loop an operator does its work many times, and in a step that skips it, none.
+        for name in ("macs", "flops"):
+            node.amounts[name] *= node.amounts["runs"]

@@ -1,0 +1,148 @@
+"""The four ways to group operators. Each gives a tree of those that are accounted, with nothing hidden yet."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from modelgate.analysis.graph import scopes
+from modelgate.core import limits
+from modelgate.core.traces import StackFrame
+from modelgate.tools.profile.nodes import Node
+
+# tfprof's name, which scripts that read its answers expect.
+ROOT = "_TFProfRoot"
+_LONGEST_FUNCTION = 19
+_GRADIENT = re.compile(r"gradients/(.+?)_grad/")
+_FRAMEWORK_FILE = re.compile(
+    r"(?:^|[/\\])(?:site-packages|dist-packages|tensorflow[/\\]python|torch[/\\]nn|keras[/\\]src)[/\\]"
+)
+
+
+@dataclass(eq=False, repr=False)
+class Branch:
+    name: str
+    nodes: Sequence[Node] = ()
+    own: Counter[str] = field(default_factory=Counter)
+    total: Counter[str] = field(default_factory=Counter)
+    children: list[Branch] = field(default_factory=list)
+    # In the scope view, the name in parts.
+    path: scopes.Path = ()
+    # In the code view, a line that is not the user's own.
+    in_framework: bool = False
+
+    def walk(self) -> Iterator[Branch]:
+        pending = [self]
+        while pending:
+            branch = pending.pop()
+            yield branch
+            pending += reversed(branch.children)
+
+    def keep(self, kept: Container[Branch]) -> None:
+        """Drop all other branches; what is under a dropped one moves up."""
+        pending = [(branch, self) for branch in reversed(self.children)]
+        self.children = []
+        while pending:
+            branch, parent = pending.pop()
+            below, branch.children = branch.children, []
+            if branch in kept:
+                parent.children.append(branch)
+                parent = branch
+            pending += [(child, parent) for child in reversed(below)]
+
+    def add_up(self) -> None:
+        for branch in reversed(list(self.walk())):
+            branch.total = Counter(branch.own)
+            for child in branch.children:
+                branch.total.update(child.total)
+
+
+Accounted = Callable[[Node], bool]
+
+
+def by_scope(nodes: Sequence[Node], accounted: Accounted) -> Branch:
+    tree = scopes.build((node.path, node, node.amounts) for node in nodes if accounted(node))
+    branches: dict[scopes.Scope[Node], Branch] = {}
+    samples: dict[scopes.Scope[Node], Node | None] = {}
+    for scope in reversed(list(tree.walk())):
+        children = [branches.pop(child) for child in scope.children.values()]
+        samples[scope] = scope.items[0] if scope.items else next((samples[c] for c in scope.children.values()), None)
+        path, sample = scope.path, samples[scope]
+        name = _scope_name(path, sample, len(scope.items) == 1) if sample and path else ROOT
+        branches[scope] = Branch(name, scope.items, scope.own, scope.total, children, path)
+    return branches[tree]
+
+
+def _scope_name(path: scopes.Path, inside: Node, alone: bool) -> str:
+    """Spelt as the file spells what is inside it, so that a regex for the one fits the other."""
+    if alone and ";" not in inside.name:
+        return inside.name
+    if inside.op is None and "/" not in inside.name and inside.name.startswith(dotted := ".".join(path)):
+        return dotted
+    return ("/" if inside.name.startswith("/") else "") + "/".join(path)
+
+
+def by_graph(nodes: Sequence[Node], accounted: Accounted) -> Branch:
+    """From the results back through their inputs. An operator that several read goes under the first one reached."""
+    consumed = {source for node in nodes for source in node.inputs}
+    results = sorted((node for node in nodes if node not in consumed), key=lambda node: node.name)
+    root, seen = Branch(ROOT), set()
+    # After the results come all the others, for a cycle that no result reads.
+    pending = [(node, root) for node in reversed([*results, *nodes])]
+    while pending:
+        node, parent = pending.pop()
+        if node in seen:
+            continue
+        seen.add(node)
+        if accounted(node):
+            parent.children.append(Branch(node.short_name, (node,), node.amounts))
+            parent = parent.children[-1]
+        pending += [(source, parent) for source in reversed(node.inputs)]
+    root.add_up()
+    return root
+
+
+def by_type(nodes: Sequence[Node], accounted: Accounted) -> Branch:
+    tree = scopes.build(((node.type,), node, node.amounts) for node in nodes if accounted(node))
+    types = [Branch(scope.part, scope.items, scope.own, scope.total) for scope in tree.children.values()]
+    return Branch(ROOT, total=tree.total, children=types)
+
+
+def by_code(nodes: Sequence[Node], accounted: Accounted) -> Branch:
+    by_name = {node.name: node for node in nodes}
+    names: dict[tuple[StackFrame, str], str] = {}
+    entries = []
+    for node in filter(accounted, nodes):
+        stack, mark = _stack(node, by_name)
+        for frame in stack:
+            if (frame, mark) not in names:
+                names[frame, mark] = _frame_name(frame) + mark
+        if stack:
+            entries.append((tuple(names[frame, mark] for frame in stack), node, node.amounts))
+    framework = {name for (frame, _), name in names.items() if _FRAMEWORK_FILE.search(frame.file)}
+    tree = scopes.build(entries)
+    branches: dict[scopes.Scope[Node], Branch] = {}
+    for scope in reversed(list(tree.walk())):
+        children = [branches.pop(child) for child in scope.children.values()]
+        name = scope.part or ROOT
+        branches[scope] = Branch(name, scope.items, scope.own, scope.total, children, in_framework=name in framework)
+    return branches[tree]
+
+
+def _stack(node: Node, by_name: Mapping[str, Node]) -> tuple[Sequence[StackFrame], str]:
+    """A gradient goes under the line that made its forward operator, not under the one call that made them all."""
+    gradient = _GRADIENT.search(node.name[:1000])
+    forward = by_name.get(gradient[1]) if gradient and node.stack else None
+    stack, mark = (forward.stack, " (gradient)") if forward and forward.stack else (node.stack, "")
+    return stack[: limits.NESTING_DEPTH], mark
+
+
+def _frame_name(frame: StackFrame) -> str:
+    function = frame.function if len(frame.function) <= _LONGEST_FUNCTION else f"{frame.function[:17]}..."
+    file = frame.file.replace("\\", "/").rpartition("/")[2]
+    return f"{file}:{frame.line}:{function}"
+
+
+GROUPINGS = {"scope": by_scope, "graph": by_graph, "op": by_type, "code": by_code}
