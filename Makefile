@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 FUZZ_SECONDS ?= 600
 PEERS ?= ai-edge-litert deepbom huggingface_hub onnx-doctor onnx-tool safetensors tensorflow-cpu==2.21.* torch==2.13.*
+FRAMEWORKS ?= tensorflow-cpu==2.21.* torch==2.13.0
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-lowest lint generated benchmark fuzz
+.PHONY: demo test test-frameworks test-lowest lint generated benchmark fuzz
 
 $(VENV)/installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
@@ -16,6 +17,16 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed
 	$(BIN)/python -m pytest --numprocesses auto
+
+# In an environment of its own: the TensorFlow driver, and our tables against the frameworks' own. A skip is a failure.
+.venv-frameworks/installed: pyproject.toml setup.py Makefile
+	$(PYTHON) -m venv .venv-frameworks
+	.venv-frameworks/bin/python -m pip install --quiet --editable . $(FRAMEWORKS) \
+		ai-edge-litert cmarkgfm grimp hypothesis onnxruntime pytest pytest-xdist
+	touch $@
+
+test-frameworks: .venv-frameworks/installed
+	.venv-frameworks/bin/python -m pytest --numprocesses auto -m frameworks --no-skips
 
 # In an environment of its own, with the oldest dependencies that pyproject.toml allows. Use PYTHON=python3.10.
 test-lowest:

@@ -6,6 +6,26 @@ from modelgate import cli
 from tests.support import Run
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="a test that skips itself fails")
+
+
+def _without_skips(report, config):
+    if report.skipped and config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"it skipped itself: {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _without_skips((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _without_skips((yield), collector.config)
+
+
 @pytest.fixture(autouse=True)
 def _isolated_environment(monkeypatch):
     """The suite may itself run inside a git hook or a CI job."""

@@ -13,6 +13,8 @@ from modelgate.sources.stack import Stack
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests/fixtures"
+# Listed, so that one which stops reading fails the tests that take them all.
+MODELS = (FIXTURES / "models.txt").read_text().split()
 
 
 class Run(NamedTuple):

@@ -28,6 +28,7 @@ def test_the_wheel_has_every_file_and_runs_the_gate_with_its_packs(project, tmp_
     assert "flex-ops" in said
 
 
+@pytest.mark.frameworks
 def test_it_shares_a_process_with_tensorflow():
     tensorflow = pytest.importorskip("tensorflow")
     import modelgate

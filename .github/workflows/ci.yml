@@ -30,6 +30,20 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: .ci/run
 
+  frameworks:
+    name: beside TensorFlow and PyTorch
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: make test-frameworks
+
   lowest:
     name: lowest dependencies
     runs-on: ubuntu-latest

@@ -1,7 +1,5 @@
 """The metrics, each defined once. docs/metrics.md has the definitions in full."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Literal, NamedTuple

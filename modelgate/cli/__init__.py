@@ -1,7 +1,5 @@
 """The command line. A command is a module in `commands/` with a docstring, `add_arguments` and `run`."""
 
-from __future__ import annotations
-
 import argparse
 import gc
 import importlib

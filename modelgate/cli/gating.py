@@ -1,7 +1,5 @@
 """The options of the commands that apply a config."""
 
-from __future__ import annotations
-
 import argparse
 
 from modelgate.cli import output, reading

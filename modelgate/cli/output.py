@@ -1,7 +1,5 @@
 """Where text goes: results to stdout or `--output`, everything else to stderr."""
 
-from __future__ import annotations
-
 import argparse
 import io
 import os

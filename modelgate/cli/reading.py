@@ -1,7 +1,5 @@
 """The options of every command that reads a model."""
 
-from __future__ import annotations
-
 import argparse
 import re
 

@@ -1,7 +1,5 @@
 """The options that name traces, which `profile` and `advise` share."""
 
-from __future__ import annotations
-
 import argparse
 import os
 

@@ -1,7 +1,5 @@
 """One config file, with the packs that it extends."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar

@@ -1,7 +1,5 @@
 """Which config a path follows."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from functools import cached_property

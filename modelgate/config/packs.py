@@ -1,7 +1,5 @@
 """The packs that ship with modelgate."""
 
-from __future__ import annotations
-
 from functools import cache
 from pathlib import Path
 

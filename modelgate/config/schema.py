@@ -1,7 +1,5 @@
 """The config's JSON Schema, made from the rules' own declarations. Editors use the copy in rules/."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from modelgate.config.model_options import MODEL_OPTIONS

@@ -1,7 +1,5 @@
 """What applies to one model, once packs, top-level rules and entries are merged."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

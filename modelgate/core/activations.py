@@ -1,7 +1,5 @@
 """What a dialect tells about its activation functions, and how to run a model to see them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

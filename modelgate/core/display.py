@@ -1,7 +1,5 @@
 """Numbers, shapes and untrusted names as a person reads them."""
 
-from __future__ import annotations
-
 import heapq
 import re
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Element types: NumPy's names where it has one, else the ecosystem's in lower case."""
 
-from __future__ import annotations
-
 _NAMES_BY_BITS = {
     2: "int2 uint2 quint2x4",
     4: "int4 uint4 quint4x2 float4_e2m1fn",

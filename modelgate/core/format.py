@@ -1,6 +1,6 @@
 """What a format can have, and how its users fix things. The stages above ask this, and never its name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 from modelgate.core.dialect import Dialect
@@ -38,6 +38,8 @@ class Format(NamedTuple):
     version_title: str | None = None
     # The name of the operator set that `Model.opsets` has under "".
     default_opset: str = ""
+    # The keys of `Model.metadata` that `inspect` shows first, with their titles.
+    headline: Mapping[str, str] = {}
     # Whether files of this kind are often kept to resume training from.
     kept_for_training: bool = False
     # Whether its tools leave biases and other vectors in float32 when they narrow a model.

@@ -1,7 +1,5 @@
 """Bounds on untrusted input, each well above real models. docs/limits.md lists them."""
 
-from __future__ import annotations
-
 from modelgate.core.errors import ReadError
 
 NESTING_DEPTH = 100

@@ -1,7 +1,5 @@
 """All that the later stages know about a model, whatever its format. No weight is read until `Values.read`."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -3,33 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
-T = TypeVar("T")
+from modelgate.core.tables import renamed
+
 Family = Literal[
-    "convolution",
-    "transposed_convolution",
-    "matrix_product",
-    "einsum",
-    "recurrent",
-    "attention",
-    "arithmetic",
-    "pooling",
-    "reduction",
-    "softmax",
-    "activation",
-    "normalization",
-    "lookup",
-    "quantization",
-    "call",
-    "branch",
-    "loop",
-    # Runs a program that is not in the graph, so its cost cannot be known.
+    "convolution", "transposed_convolution", "matrix_product", "einsum", "recurrent", "attention",
+    "arithmetic", "pooling", "reduction", "softmax", "activation", "normalization", "lookup", "quantization",
+    "call", "branch", "loop", "other",
+    # It runs a program that is not in the graph, so its cost cannot be known.
     "opaque",
-    "other",
     # The dialect cannot say what it does, so whatever depends on that is unchecked.
     "unknown",
-]
+]  # fmt: skip
 Trait = Literal[
     # It gives its first input again: as it is, in another type, with its axes in another order, or in another shape.
     "copies", "casts", "transposes", "reshapes",
@@ -87,16 +73,6 @@ class Operator(NamedTuple):
 
 OTHER, UNKNOWN = Operator("other"), Operator("unknown")
 PLAIN_CALL = Operator("call").having("plain_call")
-
-
-def each(names: str, entry: T, prefix: str = "") -> dict[str, T]:
-    """Returns a table's rows for several operator types."""
-    return {prefix + name: entry for name in names.split()}
-
-
-def renamed(pairs: str) -> dict[str, str]:
-    """Parses `Name=Equivalent` pairs. A lone name is its own equivalent."""
-    return {name: other or name for name, _, other in (pair.partition("=") for pair in pairs.split())}
 
 
 def alike(family: Family, pairs: str, prefix: str = "") -> dict[str, Operator]:

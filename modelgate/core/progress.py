@@ -1,7 +1,5 @@
 """How long work tells of its progress without printing. The command line installs a display; the API has none."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar

@@ -1,7 +1,5 @@
 """What traces say, whichever runtime wrote them, and what a dialect tells `profile` and `advise`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 

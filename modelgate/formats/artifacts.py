@@ -1,7 +1,5 @@
 """Which files are one model. Selection, globs, the hook and the base all ask here."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Iterable, Iterator
 from functools import cached_property

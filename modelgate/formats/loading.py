@@ -1,7 +1,5 @@
 """From a path that a user gave to the one model that it means."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 

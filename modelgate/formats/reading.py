@@ -1,7 +1,5 @@
 """From a model's main path to its `Model`, or to the reason that it is none."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 

@@ -1,7 +1,5 @@
 """Stage 1: which models a run checks."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple

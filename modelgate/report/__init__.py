@@ -3,8 +3,6 @@
 A reporter is the module `reporters/<kind>/<format>.py` with a function `render(result) -> str`. Every kind has JSON.
 """
 
-from __future__ import annotations
-
 import importlib
 import json
 import re

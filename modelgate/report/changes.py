@@ -1,7 +1,5 @@
 """How a change is put into words, for every format. What these give can hold a model's names, and is not escaped."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 

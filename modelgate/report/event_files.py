@@ -1,7 +1,5 @@
 """Summaries as an event file for TensorBoard. Import this lazily: it needs that optional package."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Untrusted text in Markdown. Only a code span keeps GitHub from making markup, links and mentions of it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby

@@ -1,7 +1,5 @@
 """Tables and paragraphs that fit the terminal."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections import Counter

@@ -1,7 +1,5 @@
 """Colour and columns for plain text, cheap enough to import for every check."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import NamedTuple

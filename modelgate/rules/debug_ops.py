@@ -1,7 +1,5 @@
 """Operators that only debugging needs."""
 
-from __future__ import annotations
-
 from modelgate.analysis.graph.usage import running_ops
 from modelgate.rules.rule import Outcome, Target, rule
 from modelgate.rules.wording import per_type

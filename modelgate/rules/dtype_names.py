@@ -1,7 +1,5 @@
 """Element types as people write them."""
 
-from __future__ import annotations
-
 import re
 
 from modelgate.core import dtypes

@@ -1,7 +1,5 @@
 """Float compute where integer compute was meant."""
 
-from __future__ import annotations
-
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options.kinds import FLAG, PERMISSION, Option, choice

@@ -1,7 +1,5 @@
 """The inputs and outputs that callers rely on."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """How much a figure may grow in one change."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from fractions import Fraction

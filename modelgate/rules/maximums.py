@@ -1,7 +1,5 @@
 """One `max-*` rule for each metric."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from modelgate.analysis import metrics

@@ -1,7 +1,5 @@
 """What a model says about itself, and what it should not."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

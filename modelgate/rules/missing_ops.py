@@ -1,7 +1,5 @@
 """Operators that the stock runtime lacks."""
 
-from __future__ import annotations
-
 from modelgate.analysis.graph.usage import running_ops
 from modelgate.core.errors import NotApplicableError
 from modelgate.rules.rule import Outcome, Problem, Target, rule

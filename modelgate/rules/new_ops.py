@@ -1,7 +1,5 @@
 """What the base's runtime did not need."""
 
-from __future__ import annotations
-
 from modelgate.rules.operator_lists import by_type
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 

@@ -1,7 +1,5 @@
 """Operators by allow list and by deny list."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from modelgate.core.options.kinds import NAME_GLOBS, Option

@@ -1,7 +1,5 @@
 """Weights that only training needs."""
 
-from __future__ import annotations
-
 from modelgate.analysis.weights import waste
 from modelgate.core import display
 from modelgate.rules.rule import Outcome, Problem, Target, rule

@@ -1,7 +1,5 @@
 """Element types that the target does not want."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from modelgate.analysis.graph.usage import inference_ops

@@ -1,7 +1,5 @@
 """Weights that must be there."""
 
-from __future__ import annotations
-
 import difflib
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """Dimensions and signatures that a server or a device cannot take."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from modelgate.core import display

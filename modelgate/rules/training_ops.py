@@ -1,7 +1,5 @@
 """Operators that only training needs."""
 
-from __future__ import annotations
-
 from modelgate.analysis.graph.usage import running_ops
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError

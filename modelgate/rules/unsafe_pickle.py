@@ -1,7 +1,5 @@
 """Checkpoints that name more than tensors and containers."""
 
-from __future__ import annotations
-
 import re
 
 from modelgate.core import display

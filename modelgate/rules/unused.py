@@ -1,7 +1,5 @@
 """What a model stores or asks for, and never uses."""
 
-from __future__ import annotations
-
 from modelgate.analysis.graph import usage
 from modelgate.analysis.weights import waste
 from modelgate.core import display

@@ -1,7 +1,5 @@
 """Files that are newer than the runtime that has to load them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

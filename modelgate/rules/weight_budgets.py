@@ -1,7 +1,5 @@
 """Limits on parts of a model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Wording that several rules share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from modelgate.core import display

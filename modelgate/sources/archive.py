@@ -1,7 +1,5 @@
 """The members of a zip archive, as ranges of a file, so that a large one is never read whole."""
 
-from __future__ import annotations
-
 import struct
 import zipfile
 import zlib

@@ -1,7 +1,5 @@
 """A file's identity, whether its content is here or only a pointer to it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from modelgate.sources.lfs import GitLfs

@@ -1,7 +1,5 @@
 """The working tree."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Git's objects as files. Readers need random access, so a blob is written out when it is first read."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from functools import partial

@@ -1,7 +1,5 @@
 """Random access to a file's structure without touching the weights in between."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 from modelgate.sources.tree import File

@@ -1,7 +1,5 @@
 """Two versions of a model that a user names, each a path or `REV:path`."""
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import closing

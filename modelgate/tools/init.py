@@ -1,7 +1,5 @@
 """A first config that today's models pass."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The rules and packs, described for `modelgate rules` and the docs."""
 
-from __future__ import annotations
-
 from modelgate.config import packs, settings
 from modelgate.config.finder import Configs
 from modelgate.config.settings import RuleSetting

@@ -1,7 +1,5 @@
 """The summaries that a user asked for, as one result."""
 
-from __future__ import annotations
-
 import re
 
 from modelgate.analysis.analysis import Analysis

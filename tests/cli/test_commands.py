@@ -1,14 +1,17 @@
 import dataclasses
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 import modelgate
+from modelgate.report import progress
+from modelgate.report.terminal import columns
 from scripts.write_generated import generated
-from tests.support import FIXTURES, ROOT, copy, write
+from tests.support import FIXTURES, MODELS, ROOT, copy, write
 
 CORE = FIXTURES / "core"
 
@@ -42,10 +45,11 @@ def test_names_stay_text(project, run):
 
 def test_init_then_check_passes_on_every_fixture(project, run):
     copy(".", "models")
-    run("init")
+    # It reads only with --tags.
+    shutil.rmtree("models/core/tagged")
+    assert run("init").code == 0
     results = run("check", "--strict", "--format", "json").json["models"]
-    assert len(results) > 8
-    assert [model for model in results if model["status"] not in ("pass", "error")] == []
+    assert {model["path"]: model["status"] for model in results} == {f"models/{name}": "pass" for name in MODELS}
 
 
 def test_init_leaves_headroom_and_pins_the_interface(project, run):
@@ -95,11 +99,27 @@ def test_the_api_mirrors_the_json_and_prints_nothing(project, run, capsys):
     assert modelgate.__all__ == ["ModelgateError", "check", "inspect"]
 
 
+@pytest.mark.parametrize("command", ["check", "hook"])
 @pytest.mark.parametrize("fixture", ["kws.tflite", "mlp.onnx", "frozen.pb"])
-def test_a_check_of_sizes_imports_nothing_heavy(fixture):
-    code = "import sys, json, modelgate; modelgate.check(sys.argv[1]); print(json.dumps(list(sys.modules)))"
-    imported = json.loads(process("-c", code, CORE / fixture).stdout)
-    assert {"numpy", "onnx", "h5py", "rich", "httpx", "tensorflow", "torch", "jsonschema"}.isdisjoint(imported)
+def test_a_check_of_sizes_imports_nothing_heavy(project, fixture, command):
+    copy(f"core/{fixture}", fixture)
+    write("modelgate.yaml", f"rules: {{max-file-bytes: 1}}\nmodels: [{{path: {fixture}, rules: {{max-params: 1M}}}}]")
+    code = "import sys, json; from modelgate import cli; print(json.dumps([cli.main(sys.argv[1:]), *sys.modules]))"
+    status, *imported = json.loads(process("-c", code, command, fixture, "-o", "report.txt").stdout)
+    heavy = {"numpy", "onnx", "h5py", "tqdm", "requests", "flatbuffers", "wcwidth", "tensorflow", "torch", "jsonschema"}
+    assert (status, heavy & set(imported)) == (1, set())
+
+
+def test_wide_characters_keep_the_columns_aligned():
+    lines = columns([["\u6a21\u578b", "1"], ["model", "2"]], "<>")
+    assert lines == ["  \u6a21\u578b   1", "  model  2"]
+
+
+def test_slow_work_gets_a_bar_on_stderr(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", -1)
+    with progress.bar("reading {m}", 4) as advance:
+        advance(2)
+    assert "reading {m}" in (said := capsys.readouterr().err) and "50%" in said
 
 
 def test_version():

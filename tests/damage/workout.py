@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import modelgate
 from modelgate.core.model import ReadOptions
-from modelgate.formats import artifacts, reading
+from modelgate.formats import reading
 from modelgate.report import render
 from modelgate.sources.paths import normalize
 from modelgate.sources.stack import Stack
-from tests.support import FIXTURES
+from tests.support import FIXTURES, MODELS
 
 # Every rule that needs neither options nor samples, and the figures that take shape inference.
 CONFIG = (
@@ -28,17 +28,13 @@ class Victim(NamedTuple):
 
 
 def victims():
-    """Each small file of each readable fixture."""
+    """Each file of each small fixture."""
     tree, root = Stack(), Path(normalize(FIXTURES))
-    mains = {
-        each.path for path in FIXTURES.rglob("*") if (each := artifacts.locate(tree, normalize(path))).is_candidate
-    }
-    for main in sorted(filter(None, mains)):
-        with contextlib.suppress(modelgate.ModelgateError):
-            sizes = reading.read(tree, main, ReadOptions()).files
-            files = tuple(Path(file).relative_to(root).as_posix() for file in sorted(sizes))
-            if sum(sizes.values()) <= LARGEST:
-                yield from (Victim(Path(main).relative_to(root).as_posix(), file, files) for file in files)
+    for model in MODELS:
+        sizes = reading.read(tree, normalize(FIXTURES / model), ReadOptions()).files
+        files = tuple(Path(file).relative_to(root).as_posix() for file in sorted(sizes))
+        if sum(sizes.values()) <= LARGEST:
+            yield from (Victim(model, file, files) for file in files)
 
 
 def lay_out(victim, folder):

@@ -115,6 +115,7 @@ def test_damage_never_gives_a_traceback(run, project, model, flag, name):
         assert run("advise", model, flag, write("given", bytes(content))).code in (0, 2)
 
 
+@pytest.mark.frameworks
 def test_the_schema_has_tensorflows_field_numbers():
     tensorflow = pytest.importorskip("tensorflow")
     from tensorflow.core.profiler.tfprof_log_pb2 import OpLogProto

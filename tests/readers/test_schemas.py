@@ -24,6 +24,7 @@ def test_the_compiled_descriptor_is_current(proto):
 
 
 @pytest.mark.parametrize("package", REAL_MODULES)
+@pytest.mark.frameworks
 def test_fields_have_the_real_numbers_and_types(package):
     pytest.importorskip(package)
     (pool,) = {importlib.import_module(name).DESCRIPTOR.pool for name in REAL_MODULES[package]}

@@ -36,6 +36,7 @@ def test_a_name_cannot_hide_behind_a_trusted_prefix():
     assert named(names) == names
 
 
+@pytest.mark.frameworks
 def test_all_that_torch_accepts_passes():
     assert named(pytest.importorskip("torch._weights_only_unpickler")._get_allowed_globals()) == []
 

@@ -24,10 +24,12 @@ def test_only_the_chosen_signatures_sites_are_found_through_its_calls():
 
 
 @pytest.mark.parametrize("model", ["saved", "frozen.pb"])
+@pytest.mark.frameworks
 def test_figures_equal_numpys(tf, summarize, model):
     assert_network(summarize(FOLDER / model, *ACTIVATIONS, SAMPLES))
 
 
+@pytest.mark.frameworks
 def test_a_function_that_is_called_twice_and_in_a_branch(tf, summarize):
     relu = tf.function(lambda x: tf.nn.relu(x))
     module = tf.Module()
@@ -42,6 +44,7 @@ def test_a_function_that_is_called_twice_and_in_a_branch(tf, summarize):
     assert ["inside" in each["reason"] for each in found["unobserved"]] == [True]
 
 
+@pytest.mark.frameworks
 def test_a_lookup_table_is_filled_from_its_asset(tf, summarize):
     lines = tf.lookup.TextFileIndex
     source = str(write("words.txt", "a\nb\nc\n"))
@@ -58,6 +61,7 @@ def test_a_lookup_table_is_filled_from_its_asset(tf, summarize):
 
 
 @pytest.mark.parametrize("resource", [False, True])
+@pytest.mark.frameworks
 def test_a_training_graph_with_its_checkpoint_needs_no_labels(tf, summarize, run, resource):
     v1 = tf.compat.v1
     with tf.Graph().as_default() as graph, v1.Session() as session:

@@ -1,7 +1,5 @@
 """Why a figure moved: its change in parts that add up."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping

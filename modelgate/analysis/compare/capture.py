@@ -1,7 +1,5 @@
 """A model as a snapshot."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import re

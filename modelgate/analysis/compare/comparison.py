@@ -1,7 +1,5 @@
 """How two snapshots differ."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from modelgate.analysis.compare import interface, pairing

@@ -1,7 +1,5 @@
 """What callers would notice: inputs, outputs and signatures, and the tensors of a weights file."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 

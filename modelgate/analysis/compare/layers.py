@@ -1,7 +1,5 @@
 """Weights grouped into layers, and two runs of layers lined up."""
 
-from __future__ import annotations
-
 import re
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence

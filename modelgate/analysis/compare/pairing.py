@@ -3,8 +3,6 @@
 Converters renumber names when a layer is inserted, so an old name can mean another layer.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """All that a comparison needs of a model. A baseline stores these types: add fields with defaults, and change none."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """A change in one line."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """What each operator costs in one inference."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

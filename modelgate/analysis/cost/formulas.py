@@ -1,7 +1,5 @@
 """The MACs and FLOPs of one operator. docs/metrics.md lists the formulas."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,8 +8,9 @@ from modelgate.analysis.shapes import Shapes, products
 from modelgate.analysis.shapes.algebra import axis_of
 from modelgate.core.causes import Cause
 from modelgate.core.facts import Step, UnknownError, known_elements, known_sizes
-from modelgate.core.operators import Operator, each
+from modelgate.core.operators import Operator
 from modelgate.core.shape_rules import ShapeRules
+from modelgate.core.tables import each
 
 
 class Amount(NamedTuple):

@@ -1,7 +1,5 @@
 """The figures that take shape inference."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from modelgate.analysis import cost, shapes

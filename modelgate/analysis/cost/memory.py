@@ -1,7 +1,5 @@
 """The bytes of the tensors that are alive at each operator of one inference."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate

@@ -1,7 +1,5 @@
 """Adding up one metric through calls, branches and loops."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Which graphs and tensors a model really uses, by its wiring alone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 
 from modelgate.analysis.analysis import Analysis

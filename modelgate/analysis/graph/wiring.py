@@ -1,7 +1,5 @@
 """Following a graph's edges."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 

@@ -1,7 +1,5 @@
 """The user's samples, cut into runs that fit the model's inputs."""
 
-from __future__ import annotations
-
 import tokenize
 import zipfile
 import zlib

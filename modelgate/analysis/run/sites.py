@@ -1,7 +1,5 @@
 """Where one inference applies an activation function, and which of those places a runtime can show."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

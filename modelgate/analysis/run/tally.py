@@ -1,7 +1,5 @@
 """What each activation did over all the runs. Import this lazily: it loads NumPy."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The dtype and shape of every tensor, as far as they can be known without running the model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The array operations that all dialects share, on partly known shapes and values."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any

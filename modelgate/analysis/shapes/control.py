@@ -1,19 +1,11 @@
 """Shapes through calls, branches and loops."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
 from modelgate.core.causes import Cause
-from modelgate.core.facts import (
-    Fact,
-    Frame,
-    OperandError,
-    Step,
-    paired,
-)
+from modelgate.core.facts import Fact, Frame, OperandError, Step, paired
 from modelgate.core.shape_rules import Call
 
 

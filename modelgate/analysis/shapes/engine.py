@@ -1,7 +1,5 @@
 """One pass over a graph that gives each tensor its dtype and shape, and the small ones their values."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The sizes of a model's inputs for one inference: given, or else assumed."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

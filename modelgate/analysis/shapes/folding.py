@@ -1,7 +1,5 @@
 """The values of the small tensors that shapes are computed from."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import operator
@@ -121,7 +119,7 @@ def divide(left: Any, right: Any) -> Any:
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
-# By TensorFlow's names.
+# Each dialect maps its own operators to these names.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Add": operator.add,
     "AddV2": operator.add,

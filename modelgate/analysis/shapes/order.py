@@ -1,7 +1,5 @@
 """The order in which a graph's operators run, and which of them one inference needs."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Container, Iterator, Sequence
 

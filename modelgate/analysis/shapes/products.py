@@ -1,7 +1,5 @@
 """The shapes of matrix products and of sliding windows."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The shapes that a file stores, which check the inferred ones and fill their gaps."""
 
-from __future__ import annotations
-
 from modelgate.analysis.shapes.feeds import Feeds, sizes
 from modelgate.core import display
 from modelgate.core.causes import Cause

@@ -1,7 +1,5 @@
 """A quantized weight's real values, a piece at a time. Import this lazily: it loads NumPy."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

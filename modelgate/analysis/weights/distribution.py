@@ -4,8 +4,6 @@ The range is not known in advance, so bins lie on a grid whose step is a power o
 merge without loss: the counts are exact, and do not depend on how the stream was cut.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from typing import Any, NamedTuple

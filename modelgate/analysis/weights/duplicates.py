@@ -1,7 +1,5 @@
 """Finding weights that hold the same values. Import this lazily: it loads NumPy."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple

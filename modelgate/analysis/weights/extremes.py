@@ -1,7 +1,5 @@
 """Counts of a float weight's NaN, infinite and out-of-range values. Import this lazily: it loads NumPy."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

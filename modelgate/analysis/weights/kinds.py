@@ -1,7 +1,5 @@
 """Whether a weight is a kernel or a bias: by its place in the graph, else by its name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple

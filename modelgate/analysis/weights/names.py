@@ -1,7 +1,5 @@
 """All the names that a person might know a weight by."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 from modelgate.analysis.analysis import Analysis

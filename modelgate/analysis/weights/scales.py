@@ -1,7 +1,5 @@
 """The scales and zero points of each quantized weight."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from modelgate.analysis.analysis import Analysis

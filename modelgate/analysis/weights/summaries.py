@@ -1,7 +1,5 @@
 """Statistics of stored weights, through the one pass over values. Import this lazily: it loads NumPy."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

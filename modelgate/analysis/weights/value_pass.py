@@ -1,7 +1,5 @@
 """One streaming pass over weights' values, in bounded memory. Import this lazily: it loads NumPy."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 

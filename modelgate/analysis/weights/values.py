@@ -1,7 +1,5 @@
 """A weight's stored bytes as NumPy arrays. Import this lazily: it loads NumPy."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any

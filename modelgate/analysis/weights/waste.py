@@ -1,7 +1,5 @@
 """Weights that inference can do without. The rules flag them, and `advise` adds them up."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

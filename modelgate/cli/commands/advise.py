@@ -3,8 +3,6 @@
 Advice never fails a build: the exit status is 0 unless a file cannot be read.
 """
 
-from __future__ import annotations
-
 import argparse
 
 from modelgate.cli import output, reading, tracing

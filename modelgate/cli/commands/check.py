@@ -1,7 +1,5 @@
 """Check models against their budgets and the lint rules."""
 
-from __future__ import annotations
-
 import argparse
 
 from modelgate.cli import gating, output

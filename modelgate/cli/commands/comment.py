@@ -4,8 +4,6 @@ Reads GITHUB_TOKEN, GITHUB_REPOSITORY, GITHUB_EVENT_PATH and GITHUB_API_URL. Exi
 and also when the token may not write; 2 when it could not do its work.
 """
 
-from __future__ import annotations
-
 import argparse
 import os
 import re

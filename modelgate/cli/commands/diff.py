@@ -1,7 +1,5 @@
 """Show what changed between two versions of a model, and why."""
 
-from __future__ import annotations
-
 import argparse
 
 from modelgate.cli import output, reading

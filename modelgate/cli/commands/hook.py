@@ -1,7 +1,5 @@
 """Check the models that a commit touches, as pre-commit calls it."""
 
-from __future__ import annotations
-
 import argparse
 import os
 

@@ -1,7 +1,5 @@
 """Write a modelgate.yaml that today's models pass."""
 
-from __future__ import annotations
-
 import argparse
 
 from modelgate.cli import output, reading

@@ -3,8 +3,6 @@
 With no listing asked for, it gives a summary on one screen.
 """
 
-from __future__ import annotations
-
 import argparse
 
 from modelgate.cli import output, reading

@@ -3,8 +3,6 @@
 The options are tfprof's. Lists are separated by commas, and a regex must match the whole name.
 """
 
-from __future__ import annotations
-
 import argparse
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Render saved `check` JSON in any format, merging several files. Exits as the check did."""
 
-from __future__ import annotations
-
 import argparse
 
 from modelgate.cli import output

@@ -1,7 +1,5 @@
 """List the rules and packs, explain one, or show what applies to a model."""
 
-from __future__ import annotations
-
 import argparse
 
 from modelgate.cli import output

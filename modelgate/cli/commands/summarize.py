@@ -1,7 +1,5 @@
 """Show statistics and histograms of a model's weights and activations."""
 
-from __future__ import annotations
-
 import argparse
 import re
 

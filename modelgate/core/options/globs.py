@@ -1,7 +1,5 @@
 """Name globs: they match the whole name, `*` crosses `/`, and brackets are literal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 

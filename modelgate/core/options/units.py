@@ -1,7 +1,5 @@
 """Counts, sizes and shares as people write them. Each raises ValueError with the remedy."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from decimal import Decimal

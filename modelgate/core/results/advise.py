@@ -1,7 +1,5 @@
 """What would make a model smaller or faster."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal

@@ -1,7 +1,5 @@
 """What all results share."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections.abc import Mapping

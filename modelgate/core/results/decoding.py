@@ -1,7 +1,5 @@
 """JSON values to result types, by their type hints. The types, not the input, bound the recursion."""
 
-from __future__ import annotations
-
 import dataclasses
 import re
 from collections.abc import Mapping

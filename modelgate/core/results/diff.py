@@ -1,7 +1,5 @@
 """What changed between two versions of a model, and why."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal

@@ -1,7 +1,5 @@
 """The fields of the result types, as the loader and the JSON Schema both see them."""
 
-from __future__ import annotations
-
 import dataclasses
 import types
 import typing

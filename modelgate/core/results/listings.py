@@ -1,7 +1,5 @@
 """What `inspect` lists when it is asked to."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

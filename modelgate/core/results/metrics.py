@@ -1,7 +1,5 @@
 """Figures by name."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 

@@ -1,7 +1,5 @@
 """Where a model's parameters, compute, time and memory go."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -9,20 +7,9 @@ from typing import Any, ClassVar
 from modelgate.core.results.base import Result, plain
 
 FIGURES = (
-    "params",
-    "weight_bytes",
-    "macs",
-    "flops",
-    "micros",
-    "accelerator_micros",
-    "cpu_micros",
-    "requested_bytes",
-    "peak_bytes",
-    "residual_bytes",
-    "output_bytes",
-    "occurrence",
-    "runs",
-)
+    "params weight_bytes macs flops micros accelerator_micros cpu_micros requested_bytes peak_bytes residual_bytes "
+    "output_bytes occurrence runs"
+).split()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """The rules and packs there are, or those that apply to a model."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """Statistics and histograms of weights and activations."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 

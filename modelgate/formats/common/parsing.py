@@ -1,7 +1,5 @@
 """Checks and conversions that readers share."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence

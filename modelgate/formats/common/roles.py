@@ -1,7 +1,5 @@
 """What the entries of a weights file are for, by their names."""
 
-from __future__ import annotations
-
 import dataclasses
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The keys and the tensor table at the start of a GGUF file."""
 
-from __future__ import annotations
-
 import struct
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The parts of a GGUF model, as one `Model`."""
 
-from __future__ import annotations
-
 import math
 import posixpath
 from collections import Counter

@@ -1,7 +1,5 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
-from __future__ import annotations
-
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.reader import Layout, Reader
@@ -32,5 +30,6 @@ _REMEDIES = Remedies(
     cut_overhead="most of it is usually the tokenizer, which a runtime needs",
     add_metadata="add it as a key, such as general.license",
 )
-_FORMAT = Format("gguf", remedies=_REMEDIES, version_title="gguf", narrows_kernels_only=True)
+_HEADLINE = {"general.architecture": "architecture", "bits_per_weight": "bits per weight"}
+_FORMAT = Format("gguf", remedies=_REMEDIES, headline=_HEADLINE, version_title="gguf", narrows_kernels_only=True)
 GGUF = Reader("GGUF", (_FORMAT,), lambda file, head: head.startswith(b"GGUF"), _read, (".gguf",), layout=_Parts())

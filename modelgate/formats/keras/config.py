@@ -1,7 +1,5 @@
 """What a model's config says about its layers, inputs and outputs. Any part of it may be absent or odd."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What is in an HDF5 file, as told by a process that can be stopped. One serves all the files of a run."""
 
-from __future__ import annotations
-
 import atexit
 import itertools
 import math

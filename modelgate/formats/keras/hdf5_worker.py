@@ -1,7 +1,5 @@
 """The service that runs h5py. The HDF5 library can loop or crash on a damaged file, so it has a process of its own."""
 
-from __future__ import annotations
-
 import io
 import math
 import sys

@@ -1,7 +1,5 @@
 """A Lambda layer stores its compiled code, and with it the path of the source file. The code is never loaded."""
 
-from __future__ import annotations
-
 import base64
 import re
 from typing import Any

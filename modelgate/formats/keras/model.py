@@ -1,7 +1,5 @@
 """A Keras file as a `Model`."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """From a data set's path to the name that Keras shows: `dense_1/kernel`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 
@@ -37,7 +35,6 @@ _REMEDIES = Remedies(
     cut_overhead="export the model for inference, or save the weights alone",
     add_metadata="add it as a root attribute of the .h5, or to metadata.json in the .keras",
 )
+_FORMAT = Format("keras", remedies=_REMEDIES, headline={"keras_version": "Keras"})
 _HDF5 = (".h5", ".hdf5")
-KERAS = Reader(
-    "Keras", (Format("keras", remedies=_REMEDIES),), _sniff, _read, (".keras",), _HDF5, _Names(), _HDF5, _HDF5
-)
+KERAS = Reader("Keras", (_FORMAT,), _sniff, _read, (".keras",), _HDF5, _Names(), _HDF5, _HDF5)

@@ -1,7 +1,5 @@
 """An ONNX node's attributes and notes, decoded on first use."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """An ONNX file's graph, bodies and functions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain

@@ -1,11 +1,10 @@
 """ONNX's operators, and those that ONNX Runtime adds."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 
-from modelgate.core.operators import OTHER, Operator, activations, alike, each, with_traits
+from modelgate.core.operators import OTHER, Operator, activations, alike, with_traits
+from modelgate.core.tables import each
 
 _MS = "com.microsoft::"
 _CONV = Operator("convolution", (1,), (2,), channel_axes=(0,))

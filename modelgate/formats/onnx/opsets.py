@@ -3,8 +3,6 @@
 `scripts/update_onnx_opsets.py` writes opsets.json. Operators are keyed as in `Model.op_counts`.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from functools import cache

@@ -1,7 +1,5 @@
 """Where an ONNX model computes in integers and where in floats, by its wiring and stored types alone."""
 
-from __future__ import annotations
-
 from modelgate.analysis.graph import wiring
 from modelgate.core.dialect import Precision
 from modelgate.core.dtypes import is_float

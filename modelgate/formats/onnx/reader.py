@@ -1,7 +1,5 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
-from __future__ import annotations
-
 from modelgate.core.dialect import Dialect
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
@@ -51,6 +49,12 @@ _REMEDIES = Remedies(
     add_metadata="add it to the model's metadata_props",
 )
 _FORMAT = Format(
-    "onnx", _dialect, frozenset({"opsets", "ir_version"}), _REMEDIES, version_title="IR", default_opset="ai.onnx"
+    "onnx",
+    _dialect,
+    frozenset({"opsets", "ir_version"}),
+    _REMEDIES,
+    version_title="IR",
+    default_opset="ai.onnx",
+    headline={"producer_name": "from"},
 )
 ONNX = Reader("ONNX", (_FORMAT,), _sniff, _read, (".onnx",), (".pb",), _ExternalData())

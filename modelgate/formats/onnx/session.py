@@ -1,7 +1,5 @@
 """ONNX Runtime, on a copy of the graph that also returns the tapped tensors."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import Any

@@ -1,13 +1,12 @@
 """ONNX tensors: inline, typed, sparse or in another file."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
 from modelgate.core import dtypes
 from modelgate.core.errors import UPGRADE, ReadError
 from modelgate.core.model import Tensor, TensorAttribute, Values, Weight
+from modelgate.core.tables import renamed
 from modelgate.formats.common.parsing import bytes_in_file, bytes_in_memory, checked_shape, text
 from modelgate.formats.common.protobuf.weightless import Payload, Weightless
 from modelgate.sources.tree import File, Tree
@@ -18,15 +17,10 @@ _NAMES = (
     "uint2 int2 float6_e2m3fn float6_e3m2fn"
 )
 DTYPES = dict(enumerate(_NAMES.split(), start=1))
-_TYPED_FIELDS = {
-    "float32": "float_data",
-    "complex64": "float_data",
-    "float64": "double_data",
-    "complex128": "double_data",
-    "int64": "int64_data",
-    "uint32": "uint64_data",
-    "uint64": "uint64_data",
-}
+_TYPED_FIELDS = renamed(
+    "float32=float_data complex64=float_data float64=double_data complex128=double_data int64=int64_data "
+    "uint32=uint64_data uint64=uint64_data"
+)
 _EXTERNAL = 1
 
 

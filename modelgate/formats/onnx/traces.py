@@ -1,7 +1,5 @@
 """ONNX Runtime's profile: a JSON list of events, with a `model_run` around each run."""
 
-from __future__ import annotations
-
 import json
 from bisect import bisect_right
 from collections.abc import Mapping

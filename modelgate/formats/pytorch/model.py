@@ -1,7 +1,5 @@
 """A PyTorch file as a `Model`, if it is one."""
 
-from __future__ import annotations
-
 import io
 import re
 import sys

@@ -3,8 +3,6 @@
 `pickle.Unpickler` with stand-in classes would not do: a memo index or a nested key can exhaust or crash it.
 """
 
-from __future__ import annotations
-
 import pickletools
 import re
 import warnings

@@ -1,7 +1,5 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 

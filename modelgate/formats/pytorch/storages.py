@@ -1,7 +1,5 @@
 """The two containers that PyTorch writes: a zip archive, and a row of pickles followed by the storages."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple

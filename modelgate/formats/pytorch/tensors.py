@@ -1,7 +1,5 @@
 """The calls that would rebuild a tensor, read as descriptions of one."""
 
-from __future__ import annotations
-
 import math
 import re
 import struct

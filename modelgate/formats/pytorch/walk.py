@@ -1,7 +1,5 @@
 """Finding the tensors in whatever was saved, and naming them as a `state_dict` would."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Tensors to weights: elements that several tensors share count once."""
 
-from __future__ import annotations
-
 import bisect
 import itertools
 import math

@@ -1,33 +1,22 @@
 """A safetensors header, which must account for every byte of its file."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
 from modelgate.core import display, dtypes, limits
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Model, Values, Weight
+from modelgate.core.tables import renamed
 from modelgate.formats.common import roles
 from modelgate.formats.common.parsing import bytes_in_file, checked_shape, is_sizes, json_object
 from modelgate.sources.tree import File
 
-_DTYPES = {
-    "BOOL": "bool",
-    "F4": "float4_e2m1fn",
-    "F6_E2M3": "float6_e2m3fn",
-    "F6_E3M2": "float6_e3m2fn",
-    "F8_E4M3": "float8_e4m3fn",
-    "F8_E4M3FNUZ": "float8_e4m3fnuz",
-    "F8_E5M2": "float8_e5m2",
-    "F8_E5M2FNUZ": "float8_e5m2fnuz",
-    "F8_E8M0": "float8_e8m0fnu",
-    "BF16": "bfloat16",
-    "C64": "complex64",
-    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
-    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
-}
+_DTYPES = renamed(
+    "BOOL=bool F4=float4_e2m1fn F6_E2M3=float6_e2m3fn F6_E3M2=float6_e3m2fn F8_E4M3=float8_e4m3fn "
+    "F8_E4M3FNUZ=float8_e4m3fnuz F8_E5M2=float8_e5m2 F8_E5M2FNUZ=float8_e5m2fnuz F8_E8M0=float8_e8m0fnu BF16=bfloat16 "
+    "C64=complex64 F16=float16 F32=float32 F64=float64 I8=int8 I16=int16 I32=int32 I64=int64 U8=uint8 U16=uint16 "
+    "U32=uint32 U64=uint64"
+)
 
 
 def read(file: File) -> Model:

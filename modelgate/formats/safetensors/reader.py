@@ -1,7 +1,5 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
-from __future__ import annotations
-
 from modelgate.core import limits
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions

@@ -1,7 +1,5 @@
 """An index and its shards, which must agree, as one `Model`."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Collection, Sequence
 

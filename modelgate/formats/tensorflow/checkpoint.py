@@ -1,7 +1,5 @@
 """V2 checkpoints: an index, and shards of raw values."""
 
-from __future__ import annotations
-
 import math
 import posixpath
 from collections.abc import Callable, Iterator

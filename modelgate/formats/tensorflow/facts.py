@@ -3,8 +3,6 @@
 `scripts/update_operator_tables.py` writes facts.json.
 """
 
-from __future__ import annotations
-
 import json
 from functools import cache
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A GraphDef's nodes and functions as graphs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from functools import cached_property

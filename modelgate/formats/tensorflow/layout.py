@@ -1,7 +1,5 @@
 """Which files make up a SavedModel or a checkpoint."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterable, Iterator

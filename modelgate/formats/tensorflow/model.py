@@ -1,7 +1,5 @@
 """A GraphDef, MetaGraph, SavedModel or checkpoint as one model."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,11 +1,10 @@
 """TensorFlow's operators."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 
-from modelgate.core.operators import OTHER, Operator, activations, alike, each, with_traits
+from modelgate.core.operators import OTHER, Operator, activations, alike, with_traits
+from modelgate.core.tables import each
 
 COPIES = "Identity ReadVariableOp DisableCopyOnRead"
 UPKEEP = "Assign AssignVariableOp VarIsInitializedOp IsVariableInitialized Save SaveV2 SaveSlices"

@@ -1,7 +1,5 @@
 """TensorFlow's dtypes, shapes, tensors and attributes as plain values."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,6 +7,7 @@ from typing import Any
 from modelgate.core import dtypes
 from modelgate.core.errors import UPGRADE, ReadError
 from modelgate.core.model import Shape, TensorAttribute, Values
+from modelgate.core.tables import renamed
 from modelgate.formats.common.parsing import bytes_in_memory, checked_shape, text
 from modelgate.formats.common.protobuf.weightless import Weightless
 
@@ -19,18 +18,10 @@ _NAMES = (
 )
 _DTYPES = dict(enumerate(_NAMES.split(), start=1))
 _REFERENCE = 100
-_TYPED_FIELDS = {
-    "float32": "float_val",
-    "float64": "double_val",
-    "complex64": "scomplex_val",
-    "complex128": "dcomplex_val",
-    "int64": "int64_val",
-    "uint32": "uint32_val",
-    "uint64": "uint64_val",
-    "bool": "bool_val",
-    "float16": "half_val",
-    "bfloat16": "half_val",
-}
+_TYPED_FIELDS = renamed(
+    "float32=float_val float64=double_val complex64=scomplex_val complex128=dcomplex_val int64=int64_val "
+    "uint32=uint32_val uint64=uint64_val bool=bool_val float16=half_val bfloat16=half_val"
+)
 
 
 def dtype(code: int) -> str | None:

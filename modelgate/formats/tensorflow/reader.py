@@ -1,7 +1,5 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
-from __future__ import annotations
-
 from modelgate.core.dialect import Dialect
 from modelgate.core.errors import ReadError
 from modelgate.core.format import Format, Remedies
@@ -43,6 +41,7 @@ _METAGRAPH = _GRAPHDEF._replace(
     name="metagraph",
     capabilities=frozenset({"checkpoint", "signatures"}),
     remedies=Remedies(cut_overhead="freeze the graph and prune it to its outputs"),
+    headline={"tensorflow_version": "TensorFlow"},
     kept_for_training=True,
 )
 _SAVEDMODEL = _METAGRAPH._replace(

@@ -1,7 +1,5 @@
 """Which TensorFlow variables are optimizer state or moving averages."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection
 

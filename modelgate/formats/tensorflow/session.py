@@ -1,7 +1,5 @@
 """TensorFlow, in a session, on a copy of the graph whose functions also return the tapped tensors."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Telling TensorFlow's files apart, and from the other things that are called `.pb` or `.pbtxt`."""
 
-from __future__ import annotations
-
 import re
 
 from modelgate.formats.common.protobuf import wire

@@ -1,7 +1,5 @@
 """The sorted table (LevelDB's format) that a checkpoint's index is."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from modelgate.core import limits

@@ -1,7 +1,5 @@
 """TensorFlow's RunMetadata and tfprof's OpLog, with tfprof's meanings."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Whether an operator is dropout or batch normalization as they run in training."""
 
-from __future__ import annotations
-
 from itertools import islice
 
 from modelgate.analysis.graph import wiring

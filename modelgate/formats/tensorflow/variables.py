@@ -1,7 +1,5 @@
 """Joining a graph's variables with its checkpoint's, so that each counts once."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Mapping

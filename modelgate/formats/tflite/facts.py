@@ -3,16 +3,12 @@
 `scripts/update_operator_tables.py` writes facts.json.
 """
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any
 
 from modelgate.formats.common.flatbuffer import Table
-from modelgate.formats.tflite.slots import (
-    OPERATOR,
-)
+from modelgate.formats.tflite.slots import OPERATOR
 
 _FACTS = json.loads(Path(__file__).with_name("facts.json").read_bytes())
 OPERATORS: dict[int, str] = {int(code): name for code, name in _FACTS["operators"].items()}

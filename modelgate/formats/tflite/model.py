@@ -1,7 +1,5 @@
 """A TFLite file's subgraphs, signatures and metadata."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,16 +13,7 @@ from modelgate.formats.common.flatbuffer import FlatBuffer, Table
 from modelgate.formats.common.parsing import choose_signature, text, unique_name
 from modelgate.formats.tflite import facts
 from modelgate.formats.tflite.operators import FLEX, OPERATORS
-from modelgate.formats.tflite.slots import (
-    CODE,
-    METADATA,
-    MODEL,
-    MODEL_CARD,
-    OPERATOR,
-    SIGNATURE,
-    SUBGRAPH,
-    TENSOR_MAP,
-)
+from modelgate.formats.tflite.slots import CODE, METADATA, MODEL, MODEL_CARD, OPERATOR, SIGNATURE, SUBGRAPH, TENSOR_MAP
 from modelgate.formats.tflite.tensors import Buffers, read_tensors
 from modelgate.sources.tree import File, Tree
 

@@ -1,8 +1,7 @@
 """TFLite's built-in operators, and the custom ones that are well known."""
 
-from __future__ import annotations
-
-from modelgate.core.operators import Operator, activations, alike, each, with_traits
+from modelgate.core.operators import Operator, activations, alike, with_traits
+from modelgate.core.tables import each
 
 # What the type of a TensorFlow operator starts with.
 FLEX = "Flex"

@@ -1,7 +1,5 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
-from __future__ import annotations
-
 import re
 
 from modelgate.core.dialect import Dialect
@@ -52,6 +50,7 @@ _FORMAT = Format(
     _own_name,
     dotted_names=False,
     version_title="tflite",
+    headline={"min_runtime_version": "needs runtime"},
 )
 TFLITE = Reader(
     "TFLite",

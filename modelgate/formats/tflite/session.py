@@ -1,7 +1,5 @@
 """LiteRT, keeping every tensor and with no delegate, which would hide them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from importlib.metadata import version
 

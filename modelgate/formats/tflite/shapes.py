@@ -1,21 +1,8 @@
 """Shape rules for TFLite's operators, most of which are TensorFlow's under other names."""
 
-from __future__ import annotations
-
 from modelgate.analysis.shapes import algebra, products
-from modelgate.core.facts import (
-    SCALAR,
-    Fact,
-    Inferred,
-    Rule,
-    Size,
-    Step,
-    count,
-    like,
-    listed,
-    paired,
-)
-from modelgate.core.operators import each, renamed
+from modelgate.core.facts import SCALAR, Fact, Inferred, Rule, Size, Step, count, like, listed, paired
+from modelgate.core.tables import each, renamed
 from modelgate.formats.tensorflow.shapes import rules as tensorflow
 
 # A lone name is TensorFlow's, but for its case and underscores.

@@ -1,7 +1,5 @@
 """A TFLite file's tensors and the buffers behind them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import NamedTuple

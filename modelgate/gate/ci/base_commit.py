@@ -1,7 +1,5 @@
 """From `--base` to a commit that this clone has."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from modelgate.core.errors import ModelgateError

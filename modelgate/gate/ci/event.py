@@ -1,7 +1,5 @@
 """What the CI's event says about the base, from the environment alone."""
 
-from __future__ import annotations
-
 import os
 import re
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The event that started a GitHub Actions run."""
 
-from __future__ import annotations
-
 import json
 import os
 from typing import Any

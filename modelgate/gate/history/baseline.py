@@ -1,7 +1,5 @@
 """A saved baseline as the base. docs/comparing.md describes the file, which every later release must open."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import os

@@ -1,7 +1,5 @@
 """A commit as the base."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property

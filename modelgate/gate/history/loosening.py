@@ -1,7 +1,5 @@
 """What a change loosened in the config. A reviewer must see a limit that was raised to let a model through."""
 
-from __future__ import annotations
-
 import contextlib
 import posixpath
 from collections.abc import Collection, Iterator, Mapping

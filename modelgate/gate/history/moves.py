@@ -1,7 +1,5 @@
 """The models that only one side has, described so that `renames` can pair them."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Hashable
 from functools import partial

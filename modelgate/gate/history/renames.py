@@ -1,7 +1,5 @@
 """Which added model each removed one became. Git calls a renamed and retrained model a deletion and an addition."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections import Counter

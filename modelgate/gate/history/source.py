@@ -1,7 +1,5 @@
 """What a commit and a baseline have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Iterable
 from typing import Protocol
 

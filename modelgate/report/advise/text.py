@@ -1,7 +1,5 @@
 """Advice, by checker."""
 
-from __future__ import annotations
-
 from modelgate.core import display
 from modelgate.core.causes import for_flags
 from modelgate.core.results.advise import Advice, AdviseResult, Part

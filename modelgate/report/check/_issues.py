@@ -1,7 +1,5 @@
 """A check as a flat list of things to point at, for the formats that CI systems read."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,7 +1,5 @@
 """The tables and lists of a check's Markdown. `most` is how long a list may be."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice

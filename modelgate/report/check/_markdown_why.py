@@ -1,7 +1,5 @@
 """The Markdown that explains one model's change. `most` is how long a list may be."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from modelgate.core import display

@@ -1,7 +1,5 @@
 """A check as GitHub Actions annotations."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from modelgate.core import display

@@ -1,7 +1,5 @@
 """A check as a GitLab Code Quality report."""
 
-from __future__ import annotations
-
 from modelgate.core.display import inert
 from modelgate.core.results.check import CheckResult
 from modelgate.report import dump_json

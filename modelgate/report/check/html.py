@@ -1,7 +1,5 @@
 """A check as a page: the verdict, then each model's findings, budgets and change."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 

@@ -1,7 +1,5 @@
 """A check as JUnit XML: a suite for each model, and a case for each of its rules that has something to say."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring

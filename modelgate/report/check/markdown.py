@@ -1,7 +1,5 @@
 """A check as a pull request comment or a job summary: one screen for the reviewer, and the rest folded away."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """A check as SARIF 2.1.0, with the fields that GitHub code scanning asks for."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 from urllib.parse import quote

@@ -1,7 +1,5 @@
 """A check for the terminal and the CI log."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """GitHub's REST API: pages, redirects and retries, with the token kept to one origin."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import time

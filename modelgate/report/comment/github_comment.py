@@ -1,7 +1,5 @@
 """A pull request's one comment for each key."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A comparison as a page."""
 
-from __future__ import annotations
-
 from modelgate.core.results.diff import DiffResult
 from modelgate.report import changes
 from modelgate.report.html import comparison, parts

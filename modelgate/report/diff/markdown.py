@@ -1,7 +1,5 @@
 """A diff to paste into a pull request or a release note."""
 
-from __future__ import annotations
-
 from modelgate.core.results.diff import Attribution, DiffResult
 from modelgate.report import changes
 from modelgate.report.markdown_text import code, prose, table

@@ -1,7 +1,5 @@
 """A diff for the terminal."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence

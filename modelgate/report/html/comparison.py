@@ -1,7 +1,5 @@
 """The parts that `diff` and a check against a base share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 

@@ -1,7 +1,5 @@
 """One self-contained page. It is built as a tree of elements, so text has no way to become markup."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import json

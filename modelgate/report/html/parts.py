@@ -1,7 +1,5 @@
 """The parts that reports are made of. Each gives None when it has nothing to show."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 from xml.etree.ElementTree import Element

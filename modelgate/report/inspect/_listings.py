@@ -1,7 +1,5 @@
 """The listings, a line for each thing. Names are whole, so that the lines can be searched."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A model as a page: where its bytes, its compute and its memory go."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element

@@ -1,7 +1,5 @@
 """A model on one screen, or the listings that were asked for."""
 
-from __future__ import annotations
-
 import heapq
 from collections import Counter
 from collections.abc import Sequence
@@ -17,14 +15,6 @@ from modelgate.report.terminal import TERMINAL, columns, paint
 _SCREEN = 24
 _ROWS = 5
 _PORTS = 3
-_HEADLINE_METADATA = {
-    "general.architecture": "architecture",
-    "bits_per_weight": "bits per weight",
-    "producer_name": "from",
-    "tensorflow_version": "TensorFlow",
-    "keras_version": "Keras",
-    "min_runtime_version": "needs runtime",
-}
 # Metrics that say nothing when they are zero, or the same as this other one.
 _SAME_AS = {"variable_params": "params", "variable_bytes": "weight_bytes", "optimizer_bytes": ""}
 # The sum of the `--ops` listing, which shows it.
@@ -58,7 +48,7 @@ def _facts(result: InspectResult) -> list[str]:
         facts.append(f"tags {','.join(result.tags)}")
     if "" in result.opsets:
         facts.append(f"opset {result.opsets['']}")
-    known = [(title, result.metadata.get(key)) for key, title in _HEADLINE_METADATA.items()]
+    known = [(title, result.metadata.get(key)) for key, title in format_named(result.format).headline.items()]
     return facts + [f"{title} {display.shorten(value, 40)}" for title, value in known if value]
 
 

@@ -1,7 +1,5 @@
 """A Chrome trace, for Perfetto or chrome://tracing."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

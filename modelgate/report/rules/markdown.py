@@ -1,7 +1,5 @@
 """The pages of rules and packs. docs/rules.md is this output."""
 
-from __future__ import annotations
-
 from modelgate.core.results.rules import PackInfo, RuleInfo, RulesResult
 
 

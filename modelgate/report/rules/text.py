@@ -1,7 +1,5 @@
 """The list of rules, one rule's page, or what applies to a model."""
 
-from __future__ import annotations
-
 import re
 
 from modelgate.core import display

@@ -1,7 +1,5 @@
 """Saved `check` JSON, back as a result. A fork may have written it, so nothing in it is trusted."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Several reports as one, with a status that is never better than what they hold."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise

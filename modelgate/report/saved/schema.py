@@ -1,7 +1,5 @@
 """The JSON Schema of what `check`, `inspect` and `diff` write, made from the result types."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal, get_args, get_origin

@@ -1,7 +1,5 @@
 """What the text and the HTML say alike. What these give can hold a model's names, and is not escaped."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 

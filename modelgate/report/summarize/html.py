@@ -1,7 +1,5 @@
 """Summaries as a page: a histogram for each activation and each weight."""
 
-from __future__ import annotations
-
 from typing import Any
 from xml.etree.ElementTree import Element
 

@@ -1,7 +1,5 @@
 """Summaries for the terminal: a line and a sparkline for each tensor."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """The checkers of `advise`. Each is a module with `advise(subject, notes)`, and none can fail a build."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from modelgate.core.errors import NotApplicableError

@@ -1,7 +1,5 @@
 """How much of a step each accelerator spent computing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from modelgate.core import display

@@ -1,7 +1,5 @@
 """The operator types, scopes and lines of code that cost the most: in time with a trace, else in FLOPs."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterator, Sequence
 from typing import Literal

@@ -1,7 +1,5 @@
 """The part of a model's files that is not weights."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from modelgate.analysis.analysis import Analysis

@@ -1,7 +1,5 @@
 """The changes that would save the most bytes. Each weight is counted under one change, or under one of two dtypes."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
 

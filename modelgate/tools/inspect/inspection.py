@@ -1,7 +1,5 @@
 """An analysis as the results that users see."""
 
-from __future__ import annotations
-
 from modelgate.analysis import metrics, records
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.records import ports

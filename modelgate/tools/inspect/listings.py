@@ -1,7 +1,5 @@
 """Adding the listings that were asked for to what `inspect` always gives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple

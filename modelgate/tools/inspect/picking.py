@@ -1,7 +1,5 @@
 """Which tensors or operators an index, a name or a glob stands for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from modelgate.core import display

@@ -1,7 +1,5 @@
 """The first few values of a weight."""
 
-from __future__ import annotations
-
 import math
 
 from modelgate.core import dtypes

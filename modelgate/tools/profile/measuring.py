@@ -1,7 +1,5 @@
 """Adding what traces and an OpLog say to the operators that the model has."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Answers a profile query from a model and its traces."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple

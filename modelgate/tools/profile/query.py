@@ -1,28 +1,18 @@
 """What a profile is asked for: tfprof's options, and the figures that they can name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from modelgate.core.tables import renamed
+
 Patterns = Sequence[re.Pattern[str]]
 VIEWS = ("scope", "graph", "op", "code")
 # By the name that options use, which is tfprof's, the name in rows.
-AMOUNTS = {
-    "params": "params",
-    "weight_bytes": "weight_bytes",
-    "macs": "macs",
-    "float_ops": "flops",
-    "micros": "micros",
-    "accelerator_micros": "accelerator_micros",
-    "cpu_micros": "cpu_micros",
-    "bytes": "requested_bytes",
-    "peak_bytes": "peak_bytes",
-    "residual_bytes": "residual_bytes",
-    "output_bytes": "output_bytes",
-    "occurrence": "occurrence",
-}
+AMOUNTS = renamed(
+    "params weight_bytes macs float_ops=flops micros accelerator_micros cpu_micros bytes=requested_bytes peak_bytes "
+    "residual_bytes output_bytes occurrence"
+)
 DETAILS = ("device", "op_types", "input_shapes", "tensor_value")
 
 

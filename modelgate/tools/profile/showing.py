@@ -1,7 +1,5 @@
 """Which branches of a view are shown, and in what order. The options mean what they do in tfprof."""
 
-from __future__ import annotations
-
 import heapq
 from collections import Counter
 from collections.abc import Callable, Sequence

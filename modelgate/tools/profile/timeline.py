@@ -1,7 +1,5 @@
 """The rows on show as bars in time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from modelgate.core.results.profile import Span

@@ -1,7 +1,5 @@
 """Reading the files that `--trace` and `--op-log` name. They are as untrusted as models."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from modelgate.analysis.analysis import Analysis

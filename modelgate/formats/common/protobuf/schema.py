@@ -1,7 +1,5 @@
 """Our own short schemas, in a private pool, so that modelgate can share a process with the frameworks."""
 
-from __future__ import annotations
-
 from functools import cache
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Protobuf's wire format, as far as sniffing and skipping need it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 VARINT, FIXED64, LENGTH, FIXED32 = 0, 1, 2, 5

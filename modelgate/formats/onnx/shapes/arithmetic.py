@@ -1,10 +1,8 @@
 """Element-wise operators, casts and reductions."""
 
-from __future__ import annotations
-
 from modelgate.analysis.shapes import algebra, folding
 from modelgate.core.facts import Elements, Fact, Inferred, Rule, Step, like
-from modelgate.core.operators import each, renamed
+from modelgate.core.tables import each, renamed
 
 # The library knows the rarer ones.
 _DTYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 9: "bool", 10: "float16", 11: "float64"}

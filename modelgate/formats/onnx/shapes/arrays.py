@@ -1,7 +1,5 @@
 """Operators that make, reshape, join and index arrays."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 from modelgate.analysis.shapes import algebra, folding
 from modelgate.core.facts import Fact, Rule, Step, UnknownError, count, paired
 from modelgate.core.model import TensorAttribute
-from modelgate.core.operators import each
+from modelgate.core.tables import each
 from modelgate.formats.onnx.shapes.arithmetic import attribute_or_input
 
 _BARE_CONSTANTS = {"int": ("int64", int), "float": ("float32", float), "string": ("string", str)}

@@ -1,12 +1,10 @@
 """Convolutions, pooling, products, normalization and recurrent layers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from modelgate.analysis.shapes import algebra, products
 from modelgate.core.facts import Dims, Fact, Rule, Size, Step, at_least, paired
-from modelgate.core.operators import each
+from modelgate.core.tables import each
 
 # Later operator sets let Gemm take more than two dimensions.
 _LAST_FLAT_GEMM = 28

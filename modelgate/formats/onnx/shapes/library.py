@@ -1,7 +1,5 @@
 """The `onnx` package's inference, for one operator at a time. It sees shapes and small values, never a weight."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import onnx

@@ -4,16 +4,7 @@ import math
 
 from modelgate.analysis.shapes import control
 from modelgate.analysis.shapes.algebra import axis_of
-from modelgate.core.facts import (
-    Fact,
-    Frame,
-    Inferred,
-    Step,
-    UnknownOperatorError,
-    known_elements,
-    known_sizes,
-    paired,
-)
+from modelgate.core.facts import Fact, Frame, Inferred, Step, UnknownOperatorError, known_elements, known_sizes, paired
 from modelgate.core.model import Op
 from modelgate.core.operators import Operator
 from modelgate.core.shape_rules import Call, ShapeRules

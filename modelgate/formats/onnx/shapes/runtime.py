@@ -1,20 +1,11 @@
 """The operators that ONNX Runtime's optimizers and quantizers write, which the `onnx` package does not know."""
 
-from __future__ import annotations
-
 import math
 
 from modelgate.analysis.shapes import algebra, products
-from modelgate.core.facts import (
-    Fact,
-    Rule,
-    Size,
-    Step,
-    known_elements,
-    known_sizes,
-    like,
-)
-from modelgate.core.operators import Operator, each
+from modelgate.core.facts import Fact, Rule, Size, Step, known_elements, known_sizes, like
+from modelgate.core.operators import Operator
+from modelgate.core.tables import each
 from modelgate.formats.onnx.shapes import layers
 
 # Where each attention operator takes the keys of earlier steps.

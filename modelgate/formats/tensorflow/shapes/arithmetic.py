@@ -1,12 +1,10 @@
 """Element-wise operators, reductions and matrix products."""
 
-from __future__ import annotations
-
 from itertools import accumulate
 
 from modelgate.analysis.shapes import algebra, folding, products
 from modelgate.core.facts import SCALAR, Fact, Rule, Step, like, listed, whole
-from modelgate.core.operators import each
+from modelgate.core.tables import each
 
 REDUCTIONS = ("All", "Any", "EuclideanNorm", "Max", "Mean", "Min", "Prod", "ReduceJoin", "Sum")
 _UNARY = (

@@ -1,11 +1,9 @@
 """Operators that make, reshape, join and index arrays."""
 
-from __future__ import annotations
-
 from modelgate.analysis.shapes import algebra, folding
 from modelgate.core import dtypes
 from modelgate.core.facts import Fact, Rule, Step, UnknownError, like
-from modelgate.core.operators import each
+from modelgate.core.tables import each
 from modelgate.formats.tensorflow.shapes import slicing
 from modelgate.formats.tensorflow.shapes.arithmetic import with_range
 

@@ -5,8 +5,6 @@ one size, or pass the shape through a few operators to an input that expects a s
 some tensors whose shape it cannot infer, and still reports that shape as unknown.
 """
 
-from __future__ import annotations
-
 from modelgate.core.facts import Fact, Inferred, Rule, Step, listed, paired
 from modelgate.core.model import Graph
 from modelgate.formats.tensorflow.shapes.arithmetic import REDUCTIONS

@@ -1,24 +1,11 @@
 """Convolutions, pooling, normalization and recurrent cells, with their gradients."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 from modelgate.analysis.shapes import algebra, products
-from modelgate.core.facts import (
-    Dims,
-    Fact,
-    Inferred,
-    Rule,
-    Size,
-    Step,
-    at_least,
-    dims,
-    like,
-    paired,
-)
-from modelgate.core.operators import each
+from modelgate.core.facts import Dims, Fact, Inferred, Rule, Size, Step, at_least, dims, like, paired
+from modelgate.core.tables import each
 from modelgate.formats.tensorflow.shapes.arithmetic import with_range
 from modelgate.formats.tensorflow.shapes.arrays import shaped_by
 from modelgate.formats.tensorflow.shapes.padding import paddings

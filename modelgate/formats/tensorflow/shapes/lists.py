@@ -1,21 +1,8 @@
 """Tensor arrays and tensor lists. A list's `content` has its length, and that has an element as its own."""
 
-from __future__ import annotations
-
 from modelgate.analysis.shapes import algebra
-from modelgate.core.facts import (
-    SCALAR,
-    UNKNOWN,
-    Dims,
-    Fact,
-    Rule,
-    Size,
-    Step,
-    UnknownError,
-    dims,
-    like,
-)
-from modelgate.core.operators import each
+from modelgate.core.facts import SCALAR, UNKNOWN, Dims, Fact, Rule, Size, Step, UnknownError, dims, like
+from modelgate.core.tables import each
 
 
 def _array(step: Step) -> list[Fact]:

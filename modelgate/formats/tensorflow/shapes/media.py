@@ -1,10 +1,8 @@
 """Images, detection, audio and text."""
 
-from __future__ import annotations
-
 from modelgate.analysis.shapes import algebra
 from modelgate.core.facts import SCALAR, Fact, Rule, Size, Step, at_least, like
-from modelgate.core.operators import each
+from modelgate.core.tables import each
 from modelgate.formats.tensorflow.shapes import sparse
 from modelgate.formats.tensorflow.shapes.arithmetic import with_range
 from modelgate.formats.tensorflow.shapes.layers import resize

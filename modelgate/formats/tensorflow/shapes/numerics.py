@@ -1,10 +1,8 @@
 """Diagonals, decompositions, samplers and histograms."""
 
-from __future__ import annotations
-
 from modelgate.analysis.shapes import algebra
 from modelgate.core.facts import Dims, Fact, Rule, Size, Step, UnknownError
-from modelgate.core.operators import each
+from modelgate.core.tables import each
 
 _EMPTY = Fact((0,))
 

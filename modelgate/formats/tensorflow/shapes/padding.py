@@ -1,10 +1,8 @@
 """Padding, and moving blocks of space to the batch or the channels."""
 
-from __future__ import annotations
-
 from modelgate.analysis.shapes import algebra
 from modelgate.core.facts import Elements, Fact, Rule, Step, count, paired
-from modelgate.core.operators import each
+from modelgate.core.tables import each
 
 
 def paddings(step: Step, index: int, rank: int | None = None) -> tuple[Elements, Elements]:

@@ -1,20 +1,10 @@
 """Which rule answers for an operator, and how its functions are called."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 
 from modelgate.analysis.shapes import control
-from modelgate.core.facts import (
-    SCALAR,
-    Fact,
-    Frame,
-    Inferred,
-    Rule,
-    Step,
-    UnknownOperatorError,
-)
+from modelgate.core.facts import SCALAR, Fact, Frame, Inferred, Rule, Step, UnknownOperatorError
 from modelgate.core.model import Graph
 from modelgate.core.operators import Operator
 from modelgate.core.shape_rules import Call, Region, ShapeRules

@@ -1,7 +1,5 @@
 """Slice and StridedSlice."""
 
-from __future__ import annotations
-
 from modelgate.analysis.shapes import algebra
 from modelgate.core.facts import Fact, MisfitError, OperandError, Size, Step, paired
 

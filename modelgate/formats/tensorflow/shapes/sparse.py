@@ -1,20 +1,8 @@
 """Sparse and ragged tensors, and the parsed examples that they mostly come from."""
 
-from __future__ import annotations
-
 from modelgate.analysis.shapes import algebra
-from modelgate.core.facts import (
-    SCALAR,
-    Dims,
-    Fact,
-    Rule,
-    Size,
-    Step,
-    UnknownError,
-    like,
-    whole,
-)
-from modelgate.core.operators import each
+from modelgate.core.facts import SCALAR, Dims, Fact, Rule, Size, Step, UnknownError, like, whole
+from modelgate.core.tables import each
 
 LIST = Fact((None,))
 

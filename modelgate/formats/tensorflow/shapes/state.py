@@ -1,12 +1,10 @@
 """Inputs, variables, tables, queues and savers."""
 
-from __future__ import annotations
-
 from modelgate.analysis.shapes import algebra
 from modelgate.core.causes import Cause
 from modelgate.core.facts import SCALAR, Dims, Fact, Rule, Step, dims, like, paired
 from modelgate.core.model import TensorAttribute
-from modelgate.core.operators import each
+from modelgate.core.tables import each
 from modelgate.formats.tensorflow.shapes.arrays import shape_of
 
 _SCALARS = (
