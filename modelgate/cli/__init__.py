@@ -61,13 +61,14 @@ def _dispatch(arguments: list[str]) -> int:
     names = sorted(path.stem for path in Path(__file__).with_name("commands").glob("[!_]*.py"))
     parsers = {}
     # Only the command that runs is imported.
-    for name in arguments[:1] if arguments[:1] and arguments[0] in names else names:
+    first = arguments[0] if arguments else None
+    for name in [first] if first in names else [] if first == "--version" else names:
         module = importlib.import_module(f"{__name__}.commands.{name}")
         summary = (module.__doc__ or "").partition("\n")[0]
         parsers[name] = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(parsers[name])
         parsers[name].set_defaults(command=module)
-    if len(parsers) > 1:
+    if len(parsers) != 1:
         namespace = parser.parse_args(arguments)
     else:
         ((name, chosen),) = parsers.items()

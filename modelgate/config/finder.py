@@ -6,10 +6,10 @@ from functools import cached_property
 
 from modelgate.config import config, settings
 from modelgate.config.config import Config
-from modelgate.core.errors import ConfigError, Location
-from modelgate.rules.registry import RULES
+from modelgate.core import limits
+from modelgate.core.errors import ConfigError, Location, ModelgateError
 from modelgate.rules.rule import Rule
-from modelgate.sources.paths import ancestors, join, parent, relative
+from modelgate.sources.paths import ancestors, join, parent, relative, suffix
 from modelgate.sources.tree import Tree
 
 NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
@@ -18,8 +18,8 @@ NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
 class Configs:
     """Each model follows the nearest config above it, unless one is given for all."""
 
-    def __init__(self, tree: Tree, override: str | None = None, rules: Mapping[str, Rule] = RULES) -> None:
-        self._tree, self.override, self._rules = tree, override, rules
+    def __init__(self, tree: Tree, override: str | None = None) -> None:
+        self._tree, self.override = tree, override
         self._nearest: dict[str, str | None] = {}
         self._spellings: dict[str, str] = {}
         self._loaded: dict[str, Config | ConfigError] = {}
@@ -30,6 +30,16 @@ class Configs:
 
     def settings_for(self, main_path: str) -> settings.Settings:
         return settings.for_model(self.for_path(main_path), main_path)
+
+    def may_name(self, path: str) -> bool:
+        """Says without parsing it whether a file's config can name the file: to do so, it must spell the suffix."""
+        try:
+            found = self.path_for(path)
+            # Without the zeros of UTF-16.
+            text = self._tree.file(found).head(limits.CONFIG_BYTES).replace(b"\0", b"").lower() if found else b""
+        except ModelgateError:
+            return False
+        return suffix(path).encode() in text
 
     def excludes(self, path: str, start: str, searched: str) -> bool:
         """Asks each config from that of the folder searched down to the one that `start` follows."""
@@ -73,3 +83,10 @@ class Configs:
     @cached_property
     def default(self) -> Config:
         return config.default(self._tree, self._rules)
+
+    @cached_property
+    def _rules(self) -> Mapping[str, Rule]:
+        # Most commits touch no model, and need no rule.
+        from modelgate.rules.registry import RULES
+
+        return RULES

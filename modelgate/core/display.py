@@ -2,6 +2,7 @@
 
 import heapq
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from modelgate.core.model import Dim
@@ -75,9 +76,8 @@ def width(text: str) -> int:
     """Returns the columns that inert text takes on a terminal, where a wide character takes two."""
     if text.isascii():
         return len(text)
-    from wcwidth import wcswidth
-
-    return max(int(wcswidth(text)), 0)
+    spacing = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in spacing)
 
 
 def padded(text: str, columns: int, side: str = "<") -> str:

@@ -43,6 +43,7 @@ def check(files: Sequence[str], request: Request) -> CheckResult:
 
 def _select(selector: Selector, touched: list[str]) -> None:
     tree, configs = selector.tree, selector.configs
+    touched = [path for path in touched if _may_matter(selector, path)]
     for config in _configs_near(selector, touched):
         if not config.files.isdisjoint(touched):
             selector.add_folder("." if configs.override else config.folder)
@@ -90,14 +91,17 @@ def _configs_near(selector: Selector, touched: list[str]) -> Iterator[Config]:
                 yield config
 
 
+def _may_matter(selector: Selector, path: str) -> bool:
+    """Source code only matters where a model's folder holds it, or an entry names it, as `model.ts` for TorchScript."""
+    return _may_be_named(path) or artifacts.locate(selector.tree, path).is_candidate or selector.configs.may_name(path)
+
+
 def _may_be_named(path: str) -> bool:
     return suffix(path) in _PACK_SUFFIXES or not artifacts.is_source_file(path)
 
 
 def _add_file(selector: Selector, model: artifacts.Artifact) -> None:
-    if (not model.is_candidate and artifacts.is_source_file(model.path)) or selector.configs.excludes_from_here(
-        model.path
-    ):
+    if selector.configs.excludes_from_here(model.path):
         return
     if model.is_candidate:
         selector.add_found(model.path)

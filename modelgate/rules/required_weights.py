@@ -1,6 +1,5 @@
 """Weights that must be there."""
 
-import difflib
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
@@ -84,6 +83,8 @@ def _matches(names: Mapping[Weight, list[str]], glob: str) -> list[tuple[str, We
 
 
 def _missing(required: RequiredWeight, present: list[str], uncounted: Sequence[str]) -> Problem:
+    import difflib
+
     nearest = difflib.get_close_matches(required.name, [name[:200] for name in present[:5000]])
     hint = f"nearest: {display.listing(nearest)}" if nearest else f"its weights: {display.listing(present) or 'none'}"
     details = (hint, *(f"not all weights are known: {cause}" for cause in uncounted[:1]))

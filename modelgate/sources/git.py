@@ -1,8 +1,7 @@
-"""Running git."""
+"""Running git. Many runs never do, so `subprocess` is imported when needed."""
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 from typing import IO
 
@@ -11,7 +10,9 @@ _HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX")
 
 
 def ask(*arguments: str, folder: str = ".") -> bytes | None:
-    """Git's output, or None if it fails or is not installed."""
+    """Returns git's output, or None if it fails or is not installed."""
+    import subprocess
+
     try:
         done = subprocess.run(
             ["git", *arguments], cwd=folder, env=environment(folder), capture_output=True, stdin=subprocess.DEVNULL
@@ -22,7 +23,9 @@ def ask(*arguments: str, folder: str = ".") -> bytes | None:
 
 
 def attempt(*arguments: str, folder: str = ".", given: bytes = b"", into: IO[bytes] | None = None) -> str | None:
-    """Run git for its effect, without a prompt. Gives its complaint, or None if it succeeds."""
+    """Runs git for its effect, without a prompt. Returns its complaint, or None if it succeeds."""
+    import subprocess
+
     variables = {**environment(folder), "GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
     output = into or subprocess.DEVNULL
     try:

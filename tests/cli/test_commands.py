@@ -106,7 +106,7 @@ def test_a_check_of_sizes_imports_nothing_heavy(project, fixture, command):
     write("modelgate.yaml", f"rules: {{max-file-bytes: 1}}\nmodels: [{{path: {fixture}, rules: {{max-params: 1M}}}}]")
     code = "import sys, json; from modelgate import cli; print(json.dumps([cli.main(sys.argv[1:]), *sys.modules]))"
     status, *imported = json.loads(process("-c", code, command, fixture, "-o", "report.txt").stdout)
-    heavy = {"numpy", "onnx", "h5py", "tqdm", "requests", "flatbuffers", "wcwidth", "tensorflow", "torch", "jsonschema"}
+    heavy = {"numpy", "onnx", "h5py", "tqdm", "requests", "flatbuffers", "tensorflow", "torch", "jsonschema"}
     assert (status, heavy & set(imported)) == (1, set())
 
 
