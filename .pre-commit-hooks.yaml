@@ -9,7 +9,8 @@
   require_serial: true
   # The default leaves out symbolic links.
   types: []
-  stages: [pre-commit]
+  # Git runs a hook of its own for a merge without conflicts.
+  stages: [pre-commit, pre-merge-commit]
   # Warnings come from a hook that passes.
   verbose: true
   minimum_pre_commit_version: 3.2.0

@@ -20,6 +20,9 @@ rules:
   unsafe-pickle: warning
   leaked-paths: warning
 
+  # Seen, but checked by size alone.
+  unread-models: warning
+
   # With a base, as in a pull request.
   interface-change: warning
   new-ops: warning

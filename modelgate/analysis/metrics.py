@@ -16,6 +16,8 @@ class Metric(NamedTuple):
     measure: Callable[[Analysis], Figure]
     # Computed only when asked for, because it takes shape inference.
     needs_shapes: bool = False
+    # Known even of a model that is not read.
+    of_files: bool = False
 
     @property
     def key(self) -> str:
@@ -68,7 +70,7 @@ def _needing_shapes(name: str, title: str, unit: Literal["bytes", "count"], defi
 
 
 _ALL = (
-    Metric("file_bytes", "file size", "bytes", "the size on disk of all the model's files", _file_bytes),
+    Metric("file_bytes", "file size", "bytes", "the size on disk of all the model's files", _file_bytes, of_files=True),
     Metric("params", "parameters", "count", "the number of elements in all weights", partial(_all_weights, "params")),
     Metric(
         "weight_bytes",
@@ -115,13 +117,14 @@ METRICS: Mapping[str, Metric] = {metric.name: metric for metric in _ALL}
 
 
 def figure(analysis: Analysis, metric: str) -> Figure:
-    return analysis.once(METRICS[metric].measure)
+    is_known = analysis.format.is_read or METRICS[metric].of_files
+    return analysis.once(METRICS[metric].measure) if is_known else Figure(None)
 
 
 def figures(analysis: Analysis, *, everything: bool = False) -> dict[str, Figure]:
     """Returns the cheap metrics, and the others that were asked for so far."""
     wanted = (each for each in _ALL if everything or not each.needs_shapes or analysis.has_done(each.measure))
-    return {metric.name: analysis.once(metric.measure) for metric in wanted}
+    return {metric.name: figure(analysis, metric.name) for metric in wanted}
 
 
 def outputs(analysis: Analysis) -> tuple[Port, ...] | None:

@@ -75,5 +75,6 @@ def _dispatch(arguments: list[str]) -> int:
         rest = getattr(module, "prepare_arguments", list)(arguments[1:])
         # Options may come between paths. Up to Python 3.11, that way of parsing mishandles `--`.
         namespace = chosen.parse_args(rest) if "--" in rest else chosen.parse_intermixed_args(rest)
+    output.require_safe(namespace)
     status: int = namespace.command.run(namespace)
     return status

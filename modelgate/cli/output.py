@@ -17,6 +17,9 @@ from modelgate.report.progress import bar
 from modelgate.report.terminal import TERMINAL, Terminal
 from modelgate.sources.atomic import write_text
 
+# The arguments, of any command, that name what it reads. `report` may replace a report that it merges.
+_INPUTS = ("model", "old", "new", "paths", "config", "baseline", "inputs", "trace", "op_log")
+
 
 @contextmanager
 def session() -> Iterator[None]:
@@ -34,6 +37,18 @@ def session() -> Iterator[None]:
 def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
     parser.add_argument("--format", choices=report.formats(kind), default="text", help="default: text")
     parser.add_argument("--output", "-o", metavar="FILE", help="write the result here, not to stdout")
+
+
+def require_safe(arguments: argparse.Namespace) -> None:
+    """Refuses, before any work, an `--output` that would destroy an input."""
+    given = vars(arguments)
+    if given.get("output") and os.path.isfile(arguments.output):
+        from modelgate.gate.overwriting import require_replaceable
+
+        named = (given.get(name) for name in _INPUTS)
+        require_replaceable(
+            arguments.output, *(path for each in named for path in (each if isinstance(each, list) else [each]))
+        )
 
 
 def emit(result: Result, arguments: argparse.Namespace) -> None:

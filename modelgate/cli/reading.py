@@ -4,6 +4,7 @@ import argparse
 import re
 
 from modelgate.analysis.analysis import Analysis, InputShapes
+from modelgate.core.errors import ReadError
 from modelgate.core.model import ReadOptions
 from modelgate.formats import loading
 from modelgate.sources.paths import normalize
@@ -33,8 +34,12 @@ def input_shapes(arguments: argparse.Namespace) -> InputShapes:
     return dict(arguments.input_shape)
 
 
-def load(path: str, arguments: argparse.Namespace) -> Analysis:
-    return loading.load(Stack(), normalize(path), read_options(arguments), input_shapes(arguments))
+def load(path: str, arguments: argparse.Namespace, *, takes_unread: bool = False) -> Analysis:
+    analysis = loading.load(Stack(), normalize(path), read_options(arguments), input_shapes(arguments))
+    if analysis.model.seems and not takes_unread:
+        cause = f"this seems to be {analysis.model.seems}, which modelgate cannot read"
+        raise ReadError(analysis.model.path, cause, "Name the model that it was converted from.")
+    return analysis
 
 
 def _input_shape(text: str) -> tuple[str, tuple[int, ...]]:

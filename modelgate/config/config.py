@@ -110,8 +110,9 @@ def load(tree: Tree, path: str, rules: Mapping[str, Rule]) -> Config:
     absent = Node(None, root.location)
     top = {key: node for key, node in root.fields.items() if node.value is not None}
 
-    def patterns(node: Node) -> tuple[PathPattern, ...]:
-        return loader.each(lambda item: PathPattern(tree, folder, item), (item for item in node.items if item.text))
+    def patterns(node: Node, takes_any_file: bool = False) -> tuple[PathPattern, ...]:
+        items = (item for item in node.items if item.text)
+        return loader.each(lambda item: PathPattern(tree, folder, item, takes_any_file), items)
 
     def entry(node: Node) -> Entry:
         options = parse_options([row.option for row in MODEL_OPTIONS], node.fields)
@@ -120,7 +121,12 @@ def load(tree: Tree, path: str, rules: Mapping[str, Rule]) -> Config:
         paths, extends = node.fields["path"], node.fields.get("extends", absent)
         if not paths.items or not all(each.text for each in paths.items):
             raise node.error("a `models` entry needs `path`.")
-        return Entry(patterns(paths), loader.packs(extends, folder), loader.rule_lines(node), options)
+        return Entry(
+            patterns(paths, bool(options.get("opaque"))),
+            loader.packs(extends, folder),
+            loader.rule_lines(node),
+            options,
+        )
 
     loaded = Config(
         path=path,

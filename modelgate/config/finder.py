@@ -32,14 +32,14 @@ class Configs:
         return settings.for_model(self.for_path(main_path), main_path)
 
     def may_name(self, path: str) -> bool:
-        """Says without parsing it whether a file's config can name the file: to do so, it must spell the suffix."""
+        """Says without parsing it whether a file's config can name the file: that takes its suffix, or `opaque`."""
         try:
             found = self.path_for(path)
             # Without the zeros of UTF-16.
             text = self._tree.file(found).head(limits.CONFIG_BYTES).replace(b"\0", b"").lower() if found else b""
         except ModelgateError:
             return False
-        return suffix(path).encode() in text
+        return os.fsencode(suffix(path)) in text or b"opaque" in text
 
     def excludes(self, path: str, start: str, searched: str) -> bool:
         """Asks each config from that of the folder searched down to the one that `start` follows."""

@@ -29,6 +29,10 @@ _SHAPES = map_of(list_of(scalar("a size", units.count), "a list of sizes"), "siz
 _TAGS = list_of(TEXT)._replace(parse=lambda node: units.comma_list(",".join(item.text for item in node.items)))
 MODEL_OPTIONS = [
     ModelOption(Option("generated", FLAG, "It is built in CI: the hook lets it be absent, `check` does not."), None),
+    ModelOption(
+        Option("opaque", FLAG, "Do not read it: any file is then a model, with a size and a digest."),
+        lambda value: "true",
+    ),
     ModelOption(Option("input-shapes", _SHAPES, "The input sizes to compute cost and memory at."), _show_shapes),
     ModelOption(Option("tags", _TAGS, "A SavedModel's tag set."), ",".join),
     ModelOption(Option("signature", TEXT, "The signature whose interface and cost count.")),

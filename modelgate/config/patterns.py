@@ -26,8 +26,10 @@ def for_config(path: str, folder: str) -> str:
 
 
 class PathPattern:
-    def __init__(self, tree: Tree, folder: str, node: Node) -> None:
+    def __init__(self, tree: Tree, folder: str, node: Node, takes_any_file: bool = False) -> None:
         self.text, self.location, self._tree = node.text, node.location, tree
+        # Its entry makes a model of every file that it matches.
+        self.takes_any_file = takes_any_file
         # A name such as `model[v2].onnx` is itself, if it exists.
         exists = tree.kind(resolve(folder, node.text)) is not None
         start, self.glob = (node.text, []) if exists else _split(node)
@@ -68,7 +70,7 @@ class PathPattern:
             return True
         model = artifacts.at(self._tree, main)
         return bool(self.glob) and (
-            any(map(self.matches, model.members)) or (model.names_data and model in self._data_owners(parent(main)))
+            any(map(self.matches, model.own_members)) or (model.names_data and model in self._data_owners(parent(main)))
         )
 
     def lies_within(self, other: PathPattern) -> bool:

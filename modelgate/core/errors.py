@@ -75,6 +75,16 @@ class NotAModelError(ReadError):
     """The file is something else. An error if the user named it; passed over if it was merely found."""
 
 
+class UnknownFormatError(NotAModelError):
+    """No reader knows the content, though the name is one that mostly models have."""
+
+
+class LineEndingsError(ReadError):
+    def __init__(self, path: str) -> None:
+        remedy = "Mark it `binary` in .gitattributes, then restore it from the original."
+        super().__init__(path, "damaged: its line endings were rewritten, as git does to text", remedy)
+
+
 class MissingFileError(ReadError):
     """A file that the model names is not there."""
 

@@ -40,6 +40,8 @@ class Format(NamedTuple):
     default_opset: str = ""
     # The keys of `Model.metadata` that `inspect` shows first, with their titles.
     headline: Mapping[str, str] = {}
+    # False where only the files' sizes and digest are known.
+    is_read: bool = True
     # Whether files of this kind are often kept to resume training from.
     kept_for_training: bool = False
     # Whether its tools leave biases and other vectors in float32 when they narrow a model.

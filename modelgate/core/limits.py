@@ -11,6 +11,8 @@ OUTPUTS = 100_000
 STRUCTURE_BYTES = 256 * 2**20
 # The JSON of a safetensors header, a shard index or a Keras config.
 JSON_BYTES = 100_000_000
+JSON_CONTAINERS = 2_000_000
+JSON_VALUES = 5_000_000
 PICKLE_OPCODES = 2_000_000
 # Python itself cannot pickle objects nested nearly this deep.
 PICKLE_DEPTH = 10_000

@@ -193,6 +193,17 @@ class ReadOptions(NamedTuple):
     tags: tuple[str, ...] | None = None
     signature: str | None = None
     checkpoint: str | None = None
+    # The user says that it is not to be read.
+    opaque: bool | None = None
+
+
+class PickleContents(NamedTuple):
+    # What it refers to, as `module.name`.
+    names: tuple[str, ...] = ()
+    # Why the format's own loader refuses it by default, whatever it names.
+    refusal: str | None = None
+    # Why `names` may lack some, with the remedy.
+    unread: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,6 +240,10 @@ class Model:
     # Why `weights` lacks some constants, or some variables, that the model has. Each comes with its remedy.
     uncounted_constants: tuple[str, ...] = ()
     uncounted_variables: tuple[str, ...] = ()
+    # Returns None for a file that holds no pickle.
+    pickle: Callable[[], PickleContents | None] = field(default_factory=lambda: lambda: None)
+    # Of a model that is not read, what it seems to be: `an MNN model`.
+    seems: str | None = None
 
     @property
     def uncounted_weights(self) -> tuple[str, ...]:
@@ -259,9 +274,3 @@ class Model:
         types = set(filter(wanted, self.op_counts))
         for graph in self.graphs.values() if types else ():
             yield from ((graph, op) for op in graph.ops if op.type in types)
-
-
-@dataclass(frozen=True, eq=False)
-class PickledModel(Model):
-    # What its pickles refer to, as `module.name`.
-    pickle_names: tuple[str, ...] = ()

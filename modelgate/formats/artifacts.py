@@ -7,6 +7,9 @@ from functools import cached_property
 from modelgate.core.errors import MissingFileError, ReadError
 from modelgate.core.model import ReadOptions
 from modelgate.formats import reading
+from modelgate.formats.common.parsing import is_text
+from modelgate.formats.opaque import identify
+from modelgate.formats.opaque.kinds import EVERYDAY
 from modelgate.formats.reader import Layout
 from modelgate.formats.registry import READERS, has_model_name
 from modelgate.sources import content
@@ -19,6 +22,10 @@ _SOURCE_SUFFIXES = frozenset(
     ".py .rs .rst .sh .toml .ts .yaml .yml".split()
 )
 _DATA_SUFFIXES = (".bin", ".data", ".onnx_data", ".weights")
+_NEVER_DATA = frozenset(
+    ".aar .apk .ckpt .csv .dll .flac .gif .gz .h5 .ico .jar .jpeg .jpg .mov .mp3 .mp4 .npz .otf .parquet .pdf .pkl "
+    ".png .pt .pth .so .svg .ttf .txt .wav .webp .woff2 .zip".split()
+)
 
 
 class Artifact:
@@ -45,6 +52,11 @@ class Artifact:
         return sorted(
             filter(self.tree.is_file, self._layout.members(self.tree, self.path) if self._layout else [self.path])
         )
+
+    @cached_property
+    def own_members(self) -> list[str]:
+        """Those that are not models of their own."""
+        return [each for each in self.members if locate(self.tree, each).path == self.path]
 
     @cached_property
     def companions(self) -> list[str]:
@@ -81,7 +93,7 @@ class Artifact:
         tree, ending = self.tree, suffix(path)
         if not self.names_data or is_source_file(path) or not tree.is_file(path):
             return False
-        if locate(tree, path)._layout or (has_model_name(path) and ending not in _DATA_SUFFIXES):
+        if ending in _NEVER_DATA or locate(tree, path)._layout or reading.is_certain(tree, path):
             return False
         if path.startswith(posixpath.splitext(self.path)[0]):
             return True
@@ -89,12 +101,15 @@ class Artifact:
         beside = tree.once(_naming_data, parent(path))
         if beside and (self.path not in beside or any(path.startswith(posixpath.splitext(each)[0]) for each in beside)):
             return False
-        return ending in _DATA_SUFFIXES or (not ending and content.pointer_in(tree.stored(path)) is not None)
+        stored = tree.stored(path)
+        return ending in _DATA_SUFFIXES or content.pointer_in(stored) is not None or not is_text(stored.head(4096))
 
 
 def locate(tree: Tree, path: str) -> Artifact:
     """Returns the model that a file belongs to by its name. A file that no model claims is its own."""
-    return at(tree, next(filter(None, (reader.layout.owner(tree, path) for reader in READERS)), path))
+    owner = _owner(tree, path)
+    is_cargo = owner.path != path and owner._layout and owner._layout.only_carries(owner.path, path)
+    return at(tree, path) if is_cargo and _is_a_model(tree, path) else owner
 
 
 def at(tree: Tree, main: str) -> Artifact:
@@ -105,6 +120,8 @@ def at(tree: Tree, main: str) -> Artifact:
 def models_of(tree: Tree, path: str) -> list[Artifact]:
     """Like `locate`, but also for a data file, present or deleted, which several models can share."""
     named = locate(tree, path)
+    if (owner := _owner(tree, path)) is not named:
+        return [named, owner]
     return [named] if named._layout else list(data_owners(tree, [path])) or [named]
 
 
@@ -113,18 +130,63 @@ def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[Artifact]:
     by_folder: dict[str, set[str]] = {}
     for path in paths:
         if not _names_data(path) and not is_source_file(path):
-            for folder in ancestors(parent(path)):
+            for folder in _folders_above(path):
                 by_folder.setdefault(folder, set()).add(path)
-                if relative(folder, ".") in (".", None):
-                    break
     for folder, nearby in by_folder.items():
         models = [at(tree, path) for path in tree.once(_naming_data, folder)]
         wanted = {path for path in nearby if _may_be_data(tree, path)} if models else set()
         yield from (model for model in models if wanted and not wanted.isdisjoint(model.data_files))
 
 
+def possible_owners(tree: Tree, path: str) -> Iterator[Artifact]:
+    """Yields the models that could name a file, and cannot say so, since they are pointers with no content here."""
+    for folder in _folders_above(path):
+        for model in (at(tree, each) for each in tree.once(_naming_data, folder)):
+            if model.could_name(path) and not _has_content(tree, model.path):
+                yield model
+
+
+def holds_a_model(tree: Tree, path: str) -> bool:
+    """Says whether a file is a model, or a part of one."""
+    if not tree.is_file(path) or not tree.stored(path).size:
+        return False
+    return _is_a_model(tree, path) or locate(tree, path).path != path or any(data_owners(tree, [path]))
+
+
+def is_everyday(path: str) -> bool:
+    """Says whether a name is like those of countless other files, though a model could have it."""
+    return suffix(path) in EVERYDAY and not identify.is_named_like_a_model(path)
+
+
 def is_source_file(path: str) -> bool:
     return suffix(path) in _SOURCE_SUFFIXES
+
+
+def _owner(tree: Tree, path: str) -> Artifact:
+    return at(tree, next(filter(None, (reader.layout.owner(tree, path) for reader in READERS)), path))
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    for folder in ancestors(parent(path)):
+        yield folder
+        if relative(folder, ".") in (".", None):
+            return
+
+
+def _is_a_model(tree: Tree, path: str) -> bool:
+    if not tree.is_file(path):
+        return False
+    try:
+        return reading.is_certain(tree, path) or reading.recognise(tree.file(path)) is not None
+    except ReadError:
+        return has_model_name(path)
+
+
+def _has_content(tree: Tree, path: str) -> bool:
+    try:
+        return bool(tree.file(path))
+    except ReadError:
+        return False
 
 
 def _names_data(path: str) -> bool:

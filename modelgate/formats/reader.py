@@ -27,6 +27,10 @@ class Layout:
         """Returns the files that describe the model without being part of it."""
         return ()
 
+    def only_carries(self, main: str, member: str) -> bool:
+        """Says whether a member is cargo, such as an asset, and so may be a model of its own as well."""
+        return False
+
     def main_file(self, tree: Tree, folder: str) -> str | None:
         """Returns the file to read, if the folder as a whole is a model."""
         return None

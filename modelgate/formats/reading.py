@@ -1,16 +1,20 @@
 """From a model's main path to its `Model`, or to the reason that it is none."""
 
-import posixpath
 import re
 
-from modelgate.core.errors import NotAModelError, PointerError, ReadError
+from modelgate.core.errors import LineEndingsError, NotAModelError, PointerError, ReadError, UnknownFormatError
 from modelgate.core.model import Model, ReadOptions
+from modelgate.formats.common.parsing import is_text
+from modelgate.formats.common.protobuf.peek import Peek
+from modelgate.formats.opaque import identify
+from modelgate.formats.opaque.reader import OPAQUE
 from modelgate.formats.reader import Reader
 from modelgate.formats.registry import READERS, has_model_name
 from modelgate.sources.paths import suffix
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.tree import File, MemoryFile, Tree
 
 _HEAD = 4096
+_LONE_LINE_FEED = re.compile(rb"(?<!\r)\n")
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)", re.IGNORECASE)
 
 
@@ -24,38 +28,40 @@ def recognise(file: File) -> Reader | None:
     return next((reader for reader in READERS if reader.sniff(file, head)), None)
 
 
-def read(tree: Tree, path: str, options: ReadOptions) -> Model:
+def read(tree: Tree, main: str, options: ReadOptions) -> Model:
     """Reads the model at its main path. Content decides the format."""
-    path = main_file(tree, path)
-    name, ending = path.lower(), suffix(path)
-    certain = any(ending in each.own_suffixes or each.layout.is_certain(tree, path) for each in READERS)
-    # With no content to go by, the name decides whether a model was lost.
-    plausible = certain or (has_model_name(path) and (ending != ".bin" or _named_like_a_model(path)))
+    path = main_file(tree, main)
+    if path != main and OPAQUE.layout.main_file(tree, main) == path:
+        return _unread(tree, main)
+    if options.opaque and tree.is_file(path):
+        return _unread(tree, main)
+    certain = is_certain(tree, path)
     try:
         file = tree.file(path)
+    except PointerError as error:
+        if identify.by_name(path):
+            return _unread(tree, main)
+        # With no content to go by, the name decides whether a model was lost.
+        if certain or _is_plausible(path):
+            raise
+        raise NotAModelError(error.path, error.cause, error.remedy) from error
     except ReadError as error:
-        if certain or (plausible and isinstance(error, PointerError)):
+        if certain:
             raise
         raise NotAModelError(error.path, error.cause, error.remedy) from error
     head = file.head(_HEAD)
     if not head:
-        lost = certain or any(name.endswith(each.never_empty) for each in READERS)
+        lost = certain or any(path.lower().endswith(each.never_empty) for each in READERS)
         raise (ReadError if lost else NotAModelError)(path, "the file is empty")
     if _WEB_PAGE.match(head):
         cause, remedy = "this is an HTML or XML page, not a model", "Download the raw file, not the page about it."
-        raise (ReadError if plausible else NotAModelError)(path, cause, remedy)
-    reader = recognise(file)
-    # An interrupted download leaves zeros.
-    is_zeroed = not any(head[:8]) and any(ending in each.never_zeroed for each in READERS)
-    if reader is None and (certain or is_zeroed):
-        raise ReadError(path, f"damaged or not a model: it starts with {head[:8].hex(' ')}, as no known format does")
-    if reader is None:
-        titles = ", ".join(sorted({each.title for each in READERS if each.title}, key=str.lower))
-        raise NotAModelError(path, "this is not a model in a format that modelgate reads", f"It reads {titles}.")
+        raise (ReadError if certain or _is_plausible(path) else NotAModelError)(path, cause, remedy)
     try:
-        model = reader.read(tree, file, options)
-    except NotAModelError as error:
-        if certain:
+        model = _by_content(tree, file, head, options)
+    except ReadError as error:
+        if _was_taken_for_text(file, head, isinstance(error, NotAModelError)):
+            raise LineEndingsError(path) from error
+        if certain and isinstance(error, NotAModelError):
             raise ReadError(error.path, error.cause) from error
         raise
     except MemoryError as error:
@@ -65,5 +71,51 @@ def read(tree: Tree, path: str, options: ReadOptions) -> Model:
     return model
 
 
-def _named_like_a_model(path: str) -> bool:
-    return re.search("model|weight|ckpt|checkpoint", posixpath.basename(path), re.IGNORECASE) is not None
+def is_certain(tree: Tree, path: str) -> bool:
+    """Says whether a file can only be a model, whatever is in it."""
+    return any(suffix(path) in each.own_suffixes or each.layout.is_certain(tree, path) for each in READERS)
+
+
+def _by_content(tree: Tree, file: File, head: bytes, options: ReadOptions) -> Model:
+    path, reader = file.path, recognise(file)
+    if reader:
+        try:
+            return reader.read(tree, file, options)
+        except NotAModelError:
+            # The container may hold another library's model.
+            if reader is OPAQUE or not OPAQUE.sniff(file, head):
+                raise
+            return OPAQUE.read(tree, file, options)
+    is_binary_model = any(suffix(path) in each.never_zeroed for each in READERS)
+    # An interrupted download leaves zeros.
+    if is_certain(tree, path) or (is_binary_model and not any(head[:8])):
+        raise ReadError(path, f"damaged or not a model: it starts with {head[:8].hex(' ')}, as no known format does")
+    titles = ", ".join(sorted({each.title for each in READERS if each.title}, key=str.lower))
+    # A protobuf of another schema is whole. Text under these suffixes is a template, or a list of paths.
+    is_suspect = is_binary_model and not is_text(head) and not Peek.of(file).is_whole
+    cause = "this is not a model in a format that modelgate reads"
+    raise (UnknownFormatError if is_suspect else NotAModelError)(path, cause, f"It reads {titles}.")
+
+
+def _unread(tree: Tree, main: str) -> Model:
+    from modelgate.formats.opaque import model
+
+    owning = (each.layout for each in READERS if each.layout.owner(tree, main_file(tree, main)) == main)
+    layout = next(owning, None)
+    return model.read(tree, main, layout.members(tree, main) if layout else [main])
+
+
+def _was_taken_for_text(file: File, head: bytes, needs_proof: bool) -> bool:
+    """Says whether each line feed of a binary file has gained a carriage return. The proof is a model without them."""
+    if b"\r\n" not in head or is_text(head) or _LONE_LINE_FEED.search(head):
+        return False
+    if not needs_proof:
+        return head.count(b"\r\n") > 2
+    return recognise(file) is None and bool(recognise(MemoryFile(file.path, file.head(2**16).replace(b"\r\n", b"\n"))))
+
+
+def _is_plausible(path: str) -> bool:
+    """Says whether mostly models have such a name."""
+    is_shared = suffix(path) == ".bin" or path.lower().endswith(OPAQUE.shared_suffixes)
+    is_usual = any(suffix(path) in each.never_empty for each in READERS)
+    return has_model_name(path) and (is_usual or not is_shared or identify.is_named_like_a_model(path))

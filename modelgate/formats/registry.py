@@ -4,6 +4,7 @@ from modelgate.core.format import Format
 from modelgate.formats.gguf.reader import GGUF
 from modelgate.formats.keras.reader import KERAS
 from modelgate.formats.onnx.reader import ONNX
+from modelgate.formats.opaque.reader import OPAQUE
 from modelgate.formats.pytorch.reader import PYTORCH
 from modelgate.formats.reader import Reader
 from modelgate.formats.safetensors.reader import SAFETENSORS
@@ -12,7 +13,7 @@ from modelgate.formats.tensorflow.reader import CHECKPOINT, TENSORFLOW
 from modelgate.formats.tflite.reader import TFLITE
 
 # The first that recognises a file reads it, so those with a magic number come first.
-READERS: list[Reader] = [SHARDS, GGUF, TFLITE, KERAS, SAFETENSORS, PYTORCH, CHECKPOINT, ONNX, TENSORFLOW]
+READERS: list[Reader] = [SHARDS, GGUF, TFLITE, KERAS, SAFETENSORS, PYTORCH, CHECKPOINT, ONNX, TENSORFLOW, OPAQUE]
 
 
 def format_named(name: str) -> Format:
@@ -21,7 +22,7 @@ def format_named(name: str) -> Format:
 
 
 def has_model_name(path: str) -> bool:
-    lower = path.lower()
+    lower = f"/{path.lower()}"
     return any(
         lower.endswith(reader.own_suffixes + reader.shared_suffixes)
         or (reader.may_be_named and reader.may_be_named(path))

@@ -13,7 +13,9 @@ REMOVED = "removed"
 _SHORT = len("sha256:") + 12
 
 
-def apply(result: ModelResult, settings: Settings, digest: Callable[[], str], request: Request) -> ModelResult:
+def apply(
+    result: ModelResult, settings: Settings, digest: Callable[[], str], request: Request, accepted: bool = False
+) -> ModelResult:
     """The digest reads the whole model, so it is only asked for when it matters."""
     rules = {name for name, setting in settings.rules.items() if setting.rule.scope == "change"}
     if not any(each.rule in rules and (request.strict or each.severity == "error") for each in result.findings):
@@ -21,7 +23,7 @@ def apply(result: ModelResult, settings: Settings, digest: Callable[[], str], re
     content, config = digest(), settings.config
     own = (nodes for path, nodes in config.accept.items() if relative(path, result.path) == ".")
     given = (node.text.lower() for nodes in own for node in nodes)
-    accepted = any(text == content or (len(text) >= _SHORT and content.startswith(text)) for text in given)
+    accepted |= any(text == content or (len(text) >= _SHORT and content.startswith(text)) for text in given)
     if accepted or not request.policy.enforces_changes:
         lowered = (replace(each, severity="warning") if each.rule in rules else each for each in result.findings)
         result = replace(result, findings=tuple(lowered))

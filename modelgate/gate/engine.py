@@ -10,6 +10,7 @@ from modelgate.core.results.check import CheckResult
 from modelgate.formats import loading
 from modelgate.gate.evaluation import evaluate
 from modelgate.gate.judging import judge
+from modelgate.gate.overwriting import require_replaceable
 from modelgate.gate.pairing import Base
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection, select
@@ -18,6 +19,8 @@ from modelgate.gate.whole import evaluate_set
 
 def check(paths: Sequence[str], request: Request) -> CheckResult:
     commit, notes = None, []
+    if request.save_baseline:
+        require_replaceable(request.save_baseline, request.config, *paths)
     if request.base is not None:
         from modelgate.gate.ci import base_commit
 
@@ -34,6 +37,10 @@ def check(paths: Sequence[str], request: Request) -> CheckResult:
         raise ModelgateError(
             f"nothing to check: no model was found in {where}. "
             "What git ignores or the config excludes is passed over: name such a model, or give it a `models` entry."
+            + "".join(
+                f" Also, {each}."
+                for each in (*result.notes, *(each.message for each in result.findings if each.subject not in paths))
+            )
         )
     return replace(result, notes=(*notes, *result.notes))
 

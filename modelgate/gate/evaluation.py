@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -11,9 +12,16 @@ from modelgate.analysis import metrics, records
 from modelgate.analysis.analysis import Analysis
 from modelgate.config.settings import RuleSetting, Settings
 from modelgate.core import display
-from modelgate.core.errors import ModelgateError, NotAModelError, PointerError, ReadError
+from modelgate.core.errors import (
+    ModelgateError,
+    NotAModelError,
+    NotApplicableError,
+    PointerError,
+    ReadError,
+    UnknownFormatError,
+)
 from modelgate.core.model import Port
-from modelgate.core.results.check import Change, ModelResult, Skipped
+from modelgate.core.results.check import Change, LimitChange, ModelResult, Skipped
 from modelgate.core.results.diff import Side
 from modelgate.core.results.metrics import Metrics
 from modelgate.formats import artifacts, loading, reading
@@ -35,6 +43,8 @@ class Evaluated(NamedTuple):
     # With neither of these, the file was passed over: it is not a model.
     result: ModelResult | None = None
     error: ModelgateError | None = None
+    # Why a file that was passed over is no model, or is not known to be one.
+    passed_over: ReadError | None = None
     settings: Settings | None = None
     files: frozenset[str] = frozenset()
     inputs: tuple[Port, ...] = ()
@@ -43,6 +53,7 @@ class Evaluated(NamedTuple):
     note: str | None = None
     # Only for a baseline that is being saved.
     snapshot: Snapshot | None = None
+    escaped: tuple[LimitChange, ...] = ()
 
 
 def analyse(selection: Selection, path: str, request: Request, settings: Settings | None = None) -> Analysis:
@@ -55,24 +66,49 @@ def analyse(selection: Selection, path: str, request: Request, settings: Setting
 
 
 def evaluate(selection: Selection, path: str, old: OldModel, request: Request) -> Evaluated:
+    must_read = selection.models[path]
     try:
         settings = selection.configs.settings_for(path)
         try:
             # Downloads spend the owner's quota, so they are the last resort.
             analysis = analyse(selection, path, request._replace(fetch=False), settings)
         except ReadError as error:
-            pointer = error.__cause__ if selection.models[path] and isinstance(error, NotAModelError) else error
+            pointer = error.__cause__ if isinstance(error, NotAModelError) else error
             if not isinstance(pointer, PointerError):
                 raise
-            if not request.save_baseline and old.is_same_pointer(settings):
+            is_model = must_read or pointer is error
+            if (not request.save_baseline or not is_model) and old.is_same_pointer(settings):
+                if not is_model:
+                    return Evaluated(path, passed_over=pointer)
                 return Evaluated(path, _skipped(selection, settings, old, pointer, request))
-            if not request.fetch:
-                raise
-            analysis = analyse(selection, path, request, settings)
+            if not (is_model or request.fetch or old.is_changed()):
+                return Evaluated(path, passed_over=pointer)
+            analysis = _fetched(selection, path, request, settings, pointer, is_model)
         return _evaluated(analysis, settings, old, request)
+    except NotAModelError as error:
+        if must_read:
+            return Evaluated(path, error=error)
+        if isinstance(error, UnknownFormatError) and old.is_changed():
+            remedy = "Restore it if it is damaged. Else exclude it, or give it an entry with `opaque: true`."
+            return Evaluated(path, error=ReadError(path, error.cause, remedy))
+        return Evaluated(path, passed_over=error)
     except ModelgateError as error:
-        passed_over = isinstance(error, NotAModelError) and not selection.models[path]
-        return Evaluated(path, error=None if passed_over else error)
+        return Evaluated(path, error=error)
+
+
+def _fetched(
+    selection: Selection, path: str, request: Request, settings: Settings, pointer: PointerError, is_model: bool
+) -> Analysis:
+    if request.fetch:
+        try:
+            return analyse(selection, path, request, settings)
+        except NotAModelError as error:
+            if not isinstance(error.__cause__, PointerError):
+                raise
+            pointer = error.__cause__
+    if is_model:
+        raise pointer
+    raise ReadError(path, f"it may be a model, but {pointer.cause}", f"{pointer.remedy} If it is none, exclude it.")
 
 
 def _skipped(
@@ -103,9 +139,17 @@ def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: R
         budgets=tuple(budget for each in answers for budget in each.budgets),
         skipped=tuple(skipped for each in answers for skipped in each.skipped),
         findings=tuple(finding for each in answers for finding in each.findings),
+        seems=model.seems,
+        notable_skips=tuple(
+            skip.rule for each in answers for skip in each.skipped if not settings.rules[skip.rule].location.in_pack
+        ),
     )
     result = accept.apply(
-        _related(result, relation), settings, partial(content.digest, analysis.tree, model.files), request
+        _related(result, relation),
+        settings,
+        partial(content.digest, analysis.tree, model.files),
+        request,
+        relation.is_accepted,
     )
     ignores = {
         ignore: matched
@@ -115,14 +159,38 @@ def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: R
         if ignore.location.file == settings.config.path and settings.rules[ignore.rule].rule.scope == "model"
     }
     files, inputs = frozenset(model.files), model.inputs or ()
-    return Evaluated(settings.path, result, None, settings, files, inputs, ignores, relation.note, snapshot)
+    escaped = tuple(_escaped(result, settings, old))
+    return Evaluated(
+        settings.path, result, None, None, settings, files, inputs, ignores, relation.note, snapshot, escaped
+    )
+
+
+def _escaped(result: ModelResult, settings: Settings, old: OldModel) -> Iterator[LimitChange]:
+    """Yields the rules that held the base's version, and that cannot apply to the new one's format."""
+    asked = (
+        each
+        for each in result.skipped
+        if each.rule in result.notable_skips or settings.rules[each.rule].severity == "error"
+    )
+    skipped = [each for each in asked if settings.rules[each.rule].rule.scope == "model"]
+    if not (skipped and result.base and result.base.format and result.base.format != result.format):
+        return
+    # A baseline cannot be asked, so then each is listed.
+    with contextlib.suppress(ReadError):
+        before = settings._replace(rules={each.rule: settings.rules[each.rule] for each in skipped})
+        answers = run_rules(old.read(settings), before, Relation(None), old)
+        skipped = [each for each, had in zip(skipped, answers, strict=True) if not had.skipped]
+    for each in skipped:
+        message = f"{each.rule}: no longer applies, since {each.reason}"
+        location = settings.rules[each.rule].location
+        yield LimitChange("option", each.rule, message, result.base.format, result.format, (result.path,), location)
 
 
 def _related(result: ModelResult, relation: Relation) -> ModelResult:
     base, comparison, diff = relation.base, relation.comparison, None
     if base and not comparison and not relation.no_base:
         base = Side(base.path, result.metrics, result.format, result.incomplete)
-    if comparison and not comparison.old.missing:
+    if comparison and not comparison.old.missing and comparison.are_read:
         from modelgate.analysis.compare.result import diff_result
 
         diff = diff_result(comparison)
@@ -132,14 +200,16 @@ def _related(result: ModelResult, relation: Relation) -> ModelResult:
 def run_rules(analysis: Analysis, settings: Settings, relation: Relation, old: OldModel) -> Iterator[Answer]:
     enabled = {name: setting.arguments for name, setting in settings.rules.items()}
     target = Target(analysis, enabled, settings.options, relation.comparison, partial(old.read, settings))
-    for name, setting in settings.rules.items():
+    for setting in settings.rules.values():
         if setting.rule.scope == "model" or (setting.rule.scope == "change" and relation.comparison):
             yield answer(setting, partial(_check, target, setting))
         elif setting.rule.scope == "change" and relation.no_base:
-            yield Answer(skipped=[Skipped(name, relation.no_base)])
+            yield Answer(skipped=[Skipped(setting.rule.name, relation.no_base)])
 
 
 def _check(target: Target, setting: RuleSetting) -> Outcome:
+    if not (target.analysis.format.is_read or setting.rule.takes_unread):
+        raise NotApplicableError("the model is not read")
     if setting.rule.needs:
         target.require_graph()
     yield from setting.rule.check(target, **setting.arguments)

@@ -15,7 +15,7 @@ from modelgate.formats.registry import has_model_name
 from modelgate.gate.request import HOOK, Request
 from modelgate.gate.selection import Selector
 from modelgate.sources import git
-from modelgate.sources.paths import join, normalize, parent, suffix
+from modelgate.sources.paths import join, normalize, parent, relative, suffix
 
 _PACK_SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -24,14 +24,14 @@ def check(files: Sequence[str], request: Request) -> CheckResult:
     """The base is HEAD, or the start of the range that pre-commit was given."""
     start = os.environ.get("PRE_COMMIT_FROM_REF") if os.environ.get("PRE_COMMIT_TO_REF") else None
     base = (start and git.ask_text("merge-base", "--end-of-options", start, "HEAD")) or "HEAD"
-    # pre-commit never passes deleted files. Git gives no answer before the first commit.
-    deleted = git.ask_paths("diff-index", "--cached", "--name-only", "--diff-filter=D", "--relative", base, "--")
+    deleted, withheld = _staged(base)
     selector = Selector(request.config, generated_may_be_absent=True)
-    _select(selector, list(dict.fromkeys([*map(normalize, files), *(deleted or ())])))
+    given = dict.fromkeys([*map(normalize, files), *(deleted or ()), *withheld])
+    touched = [path for path in given if _may_matter(selector, path)]
+    _select(selector, touched)
+    _add_linked(selector, touched)
     _refuse_untracked_parts(selector, deleted or [])
-    selection = selector.finish(
-        path for path in deleted or () if has_model_name(path) or not artifacts.is_source_file(path)
-    )
+    selection = selector.finish(path for path in deleted or () if path in touched)
     has_work = selection.models or selection.folders or selection.deleted
     if not (has_work or selection.errors):
         return CheckResult("pass", (), selection.notes)
@@ -41,9 +41,48 @@ def check(files: Sequence[str], request: Request) -> CheckResult:
     return engine.run(selection, request._replace(policy=HOOK), commit)
 
 
+def _staged(base: str) -> tuple[list[str] | None, list[str]]:
+    """Returns the deleted files, and the others that pre-commit may not pass. Before the first commit, None."""
+    fields = git.ask_paths("diff-index", "--cached", "--raw", "--no-renames", "--relative", base, "--")
+    if fields is None:
+        return None, []
+    changes = {path: facts.split() for facts, path in zip(fields[::2], fields[1::2], strict=True)}
+    # Of a merge it passes only the files that had conflicts.
+    is_merge = bool(changes) and git.commit_id("MERGE_HEAD") is not None
+    withheld = [path for path, facts in changes.items() if is_merge or facts[1] in (git.LINK, git.SUBMODULE)]
+    return [path for path, facts in changes.items() if facts[4] == "D"], withheld
+
+
+def _add_linked(selector: Selector, touched: list[str]) -> None:
+    """Adds what the commit changes under other names: through links to its files, and in links to folders."""
+    listing = git.listing(".", untracked=False) if touched else None
+    links = [path for path, entry in listing.entries.items() if entry.mode == git.LINK] if listing else []
+    real = {path: join(os.path.realpath(parent(path)), posixpath.basename(path)) for path in touched if links}
+    for link in links:
+        target = os.path.realpath(link)
+        if not os.path.isdir(link):
+            # Any link on the way may be what changed.
+            if link not in touched and any(target == each or _passes(link, each) for each in real.values()):
+                _select(selector, [link])
+            continue
+        inner = (relative(each, target) for each in real.values())
+        paths = selector.tree.walk(link) if link in touched else (join(link, each) for each in inner if each)
+        for path in paths:
+            with selector.errors.guard(path):
+                # A search does not follow the link, so only an entry reaches these.
+                _add_file(selector, artifacts.locate(selector.tree, path), by_entry_only=True)
+        if link in touched:
+            with selector.errors.guard(link):
+                selector.verify(selector.configs.for_path(parent(link)))
+
+
+def _passes(link: str, other: str) -> bool:
+    """Says whether a link's own target is, or lies under, another path."""
+    return os.path.islink(link) and relative(join(os.path.realpath(parent(link)), os.readlink(link)), other) is not None
+
+
 def _select(selector: Selector, touched: list[str]) -> None:
     tree, configs = selector.tree, selector.configs
-    touched = [path for path in touched if _may_matter(selector, path)]
     for config in _configs_near(selector, touched):
         if not config.files.isdisjoint(touched):
             selector.add_folder("." if configs.override else config.folder)
@@ -60,7 +99,13 @@ def _select(selector: Selector, touched: list[str]) -> None:
                 selector.add_folder(folder)
     for path in touched:
         with selector.errors.guard(path):
-            _add_file(selector, artifacts.locate(tree, path))
+            for model in artifacts.models_of(tree, path) if has_model_name(path) else [artifacts.locate(tree, path)]:
+                _add_file(selector, model)
+            for model in artifacts.possible_owners(tree, path):
+                selector.add_found(model.path)
+            # A submodule is one entry of the commit, whatever changed in it.
+            if tree.kind(path) == "folder" and not os.path.islink(path) and not configs.excludes_from_here(path):
+                selector.add_folder(path)
     for owner in artifacts.data_owners(tree, touched):
         selector.add_found(owner.path)
     for main in list(selector.models):
@@ -100,10 +145,10 @@ def _may_be_named(path: str) -> bool:
     return suffix(path) in _PACK_SUFFIXES or not artifacts.is_source_file(path)
 
 
-def _add_file(selector: Selector, model: artifacts.Artifact) -> None:
+def _add_file(selector: Selector, model: artifacts.Artifact, by_entry_only: bool = False) -> None:
     if selector.configs.excludes_from_here(model.path):
         return
-    if model.is_candidate:
+    if model.is_candidate and not by_entry_only:
         selector.add_found(model.path)
     # An entry can name a model of any suffix, and must still match something once its model is deleted.
     config = selector.configs.for_path(model.path)

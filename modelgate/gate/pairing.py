@@ -26,6 +26,8 @@ class Relation(NamedTuple):
     # Why the base rules are skipped. None with a comparison, and where the content is the same.
     no_base: str | None = None
     note: str | None = None
+    # The change saved the baseline again, with this content.
+    is_accepted: bool = False
 
 
 class OldModel:
@@ -44,17 +46,36 @@ class OldModel:
     def change_if_unreadable(self) -> Change | None:
         return None
 
+    def is_changed(self) -> bool:
+        """Says, without reading it, whether the base has other content, or a commit has none."""
+        return False
+
     def is_same_pointer(self, settings: Settings) -> bool:
         """Says whether a check of a pointer could not come out otherwise than in the base."""
         return False
 
 
+class Removed(NamedTuple):
+    side: Side
+    was_readable: bool
+    # The change saved the baseline again, without it.
+    is_accepted: bool = False
+
+
 class Base:
+    def changed_under(self, path: str) -> list[str]:
+        """Returns the files at or under a path that git says are changed, though they may not be on disk."""
+        return []
+
+    def warnings(self, models: Collection[str]) -> Iterator[str]:
+        """Yields what is amiss with the base as a whole, given the models that were checked."""
+        return iter(())
+
     def pair(self, paths: Collection[str]) -> Mapping[str, OldModel]:
         return {path: OldModel(path) for path in paths}
 
-    def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[tuple[Side, bool]]:
-        """Yields each model in reach of this run that is gone, and whether it could be read when it was there."""
+    def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[Removed]:
+        """Yields each model in reach of this run that is gone."""
         return iter(())
 
     def loosened(self, old_paths: Mapping[str, str], removed: Collection[str]) -> tuple[list[LimitChange], list[str]]:

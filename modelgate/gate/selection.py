@@ -1,7 +1,7 @@
 """Stage 1: which models a run checks."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from modelgate.config.config import Config, Entry
@@ -10,9 +10,11 @@ from modelgate.config.patterns import PathPattern
 from modelgate.core import display
 from modelgate.core.errors import ConfigError, ModelgateError
 from modelgate.formats import artifacts
+from modelgate.formats.registry import has_model_name
 from modelgate.gate.errors import Errors
 from modelgate.sources.paths import join, normalize, parent, relative
 from modelgate.sources.stack import Stack
+from modelgate.sources.tree import Gap
 
 
 class Selection(NamedTuple):
@@ -27,6 +29,11 @@ class Selection(NamedTuple):
     notes: tuple[str, ...]
     # The files that a commit deletes, wherever they were.
     deleted: tuple[str, ...]
+    # What the searches could not look at.
+    gaps: tuple[Gap, ...] = ()
+    # The folders that the user named, and what each entry's path matched. Each should turn out to hold a model.
+    typed_folders: tuple[str, ...] = ()
+    matches: Mapping[PathPattern, Sequence[str]] = {}
 
 
 def select(paths: Iterable[str], config: str | None) -> Selection:
@@ -51,19 +58,32 @@ class Selector:
         self.folders: list[str] = []
         self.whole_configs: set[str] = set()
         self.notes: list[str] = []
+        self._gaps: dict[Gap, None] = {}
+        self._typed_folders: list[str] = []
         self._verified: set[str | None] = set()
         self._expanded: dict[PathPattern, list[tuple[str, bool]]] = {}
 
     def finish(self, deleted: Iterable[str] = ()) -> Selection:
         models = {path: self.models[path] for path in sorted(self.models) if path not in self.errors}
         where = tuple(self.folders), frozenset(self.whole_configs)
-        return Selection(self.tree, self.configs, models, self.errors, *where, tuple(self.notes), tuple(deleted))
+        return Selection(
+            self.tree, self.configs, models, self.errors, *where, tuple(self.notes), tuple(deleted)
+        )._replace(
+            gaps=tuple(self._gaps),
+            typed_folders=tuple(self._typed_folders),
+            matches={pattern: [main for main, _ in found] for pattern, found in self._expanded.items()},
+        )
 
     def add_typed(self, path: str) -> None:
         """Adds a file, which must be a model's, or a folder to search."""
-        if artifacts.locate(self.tree, path).is_plain_folder:
+        named = artifacts.locate(self.tree, path)
+        if named.is_plain_folder:
+            self._typed_folders.append(path)
             self.add_folder(path)
             return
+        # A folder that is a model may hold others too.
+        if named.path == path and self.tree.kind(path) == "folder":
+            self.add_folder(path)
         for main in (each.path for each in artifacts.models_of(self.tree, path)):
             with self.errors.guard(main):
                 self.verify(self.configs.for_path(main))
@@ -71,7 +91,10 @@ class Selector:
 
     def add_folder(self, folder: str) -> None:
         self.folders.append(folder)
-        files = list(self.tree.search(folder))
+        seen = list(self.tree.search(folder))
+        files = [each for each in seen if isinstance(each, str)]
+        for gap in (each for each in seen if isinstance(each, Gap)):
+            self._add_gap(gap._replace(path=normalize(gap.path)), folder)
         nested = [normalize(path) for path in files if posixpath.basename(path) in NAMES and parent(path) != folder]
         for place in (folder, *(() if self.configs.override else nested)):
             with self.errors.guard(place):
@@ -85,6 +108,15 @@ class Selector:
         with self.errors.guard(main):
             if not self.configs.excludes(main, main, searched):
                 self.models[main] = must_read or self.models.get(main, False)
+
+    def _add_gap(self, gap: Gap, searched: str) -> None:
+        if gap.why == "sparse" and not has_model_name(gap.path):
+            return
+        with self.errors.guard(gap.path):
+            # `vendor/**` excludes what is in the folder, and not the folder.
+            paths = (gap.path, *(() if gap.why == "sparse" else [join(gap.path, "*")]))
+            if not any(self.configs.excludes(path, parent(gap.path), searched) for path in paths):
+                self._gaps[gap] = None
 
     def matches(self, entry: Entry) -> Iterator[tuple[str, bool]]:
         return (match for pattern in entry.paths for match in self._expand(pattern))
@@ -145,7 +177,7 @@ class Selector:
         for path in tree.walk(base, pattern.depth and pattern.depth + 1):
             found = artifacts.locate(tree, path)
             main = found.path if found.is_candidate else None
-            if pattern.names(path):
+            if pattern.names(path) or (pattern.takes_any_file and pattern.matches(path)):
                 yield main or path, True
             elif main and pattern.matches(path):
                 yield main, False
@@ -153,5 +185,10 @@ class Selector:
                 yield main, True
 
     def _report(self, pattern: PathPattern, problem: str) -> None:
-        message = f"{pattern.location}: the path {pattern.text} {problem}"
-        self.errors[posixpath.join(*pattern.where).removeprefix("./")] = ModelgateError(message)
+        self.errors.update([entry_error(pattern, problem)])
+
+
+def entry_error(pattern: PathPattern, problem: str) -> tuple[str, ModelgateError]:
+    """Returns the error about an entry's path, after the path to list it under."""
+    message = f"{pattern.location}: the path {pattern.text} {problem}"
+    return posixpath.join(*pattern.where).removeprefix("./"), ModelgateError(message)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from modelgate.config.settings import RuleSetting
 from modelgate.core.errors import ConfigError, Location, ReadError
 from modelgate.core.results.check import Finding, LimitChange, ModelResult
-from modelgate.core.results.diff import Side
-from modelgate.gate import accept
+from modelgate.formats import reading
+from modelgate.gate import accept, coverage
 from modelgate.gate.errors import Errors
 from modelgate.gate.evaluation import Evaluated
 from modelgate.gate.findings import Ignore, answer
-from modelgate.gate.pairing import Base, OldModel
+from modelgate.gate.pairing import Base, OldModel, Removed
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
 
@@ -35,12 +35,13 @@ def evaluate_set(
         if each.error:
             errors.add(each.path, each.error)
     results = {each.result.path: each.result for each in evaluated if each.result}
-    # These turned out to be part of another model.
-    claimed = {file for each in evaluated if each.result for file in each.files - {each.path, each.result.path}}
+    claimed = set(_claimed(selection, evaluated))
     passed_over = {each.path for each in evaluated if not (each.result or each.error)}
-    for side, was_readable in base.removed({*results, *errors, *claimed}, passed_over):
-        with errors.guard(side.path):
-            results[side.path] = _removed(selection, side, was_readable, request)
+    for gone in base.removed({*results, *errors, *claimed}, passed_over):
+        with errors.guard(gone.side.path):
+            results[gone.side.path] = _removed(selection, gone, request)
+    unseen = coverage.survey(selection, base, evaluated, {*results, *errors, *claimed})
+    errors.update(unseen.errors)
     mistakes = [error for error in errors.values() if isinstance(error, ConfigError)]
     if errors and not results and len(mistakes) == len(errors):
         raise ConfigError.joined(mistakes)
@@ -57,17 +58,29 @@ def evaluate_set(
     removed = {each.path for each in models if each.change == "removed"}
     loosened, notes = base.loosened({path: pairs[path].path if path in pairs else path for path in known}, removed)
     findings = _by_set_rules(each for each in evaluated if each.path not in claimed)
-    notes = [*(each.note for each in evaluated if each.note), *notes, *selection.notes]
-    return Whole(models, tuple(findings), tuple(loosened), tuple(notes))
+    notes = [*(each.note for each in evaluated if each.note), *notes, *selection.notes, *unseen.notes]
+    escaped = (change for each in evaluated for change in each.escaped)
+    return Whole(models, (*findings, *unseen.findings), (*loosened, *escaped), tuple(notes))
 
 
-def _removed(selection: Selection, side: Side, was_readable: bool, request: Request) -> ModelResult:
+def _claimed(selection: Selection, evaluated: Sequence[Evaluated]) -> Iterator[str]:
+    """Yields the files that turned out to be part of another model. Naming a model as data does not excuse it."""
+    models = {each.path for each in evaluated if each.result and each.result.format}
+    for each in evaluated:
+        for file in each.files - {each.path, each.result.path} if each.result and each.settings else ():
+            is_own = file in models or (file in selection.models and reading.is_certain(selection.tree, file))
+            if not is_own or (each.settings and each.settings.reads(file)):
+                yield file
+
+
+def _removed(selection: Selection, gone: Removed, request: Request) -> ModelResult:
+    side = gone.side
     settings, findings = selection.configs.settings_for(side.path), list[Finding]()
     for setting in settings.rules.values():
-        if was_readable and setting.rule.if_removed:
+        if gone.was_readable and setting.rule.if_removed:
             findings += answer(setting, partial(setting.rule.if_removed, side.path)).findings
     result = ModelResult(side.path, side.format, "pass", findings=tuple(findings), change="removed", base=side)
-    return accept.apply(result, settings, lambda: accept.REMOVED, request)
+    return accept.apply(result, settings, lambda: accept.REMOVED, request, gone.is_accepted)
 
 
 def _stale_ignores(evaluated: Sequence[Evaluated], configs: frozenset[str]) -> Iterator[tuple[str, Finding]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from modelgate.core.errors import NotApplicableError
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ def interface_change(target: Target) -> Outcome:
     if comparison.old.missing:
         yield Problem(f"the base's interface is not known: {comparison.old.missing}", unchecked=True)
         return
+    if not comparison.old.traits.is_read:
+        raise NotApplicableError("its base was not read")
     for difference in comparison.interface:
         if difference.breaks_callers and not _is_pinned(target, difference):
             change = difference.change

@@ -58,6 +58,7 @@ def _allowance(metric: Metric) -> Kind:
     *(Option(metric.key, _allowance(metric), f"Growth in {metric.definition}.") for metric in METRICS.values()),
     Option("allow-incomplete", PERMISSION, "Compare lower bounds as if they were the figures.", default=False),
     scope="change",
+    takes_unread=True,
     has_main_option=False,
     needs_one_of=tuple(metric.key for metric in METRICS.values()),
 )

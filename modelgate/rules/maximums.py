@@ -60,7 +60,7 @@ def _declare(metric: Metric) -> Rule:
     name = f"max-{metric.key}"
     docs = _DOCS.format(definition=metric.definition, name=name, example="300 KB" if metric.unit == "bytes" else "25k")
     limit = Option("limit", AMOUNTS[metric.unit], "The most that passes.", required=True)
-    return Rule(name, docs, (limit, ALLOW_INCOMPLETE), partial(_check, metric))
+    return Rule(name, docs, (limit, ALLOW_INCOMPLETE), partial(_check, metric), takes_unread=metric.of_files)
 
 
 RULES = tuple(map(_declare, METRICS.values()))

@@ -81,6 +81,8 @@ class Rule(NamedTuple):
     scope: Literal["model", "change", "set"] = "model"
     # Without a graph it does not apply. With `operators`, it is unchecked where the dialect does not know them.
     needs: Literal["graph", "operators"] | None = None
+    # Whether it can answer for a model that is not read, from its files alone.
+    takes_unread: bool = False
     # Given a model's path and the options, the other files that it reads. The hook and the base follow them.
     companions: Callable[..., Iterable[str]] | None = None
     # For the scope `change`, what it says of a model that is removed, given its path.

@@ -4,7 +4,6 @@ import re
 
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.model import PickledModel
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 # What PyTorch 2.13's `torch.load(weights_only=True)` accepts.
@@ -15,6 +14,8 @@ _PLAIN = (
     r"|torch\.(cuda\.)?(Complex(Double|Float)|QInt(8|32)|QUInt(8|4x2|2x4))Storage"
     r"|torch\.(bool|(b?float|complex|q?u?int|bits)\d\w*|per_(tensor|channel)_(affine|symmetric|affine_float_qparams))"
     r"|torch\._tensor\._rebuild_from_type_v2"
+    # A jagged tensor. Importing torch._dynamo adds these.
+    r"|torch\.nested\._internal\.nested_tensor\.(_rebuild_njt|NestedTensor)|torch\._dynamo\.decorators\._DimRange"
     r"|torch\._utils\._rebuild_(tensor(_v[23])?|parameter(_with_state)?|qtensor|sparse_tensor|nested_tensor"
     r"|wrapper_subclass|meta_tensor_no_storage|device_tensor_from_(numpy|cpu_tensor))"
 )
@@ -26,9 +27,9 @@ _FAMILIES = {
 _ADVICE = "save a state_dict of tensors, or safetensors"
 
 
-@rule("unsafe-pickle")
+@rule("unsafe-pickle", takes_unread=True)
 def unsafe_pickle(target: Target) -> Outcome:
-    """Flags a PyTorch checkpoint whose pickle names more than tensors and containers.
+    """Flags a pickle that names more than tensors and containers.
 
     ## Why
     Loading a pickle imports and can call whatever it names. `torch.load` refuses such a file by default, so its users
@@ -39,21 +40,27 @@ def unsafe_pickle(target: Target) -> Outcome:
 
     ## Fix
     Save `model.state_dict()` with plain numbers beside it, or use safetensors. The subject is the name; PyTorch's own
-    layers are together `torch.nn.modules`, and TorchScript's classes `__torch__`.
+    layers are together `torch.nn.modules`, and TorchScript's classes `__torch__`. A pickle protocol that `torch.load`
+    refuses is `protocol`. Pickles of models that are not read, such as scikit-learn's, are listed in the same way.
 
     ```yaml
     rules:
       unsafe-pickle: {ignore: [argparse.Namespace]}
     ```
     """
-    if not isinstance(target.model, PickledModel):
+    if (pickle := target.model.pickle()) is None:
         raise NotApplicableError(f"{target.a_file} holds no pickle")
+    if pickle.unread:
+        yield Problem(f"its pickle was not read to the end: {pickle.unread}", "unread", unchecked=True)
+    if pickle.refusal:
+        yield Problem(pickle.refusal, "protocol", ("save it again without `pickle_protocol`",))
+    advice = _ADVICE if target.analysis.format.is_read else "ship it in a format without pickles, such as ONNX"
     families: dict[str, list[str]] = {}
-    for name in sorted(set(target.model.pickle_names)):
+    for name in pickle.names:
         if family := next((key for key, (pattern, _) in _FAMILIES.items() if re.fullmatch(pattern, name)), None):
             families.setdefault(family, []).append(name)
         elif not re.fullmatch(_PLAIN, name):
-            yield Problem(f"its pickle names {display.shorten(name)}, which loading can run", name, (_ADVICE,))
+            yield Problem(f"its pickle names {display.shorten(name)}, which loading can run", name, (advice,))
     for family, names in families.items():
         yield Problem(
             f"{_FAMILIES[family][1]}, not only tensors", family, (f"names: {display.listing(names)}", _ADVICE)

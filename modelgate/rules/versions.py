@@ -6,12 +6,34 @@ from collections.abc import Mapping
 from modelgate.core import display
 from modelgate.core.model import Op
 from modelgate.core.options.kinds import INTEGER, Option, map_of, scalar
-from modelgate.core.options.looser import if_any_raised, if_raised
+from modelgate.core.options.looser import Given, Ways, if_any_raised, if_raised
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 from modelgate.rules.wording import type_matches
 
 _DOTTED = r"\d{1,9}(\.\d{1,9}){0,3}"
 _LIMIT = Option("limit", INTEGER, "The newest that passes.", required=True)
+
+
+def _limit_for(kind: str, limits: Mapping[str, int]) -> int | None:
+    matching = [most for glob, most in limits.items() if type_matches(kind, glob)]
+    return limits.get(kind, limits.get(kind.lower(), matching[-1])) if matching else None
+
+
+def _if_any_freer(name: str, old: Given, new: Given) -> Ways:
+    """A new key can lift what a glob limited, and so can a new order."""
+    before, after = old.value or {}, new.value or {}
+    globs = [[key for key in limits if "*" in key or "?" in key] for limits in (before, after)]
+    # Two globs may overlap in types that neither spells, and the later one wins there.
+    may_override = globs[0] != globs[1] and any(
+        after[later] > most
+        for glob, most in before.items()
+        if glob in globs[0] and glob in after
+        for later in globs[1][globs[1].index(glob) + 1 :]
+        if later not in globs[0][globs[0].index(glob) + 1 :]
+    )
+    limits = ((_limit_for(kind, before), _limit_for(kind, after)) for kind in (*before, *after))
+    if may_override or any(was is not None and (now is None or now > was) for was, now in limits):
+        yield "limit", f"{name} changed from {old} to {new}"
 
 
 def _dotted(text: str) -> tuple[int, ...]:
@@ -76,7 +98,7 @@ def max_ir_version(target: Target, limit: int) -> Outcome:
 @rule(
     "max-op-versions",
     Option(
-        "limits", map_of(INTEGER, "versions by operator").looser_by(if_any_raised), "By type or glob.", required=True
+        "limits", map_of(INTEGER, "versions by operator").looser_by(_if_any_freer), "By type or glob.", required=True
     ),
 )
 def max_op_versions(target: Target, limits: Mapping[str, int]) -> Outcome:
@@ -96,12 +118,7 @@ def max_op_versions(target: Target, limits: Mapping[str, int]) -> Outcome:
     ```
     """
     target.require("op_versions", "operator versions")
-    by_type = {
-        kind: limits.get(kind, limits.get(kind.lower(), most))
-        for kind in target.model.op_counts
-        for glob, most in limits.items()
-        if type_matches(kind, glob)
-    }
+    by_type = {kind: most for kind in target.model.op_counts if (most := _limit_for(kind, limits)) is not None}
     newer: dict[str, list[Op]] = {}
     for _, op in target.model.find_ops(by_type.__contains__):
         if op.version > by_type[op.type]:
@@ -117,12 +134,12 @@ def max_op_versions(target: Target, limits: Mapping[str, int]) -> Outcome:
     Option(
         "limit",
         scalar("a version, such as 2.14", _dotted).looser_by(if_raised),
-        "The oldest runtime in use.",
+        "The oldest runtime in use, as a TensorFlow release.",
         required=True,
     ),
 )
 def max_runtime_version(target: Target, limit: tuple[int, ...]) -> Outcome:
-    """Limits the runtime version that a TFLite model says it needs.
+    """Limits the TensorFlow Lite version that a TFLite model says it needs.
 
     ## Why
     Models are often updated apart from the app, so a new file meets the runtime of the oldest app still installed.
@@ -130,6 +147,9 @@ def max_runtime_version(target: Target, limit: tuple[int, ...]) -> Outcome:
     ## Fix
     Convert with the TensorFlow release that matches the runtime. A limit of `2.14` passes every `2.14.x`. The converter
     writes `min_runtime_version`; a file without it is unchecked, and `max-op-versions` is the rule for it.
+
+    The limit is a TensorFlow release, since those are the numbers in the file. LiteRT counts anew from 1.0, which
+    followed TensorFlow 2.17: for any LiteRT, 2.17 is a safe limit.
 
     ```yaml
     rules:
@@ -143,4 +163,8 @@ def max_runtime_version(target: Target, limit: tuple[int, ...]) -> Outcome:
         yield Problem(message, "min_runtime_version", unchecked=True)
     elif _dotted(stated[0])[: len(limit)] > limit:
         message = f"it needs runtime {stated[0]}, which is newer than the limit of {most}"
-        yield Problem(message, "min_runtime_version", (f"convert it with TensorFlow {most}",))
+        yield Problem(
+            message,
+            "min_runtime_version",
+            (f"these are TensorFlow's numbers, not LiteRT's: convert it with TensorFlow {most}",),
+        )

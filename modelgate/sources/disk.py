@@ -8,7 +8,7 @@ from pathlib import Path
 from modelgate.core.errors import ReadError
 from modelgate.sources import git
 from modelgate.sources.paths import join, relative
-from modelgate.sources.tree import NEVER_SEARCHED, File, Kind, LocalFile, Tree
+from modelgate.sources.tree import NEVER_SEARCHED, File, Gap, Kind, LocalFile, Tree
 
 
 class DiskTree(Tree):
@@ -47,23 +47,46 @@ class DiskTree(Tree):
 
     def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
         """Does not follow links to folders."""
-        for current, folders, names in os.walk(folder):
-            deep_enough = depth is not None and current[len(folder) :].count(os.sep) + 1 >= depth
-            folders[:] = [] if deep_enough else sorted(set(folders) - NEVER_SEARCHED)
-            yield from (join(current.replace(os.sep, "/"), name) for name in sorted(names))
+        return (each for each in _walk(folder, depth) if isinstance(each, str))
 
-    def search(self, folder: str) -> Iterator[str]:
+    def search(self, folder: str) -> Iterator[str | Gap]:
         """A folder that git ignores whole was asked for by name, so all of it counts."""
-        tracked_or_new = git.ask_paths("ls-files", "--cached", "--others", "--exclude-standard", folder=folder)
-        if tracked_or_new is None or (folder != "." and git.ask("check-ignore", "-q", ".", folder=folder) is not None):
-            yield from self.walk(folder)
+        listing = git.listing(folder)
+        if listing is None or (folder != "." and git.ask("check-ignore", "-q", ".", folder=folder) is not None):
+            yield from _walk(folder, None)
             return
-        for name in dict.fromkeys(tracked_or_new):
+        unreadable = [join(folder, name) for name in listing.unreadable]
+        yield from (Gap(path, "unreadable") for path in unreadable)
+        for name, entry in listing.entries.items():
             path = join(folder, name)
-            if NEVER_SEARCHED.intersection(name.split("/")):
+            if NEVER_SEARCHED.intersection(name.split("/")) or any(relative(path, each) for each in unreadable):
                 continue
             # Git lists a nested repository as one entry.
             if path != folder and os.path.exists(os.path.join(path, ".git")) and not os.path.islink(path):
                 yield from self.search(path)
+            elif entry.mode == git.SUBMODULE:
+                yield Gap(path, "submodule")
+            elif entry.is_sparse and not os.path.lexists(path):
+                yield Gap(path, "sparse")
+            elif entry.mode in (git.LINK, None) and _leads_out(path, folder):
+                yield Gap(path, "link")
             else:
                 yield path
+
+
+def _walk(folder: str, depth: int | None) -> Iterator[str | Gap]:
+    errors: list[OSError] = []
+    for current, folders, names in os.walk(folder, onerror=errors.append):
+        here = current.replace(os.sep, "/")
+        deep_enough = depth is not None and current[len(folder) :].count(os.sep) + 1 >= depth
+        folders[:] = [] if deep_enough else sorted(set(folders) - NEVER_SEARCHED)
+        yield from (join(here, name) for name in sorted(names))
+        yield from (Gap(join(here, name), "link") for name in folders if _leads_out(join(here, name), folder))
+    refused = (error.filename for error in errors if isinstance(error, PermissionError))
+    yield from (Gap(join(path.replace(os.sep, "/")), "unreadable") for path in refused)
+
+
+def _leads_out(path: str, searched: str) -> bool:
+    """Says whether it is a link to a folder that the search does not reach in another way."""
+    is_folder_link = os.path.islink(path) and os.path.isdir(path)
+    return is_folder_link and relative(os.path.realpath(path), os.path.realpath(searched)) is None

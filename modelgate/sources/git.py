@@ -3,10 +3,25 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import IO
+from typing import IO, NamedTuple
 
 # Set during a commit, and only right for the repository and the folder that the hook was started in.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX")
+
+
+LINK, SUBMODULE = "120000", "160000"
+
+
+class Listed(NamedTuple):
+    # None for a file that is not tracked.
+    mode: str | None
+    is_sparse: bool
+
+
+class Listing(NamedTuple):
+    entries: Mapping[str, Listed]
+    # Folders that git could not open.
+    unreadable: list[str]
 
 
 def ask(*arguments: str, folder: str = ".") -> bytes | None:
@@ -60,6 +75,27 @@ def commit_id(revision: str, folder: str = ".") -> str | None:
 def ask_paths(command: str, *arguments: str, folder: str = ".") -> list[str] | None:
     output = ask(command, "-z", *arguments, folder=folder)
     return None if output is None else [os.fsdecode(name) for name in output.split(b"\0") if name]
+
+
+def listing(folder: str, *, untracked: bool = True) -> Listing | None:
+    """Returns what git does not ignore under a folder, by its path from there. None outside a repository."""
+    import subprocess
+
+    command = ["git", "ls-files", "-z", "-t", "--stage", *(("--others", "--exclude-standard") if untracked else ())]
+    try:
+        variables = {**environment(folder), "LC_ALL": "C"}
+        done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, stdin=subprocess.DEVNULL)
+    except OSError:
+        return None
+    if done.returncode:
+        return None
+    entries = {}
+    for row in os.fsdecode(done.stdout).split("\0")[:-1]:
+        name, mode = (row[2:], None) if row[0] == "?" else (row.partition("\t")[2], row[2:8])
+        entries[name] = Listed(mode, row[0] == "S")
+    refused = re.findall(r"could not open directory '(.*)/'", os.fsdecode(done.stderr))
+    prefix = (refused and ask_text("rev-parse", "--show-prefix", folder=folder)) or ""
+    return Listing(entries, [name.removeprefix(prefix) for name in refused if name.startswith(prefix)])
 
 
 def environment(folder: str) -> Mapping[str, str]:

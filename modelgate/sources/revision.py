@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from modelgate.sources import content
+from modelgate.sources import content, git
 from modelgate.sources.disk import DiskTree
 from modelgate.sources.objects import Objects
 from modelgate.sources.paths import normalize, relative
 from modelgate.sources.tree import File, Kind, LocalFile, Tree
 
-_FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
+_FOLDER, _LINK, _SUBMODULE = "040000", git.LINK, git.SUBMODULE
 _MOST_LINKS = 40
 # Writing a small blob out twice costs more than keeping it.
 _KEPT_BYTES = 64 * 2**20
@@ -120,8 +120,24 @@ class GitTree(Tree):
             path = os.path.join(self._root, key)
             if key in self._entries and self._entries[key].mode != _SUBMODULE:
                 yield normalize(path), status == "D"
-            elif key in self._entries and (inner := self._submodule(key)):
+            elif key in self._entries and (inner := self._submodule(key)) and inner._is_here:
                 yield from inner.touched()
+
+    def staged_changes(self) -> list[str]:
+        """Returns what the index has otherwise than the commit. It answers for what is not on disk, too."""
+        names = self._objects.ask("diff-index", "-z", "--cached", "--name-only", self.commit, "--", ":/")
+        return [normalize(os.path.join(self._root, name)) for name in names.split("\0")[:-1]]
+
+    def absent_submodules(self) -> dict[str, str]:
+        """Returns, by its folder, the commit that a submodule had and that its clone lacks, as at depth 1."""
+        moved = (key for key in self._statuses if self._mode(key) == _SUBMODULE)
+        trees = list(filter(None, map(self._submodule, moved)))
+        nested = (item for tree in trees if tree._is_here for item in tree.absent_submodules().items())
+        return {normalize(tree._root): tree.commit for tree in trees if not tree._is_here} | dict(nested)
+
+    @property
+    def _is_here(self) -> bool:
+        return git.commit_id(self.commit, self._root) is not None
 
     def _staged_id(self, path: str) -> str | None:
         """Of a file that differs from the commit, where git knows that the disk has what is staged."""

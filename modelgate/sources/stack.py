@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from modelgate.sources.content import RESOLVERS
 from modelgate.sources.disk import DiskTree
-from modelgate.sources.tree import File, Kind, Tree
+from modelgate.sources.tree import File, Gap, Kind, Tree
 
 
 class Stack(Tree):
@@ -37,7 +37,7 @@ class Stack(Tree):
     def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
         return self._below.walk(folder, depth)
 
-    def search(self, folder: str) -> Iterator[str]:
+    def search(self, folder: str) -> Iterator[str | Gap]:
         return self._below.search(folder)
 
     def file(self, path: str) -> File:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import os
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import PureWindowsPath
-from typing import Any, BinaryIO, Literal, TypeVar
+from typing import Any, BinaryIO, Literal, NamedTuple, TypeVar
 
 from modelgate.core.errors import MissingFileError, ReadError
 from modelgate.sources.paths import join, parent, relative
@@ -17,6 +18,13 @@ T = TypeVar("T")
 Kind = Literal["file", "folder", "other"]
 # These hold other people's packages.
 NEVER_SEARCHED = frozenset({".git", ".hg", "node_modules", "__pycache__", "site-packages"})
+
+
+class Gap(NamedTuple):
+    """A file or a folder that a search knows of, and cannot look at."""
+
+    path: str
+    why: Literal["sparse", "submodule", "unreadable", "link"]
 
 
 class File(ABC):
@@ -48,6 +56,9 @@ class File(ABC):
     def head(self, length: int) -> bytes:
         return self.read(0, min(length, self.size))
 
+    def tail(self, length: int) -> bytes:
+        return self.read(max(self.size - length, 0), min(length, self.size))
+
     def chunks(self, offset: int, length: int, chunk_size: int, what: str = "a weight") -> Iterator[bytes]:
         self.require(offset, length, what)
         with self.open() as stream:
@@ -75,6 +86,15 @@ class LocalFile(File):
 
     def local_path(self) -> str:
         return self._locate()
+
+
+class MemoryFile(File):
+    def __init__(self, path: str, content: bytes) -> None:
+        super().__init__(path, len(content))
+        self._content = content
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self._content)
 
 
 def temporary_file(owner: object, chunks: Iterable[bytes]) -> str:
@@ -126,8 +146,8 @@ class Tree(ABC):
             elif depth != 1 and name not in NEVER_SEARCHED:
                 yield from self.walk(path, depth and depth - 1)
 
-    def search(self, folder: str) -> Iterator[str]:
-        """Yields the files under a folder that version control does not ignore."""
+    def search(self, folder: str) -> Iterator[str | Gap]:
+        """Yields the files under a folder that version control does not ignore, and what it cannot look at."""
         return self.walk(folder)
 
     def is_file(self, path: str) -> bool:

@@ -14,7 +14,7 @@ from modelgate.core.errors import ModelgateError, ReadError
 from modelgate.core.model import Port, ReadOptions
 from modelgate.core.results.diff import DiffResult
 from modelgate.formats import loading
-from modelgate.sources import git
+from modelgate.sources import content, git
 from modelgate.sources.paths import normalize
 from modelgate.sources.revision import GitTree
 from modelgate.sources.stack import Stack
@@ -32,7 +32,8 @@ def diff(old: str, new: str, options: ReadOptions, input_shapes: InputShapes, fe
         stack = Stack(tree, fetch=fetch)
         model = loading.load(stack, path, options).model
         inputs.extend(model.inputs or ())
-        return capture(loading.analyse(stack, model, loading.shapes_for(model, input_shapes)))
+        found = capture(loading.analyse(stack, model, loading.shapes_for(model, input_shapes)))
+        return replace(found, digest=content.digest(stack, model.files)) if model.seems else found
 
     def snapshot(name: str) -> Snapshot:
         match = _AT_REVISION.fullmatch(name)

@@ -82,6 +82,9 @@ def write(selection: Selection, request: Request, headroom: float) -> tuple[str,
 def _entry(analysis: Analysis, defaults: settings.Settings, request: Request, headroom: float) -> Iterator[str]:
     model, options = analysis.model, request.read_options
     yield f"  - path: {for_config(model.path, '.')}"
+    if model.seems:
+        yield display.inert(f"    opaque: true  # {model.seems}, which is checked by size alone")
+        defaults = defaults._replace(options={"opaque": True})
     if options.tags and model.tags:
         yield f"    tags: [{', '.join(map(quoted, options.tags))}]"
     if options.signature and model.signature:

@@ -100,12 +100,12 @@ def test_roles():
     ],
 )
 def test_names_are_noted_and_never_called(project, make):
-    assert "os.mkdir" in read(make()).pickle_names
+    assert "os.mkdir" in read(make()).pickle().names
     assert not (project / "ran").exists()
 
 
 def test_names_are_python_3s(project):
-    assert read(repacked({"data.pkl": b"c__builtin__\nprint\n."})).pickle_names == ("builtins.print",)
+    assert read(repacked({"data.pkl": b"c__builtin__\nprint\n."})).pickle().names == ("builtins.print",)
 
 
 def test_a_broken_pickle_still_tells_its_names(project):

@@ -7,6 +7,7 @@ from pathlib import Path
 import onnx
 import pytest
 
+from modelgate.core.model import PickleContents
 from modelgate.formats import loading
 from modelgate.rules.rule import Target
 from modelgate.rules.unsafe_pickle import unsafe_pickle
@@ -22,7 +23,7 @@ def tiny():
 
 
 def named(names):
-    model = replace(read(LINTS / "plain.pt"), pickle_names=tuple(names))
+    model = replace(read(LINTS / "plain.pt"), pickle=lambda: PickleContents(tuple(names)))
     return [problem.subject for problem in unsafe_pickle.check(Target(loading.analyse(Stack(), model, {}), {}))]
 
 

@@ -44,7 +44,10 @@ def test_the_scan_sees_a_comparison():
     "package", sorted(p.name for p in SOURCE.iterdir() if p.is_dir() and p.name not in ("formats", "__pycache__"))
 )
 def test_no_format_or_operator_is_named_outside_formats(package):
-    forbidden = NAMES | set(OPERATORS) | {"Conv", "Conv2D", "MatMul", "Identity", "Const", "Transpose", "Flex"}
+    # `opaque` is also a setting, and a family of operators.
+    forbidden = (
+        NAMES - {"opaque"} | set(OPERATORS) | {"Conv", "Conv2D", "MatMul", "Identity", "Const", "Transpose", "Flex"}
+    )
     found = {
         (path.name, text)
         for path in (SOURCE / package).rglob("*.py")

@@ -41,10 +41,10 @@ def test_a_rule_on_the_set_is_reported_in_every_format(project, add_rule, run):
 
 
 def test_the_hook_follows_a_rules_companions(repo, add_rule, check):
-    add_rule(rule("carded", companions=lambda path: [join(parent(path), "CARD.md")])(lambda target: []))
+    add_rule(rule("carded", companions=lambda path: [join(parent(path), "labels.txt")])(lambda target: []))
     network("a/m.onnx"), network("b/m.onnx")
     commit("rules: {carded: error}")
-    assert list(check(write("a/CARD.md", ""), command="hook").models) == ["a/m.onnx"]
+    assert list(check(write("a/labels.txt", ""), command="hook").models) == ["a/m.onnx"]
     assert list(check(write("a/README.md", ""), command="hook").models) == []
 
 

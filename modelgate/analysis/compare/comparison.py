@@ -29,6 +29,10 @@ class Comparison:
         return {kind: CountChange(old.get(kind, 0), new.get(kind, 0)) for kind in kinds}
 
     @property
+    def are_read(self) -> bool:
+        return self.old.traits.is_read and self.new.traits.is_read
+
+    @property
     def have_graphs(self) -> bool:
         return bool(self.old.dialect and self.new.dialect)
 

@@ -8,6 +8,10 @@ from modelgate.core.results.diff import DiffResult
 
 def diff_result(comparison: Comparison, *, in_full: bool = False) -> DiffResult:
     """With `in_full`, it also has what a check leaves out: the weights that kept their size, and the assumptions."""
+    if not comparison.are_read:
+        old, new = comparison.old, comparison.new
+        summary = f"{'the same' if old.digest == new.digest else 'other'} content; only its size can be compared"
+        return DiffResult(old.side(), new.side(), summary, None)
     assumed = dict.fromkeys(f"assumed: {each}" for each in (*comparison.old.assumptions, *comparison.new.assumptions))
     weights = sorted(comparison.pairs, key=lambda pair: -abs(pair.growth))
     others = (pair for pair in comparison.pairs if not pair.is_structural)

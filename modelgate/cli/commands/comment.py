@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _is_news(result: CheckResult) -> bool:
     """With no base, any model may have changed. A new `exclude` can hide one that did."""
     changed = any(model.change != "unchanged" for model in result.models)
-    return changed or not result.passed or bool(result.limit_changes)
+    return changed or not result.passed or bool(result.limit_changes or result.findings)
 
 
 def _event_number(event: object) -> int | None:

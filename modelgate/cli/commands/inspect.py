@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    analysis = reading.load(arguments.model, arguments)
+    analysis = reading.load(arguments.model, arguments, takes_unread=True)
     request = Listings(
         weights=arguments.weights,
         variables=arguments.vars,

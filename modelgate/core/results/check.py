@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from modelgate.core import display
 from modelgate.core.errors import Location
 from modelgate.core.results.base import Result
 from modelgate.core.results.diff import DiffResult, Side
@@ -76,13 +77,25 @@ class ModelResult:
     diff: DiffResult | None = None
     # Where a base rule fails: the line to put under `accept:` in the config, which allows exactly this content.
     accept: str | None = None
-    # The config has that line, so the base rules only warn.
+    # The config has that line, or the change saved the baseline again, so the base rules only warn.
     accepted: bool = False
+    # For the format `opaque`, what it seems to be: `an MNN model`.
+    seems: str | None = None
+    # Of the skipped rules, those that the config itself asks for, and not just a pack that ships with modelgate.
+    notable_skips: tuple[str, ...] = ()
 
     @property
     def cause(self) -> str | None:
         """The error, for a place that has named the model already."""
         return self.error and self.error.removeprefix(f"{self.path}: ")
+
+    @property
+    def skips_to_say(self) -> list[str]:
+        reasons: dict[str, list[str]] = {}
+        for each in self.skipped:
+            if each.rule in self.notable_skips:
+                reasons.setdefault(each.reason, []).append(each.rule)
+        return [f"skipped {', '.join(rules)}: {reason}" for reason, rules in reasons.items()]
 
     @property
     def fails_without_error(self) -> bool:
@@ -135,6 +148,15 @@ class CheckResult(Result):
     def owners(self) -> tuple[CheckResult | ModelResult, ...]:
         """All that can have findings and an error: the run itself, then each model."""
         return (self, *self.models)
+
+    @property
+    def remarks(self) -> list[str]:
+        """The notes and the notable skips, for a format that has no other place for them."""
+        paths: dict[str, list[str]] = {}
+        for model in self.models:
+            for line in model.skips_to_say:
+                paths.setdefault(line, []).append(model.path)
+        return [*self.notes, *(f"{display.listing(own)}: {line}" for line, own in paths.items())]
 
     @property
     def passed(self) -> bool:

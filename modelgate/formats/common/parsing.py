@@ -2,11 +2,13 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeGuard
 
 from modelgate.core import limits
+from modelgate.core.bounded_json import require_small_structure
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Signature
 from modelgate.sources.tree import File
@@ -39,7 +41,15 @@ def text(content: bytes) -> str:
     return content.decode("utf-8", "replace")
 
 
+def is_text(head: bytes) -> bool:
+    return re.search(rb"[\0-\x08\x0e-\x1a]", head) is None
+
+
 def json_object(path: str, what: str, content: bytes | str) -> dict[str, Any]:
+    try:
+        require_small_structure(content, limits.JSON_CONTAINERS, limits.JSON_VALUES)
+    except ValueError as error:
+        raise ReadError(path, f"damaged, or over modelgate's limit: in {what}, {error}") from error
     try:
         parsed = json.loads(content)
     except (ValueError, RecursionError) as error:

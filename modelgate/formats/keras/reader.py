@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from modelgate.core.errors import LineEndingsError
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.reader import Layout, Reader
@@ -10,12 +11,14 @@ from modelgate.sources.paths import suffix
 from modelgate.sources.tree import File, Tree
 
 _HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
+# The magic number has both line endings, so that any conversion shows.
+_HDF5_AS_TEXT = re.compile(rb"\x89HDF\r*\n\x1a\r*\n")
 _FIRST_MEMBER = re.compile(rb"PK\x03\x04.{26}(metadata\.json.*keras_version|model\.weights\.h5)", re.DOTALL)
 
 
 def _sniff(file: File, head: bytes) -> bool:
     is_archive = _FIRST_MEMBER.match(head) or (head.startswith(b"PK\3\4") and suffix(file.path) == ".keras")
-    return head.startswith(_HDF5_MAGIC) or bool(is_archive)
+    return bool(_HDF5_AS_TEXT.match(head) or is_archive)
 
 
 class _Names(Layout):
@@ -26,7 +29,10 @@ class _Names(Layout):
 def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
     from modelgate.formats.keras.model import read
 
-    return read(file, is_archive=file.head(len(_HDF5_MAGIC)) != _HDF5_MAGIC)
+    head = file.head(16)
+    if _HDF5_AS_TEXT.match(head) and not head.startswith(_HDF5_MAGIC):
+        raise LineEndingsError(file.path)
+    return read(file, is_archive=not head.startswith(_HDF5_MAGIC))
 
 
 _REMEDIES = Remedies(
@@ -36,5 +42,5 @@ _REMEDIES = Remedies(
     add_metadata="add it as a root attribute of the .h5, or to metadata.json in the .keras",
 )
 _FORMAT = Format("keras", remedies=_REMEDIES, headline={"keras_version": "Keras"})
-_HDF5 = (".h5", ".hdf5")
+_HDF5 = (".h5", ".hdf5", ".hd5")
 KERAS = Reader("Keras", (_FORMAT,), _sniff, _read, (".keras",), _HDF5, _Names(), _HDF5, _HDF5)

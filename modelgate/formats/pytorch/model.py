@@ -9,10 +9,10 @@ from typing import Any
 
 from modelgate.core import display
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.model import PickledModel
+from modelgate.core.model import Model, PickleContents
+from modelgate.formats.common.pickles import PickleError, Pickles
 from modelgate.formats.pytorch import storages
 from modelgate.formats.pytorch.magic import LEGACY_KEYS, LEGACY_MAGIC
-from modelgate.formats.pytorch.pickles import PickleError, Pickles
 from modelgate.formats.pytorch.walk import Found, find_tensors
 from modelgate.formats.pytorch.weights import to_weights
 from modelgate.sources.tree import File
@@ -29,7 +29,7 @@ _RANDOM_STATE = re.compile(r"(python|numpy|cpu|cuda|xla|npu|xpu|mlu|musa|hpu)(\.
 _NAME_THE_WEIGHTS = "Name the file that holds the model's weights."
 
 
-def read(file: File) -> PickledModel:
+def read(file: File) -> Model:
     pickles, head = Pickles(file.size), file.head(128)
     if LEGACY_KEYS.match(head) and not LEGACY_MAGIC.match(head):
         raise ReadError(file.path, f"damaged: it starts with {head[:8].hex(' ')}, not with PyTorch's magic number")
@@ -57,15 +57,23 @@ def read(file: File) -> PickledModel:
     if absent := [each.name for each in found if each.view is None]:
         cause = f"the file has no values for {display.listing(absent)}, saved from the meta device"
         uncounted += (f"{cause}; load the weights before saving",)
-    return PickledModel(
+    contents = PickleContents(tuple(sorted(pickles.names)), _refusal(pickles.protocols, loaded.metadata["container"]))
+    return Model(
         file.path,
         "pytorch",
         {file.path: file.size},
         weights,
         metadata=loaded.metadata | ({"pickled_paths": "\n".join(pickles.paths)} if pickles.paths else {}),
         uncounted_variables=uncounted,
-        pickle_names=tuple(sorted(pickles.names)),
+        pickle=lambda: contents,
     )
+
+
+def _refusal(protocols: set[int], container: str) -> str | None:
+    """`torch.load`'s restricted unpickler lacks the opcodes of every protocol but 2 and 3."""
+    if container == "torchscript" or (protocols and protocols <= {2, 3}):
+        return None
+    return f"it uses pickle protocol {max(protocols) if protocols else '0 or 1'}, which torch.load refuses by default"
 
 
 def _require_a_model(path: str, found: list[Found], is_bare: bool) -> None:

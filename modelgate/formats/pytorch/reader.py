@@ -10,7 +10,8 @@ from modelgate.formats.reader import Layout, Reader
 from modelgate.sources.paths import suffix
 from modelgate.sources.tree import File, Tree
 
-_SUFFIXES = (".pt", ".pth", ".ckpt", ".ptl", ".bin", ".pth.tar", ".pt.tar")
+_SUFFIXES = (".pt", ".pth", ".ckpt", ".ptl", ".bin", ".pth.tar", ".pt.tar", ".jit", ".torchscript")
+_PICKLES = (".pkl", ".pickle")
 _MODEL_NAME = re.compile(r"((diffusion_)?pytorch_model|adapter_model)([.-].*)?\.bin|model\.(pt|pth)")
 _FIRST_MEMBER = re.compile(rb"PK\x03\x04.{26}[^\0]*/(data\.pkl|data/\d|\.data/|version|byteorder|code/)", re.DOTALL)
 _ANY_PICKLE = re.compile(rb"\x80[\2-\5]|\(*c[\w.]+\n[\w.]+\n")
@@ -20,12 +21,15 @@ _TAIL = 2**16
 def _sniff(file: File, head: bytes) -> bool:
     if _FIRST_MEMBER.match(head) or LEGACY_MAGIC.match(head) or LEGACY_KEYS.match(head):
         return True
+    # Most files with a pickle's own suffix are data, which is not worth parsing.
+    if file.path.lower().endswith(_PICKLES):
+        return bool(_ANY_PICKLE.match(head)) and b"torch._utils" in file.head(_TAIL)
     if not file.path.lower().endswith(_SUFFIXES):
         return False
     if _ANY_PICKLE.match(head) or (head.startswith(b"PK\3\4") and suffix(file.path) != ".bin"):
         return True
     # An archive with a damaged start still ends with its directory.
-    tail = file.read(max(file.size - _TAIL, 0), min(file.size, _TAIL))
+    tail = file.tail(_TAIL)
     return b"PK\5\6" in tail[-22:] and (b"/data.pkl" in tail or b"/data/" in tail) and b"/version" in tail
 
 
@@ -49,8 +53,8 @@ PYTORCH = Reader(
     (Format("pytorch", remedies=_REMEDIES),),
     _sniff,
     _read,
-    shared_suffixes=_SUFFIXES,
+    shared_suffixes=_SUFFIXES + _PICKLES,
     layout=_Names(),
-    never_empty=(".pt", ".ckpt", ".ptl", ".pth.tar", ".pt.tar"),
-    never_zeroed=(".pt", ".pth", ".ptl", ".ckpt"),
+    never_empty=(".pt", ".jit", ".torchscript", ".ckpt", ".ptl", ".pth.tar", ".pt.tar"),
+    never_zeroed=(".pt", ".jit", ".torchscript", ".pth", ".ptl", ".ckpt"),
 )

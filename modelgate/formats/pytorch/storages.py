@@ -6,7 +6,7 @@ from typing import IO, Any, NamedTuple
 
 from modelgate.core.errors import NotAModelError, ReadError
 from modelgate.formats.common.parsing import is_sizes, text
-from modelgate.formats.pytorch.pickles import Global, PickleError, Pickles
+from modelgate.formats.common.pickles import Global, PickleError, Pickles
 from modelgate.formats.pytorch.types import STORAGE_DTYPES, element_size
 from modelgate.sources.archive import Archive
 from modelgate.sources.tree import File
@@ -80,8 +80,7 @@ def load_archive(file: File, pickles: Pickles) -> Loaded:
     top = next(iter(archive.entries), "").partition("/")[0]
     if f"{top}/data.pkl" not in archive.entries:
         if f"{top}/archive_format" in archive.entries or f"{top}/.data/extern_modules" in archive.entries:
-            remedy = "Save its state_dict with torch.save or safetensors, or exclude the file."
-            raise ReadError(file.path, "modelgate does not read torch.export or torch.package archives", remedy)
+            raise NotAModelError(file.path, "modelgate does not read torch.export or torch.package archives")
         ours = any(name.endswith(("/data.pkl", "/data/0", "/byteorder")) for name in archive.entries)
         raise (ReadError if ours else NotAModelError)(file.path, f"this zip archive has no {top}/data.pkl")
     records = {name: f"{top}/{name}" for name in ("byteorder", "version", ".data/version")}

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from modelgate.core import dtypes, limits
 from modelgate.core.model import Quantization
 from modelgate.formats.common.parsing import is_sizes
+from modelgate.formats.common.pickles import Global, Node, PickleError
 from modelgate.formats.pytorch import types
-from modelgate.formats.pytorch.pickles import Global, Node, PickleError
 from modelgate.formats.pytorch.storages import Storage, StorageView, chunks_in_memory
 
 _STRIDED = {f"torch._utils._rebuild_{name}" for name in ("tensor", "tensor_v2", "tensor_v3", "qtensor")}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from modelgate.core import limits
-from modelgate.formats.pytorch.pickles import Node, PickleError, call
+from modelgate.formats.common.pickles import Node, PickleError, call
 from modelgate.formats.pytorch.storages import Storage
 from modelgate.formats.pytorch.tensors import View, as_view
 

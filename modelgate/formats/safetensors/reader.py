@@ -20,4 +20,4 @@ def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
 
 
 _FORMAT = Format("safetensors", remedies=Remedies(add_metadata="pass it in `metadata=` when saving"))
-SAFETENSORS = Reader("safetensors", (_FORMAT,), _sniff, _read, (".safetensors",))
+SAFETENSORS = Reader("safetensors", (_FORMAT,), _sniff, _read, (".safetensors",), (".sft",))

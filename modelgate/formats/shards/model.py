@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from modelgate.core import display
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.model import Model, PickledModel
+from modelgate.core.model import Model, PickleContents
 from modelgate.formats.common import roles
 from modelgate.formats.shards import layout
 from modelgate.sources.paths import suffix
@@ -43,11 +43,12 @@ def _shard(index: File, shard: File, listed: Sequence[str]) -> Model:
 
 
 def _merged(parts: Sequence[Model]) -> Model:
-    pickled = [part for part in parts if isinstance(part, PickledModel)]
-    names = tuple(sorted({name for part in pickled for name in part.pickle_names}))
+    pickles = [each for part in parts if (each := part.pickle())]
+    names = tuple(sorted({name for each in pickles for name in each.names}))
+    refusal = next(filter(None, (each.refusal for each in pickles)), None)
     return dataclasses.replace(
-        dataclasses.replace(pickled[0], pickle_names=names) if pickled else parts[0],
-        format=parts[0].format,
+        parts[0],
+        pickle=lambda: PickleContents(names, refusal) if pickles else None,
         weights=roles.settled([weight for part in parts for weight in part.weights]),
         metadata={key: value for part in reversed(parts) for key, value in part.metadata.items()},
         uncounted_variables=tuple(cause for part in parts for cause in part.uncounted_variables),

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from modelgate.core import limits
 from modelgate.formats.reader import Layout
-from modelgate.sources.paths import join, parent
+from modelgate.sources.paths import join, parent, relative
 from modelgate.sources.tree import Tree
 
 INDEX, META = ".index", ".meta"
@@ -57,6 +57,9 @@ class TensorFlowLayout(Layout):
 
     def companions(self, tree: Tree, main: str) -> Iterable[str]:
         return filter(tree.is_file, [join(main, _DEBUG_INFO)])
+
+    def only_carries(self, main: str, member: str) -> bool:
+        return (relative(member, main) or "").startswith("assets")
 
     def is_certain(self, tree: Tree, path: str) -> bool:
         if path.endswith((INDEX, META)):

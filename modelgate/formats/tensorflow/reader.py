@@ -1,7 +1,7 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
 from modelgate.core.dialect import Dialect
-from modelgate.core.errors import ReadError
+from modelgate.core.errors import NotAModelError
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.reader import Reader
@@ -20,7 +20,7 @@ def _read_checkpoint(tree: Tree, file: File, options: ReadOptions) -> Model:
 
     if not file.path.endswith(layout.INDEX):
         remedy = "modelgate reads V2 checkpoints, by their .index file: restore this one and save it again."
-        raise ReadError(file.path, "this is a V1 checkpoint, or an index that was renamed", remedy)
+        raise NotAModelError(file.path, "this is a V1 checkpoint, or an index that was renamed", remedy)
     return read_checkpoint(tree, file)
 
 

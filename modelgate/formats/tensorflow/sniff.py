@@ -22,7 +22,7 @@ _TEXT_MESSAGES = {
 
 
 def is_index(file: File, head: bytes) -> bool:
-    if file.size >= 48 and file.read(file.size - 8, 8) == TABLE_MAGIC:
+    if file.size >= 48 and file.tail(8) == TABLE_MAGIC:
         return True
     # Cut short, it still starts with the header entry, whose key is empty.
     return file.path.endswith(".index") and head[:2] == b"\0\0" and head[3:4] == b"\x08" and head[5:6] == b"\x1a"
@@ -53,7 +53,21 @@ def _is_graph(message: Peek) -> bool:
     # A descriptor set has the same layout, with a file and its package for a name and an operator.
     if name.endswith(b".proto") or any(field.wire_type != wire.LENGTH for field in node.fields):
         return False
-    return bool(_NODE_NAME.fullmatch(name) and _OP_NAME.fullmatch(op))
+    return bool(_NODE_NAME.fullmatch(name) and _OP_NAME.fullmatch(op)) and not _has_other_nodes(message)
+
+
+def _has_other_nodes(message: Peek) -> bool:
+    """Converters copy TensorFlow's name and operator fields, and then lay out the attributes in their own way."""
+    nodes = message.every(1)
+    if not message.is_whole or not all(node.is_whole for node in nodes):
+        return False
+    if any(_OP_NAME.fullmatch(attribute.at(1).text) for node in nodes for attribute in node.every(5)):
+        return False
+    # In TensorFlow these are text: the inputs and the device.
+    texts = (each for node in nodes for number in (3, 4) for each in node.every(number))
+    return any(each.text and not _NODE_NAME.fullmatch(each.text) for each in texts) or any(
+        node.every(5) for node in nodes
+    )
 
 
 def _is_meta_graph(message: Peek) -> bool:

@@ -58,7 +58,7 @@ TFLITE = Reader(
     lambda file, head: head[4:8] == b"TFL3",
     _read,
     (".tflite",),
-    (".lite", ".bin"),
+    (".lite", ".tfl", ".litert", ".bin"),
     _ExternalBuffers(),
-    never_empty=(".lite",),
+    never_empty=(".lite", ".tfl", ".litert"),
 )

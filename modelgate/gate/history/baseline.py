@@ -12,6 +12,7 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config.settings import Settings
 from modelgate.core import display
+from modelgate.core.bounded_json import require_at_most
 from modelgate.core.errors import ModelgateError, ReadError
 from modelgate.core.model import Model
 from modelgate.core.results import parsing
@@ -36,18 +37,23 @@ class _Document:
 
 
 class BaselineBase:
-    def __init__(self, path: str, disk: Tree) -> None:
+    def __init__(self, path: str, disk: Tree, holder: Tree | None = None) -> None:
+        """`holder` is where the file is read from, if not from the disk."""
         self._disk, anchor = disk, _anchor()
         self._digest = cache(partial(content.digest, disk))
         # By absolute path: outside a repository, a path above the current folder has two spellings.
-        self._models = {os.path.abspath(os.path.join(anchor, each.path)): each for each in _load(disk, path)}
+        self._models = {os.path.abspath(os.path.join(anchor, each.path)): each for each in _load(holder or disk, path)}
+
+    @property
+    def paths(self) -> list[str]:
+        return list(map(normalize, self._models))
 
     def has(self, old: str) -> bool:
         return os.path.abspath(old) in self._models
 
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
         yield from filter(self.has, passed_over)
-        yield from (path for path in map(normalize, self._models) if not artifacts.at(self._disk, path).members)
+        yield from (path for path in self.paths if not artifacts.at(self._disk, path).members)
 
     def content_key(self, old: str) -> Hashable:
         return self._saved(old).digest
@@ -87,7 +93,13 @@ def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot]) -> str:
     models = {_from(anchor, each.path): each for each in snapshots if each.path in listed}
     texts = ",\n".join(_model_text(replace(models[name], path=name)) for name in sorted(models))
     head = f'  "kind": "{KIND}",\n  "schema_version": {VERSION},\n'
-    atomic.write_text(path, f'{{\n{head}  "models": [\n{texts}\n  ]\n}}\n')
+    text = f'{{\n{head}  "models": [\n{texts}\n  ]\n}}\n'
+    try:
+        require_at_most(parsing.MOST_BYTES, "bytes", len(text))
+        parsing.parse(text.encode())
+    except ValueError as error:
+        raise ModelgateError(f"{path} was not written, since {error}. Save one for each folder.") from error
+    atomic.write_text(path, text)
     return f"saved {display.plural(len(models), 'model')} to the baseline {path}"
 
 

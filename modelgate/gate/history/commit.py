@@ -1,6 +1,7 @@
 """A commit as the base."""
 
 import contextlib
+import itertools
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 
@@ -17,10 +18,12 @@ from modelgate.core.results.metrics import Metrics
 from modelgate.formats import artifacts, loading, reading
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
-from modelgate.sources import content
+from modelgate.sources import content, git
 from modelgate.sources.paths import join, parent, relative
 from modelgate.sources.revision import GitTree
 from modelgate.sources.stack import Stack
+
+_MOST_EVERYDAY_FILES = 200
 
 
 class CommitBase:
@@ -33,12 +36,24 @@ class CommitBase:
     def touched(self) -> Mapping[str, bool]:
         return dict(self.git.touched())
 
+    def absent_submodules(self) -> Mapping[str, str]:
+        absent = self.git.absent_submodules()
+        for folder, commit in absent.items() if self._request.fetch else ():
+            # As deep as the clone is: git must not make a full one shallow.
+            is_shallow = git.ask_text("rev-parse", "--is-shallow-repository", folder=folder) == "true"
+            git.attempt("fetch", "--no-tags", *(["--depth=1"] if is_shallow else []), "origin", commit, folder=folder)
+        return self.git.absent_submodules() if absent and self._request.fetch else absent
+
     def has(self, old: str) -> bool:
         return self.git.covers(old) and artifacts.at(self.tree, old).exists
 
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
+        everyday = itertools.count()
         for path, deleted in self.touched.items():
             if not deleted and path not in passed_over:
+                continue
+            # Only its content tells, and each look costs two calls to git.
+            if artifacts.is_everyday(path) and next(everyday) >= _MOST_EVERYDAY_FILES:
                 continue
             model = artifacts.locate(self.tree, path)
             is_model = path == model.main_file and (model.is_candidate or self._was_named(path))
@@ -113,10 +128,11 @@ class CommitBase:
     def _was_named(self, path: str) -> bool:
         """An entry makes a model of a file with any suffix."""
         try:
-            entries = () if artifacts.is_source_file(path) else self.config(path).entries
+            entries = self.config(path).entries
         except ConfigError:
             return False
-        return any(pattern.names(path) for entry in entries for pattern in entry.paths)
+        patterns = (pattern for entry in entries for pattern in entry.paths)
+        return any(each.names(path) or (each.takes_any_file and each.matches(path)) for each in patterns)
 
     def _was_excluded(self, main: str) -> bool:
         try:

@@ -3,22 +3,27 @@
 import contextlib
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
-from modelgate.core.errors import ConfigError, NotAModelError, ReadError
+from modelgate.core import display
+from modelgate.core.errors import ConfigError, ModelgateError, NotAModelError, ReadError
 from modelgate.core.results.check import LimitChange
 from modelgate.core.results.diff import Side
 from modelgate.formats import artifacts
 from modelgate.gate.evaluation import analyse
 from modelgate.gate.history import loosening, moves
 from modelgate.gate.history.commit import CommitBase
-from modelgate.gate.history.old_models import Absent, Stored
+from modelgate.gate.history.old_models import Absent, OutOfReach, Stored
 from modelgate.gate.history.source import Sources
-from modelgate.gate.pairing import Base, OldModel
+from modelgate.gate.pairing import Base, OldModel, Removed
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
 from modelgate.sources import git
 from modelgate.sources.paths import relative
 from modelgate.sources.revision import GitTree
+
+if TYPE_CHECKING:
+    from modelgate.gate.history.baseline import BaselineBase
 
 
 class History(Base):
@@ -26,29 +31,68 @@ class History(Base):
 
     def __init__(self, selection: Selection, request: Request, commit: str | None) -> None:
         self._selection, self._request, self._sources = selection, request, Sources()
-        if request.baseline:
-            from modelgate.gate.history.baseline import BaselineBase
-
-            self._sources.append(BaselineBase(request.baseline, selection.tree))
         self._commit = CommitBase(GitTree(commit, git.root() or "."), selection, request) if commit else None
-        self._sources += [self._commit] if self._commit else []
+        self._absent = self._commit.absent_submodules() if self._commit else {}
+        self._notes: list[str] = []
+        self._baseline: BaselineBase | None = None
+        # The baseline as this change saved it again. That accepts what it holds, and is not what to compare with.
+        self._saved_again: BaselineBase | None = None
+        if request.baseline:
+            self._open_baseline(request.baseline)
+        self._sources += filter(None, (self._baseline, self._commit))
+
+    def _open_baseline(self, path: str) -> None:
+        from modelgate.gate.history.baseline import BaselineBase
+
+        commit, disk = self._commit, self._selection.tree
+        self._baseline = BaselineBase(path, disk)
+        if commit and commit.git.is_file(path) and not commit.git.has_content_of(path, path):
+            try:
+                self._baseline, self._saved_again = BaselineBase(path, disk, commit.tree), self._baseline
+                self._notes.append(f"this change rewrites the baseline {path}, and is compared with the base's")
+            except ModelgateError as error:
+                self._notes.append(f"this change rewrites the baseline, and is compared with the new one: {error}")
+
+    def changed_under(self, path: str) -> list[str]:
+        return [each for each in self._staged if relative(each, path)]
+
+    def warnings(self, models: Collection[str]) -> Iterator[str]:
+        known = self._baseline.paths if self._baseline and not self._saved_again else []
+        if (
+            self._baseline
+            and known
+            and models
+            and not any(self._baseline.has(self._renamed.get(each, each)) for each in models)
+        ):
+            yield f"no model matched the baseline {self._request.baseline}, which holds {display.listing(known)}"
+
+    @cached_property
+    def _staged(self) -> list[str]:
+        return self._commit.git.staged_changes() if self._commit else []
+
+    def _absent_around(self, path: str) -> str | None:
+        return next((folder for folder in self._absent if relative(path, folder)), None)
 
     @cached_property
     def _renamed(self) -> Mapping[str, str]:
         read = partial(analyse, self._selection, request=self._request)
-        return moves.find(self._selection, self._sources, self._commit, read, self._request.fetch)
+        models = {path: must for path, must in self._selection.models.items() if not self._absent_around(path)}
+        return moves.find(
+            self._selection._replace(models=models), self._sources, self._commit, read, self._request.fetch
+        )
 
     def pair(self, paths: Collection[str]) -> Mapping[str, OldModel]:
         pairs: dict[str, OldModel] = {}
         for path in paths:
-            source = self._sources.having(old := self._renamed.get(path, path))
-            if source:
-                pairs[path] = Stored(old, path, source, self._commit, self._request.policy)
+            if (folder := self._absent_around(path)) and not (self._baseline and self._baseline.has(path)):
+                pairs[path] = OutOfReach(path, folder, self._absent[folder])
+            elif source := self._sources.having(old := self._renamed.get(path, path)):
+                pairs[path] = Stored(old, path, source, self._commit, self._request.policy, self._saved_again)
             else:
                 pairs[path] = Absent(path, None if self._request.baseline else self._commit, self._request.policy)
         return pairs
 
-    def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[tuple[Side, bool]]:
+    def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[Removed]:
         kept = {*present, *(old for new, old in self._renamed.items() if new in present)}
         gone = {old: source for old, source in self._sources.gone(passed_over).items() if old not in kept}
         tree = self._commit and self._commit.tree
@@ -58,21 +102,26 @@ class History(Base):
             if (old in passed_over or self._in_reach(old, deleted)) and not (
                 tree and any(artifacts.data_owners(tree, [old]))
             ):
+                is_accepted = bool(source is self._baseline and self._saved_again and not self._saved_again.has(old))
                 try:
-                    yield source.outline(old, fetch=False, measure=self._request.policy.measures_changes).side(), True
+                    before = source.outline(old, fetch=False, measure=self._request.policy.measures_changes)
+                    yield Removed(before.side(), True, is_accepted)
                 except ReadError as error:
                     if not isinstance(error, NotAModelError):
-                        yield Side(old), False
+                        yield Removed(Side(old), False)
                 self.release()
 
     def loosened(self, old_paths: Mapping[str, str], removed: Collection[str]) -> tuple[list[LimitChange], list[str]]:
         if self._commit is None:
             return [], []
-        survey, notes = loosening.Survey(self._commit, self._selection), []
-        baseline, tree = self._request.baseline, self._commit.git
-        if baseline and tree.is_file(baseline) and not tree.has_content_of(baseline, baseline):
-            notes.append(f"this change rewrites the baseline {baseline}, and is compared with the new one")
-        return survey.run(old_paths, removed), notes + survey.notes
+        survey = loosening.Survey(self._commit, self._selection)
+        changes = survey.run({path: old for path, old in old_paths.items() if not self._absent_around(path)}, removed)
+        unseen = [
+            f"the submodule {folder} lacks the base's commit, so a model removed from it would not be seen"
+            for folder in self._absent
+            if any(relative(folder, searched) for searched in self._selection.folders)
+        ]
+        return changes, [*self._notes, *unseen, *survey.notes]
 
     def release(self) -> None:
         if self._commit:

@@ -34,6 +34,9 @@ class Absent(OldModel):
     def change_if_unreadable(self) -> Change | None:
         return self._relation().change
 
+    def is_changed(self) -> bool:
+        return self._commit is not None and self._relation().change is not None
+
     def _relation(self) -> Relation:
         path = self.path
         if self._commit and not self._commit.git.covers(path):
@@ -48,11 +51,25 @@ class Absent(OldModel):
 
 
 class Stored(OldModel):
-    def __init__(self, path: str, new: str, source: Source, commit: CommitBase | None, policy: Policy) -> None:
+    def __init__(
+        self,
+        path: str,
+        new: str,
+        source: Source,
+        commit: CommitBase | None,
+        policy: Policy,
+        saved_again: Source | None = None,
+    ) -> None:
         super().__init__(path)
         self._new, self._source, self._commit, self._policy = new, source, commit, policy
+        self._saved_again = saved_again
 
     def relate(self, analysis: Analysis, settings: Settings) -> Relation:
+        again, new = self._saved_again, self._new
+        is_accepted = bool(again and again.has(new) and again.is_same(new, analysis.model))
+        return self._relation(analysis, settings)._replace(is_accepted=is_accepted)
+
+    def _relation(self, analysis: Analysis, settings: Settings) -> Relation:
         is_same, is_renamed = self._source.is_same(self.path, analysis.model), self.path != self._new
         if self._policy.measures_changes and (is_renamed or not is_same):
             capture.measure_for_show(analysis)
@@ -81,12 +98,27 @@ class Stored(OldModel):
         # A data file of its own may be what changed.
         return None if self._source.looks_same(self.path, self._new) else "modified"
 
+    def is_changed(self) -> bool:
+        return self._source is not self._commit or not self._source.looks_same(self.path, self._new)
+
     def is_same_pointer(self, settings: Settings) -> bool:
         commit = self._commit
         if commit and commit.has(self.path) and commit.pointer_is_same(self.path, self._new, settings):
             with contextlib.suppress(ConfigError):
                 return not self._policy.rechecks_pointers or _as_text(commit.settings(self.path)) == _as_text(settings)
         return False
+
+
+class OutOfReach(OldModel):
+    """It lies in a submodule whose clone lacks the base's commit. That only matters if it is a model."""
+
+    def __init__(self, path: str, submodule: str, commit: str) -> None:
+        super().__init__(path)
+        self._cause = f"the submodule {submodule} lacks its commit {commit[:12]}, which has the base's version"
+        self._remedy = f"Run `git -C {submodule} fetch origin {commit}`, or pass `--fetch`."
+
+    def relate(self, analysis: Analysis, settings: Settings) -> Relation:
+        raise ReadError(self.path, self._cause, self._remedy)
 
 
 def _as_text(settings: Settings) -> object:

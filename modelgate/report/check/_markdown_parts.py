@@ -53,6 +53,7 @@ def _label(model: ModelResult) -> str:
         facts.append("unchanged")
     facts += ["change accepted"] if model.accepted else []
     facts += ["not read"] if model.status == "skipped" else []
+    facts += [f"not read: {prose(model.seems)}"] if model.seems else []
     return f"{mark} {code(model.path)}" + (f"<br>{', '.join(facts)}" if facts else "")
 
 

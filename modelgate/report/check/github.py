@@ -22,6 +22,8 @@ def render(result: CheckResult) -> str:
         lines += map(_annotation, shown)
         if hidden := len(own) - len(shown):
             lines.append(f"::{level} title=modelgate::and {hidden:,} more {level}s; the full report lists them")
+    for remark in result.remarks[:_PER_LEVEL]:
+        lines.append(f"::notice title=modelgate::{_message(display.inert(remark))}")
     if result.models:
         lines.append(f"modelgate: {verdict(result)}")
     return "".join(f"{line}\n" for line in lines)
@@ -40,5 +42,8 @@ def _annotation(issue: Issue) -> str:
     place = {} if issue.place.file == "." else {"file": display.inert(issue.place.file), "line": str(issue.place.line)}
     properties = place | {"title": f"modelgate {display.shorten(issue.rule)}"}
     listed = ",".join(f"{key}={value.translate(_IN_PROPERTY)}" for key, value in properties.items())
-    message = display.shorten(issue.text, _MESSAGE_CHARACTERS).translate(_IN_MESSAGE)
-    return f"::{issue.severity} {listed}::{message}"
+    return f"::{issue.severity} {listed}::{_message(issue.text)}"
+
+
+def _message(text: str) -> str:
+    return display.shorten(text, _MESSAGE_CHARACTERS).translate(_IN_MESSAGE)

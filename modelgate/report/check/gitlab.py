@@ -1,5 +1,7 @@
 """A check as a GitLab Code Quality report."""
 
+import hashlib
+
 from modelgate.core.display import inert
 from modelgate.core.results.check import CheckResult
 from modelgate.report import dump_json
@@ -19,4 +21,16 @@ def render(result: CheckResult) -> str:
         }
         for issue in issues(result)
     ]
+    for remark in map(inert, result.remarks):
+        fingerprint = hashlib.sha256(remark.encode()).hexdigest()[:32]
+        location = {"path": ".", "lines": {"begin": 1}}
+        items.append(
+            {
+                "description": remark,
+                "check_name": "note",
+                "fingerprint": fingerprint,
+                "severity": "info",
+                "location": location,
+            }
+        )
     return dump_json(items)

@@ -28,6 +28,8 @@ def render(result: CheckResult) -> str:
         case = SubElement(SubElement(root, "testsuite", name="modelgate"), "testcase", classname="modelgate")
         case.set("name", "check")
         case.append(_outcome("skipped", "no model to check"))
+    if result.notes:
+        root[0].append(_outcome("system-out", "\n".join(f"note: {inert(note)}" for note in result.notes)))
     for element in (root, *root):
         element.attrib |= {key: str(len(element.findall(f".//{tag}"))) for key, tag in _COUNTED.items()}
     indent(root)

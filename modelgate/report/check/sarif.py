@@ -20,7 +20,7 @@ def render(result: CheckResult) -> str:
     found = sorted(issues(result), key=lambda issue: issue.severity != "error")
     kept = found[:_MOST_RESULTS]
     indexes = {name: index for index, name in enumerate(sorted({issue.rule for issue in kept}))}
-    notes = list(result.notes)
+    notes = result.remarks
     if len(found) > len(kept):
         notes.append(f"only the first {len(kept):,} of {len(found):,} findings are listed")
     invocation = {

@@ -50,7 +50,7 @@ def verdict(result: CheckResult) -> str:
 
 def _model(model: ModelResult) -> Iterator[str]:
     side = model.base if model.change == "removed" and model.base else changes.side_of(model)
-    facts = [model.format] if model.format else []
+    facts = [f"{model.format} ({model.seems})" if model.seems else model.format] if model.format else []
     if (size := side.metrics.get("file_bytes")) is not None:
         facts.append(display.size(size))
     if (params := side.metrics.get("params")) is not None:
@@ -61,13 +61,14 @@ def _model(model: ModelResult) -> Iterator[str]:
     yield from _error(model.cause)
     if model.status == "skipped":
         yield from (inert(f"  skipped: {reason}") for reason in dict.fromkeys(each.reason for each in model.skipped))
+    yield from (paint(inert(f"  {line}"), "dim") for line in model.skips_to_say)
     yield from _comparison(model)
     yield from _findings(model.findings)
     if model.accept:
         yield "  If this change is intended, add to the config:"
         yield from ("    accept:", inert(f"      {model.accept}"))
     if model.accepted:
-        yield paint("  accepted in the config, so the base rules only warn", "dim")
+        yield paint("  accepted, so the base rules only warn", "dim")
     yield from (paint(inert(f"  assumed: {assumption}"), "dim") for assumption in model.assumptions)
 
 

@@ -1,13 +1,17 @@
 """GitHub's REST API: pages, redirects and retries, with the token kept to one origin."""
 
 import contextlib
+import io
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator
+from queue import Empty, SimpleQueue
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
+from urllib3.exceptions import HTTPError
 from urllib3.util import parse_url
 
 from modelgate.core.display import shorten
@@ -16,6 +20,9 @@ from modelgate.core.version import VERSION
 
 ATTEMPTS = 4
 _LONGEST_WAIT = 300
+# For one request from start to end, and for all of them with their waits.
+_REQUEST_SECONDS, _EXCHANGE_SECONDS = 30, 600
+_MOST_BYTES = 64 * 2**20
 _MOST_REDIRECTS = 5
 _MOST_PAGES = 1000
 _TRANSIENT = (500, 502, 503, 504)
@@ -48,6 +55,7 @@ class Api:
         if not re.fullmatch(r"[!-~]+", token):
             raise ModelgateError("GITHUB_TOKEN holds characters that no token has. Set it to the token alone.")
         self._url, self._token, self._tell = url.rstrip("/"), token, tell
+        self._deadline = time.monotonic() + _EXCHANGE_SECONDS
         self._client = requests.Session()
         # As `auth`, so that a .netrc cannot take its place.
         self._client.auth = self._authorize
@@ -117,8 +125,8 @@ class Api:
         # By hand: a client that follows redirects turns a POST into a GET.
         for _ in range(_MOST_REDIRECTS + 1):
             try:
-                response = self._client.request(method, url, json=body, timeout=30, allow_redirects=False)
-            except (OSError, ValueError) as error:
+                response = self._in_time(method, url, body)
+            except (OSError, ValueError, HTTPError) as error:
                 cause = self._redacted(str(error) or type(error).__name__)
                 remedy = (
                     "Check GITHUB_API_URL, the network, and any proxy and certificate variables, then run it again."
@@ -131,13 +139,41 @@ class Api:
             url = self._follow(response, response.headers["location"])
         raise ApiError(f"{self._describe(response)}, too many times. Check GITHUB_API_URL.")
 
+    def _in_time(self, method: str, url: str, body: object) -> requests.Response:
+        """The client's timeout is for each byte, so a server that trickles them is waited for on another thread."""
+        seconds = min(_REQUEST_SECONDS, self._deadline - time.monotonic())
+        if seconds <= 0:
+            raise ApiError(f"the exchange with GitHub did not end in {_EXCHANGE_SECONDS} s. Run it again later.")
+        outcome: SimpleQueue[requests.Response | Exception] = SimpleQueue()
+
+        def receive() -> None:
+            try:
+                options: dict[str, Any] = {"timeout": seconds, "allow_redirects": False, "stream": True}
+                response = self._client.request(method, url, json=body, **options)
+                content = b"" if response.is_redirect else response.raw.read(_MOST_BYTES + 1, decode_content=True)
+                if len(content) > _MOST_BYTES:
+                    raise ApiError(f"the answer to {self._name(response)} is too large. Check GITHUB_API_URL.")
+                response.raw = io.BytesIO(content)
+                outcome.put(response)
+            except Exception as error:
+                outcome.put(error)
+
+        threading.Thread(target=receive, daemon=True).start()
+        try:
+            answer = outcome.get(timeout=seconds)
+        except Empty:
+            raise TimeoutError(f"it did not finish in {seconds:.0f} s") from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
     def _wait_or_raise(self, response: requests.Response, attempt: int) -> None:
         status, what, seconds = response.status_code, self._describe(response), _rate_limit_wait(response, attempt)
         if seconds is None and status == 403:
             raise RefusedError(what, status)
         if seconds is None:
             raise ApiError(f"{what}. {_REMEDIES.get(status, 'Check the pull request, then run it again.')}", status)
-        if seconds > _LONGEST_WAIT or attempt == ATTEMPTS - 1:
+        if seconds > min(_LONGEST_WAIT, self._deadline - time.monotonic()) or attempt == ATTEMPTS - 1:
             raise ApiError(f"{what}. The token is rate limited: run it again in {seconds:,} s or more.", 429)
         self._tell(f"GitHub's rate limit is reached; waiting {seconds} s")
         time.sleep(seconds)
@@ -155,6 +191,10 @@ class Api:
     def _json(self, response: requests.Response) -> Any:
         try:
             return response.json() if response.content else None
+        except RecursionError:
+            raise ApiError(
+                f"the answer to {self._name(response)} is nested too deeply. Check GITHUB_API_URL."
+            ) from None
         except ValueError:
             raise ApiError(f"the answer to {self._name(response)} is not JSON. Check GITHUB_API_URL.") from None
 
@@ -179,7 +219,7 @@ def _origin(url: str) -> tuple[str, str | None, int | None]:
 def _message(response: requests.Response) -> str:
     try:
         return str(response.json()["message"])
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         return response.reason
 
 

@@ -27,5 +27,5 @@ def inspect(analysis: Analysis) -> InspectResult:
         files=ReadOnly(dict(sorted(model.files.items()))),
         tags=model.tags,
         opsets=ReadOnly(model.opsets),
-        metadata=ReadOnly(model.metadata),
+        metadata=ReadOnly({"seems": model.seems} if model.seems else model.metadata),
     )

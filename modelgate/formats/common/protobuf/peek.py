@@ -34,6 +34,16 @@ class Peek:
             position += field.end
         return found
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is well formed, as far as this look goes."""
+        reached = self.fields[-1].end if self.fields else -1
+        return reached == self._end or (reached < self._end and len(self.fields) == _FIELDS_SEEN)
+
+    def every(self, number: int) -> list[Peek]:
+        found = (each for each in self.fields if each[:2] == (number, wire.LENGTH))
+        return [Peek(self._pages, each.start, min(each.end, self._end)) for each in found]
+
     def at(self, *numbers: int) -> Peek:
         """The first field down this path of numbers; empty if there is none."""
         field = next((each for each in self.fields if each[:2] == (numbers[0], wire.LENGTH)), None)

@@ -58,13 +58,23 @@ class Pickles:
 
     def __init__(self, file_size: int) -> None:
         self.names: set[str] = set()
+        self.protocols: set[int] = set()
         # The first absolute paths in its strings, such as those of a training run's arguments.
         self.paths: dict[str, None] = {}
         self._bytes_left = min(limits.STRUCTURE_BYTES, 2**20 + limits.ZIP_EXPANSION * file_size)
         self._opcodes_left = limits.PICKLE_OPCODES
 
-    def load(self, stream: IO[bytes], end: int, persistent: Callable[[Any], Any] = lambda key: None) -> Any:
-        """The pickle at the stream's position. `persistent` turns the ids of objects stored elsewhere into values."""
+    def load(
+        self,
+        stream: IO[bytes],
+        end: int,
+        persistent: Callable[[Any], Any] = lambda key: None,
+        built: Callable[[Node], None] | None = None,
+    ) -> Any:
+        """Returns the pickle at the stream's position.
+
+        `persistent` turns the ids of objects stored elsewhere into values. `built` gets each finished object.
+        """
         source = _Source(stream, min(end - stream.tell(), self._bytes_left))
         machine, start = _Machine(self.names, persistent), stream.tell()
         try:
@@ -76,6 +86,10 @@ class Pickles:
                     if self._opcodes_left < 0:
                         raise PickleError(f"it has over {limits.PICKLE_OPCODES:,} opcodes, modelgate's limit")
                     machine.step(opcode.name, argument)
+                    if opcode.name == "PROTO" and isinstance(argument, int):
+                        self.protocols.add(argument)
+                    elif built and opcode.name == "BUILD" and isinstance(machine.stack[-1], Node):
+                        built(machine.stack[-1])
                     if isinstance(argument, str) and len(self.paths) < _MOST_PATHS:
                         self._note_path(argument)
             return machine.stack.pop()

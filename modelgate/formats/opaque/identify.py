@@ -1,0 +1,51 @@
+"""What a file seems to be, by its name and its two ends."""
+
+import posixpath
+import re
+
+from modelgate.core.errors import ReadError
+from modelgate.formats.opaque.kinds import EVERYDAY, KINDS, PICKLES, Kind, plain_name
+from modelgate.sources.tree import File, Tree
+
+# Room for a licence before a C array.
+_WINDOW = 2**14
+_PICKLE_START = re.compile(
+    rb"\x80[\2-\5]|\(*[cdl]|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22\x4d\x18"
+)
+_OWN = tuple(ending for kind in KINDS for ending in kind.own.split())
+
+
+def by_name(path: str) -> Kind | None:
+    name = plain_name(path)
+    return next(kind for kind in KINDS if name.endswith(tuple(kind.own.split()))) if name.endswith(_OWN) else None
+
+
+def by_content(file: File) -> Kind | None:
+    name, head = plain_name(file.path), file.head(_WINDOW)
+    for kind in KINDS:
+        applies = kind.ending(name) or (kind.is_distinct and not name.endswith(EVERYDAY))
+        if applies and kind.start and re.match(kind.start, head, re.DOTALL) and _ends_as(kind, file):
+            return kind
+    if _PICKLE_START.match(head) and (head[0] == 0x80 or name.endswith(PICKLES)):
+        from modelgate.formats.opaque import pickled
+
+        return pickled.kind_of(file)
+    return None
+
+
+def at(tree: Tree, path: str) -> Kind | None:
+    """Never raises. The content behind a pointer counts only if it is here."""
+    if not tree.is_file(path):
+        return None
+    try:
+        return by_name(path) or by_content(tree.file(path))
+    except ReadError:
+        return None
+
+
+def is_named_like_a_model(path: str) -> bool:
+    return re.search("model|weight|ckpt|checkpoint", posixpath.basename(path), re.IGNORECASE) is not None
+
+
+def _ends_as(kind: Kind, file: File) -> bool:
+    return not kind.end or re.search(kind.end, file.tail(4 * _WINDOW)) is not None

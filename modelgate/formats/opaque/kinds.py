@@ -1,0 +1,133 @@
+"""The one table of what is recognised and not read. A format that gains a reader loses its row."""
+
+import re
+from typing import NamedTuple
+
+from modelgate.formats.tensorflow.sniff import TABLE_MAGIC
+
+
+class Kind(NamedTuple):
+    # Reads on from "it seems to be".
+    title: str
+    # Endings of a name that can only mean it.
+    own: str = ""
+    # Endings that other things use too, so that `start` or `end` has to match.
+    shared: str = ""
+    start: bytes = b""
+    end: bytes = b""
+    # Whether the content tells it under any name.
+    is_distinct: bool = False
+    # Its other files: these endings, in place of its own.
+    parts: str = ""
+    # Finds lists of further files in its text.
+    lists_parts: bytes = b""
+
+    def ending(self, name: str) -> str | None:
+        return next((each for each in f"{self.own} {self.shared}".split() if name.endswith(each)), None)
+
+
+class FolderKind(NamedTuple):
+    title: str
+    # The end of the folder's name, or a file that lies in it.
+    ending: str = ""
+    marker: str = ""
+
+
+def _array(identifier: bytes) -> bytes:
+    """Returns the pattern of a flatbuffer's identifier in C: as numbers in an array, or in a string."""
+    numbers = rb"\s*,\s*".join(rb"(?i:0x%02x|%d)" % (byte, byte) for byte in identifier)
+    escaped = b"".join(rb"(?:%c|\\(?i:x%02x)|\\%03o)" % (byte, byte, byte) for byte in identifier)
+    return rb'.*?(?:\{\s*(?:\w+\s*,\s*){4}%s|=\s*"(?:\\x..|\\\d{1,3}|[^"\\]){4}%s)' % (numbers, escaped)
+
+
+_BINARY = rb".{0,256}?[\0-\x08]"
+_JSON = rb"(\xef\xbb\xbf)?\s*"
+_C = ".c .cc .cpp .cxx .h .hh .hpp .inc .ino"
+# A step of training, in place of a suffix.
+_STEP = re.compile(r"(?:(?<=\.ckpt)(?:-\d+)+(?:-of-\d+)?|(?<=checkpoint)_\d+)$")
+# Every repository is full of these, so only their content makes them candidates.
+EVERYDAY = (".json", ".txt", ".xml", *_C.split())
+PICKLES = tuple(
+    f"{ending}{packed}"
+    for ending in (".pkl", ".pickle", ".joblib", ".cloudpickle", ".dill", ".sav", ".model")
+    for packed in ("", ".gz", ".z", ".bz2", ".xz", ".lzma", ".lz4")
+)
+
+KINDS = (
+    Kind("a Core ML model", ".mlmodel"),
+    Kind("an ExecuTorch program", "", ".pte", rb"....ET\d\d", is_distinct=True),
+    Kind("ExecuTorch weights", "", ".ptd", rb"....FT\d\dFH", is_distinct=True),
+    Kind("an ONNX Runtime model", "", ".ort", rb"....ORTM", is_distinct=True),
+    Kind("an OpenVINO model", "", ".xml", _JSON + rb"(<[?!][^>]*>\s*)*<net\s[^>]*>\s*<layers", parts=".bin"),
+    Kind("a torch.export archive", "", ".pt2", rb"PK\x03\x04"),
+    Kind(
+        "a torch.export archive",
+        start=rb"PK\x03\x04.{26}([^\0]*/(archive_format|data/(weights|constants|aotinductor)/|models/)|serialized_)",
+        is_distinct=True,
+    ),
+    Kind("a torch.package archive", "", ".package", rb"PK\x03\x04", rb"/\.data/extern_modules", is_distinct=True),
+    Kind("a PyTorch Mobile flatbuffer", "", ".ptl .ff", rb"....PTMF", is_distinct=True),
+    Kind("a MediaPipe bundle", "", ".task", rb".{0,8}PK\x03\x04"),
+    Kind("a LiteRT-LM bundle", ".litertlm", "", rb"LITERTLM", is_distinct=True),
+    Kind("a TFLite model in a C array", "", _C, _array(b"TFL3")),
+    Kind("an ExecuTorch program in a C array", "", _C, _array(b"ET12")),
+    Kind("an ONNX Runtime model in a C array", "", _C, _array(b"ORTM")),
+    Kind("a TensorFlow V1 checkpoint", "", ".ckpt", rb".", re.escape(TABLE_MAGIC) + rb"\Z"),
+    Kind(
+        "a TensorFlow.js model",
+        shared=".json",
+        start=_JSON + rb'(\{.*?"(modelTopology|weightsManifest)"\s*:|\[\s*\{\s*"(paths|weights)"\s*:.*?"dtype")',
+        lists_parts=rb'"paths"\s*:\s*\[([^\]]*)\]',
+    ),
+    Kind("an MNN model", ".mnn", parts=".mnn.weight"),
+    Kind("an ncnn model", "", ".param", rb"7767517\s", parts=".bin"),
+    Kind("an ncnn model", "", ".param.bin", rb"\xdd\x85\x76\0", parts=".bin"),
+    Kind("a TNN model", ".tnnmodel", parts=".tnnproto"),
+    Kind("a Tengine model", ".tmfile"),
+    Kind("a Caffe model", ".caffemodel", parts=".prototxt"),
+    Kind("a Darknet model", "", ".weights", rb"\0\0\0\0[\1\2]\0\0\0", parts=".cfg"),
+    Kind("a Torch7 model", "", ".t7", rb"[\3\4]\0\0\0.*?nn\."),
+    Kind("a Paddle model", ".pdiparams", parts=".pdmodel .json .pdiparams.info"),
+    Kind("a Paddle model", ".pdmodel .pdparams /__model__ /__params__"),
+    Kind("a Paddle Lite model", "", ".nb", rb"[\1\2]\0[\w.\0-]{16}"),
+    Kind("MXNet parameters", "", ".params .nd", rb"\x12\x01\0{14}", is_distinct=True),
+    Kind("a MindSpore model", ".mindir", ".ms", rb"....MSL\d", is_distinct=True),
+    Kind(
+        "a Flax checkpoint",
+        shared=".msgpack .flax .ckpt /checkpoint",
+        start=rb"([\x81-\x8f]|\xde..)[\xa1-\xbf\xd9].*?(\xc7.|\xc8..|\xc9....|\xd8)\x01\x93[\x90-\x98]",
+    ),
+    Kind("a TensorRT engine", "", ".engine .plan .trt", rb"[pf]trt", is_distinct=True),
+    # Ultralytics puts its own JSON first.
+    Kind("a TensorRT engine", "", ".engine", rb'..\0\0\{"'),
+    Kind("a Rockchip NPU model", ".rknn .rkllm", "", rb"RKNN\0", is_distinct=True),
+    Kind("a VeriSilicon NPU model", "", ".nb", rb"VPMN", is_distinct=True),
+    Kind("an Ascend NPU model", "", ".om", rb"IMOD|PICO"),
+    Kind("a Hailo NPU model", "", ".hef", rb"\x01HEF", is_distinct=True),
+    Kind("a Qualcomm NPU model", "", ".dlc", rb"PK\x03\x04"),
+    Kind("a Kendryte NPU model", ".kmodel", "", rb"LDMK", is_distinct=True),
+    Kind("an Espressif model", ".espdl"),
+    Kind("a Myriad VPU model", "", ".blob", rb"\x7fELF.{48}\xed\x25\0\0"),
+    Kind("a model for a vendor's NPU", ".axmodel .bmodel .cvimodel .dxnn .armnn", ".xmodel .dla .nef .hbm", _BINARY),
+    Kind("an XGBoost model", "", ".json .model .bst .xgb", _JSON + rb'\{\s*"learner"\s*:\s*\{\s*"(attr|feat|grad)'),
+    Kind("an XGBoost model", "", ".ubj .bst .xgb", rb"\{L\0{7}\x07learner|(binf)?.{136,200}\0gbtree", is_distinct=True),
+    Kind("a LightGBM model", "", ".txt .lgb .lgbm", _JSON + rb"tree\r?\nversion=v\d", is_distinct=True),
+    Kind("a CatBoost model", "", ".cbm .cb", rb"CBM1", is_distinct=True),
+    Kind("a scikit-learn model", ".skops"),
+    Kind("a fastText model", "", ".ftz", rb"\xba\x16\x4f\x2f", is_distinct=True),
+    Kind("a GGML model", "", ".ggml", rb"(lm|fm|tj)gg.{0,8}\0", is_distinct=True),
+)  # fmt: skip
+FOLDER_KINDS = (
+    FolderKind("a Core ML package", ending=".mlpackage"),
+    FolderKind("a compiled Core ML model", ending=".mlmodelc"),
+    FolderKind("an Orbax checkpoint", marker="_CHECKPOINT_METADATA"),
+    FolderKind("an Orbax checkpoint", marker="manifest.ocdbt"),
+)
+# Its folder may hold other things too, so only these files are its own.
+DISTRIBUTED = Kind("a PyTorch distributed checkpoint", ".distcp", parts="/.metadata")
+
+
+def plain_name(path: str) -> str:
+    """Returns a path as the table's endings expect it."""
+    name = f"/{path.lower()}"
+    return _STEP.sub("", name) if name[-1].isdigit() else name

@@ -1,0 +1,86 @@
+"""Which files make up a model that is not read."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from modelgate.core import limits
+from modelgate.core.errors import ReadError
+from modelgate.formats.common.parsing import text
+from modelgate.formats.opaque import identify
+from modelgate.formats.opaque.kinds import DISTRIBUTED, EVERYDAY, FOLDER_KINDS, KINDS, Kind, plain_name
+from modelgate.formats.reader import Layout
+from modelgate.sources.paths import join, parent
+from modelgate.sources.tree import Tree
+
+_WITH_PARTS = [kind for kind in KINDS if kind.parts or kind.lists_parts]
+_PART_ENDINGS = tuple(ending for kind in _WITH_PARTS for ending in kind.parts.split())
+_IN_DISTRIBUTED = (DISTRIBUTED.own, DISTRIBUTED.parts)
+
+
+class Unread(Layout):
+    def owner(self, tree: Tree, path: str) -> str | None:
+        name, folder = plain_name(path), parent(path)
+        if whole := tree.once(_outermost_whole_folder, path if tree.kind(path) == "folder" else folder):
+            return whole
+        if name.endswith(_IN_DISTRIBUTED) and _distributed_files(tree, folder):
+            return folder
+        may_be_part = name.endswith(_PART_ENDINGS) or "shard" in posixpath.basename(name)
+        if may_be_part and (main := tree.once(_mains_by_part, folder).get(path)):
+            return main
+        may_be_main = name.endswith(EVERYDAY) or any(kind.ending(name) for kind in _WITH_PARTS)
+        return path if may_be_main and tree.once(identify.at, path) else None
+
+    def members(self, tree: Tree, main: str) -> Iterable[str]:
+        if tree.kind(main) == "folder":
+            return tree.walk(main) if _whole_folder_title(tree, main) else _distributed_files(tree, main)
+        return [main, *filter(tree.is_file, parts(tree, main))]
+
+    def main_file(self, tree: Tree, folder: str) -> str | None:
+        if tree.kind(folder) != "folder" or not folder_title(tree, folder):
+            return None
+        return min(self.members(tree, folder), default=None)
+
+
+def folder_title(tree: Tree, folder: str) -> str | None:
+    return _whole_folder_title(tree, folder) or (DISTRIBUTED.title if _distributed_files(tree, folder) else None)
+
+
+def parts(tree: Tree, main: str) -> list[str]:
+    """Returns the other files that a model would have, whether they are there or not."""
+    kind: Kind | None = tree.once(identify.at, main)
+    ending = kind and kind.ending(plain_name(main))
+    if not kind or not ending:
+        return []
+    found = [main[: -len(ending)] + each for each in kind.parts.split()]
+    if kind.lists_parts:
+        lists = re.findall(kind.lists_parts, tree.file(main).head(limits.JSON_BYTES))
+        found += [join(parent(main), text(name)) for each in lists for name in re.findall(rb'"([^"]+)"', each)]
+    return found
+
+
+def _whole_folder_title(tree: Tree, folder: str) -> str | None:
+    for kind in FOLDER_KINDS:
+        if tree.is_file(join(folder, kind.marker)) if kind.marker else folder.lower().endswith(kind.ending):
+            return kind.title
+    return None
+
+
+def _outermost_whole_folder(tree: Tree, folder: str) -> str | None:
+    above = posixpath.dirname(folder)
+    outer = tree.once(_outermost_whole_folder, above) if above not in ("", folder) else None
+    return outer or (folder if _whole_folder_title(tree, folder) else None)
+
+
+def _distributed_files(tree: Tree, folder: str) -> list[str]:
+    try:
+        names = [name for name in tree.names(folder) if f"/{name}".endswith(_IN_DISTRIBUTED)]
+    except ReadError:
+        return []
+    return [join(folder, name) for name in names] if any(name.endswith(DISTRIBUTED.own) for name in names) else []
+
+
+def _mains_by_part(tree: Tree, folder: str) -> dict[str, str]:
+    paths = (join(folder, name) for name in tree.names(folder))
+    mains = (path for path in paths if any(kind.ending(path.lower()) for kind in _WITH_PARTS))
+    return {part: main for main in mains for part in parts(tree, main)}

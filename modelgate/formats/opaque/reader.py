@@ -1,0 +1,35 @@
+"""The row for the registry. It comes last, so it gets what no other reader takes."""
+
+from modelgate.core.format import Format
+from modelgate.core.model import Model, ReadOptions
+from modelgate.formats.opaque import identify
+from modelgate.formats.opaque.kinds import EVERYDAY, KINDS, PICKLES, plain_name
+from modelgate.formats.opaque.layout import Unread
+from modelgate.formats.reader import Reader
+from modelgate.sources.tree import File, Tree
+
+_LAYOUT = Unread()
+_SHARED = (*(each for kind in KINDS for each in kind.shared.split() if each not in EVERYDAY), *PICKLES)
+
+
+def _sniff(file: File, head: bytes) -> bool:
+    return bool(identify.by_name(file.path) or identify.by_content(file))
+
+
+def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
+    from modelgate.formats.opaque.model import read
+
+    kind = identify.by_name(file.path) or identify.by_content(file)
+    return read(tree, file.path, _LAYOUT.members(tree, file.path), kind and kind.title)
+
+
+OPAQUE = Reader(
+    None,
+    (Format("opaque", is_read=False, headline={"seems": "not read: it seems to be"}),),
+    _sniff,
+    _read,
+    own_suffixes=tuple(each for kind in KINDS for each in kind.own.split()),
+    shared_suffixes=tuple(each for each in _SHARED if each.startswith(".")),
+    layout=_LAYOUT,
+    may_be_named=lambda path: path[-1:].isdigit() and plain_name(path).endswith((".ckpt", "/checkpoint")),
+)
