@@ -128,8 +128,11 @@ def figures(analysis: Analysis, *, everything: bool = False) -> dict[str, Figure
 
 
 def outputs(analysis: Analysis) -> tuple[Port, ...] | None:
-    if not analysis.model.outputs_inferred:
-        return analysis.model.outputs
+    """Returns the outputs, with inferred shapes where the file leaves them out."""
+    model, graph = analysis.model, analysis.model.entry
+    unsized = (port.tensor for port in model.outputs or () if port.shape is None and port.tensor is not None)
+    if not (model.outputs_inferred or (graph and any(graph.tensor(key).may_be_unranked for key in unsized))):
+        return model.outputs
     from modelgate.analysis.cost import inference
 
     return analysis.once(inference.inferred_outputs)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from modelgate.core.model import Dim
 
+# A damaged file can declare more than a float holds.
+_HUGE = 10**300
 _BYTE_UNITS = ("B", "KB", "MB", "GB", "TB", "PB")
 # Control and bidirectional characters, line separators and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -14,7 +16,7 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\
 
 def size(count: int) -> str:
     """Shows three significant digits, in decimal units: 61.2 KB."""
-    value = float(count)
+    value = float(max(min(count, _HUGE), -_HUGE))
     for unit in _BYTE_UNITS:
         if abs(value) < 999.5 or unit == _BYTE_UNITS[-1]:
             break
@@ -31,7 +33,7 @@ def exact(value: int, unit: str) -> str:
 
 
 def percent(part: float, whole: float) -> str:
-    share = 100 * part / whole
+    share = 100 * max(min(part, _HUGE), -_HUGE) / min(whole, _HUGE)
     return "<0.1%" if 0 < share < 0.05 else f"{share:,.1f}%"
 
 

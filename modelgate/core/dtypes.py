@@ -16,8 +16,8 @@ BITS = {name: bits for bits, names in _NAMES_BY_BITS.items() for name in names.s
 BLOCKS = {
     name: (elements, size)
     for elements, sizes in {
-        32: {"q4_0": 18, "q4_1": 20, "q5_0": 22, "q5_1": 24, "q8_0": 34, "q8_1": 40, "iq4_nl": 18, "mxfp4": 17},
-        64: {"nvfp4": 36},
+        32: {"q4_0": 18, "q4_1": 20, "q5_0": 22, "q5_1": 24, "q8_0": 34, "q8_1": 36, "iq4_nl": 18, "mxfp4": 17},
+        64: {"nvfp4": 36, "q2_0": 18},
         128: {"q1_0": 18},
         256: {"q2_k": 84, "q3_k": 110, "q4_k": 144, "q5_k": 176, "q6_k": 210, "q8_k": 292, "tq1_0": 54, "tq2_0": 66}
         | {"iq1_s": 50, "iq1_m": 56, "iq2_xxs": 66, "iq2_xs": 74, "iq2_s": 82, "iq3_xxs": 98, "iq3_s": 110}

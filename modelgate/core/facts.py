@@ -47,6 +47,20 @@ class Fact(NamedTuple):
 
 UNKNOWN = Fact()
 SCALAR = Fact(())
+# What an empty container holds: joined with any fact, it gives that fact.
+NOTHING = Fact(dtype="nothing")
+
+
+def is_possible(shape: Any) -> bool:
+    """A rule may pass on an attribute as a shape, and an attribute may be anything."""
+    if not isinstance(shape, tuple) or len(shape) > limits.RANK:
+        return False
+    elements = 1
+    for size in shape:
+        if size is not None and (type(size) is not int or size < 0):
+            return False
+        elements *= size or 1
+    return elements < 2**63
 
 
 def count(shape: Sequence[Any] | None) -> int | None:
@@ -72,7 +86,7 @@ class OperandError(Exception):
 class Step:
     """An operator at known inputs: what a shape rule or a cost formula sees."""
 
-    __slots__ = ("bound", "frames", "inputs", "is_foreign", "op", "outputs", "problem", "version")
+    __slots__ = ("bound", "frames", "inputs", "is_foreign", "op", "outputs", "problem", "runs", "version")
 
     def __init__(self, op: Op, inputs: Sequence[Fact | None], version: int, bound: Mapping[str, Any] | None) -> None:
         self.op, self.inputs = op, inputs
@@ -83,6 +97,8 @@ class Step:
         self.outputs: Sequence[Fact] = ()
         # The graphs that it runs.
         self.frames: tuple[Frame, ...] = ()
+        # For a loop whose turns are known, how often each of them runs.
+        self.runs: tuple[int, ...] | None = None
         # Why it cannot run, with the remedy.
         self.problem: Cause | None = None
         # A custom operator: what it does is unknown, but the shapes that the file stores for it hold.
@@ -249,6 +265,8 @@ class Frame:
     facts: dict[TensorKey, Fact] = field(default_factory=dict)
     # False on the second pass, once `ShapeRules.holds` has refused the first.
     optimistic: bool = True
+    # The problems of its operators that do not fit these shapes.
+    misfits: set[Cause] = field(default_factory=set)
 
     @property
     def outputs(self) -> list[Fact]:

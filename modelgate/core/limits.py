@@ -7,6 +7,8 @@ RANK = 254
 OPERATORS = 1_000_000
 TENSORS = 1_000_000
 OUTPUTS = 100_000
+# To count the turns of all a model's loops.
+REPLAYED_OPERATORS = 300_000
 # What is left of a graph or a header once the weights are skipped.
 STRUCTURE_BYTES = 256 * 2**20
 # The JSON of a safetensors header, a shard index or a Keras config.

@@ -86,6 +86,8 @@ class Tensor(NamedTuple):
     stored_shape: tuple[int, ...] | None = None
     # It keeps its value from one inference to the next.
     is_state: bool = False
+    # Its shape reads as a scalar's, but the file may have stored none.
+    may_be_unranked: bool = False
 
 
 class TensorAttribute(NamedTuple):

@@ -27,6 +27,8 @@ Trait = Literal[
     "plain_call",
     # It is an edge of a loop that is made of a graph's own operators.
     "enters_loop", "back_edge",
+    # It makes a variable that is no weight, and that outlives an inference.
+    "makes_state",
     # It stands for a whole compiled network; keeps weights in its options; may take its program as a tensor of bytes.
     "compiled", "hides_weights", "reads_program",
     # It may change state, so it runs even if nothing reads its outputs.

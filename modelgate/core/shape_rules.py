@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from modelgate.core import limits
 from modelgate.core.causes import Cause
 from modelgate.core.facts import Dims, Fact, Frame, Inferred, Step, UnknownError, UnknownOperatorError
 from modelgate.core.model import Graph, Model, Op, Tensor, TensorKey
@@ -24,11 +25,13 @@ class Region:
     # The name of the loop that it is, or is inside.
     loop: str | None = None
     is_side: bool = False
+    # How often it runs when its graph does. None in a loop whose turns are not known.
+    times: int | None = 1
     # By the branch's condition or the loop's name, then by side.
     inner: dict[TensorKey | None, dict[int, Region]] = field(default_factory=dict)
 
-    def enter(self, key: TensorKey | None, side: int, loop: str | None = None) -> Region:
-        region = Region(self, self.depth + 1, loop or self.loop, loop is None)
+    def enter(self, key: TensorKey | None, side: int, loop: str | None = None, times: int | None = 1) -> Region:
+        region = Region(self, self.depth + 1, loop or self.loop, loop is None, times)
         return self.inner.setdefault(key, {}).setdefault(side, region)
 
 
@@ -39,6 +42,8 @@ class ShapeRules:
     def __init__(self, model: Model, declared: bool, unsized: Sequence[Cause]) -> None:
         """`declared` is for the model's own input shapes. `unsized` has a cause for each input of unknown size."""
         self.model, self.declared, self.unsized = model, declared, unsized
+        # How many more operators may be worked out again, to follow loops turn by turn.
+        self.replays_left = 0 if declared and self.run_knows_more else limits.REPLAYED_OPERATORS
 
     def version(self, op: Op) -> int:
         return self.model.format_version or 0
@@ -51,6 +56,10 @@ class ShapeRules:
         """Answers for an operator that runs other graphs, and sets `step.frames` to those that count."""
         raise UnknownOperatorError
 
+    def waits(self, graph: Graph) -> Mapping[str, str]:
+        """Returns, by name, operators that are worked out after another one, though no edge says so."""
+        return {}
+
     def holds(self, frame: Frame) -> bool:
         """Says whether what the first pass over a graph assumed of its loops came true."""
         return True
@@ -59,9 +68,13 @@ class ShapeRules:
         """Says whether a scalar shape in the file stands for an unknown rank."""
         return False
 
-    def regions(self, graph: Graph, steps: Sequence[Step]) -> list[Region]:
+    def regions(self, frame: Frame, steps: Sequence[Step]) -> list[Region]:
         """Returns the region of each step, where branches and loops are edges among a graph's own operators."""
         return [Region()] * len(steps)
+
+    def state(self, fact_of: Callable[[str, TensorKey], Fact]) -> Mapping[str, Fact]:
+        """Returns, by name, what is kept between inferences and is neither a weight nor a tensor of a graph."""
+        return {}
 
     def macs(self, step: Step, operator: Operator) -> int | None:
         """Returns None where the formula of the operator's family applies."""

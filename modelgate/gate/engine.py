@@ -14,6 +14,7 @@ from modelgate.gate.overwriting import require_replaceable
 from modelgate.gate.pairing import Base
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection, select
+from modelgate.gate.shortening import within_limits
 from modelgate.gate.whole import evaluate_set
 
 
@@ -42,7 +43,7 @@ def check(paths: Sequence[str], request: Request) -> CheckResult:
                 for each in (*result.notes, *(each.message for each in result.findings if each.subject not in paths))
             )
         )
-    return replace(result, notes=(*notes, *result.notes))
+    return within_limits(replace(result, notes=(*notes, *result.notes)))
 
 
 def run(selection: Selection, request: Request, commit: str | None) -> CheckResult:

@@ -11,6 +11,7 @@ from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.model import Dim, Port, Shape
 from modelgate.core.options.kinds import INTEGER, NUMBER, SHAPE, TEXT, Option, list_of, record
 from modelgate.core.options.looser import if_unpinned
+from modelgate.rules import dtype_names
 from modelgate.rules.rule import Outcome, Problem, Rule, Target
 
 _DOCS = """Pins the model's {role}s: the exact list, in order.
@@ -97,7 +98,7 @@ def _compare(role: str, port: Port, expected: ExpectedPort, guessed: bool) -> Ou
             message = f"the {what} of {role} {expected.name} is not known in full ({actual}); leave it out of the pin"
         return Problem(message, expected.name, unchecked=unknown, location=expected.location)
 
-    if expected.dtype and expected.dtype.lower() != port.dtype:
+    if expected.dtype and dtype_names.canonical(expected.dtype) != port.dtype:
         yield problem("dtype", port.dtype or "unknown", expected.dtype, unknown=port.dtype is None)
     if expected.shape is not None and not shape_fits(port.shape, expected.shape):
         unknown = guessed and port.shape is None

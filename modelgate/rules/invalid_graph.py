@@ -33,7 +33,7 @@ def _first_contradictions(found: Sequence[Contradiction]) -> Iterator[Problem]:
 
 @rule("invalid-graph", needs="operators")
 def invalid_graph(target: Target) -> Outcome:
-    """Flags an operator that its opset does not have, and shapes that contradict the graph. Infers shapes.
+    """Flags an operator that its opset does not have or that lacks an operand, and contradictory shapes. Infers shapes.
 
     ## Why
     Editing a graph by hand, such as lowering its opset number or changing an input's size, leaves a file that saves
@@ -53,10 +53,13 @@ def invalid_graph(target: Target) -> Outcome:
     """
     from modelgate.analysis import shapes
 
+    reported: set[int] = set()
     for subject, verdict, remedy, ops in target.analysis.dialect.faults():
+        reported.update(map(id, ops or ()))
         yield from (
             per_type(ops, verdict, remedy)
             if ops
             else [Problem(f"{subject} {verdict}; {remedy}", subject, unchecked=True)]
         )
-    yield from _first_contradictions(shapes.declared(target.analysis).contradictions)
+    found = shapes.declared(target.analysis).contradictions
+    yield from _first_contradictions([each for each in found if id(each.op) not in reported])

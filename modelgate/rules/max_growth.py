@@ -89,6 +89,8 @@ def max_growth(target: Target, allow_incomplete: bool, **allowances: Allowance |
 def _check(target: Target, metric: Metric, allowance: Allowance, allow_incomplete: bool) -> Outcome:
     old, new = target.compared.old, target.compared.new
     before, after = old.metrics.get(metric.name), new.metrics[metric.name] or 0
+    if metric.name in old.outdated:
+        return
     if before is None:
         cause = old.missing or (
             f"the {old.format} format has none" if metric.name in old.metrics else "save the baseline again"

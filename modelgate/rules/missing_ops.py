@@ -17,8 +17,9 @@ def custom_ops(target: Target) -> Outcome:
     ## Fix
     Rewrite the layer with standard operators. If your runtime does register the operator, ignore its type.
 
-    Stock means TensorFlow 2.21, LiteRT 2.4 with its own custom operators such as `TFLite_Detection_PostProcess`, and
-    ONNX 1.24 with what ONNX Runtime 1.32 adds. For another ONNX runtime, also set `forbidden-ops: ["com.microsoft*"]`.
+    Stock means TensorFlow 2.21, LiteRT 2.4, and ONNX 1.24 with what ONNX Runtime 1.32 adds. LiteRT has a few custom
+    operators, such as `TFLite_Detection_PostProcess` and those that XNNPACK supplies, and lacks most of StableHLO's.
+    For another ONNX runtime, also set `forbidden-ops: ["com.microsoft*"]`.
     Functions that the file defines are not custom, and Flex operators are left to `flex-ops`.
 
     ```yaml

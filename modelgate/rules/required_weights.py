@@ -12,6 +12,7 @@ from modelgate.core.model import Dim, Weight
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import SHAPE, TEXT, Option, list_of, record
 from modelgate.core.options.looser import if_unpinned
+from modelgate.rules import dtype_names
 from modelgate.rules.interface import shape_fits
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
@@ -93,7 +94,7 @@ def _missing(required: RequiredWeight, present: list[str], uncounted: Sequence[s
 
 def _compare(required: RequiredWeight, name: str, weight: Weight) -> Outcome:
     differences = []
-    if required.dtype and required.dtype.lower() != weight.dtype:
+    if required.dtype and dtype_names.canonical(required.dtype) != weight.dtype:
         differences.append(f"dtype {weight.dtype}, expected {required.dtype}")
     if required.shape is not None:
         # A stored tensor has no dynamic sizes, so null can only mean any.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
+from modelgate.core.facts import UNKNOWN
 from modelgate.core.model import Model, Port, Shape
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import NAME_GLOBS, Option, choice
@@ -65,6 +66,7 @@ def dynamic_batch(target: Target) -> Outcome:
     ## Fix
     Export with `dynamic_shapes` or `dynamic_axes` in PyTorch, or `None` in a `tf.TensorSpec`. Outputs are looked at
     once the inputs are dynamic. Scalars and tensors of unknown rank pass; ignore any other that has no batch.
+    Shapes are then inferred at two batch sizes, to find an operator, such as a `Reshape`, that holds the batch fixed.
 
     ```yaml
     rules:
@@ -76,6 +78,33 @@ def dynamic_batch(target: Target) -> Outcome:
             yield from _problems(role, fixed, "has a fixed batch size", "export it with a dynamic first dimension")
             if len(fixed) == sum(port.shape != () for port in ports):
                 return
+    if target.model.graphs:
+        yield from _baked_in(target)
+
+
+def _baked_in(target: Target) -> Outcome:
+    """The example that it was exported with had one size, so one of two others shows it."""
+    from modelgate.analysis import shapes
+
+    if not any(
+        port.shape and len(port.shape) > 1 and not isinstance(port.shape[0], int) for port in target.model.inputs or ()
+    ):
+        return
+    advice = "compute that shape from the input's, or use -1, and export it again"
+    runs = {size: shapes.at_batch(target.analysis, size) for size in (2, 3)}
+    for size, known in runs.items():
+        needed = {id(step.op) for step in known.needed(known.entry)}
+        for graph, op, why in known.contradictions:
+            if graph != known.entry.graph.name or id(op) in needed:
+                failure = f"{op.type} {display.shorten(op.name)} fails: {why}"
+                yield Problem(f"the batch is declared dynamic, but at size {size}, {failure}", op.name, (advice,))
+                return
+    for port in _ports(target.model)[1]:
+        if port.shape and not isinstance(port.shape[0], int) and port.tensor is not None:
+            two, three = (known.entry.facts.get(port.tensor, UNKNOWN).shape for known in runs.values())
+            if two and three and two[0] is not None and two[0] == three[0]:
+                verdict = f"has a first size of {two[0]} at any batch size, though it is declared dynamic"
+                yield from _problems("output", [port], verdict, advice)
 
 
 @rule(

@@ -6,7 +6,7 @@ import pytest
 
 from tests.base.repos import GROWTH, STRICT, WIDER, commit
 from tests.diff.models import network
-from tests.support import git, write
+from tests.support import copy, git, write
 
 pytestmark = pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
 
@@ -116,3 +116,36 @@ def test_moving_a_model_into_lfs_changes_nothing(repo, check):
     git("add", "--renormalize", ".")
     commit()
     assert check("--base", "HEAD~").changes == {"m.onnx": "unchanged"}
+
+
+def test_a_pointer_under_a_name_that_says_nothing(clone, check):
+    git("lfs", "track", "*.bin")
+    write("old_firmware.bin", bytes(range(99)))
+    commit("extends: []\nrules: {max-params: 100}")
+    copy("core/kws.tflite", "net.bin"), write("firmware.bin", bytes(range(50)))
+    clone()
+    done = check("--base", "HEAD~")
+    assert (done.code, "it may be a model" in done.models["net.bin"]["error"]) == (2, True)
+    done = check("--base", "HEAD~", "--fetch")
+    assert (done.code, done.models["net.bin"]["status"], objects()) == (1, "fail", 2)
+    assert "firmware.bin" not in done.models and "old_firmware.bin" in done.json["notes"][0]
+
+
+@pytest.mark.parametrize("is_pointer", [True, False])
+def test_external_data_under_any_name_that_grows(clone, check, is_pointer):
+    git("lfs", "track", "*.dat" if is_pointer else "*.other")
+    network("a/m.onnx", data="params.dat")
+    commit()
+    write("a/params.dat", Path("a/params.dat").read_bytes() * 3)
+    clone()
+    assert check("--base", "HEAD~").models["a/m.onnx"]["status"] == "error"
+    assert check("--base", "HEAD~", "--fetch").rules == [GROWTH]
+
+
+def test_the_pointer_of_a_model_that_is_not_read_has_all_that_is_needed(clone, check):
+    git("lfs", "track", "*.mnn")
+    write("a.mnn", bytes(100))
+    commit()
+    write("a.mnn", bytes(200))
+    clone()
+    assert (check("--base", "HEAD~").rules, objects()) == ([GROWTH], 0)

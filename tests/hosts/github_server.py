@@ -3,7 +3,7 @@
 import json
 import re
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
@@ -30,6 +30,8 @@ class Fault(NamedTuple):
 
 
 class GitHub:
+    trickles = False
+
     def __init__(self, port):
         self.origin = f"http://127.0.0.1:{port}"
         self.url = f"{self.origin}/api/v3"
@@ -116,6 +118,14 @@ class _Handler(BaseHTTPRequestHandler):
             return
         content = answer if isinstance(answer, bytes) else b"" if answer is None else json.dumps(answer).encode()
         self.send_response(status)
+        if self.server.github.trickles:
+            # A header at a time, each sooner than any timeout for a read.
+            with suppress(OSError):
+                for _ in range(100):
+                    self.send_header("X-More", "1")
+                    self.flush_headers()
+                    threading.Event().wait(0.02)
+            return
         for name, value in {"Content-Length": len(content), **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from modelgate.core.results.check import LimitChange
+from modelgate.report.comment import github_api
 from tests.hosts.github_server import BOT, REPOSITORY, TOKEN, serve
 from tests.reporters.reports import HOSTILE, check, finding, model, save
 from tests.support import write
@@ -233,3 +234,17 @@ def test_a_forks_pull_request_is_found_by_its_head(github, run):
     run("comment", report)
     assert [each["number"] for each in github.comments] == [120]
     assert "fork's own report" in github.comments[0]["body"]
+
+
+@pytest.mark.parametrize(("status", "words"), [(200, "nested too deeply"), (422, "422")])
+def test_a_reply_that_is_nested_too_deeply(github, comment, status, words):
+    github.fail("GET", status, b"[" * 200_000)
+    done = comment()
+    assert (done.code, words in done.err) == (2, True)
+
+
+def test_a_reply_that_trickles_ends_at_the_deadline(github, comment, monkeypatch):
+    monkeypatch.setattr(github_api, "_EXCHANGE_SECONDS", 0.3)
+    github.trickles = True
+    done = comment()
+    assert (done.code, "did not end" in done.err) == (2, True)

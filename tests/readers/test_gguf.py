@@ -42,7 +42,8 @@ def test_metadata():
 @pytest.mark.parametrize("kind", [kind for kind in gguf.GGMLQuantizationType if kind <= 41])
 def test_every_type_has_the_official_size(project, kind):
     (weight,) = read(file(kind=kind, version=2)).weights
-    elements, size = gguf.GGML_QUANT_SIZES[kind]
+    # The package still has q8_1's two sums as float32; ggml stores them as float16.
+    elements, size = (32, 36) if kind.name == "Q8_1" else gguf.GGML_QUANT_SIZES[kind]
     assert weight.bytes == 256 // elements * size
     assert elements == 1 or weight.dtype == kind.name.lower()
 
@@ -99,3 +100,13 @@ def test_a_renamed_part_is_not_the_model(project):
     copy("weights/split", "split")
     with pytest.raises(ReadError, match="part 1 of 2"):
         read(Path(FIRST).rename("m.gguf"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "block", "expected"),
+    [(42, bytes([0b11100100] * 16), [-0.5, 0, 0.5, 1] * 16), (9, b"\0\0" + bytes([1, 254] * 16), [0.5, -1] * 16)],
+)
+def test_the_types_that_the_gguf_package_lacks(project, kind, block, expected):
+    path = file(kind=kind, row=len(expected), data=0)
+    (weight,) = read(write(path, path.read_bytes() + struct.pack("<e", 0.5) + block)).weights
+    assert (weight.bytes, load(weight).tolist()) == (2 + len(block), expected)

@@ -1,4 +1,7 @@
 import json
+import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -60,3 +63,14 @@ def test_a_broken_header_is_damage(project, start):
     with pytest.raises(ReadError) as caught:
         read(write("m.safetensors", start))
     assert not isinstance(caught.value, NotAModelError)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs an address space limit")
+@pytest.mark.parametrize("item", [b"[],", b"0,", b'"",', b"{},"])
+def test_a_header_of_countless_values_is_refused_before_it_is_parsed(project, item):
+    header = b'{"a": [' + item * (90_000_000 // len(item)) + b"0]}"
+    write("m.safetensors", len(header).to_bytes(8, "little") + header)
+    command = f"ulimit -v 1000000; exec {shlex.quote(sys.executable)} -m modelgate check m.safetensors"
+    done = subprocess.run(["sh", "-c", command], capture_output=True, text=True)
+    assert (done.returncode, "over modelgate's limit" in done.stdout) == (2, True)

@@ -10,6 +10,7 @@ from typing import Any
 
 from modelgate.analysis import metrics, records
 from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare.corrections import REVISION
 from modelgate.analysis.compare.snapshot import OperatorUse, Snapshot, StoredWeight
 from modelgate.analysis.graph import scopes
 from modelgate.analysis.weights.names import users_by_weight
@@ -71,6 +72,7 @@ def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
             for each in sorted(others, key=lambda each: each.key)
         ),
         operators=_operators(analysis),
+        revision=REVISION,
         weights=tuple(_weights(analysis, digests)),
     )
 

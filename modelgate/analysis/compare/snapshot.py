@@ -65,6 +65,10 @@ class Snapshot:
     weights: tuple[StoredWeight, ...] = ()
     # Why nothing but `file_bytes` is known, with the remedy.
     missing: str | None = None
+    # Of the definitions that it was measured by. See `corrections`.
+    revision: int = 0
+    # The metrics that were dropped, having been corrected since it was saved.
+    outdated: tuple[str, ...] = field(default=(), repr=False)
     # Not stored: a baseline's loader looks it up by `format`.
     traits: Format = field(default=Format(""), repr=False)
 

@@ -52,7 +52,7 @@ def _op_costs(analysis: Analysis) -> Sequence[OpCost]:
             frames.append(frame)
             reached.update(callee for step in known.needed(frame) for callee in step.frames)
     own = {frame: [step_cost(known, step) for step in known.needed(frame)] for frame in frames}
-    places = {frame: known.rules.regions(frame.graph, known.needed(frame)) for frame in frames}
+    places = {frame: known.rules.regions(frame, known.needed(frame)) for frame in frames}
     macs, flops = (
         tally(known, places, {frame: [pair[metric] for pair in own[frame]] for frame in frames}) for metric in (0, 1)
     )

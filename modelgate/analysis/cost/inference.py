@@ -58,8 +58,10 @@ def _untraced_output(analysis: Analysis) -> str | None:
 
 def inferred_outputs(analysis: Analysis) -> tuple[Port, ...]:
     """Returns the outputs of a graph that does not declare them, at the model's own input shapes."""
-    facts = shapes.declared(analysis).entry.facts
+    facts, is_bare = shapes.declared(analysis).entry.facts, analysis.model.outputs_inferred
     return tuple(
-        port._replace(dtype=facts[port.tensor].dtype, shape=facts[port.tensor].shape) if port.tensor in facts else port
+        port._replace(dtype=facts[port.tensor].dtype, shape=facts[port.tensor].shape)
+        if port.tensor in facts and (is_bare or port.shape is None)
+        else port
         for port in analysis.model.outputs or ()
     )

@@ -10,7 +10,7 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.shapes import Frame, Shapes, Step
 from modelgate.core import display, dtypes
 from modelgate.core.causes import UNROLL, Cause
-from modelgate.core.facts import UNKNOWN
+from modelgate.core.facts import UNKNOWN, Fact
 from modelgate.core.model import Graph, Op, TensorKey
 
 # Calls are laid out in line, so calls nested to multiply need a bound.
@@ -52,51 +52,85 @@ def timeline(analysis: Analysis) -> Timeline:
 def _timeline(analysis: Analysis) -> Timeline:
     if not analysis.model.graphs:
         return Timeline((), None, (), None)
-    run = _Run(shapes.for_inference(analysis))
-    changes = [0] * (len(run.ops) + 2)
-    for life in run.lives:
-        changes[life.first] += life.size
-        changes[life.last + 1] -= life.size
-    points = [Point(graph, op, live) for (graph, op), live in zip(run.ops, accumulate(changes), strict=False)]
+    inference = _Inference(known := shapes.for_inference(analysis))
+    run = _Run(inference, known.entry, {})
+    kept = {name: inference.size(name, fact) for name, fact in known.rules.state(known.tensor).items()}
+    state = (*kept.items(), *inference.state.values())
+    run.lives += [_Lifetime(name, size, 0, len(run.ops)) for name, size in state]
+    points = [Point(graph, op, live) for (graph, op), live in zip(run.ops, run.live_bytes(), strict=False)]
     at = max(range(len(points)), key=lambda index: points[index].live_bytes, default=0)
     alive = [(life.name, life.size) for life in run.lives if life.first <= at <= life.last and life.size]
-    return Timeline(points, points[at] if points else None, alive, run.incomplete or run.unsized)
+    return Timeline(points, points[at] if points else None, alive, inference.incomplete or inference.unsized)
 
 
-class _Run:
+class _Inference:
+    """What the main graph shares with the bodies of its branches and loops."""
+
     def __init__(self, known: Shapes) -> None:
-        self._known = known
-        self._compiled, self._loop_entries = (
-            known.dialect.types_with("compiled"),
-            known.dialect.types_with("enters_loop"),
-        )
-        self.ops: list[tuple[Graph, Op]] = []
-        self.lives: list[_Lifetime] = []
+        self.known = known
+        self.compiled = known.dialect.types_with("compiled")
+        self.loop_entries = known.dialect.types_with("enters_loop")
+        self.room = _MOST_CALLED_STEPS + sum(len(graph.ops) for graph in known.model.graphs.values())
         self.incomplete: str | None = None
         # A string or a list: the last cause to name, as the user can do least about it.
         self.unsized: str | None = None
-        self._room = _MOST_CALLED_STEPS + sum(len(graph.ops) for graph in known.model.graphs.values())
-        entry = known.entry
-        scope: _Scope = {key: self._allocate(entry, key, 0) for key in entry.graph.inputs}
-        self._state: list[_Lifetime | None] = []
+        # The names and bytes of the tensors that outlive the inference, by graph and key.
+        self.state: dict[tuple[str, TensorKey], tuple[str, int]] = {}
+        self._peaks: dict[Frame, int] = {}
+
+    def peak(self, body: Frame, captures: Sequence[TensorKey]) -> int:
+        """What a body captures belongs to the graph around it."""
+        if body not in self._peaks:
+            self._peaks[body] = max(_Run(self, body, dict.fromkeys(captures)).live_bytes())
+        return self._peaks[body]
+
+    def size(self, name: str, fact: Fact) -> int:
+        elements = fact.elements
+        if fact.dtype in dtypes.BITS and elements is not None:
+            return dtypes.byte_size(fact.dtype, elements)
+        if fact.cause and (fact.dtype is None or fact.dtype in dtypes.BITS):
+            self.mark_incomplete(fact.cause)
+        elif self.unsized is None and elements != 0:
+            kind = f"a {fact.dtype}" if fact.dtype else "of an unknown type"
+            self.unsized = Cause(f"{display.shorten(name)} is {kind}, so its size is not fixed")
+        return 0
+
+    def mark_incomplete(self, cause: str) -> None:
+        self.incomplete = self.incomplete or cause
+
+
+class _Run:
+    """One graph from its inputs to its outputs, with called functions laid out in line."""
+
+    def __init__(self, inference: _Inference, entry: Frame, outer: _Scope) -> None:
+        self._inference, self._known = inference, inference.known
+        self.ops: list[tuple[Graph, Op]] = []
+        self.lives: list[_Lifetime] = []
+        scope = outer | {key: self._allocate(entry, key, 0) for key in entry.graph.inputs}
         stack = [self._steps(entry, scope)]
         while stack:
             if called := next(stack[-1], None):
                 stack.append(self._steps(*called))
             else:
                 stack.pop()
-        for life in filter(None, [*map(scope.get, entry.graph.outputs), *self._state]):
+        for life in filter(None, map(scope.get, entry.graph.outputs)):
             life.last = len(self.ops)
+
+    def live_bytes(self) -> Iterator[int]:
+        changes = [0] * (len(self.ops) + 2)
+        for life in self.lives:
+            changes[life.first] += life.size
+            changes[life.last + 1] -= life.size
+        return accumulate(changes)
 
     def _steps(self, frame: Frame, scope: _Scope) -> Iterator[tuple[Frame, _Scope]]:
         """Yields each call, to be run before it goes on."""
         for step in self._known.needed(frame):
             op = step.op
-            self._room -= 1
+            self._inference.room -= 1
             if callee := self._callee(step):
-                is_branch = self._known.dialect.describe(op).family == "branch"
                 inner = {key: scope.get(key) for key in (None, *op.captures)}
-                inner.update(zip(callee.graph.inputs, map(scope.get, op.inputs[is_branch:]), strict=False))
+                inner.update(zip(callee.graph.inputs, map(scope.get, op.inputs), strict=False))
                 yield callee, inner
                 scope.update(zip(op.outputs, map(inner.get, callee.graph.outputs), strict=False))
                 continue
@@ -104,48 +138,41 @@ class _Run:
             self.ops.append((frame.graph, op))
             for key in op.inputs + op.captures:
                 if key is not None and key not in scope and key not in frame.graph.producers:
-                    # Recurrent state outlives the inference.
-                    scope[key] = self._allocate(frame, key, 0)
-                    self._state.append(scope[key])
+                    scope[key] = None
+                    if life := self._lifetime(frame, key, 0):
+                        self._inference.state[frame.graph.name, key] = life.name, life.size
                 if key is not None and (life := scope.get(key)):
                     life.last = now
             for key in op.outputs:
                 if key is not None and key not in scope:
                     scope[key] = self._allocate(frame, key, now)
+            if step.frames and self._known.dialect.describe(op).family in ("branch", "loop"):
+                inside = max(self._inference.peak(body, op.captures) for body in step.frames)
+                self.lives.append(_Lifetime(f"inside {step.label}", inside, now, now))
 
     def _callee(self, step: Step) -> Frame | None:
-        op = step.op
+        op, inference = step.op, self._inference
         if step.problem and not step.is_foreign:
-            self._mark_incomplete(step.problem)
-        if op.type in self._compiled:
-            self._mark_incomplete(
-                Cause(f"the tensors inside {step.label} are hidden", "check the model before it is compiled")
-            )
-        if not step.frames and op.type not in self._loop_entries:
-            return None
-        family = self._known.dialect.describe(op).family
-        if family == "loop" or op.type in self._loop_entries:
-            self._mark_incomplete(Cause(f"the tensors of the loop at {step.label} are not followed", UNROLL))
-        elif family in ("call", "branch") and len(step.frames) == 1:
-            if self._room > 0:
+            inference.mark_incomplete(step.problem)
+        if op.type in inference.compiled:
+            cause = Cause(f"the tensors inside {step.label} are hidden", "check the model before it is compiled")
+            inference.mark_incomplete(cause)
+        elif op.type in inference.loop_entries:
+            inference.mark_incomplete(Cause(f"the tensors of the loop at {step.label} are not followed", UNROLL))
+        elif step.frames and self._known.dialect.describe(op).family == "call":
+            if inference.room > 0:
                 return step.frames[0]
-            self._mark_incomplete(Cause(f"the calls at {step.label} are too many to follow"))
+            inference.mark_incomplete(Cause(f"the calls at {step.label} are too many to follow"))
         return None
 
-    def _allocate(self, frame: Frame, key: TensorKey, when: int) -> _Lifetime | None:
+    def _lifetime(self, frame: Frame, key: TensorKey, when: int) -> _Lifetime | None:
         fact = frame.facts.get(key, UNKNOWN)
         if fact.is_weight or fact.dtype == "resource":
             return None
-        name, elements, size = frame.graph.tensor(key).name, fact.elements, 0
-        if fact.dtype in dtypes.BITS and elements is not None:
-            size = dtypes.byte_size(fact.dtype, elements)
-        elif fact.cause and (fact.dtype is None or fact.dtype in dtypes.BITS):
-            self._mark_incomplete(fact.cause)
-        elif self.unsized is None and elements != 0:
-            kind = f"a {fact.dtype}" if fact.dtype else "of an unknown type"
-            self.unsized = Cause(f"{display.shorten(name)} is {kind}, so its size is not fixed")
-        self.lives.append(_Lifetime(name, size, when, when))
-        return self.lives[-1]
+        name = frame.graph.tensor(key).name
+        return _Lifetime(name, self._inference.size(name, fact), when, when)
 
-    def _mark_incomplete(self, cause: str) -> None:
-        self.incomplete = self.incomplete or cause
+    def _allocate(self, frame: Frame, key: TensorKey, when: int) -> _Lifetime | None:
+        if life := self._lifetime(frame, key, when):
+            self.lives.append(life)
+        return life

@@ -10,7 +10,7 @@ from modelgate.analysis.shapes.order import needed_steps
 from modelgate.core.facts import Contradiction, Fact, Frame, Step
 from modelgate.core.model import TensorKey
 
-__all__ = ["Contradiction", "Fact", "Frame", "Shapes", "Step", "declared", "for_inference"]
+__all__ = ["Contradiction", "Fact", "Frame", "Shapes", "Step", "at_batch", "declared", "for_inference"]
 
 
 class Shapes:
@@ -80,6 +80,17 @@ def declared(analysis: Analysis) -> Shapes:
 def for_inference(analysis: Analysis) -> Shapes:
     """Infers at the given input shapes; failing that, a dynamic leading dimension is 1."""
     return analysis.once(_for_inference)
+
+
+def at_batch(analysis: Analysis, size: int) -> Shapes:
+    """Infers with this size for each dynamic batch. Stored shapes are not used: a runtime does not hold to them."""
+    given = {}
+    for port in analysis.model.inputs or ():
+        if port.shape and len(port.shape) > 1 and not isinstance(port.shape[0], int) and port.tensor is not None:
+            rest = analysis.input_shapes.get(port.name, feeds.sizes(port.shape, {}) or ())[1:]
+            given[port.tensor] = Fact((size, *rest), dtype=port.dtype)
+    fed = feeds.as_declared(analysis.model)
+    return Shapes(Engine(analysis.dialect, fed._replace(facts=fed.facts | given, as_stored=False), declared=False))
 
 
 def _declared(analysis: Analysis) -> Shapes:

@@ -8,7 +8,7 @@ from modelgate.analysis.shapes import folding
 from modelgate.analysis.shapes.feeds import Feeds
 from modelgate.analysis.shapes.order import running_order
 from modelgate.analysis.shapes.stored import StoredShapes
-from modelgate.core import display, limits
+from modelgate.core import display
 from modelgate.core.causes import Cause, about_shapes
 from modelgate.core.dialect import Dialect
 from modelgate.core.facts import (
@@ -23,6 +23,7 @@ from modelgate.core.facts import (
     UnknownError,
     UnknownOperatorError,
     count,
+    is_possible,
     listed,
 )
 from modelgate.core.model import Graph, Op, Tensor, TensorKey
@@ -81,7 +82,7 @@ class Engine:
         self, graph: Graph, fed: Mapping[TensorKey, Fact], bound: Mapping[str, Any] | None, optimistic: bool
     ) -> Frame:
         if graph.name not in self._orders:
-            self._orders[graph.name] = running_order(graph, self._back_edges)
+            self._orders[graph.name] = running_order(graph, self._back_edges, self.rules.waits(graph))
             self._constants[graph.name] = {
                 key: folding.weight(tensor)
                 for key, tensor in graph.tensors.items()
@@ -116,7 +117,11 @@ class Engine:
         op = step.op
         try:
             if op.calls:
-                return self.rules.infer_call(step, self.dialect.describe(op), partial(self._call, frame, step))
+                operator = self.dialect.describe(op)
+                outputs = self.rules.infer_call(step, operator, partial(self._call, frame, step))
+                if operator.family in ("call", "branch") and all(each.misfits for each in step.frames):
+                    frame.misfits.update(*(each.misfits for each in step.frames))
+                return outputs
             found = self.rules.infer(step, frame)
             if found is None:
                 cause = Cause(f"modelgate cannot infer the shapes that {step.label} gives")
@@ -132,7 +137,10 @@ class Engine:
             self._contradict(frame, step, error)
             remedy = about_shapes("set {setting} to sizes that the model accepts")
             step.problem = Cause(f"{step.label} cannot run: {error}", _EXPORT_AGAIN if self._declared else remedy)
+            frame.misfits.add(step.problem)
         except Exception as error:
+            if isinstance(error, OperandError):
+                self._contradict(frame, step, error)
             step.problem = step.failure(error)
         return []
 
@@ -151,7 +159,7 @@ class Engine:
         """Checks what was inferred, and completes it from what the file stores."""
         shape, value, dtype, content, is_weight, cause, adapts = fact
         first = step.inputs[0] if step.inputs else None
-        if shape is not None and not (first and shape is first.shape) and not _is_possible(shape):
+        if shape is not None and not (first and shape is first.shape) and not is_possible(shape):
             remedy = about_shapes("check {setting}, or export the model again")
             step.problem = Cause(f"{step.label} gives an impossible shape", remedy)
             shape = None
@@ -177,7 +185,7 @@ class Engine:
             cause = None
         return Fact(shape, value, dtype, content, is_weight, cause, adapts)
 
-    def _contradict(self, frame: Frame, step: Step, error: MisfitError) -> None:
+    def _contradict(self, frame: Frame, step: Step, error: MisfitError | OperandError) -> None:
         self.contradictions.setdefault(frame, []).append(Contradiction(frame.graph.name, step.op, str(error)))
 
     def _unproduced(self, frame: Frame, key: TensorKey) -> Fact:
@@ -190,10 +198,3 @@ class Engine:
             fact = Fact(tensor.stored_shape, dtype=tensor.dtype)
         frame.facts[key] = fact = fact._replace(is_weight=fact.dtype == "string")
         return fact
-
-
-def _is_possible(shape: Any) -> bool:
-    """A rule may pass on an attribute as a shape, and an attribute may be anything."""
-    if not isinstance(shape, tuple) or len(shape) > limits.RANK:
-        return False
-    return all(size is None or (type(size) is int and 0 <= size < 2**63) for size in shape)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from modelgate.core import display
 from modelgate.core.causes import Cause, about_shapes
-from modelgate.core.facts import Dims, Fact
+from modelgate.core.facts import Dims, Fact, is_possible
 from modelgate.core.model import Model, Port, Shape, TensorKey
 
 
@@ -76,7 +76,8 @@ def _shape(model: Model, port: Port) -> Shape:
 
 def sizes(shape: Shape, named: Mapping[str, int]) -> Dims | None:
     """A name that has no size is not known."""
-    return None if shape is None else tuple(named.get(size) if isinstance(size, str) else size for size in shape)
+    found = None if shape is None else tuple(named.get(size) if isinstance(size, str) else size for size in shape)
+    return found if is_possible(found) else None
 
 
 def _fact(port: Port, shape: Shape, fed: Dims | None) -> Fact:
@@ -84,6 +85,10 @@ def _fact(port: Port, shape: Shape, fed: Dims | None) -> Fact:
     if port.dtype in ("sequence", "map", "optional"):
         return fact._replace(cause=Cause(f"the input {display.shorten(port.name)} is a {port.dtype}, not a tensor"))
     name = display.shorten(port.key or port.name)
+    if shape is not None and not is_possible(fed):
+        return Fact(
+            dtype=port.dtype, cause=Cause(f"the input {name} has an impossible shape", "export the model again")
+        )
     remedy = about_shapes("set {setting} for {name}", name)
     cause = Cause(f"the input {name} is not of a fixed size ({display.shape(shape)})", remedy)
     return fact if fact.elements is not None else fact._replace(cause=cause)

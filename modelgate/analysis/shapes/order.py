@@ -1,25 +1,27 @@
 """The order in which a graph's operators run, and which of them one inference needs."""
 
 import heapq
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from modelgate.core.dialect import Dialect
 from modelgate.core.facts import Frame, Step
 from modelgate.core.model import Graph, Op, TensorKey
 
 
-def running_order(graph: Graph, back_edges: Container[str]) -> tuple[Sequence[Op], Sequence[Op]]:
+def running_order(
+    graph: Graph, back_edges: Container[str], waits: Mapping[str, str]
+) -> tuple[Sequence[Op], Sequence[Op]]:
     """Returns the operators that can run, in stored order where edges allow, and those held up by a cycle."""
     ops = graph.ops
-    if _is_sorted(graph, back_edges):
+    if not waits and _is_sorted(graph, back_edges):
         return ops, ()
     by_output = {key: at for at, op in enumerate(ops) if op.type not in back_edges for key in op.outputs}
     by_output.pop(None, None)
-    by_name = {op.name: at for at, op in enumerate(ops)}
+    by_name: dict[str | None, int] = {op.name: at for at, op in enumerate(ops)}
 
     def sources(op: Op) -> Iterator[int]:
         yield from (by_output[key] for key in op.inputs + op.captures if key in by_output)
-        yield from (by_name[name] for name in op.control_inputs if name in by_name)
+        yield from (by_name[name] for name in (*op.control_inputs, waits.get(op.name)) if name in by_name)
 
     waiting = [0] * len(ops)
     followers: list[list[int]] = [[] for _ in ops]
@@ -52,12 +54,20 @@ def _is_sorted(graph: Graph, back_edges: Container[str]) -> bool:
 
 
 def needed_steps(dialect: Dialect, frame: Frame) -> Sequence[Step]:
-    """Returns what the signature's outputs need of a main graph that runs on demand. Any other counts whole."""
+    """Returns what a signature's outputs need, where graphs run on demand.
+
+    A function counts whole, as tfprof counts it, unless it has a loop: Keras traces a spare step beside each.
+    """
     graph, model = frame.graph, dialect.model
-    if not dialect.runs_on_demand or graph is not model.main or model.signature is None:
+    if not dialect.runs_on_demand or model.signature is None:
+        return frame.steps
+    if graph is not model.main and not any(
+        step.frames and dialect.describe(step.op).family == "loop" for step in frame.steps
+    ):
         return frame.steps
     by_name, producers, fed = {op.name: op for op in graph.ops}, graph.producers, set(graph.inputs)
     pending = [producers[key].name for key in graph.outputs if key in producers and key not in fed]
+    pending += graph.control_outputs
     needed = set()
     while pending:
         name = pending.pop()

@@ -53,13 +53,28 @@ def load(weight: Weight | TensorAttribute) -> Array:
     return whole.reshape(weight.shape)
 
 
+# The `gguf` package decodes neither of these.
+_OWN_BLOCKS = ("q2_0", "q8_1")
+
+
+def _scaled(dtype: str, blocks: Array) -> Array:
+    """Each block starts with its scale. q8_1 then has a sum, which is not needed; q2_0 counts from -1."""
+    scales = blocks[:, :2].copy().view(np.float16).astype(np.float32)
+    if dtype == "q8_1":
+        codes = blocks[:, 4:].view(np.int8)
+    else:
+        codes = unpack(blocks[:, 2:].ravel(), 2).astype(np.int8).reshape(len(blocks), -1) - np.int8(1)
+    values: Array = (scales * codes).ravel()
+    return values
+
+
 def _dequantized(dtype: str, values: Values, chunk_bytes: int) -> Iterator[Array]:
     import gguf
 
     refusal = f"modelgate does not decode {'big-endian ' * values.big_endian}{dtype} values"
     undecodable = UndecodableError(f"{refusal}; check the model before it is quantized")
     kind = gguf.GGMLQuantizationType.__members__.get(dtype.upper())
-    if kind is None or values.big_endian:
+    if (kind is None and dtype not in _OWN_BLOCKS) or values.big_endian:
         raise undecodable
     per_block, size = dtypes.BLOCKS[dtype]
     # The bound is on what comes out, which is many times what is stored.
@@ -68,7 +83,12 @@ def _dequantized(dtype: str, values: Values, chunk_bytes: int) -> Iterator[Array
         try:
             # A damaged scale is a value to report, not a warning to print.
             with np.errstate(all="ignore"):
-                array = gguf.dequantize(np.frombuffer(chunk, np.uint8), kind)
+                stored = np.frombuffer(chunk, np.uint8)
+                array = (
+                    _scaled(dtype, stored.reshape(-1, size))
+                    if kind is None or dtype in _OWN_BLOCKS
+                    else gguf.dequantize(stored, kind)
+                )
         except NotImplementedError as error:
             raise undecodable from error
         yield array

@@ -16,7 +16,8 @@ from modelgate.sources.tree import File, Tree
 # By ggml's number; a dash is one that was withdrawn.
 _TYPES = (
     "float32 float16 q4_0 q4_1 - - q5_0 q5_1 q8_0 q8_1 q2_k q3_k q4_k q5_k q6_k q8_k iq2_xxs iq2_xs iq3_xxs iq1_s "
-    "iq4_nl iq3_s iq2_s iq4_xs int8 int16 int32 int64 float64 iq1_m bfloat16 - - - tq1_0 tq2_0 - - - mxfp4 nvfp4 q1_0"
+    "iq4_nl iq3_s iq2_s iq4_xs int8 int16 int32 int64 float64 iq1_m bfloat16 - - - tq1_0 tq2_0 - - - mxfp4 nvfp4 "
+    "q1_0 q2_0"
 ).split()
 
 

@@ -55,7 +55,16 @@ class Onnx(Dialect):
         return opsets.unsupported(self.model)
 
     def faults(self) -> Iterable[Fault]:
-        return opsets.faults(self.model)
+        from modelgate.formats.onnx.shapes.library import misuse
+
+        yield from (faults := list(opsets.faults(self.model)))
+        wrong = {fault.subject for fault in faults}
+        misused: dict[tuple[str, str], list[Op]] = {}
+        for op in (op for graph in self.model.graphs.values() for op in graph.ops if op.type not in wrong):
+            opset = self.model.opsets.get(opsets.domain_of(op.type))
+            if opset and not opsets.calls_function(self.model, op) and (verdict := misuse(op, opset)):
+                misused.setdefault((op.type, verdict), []).append(op)
+        yield from (Fault(kind, verdict, "export it again", ops) for (kind, verdict), ops in misused.items())
 
     def precision(self, *, unless_float: bool) -> Precision:
         found = Precision([], [], [])

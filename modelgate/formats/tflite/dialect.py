@@ -10,7 +10,7 @@ from modelgate.core.model import Graph, Op, TensorKey
 from modelgate.core.operators import OTHER, Operator
 from modelgate.formats.tflite import precision
 from modelgate.formats.tflite.model import TfliteModel
-from modelgate.formats.tflite.operators import BASIC_LSTM, FLEX, OPERATORS
+from modelgate.formats.tflite.operators import BASIC_LSTM, FLEX, OPERATORS, XNNPACK_OPERATORS
 from modelgate.formats.tflite.slots import TENSOR
 
 if TYPE_CHECKING:
@@ -19,7 +19,14 @@ if TYPE_CHECKING:
     from modelgate.core.traces import Profiler
 
 # Stored as custom operators, but LiteRT 2.4's default resolver has them.
-_IN_LITERT = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify")
+_IN_LITERT = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify", "aeq.hadamard_rotation")
+# XNNPACK, which is on by default, supplies these.
+_IN_XNNPACK = (*XNNPACK_OPERATORS, "odml.scaled_dot_product_attention")
+# Of the StableHLO operators, only these have a kernel there.
+_STABLEHLO = (
+    "ADD AND CASE COMPOSITE GATHER MAXIMUM MINIMUM MULTIPLY PAD REDUCE_WINDOW RNG_BIT_GENERATOR SCATTER SHIFT_LEFT"
+).split()
+_NO_KERNEL = ("CALL", "CONCAT_EMBEDDINGS", "DELEGATE", "PLACEHOLDER_FOR_GREATER_OP_CODES")
 
 
 class Tflite(Dialect):
@@ -35,6 +42,8 @@ class Tflite(Dialect):
         row = OPERATORS.get(op_type, OTHER)
         if op_type not in self.model.custom_types:
             return row
+        if op_type in XNNPACK_OPERATORS:
+            return XNNPACK_OPERATORS[op_type]
         # A custom operator may take the name of a built-in one, and be anything.
         return (OTHER if row.family != "other" else row).having("has_effects", "reads_program")
 
@@ -51,7 +60,12 @@ class Tflite(Dialect):
         return "dropout" in self.describe(op).traits and drops(self.model, graph, op)
 
     def unsupported(self) -> Iterable[Op]:
-        return (op for _, op in self.model.find_ops(self.model.custom_types.difference(_IN_LITERT).__contains__))
+        def is_missing(kind: str) -> bool:
+            if kind in self.model.custom_types:
+                return kind not in _IN_LITERT + _IN_XNNPACK
+            return kind in _NO_KERNEL or (kind.startswith("STABLEHLO_") and kind.partition("_")[2] not in _STABLEHLO)
+
+        return (op for _, op in self.model.find_ops(is_missing))
 
     def faults(self) -> Iterable[Fault]:
         newer = (kind for kind in self.model.op_counts if kind.startswith("BUILTIN_"))

@@ -166,7 +166,9 @@ def _port(graph: Graph, tensor_key: TensorKey, key: str | None) -> Port:
     scale = zero_point = None
     if quantization and len(quantization.scales) == 1:
         scale, zero_point = quantization.scales[0], next(iter(quantization.zero_points), 0)
-    return Port(tensor.name, tensor.dtype, tensor.shape, key, scale, zero_point, tensor_key)
+    # Older converters store no shape for what an operator gives, and that reads as a scalar's.
+    shape = None if tensor.may_be_unranked and tensor_key in graph.producers else tensor.shape
+    return Port(tensor.name, tensor.dtype, shape, key, scale, zero_point, tensor_key)
 
 
 def _ports(graph: Graph, tensor_keys: tuple[TensorKey, ...], keyed: tuple[Port, ...]) -> tuple[Port, ...]:

@@ -65,7 +65,15 @@ OPERATORS = with_traits(
         "hides_weights": "edgetpu-custom-op DISPATCH_OP",
         # Each runs a subgraph, which can assign variables.
         "has_effects": "CALL CALL_ONCE IF WHILE STABLEHLO_CASE STABLEHLO_COMPOSITE STABLEHLO_WHILE",
+        "makes_state": "VAR_HANDLE",
         "debug": "NumericVerify",
         "dropout": "RANDOM_UNIFORM",
     },
 )
+
+
+# MediaPipe's custom operators.
+XNNPACK_OPERATORS = {
+    "Convolution2DTransposeBias": Operator("transposed_convolution", (1,), (2,), channel_axes=(-1,)),
+    **each("MaxPoolingWithArgmax2D MaxUnpooling2D", Operator("pooling")),
+}

@@ -1,11 +1,14 @@
 """Which shape rule answers for an operator, and how its subgraphs are called."""
 
 import math
+from collections.abc import Callable, Mapping
 
 from modelgate.analysis.shapes import control
 from modelgate.analysis.shapes.algebra import axis_of
+from modelgate.core import display
+from modelgate.core.causes import Cause
 from modelgate.core.facts import Dims, Fact, Frame, Inferred, Step, UnknownOperatorError, known_elements, known_sizes
-from modelgate.core.model import Op, Tensor
+from modelgate.core.model import Op, Tensor, TensorKey
 from modelgate.core.operators import Operator
 from modelgate.core.shape_rules import Call, ShapeRules
 from modelgate.formats.tensorflow.shapes import rules as tensorflow
@@ -19,9 +22,11 @@ class TfliteRules(ShapeRules):
 
     def infer(self, step: Step, frame: Frame) -> Inferred | None:
         kind = step.op.type
+        if kind in self.model.custom_types and kind in shapes.XNNPACK_RULES:
+            return shapes.XNNPACK_RULES[kind](step)
         if kind in self.model.custom_types or kind.startswith("BUILTIN_"):
             raise UnknownOperatorError(*shapes.custom_outputs(step))
-        rule = tensorflow.RULES.get(kind.removeprefix(FLEX)) if kind.startswith(FLEX) else shapes.RULES.get(kind)
+        rule = tensorflow.WHEN_RUN.get(kind.removeprefix(FLEX)) if kind.startswith(FLEX) else shapes.RULES.get(kind)
         return rule(step) if rule else None
 
     def infer_call(self, step: Step, operator: Operator, call: Call) -> list[Fact]:
@@ -31,7 +36,7 @@ class TfliteRules(ShapeRules):
         if operator.family == "branch":
             return control.branch(step, call, op.calls, by_index=op.type.endswith("CASE"))
         if operator.family == "loop":
-            return control.while_loop(step, call, op.calls)
+            return control.while_loop(self, step, call, op.calls)
         if not self._is_builtin(op):
             raise UnknownOperatorError
         # CALL_ONCE prepares the model, and is no part of an inference.
@@ -42,6 +47,19 @@ class TfliteRules(ShapeRules):
         if tensor.dtype in ("resource", "variant"):
             return False
         return bool(inferred is not None or not self._is_builtin(step.op) or step.op.calls or step.inherited_cause())
+
+    def state(self, fact_of: Callable[[str, TensorKey], Fact]) -> Mapping[str, Fact]:
+        """A resource variable has no shape of its own, so it is as large as the most that is read or assigned."""
+        found: dict[str, Fact] = {}
+        for graph, handle in self.model.find_ops("VAR_HANDLE".__eq__):
+            name = "/".join(filter(None, map(handle.attributes.get, ("container", "shared_name")))) or handle.name
+            found.setdefault(name, Fact(cause=Cause(f"the size of the variable {display.shorten(name)} is not known")))
+            for op in (user for key in handle.outputs if key is not None for user in graph.consumers.get(key, ())):
+                keys = {"READ_VARIABLE": op.outputs, "ASSIGN_VARIABLE": op.inputs[1:]}.get(op.type, ())
+                for fact in (fact_of(graph.name, key) for key in keys if key is not None):
+                    if fact.elements is not None and fact.elements >= (found[name].elements or 0):
+                        found[name] = Fact(fact.shape, dtype=fact.dtype)
+        return found
 
     def macs(self, step: Step, operator: Operator) -> int | None:
         """For each element of the output, these multiply along some axes of one input."""

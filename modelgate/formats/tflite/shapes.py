@@ -146,3 +146,13 @@ RULES: dict[str, Rule] = {
     **each("NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5", _suppression),
     "HASHTABLE_FIND": like(1),
 }
+
+
+# Their height and width are those that the file stores, as XNNPACK takes them.
+XNNPACK_RULES: dict[str, Rule] = {
+    "Convolution2DTransposeBias": lambda step: Fact((step.dims(0, 4)[0], None, None, step.dims(1, 4)[0])),
+    **each(
+        "MaxPoolingWithArgmax2D MaxUnpooling2D",
+        lambda step: [Fact((step.dims(0, 4)[0], None, None, step.dims(0, 4)[3]))] * len(step.op.outputs),
+    ),
+}

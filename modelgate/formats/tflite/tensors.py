@@ -105,7 +105,16 @@ def _describe(table: Table, unnamed: str, buffers: Buffers, compressed: bool) ->
     if place.length and dtype not in dtypes.NOT_NUMERIC:
         sparse = table.table(TENSOR.sparsity) is not None
         weight = _weight(name, dtype, checked_shape(path, name, stored), place, sparse, compressed, quantization)
-    tensor = Tensor(name, dtype, shape, weight, quantization, stored, table.scalar(TENSOR.is_variable, "?", False))
+    tensor = Tensor(
+        name,
+        dtype,
+        shape,
+        weight,
+        quantization,
+        stored,
+        table.scalar(TENSOR.is_variable, "?", False),
+        not shape and not table.scalar(TENSOR.has_rank, "?", False),
+    )
     return tensor, (place.file.path, place.offset, place.length)
 
 

@@ -116,7 +116,9 @@ def _rule(old: RuleSetting, new: RuleSetting) -> Iterator[LimitChange]:
     for option in new.rule.options:
         key = option.name.replace("-", "_")
         before, after = (Given(side.arguments[key], side.nodes.get(option.name)) for side in (old, new))
-        if before.text != after.text and before.value != after.value:
+        # The order of a mapping's keys can matter.
+        is_reordered = isinstance(before.value, dict) and list(before.value) != list(after.value or ())
+        if before.text != after.text and (before.value != after.value or is_reordered):
             for kind, words in option.kind.looser(option.name, before, after):
                 line = after.node.location if after.node else None
                 yield LimitChange(kind, name, f"{name}: {words}", before.text, after.text, location=line)

@@ -6,8 +6,11 @@ from modelgate.analysis import metrics
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import capture
 from modelgate.analysis.compare.comparison import Comparison
+from modelgate.analysis.compare.corrections import without_outdated
+from modelgate.analysis.metrics import METRICS
 from modelgate.config import model_options
 from modelgate.config.settings import Settings
+from modelgate.core import display
 from modelgate.core.errors import ConfigError, ReadError
 from modelgate.core.results.check import Change
 from modelgate.core.results.diff import Side
@@ -87,7 +90,13 @@ class Stored(OldModel):
         if before.missing:
             return Relation(change, before.side(), Comparison(before, capture.outline(analysis)))
         after = analysis.once(capture.capture) if digests else capture.capture(analysis, digests=False)
-        return Relation(change, before.side(), Comparison(before, after, digests=digests))
+        before = without_outdated(before, after, analysis.dialect)
+        titles = display.listing([METRICS[name].title for name in before.outdated], 6)
+        outdated = (
+            f"{self._new}: not compared in {titles}, which modelgate now measures otherwise; save the baseline again"
+        )
+        comparison = Comparison(before, after, digests=digests)
+        return Relation(change, before.side(), comparison, note=outdated if titles else None)
 
     def read(self, settings: Settings) -> Analysis:
         return self._source.read(self.path, settings)

@@ -1,9 +1,10 @@
 """Which rule answers for an operator, and how its bodies and functions are called."""
 
 import math
+from functools import partial, reduce
 
-from modelgate.analysis.shapes import control
-from modelgate.analysis.shapes.algebra import axis_of
+from modelgate.analysis.shapes import control, turns
+from modelgate.analysis.shapes.algebra import axis_of, same_size
 from modelgate.core.facts import Fact, Frame, Inferred, Step, UnknownOperatorError, known_elements, known_sizes, paired
 from modelgate.core.model import Op
 from modelgate.core.operators import Operator
@@ -32,7 +33,7 @@ class OnnxRules(ShapeRules):
         if operator.family == "branch":
             return control.branch(step, call, (step.attr("then_branch"), step.attr("else_branch")))
         if op.type == "Loop":
-            return _loop(step, call)
+            return _loop(self, step, call)
         if op.type == "Scan" and step.version >= 9:
             return _scan(step, call)
         if domain_of(op.type):
@@ -53,12 +54,34 @@ class OnnxRules(ShapeRules):
         return math.prod(kernel) if len(kernel) <= 2 else 0
 
 
-def _loop(step: Step, call: Call) -> list[Fact]:
-    counters = (Fact((), dtype="int64"), Fact((), dtype="bool"))
+def _loop(rules: ShapeRules, step: Step, call: Call) -> list[Fact]:
+    def turn(number: int | None, state: list[Fact]) -> Frame:
+        counter = Fact((), None if number is None else (number,), "int64")
+        return call(step.op.calls[0], [counter, Fact((), dtype="bool"), *state], None)
+
     start = [step[at] for at in range(2, len(step.inputs))]
-    state, frame = control.steady_state(step, lambda state: call(step.op.calls[0], [*counters, *state], None), start, 1)
-    step.frames = (frame,)
-    return state + [_stacked(fact, None, 0) for fact in frame.outputs[1 + len(state) :]]
+    state, body = control.steady_state(step, partial(turn, None), start, 1)
+    count, frames = _turns(rules, step, body), [body]
+    if count is not None and (unrolled := control.unroll(rules, body, count, turn, start, 1)):
+        state, frames = unrolled
+    step.frames = tuple(frames)
+    step.runs = None if count is None else (count // len(frames),) * len(frames)
+    results = zip(*(frame.outputs[1 + len(state) :] for frame in frames), strict=True)
+    return state + [_stacked(reduce(control.either, each), count, 0) for each in results]
+
+
+def _turns(rules: ShapeRules, step: Step, body: Frame) -> int | None:
+    most = step.scalar(0) if step.has(0) else None
+    if step.has(0) and not isinstance(most, int):
+        return None
+    most = most and max(most, 0)
+    inputs, outputs = body.graph.inputs, body.graph.outputs
+    if not step.has(1) or len(inputs) < 2:
+        return most
+    carried = zip(step.inputs[1:], inputs[1:], outputs, strict=False)
+    variables = [turns.Variable(fact, key, key, following) for fact, key, following in carried if fact]
+    counter = turns.Variable(Fact((), (0,), "int64"), inputs[0], inputs[0], None)
+    return turns.count(rules, [counter, *variables], body, inputs[1], body, most)
 
 
 def _scan(step: Step, call: Call) -> list[Fact]:
@@ -66,11 +89,12 @@ def _scan(step: Step, call: Call) -> list[Fact]:
     scanned, slices, length = step.given[carried:], [], None
     for fact, axis in paired(scanned, step.integers("scan_input_axes", len(scanned), 0)):
         shape = None if fact.shape is None else list(fact.shape)
-        length = length if shape is None else shape.pop(axis_of(axis, len(shape)))
+        length = length if shape is None else same_size(length, shape.pop(axis_of(axis, len(shape))))
         slices.append(Fact(None if shape is None else tuple(shape), dtype=fact.dtype, cause=fact.cause))
     body = step.op.calls[0]
     state, frame = control.steady_state(step, lambda state: call(body, [*state, *slices], None), step.given[:carried])
     step.frames, results = (frame,), frame.outputs[carried:]
+    step.runs = None if length is None else (length,)
     axes = step.integers("scan_output_axes", len(results), 0)
     return state + [_stacked(fact, length, axis) for fact, axis in paired(results, axes)]
 

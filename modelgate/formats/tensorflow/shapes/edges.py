@@ -1,21 +1,27 @@
 """TensorFlow 1's branches and loops, which are edges among a graph's own operators."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from functools import reduce
 
+from modelgate.analysis.shapes import turns
 from modelgate.analysis.shapes.control import either
+from modelgate.core import limits
 from modelgate.core.causes import Cause
-from modelgate.core.facts import SCALAR, UNKNOWN, Fact, Frame, Step, paired
-from modelgate.core.model import Graph, TensorKey
-from modelgate.core.shape_rules import Region
+from modelgate.core.facts import SCALAR, UNKNOWN, Fact, Frame, Step, count, paired
+from modelgate.core.model import Graph, Op, TensorKey
+from modelgate.core.shape_rules import Region, ShapeRules
 
-_ENTERS, _EXITS, _BACK_EDGES = ("Enter", "RefEnter"), ("Exit", "RefExit"), ("NextIteration", "RefNextIteration")
+_ENTERS, EXITS, _BACK_EDGES = ("Enter", "RefEnter"), ("Exit", "RefExit"), ("NextIteration", "RefNextIteration")
 _SWITCHES, _MERGES = ("Switch", "RefSwitch"), ("Merge", "RefMerge")
 LOOP_EDGES = frozenset({*_ENTERS, *_MERGES})
+# No tensor or loop has this key.
+_BODY = -1
 
 
-def loop_edge(frame: Frame, step: Step, steady: bool) -> list[Fact]:
-    """Answers for an Enter or a Merge. If `steady`, a loop's variables are taken to keep their shapes."""
+def loop_edge(frame: Frame, step: Step, declared: bool) -> list[Fact]:
+    """Answers for an Enter or a Merge. At first, a loop's variables are taken to keep their shapes."""
+    steady = frame.optimistic and not declared
     if step.op.type in _ENTERS:
         if step.attr("is_constant"):
             return [step[0]]
@@ -23,7 +29,50 @@ def loop_edge(frame: Frame, step: Step, steady: bool) -> list[Fact]:
     forward = [fact for key, fact in paired(step.op.inputs, step.given) if not _is_back_edge(frame, key)]
     if len(forward) < len(step.inputs) and not steady:
         return [Fact(cause=Cause(f"a shape may change from turn to turn of the loop at {step.label}")), SCALAR]
-    return [reduce(either, forward)._replace(value=None), SCALAR]
+    # A side that does not fit these shapes cannot be the one that ran.
+    possible = [fact for fact in forward if declared or fact.cause not in frame.misfits] or forward
+    return [reduce(either, possible)._replace(value=None, is_weight=False), SCALAR]
+
+
+def loop_exit(frame: Frame, step: Step) -> Fact:
+    """A list leaves the loop with what the body wrote to it."""
+    edge = _back_edge(frame.graph, step.op)
+    turned = frame.facts.get(edge.outputs[0] or "", UNKNOWN) if edge and edge.outputs else UNKNOWN
+    content = either(step.content, turned.content) if step[0].content and turned.content else step[0].content
+    return step[0]._replace(content=content)
+
+
+def back_edges_by_exit(graph: Graph) -> dict[str, Op]:
+    return {op.name: edge for op in graph.ops if op.type in EXITS and (edge := _back_edge(graph, op))}
+
+
+def _back_edge(graph: Graph, exit_op: Op) -> Op | None:
+    """An Exit reads a Switch, which reads the Merge that the back edge feeds."""
+    merge: Op | None = exit_op
+    for _ in range(2):
+        merge = graph.producers.get(merge.inputs[0] or "") if merge and merge.inputs else None
+    feeders = (graph.producers.get(key or "") for key in (merge.inputs if merge else ()))
+    return next((op for op in feeders if op and op.type in _BACK_EDGES), None)
+
+
+def with_written_elements(frame: Frame, step: Step) -> Fact:
+    """Returns the handle of a tensor array, with the shape of what was put into it so far, if that is all alike."""
+    graph, handle = frame.graph, step.op.inputs[0]
+    for _ in range(limits.NESTING_DEPTH):
+        producer = graph.producers.get(handle or "")
+        handle = producer.inputs[0] if producer and producer.type in _ENTERS and producer.inputs else handle
+    shapes, handles = set(), [handle]
+    for op in (
+        op for key in itertools.islice(handles, limits.NESTING_DEPTH) for op in graph.consumers.get(key or "", ())
+    ):
+        if op.type in _ENTERS:
+            handles += op.outputs
+        elif op.type in ("TensorArrayWriteV3", "TensorArrayScatterV3", "TensorArraySplitV3") and len(op.inputs) > 2:
+            shape = None if op.type == "TensorArraySplitV3" else frame.facts.get(op.inputs[2] or "", UNKNOWN).shape
+            shapes.add(shape and shape[op.type == "TensorArrayScatterV3" :])
+    if len(shapes) != 1 or count(element := shapes.pop()) is None:
+        return step[0]
+    return step[0]._replace(content=step.content._replace(content=Fact(element)))
 
 
 def loops_are_steady(frame: Frame) -> bool:
@@ -41,28 +90,63 @@ def _is_back_edge(frame: Frame, key: TensorKey | None) -> bool:
     return producer is not None and producer.type in _BACK_EDGES
 
 
-def regions(graph: Graph, steps: Sequence[Step]) -> list[Region]:
-    top, found = Region(), []
+def _turns(rules: ShapeRules, frame: Frame, test: Op) -> int | None:
+    """Each variable is a Merge of an Enter and a NextIteration, and a Switch on the loop's condition."""
+    graph, variables = frame.graph, []
+    for switch in graph.consumers.get(next(iter(test.outputs), None) or "", ()):
+        merge = graph.producers.get(switch.inputs[0] or "")
+        edges = [graph.producers.get(key or "") for key in merge.inputs] if merge else []
+        sources = {op.type in _ENTERS: op.inputs[0] for op in edges if op and op.inputs}
+        if len(edges) != 2 or len(sources) != 2 or len(switch.outputs) != 2:
+            return None
+        start = frame.facts.get(sources[True] or "", UNKNOWN)
+        variables.append(turns.Variable(start, switch.inputs[0], switch.outputs[1], sources[False] or ""))
+    return turns.count(rules, variables, frame, next(iter(test.inputs), None) or "", frame)
+
+
+def regions(rules: ShapeRules, frame: Frame, steps: Sequence[Step]) -> list[Region]:
+    """A loop is a region for its condition, which runs once more than the body that lies inside it."""
+    graph, top, found = frame.graph, Region(), []
     if not any(step.op.type in _SWITCHES or step.op.type in _ENTERS for step in steps):
         return [top] * len(steps)
     of_tensor: dict[TensorKey | None, Region] = {}
     of_op: dict[str, Region] = {}
+    turns_of: dict[Region, int | None] = {}
     for step in steps:
         op = step.op
         around = [of_tensor.get(key, top) for key in op.inputs] + [of_op.get(name, top) for name in op.control_inputs]
         region = max(around, key=lambda each: each.depth, default=top)
         if op.type in _ENTERS:
             name = str(step.attr("frame_name", op.name))
-            region = region.enter(name, 0, name)
-        elif op.type in _EXITS or (op.type in _MERGES and region.is_side):
+            region = region.enter(name, 0, name, None)
+        elif op.type in EXITS or (op.type in _MERGES and region.is_side):
             region = region.parent or top
         of_op[op.name] = region
         found.append(region)
         condition = graph.producers.get(op.inputs[-1] or "") if op.type in _SWITCHES and op.inputs else None
         branches = op.type in _SWITCHES and op.inputs and not (condition and condition.type == "LoopCond")
+        if op.type == "LoopCond" and region.loop and not region.is_side:
+            turns_of[region] = _turns(rules, frame, op)
         for side, key in enumerate(op.outputs):
             of_tensor[key] = region.enter(_source(graph, op.inputs[-1]), side) if branches else region
+            if op.type in _SWITCHES and side == 1 and not branches:
+                of_tensor[key] = region.enter(_BODY, 0, region.loop or op.name)
+    pending = [top]
+    for region in pending:
+        for key, sides in region.inner.items():
+            for inner in sides.values():
+                inner.times = _times(inner, region, key == _BODY, turns_of)
+                pending.append(inner)
     return found
+
+
+def _times(region: Region, around: Region, is_body: bool, turns_of: Mapping[Region, int | None]) -> int | None:
+    if around.times is None or region.is_side:
+        return around.times
+    turned = turns_of.get(around if is_body else region)
+    if turned is None:
+        return None
+    return around.times // (turned + 1) * turned if is_body else around.times * (turned + 1)
 
 
 def _source(graph: Graph, key: TensorKey | None) -> TensorKey | None:

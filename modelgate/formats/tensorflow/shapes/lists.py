@@ -1,7 +1,11 @@
-"""Tensor arrays and tensor lists. A list's `content` has its length, and that has an element as its own."""
+"""Tensor arrays and tensor lists.
+
+Linked through `content`, a list has its length, the shape declared for its elements, and that of those written.
+"""
 
 from modelgate.analysis.shapes import algebra
-from modelgate.core.facts import SCALAR, UNKNOWN, Dims, Fact, Rule, Size, Step, UnknownError, dims, like
+from modelgate.analysis.shapes.control import either
+from modelgate.core.facts import NOTHING, SCALAR, UNKNOWN, Dims, Fact, Rule, Size, Step, UnknownError, dims, like
 from modelgate.core.tables import each
 
 
@@ -22,8 +26,26 @@ def _array_as_list(step: Step) -> list[Fact]:
     return [held._replace(shape=(2,)), SCALAR]
 
 
-def _list(length: Size, element: Dims | None) -> Fact:
-    return Fact((), content=Fact((length,), content=Fact(element)))
+def _list(length: Size, element: Dims | None, written: Fact | None = None) -> Fact:
+    return Fact((), content=Fact((length,), content=Fact(element, content=written)))
+
+
+def _written(step: Step) -> Fact | None:
+    return (step.content.content or UNKNOWN).content
+
+
+def _set_item(step: Step) -> Fact:
+    length = None if step.attr("resize_if_index_out_of_bounds") else _length(step)
+    written = _written(step)
+    return _list(length, _element(step), written and either(written, Fact(step[2].shape)))
+
+
+def _stack_written(step: Step) -> Fact:
+    """Stacking needs all elements alike, so those that were written settle what the declared shape leaves open."""
+    written = (_written(step) or UNKNOWN).shape
+    element = algebra.same_shape(_element(step, 1), written)
+    stated = step.attr("num_elements", -1)
+    return Fact((stated if stated >= 0 else _length(step), *dims(Fact(element))))
 
 
 def _element_shape(step: Step, index: int) -> Dims | None:
@@ -48,9 +70,9 @@ def _list_from_tensor(step: Step) -> Fact:
     return _list(shape[0], shape[1:]) if shape else _list(None, _element_shape(step, 1))
 
 
-def _stack_list(step: Step, length: Size = None) -> Fact:
+def _stack_list(step: Step) -> Fact:
     stated = step.attr("num_elements", -1)
-    return Fact((stated if stated >= 0 else length, *dims(Fact(_element(step, 1)))))
+    return Fact((stated if stated >= 0 else None, *dims(Fact(_element(step, 1)))))
 
 
 RULES: dict[str, Rule] = {
@@ -86,5 +108,7 @@ WHEN_RUN: dict[str, Rule] = {
     "TensorArrayGatherV3": lambda step: Fact(
         step.dims(1, 1) + dims(Fact(algebra.same_shape(_element(step), step.shape("element_shape"))))
     ),
-    "TensorListStack": lambda step: _stack_list(step, _length(step)),
+    "TensorListReserve": lambda step: _list(step.scalar(1), _element_shape(step, 0), NOTHING),
+    "TensorListSetItem": _set_item,
+    "TensorListStack": _stack_written,
 }

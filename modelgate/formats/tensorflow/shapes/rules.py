@@ -1,7 +1,7 @@
 """Which rule answers for an operator, and how its functions are called."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from modelgate.analysis.shapes import control
 from modelgate.core.facts import SCALAR, Fact, Frame, Inferred, Rule, Step, UnknownOperatorError
@@ -25,7 +25,7 @@ from modelgate.formats.tensorflow.shapes import (
 
 _TOPICS = (arithmetic, arrays, layers, lists, media, numerics, padding, sparse, state)
 RULES: dict[str, Rule] = {name: rule for topic in _TOPICS for name, rule in topic.RULES.items()}
-_WHEN_RUN = RULES | layers.WHEN_RUN | lists.WHEN_RUN | state.WHEN_RUN
+WHEN_RUN = RULES | layers.WHEN_RUN | lists.WHEN_RUN | state.WHEN_RUN
 
 
 class TensorFlowRules(ShapeRules):
@@ -34,13 +34,17 @@ class TensorFlowRules(ShapeRules):
     def infer(self, step: Step, frame: Frame) -> Inferred | None:
         op, graph = step.op, frame.graph
         if op.type in edges.LOOP_EDGES:
-            return edges.loop_edge(frame, step, steady=frame.optimistic and not self.declared)
+            return edges.loop_edge(frame, step, self.declared)
+        if op.type in edges.EXITS and not self.declared:
+            return edges.loop_exit(frame, step)
         if op.type == "TensorArrayGatherV3" and self.unsized:
             # What a loop wrote is not followed, so it may depend on any input.
             return Fact(cause=self.unsized[0])
+        if op.type in ("TensorArrayReadV3", "TensorArrayGatherV3") and not self.declared:
+            step.inputs = [edges.with_written_elements(frame, step), *step.inputs[1:]]
         if not is_stock(op.type):
             raise UnknownOperatorError
-        if rule := (RULES if self.declared else _WHEN_RUN).get(op.type):
+        if rule := (RULES if self.declared else WHEN_RUN).get(op.type):
             return importer.infer(step, graph, rule) if self.declared else rule(step)
         if op.type.startswith(("Apply", "SparseApply")):
             return Fact(step[0].shape)
@@ -58,7 +62,7 @@ class TensorFlowRules(ShapeRules):
             sides = step.attr("branches") or (step.attr("then_branch"), step.attr("else_branch"))
             found = control.branch(step, call, sides, by_index=op.type.endswith("Case"))
         elif operator.family == "loop":
-            found = control.while_loop(step, call, (step.attr("cond"), step.attr("body")))
+            found = control.while_loop(self, step, call, (step.attr("cond"), step.attr("body")))
         elif not is_stock(op.type):
             raise UnknownOperatorError
         else:
@@ -70,11 +74,14 @@ class TensorFlowRules(ShapeRules):
             [Fact(content=fact.content) for fact in found] if self.declared and step.attr("_output_shapes") else found
         )
 
+    def waits(self, graph: Graph) -> Mapping[str, str]:
+        return {} if self.declared else {name: edge.name for name, edge in edges.back_edges_by_exit(graph).items()}
+
     def holds(self, frame: Frame) -> bool:
         return self.declared or edges.loops_are_steady(frame)
 
-    def regions(self, graph: Graph, steps: Sequence[Step]) -> list[Region]:
-        return edges.regions(graph, steps)
+    def regions(self, frame: Frame, steps: Sequence[Step]) -> list[Region]:
+        return edges.regions(self, frame, steps)
 
     def window(self, step: Step) -> int:
         return math.prod(step.integers("ksize"))

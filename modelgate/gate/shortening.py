@@ -1,0 +1,48 @@
+"""Whatever a check writes, `report` and the Action must be able to read back."""
+
+import json
+from dataclasses import replace
+from itertools import groupby
+
+from modelgate.core.results import parsing
+from modelgate.core.results.check import CheckResult, Finding, ModelResult
+
+# So few fit, whatever they are.
+_SURELY_FIT = 10_000
+
+
+def within_limits(result: CheckResult) -> CheckResult:
+    """Cuts the longest lists until the report fits. The verdict is not touched, and each cut is said."""
+    lengths = [length for model in result.models for length in _lengths(model)]
+    most, fitted = max(lengths, default=0), result
+    while sum(lengths) > _SURELY_FIT and most > 1 and not _fits(fitted):
+        most //= 4
+        fitted = replace(result, models=tuple(_cut(model, max(most, 1)) for model in result.models))
+    return fitted
+
+
+def _lengths(model: ModelResult) -> list[int]:
+    return [len(model.findings), *((len(model.diff.weights), len(model.diff.interface)) if model.diff else ())]
+
+
+def _fits(result: CheckResult) -> bool:
+    content = json.dumps(result.to_dict(), indent=2).encode()
+    try:
+        return len(content) < parsing.MOST_BYTES and bool(parsing.parse(content))
+    except ValueError:
+        return False
+
+
+def _cut(model: ModelResult, most: int) -> ModelResult:
+    findings: list[Finding] = []
+    for (rule, severity), group in groupby(model.findings, lambda each: (each.rule, each.severity)):
+        own = list(group)
+        findings += own[:most]
+        if own[most:]:
+            message = f"and {len(own) - most:,} more like it, which are too many to list"
+            findings.append(Finding(rule, own[most].kind, severity, None, message, location=own[most].location))
+    diff = model.diff
+    if diff and max(len(diff.weights), len(diff.interface)) > most:
+        note = f"only the first {most:,} changes to weights and to the interface are listed; `diff` has all"
+        diff = replace(diff, weights=diff.weights[:most], interface=diff.interface[:most], notes=(*diff.notes, note))
+    return replace(model, findings=tuple(findings), diff=diff)
