@@ -5,16 +5,18 @@ import os
 import struct
 import subprocess
 
+import numpy as np
+
 from benchmarks import harness
 
 TENSORS, TENSOR_BYTES = 64, 4 * 2**20
 
 
-def model(path):
+def model(path, nudge=0):
     header = {
         f"layers.{at}.weight": {
-            "dtype": "U8",
-            "shape": [1024, TENSOR_BYTES // 1024],
+            "dtype": "F32",
+            "shape": [1024, TENSOR_BYTES // 4096],
             "data_offsets": [at * TENSOR_BYTES, (at + 1) * TENSOR_BYTES],
         }
         for at in range(TENSORS)
@@ -22,7 +24,9 @@ def model(path):
     text = json.dumps(header).encode()
     with open(path, "wb") as stream:
         stream.write(struct.pack("<Q", len(text)) + text)
-        stream.writelines(os.urandom(TENSOR_BYTES) for _ in range(TENSORS))
+        for at in range(TENSORS):
+            values, noise = np.random.default_rng(at).standard_normal((2, TENSOR_BYTES // 4), np.float32)
+            stream.write((values + np.float32(nudge) * noise).tobytes())
 
 
 def run(scratch):
@@ -42,7 +46,7 @@ def run(scratch):
     ours, plain = harness.race(against_base, harness.modelgate("check"), cwd=scratch)
     yield harness.at_most("check --base, 256 MiB model unchanged", ours, plain, 2, "a check without a base")
 
-    model(path)
+    model(path, 0.03)
     digest = harness.python("import hashlib, sys; hashlib.sha256(open(sys.argv[1], 'rb').read())", path)
     ours, once = harness.race(against_base, digest, cwd=scratch, rounds=3)
     yield harness.at_most("check --base, 256 MiB model retrained", ours, once, 4, "one SHA-256 of it")

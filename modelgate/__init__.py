@@ -1,11 +1,11 @@
 """The linter and budget gate for machine learning model files.
 
-`inspect`, `check` and `ModelgateError` are the whole public API. Every module in this package is private.
+`inspect`, `check`, `diff` and `ModelgateError` are the whole public API. Every module in this package is private.
 """
 
-from modelgate.api import check, inspect
+from modelgate.api import check, diff, inspect
 from modelgate.core.errors import ModelgateError
 from modelgate.core.version import VERSION
 
-__all__ = ["ModelgateError", "check", "inspect"]
+__all__ = ["ModelgateError", "check", "diff", "inspect"]
 __version__ = VERSION

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from modelgate.core.errors import ModelgateError
 
 if TYPE_CHECKING:
     from modelgate.core.results.check import CheckResult
+    from modelgate.core.results.diff import DiffResult
     from modelgate.core.results.inspect import InspectResult
 
 Path = str | os.PathLike[str]
@@ -35,7 +36,7 @@ def inspect(
 
 def check(
     paths: Path | Iterable[Path] = ".",
-    config: Path | None = None,
+    config: Path | Mapping[str, Any] | None = None,
     *,
     strict: bool = False,
     base: str | None = None,
@@ -48,11 +49,13 @@ def check(
 ) -> CheckResult:
     """Check models, as `modelgate check --format json` does. The result is true if they passed.
 
+    `config` is a file, or a mapping with the same keys, whose paths start at the current folder.
     `base` is a git revision or "auto", `baseline` a saved baseline, and `fetch` lets Git LFS objects be downloaded.
 
     A model that fails or cannot be read is part of the result. A bad config, a base that cannot be had, or nothing to
     check, raises ModelgateError.
     """
+    from modelgate.config.config import Inline
     from modelgate.formats import loading
     from modelgate.gate import engine
     from modelgate.gate.request import Request
@@ -60,9 +63,37 @@ def check(
 
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     options = loading.read_options(tags, signature, checkpoint)
-    request = Request(None if config is None else normalize(config), strict, options, _shapes(input_shapes))
+    named = Inline.of(config) if isinstance(config, Mapping) else None if config is None else normalize(config)
+    request = Request(named, strict, options, _shapes(input_shapes))
     request = request._replace(base=base, baseline=None if baseline is None else normalize(baseline), fetch=fetch)
     return engine.check([os.fspath(path) for path in listed], request)
+
+
+def diff(
+    old: Path,
+    new: Path,
+    *,
+    inputs: Path | None = None,
+    labels: Path | None = None,
+    fetch: bool = False,
+    tags: str | Iterable[str] | None = None,
+    signature: str | None = None,
+    checkpoint: Path | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+) -> DiffResult:
+    """What changed between two models, as `modelgate diff --format json` gives it. Either may be `REV:path`.
+
+    With `inputs`, a file of samples or "random", both are run. `labels` is an array of that file, or an .npy file.
+    Raises ModelgateError if either cannot be read, or cannot be run when asked.
+    """
+    from modelgate.formats import loading
+    from modelgate.tools import diff
+
+    options, samples = (
+        loading.read_options(tags, signature, checkpoint),
+        [None if each is None else os.fspath(each) for each in (inputs, labels)],
+    )
+    return diff.diff(os.fspath(old), os.fspath(new), options, _shapes(input_shapes), fetch, *samples)
 
 
 def _shapes(given: Mapping[str, Sequence[int]] | None) -> dict[str, tuple[int, ...]]:

@@ -3,7 +3,8 @@ import os
 import pytest
 
 from modelgate import cli
-from tests.support import Run
+from modelgate.analysis.run import running, worker
+from tests.support import Run, git
 
 
 def pytest_addoption(parser):
@@ -60,3 +61,47 @@ def run(capsys):
         return Run(code, *capsys.readouterr())
 
     return invoke
+
+
+class InProcess:
+    def __init__(self, module, name):
+        self._service = worker.Worker()
+
+    def call(self, method, *arguments, seconds):
+        return getattr(self._service, method)(*arguments)
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Spares a test the start of a process. summarize/test_worker.py covers that part."""
+    monkeypatch.setattr(running, "Child", InProcess)
+
+
+@pytest.fixture
+def repo(project):
+    git("init", "--initial-branch=main")
+    return project
+
+
+@pytest.fixture
+def check(run):
+    """Gives the run, with the models' results by path."""
+
+    def invoke(*arguments, command="check"):
+        done = run(command, "--format", "json", *arguments)
+        assert done.out, done.err
+        return Checked(done)
+
+    return invoke
+
+
+class Checked:
+    def __init__(self, done):
+        self.code, self.json, self.findings = done.code, done.json, done.findings
+        self.models = {model["path"]: model for model in self.json["models"]}
+        self.changes = {path: model["change"] for path, model in self.models.items()}
+        self.rules = [(finding["rule"], finding["severity"], finding["kind"]) for finding in self.findings]
+        self.loosened = [change["message"] for change in self.json["limit_changes"]]

@@ -26,6 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_samples(parser: argparse.ArgumentParser, purpose: str) -> None:
+    parser.add_argument("--inputs", metavar="FILE", help=f"{purpose}: an .npz or .npy file, or `random`")
+    parser.add_argument("--labels", metavar="ARRAY", help="their classes: an array of that file, or an .npy file")
+
+
 def read_options(arguments: argparse.Namespace) -> ReadOptions:
     return loading.read_options(arguments.tags, arguments.signature, arguments.checkpoint)
 

@@ -1,5 +1,7 @@
 """One config file, with the packs that it extends."""
 
+import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -17,10 +19,30 @@ from modelgate.core.options.kinds import parse_options
 from modelgate.core.options.units import nearest
 from modelgate.rules.rule import Rule
 from modelgate.sources.paths import parent
-from modelgate.sources.tree import Tree
+from modelgate.sources.tree import MemoryFile, Tree
 
 T = TypeVar("T")
 _ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|disabled?|enabled?", re.IGNORECASE)
+
+
+class Inline(str):
+    """Stands where a config's path does, for one that a program gave as a mapping. Its paths start here."""
+
+    content: bytes
+
+    @classmethod
+    def of(cls, mapping: Mapping[str, Any]) -> "Inline":
+        self = cls("(config)")
+        try:
+            plain = json.dumps(dict(mapping), indent=1, ensure_ascii=False, default=_as_json)
+        except (TypeError, ValueError) as error:
+            raise ConfigError(Location(str(self), 0), f"it holds what no config file could ({error}).") from error
+        self.content = plain.encode("utf-8", "replace")
+        return self
+
+
+def _as_json(value: Any) -> Any:
+    return dict(value) if isinstance(value, Mapping) else os.fspath(value)
 
 
 class RuleLine(NamedTuple):
@@ -116,7 +138,11 @@ def load(tree: Tree, path: str, rules: Mapping[str, Rule]) -> Config:
 
     def entry(node: Node) -> Entry:
         options = parse_options([row.option for row in MODEL_OPTIONS], node.fields)
-        files = [row.option.name for row in MODEL_OPTIONS if row.reads and row.option.name in options]
+        files = [
+            row.option.name
+            for row in MODEL_OPTIONS
+            if row.reads and row.is_path(options.get(row.option.name, "")) and row.option.name in options
+        ]
         options |= {name: resolve(folder, options[name]) for name in files}
         paths, extends = node.fields["path"], node.fields.get("extends", absent)
         if not paths.items or not all(each.text for each in paths.items):
@@ -165,12 +191,12 @@ class _Loader:
 
     def document(self, path: str, pack: bool) -> Node:
         try:
-            file = self._tree.file(path)
+            file = MemoryFile(path, path.content) if isinstance(path, Inline) else self._tree.file(path)
             if file.size > limits.CONFIG_BYTES:
                 raise ConfigError(
                     Location(path, 0), f"at {file.size:,} bytes it is over the limit of {limits.CONFIG_BYTES:,}."
                 )
-            root = document.parse(file.head(file.size), path)
+            root = document.parse(file.head(file.size), path[:])
         except ReadError as error:
             raise ConfigError(Location(error.path, 0), f"{error.cause}. {error.remedy}") from error
         validate(root, self._rules, pack)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from modelgate.core import display
+from modelgate.core.activations import RANDOM
 from modelgate.core.options import units
 from modelgate.core.options.kinds import FLAG, TEXT, Option, list_of, map_of, scalar
 
@@ -15,6 +16,8 @@ class ModelOption(NamedTuple):
     show: Callable[[Any], str] | None = str
     # If the value is a path from the config: given it and a file, whether the check reads that file.
     reads: Callable[[str, str], bool] | None = None
+    # For a setting that takes a path or a word: which of the two a value is.
+    is_path: Callable[[str], bool] = bool
 
 
 def _show_shapes(shapes: dict[str, tuple[int, ...]]) -> str:
@@ -38,8 +41,14 @@ MODEL_OPTIONS = [
     ModelOption(Option("signature", TEXT, "The signature whose interface and cost count.")),
     ModelOption(Option("checkpoint", TEXT, "The prefix of a TensorFlow graph's checkpoint."), reads=_has_prefix),
     ModelOption(
-        Option("sample-inputs", TEXT, "An .npz or .npy file to run the model on, for the activation rules."),
+        Option("sample-inputs", TEXT, "An .npz or .npy file to run the model on, or `random`."),
         reads=str.__eq__,
+        is_path=RANDOM.__ne__,
+    ),
+    ModelOption(
+        Option("sample-labels", TEXT, "The samples' classes: an array of their file, or an .npy file."),
+        reads=str.__eq__,
+        is_path=lambda text: text.lower().endswith(".npy"),
     ),
 ]
 

@@ -60,7 +60,10 @@ class Settings(NamedTuple):
         """Says whether the model's check reads a file that is not the model's own."""
         declared = ((each.rule.companions, each.arguments) for each in self.rules.values())
         companions = (file for find, arguments in declared if find for file in find(self.path, **arguments))
-        return model_options.reads(self.options, path) or path in companions
+        # A companion may be a folder, or a model whose data is named after it.
+        return model_options.reads(self.options, path) or any(
+            path == each or path.startswith((f"{each}/", f"{each}.", f"{each}_")) for each in companions
+        )
 
 
 def for_model(config: Config, main_path: str) -> Settings:

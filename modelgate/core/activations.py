@@ -11,6 +11,8 @@ RECTIFIERS = ("relu", "relu6", "softplus")
 # The shares of zeros and of sixes past which a layer counts as dead or saturated, unless the config says otherwise.
 DEAD_SHARE, SATURATED_SHARE = 0.9, 0.5
 
+# In place of a file of samples.
+RANDOM = "random"
 RANGES = {"uint8": (0, 255), "int8": (-128, 127), "uint16": (0, 65535), "int16": (-32768, 32767)}
 
 

@@ -37,6 +37,17 @@ def percent(part: float, whole: float) -> str:
     return "<0.1%" if 0 < share < 0.05 else f"{share:,.1f}%"
 
 
+def share(value: float) -> str:
+    """Shows a small share with two digits, and a large one whole: 0.039%, 3.1%, 120%."""
+    return (
+        f"{100 * value:,.0f}%"
+        if value >= 0.0995
+        else f"{100 * value:.2g}%"
+        if value >= 1e-6 or not value
+        else "<0.0001%"
+    )
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -71,6 +71,10 @@ class RunError(ReadError):
     """A model cannot be run."""
 
 
+class RefusedRunError(RunError):
+    """The runtime itself said that it cannot load the model, or run it on the user's samples."""
+
+
 class NotAModelError(ReadError):
     """The file is something else. An error if the user named it; passed over if it was merely found."""
 

@@ -25,6 +25,10 @@ HDF5_SECONDS = 8
 HDF5_MEMORY_BYTES = 2 * 2**30
 # For a runtime to load a model, and for each run.
 RUNTIME_SECONDS = 600
+# In all the random inputs of one model.
+RANDOM_ELEMENTS = 2**27
+# Of one model, in a baseline.
+SAVED_OUTPUT_BYTES = 256 * 2**10
 # For a child process to start and import its library.
 CHILD_START_SECONDS = 300
 CONFIG_BYTES = 4 * 2**20

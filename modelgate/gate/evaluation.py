@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -20,9 +20,9 @@ from modelgate.core.errors import (
     ReadError,
     UnknownFormatError,
 )
-from modelgate.core.model import Port
+from modelgate.core.model import Port, ReadOptions
 from modelgate.core.results.check import Change, LimitChange, ModelResult, Skipped
-from modelgate.core.results.diff import Side
+from modelgate.core.results.diff import Behaviour, Side
 from modelgate.core.results.metrics import Metrics
 from modelgate.formats import artifacts, loading, reading
 from modelgate.gate import accept
@@ -34,7 +34,7 @@ from modelgate.rules.rule import Outcome, Problem, Target
 from modelgate.sources import content
 
 if TYPE_CHECKING:
-    from modelgate.analysis.compare.snapshot import Snapshot
+    from modelgate.analysis.compare.snapshot import SavedAnswers, Snapshot
 
 
 class Evaluated(NamedTuple):
@@ -127,7 +127,8 @@ def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: R
     if request.save_baseline:
         from modelgate.analysis.compare.capture import capture
 
-        snapshot = replace(analysis.once(capture), digest=content.digest(analysis.tree, model.files))
+        digest, kept = content.digest(analysis.tree, model.files), _answers_to_keep(analysis, settings)
+        snapshot = replace(analysis.once(capture), digest=digest, answers=kept, origin=None, sources=())
     figures = metrics.figures(analysis)
     result = ModelResult(
         path=model.path,
@@ -140,12 +141,13 @@ def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: R
         skipped=tuple(skipped for each in answers for skipped in each.skipped),
         findings=tuple(finding for each in answers for finding in each.findings),
         seems=model.seems,
+        behaviour=_fullest([behaviour for each in answers for behaviour in each.behaviour]),
         notable_skips=tuple(
             skip.rule for each in answers for skip in each.skipped if not settings.rules[skip.rule].location.in_pack
         ),
     )
     result = accept.apply(
-        _related(result, relation),
+        _related(result, relation, request),
         settings,
         partial(content.digest, analysis.tree, model.files),
         request,
@@ -186,25 +188,54 @@ def _escaped(result: ModelResult, settings: Settings, old: OldModel) -> Iterator
         yield LimitChange("option", each.rule, message, result.base.format, result.format, (result.path,), location)
 
 
-def _related(result: ModelResult, relation: Relation) -> ModelResult:
+def _answers_to_keep(analysis: Analysis, settings: Settings) -> SavedAnswers | None:
+    asks = (each.rule.keeps_answers and each.rule.keeps_answers(**each.arguments) for each in settings.rules.values())
+    if "sample-inputs" not in settings.options or not any(asks):
+        return None
+    from modelgate.analysis.behaviour.trial import Trial
+
+    return Trial(analysis, settings.options["sample-inputs"], settings.options.get("sample-labels")).to_save()
+
+
+def _fullest(found: Sequence[Behaviour]) -> tuple[Behaviour, ...]:
+    """Keeps one for each thing that the model was run against. What it did by itself is part of any of them."""
+    ranked = sorted(found, key=lambda each: (bool(each.explanation or each.diverges_at), len(each.outputs)))
+    by_other = {each.against: each for each in ranked}
+    return tuple(each for against, each in by_other.items() if against or len(by_other) == 1)
+
+
+def _related(result: ModelResult, relation: Relation, request: Request) -> ModelResult:
     base, comparison, diff = relation.base, relation.comparison, None
     if base and not comparison and not relation.no_base:
         base = Side(base.path, result.metrics, result.format, result.incomplete)
     if comparison and not comparison.old.missing and comparison.are_read:
         from modelgate.analysis.compare.result import diff_result
 
-        diff = diff_result(comparison)
+        diff = diff_result(comparison, with_values=request.policy.measures_changes)
+        diff = replace(diff, behaviour=next((each for each in result.behaviour if each.against == "base"), None))
     return replace(result, change=relation.change, base=base, diff=diff)
 
 
 def run_rules(analysis: Analysis, settings: Settings, relation: Relation, old: OldModel) -> Iterator[Answer]:
     enabled = {name: setting.arguments for name, setting in settings.rules.items()}
-    target = Target(analysis, enabled, settings.options, relation.comparison, partial(old.read, settings))
+    target = Target(
+        analysis,
+        enabled,
+        settings.options,
+        relation.comparison,
+        partial(old.read, settings),
+        relation.no_base,
+        partial(_read_other, analysis),
+    )
     for setting in settings.rules.values():
         if setting.rule.scope == "model" or (setting.rule.scope == "change" and relation.comparison):
             yield answer(setting, partial(_check, target, setting))
         elif setting.rule.scope == "change" and relation.no_base:
             yield Answer(skipped=[Skipped(setting.rule.name, relation.no_base)])
+
+
+def _read_other(analysis: Analysis, path: str) -> Analysis:
+    return loading.load(analysis.tree, path, ReadOptions())
 
 
 def _check(target: Target, setting: RuleSetting) -> Outcome:

@@ -10,6 +10,7 @@ from modelgate.core import display
 from modelgate.core.errors import Location, NotApplicableError, our_bug
 from modelgate.core.options import globs
 from modelgate.core.results.check import Budget, Finding, Skipped
+from modelgate.core.results.diff import Behaviour
 from modelgate.rules.rule import Outcome, Problem
 
 _MOST_UNGROUPED = 10
@@ -31,10 +32,11 @@ class Answer(NamedTuple):
     skipped: Sequence[Skipped] = ()
     # Whether each matched.
     ignores: Mapping[Ignore, bool] = {}
+    behaviour: Sequence[Behaviour] = ()
 
 
 def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
-    outcome: list[Problem | Budget] = []
+    outcome: list[Problem | Budget | Behaviour | Skipped] = []
     skipped = []
     try:
         # One at a time, to keep what a rule found before it met a part that does not apply.
@@ -59,7 +61,9 @@ def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
     kept = [problem for problem in problems if ignored.isdisjoint(_subjects(problem))]
     budgets = [item for item in outcome if isinstance(item, Budget)]
     findings = [_finding(setting, problem) for problem in _grouped(kept)]
-    return Answer(findings, budgets, skipped, {ignore: bool(found) for ignore, found in matches.items()})
+    skipped += [item for item in outcome if isinstance(item, Skipped)]
+    behaviour = [item for item in outcome if isinstance(item, Behaviour)]
+    return Answer(findings, budgets, skipped, {ignore: bool(found) for ignore, found in matches.items()}, behaviour)
 
 
 def _subjects(problem: Problem) -> tuple[str, ...]:

@@ -22,7 +22,10 @@ def within_limits(result: CheckResult) -> CheckResult:
 
 
 def _lengths(model: ModelResult) -> list[int]:
-    return [len(model.findings), *((len(model.diff.weights), len(model.diff.interface)) if model.diff else ())]
+    return [
+        len(model.findings),
+        *((len(model.diff.weights), len(model.diff.interface), len(model.diff.layers)) if model.diff else ()),
+    ]
 
 
 def _fits(result: CheckResult) -> bool:
@@ -42,7 +45,13 @@ def _cut(model: ModelResult, most: int) -> ModelResult:
             message = f"and {len(own) - most:,} more like it, which are too many to list"
             findings.append(Finding(rule, own[most].kind, severity, None, message, location=own[most].location))
     diff = model.diff
-    if diff and max(len(diff.weights), len(diff.interface)) > most:
+    if diff and max(_lengths(model)[1:]) > most:
         note = f"only the first {most:,} changes to weights and to the interface are listed; `diff` has all"
-        diff = replace(diff, weights=diff.weights[:most], interface=diff.interface[:most], notes=(*diff.notes, note))
+        diff = replace(
+            diff,
+            weights=diff.weights[:most],
+            interface=diff.interface[:most],
+            layers=diff.layers[:most],
+            notes=(*diff.notes, note),
+        )
     return replace(model, findings=tuple(findings), diff=diff)

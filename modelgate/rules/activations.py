@@ -10,8 +10,7 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.core import display
 from modelgate.core.activations import DEAD_SHARE, RECTIFIERS, SATURATED_SHARE, short_name
 from modelgate.core.errors import ReadError
-from modelgate.core.options import units
-from modelgate.core.options.kinds import SHARE, Option, scalar
+from modelgate.core.options.kinds import PART, Option
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 if TYPE_CHECKING:
@@ -20,20 +19,13 @@ if TYPE_CHECKING:
     from modelgate.core.results.summarize import Summary
 
 
-def _share(text: str) -> float:
-    if (share := units.share(text)) > 1:
-        raise ValueError(f"`{text}` is more than all. Write a share up to 100%")
-    return share
-
-
-_PART = scalar(SHARE.title, _share).looser_by(SHARE.looser)
 # TFLite's quantizer gives a layer that never fired a range of 1e-6, which the kernel then fills with overflow.
 _NO_RANGE = 2e-6
 
 
 @rule(
     "dead-activations",
-    Option("limit", _PART, "The largest share of zeros that passes; 90% by default.", default=DEAD_SHARE),
+    Option("limit", PART, "The largest share of zeros that passes; 90% by default.", default=DEAD_SHARE),
     needs="graph",
 )
 def dead_activations(target: Target, limit: float) -> Outcome:
@@ -61,7 +53,7 @@ def dead_activations(target: Target, limit: float) -> Outcome:
 
 @rule(
     "saturated-activations",
-    Option("limit", _PART, "The largest share of sixes that passes; 50% by default.", default=SATURATED_SHARE),
+    Option("limit", PART, "The largest share of sixes that passes; 50% by default.", default=SATURATED_SHARE),
     needs="graph",
 )
 def saturated_activations(target: Target, limit: float) -> Outcome:

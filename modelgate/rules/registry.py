@@ -2,8 +2,10 @@
 
 from modelgate.rules import (
     activations,
+    behaviour,
     debug_ops,
     float_fallback,
+    frozen_weights,
     interface,
     interface_change,
     invalid_graph,
@@ -29,8 +31,10 @@ from modelgate.rules.rule import Rule
 
 _ROWS: list[Rule] = [
     activations.dead_activations, activations.saturated_activations,
+    behaviour.runs, behaviour.output_drift, behaviour.output_parity, behaviour.min_accuracy,
     debug_ops.debug_ops,
     float_fallback.float_fallback,
+    frozen_weights.frozen_weights,
     *interface.RULES,
     interface_change.interface_change,
     invalid_graph.invalid_graph,

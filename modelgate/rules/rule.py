@@ -11,7 +11,8 @@ from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.format import Capability
 from modelgate.core.model import Model
 from modelgate.core.options.kinds import Option, Schema
-from modelgate.core.results.check import Budget
+from modelgate.core.results.check import Budget, Skipped
+from modelgate.core.results.diff import Behaviour
 
 if TYPE_CHECKING:
     from modelgate.analysis.compare.comparison import Comparison
@@ -43,6 +44,10 @@ class Target(NamedTuple):
     # For the scope `change`: how it differs from the base's version, and a way to read that version, as to run it.
     comparison: Comparison | None = None
     read_base: Callable[[], Analysis] | None = None
+    # Why there is no comparison, unless that is because the model is unchanged.
+    no_base: str | None = None
+    # Reads another model by its path, such as a twin.
+    read_other: Callable[[str], Analysis] | None = None
 
     @property
     def compared(self) -> Comparison:
@@ -67,7 +72,7 @@ class Target(NamedTuple):
             raise NotApplicableError(f"a {self.model.format} file has no graph")
 
 
-Outcome = Iterable[Problem | Budget]
+Outcome = Iterable[Problem | Budget | Behaviour | Skipped]
 
 
 class Rule(NamedTuple):
@@ -87,6 +92,8 @@ class Rule(NamedTuple):
     companions: Callable[..., Iterable[str]] | None = None
     # For the scope `change`, what it says of a model that is removed, given its path.
     if_removed: Callable[[str], Outcome] | None = None
+    # Given the options, whether a baseline has to keep the model's outputs for it.
+    keeps_answers: Callable[..., bool] | None = None
     has_main_option: bool = True
     # Options of which a config must give at least one.
     needs_one_of: tuple[str, ...] = ()

@@ -2,7 +2,7 @@
 
 import os
 import re
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import replace
 
 from modelgate.analysis.analysis import InputShapes
@@ -10,9 +10,10 @@ from modelgate.analysis.compare.capture import capture
 from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.result import diff_result
 from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ModelgateError, ReadError
 from modelgate.core.model import Port, ReadOptions
-from modelgate.core.results.diff import DiffResult
+from modelgate.core.results.diff import Behaviour, DiffResult
 from modelgate.formats import loading
 from modelgate.sources import content, git
 from modelgate.sources.paths import normalize
@@ -22,9 +23,21 @@ from modelgate.sources.tree import Tree
 
 # A revision can hold colons of its own, in braces: `main@{10:30}`.
 _AT_REVISION = re.compile(r"((?:[^:{]|\{[^}]*\})+):(.*)", re.DOTALL)
+# The relative error up to which two models agree: `output-drift`'s default.
+_AGREEMENT = 0.05
 
 
-def diff(old: str, new: str, options: ReadOptions, input_shapes: InputShapes, fetch: bool) -> DiffResult:
+def diff(
+    old: str,
+    new: str,
+    options: ReadOptions,
+    input_shapes: InputShapes,
+    fetch: bool,
+    samples: str | None = None,
+    labels: str | None = None,
+) -> DiffResult:
+    if labels and not samples:
+        raise ModelgateError("labels need their samples. Give those with --inputs FILE.npz.")
     # The change may be that an input was renamed.
     inputs: list[Port] = []
 
@@ -40,16 +53,32 @@ def diff(old: str, new: str, options: ReadOptions, input_shapes: InputShapes, fe
         if match is None or os.path.lexists(name) or os.path.isabs(name) or os.path.splitdrive(name)[0]:
             return read(None, normalize(name))
         tree, path = _at_revision(name, match[1], match[2])
-        with closing(tree):
-            try:
-                found = read(tree, path)
-            except ReadError as error:
-                raise ModelgateError(f"{match[1]}:{error}") from error
+        revisions.callback(tree.close)
+        try:
+            found = read(tree, path)
+        except ReadError as error:
+            raise ModelgateError(f"{match[1]}:{error}") from error
         return replace(found, path=f"{match[1]}:{found.path}")
 
-    comparison = Comparison(snapshot(old), snapshot(new))
-    loading.require_used(input_shapes, inputs, "neither model")
-    return diff_result(comparison, in_full=True)
+    with ExitStack() as revisions:
+        comparison = Comparison(snapshot(old), snapshot(new))
+        loading.require_used(input_shapes, inputs, "neither model")
+        result = diff_result(comparison, in_full=True)
+        return replace(result, behaviour=_behaviour(comparison, samples, labels, fetch)) if samples else result
+
+
+def _behaviour(comparison: Comparison, samples: str, labels: str | None, fetch: bool) -> Behaviour:
+    from modelgate.analysis.behaviour.trial import Trial
+
+    assert comparison.old.origin and comparison.new.origin
+    # The samples are those on disk, whichever revision a model is from.
+    trial = Trial(
+        comparison.new.origin, samples if samples == RANDOM else normalize(samples), labels, Stack(fetch=fetch)
+    )
+    found = trial.beside(comparison.old.origin, "base").explained()
+    errors = [each.relative_error for each in found.outputs]
+    agree = all(error is not None and error <= _AGREEMENT for error in errors)
+    return replace(found, diverges_at=None, explanation=None) if agree else found
 
 
 def _at_revision(name: str, revision: str, path: str) -> tuple[GitTree, str]:

@@ -13,7 +13,8 @@ from modelgate.config import packs, settings
 from modelgate.config.patterns import for_config
 from modelgate.config.schema import FORMAT_VERSION
 from modelgate.core import display
-from modelgate.core.errors import ModelgateError, NotAModelError
+from modelgate.core.activations import RANDOM
+from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
 from modelgate.core.model import Port
 from modelgate.core.options.document import quoted
 from modelgate.core.results.check import Finding
@@ -23,7 +24,7 @@ from modelgate.gate.evaluation import analyse, run_rules
 from modelgate.gate.pairing import OldModel, Relation
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
-from modelgate.sources.paths import relative
+from modelgate.sources.paths import normalize, relative
 
 _BUDGETED = ("file_bytes", "params", "weight_bytes", "macs", "peak_activation_bytes")
 _UNITS = {"bytes": (" B", " KB", " MB", " GB", " TB"), "count": ("", "k", "M", "G", "T")}
@@ -54,7 +55,9 @@ def without_nested(selection: Selection) -> tuple[Selection, list[str]]:
     return selection._replace(models=models), notes
 
 
-def write(selection: Selection, request: Request, headroom: float) -> tuple[str, list[str], Errors]:
+def write(
+    selection: Selection, request: Request, headroom: float, samples: str | None = None, labels: str | None = None
+) -> tuple[str, list[str], Errors]:
     """Returns the config's text, the paths of the models in it, and why the others are not."""
     entries: dict[str, str] = {}
     claimed: set[str] = set()
@@ -66,7 +69,9 @@ def write(selection: Selection, request: Request, headroom: float) -> tuple[str,
     for path, must_read in selection.models.items():
         try:
             analysis = analyse(selection, path, request, defaults)
-            entries[analysis.model.path] = "\n".join(_entry(analysis, defaults, request, headroom))
+            entries[analysis.model.path] = "\n".join(
+                _entry(analysis, defaults, request, headroom, _behaviour(analysis, samples, labels))
+            )
             inputs += analysis.model.inputs or ()
             claimed |= analysis.model.files.keys() - {path}
         except ModelgateError as error:
@@ -79,7 +84,13 @@ def write(selection: Selection, request: Request, headroom: float) -> tuple[str,
     return header + "\n\n".join(entries[path] for path in paths) + "\n", paths, errors
 
 
-def _entry(analysis: Analysis, defaults: settings.Settings, request: Request, headroom: float) -> Iterator[str]:
+def _entry(
+    analysis: Analysis,
+    defaults: settings.Settings,
+    request: Request,
+    headroom: float,
+    behaviour: tuple[list[str], list[str]],
+) -> Iterator[str]:
     model, options = analysis.model, request.read_options
     yield f"  - path: {for_config(model.path, '.')}"
     if model.seems:
@@ -94,15 +105,41 @@ def _entry(analysis: Analysis, defaults: settings.Settings, request: Request, he
     if analysis.input_shapes:
         shapes = ", ".join(f"{quoted(name)}: {list(sizes)}" for name, sizes in analysis.input_shapes.items())
         yield f"    input-shapes: {{{shapes}}}"
+    yield from (f"    {line}" for line in behaviour[0])
     yield "    rules:"
     lines = [
         *_budgets(analysis, headroom),
         *_pins("inputs", model.inputs),
         *_pins("outputs", metrics.outputs(analysis)),
+        *behaviour[1],
     ]
     answers = run_rules(analysis, defaults, Relation(None), OldModel(model.path))
     lines += _ignores([finding for each in answers for finding in each.findings])
     yield from (f"      {line}" for line in lines)
+
+
+def _behaviour(analysis: Analysis, samples: str | None, labels: str | None) -> tuple[list[str], list[str]]:
+    """Returns the entry's settings and its rules, if the model runs on the samples."""
+    if samples is None or not analysis.model.graphs:
+        return [], []
+    from modelgate.analysis.behaviour.trial import Trial
+
+    trial = Trial(analysis, samples if samples == RANDOM else normalize(samples), labels)
+    try:
+        found, varies = trial.alone().behaviour, trial.varies()
+    except ReadError as error:
+        return [display.inert(f"# No rule runs it: {error.cause}. {error.remedy}")], []
+    own = [f"sample-inputs: {samples if samples == RANDOM else for_config(samples, '.')}"]
+    rules = ["runs: error" if varies else "# No `runs`: its outputs did not vary with these samples."]
+    accuracy = next((each.new_accuracy for each in found.outputs if each.new_accuracy is not None), None)
+    if labels is None or accuracy is None:
+        return own, [*rules, "output-drift: {max-relative-error: 5%}"]
+    own.append(f"sample-labels: {for_config(labels, '.') if labels.lower().endswith('.npy') else quoted(labels)}")
+    # Two honest trainings differ by about this much on so many samples.
+    margin = math.ceil(100 * max(2 * math.sqrt(2 * accuracy * (1 - accuracy) / found.samples), 0.01))
+    limit = max(math.floor(100 * accuracy) - 2 * margin, 0)
+    rules.append(f"output-drift: {{min-top1-agreement: {min(limit, 95)}%}}")
+    return own, [*rules, f"min-accuracy: {{limit: {limit}%, max-drop: {margin}%}}  # from {accuracy:.1%}"]
 
 
 def _budgets(analysis: Analysis, headroom: float) -> Iterator[str]:

@@ -26,7 +26,12 @@ def test_it_explains_a_change_as_the_model_would(repo, check, old, new):
     commit(STRICT)
     check("--save-baseline", "base.json")
     copy(new, path)
-    assert check("--baseline", "base.json").models == check("--base", "HEAD").models
+    found = [check(*base).models[path.name] for base in (("--baseline", "base.json"), ("--base", "HEAD"))]
+    # How far the values moved takes the values themselves.
+    for model in found:
+        model["diff"] |= {"values_summary": None, "layers": []}
+        model["diff"]["weights"] = [each | {"relative_change": None} for each in model["diff"]["weights"]]
+    assert found[0] == found[1]
 
 
 def test_added_removed_renamed_and_unchanged_without_git(check):

@@ -96,7 +96,7 @@ def test_the_api_mirrors_the_json_and_prints_nothing(project, run, capsys):
         checked.status = "pass"
     with pytest.raises(modelgate.ModelgateError, match=r"absent\.onnx: no such file"):
         modelgate.inspect("absent.onnx")
-    assert modelgate.__all__ == ["ModelgateError", "check", "inspect"]
+    assert modelgate.__all__ == ["ModelgateError", "check", "diff", "inspect"]
 
 
 @pytest.mark.parametrize("command", ["check", "hook"])

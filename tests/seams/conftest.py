@@ -2,7 +2,6 @@ import pytest
 
 from modelgate.formats.registry import READERS
 from modelgate.rules.registry import RULES
-from tests.base.conftest import check, repo  # noqa: F401
 
 
 @pytest.fixture

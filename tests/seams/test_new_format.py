@@ -23,9 +23,13 @@ OPTIONS = {
     "forbidden-ops": ["nothing"],
     "allowed-dtypes": ["float32"],
     "required-weights": ["w"],
+    "frozen-weights": ["w"],
+    "output-parity": "net.toy",
+    "min-accuracy": "50%",
     "weight-budgets": [{"match": "w", "max-bytes": 1000}],
 }
 NEED_MEANINGS = {
+    *("runs", "output-drift", "output-parity", "min-accuracy"),
     *("debug-ops", "training-ops", "custom-ops", "invalid-graph", "dead-activations", "saturated-activations"),
     *("max-macs", "max-flops", "max-peak-activation-bytes", "max-op-output-elements", "max-growth"),
 }
@@ -60,7 +64,10 @@ def test_every_rule_answers_skips_or_is_unchecked(repo, add_format, check, types
         kind: {each["rule"] for each in model["findings"] if each["kind"] == kind}
         for kind in ("unchecked", "violation")
     }
-    assert by_kind == {"unchecked": NEED_MEANINGS | {"allowed-dtypes"}, "violation": {"dynamic-batch"}}
+    assert by_kind == {
+        "unchecked": NEED_MEANINGS | {"allowed-dtypes"},
+        "violation": {"dynamic-batch", "frozen-weights"},
+    }
     assert {each["rule"] for each in model["skipped"]} == DO_NOT_APPLY
     assert (model["change"], model["metrics"]["params"], model["metrics"]["macs"]) == ("modified", 20, 0)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from modelgate.analysis.run.running import Run
+from modelgate.analysis.behaviour.trial import Trial
 from modelgate.config import model_options
 from modelgate.core.options.kinds import COUNT, TEXT, Option
 from modelgate.report import formats
@@ -70,8 +70,8 @@ def test_a_rule_can_run_the_base_beside_the_model(repo, add_rule, check):
 
     @rule("widths", scope="change")
     def widths(target):
-        old, new = (next(iter(Run(side, "x.npy")))[0].shape for side in (target.read_base(), target.analysis))
-        yield Problem(f"{old} -> {new}")
+        found = Trial(target.analysis, "x.npy").beside(target.read_base(), "base")
+        yield Problem(found.behaviour.outputs[0].problem)
 
     add_rule(widths)
     np.save("x.npy", np.ones((1, 8), "float32"))
@@ -79,4 +79,4 @@ def test_a_rule_can_run_the_base_beside_the_model(repo, add_rule, check):
     commit("extends: []\nrules: {widths: error}")
     git("rm", "weights.data")
     network("m.onnx", (8, 6, 2), data="weights.data")
-    assert check("--base", "HEAD").models["m.onnx"]["findings"][0]["message"] == "(1, 4) -> (1, 2)"
+    assert check("--base", "HEAD").models["m.onnx"]["findings"][0]["message"] == "is 2, not 4, for sample 0"

@@ -1,24 +1,5 @@
 import pytest
 
-from modelgate.analysis.run import running, worker
-
-
-class InProcess:
-    def __init__(self, module, name):
-        self._service = worker.Worker()
-
-    def call(self, method, *arguments, seconds):
-        return getattr(self._service, method)(*arguments)
-
-    def close(self):
-        pass
-
-
-@pytest.fixture
-def in_process(monkeypatch):
-    """Spares a test the start of a process. test_worker.py covers that part."""
-    monkeypatch.setattr(running, "Child", InProcess)
-
 
 @pytest.fixture
 def summarize(run, in_process):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from modelgate.analysis.run import samples
+from modelgate.analysis.run.arrays import Arrays
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Port
 from modelgate.sources.stack import Stack
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("project")
 
 def load(*ports, **arrays):
     np.savez("s.npz", **arrays)
-    return samples.load(Stack(), "s.npz", "m", ports)
+    return samples.load(Arrays.of(Stack().file("s.npz")), "m", ports)
 
 
 def shapes(batches):
@@ -67,7 +68,7 @@ def test_real_values_are_quantized_and_clipped():
         ({"a": np.zeros((0, 3)), "b": np.zeros((0, 3))}, "holds no samples for a"),
         ({"a": np.zeros((1, 3)), "b": np.full((1, 3), 0.5)}, "values that the uint8 input b cannot take"),
         ({"a": np.zeros((1, 3)), "b": np.full((1, 3), 256)}, "values that the uint8 input b cannot take"),
-        ({"a": np.array([{}]), "b": np.zeros((1, 3))}, "cannot be read .*allow_pickle=False"),
+        ({"a": np.array([{}]), "b": np.zeros((1, 3))}, "cannot be read .*pickled objects"),
     ],
 )
 def test_samples_that_do_not_fit(arrays, message):
@@ -78,7 +79,7 @@ def test_samples_that_do_not_fit(arrays, message):
 @pytest.mark.parametrize("content", [b"", pickle.dumps([1]), b"PK\x03\x04cut", b"\x93NUMPY\x01\x00\x04\x00{'(\n"])
 def test_a_file_that_holds_no_arrays(content):
     with pytest.raises(ReadError, match="Save plain arrays"):
-        samples.load(Stack(), str(write("s.npz", content)), "m", [Port("x", "float32", (1,))])
+        samples.load(Arrays.of(Stack().file(str(write("s.npz", content)))), "m", [Port("x", "float32", (1,))])
 
 
 def test_channels_on_the_wrong_axis_are_named_as_the_cause():

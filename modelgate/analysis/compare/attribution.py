@@ -39,7 +39,7 @@ def _scope(pair: Pair, comparison: Comparison) -> scopes.Path:
     return scope_of(pair.latest, comparison.new if pair.new else comparison.old)
 
 
-def weight_change(pair: Pair, comparison: Comparison) -> WeightChange:
+def weight_change(pair: Pair, comparison: Comparison, relative_change: float | None) -> WeightChange:
     old, new = pair
     return WeightChange(
         pair.latest.name,
@@ -51,6 +51,7 @@ def weight_change(pair: Pair, comparison: Comparison) -> WeightChange:
         old.shape if old else None,
         new.shape if new else None,
         _scope(pair, comparison),
+        relative_change,
     )
 
 

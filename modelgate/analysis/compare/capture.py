@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -51,6 +51,8 @@ def measure_for_show(analysis: Analysis) -> None:
 def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
     """Measures every metric, and for the digests reads every weight."""
     model, figures = analysis.model, metrics.figures(analysis, everything=True)
+    places = _places(analysis)
+    sources = (*places, *sorted((weight for weight in model.weights if weight not in places), key=_natural_order))
     others = (each for each in model.signatures if each != model.signature and not each.key.startswith("__"))
     return Snapshot(
         path=model.path,
@@ -73,15 +75,18 @@ def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
         ),
         operators=_operators(analysis),
         revision=REVISION,
-        weights=tuple(_weights(analysis, digests)),
+        weights=tuple(_weights(analysis, sources, places, digests)),
+        origin=analysis,
+        sources=sources,
     )
 
 
-def _weights(analysis: Analysis, digests: bool) -> Iterator[StoredWeight]:
-    model, places = analysis.model, _places(analysis)
-    rest = sorted((weight for weight in model.weights if weight not in places), key=_natural_order)
+def _weights(
+    analysis: Analysis, sources: Sequence[Weight], places: Mapping[Weight, tuple[Op, int]], digests: bool
+) -> Iterator[StoredWeight]:
+    model = analysis.model
     with progress.track(f"reading {model.path}", sum(weight.bytes for weight in model.weights)) as advance:
-        for weight in (*places, *rest):
+        for weight in sources:
             digest = _digest(weight) if digests else None
             stored = StoredWeight(
                 weight.name, weight.dtype, weight.shape, weight.bytes, digest, role=weight.role, aliases=weight.aliases

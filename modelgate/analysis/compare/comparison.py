@@ -1,10 +1,16 @@
 """How two snapshots differ."""
 
+from __future__ import annotations
+
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from modelgate.analysis.compare import interface, pairing
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.core.results.diff import CountChange, VersionChange
+
+if TYPE_CHECKING:
+    from modelgate.analysis.compare.values import Move
 
 
 class Comparison:
@@ -15,6 +21,22 @@ class Comparison:
     @cached_property
     def pairs(self) -> list[pairing.Pair]:
         return pairing.pair(self.old, self.new)
+
+    @property
+    def has_values_to_compare(self) -> bool:
+        """Whether both models are at hand, unlike a baseline's, and a weight or a scale that both have may differ."""
+        differ = (pair.old and pair.new and pair.change != "unchanged" for pair in self.pairs)
+        requantized = (each.change.change == "requantized" for each in self.interface)
+        return bool(self.digests and self.old.origin and self.new.origin and (any(differ) or any(requantized)))
+
+    @cached_property
+    def moves(self) -> list[Move]:
+        """It reads both sides' changed weights again."""
+        if not self.has_values_to_compare:
+            return []
+        from modelgate.analysis.compare import values
+
+        return list(values.measure(self.old, self.new, self.pairs))
 
     @cached_property
     def interface(self) -> list[interface.Difference]:

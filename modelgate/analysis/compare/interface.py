@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from modelgate.analysis.compare.layers import match
-from modelgate.analysis.compare.pairing import Pair
+from modelgate.analysis.compare.pairing import Pair, prefix_change
 from modelgate.analysis.compare.snapshot import Snapshot, StoredWeight
 from modelgate.core import display
 from modelgate.core.model import Shape
@@ -124,12 +124,15 @@ def of_weights(old: Snapshot, new: Snapshot, pairs: Sequence[Pair]) -> Iterator[
         for pair in pairs
         if pair.old and pair.new and pair.old.name in gone and pair.new.name in fresh
     }
+    if prefixes := prefix_change(old, new):
+        renamed = {name: prefixes[1] + name.removeprefix(prefixes[0]) for name in before}
+        yield Difference(InterfaceChange("renamed", "weight", None, *(f"{prefix}*" for prefix in prefixes)))
     for name, weight in before.items():
         now = after.get(renamed.get(name, name))
         if now is None:
             yield Difference(InterfaceChange("removed", "weight", name, display.tensor(weight.dtype, weight.shape)))
             continue
-        if name in renamed:
+        if name in renamed and not prefixes:
             yield Difference(InterfaceChange("renamed", "weight", name, name, renamed[name]))
         if weight.dtype != now.dtype:
             yield Difference(InterfaceChange("retyped", "weight", name, weight.dtype, now.dtype))

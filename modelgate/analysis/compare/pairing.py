@@ -55,6 +55,8 @@ def pair(old: Snapshot, new: Snapshot) -> list[Pair]:
     matching = _Matching(old, new)
     if list(map(_identity, old.weights)) == list(map(_identity, new.weights)):
         return list(map(Pair, old.weights, new.weights))
+    if prefixes := prefix_change(old, new):
+        matching.by_rest_of_name(*prefixes)
     matching.by_unique_content()
     matching.by_place()
     matching.by(lambda weight: (weight.name.removesuffix("_quantized"), weight.shape))
@@ -67,6 +69,17 @@ def pair(old: Snapshot, new: Snapshot) -> list[Pair]:
         *(Pair(sources.get(index), weight) for index, weight in enumerate(new.weights)),
         *(Pair(weight, None) for index, weight in enumerate(old.weights) if index not in matching.targets),
     ]
+
+
+def prefix_change(old: Snapshot, new: Snapshot) -> tuple[str, str] | None:
+    """Returns the old prefix and the new one, of which one is empty, if every weight's name gained or lost one."""
+    before, after = ({each.name for each in side.weights if each.role != "optimizer"} for side in (old, new))
+    if old.dialect or new.dialect or len(before) != len(after) or len(before) < 2 or before == after:
+        return None
+    short, long = sorted((min(before), min(after)), key=len)
+    prefix = long.removesuffix(short)
+    lost, gained = (prefix, "") if long == min(before) else ("", prefix)
+    return (lost, gained) if {gained + name for name in before} == {lost + name for name in after} else None
 
 
 def _identity(weight: StoredWeight) -> Hashable:
@@ -91,7 +104,16 @@ class _Matching:
 
     def by_unique_content(self) -> None:
         old, new = _unique(self._old), _unique(self._new)
-        self._link((index, new[content]) for content, index in old.items() if content in new)
+        links = ((index, new[content]) for content, index in old.items() if content in new)
+        self._link(
+            (source, target) for source, target in links if source not in self.targets and target not in self._taken
+        )
+
+    def by_rest_of_name(self, lost: str, gained: str) -> None:
+        self._match(
+            {index: gained + weight.name for index, weight in enumerate(self._old.weights)},
+            {index: lost + weight.name for index, weight in enumerate(self._new.weights)},
+        )
 
     def by_place(self) -> None:
         """Layers whose kernel is already paired are landmarks, and those between two landmarks are lined up."""

@@ -2,29 +2,44 @@
 
 from modelgate.analysis.compare import attribution
 from modelgate.analysis.compare.comparison import Comparison
+from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.summary import notes, summarize, values_changed
-from modelgate.core.results.diff import DiffResult
+from modelgate.core.results.diff import DiffResult, LayerChange, WeightChange
+
+_MOST_LAYERS = 200
 
 
-def diff_result(comparison: Comparison, *, in_full: bool = False) -> DiffResult:
+def diff_result(comparison: Comparison, *, in_full: bool = False, with_values: bool = True) -> DiffResult:
     """With `in_full`, it also has what a check leaves out: the weights that kept their size, and the assumptions."""
+    old, new = comparison.old, comparison.new
     if not comparison.are_read:
-        old, new = comparison.old, comparison.new
         summary = f"{'the same' if old.digest == new.digest else 'other'} content; only its size can be compared"
         return DiffResult(old.side(), new.side(), summary, None)
-    assumed = dict.fromkeys(f"assumed: {each}" for each in (*comparison.old.assumptions, *comparison.new.assumptions))
+    story, layers, relative = None, tuple[LayerChange, ...](), dict[int, float | None]()
+    if with_values and comparison.has_values_to_compare:
+        from modelgate.analysis.compare.story import tell
+
+        story, layers = tell(comparison)
+        relative = {id(move.pair): move.distance.relative for move in comparison.moves}
+
+    def described(pair: Pair) -> WeightChange:
+        is_same = pair.change == "unchanged" and all(side and side.digest for side in pair)
+        return attribution.weight_change(pair, comparison, relative.get(id(pair), 0.0 if is_same else None))
+
+    assumed = dict.fromkeys(f"assumed: {each}" for each in (*old.assumptions, *new.assumptions))
     weights = sorted(comparison.pairs, key=lambda pair: -abs(pair.growth))
-    others = (pair for pair in comparison.pairs if not pair.is_structural)
     return DiffResult(
-        old=comparison.old.side(),
-        new=comparison.new.side(),
+        old=old.side(),
+        new=new.side(),
         summary=summarize(comparison),
         values_changed=values_changed(comparison.pairs),
-        weights=tuple(attribution.weight_change(pair, comparison) for pair in weights if pair.is_structural),
+        weights=tuple(described(pair) for pair in weights if pair.is_structural),
         op_counts=comparison.op_counts,
         interface=tuple(each.change for each in comparison.interface),
         versions=tuple(comparison.versions),
         attribution=tuple(attribution.attribute(comparison)),
-        other_weights=tuple(attribution.weight_change(pair, comparison) for pair in others) if in_full else (),
+        other_weights=tuple(described(pair) for pair in comparison.pairs if in_full and not pair.is_structural),
         notes=(*notes(comparison), *(assumed if in_full else ())),
+        values_summary=story,
+        layers=layers if in_full else layers[:_MOST_LAYERS],
     )

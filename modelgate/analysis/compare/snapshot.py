@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from modelgate.analysis.analysis import Analysis
 from modelgate.core.format import Format
+from modelgate.core.model import Weight
 from modelgate.core.results.diff import Side
 from modelgate.core.results.inspect import PortInfo, SignatureInfo
 from modelgate.core.results.metrics import Metrics
@@ -40,6 +42,25 @@ class OperatorUse:
 
 
 @dataclass(frozen=True)
+class SavedOutput:
+    names: tuple[str, ...]
+    # Of one sample.
+    shape: tuple[int, ...]
+    dtype: str
+    # Little-endian, in base64.
+    values: str
+
+
+@dataclass(frozen=True)
+class SavedAnswers:
+    # Of the samples.
+    digest: str
+    outputs: tuple[SavedOutput, ...] = ()
+    # Why there are none.
+    missing: str | None = None
+
+
+@dataclass(frozen=True)
 class Snapshot:
     path: str
     format: str | None
@@ -69,6 +90,11 @@ class Snapshot:
     revision: int = 0
     # The metrics that were dropped, having been corrected since it was saved.
     outdated: tuple[str, ...] = field(default=(), repr=False)
+    # In a baseline, its outputs on the samples, if a rule compares with them.
+    answers: SavedAnswers | None = None
+    # Not stored: the model itself, and the weight behind each of `weights`.
+    origin: Analysis | None = field(default=None, repr=False)
+    sources: tuple[Weight, ...] = field(default=(), repr=False)
     # Not stored: a baseline's loader looks it up by `format`.
     traits: Format = field(default=Format(""), repr=False)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from modelgate.analysis.compare import attribution, layers
 from modelgate.analysis.compare.comparison import Comparison
-from modelgate.analysis.compare.pairing import Pair
+from modelgate.analysis.compare.pairing import Pair, prefix_change
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.core import display
 
@@ -129,7 +129,10 @@ def _operator_details(comparison: Comparison) -> Iterator[str]:
 
 def _interface(comparison: Comparison) -> Iterator[str]:
     changes = [each.change for each in comparison.interface if each.change.change != "requantized"]
-    if renamed := sum(change.role == "weight" and change.change == "renamed" for change in changes):
+    if prefixes := prefix_change(comparison.old, comparison.new):
+        prefix = display.shorten("".join(prefixes))
+        yield f"the prefix {prefix} {'added to' if prefixes[1] else 'removed from'} every name"
+    elif renamed := sum(change.role == "weight" and change.change == "renamed" for change in changes):
         yield f"{display.plural(renamed, 'weight')} renamed"
     ports = [change for change in changes if change.role != "weight"]
     if len(ports) > _MOST_NAMED:

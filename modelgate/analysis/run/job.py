@@ -26,6 +26,13 @@ class Job(NamedTuple):
     graph: int
     inputs: tuple[Port, ...]
     taps: tuple[Tap, ...]
+    # It has variables that only loading it again resets.
+    has_state: bool = False
+
+    @property
+    def wants_only_outputs(self) -> bool:
+        """If so, the runtime may optimize as it would in production."""
+        return not any(tap.path for tap in self.taps)
 
 
 class Session(Protocol):

@@ -1,54 +1,67 @@
 """Running a model on samples. Nothing else in modelgate runs a model. Import this lazily: it loads NumPy."""
 
 import importlib.util
+import itertools
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.run import samples
+from modelgate.analysis.run.arrays import Array, Arrays
 from modelgate.analysis.run.job import Job, Tap
 from modelgate.core import display, limits, progress
-from modelgate.core.activations import Runtime
+from modelgate.core.activations import RANDOM, Runtime
 from modelgate.core.child import Child, RefusedError, StoppedError
-from modelgate.core.errors import RunError
+from modelgate.core.errors import RefusedRunError, RunError
 from modelgate.core.model import Port
 from modelgate.sources.stack import on_disk
+
+_CHUNK_SECONDS, _CHUNK_BYTES = 0.1, 2**20
 
 
 class Run:
     """Iterating runs the model on each batch of samples, and yields an array for each tap."""
 
     def __init__(
-        self, analysis: Analysis, path: str, taps: Sequence[Tap] | None = None, inputs: Sequence[Port] | None = None
+        self,
+        analysis: Analysis,
+        batches: samples.Batches,
+        taps: Sequence[Tap] | None = None,
+        runs: Sequence[int] | None = None,
     ) -> None:
-        """`path` holds the samples. By default every input is fed, and the taps are the model's outputs."""
-        model = analysis.model
-        self._analysis, self._runtime = analysis, runtime_of(analysis)
-        if problem := missing_package(self._runtime.module, self._runtime.package):
-            raise RunError(model.path, f"running it needs {self._runtime.title}, which is not installed", problem)
-        self._taps = tuple((Tap(port.tensor) for port in model.outputs or ()) if taps is None else taps)
-        ports = (model.inputs or ()) if inputs is None else inputs
-        self._inputs = tuple(port._replace(shape=analysis.input_shapes.get(port.name, port.shape)) for port in ports)
-        # Before the runtime is imported, which can take seconds.
-        self.batches = samples.load(analysis.tree, path, model.path, self._inputs)
+        """By default the taps are the model's outputs, and all the samples are run."""
+        self._analysis, self._runtime, self.batches, self._runs = analysis, installed_runtime(analysis), batches, runs
+        self._taps = tuple((Tap(port.tensor) for port in analysis.model.outputs or ()) if taps is None else taps)
+        self._inputs = tuple(column.port for column in batches.columns)
         # With its version, once it has started.
         self.runtime = self._runtime.title
 
-    def __iter__(self) -> Iterator[list[samples.Array]]:
-        model = self._analysis.model
+    def __iter__(self) -> Iterator[list[Array]]:
+        model, source = self._analysis.model, self.batches.arrays.path
         with (
             on_disk(self._analysis.tree, model.files) as places,
             closing(Child("modelgate.analysis.run.worker", "Worker")) as child,
             progress.track(f"running {model.path}", self.batches.runs) as advance,
         ):
             self.runtime = f"{self._runtime.title} {self._call(child, 'start', 'start', self._runtime.driver)}"
-            self._call(child, "load it", "ask", "load", self._job(places))
-            for feed in self.batches.feeds():
-                shapes = display.listing([display.shape(values.shape) for values in feed])
-                yield self._call(child, f"run it on {shapes} from {self.batches.path}", "ask", "run", feed)
-                advance(1)
+            self._call(child, "load it", "ask", "load", [self._job(places)], refusal=RefusedRunError)
+            feeds, size = self.batches.feeds(self._runs), 1
+            while chunk := list(itertools.islice(feeds, size)):
+                started, shapes = (
+                    time.monotonic(),
+                    display.listing([display.shape(values.shape) for values in chunk[0]]),
+                )
+                # Inputs that we made up may be what the runtime refuses.
+                refusal = RunError if source == RANDOM else RefusedRunError
+                answers = self._call(child, f"run it on {shapes} from {source}", "ask", "run", chunk, refusal=refusal)
+                # Quick runs go to the child many at a time.
+                held = sum(getattr(each, "nbytes", 0) for arrays in (*chunk, *answers) for each in arrays)
+                size *= 2 if time.monotonic() - started < _CHUNK_SECONDS and held < _CHUNK_BYTES and size < 256 else 1
+                yield from answers
+                advance(len(chunk))
 
     def _job(self, places: dict[str, str]) -> Job:
         model, (file, place) = self._analysis.model, next(iter(places.items()))
@@ -56,17 +69,25 @@ class Run:
         path = os.path.normpath(os.path.join(place, os.path.relpath(model.path, file)))
         signature, graph = model.signature and model.signature.key, list(model.graphs).index(model.entry.name)
         return Job(
-            path, tuple(places.values()), model.format, model.tags, signature or None, graph, self._inputs, self._taps
+            path,
+            tuple(places.values()),
+            model.format,
+            model.tags,
+            signature or None,
+            graph,
+            self._inputs,
+            self._taps,
+            bool(self._analysis.dialect.types_with("makes_state")),
         )
 
-    def _call(self, child: Child, action: str, *arguments: Any) -> Any:
+    def _call(self, child: Child, action: str, *arguments: Any, refusal: type[RunError] = RunError) -> Any:
         try:
             return child.call(*arguments, seconds=limits.RUNTIME_SECONDS)
         except StoppedError as error:
             raise RunError(self._analysis.model.path, f"{self._runtime.title} {error}", self._remedy()) from error
         except RefusedError as error:
             cause = f"{self.runtime} could not {action}: {error}"
-            raise RunError(self._analysis.model.path, cause, self._remedy()) from error
+            raise refusal(self._analysis.model.path, cause, self._remedy()) from error
 
     def _remedy(self) -> str:
         variables = [weight for weight in self._analysis.model.weights if weight.kind == "variable"]
@@ -77,6 +98,25 @@ class Run:
         return (
             f"Check that the model runs in {self._runtime.title} on these samples, or upgrade {self._runtime.package}."
         )
+
+
+def open_samples(analysis: Analysis, path: str, others: Sequence[Analysis] = ()) -> Arrays:
+    if path != RANDOM:
+        return Arrays.of(analysis.tree.file(path))
+    from modelgate.analysis.run.random_inputs import generate
+
+    return generate(analysis, others)
+
+
+def sized(analysis: Analysis, ports: Sequence[Port]) -> list[Port]:
+    return [port._replace(shape=analysis.input_shapes.get(port.name, port.shape)) for port in ports]
+
+
+def installed_runtime(analysis: Analysis) -> Runtime:
+    runtime = runtime_of(analysis)
+    if problem := missing_package(runtime.module, runtime.package):
+        raise RunError(analysis.model.path, f"running it needs {runtime.title}, which is not installed", problem)
+    return runtime
 
 
 def runtime_of(analysis: Analysis) -> Runtime:

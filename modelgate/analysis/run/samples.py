@@ -1,24 +1,20 @@
 """The user's samples, cut into runs that fit the model's inputs."""
 
-import tokenize
-import zipfile
-import zlib
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from modelgate.analysis.run.arrays import Array, Arrays
 from modelgate.core import display, dtypes
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Dim, Port
-from modelgate.sources.tree import File, Tree
 
-Array = NDArray[Any]
-_SAVE = "Save plain arrays with numpy.savez(FILE, input_name=array) or numpy.save."
 _STACK = "Stack samples of that shape along the first axis."
-_DAMAGE = (ValueError, OSError, EOFError, OverflowError, RuntimeError, MemoryError, SyntaxError, tokenize.TokenError)
+_HELD_BYTES = 4 * 2**20
 
 
 class _Column(NamedTuple):
@@ -30,54 +26,143 @@ class _Column(NamedTuple):
     given_shape: tuple[int, ...]
     batch: int = 1
     left_out: int = 0
+    array: str = ""
+    # The scale and the zero point that the array is in, where those are another model's.
+    stored_as: tuple[float, int] | None = None
+
+    def real(self, run: int) -> Array:
+        # An input that has values for one run only, such as a state or a flag, gets them every time.
+        values = self.runs[run % len(self.runs), ...]
+        return (values.astype(np.float32) - self.stored_as[1]) * self.stored_as[0] if self.stored_as else values
 
 
 class Batches(NamedTuple):
-    path: str
+    arrays: Arrays
     columns: Sequence[_Column]
     runs: int
-    samples: int
+    # The samples in each run.
+    batch: int
     notes: tuple[str, ...]
 
-    def feeds(self) -> Iterator[list[Array]]:
-        for run in range(self.runs):
-            # An input that has values for one run only, such as a state or a flag, gets them every time.
-            yield [_convert(self.path, each.port, each.runs[run % len(each.runs), ...]) for each in self.columns]
+    @property
+    def samples(self) -> int:
+        return self.runs * self.batch
+
+    @property
+    def plan(self) -> tuple[object, ...]:
+        """Equal for two that feed a model the same values."""
+        return self.arrays.path, *(
+            (each.array, each.runs.shape, each.runs.strides, each.stored_as) for each in self.columns
+        )
+
+    def feeds(self, runs: Sequence[int] | None = None) -> Iterator[list[Array]]:
+        held = 0
+        for run in range(self.runs) if runs is None else runs:
+            yield (feed := [_convert(self.arrays.path, each.port, each.real(run)) for each in self.columns])
+            if (held := held + sum(values.nbytes for values in feed)) > _HELD_BYTES:
+                held = 0
+                self.arrays.release()
+
+    def lost_at_input(self, runs: Sequence[int]) -> Iterator[tuple[Port, float, float]]:
+        """Yields each input that is quantized for the model, with the relative error of that and the share clipped."""
+        for each in self.columns:
+            port = each.port
+            if port.scale and dtypes.is_integer(port.dtype) and each.real(0).dtype.kind == "f":
+                real = np.concatenate([each.real(run).ravel() for run in runs]).astype(np.float64)
+                lost = (
+                    _quantize(real, port.scale, port.zero_point or 0, port.dtype or "") - (port.zero_point or 0)
+                ) * port.scale - real
+                yield (
+                    port,
+                    float(np.linalg.norm(lost) / (np.linalg.norm(real) or 1)),
+                    float(np.mean(abs(lost) > port.scale)),
+                )
 
 
-def load(tree: Tree, path: str, model: str, ports: Sequence[Port]) -> Batches:
-    arrays = _read(tree.file(path))
-    names = _match(path, model, list(arrays), ports)
+def load(
+    arrays: Arrays, model: str, ports: Sequence[Port], twins: Sequence[Port] | None = None, labels: str | None = None
+) -> Batches:
+    """With `twins`, the inputs of any model that it is compared with, the samples are adapted to fit this one."""
+    path, offered = arrays.path, [name for name in arrays if name != labels]
+    names = (
+        _match(path, model, offered, ports) if twins is None else _match_loosely(arrays, model, offered, ports, twins)
+    )
     fixed = [port.shape[0] for port in ports if port.shape and isinstance(port.shape[0], int)]
     counts = {len(arrays[name]) for name in names if arrays[name].ndim}
     # Inputs that leave the batch size open follow the others, if those agree.
     batch = fixed[0] if len(set(fixed)) == len(counts) == 1 else 1
-    columns = [_cut(path, model, port, arrays[name], batch) for port, name in zip(ports, names, strict=True)]
+    columns, notes = [], []
+    for place, (port, name) in enumerate(zip(ports, names, strict=True)):
+        if twins is None:
+            columns.append(_cut(path, model, port, arrays[name], batch)._replace(array=name))
+        else:
+            twin = twins[place] if len(twins) == len(ports) else None
+            twin = next((each for each in twins if name in each.names), twin)
+            column, adapted = _adapted(path, model, port, arrays[name], batch, twin)
+            columns.append(column._replace(array=name))
+            renamed = [f"fed from the array {name}"] if len(ports) > 1 and name not in port.names else []
+            notes += [f"{_label(port)} of {model}: {', '.join(words)}" for words in [[*renamed, *adapted]] if words]
     longest = max(columns, key=lambda column: len(column.runs), default=None)
     runs = len(longest.runs) if longest else 1
     if any(len(column.runs) not in (1, runs) for column in columns):
         given = ", ".join(f"{_label(each.port)} is {display.shape(each.given_shape)}" for each in columns)
         raise ReadError(path, f"its arrays hold different numbers of samples: {given}", "Give each input as many.")
-    notes = [f"the array {name} in {path} was not used" for name in arrays if name not in names]
+    notes += [f"the array {name} in {path} was not used" for name in offered if name not in names and twins is None]
     if longest and longest.left_out:
         notes.append(
             f"{display.plural(longest.left_out, 'sample')} left out: the model takes {longest.batch} at a time"
         )
-    return Batches(path, columns, runs, runs * (longest.batch if longest else 1), tuple(notes))
+    return Batches(arrays, columns, runs, longest.batch if longest else 1, tuple(notes))
 
 
-def _read(file: File) -> Mapping[str, Array]:
-    path = file.path
-    if not file.head(6).startswith((b"PK", b"\x93NUMPY")):
-        raise ReadError(path, "this is not an .npz or .npy file", _SAVE)
+def plain_name(name: str) -> str:
+    """Returns a port's name without what converters put around it."""
+    return re.sub(r"^serving_default_|:0$", "", name)
+
+
+def _match_loosely(
+    arrays: Arrays, model: str, names: list[str], ports: Sequence[Port], twins: Sequence[Port]
+) -> list[str]:
+    """Goes by its own name, then by that of the twin's input at its place, then by being the only array that fits."""
+
+    def named(port: Port) -> str | None:
+        return next((name for own in port.names for name in names if plain_name(name) == plain_name(own)), None)
+
+    def fits(port: Port, name: str) -> bool:
+        with suppress(ReadError):
+            return bool(_convert("", port, _adapted("", "", port, arrays[name], 1, None)[0].real(0)) is not None)
+        return False
+
+    found = list(map(named, ports))
+    for place, port in enumerate(ports):
+        free = [name for name in names if name not in found]
+        if found[place] is None and len(twins) == len(ports) and (twin := named(twins[place])) in free:
+            found[place] = twin if fits(port, twin or "") else None
+        if found[place] is None and len(fitting := [name for name in free if fits(port, name)]) == 1:
+            found[place] = fitting[0]
+    return _match(arrays.path, model, names, ports) if None in found else [name or "" for name in found]
+
+
+def _adapted(
+    path: str, model: str, port: Port, array: Array, batch: int, twin: Port | None
+) -> tuple[_Column, list[str]]:
     try:
-        loaded = np.load(file.local_path(), mmap_mode="r", allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return {"": loaded}
-        with loaded:
-            return {name: array for name, array in loaded.items() if isinstance(array, np.ndarray)}
-    except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
-        raise ReadError(path, f"the samples cannot be read ({display.shorten(str(error), 200)})", _SAVE) from error
+        column, words = _cut(path, model, port, array, batch), []
+    except ReadError as error:
+        rank = len(port.shape or ())
+        for source, target, way in ((-1, 1 - rank, "first"), (1 - rank, -1, "last")) if array.ndim >= rank > 2 else ():
+            with suppress(ReadError):
+                column, words = (
+                    _cut(path, model, port, np.moveaxis(array, source, target), batch),
+                    [f"channels moved {way}"],
+                )
+                break
+        else:
+            raise error
+    if twin and twin.scale and twin.dtype == array.dtype.name != port.dtype:
+        return column._replace(stored_as=(twin.scale, twin.zero_point or 0)), [*words, f"dequantized from {twin.dtype}"]
+    is_quantized = port.scale and dtypes.is_integer(port.dtype) and array.dtype.name != port.dtype
+    return column, [*words, *([f"quantized to {port.dtype}"] if is_quantized else [])]
 
 
 def _label(port: Port) -> str:
@@ -132,8 +217,9 @@ def _convert(path: str, port: Port, values: Array) -> Array:
     if wanted == "string" and kind in "US":
         return values.astype(object)
     if kind in "biuf" and (wanted == "bool" or dtypes.is_integer(wanted) or dtypes.is_float(wanted)):
-        # This gives NumPy the names of bfloat16, float8 and int4.
-        import ml_dtypes  # noqa: F401
+        if wanted not in np.sctypeDict:
+            # This gives NumPy the names of bfloat16, float8 and int4.
+            import ml_dtypes  # noqa: F401
 
         dtype = np.dtype(wanted.removeprefix("q"))
         if port.scale and dtypes.is_integer(wanted) and values.dtype != dtype and not np.isnan(values).any():

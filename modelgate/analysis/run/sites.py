@@ -1,5 +1,6 @@
 """Where one inference applies an activation function, and which of those places a runtime can show."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.graph import wiring
 from modelgate.analysis.graph.usage import needed_tensors
+from modelgate.analysis.shapes.order import running_order
 from modelgate.core import limits
 from modelgate.core.activations import IN_CONTROL_FLOW, Activation, Probe
 from modelgate.core.dialect import Dialect
@@ -54,6 +56,27 @@ def find_sites(analysis: Analysis) -> list[Site]:
             else:
                 frames.append(found)
     return list(_named_apart(sorted(sites, key=lambda site: site.path)))
+
+
+def visible_ops(analysis: Analysis) -> Iterator[tuple[Graph, Op, tuple[int, ...], str]]:
+    """Yields the operators whose tensors a runtime can show, in running order, each with its path and scope."""
+    dialect, model, probe = analysis.dialect, analysis.model, analysis.dialect.probe()
+
+    def walk(graph: Graph, path: tuple[int, ...], prefix: str) -> Iterator[tuple[Graph, Op, tuple[int, ...], str]]:
+        assert probe is not None
+        limits.require_within(model.path, "levels of calls", len(path), limits.NESTING_DEPTH)
+        needed = needed_tensors(graph, graph.outputs, effects=False) if dialect.runs_on_demand else None
+        blocked, places = probe.unobservable(graph), {id(op): place for place, op in enumerate(graph.ops)}
+        for op in running_order(graph, dialect.types_with("back_edge"), {})[0]:
+            if op.name not in blocked and (needed is None or not needed.isdisjoint(op.outputs)):
+                yield graph, op, (*path, places[id(op)]), prefix
+                if op.calls and "plain_call" in dialect.describe(op).traits:
+                    scope = probe.scope_of_call(op)
+                    yield from walk(
+                        model.graphs[op.calls[0]], (*path, places[id(op)]), prefix + (scope and f"{scope}/")
+                    )
+
+    return itertools.islice(walk(model.entry, (), ""), limits.OPERATORS) if model.entry and probe else iter(())
 
 
 def inputs_needed(analysis: Analysis, sites: Iterable[Site]) -> tuple[Port, ...]:

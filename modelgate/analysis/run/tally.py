@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.run.arrays import Array
 from modelgate.analysis.run.job import Tap
-from modelgate.analysis.run.running import Run, runtime_of
-from modelgate.analysis.run.samples import Array
+from modelgate.analysis.run.running import Run, installed_runtime, open_samples, runtime_of, sized
+from modelgate.analysis.run.samples import load
 from modelgate.analysis.run.sites import Site, inputs_needed
 from modelgate.analysis.weights.distribution import Distribution
 from modelgate.core.activations import RECTIFIERS, Scale
@@ -34,7 +35,11 @@ def observe(analysis: Analysis, sites: Sequence[Site], samples: str) -> Observat
     if not visible:
         return Observation(unobserved=tuple(hidden))
     taps = [tap for site in visible for tap in _taps(site)]
-    run, tallies = Run(analysis, samples, taps, inputs_needed(analysis, visible)), list(map(_Tally, visible))
+    installed_runtime(analysis)
+    batches = load(
+        open_samples(analysis, samples), analysis.model.path, sized(analysis, inputs_needed(analysis, visible))
+    )
+    run, tallies = Run(analysis, batches, taps), list(map(_Tally, visible))
     for arrays in map(iter, run):
         for site, tally in zip(visible, tallies, strict=True):
             tally.add(None if site.activation.fused else next(arrays), next(arrays))

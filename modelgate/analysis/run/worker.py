@@ -1,6 +1,7 @@
 """The service in a runtime's own process."""
 
 import importlib
+from collections.abc import Sequence
 from typing import Any
 
 from modelgate.analysis.run.job import Session
@@ -14,10 +15,12 @@ class Worker:
         self._session: Session = importlib.import_module(driver).Session()
         return str(self._session.version)
 
-    def ask(self, method: str, argument: Any) -> Any:
+    def ask(self, method: str, arguments: Sequence[Any]) -> list[Any]:
+        """Calls the method once for each argument."""
         failures: tuple[type[Exception], ...] = (*self._session.errors, MemoryError)
         try:
-            return getattr(self._session, method)(argument)
+            call = getattr(self._session, method)
+            return [call(each) for each in arguments]
         except failures as error:
             words = " ".join(str(getattr(error, "message", error)).split()).rstrip(".") or type(error).__name__
             raise RefusedError(display.shorten(words, 400)) from error

@@ -9,6 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", help="a model, or one in git as REV:path")
     parser.add_argument("new", metavar="NEW", help="the same")
     parser.add_argument("--fetch", action="store_true", help="download Git LFS objects that are not here")
+    reading.add_samples(parser, "run both on these samples, and compare their answers")
     output.add_arguments(parser, "diff")
     reading.add_arguments(parser)
 
@@ -17,5 +18,8 @@ def run(arguments: argparse.Namespace) -> int:
     from modelgate.tools import diff
 
     options, shapes = reading.read_options(arguments), reading.input_shapes(arguments)
-    output.emit(diff.diff(arguments.old, arguments.new, options, shapes, arguments.fetch), arguments)
+    output.emit(
+        diff.diff(arguments.old, arguments.new, options, shapes, arguments.fetch, arguments.inputs, arguments.labels),
+        arguments,
+    )
     return 0

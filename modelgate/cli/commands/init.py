@@ -18,19 +18,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="models, or folders to search (default: this folder)")
     parser.add_argument("--headroom", type=_headroom, default=0.1, metavar="PERCENT", help="default: 10%%")
     parser.add_argument("--stdout", action="store_true", help="print the config, and write no file")
+    reading.add_samples(parser, "also write the rules that run each model on these samples")
     reading.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     if not arguments.stdout and (existing := Configs(Stack()).path_in(".")):
         raise ModelgateError(f"{existing} already exists, and init never overwrites. `--stdout` prints a new config.")
+    if arguments.labels and not arguments.inputs:
+        raise ModelgateError("labels need their samples. Give those with --inputs FILE.npz.")
     request = Request(read_options=reading.read_options(arguments), input_shapes=reading.input_shapes(arguments))
     selection, notes = select(arguments.paths or ["."], None), list[str]()
     if not arguments.stdout:
         selection, notes = init.without_nested(selection)
     for note in notes:
         output.tell(f"note: {note}")
-    text, paths, errors = init.write(selection, request, arguments.headroom)
+    text, paths, errors = init.write(selection, request, arguments.headroom, arguments.inputs, arguments.labels)
     for error in errors.values():
         output.tell_error(error)
     if not paths:

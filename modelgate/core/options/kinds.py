@@ -113,6 +113,12 @@ def _matching(pattern: str, what: str, convert: Callable[[str], Any]) -> Kind:
     return scalar(what, checked)
 
 
+def _part(text: str) -> float:
+    if (share := units.share(text)) > 1:
+        raise ValueError(f"`{text}` is more than all. Write a share up to 100%")
+    return share
+
+
 def _dimension(node: Node) -> int | str | None:
     if node.value is None or node.text in ("?", "-1", "None"):
         return None
@@ -132,6 +138,7 @@ PERMISSION = FLAG.looser_by(if_turned_on)
 COUNT = scalar("a count, such as 25k", units.count).looser_by(if_raised)
 BYTES = scalar("a size, such as 300 KB", units.size).looser_by(if_raised)
 SHARE = scalar("a share, such as 5%", units.share).looser_by(if_raised)
+PART = scalar(SHARE.title, _part).looser_by(if_raised)
 INTEGER = _matching(r"[-+]?\d{1,19}", "a whole number", int).looser_by(if_raised)
 NUMBER = _matching(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?", "a number", lambda text: float(text.replace("_", "")))
 NAME_GLOBS = list_of(TEXT, "a list of name globs")

@@ -51,6 +51,13 @@ def if_raised(name: str, old: Given, new: Given) -> Ways:
         yield "limit", f"{name} raised from {old} to {new}"
 
 
+def if_lowered(name: str, old: Given, new: Given) -> Ways:
+    if old.value is None or new.value is None:
+        yield from if_changed(name, old, new)
+    elif new.value < old.value:
+        yield "limit", f"{name} lowered from {old} to {new}"
+
+
 def if_any_raised(name: str, old: Given, new: Given) -> Ways:
     before, after = old.value or {}, new.value or {}
     if not all(key in after and after[key] <= limit for key, limit in before.items()):

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 from modelgate.core import display
 from modelgate.core.errors import Location
 from modelgate.core.results.base import Result
-from modelgate.core.results.diff import DiffResult, Side
+from modelgate.core.results.diff import Behaviour, DiffResult, Side
 from modelgate.core.results.metrics import Metrics
 from modelgate.core.version import VERSION
 
@@ -83,6 +83,8 @@ class ModelResult:
     seems: str | None = None
     # Of the skipped rules, those that the config itself asks for, and not just a pack that ships with modelgate.
     notable_skips: tuple[str, ...] = ()
+    # One for each thing that a rule ran it against.
+    behaviour: tuple[Behaviour, ...] = ()
 
     @property
     def cause(self) -> str | None:

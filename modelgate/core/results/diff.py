@@ -38,6 +38,8 @@ class WeightChange:
     new_shape: tuple[int, ...] | None = None
     # The scopes that hold it, outermost first.
     scope: tuple[str, ...] = ()
+    # The norm of the change in its real values over that of the old ones. None where they were not compared.
+    relative_change: float | None = None
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class VersionChange:
 class InterfaceChange:
     change: InterfaceChangeKind
     role: InterfaceRole
-    # None where the order of all the inputs, or all the outputs, changed.
+    # None for all at once: the order of the inputs or of the outputs, or a prefix of every weight's name.
     name: str | None
     # What changed, as a person reads it: `int8`, `1x49x10`, `scale 0.5, zero point 3`.
     old: str | None = None
@@ -101,6 +103,49 @@ class Attribution:
 
 
 @dataclass(frozen=True)
+class LayerChange:
+    """How far a layer's weights moved, or in a `Behaviour`, what it gives."""
+
+    name: str
+    relative_change: float | None = None
+    # What the numbers show: `transposed`.
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class OutputFigures:
+    """docs/behaviour.md defines these. Each is None where it has no meaning."""
+
+    name: str
+    max_abs_error: float | None = None
+    relative_error: float | None = None
+    min_cosine: float | None = None
+    top1_agreement: float | None = None
+    old_accuracy: float | None = None
+    new_accuracy: float | None = None
+    # Counted from 0, the worst first.
+    worst_samples: tuple[int, ...] = ()
+    # Why it has no errors: the two do not match in shape, say.
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """What a model answered on samples, beside what another did."""
+
+    samples: int
+    outputs: tuple[OutputFigures, ...] = ()
+    diverges_at: str | None = None
+    explanation: str | None = None
+    # `base`, or the path of a twin. None for the model by itself.
+    against: str | None = None
+    is_random: bool = False
+    layers: tuple[LayerChange, ...] = ()
+    # What was adapted, or left out.
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class DiffResult(Result):
     kind: ClassVar[str] = "diff"
 
@@ -122,3 +167,9 @@ class DiffResult(Result):
     other_weights: tuple[WeightChange, ...] = ()
     # What the figures assume, and what could not be compared.
     notes: tuple[str, ...] = ()
+
+    # What happened to the values, in one line, and the layers that changed, the most first.
+    values_summary: str | None = None
+    layers: tuple[LayerChange, ...] = ()
+    # Only where both were run.
+    behaviour: Behaviour | None = None

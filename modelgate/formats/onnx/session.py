@@ -1,16 +1,13 @@
-"""ONNX Runtime, on a copy of the graph that also returns the tapped tensors."""
+"""ONNX Runtime, as it is by default; or, for inner tensors, unoptimized and on a copy that returns them."""
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
-import onnx
 import onnxruntime
-from google.protobuf.message import Error as ProtobufError
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
-from modelgate.analysis.run.job import Job, Tap
-from modelgate.analysis.run.samples import Array
+from modelgate.analysis.run.arrays import Array
+from modelgate.analysis.run.job import Job
 
 # They have no base class of their own.
 _NATIVE_ERRORS = [each for each in vars(native).values() if isinstance(each, type) and issubclass(each, Exception)]
@@ -18,63 +15,27 @@ _NATIVE_ERRORS = [each for each in vars(native).values() if isinstance(each, typ
 
 class Session:
     version = onnxruntime.__version__
-    errors = (ValueError, RuntimeError, ProtobufError, *_NATIVE_ERRORS)
+    errors = (ValueError, RuntimeError, *_NATIVE_ERRORS)
 
     def load(self, job: Job) -> None:
-        model = onnx.load(job.path, format="protobuf", load_external_data=False)
-        exposer = _Exposer(model)
-        self._ports = job.inputs
-        self._tapped = [exposer.expose(tap) for tap in job.taps]
-        self._names = list(dict.fromkeys(self._tapped))
-        returned = {output.name for output in model.graph.output}
-        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in self._names if name not in returned)
         options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        folder = os.path.dirname(os.path.abspath(job.path))
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
+        self._ports, self._tapped = job.inputs, [str(tap.tensor) for tap in job.taps]
+        source: str | bytes = job.path
+        if not job.wants_only_outputs:
+            from modelgate.formats.onnx.exposing import exposed
+
+            source, self._tapped = exposed(job)
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            folder = os.path.dirname(os.path.abspath(job.path))
+            options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
+        self._names = list(dict.fromkeys(self._tapped))
+        # Another model may be running beside this one.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.load_model_format", "ONNX")
         onnxruntime.disable_telemetry_events()
-        self._session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
 
     def run(self, feed: Sequence[Array]) -> list[Array]:
         given = {port.name: values for port, values in zip(self._ports, feed, strict=True)}
         found = dict(zip(self._names, self._session.run(self._names, given), strict=True))
         return [found[name] for name in self._tapped]
-
-
-class _Exposer:
-    """Hands tensors up through calls. Each call gets its own copy of the function, so no other call changes."""
-
-    def __init__(self, model: Any) -> None:
-        self._model = model
-        self._functions = {(each.domain, each.name, each.overload): each for each in model.functions}
-        self._bodies: dict[tuple[int, ...], Any] = {(): model.graph}
-        self._added = 0
-
-    def expose(self, tap: Tap) -> str:
-        return self._lift(tap.path[:-1], str(tap.tensor))
-
-    def _body(self, calls: tuple[int, ...]) -> Any:
-        if calls not in self._bodies:
-            call = self._body(calls[:-1]).node[calls[-1]]
-            copy = self._bodies[calls] = self._model.functions.add()
-            copy.CopyFrom(self._functions[call.domain, call.op_type, call.overload])
-            call.op_type = copy.name = self._new_name()
-            # A caller may leave out the last results, and ours must come after them.
-            call.output.extend(self._new_name() for _ in range(len(copy.output) - len(call.output)))
-        return self._bodies[calls]
-
-    def _lift(self, calls: tuple[int, ...], name: str) -> str:
-        for depth in range(len(calls), 0, -1):
-            function, inner, outer = self._body(calls[:depth]), self._new_name(), self._new_name()
-            # A function can return neither an argument itself, nor one tensor twice.
-            function.node.append(onnx.helper.make_node("Identity", [name], [inner]))
-            if not any(entry.domain in ("", "ai.onnx") for entry in function.opset_import):
-                function.opset_import.extend(entry for entry in self._model.opset_import if not entry.domain)
-            function.output.append(inner)
-            self._body(calls[: depth - 1]).node[calls[depth - 1]].output.append(outer)
-            name = outer
-        return name
-
-    def _new_name(self) -> str:
-        self._added += 1
-        return f"modelgate_{self._added}"

@@ -9,11 +9,12 @@ import tensorflow as tf
 from google.protobuf import message, text_format
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 
+from modelgate.analysis.run.arrays import Array
 from modelgate.analysis.run.job import Job, Tap
-from modelgate.analysis.run.samples import Array
 
 v1 = tf.compat.v1
 _INIT_SIGNATURE = "__saved_model_init_op"
+_ASSIGNMENTS = ("Assign", "Scatter", "ResourceScatter", "ResourceStridedSliceAssign", "CountUpTo", "ResourceCountUpTo")
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 
 
@@ -31,9 +32,15 @@ class Session:
             # The model may name devices that only its training had.
             config = v1.ConfigProto(allow_soft_placement=True, device_count={"GPU": 0})
             self._session = v1.Session(config=config)
-            if index := next((file for file in job.files if file.endswith(".index")), None):
-                self._restore(meta, index.removesuffix(".index"))
+            self._meta, self._index = meta, next((file for file in job.files if file.endswith(".index")), None)
+            self._reset()
             self._initialize(meta, job.path)
+        self._has_state, self._has_run = _assigns(meta.graph_def, self._names), False
+
+    def _reset(self) -> None:
+        if self._index:
+            with self._session.graph.as_default():
+                self._restore(self._meta, self._index.removesuffix(".index"))
 
     def _restore(self, meta: Any, prefix: str) -> None:
         if saver := meta.saver_def.restore_op_name:
@@ -64,8 +71,24 @@ class Session:
             self._session.run(steps, {a.tensor_info.name: os.path.join(folder, "assets", a.filename) for a in assets})
 
     def run(self, feed: Sequence[Array]) -> list[Array]:
+        # Samples are independent, so what one assigned must not reach the next.
+        if self._has_state and self._has_run:
+            self._reset()
+        self._has_run = True
         given = {port.tensor: values for port, values in zip(self._ports, feed, strict=True)}
         return list(self._session.run(self._names, given))
+
+
+def _assigns(graph_def: Any, fetched: Sequence[str]) -> bool:
+    """Says whether computing these tensors can change a variable."""
+    functions = {function.signature.name: function.node_def for function in graph_def.library.function}
+    nodes = list(v1.graph_util.extract_sub_graph(graph_def, [name.partition(":")[0] for name in fetched]).node)
+    for node in nodes:
+        if node.op.startswith(_ASSIGNMENTS):
+            return True
+        called = (function.name for value in node.attr.values() for function in (value.func, *value.list.func))
+        nodes += (inner for name in (node.op, *called) for inner in functions.pop(name, ()))
+    return False
 
 
 def _meta_graph(job: Job) -> Any:

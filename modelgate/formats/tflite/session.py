@@ -1,31 +1,35 @@
-"""LiteRT, keeping every tensor and with no delegate, which would hide them."""
+"""LiteRT, as it is by default; or, for inner tensors, keeping them all and with no delegate, which would hide them."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 
+import ai_edge_litert
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+from modelgate.analysis.run.arrays import Array
 from modelgate.analysis.run.job import Job
-from modelgate.analysis.run.samples import Array
 
 
 class Session:
-    version = version("ai-edge-litert")
+    version = ai_edge_litert.__version__
     errors = (ValueError, RuntimeError)
 
     def load(self, job: Job) -> None:
-        self._job = job
+        self._job, self._has_run, is_plain = job, False, job.wants_only_outputs
+        resolver = OpResolverType.AUTO if is_plain else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         self._interpreter = Interpreter(
-            model_path=job.path,
-            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-            experimental_preserve_all_tensors=True,
+            model_path=job.path, experimental_op_resolver_type=resolver, experimental_preserve_all_tensors=not is_plain
         )
+        # An operator without a kernel only shows here.
+        if all(isinstance(size, int) for port in job.inputs for size in port.shape or ()):
+            self._interpreter.allocate_tensors()
         # Only a signature can start another subgraph than the first.
         self._runner = self._interpreter.get_signature_runner(job.signature) if job.graph else None
         self._shapes: list[tuple[int, ...]] | None = None
 
     def run(self, feed: Sequence[Array]) -> list[Array]:
-        job, interpreter = self._job, self._interpreter
+        if self._job.has_state and self._has_run:
+            self.load(self._job)
+        job, interpreter, self._has_run = self._job, self._interpreter, True
         if self._runner:
             self._runner(**{port.names[0]: values for port, values in zip(job.inputs, feed, strict=True)})
         else:

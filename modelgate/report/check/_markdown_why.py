@@ -1,21 +1,31 @@
 """The Markdown that explains one model's change. `most` is how long a list may be."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from modelgate.core import display
 from modelgate.core.results.check import ModelResult
 from modelgate.core.results.diff import Attribution, DiffResult, InterfaceChange, Share
-from modelgate.report import changes
+from modelgate.report import answers, changes
 from modelgate.report.check._markdown_parts import bullets
+from modelgate.report.diff.markdown import layers
 from modelgate.report.markdown_text import code, prose, table
 
 _OPEN_SHARES, _FOLDED_SHARES, _OPEN_ITEMS, _TABLES = 5, 20, 8, 6
 
 
 def explanation(model: ModelResult, most: int) -> Iterator[str]:
-    if (diff := model.diff) is None:
+    diff, said = model.diff, {line for finding in model.findings for line in finding.details}
+    yield f"{code(model.path)}: {(prose(diff.summary) or 'changed') if diff else 'on its samples'}"
+    told = [prose(f"values: {diff.values_summary}")] if diff and diff.values_summary else []
+    for each in model.behaviour[: min(most, _OPEN_ITEMS)]:
+        remarks = islice(answers.remarks(each, said), min(most, _OPEN_ITEMS))
+        told.append("<br>".join(map(prose, (answers.headline(each), *remarks))))
+    yield "\n".join(f"- {line}" for line in told)
+    if diff is None:
         return
-    yield f"{code(model.path)}: {prose(diff.summary) or 'changed'}"
+    if len(diff.layers) > 1 and not diff.attribution:
+        yield layers(diff, min(most, _OPEN_SHARES))
     if diff.attribution:
         yield _shares(diff.attribution[0], min(most, _OPEN_SHARES))
     room = min(most, _OPEN_ITEMS)
@@ -31,6 +41,8 @@ def explanation(model: ModelResult, most: int) -> Iterator[str]:
 def further_tables(model: ModelResult, most: int) -> Iterator[str]:
     if (diff := model.diff) is None:
         return
+    if len(diff.layers) > (1 if diff.attribution else _OPEN_SHARES):
+        yield layers(diff, min(most, _FOLDED_SHARES))
     for index, attribution in enumerate(diff.attribution[: min(most, _TABLES)]):
         if index or len(attribution.rows) > _OPEN_SHARES + 1:
             yield _shares(attribution, min(most, _FOLDED_SHARES))

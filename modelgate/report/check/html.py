@@ -66,6 +66,7 @@ def _model(model: ModelResult, place: int, count: int) -> Element:
         parts.section("Findings", *_findings(model.findings), level=3),
         parts.section("Budgets", *map(_budget, model.budgets), level=3),
         parts.section("If the change is intended", accept, hint="Add this to the config.", level=3),
+        *(comparison.behaviour(each, level=3) for each in model.behaviour),
         *(comparison.explanation(model.diff, level=3) if model.diff else ()),
         parts.section("Skipped, assumed or incomplete", parts.bullets(_caveats(model)), level=3),
     )

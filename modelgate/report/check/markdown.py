@@ -63,7 +63,7 @@ def _body(result: CheckResult, most: int) -> Iterator[str]:
     if rest := rows[min(most, _OPEN_ROWS) :]:
         yield from folded(display.plural(len(rest), "more model"), _table(rest, most))
     yield from _findings(result, news, named, most)
-    yield from _why([model for model in news if model.diff], most)
+    yield from _why([model for model in news if model.diff or model.behaviour], most)
     if result.limit_changes:
         yield "#### Loosened in the config"
         yield parts.bullets(map(parts.loosening, result.limit_changes), len(result.limit_changes), most)

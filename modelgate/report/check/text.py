@@ -63,6 +63,8 @@ def _model(model: ModelResult) -> Iterator[str]:
         yield from (inert(f"  skipped: {reason}") for reason in dict.fromkeys(each.reason for each in model.skipped))
     yield from (paint(inert(f"  {line}"), "dim") for line in model.skips_to_say)
     yield from _comparison(model)
+    said = {line for finding in model.findings for line in finding.details}
+    yield from (line for each in model.behaviour for line in diff_text.behaviour(each, "  ", said))
     yield from _findings(model.findings)
     if model.accept:
         yield "  If this change is intended, add to the config:"

@@ -22,6 +22,7 @@ def render(result: DiffResult) -> str:
         dict.fromkeys(filter(None, (old.format, new.format))),
         el("p.banner", result.summary[:1].upper() + result.summary[1:]),
         comparison.figures(old, new, shown),
+        comparison.behaviour(result.behaviour, level=2) if result.behaviour else None,
         *comparison.explanation(result, level=2),
         parts.section("Notes", parts.bullets(dict.fromkeys([*result.notes, *incomplete]))),
     )

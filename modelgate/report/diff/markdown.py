@@ -1,7 +1,7 @@
 """A diff to paste into a pull request or a release note."""
 
-from modelgate.core.results.diff import Attribution, DiffResult
-from modelgate.report import changes
+from modelgate.core.results.diff import Attribution, Behaviour, DiffResult
+from modelgate.report import answers, changes
 from modelgate.report.markdown_text import code, prose, table
 
 _MOST_ITEMS = 30
@@ -16,13 +16,36 @@ def render(result: DiffResult) -> str:
     blocks = [
         f"### {code(result.old.path)} → {code(result.new.path)}",
         f"**In short**: {prose(result.summary)}",
+        *([f"**Values**: {prose(result.values_summary)}"] if result.values_summary else []),
+        *(_behaviour(result.behaviour) if result.behaviour else ()),
         table(("metric", "before", "after", "change"), "<>>>", metrics),
         *map(_shares, result.attribution),
+        *filter(None, [layers(result, _MOST_ITEMS)]),
         *_section("Interface", [prose(str(each)) for each in result.interface]),
         *_section("Operators", operators),
         *_section("Notes", [prose(note) for note in (*changes.lower_bounds(result), *result.notes)]),
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+def layers(result: DiffResult, most: int) -> str:
+    """Tabulates the layers whose values moved most."""
+    noted = any(each.note for each in result.layers[:most])
+    rows = [
+        [code(each.name, 56), answers.amount(each).replace("<", "&lt;"), *[prose(each.note or "")] * noted]
+        for each in result.layers[:most]
+    ]
+    rows += [[f"and {len(result.layers) - most:,} more", "", *[""] * noted]] if result.layers[most:] else []
+    return table(["values by layer", "changed by", *[""] * noted], "<>" + "<" * noted, rows) if rows else ""
+
+
+def _behaviour(behaviour: Behaviour) -> list[str]:
+    titles, rows = answers.output_rows(behaviour)
+    cells = [[code(name), *(cell.replace("<", "&lt;") for cell in rest)] for name, *rest in rows[:_MOST_ITEMS]]
+    remarks = "\n".join(f"- {prose(line)}" for line in answers.remarks(behaviour))
+    return list(
+        filter(None, [prose(answers.headline(behaviour)), remarks, table(titles, "<" + ">" * (len(titles) - 1), cells)])
+    )
 
 
 def _shares(attribution: Attribution) -> str:

@@ -2,21 +2,28 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from modelgate.core import display
 from modelgate.core.display import inert
-from modelgate.core.results.diff import Attribution, DiffResult
-from modelgate.report import changes
+from modelgate.core.results.diff import Attribution, Behaviour, DiffResult
+from modelgate.report import answers, changes
 from modelgate.report.changes import MetricChange
 from modelgate.report.terminal import TERMINAL, Terminal, columns, paint
 
-_MOST_LINES = 20
+_MOST_LINES, _BRIEF_LAYERS = 20, 3
 
 
 def render(result: DiffResult) -> str:
     title = paint(inert(f"{result.old.path} -> {result.new.path}"), "bold")
-    blocks = [[title, inert(result.summary)], metric_table(changes.telling_metrics(result))]
+    blocks = [[title, inert(result.summary), *_values(result, "")], metric_table(changes.telling_metrics(result))]
+    if result.behaviour:
+        titles, rows = answers.output_rows(result.behaviour)
+        table = columns(
+            [titles, *([cell.replace("→", "->") for cell in row] for row in rows)], "<" + ">" * (len(titles) - 1)
+        )
+        blocks.insert(1, [*behaviour(result.behaviour, ""), *table])
+    blocks.append(_section("values by layer", _layers(result, _MOST_LINES, "  ")))
     blocks += [_section(changes.attribution_title(each), _shares(each, "  ")) for each in result.attribution]
     blocks.append(_section("interface", _listed([inert(f"  {each}") for each in result.interface])))
     blocks.append(_section("operators", _listed(columns(list(changes.operator_changes(result)), "<<"))))
@@ -46,6 +53,7 @@ def _wrapped(line: str, width: int) -> str:
 def brief(result: DiffResult) -> Iterator[str]:
     """As a check shows it, under the model's name."""
     yield inert(f"  {result.summary}")
+    yield from (*_values(result, "  "), *_layers(result, _BRIEF_LAYERS, "    "))
     yield from metric_table([row for row in changes.metric_changes(result.old, result.new) if row.change], "    ")
     for attribution in result.attribution[:1]:
         yield inert(f"  {changes.attribution_title(attribution)}:")
@@ -53,6 +61,21 @@ def brief(result: DiffResult) -> Iterator[str]:
     # The others are in the summary, and in the findings.
     yield from _listed([inert(f"  {each}") for each in result.interface if each.change == "requantized"])
     yield from (paint(inert(f"  {note}"), "dim") for note in result.notes)
+
+
+def behaviour(found: Behaviour, indent: str, said: Collection[str] = ()) -> list[str]:
+    lines = [answers.headline(found).replace("→", "->"), *(f"  {line}" for line in answers.remarks(found, said))]
+    return [inert(indent + line) for line in lines]
+
+
+def _values(result: DiffResult, indent: str) -> list[str]:
+    return [inert(f"{indent}values: {result.values_summary}")] if result.values_summary else []
+
+
+def _layers(result: DiffResult, most: int, indent: str) -> list[str]:
+    rows = [(answers.amount(each), display.shorten(each.name), each.note or "") for each in result.layers[:most]]
+    more = [f"{indent}and {display.plural(len(result.layers) - most, 'more layer')}"] if result.layers[most:] else []
+    return [*columns(rows, "><<", indent), *more]
 
 
 def metric_table(rows: Sequence[MetricChange], indent: str = "  ") -> list[str]:

@@ -1,13 +1,13 @@
 """The parts that `diff` and a check against a base share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from modelgate.analysis.graph import scopes
 from modelgate.core import display
-from modelgate.core.results.diff import Attribution, DiffResult, Side, WeightChange
+from modelgate.core.results.diff import Attribution, Behaviour, DiffResult, LayerChange, Side, WeightChange
 from modelgate.formats.registry import format_named
-from modelgate.report import changes
+from modelgate.report import answers, changes
 from modelgate.report.html import parts
 from modelgate.report.html.page import el
 from modelgate.report.html.parts import Cell, Column, Tile
@@ -19,8 +19,10 @@ _WEIGHT_COLUMNS = (
     Column("after"),
     Column("size", "number"),
     Column("difference", "change"),
+    Column("values moved by", "number"),
     Column("was called", "name"),
 )
+_MOST_BARS = 30
 
 
 def figures(old: Side | None, new: Side | None, metrics: Iterable[str] = changes.HEADLINE_METRICS) -> Element | None:
@@ -41,6 +43,10 @@ def _tone(change: str) -> str:
 
 
 def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
+    values = el("p", diff.values_summary[:1].upper() + diff.values_summary[1:]) if diff.values_summary else None
+    yield parts.section(
+        "Values", values, _chart(diff.layers[:_MOST_BARS], "change in each layer's weights"), level=level
+    )
     weights = (*diff.weights, *diff.other_weights)
     tiles = [_tile(weight, diff.new.format or "") for weight in weights]
     # A check lists only the weights that changed.
@@ -63,6 +69,36 @@ def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
     )
 
 
+def behaviour(found: Behaviour, level: int) -> Element | None:
+    titles, rows = answers.output_rows(found)
+    line = answers.headline(found)
+    return parts.section(
+        "Answers",
+        el("p", el("b", line[:1].upper() + line[1:])),
+        parts.bullets(answers.remarks(found)),
+        parts.grid([Column(title, "number" if at else "name") for at, title in enumerate(titles)], rows)
+        if titles[1:]
+        else None,
+        _chart(found.layers, "error by layer, on the worst sample", found.diverges_at),
+        level=level,
+    )
+
+
+def _chart(layers: Sequence[LayerChange], title: str, marked: str | None = None) -> Element | None:
+    largest = max((each.relative_change or 0 for each in layers), default=0) or 1
+    bars = (
+        el(
+            "div.budget",
+            el("span.name", el("code", display.shorten(each.name))),
+            parts.bar((each.relative_change or 0) / largest, "fail" if each.name == marked else ""),
+            el("span.number", answers.amount(each)),
+            el("span.muted", each.note),
+        )
+        for each in layers
+    )
+    return el("div.layers", el("p.hint", title[:1].upper() + title[1:]), *bars) if layers else None
+
+
 def _tile(weight: WeightChange, model_format: str) -> Tile:
     path = (*weight.scope, scopes.path(weight.name, format_named(model_format))[-1])
     note = " → ".join(dict.fromkeys(filter(None, _sides(weight))))
@@ -82,6 +118,7 @@ def _row(weight: WeightChange) -> tuple[Cell, ...]:
         *_sides(weight),
         (display.size(weight.new_bytes), weight.new_bytes),
         (changes.signed(difference, "bytes") if difference else "", difference),
+        (display.share(weight.relative_change), weight.relative_change) if weight.relative_change else "",
         "" if weight.old_name in (None, weight.name) else weight.old_name or "",
     )
 

@@ -1,0 +1,178 @@
+"""A model's outputs as real values, sample by sample. They wait on disk, so that each model runs once for all rules."""
+
+import base64
+import hashlib
+import pickle
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare.snapshot import SavedAnswers, SavedOutput
+from modelgate.analysis.run import running, samples
+from modelgate.analysis.run.arrays import Array, Arrays
+from modelgate.analysis.run.samples import Batches
+from modelgate.core import dtypes, limits
+from modelgate.core.errors import ReadError, RunError
+from modelgate.core.model import Port
+from modelgate.sources import content
+
+# One sample's value of each output. None for one that is no array of numbers.
+Row = Sequence[Array | None]
+
+
+class Answers(NamedTuple):
+    # Whose they are.
+    path: str
+    # The names of each output.
+    names: Sequence[tuple[str, ...]]
+    rows: Callable[[], Iterator[Row]]
+    # Only where a model gave them just now.
+    analysis: Analysis | None = None
+    batches: Batches | None = None
+    notes: tuple[str, ...] = ()
+
+
+def plan(analysis: Analysis, arrays: Arrays, twin: Analysis | None, labels: str | None) -> Batches:
+    """Raises ReadError if the model cannot be run on these, before any runtime is started."""
+    running.installed_runtime(analysis)
+    ports = running.sized(analysis, analysis.model.inputs or ())
+    return samples.load(arrays, analysis.model.path, ports, (twin.model.inputs or ()) if twin else (), labels)
+
+
+def of_model(analysis: Analysis, batches: Batches) -> Answers:
+    """Raises RunError, the same one each time that it is asked."""
+    known, key = analysis.once(_known), (batches.plan, getattr(batches.arrays, "recipe", None))
+    if key not in known:
+        try:
+            known[key] = _record(analysis, batches)
+        except ReadError as error:
+            known[key] = error
+    if isinstance(found := known[key], ReadError):
+        raise found
+    return found._replace(analysis=analysis, batches=batches, notes=batches.notes)
+
+
+def _known(analysis: Analysis) -> dict[object, Answers | ReadError]:
+    return {}
+
+
+def _record(analysis: Analysis, batches: Batches) -> Answers:
+    ports = analysis.model.outputs or ()
+    if not ports or any(port.tensor is None for port in (*ports, *(analysis.model.inputs or ()))):
+        raise RunError(analysis.model.path, "its inputs and outputs are not all plain tensors", "Export it with such.")
+    spool = tempfile.TemporaryFile()  # noqa: SIM115
+    weakref.finalize(analysis, spool.close)
+    for outputs in running.Run(analysis, batches):
+        pickle.dump(outputs, spool)
+    end = spool.tell()
+
+    def rows() -> Iterator[Row]:
+        at = 0
+        while at < end:
+            spool.seek(at)
+            outputs, at = pickle.load(spool), spool.tell()
+            yield from _by_sample([_real(*each) for each in zip(outputs, ports, strict=True)], batches.batch)
+
+    return Answers(analysis.model.path, [port.names for port in ports], rows)
+
+
+def _real(values: object, port: Port) -> Array | None:
+    if isinstance(values, list) and values and all(isinstance(each, dict) for each in values):
+        # Classifiers from scikit-learn give a score by class for each sample.
+        values = np.array([list(each.values()) for each in values])
+    if not isinstance(values, np.ndarray | np.generic) or (array := np.asarray(values)).dtype.kind in "OUSc":
+        return None
+    if port.scale and dtypes.is_integer(port.dtype):
+        return (array.astype(np.float64) - (port.zero_point or 0)) * port.scale
+    return array if array.dtype.kind in "iub" else array.astype(np.float64)
+
+
+def _by_sample(outputs: Row, batch: int) -> Iterator[Row]:
+    """An output whose first axis is not the batch belongs to each sample of the run."""
+    is_batched = [each is not None and each.ndim > 0 and len(each) == batch for each in outputs]
+    for at in range(batch if any(is_batched) else 1):
+        yield [
+            each[at, ...] if each is not None and own else each for each, own in zip(outputs, is_batched, strict=True)
+        ]
+
+
+def of_file(arrays: Arrays, like: Answers, is_input: Callable[[str], bool]) -> Answers:
+    """Returns the outputs that training code saved: by their names, or else in their order."""
+    offered = [name for name in arrays if not is_input(name) and arrays[name].ndim]
+    wanted = {samples.plain_name(name) for names in like.names for name in names}
+    names = [name for name in offered if samples.plain_name(name) in wanted] or offered
+    count = (
+        like.batches.samples + max((each.left_out for each in like.batches.columns), default=0) if like.batches else 0
+    )
+    if not names or any(arrays[name].dtype.kind not in "fiub" for name in names):
+        raise ReadError(arrays.path, "it holds no outputs as numbers", "Save an array for each output, by its name.")
+    if odd := next((name for name in names if len(arrays[name]) != count and count > 1), None):
+        cause = f"its array {odd} has {len(arrays[odd]):,} rows, but there are {count:,} samples"
+        raise ReadError(arrays.path, cause, "Save the outputs for exactly these samples, in their order.")
+
+    def rows() -> Iterator[Row]:
+        for at in range(count):
+            yield [
+                _real(arrays[name][at] if len(arrays[name]) == count else arrays[name], Port("", None, None))
+                for name in names
+            ]
+            if at % 64 == 63:
+                arrays.release()
+
+    return Answers(arrays.path, [(name,) for name in names], rows)
+
+
+def samples_digest(analysis: Analysis, arrays: Arrays) -> str:
+    if recipe := getattr(arrays, "recipe", None):
+        return f"sha256:{hashlib.sha256(recipe.encode()).hexdigest()}"
+    return content.digest(analysis.tree, [arrays.path])
+
+
+def saved(answers: Answers, digest: str) -> SavedAnswers:
+    """Keeps as many of the first samples as fit the limit."""
+    kept: list[list[Array]] = []
+    room = limits.SAVED_OUTPUT_BYTES
+    for row in answers.rows():
+        values = [each.astype("<f4" if each.dtype.kind == "f" else "<i8") for each in row if each is not None]
+        room -= sum(each.nbytes for each in values)
+        if room < 0 or len(values) < len(row) or (kept and [a.shape for a in values] != [b.shape for b in kept[0]]):
+            break
+        kept.append(values)
+    if not kept:
+        return SavedAnswers(
+            digest, missing=f"one sample's outputs are not numbers within {limits.SAVED_OUTPUT_BYTES:,} bytes"
+        )
+    stacked = (np.stack(column) for column in zip(*kept, strict=True))
+    outputs = (
+        SavedOutput(names, each.shape[1:], each.dtype.name, base64.b64encode(each.tobytes()).decode())
+        for names, each in zip(answers.names, stacked, strict=True)
+    )
+    return SavedAnswers(digest, tuple(outputs))
+
+
+def of_baseline(path: str, stored: SavedAnswers | None, digest: str, count: int) -> Answers:
+    again = "Save the baseline again with this config, or compare with a commit: `--base REV`."
+    if stored is None or stored.missing or not stored.outputs:
+        raise RunError(path, f"the baseline has no outputs of it{f': {stored.missing}' if stored else ''}", again)
+    if stored.digest != digest:
+        raise RunError(path, "the baseline's outputs are for other samples", again)
+    try:
+        columns = [
+            np.frombuffer(base64.b64decode(each.values), {"float32": "<f4", "int64": "<i8"}[each.dtype]).reshape(
+                -1, *each.shape
+            )
+            for each in stored.outputs
+        ]
+    except (ValueError, KeyError, OverflowError) as error:
+        raise RunError(path, "the baseline's outputs are damaged", again) from error
+    length = min(map(len, columns))
+    notes = (f"the baseline keeps the outputs of the first {length:,} samples only",) if length < count else ()
+
+    def rows() -> Iterator[Row]:
+        return ([_real(each[at], Port("", None, None)) for each in columns] for at in range(length))
+
+    return Answers(path, [each.names or ("",) for each in stored.outputs], rows, notes=notes)

@@ -1,0 +1,102 @@
+"""What happened to the values of the weights that both versions have. Import this lazily: it loads NumPy."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare.pairing import Pair
+from modelgate.analysis.compare.snapshot import Snapshot, StoredWeight
+from modelgate.analysis.weights import distance
+from modelgate.analysis.weights.distance import Distance, Real
+from modelgate.analysis.weights.scales import scalings
+from modelgate.core import dtypes, progress
+from modelgate.core.errors import UndecodableError
+from modelgate.core.model import Scaling
+
+Kind = Literal[
+    "same", "rounded", "tuned", "changed", "unrelated", "scaled", "zeroed", "filled", "non-finite",
+    "transposed", "rows", "columns", "shuffled",
+]  # fmt: skip
+# Below this, a weight is still recognisably the one that it was.
+_MOST_TUNING = 0.5
+
+
+class Move(NamedTuple):
+    pair: Pair
+    distance: Distance
+    kind: Kind
+    # Whether training sets it, unlike a shape, an index or a scale.
+    is_learned: bool
+    # How many times larger or smaller its scales, or it as a scale, became.
+    scale_ratio: float = 1.0
+    scale_counts: tuple[int, int] = (0, 0)
+
+
+def measure(old: Snapshot, new: Snapshot, pairs: Sequence[Pair]) -> Iterator[Move]:
+    """Yields a move for each pair whose values differ as stored, and can be compared."""
+    assert old.origin and new.origin
+    sides = [dict(zip(map(id, side.weights), side.sources, strict=True)) for side in (old, new)]
+    with progress.track("comparing values", sum(pair.latest.bytes for pair in pairs)) as advance:
+        for pair in pairs:
+            if pair.old and pair.new and math.prod(pair.old.shape) == math.prod(pair.new.shape) > 0:
+                before, after = sides[0][id(pair.old)], sides[1][id(pair.new)]
+                found = old.origin.once(scalings).get(before), new.origin.once(scalings).get(after)
+                if not any(isinstance(each, str) for each in found):
+                    first, second = (each if isinstance(each, Scaling) else None for each in found)
+                    # Scales that are weights of their own are no part of the digest.
+                    if pair.change != "unchanged" or (first and not before.quantization):
+                        with contextlib.suppress(UndecodableError):
+                            yield _move(pair, Real(before, first), Real(after, second), new.origin)
+            advance(pair.latest.bytes)
+
+
+def is_learned(weight: StoredWeight, analysis: Analysis) -> bool:
+    holds_reals = weight.part or dtypes.is_float(weight.dtype) or weight.dtype in dtypes.BLOCKS or len(weight.shape) > 1
+    is_parameter = weight.op is None or weight.part or math.prod(weight.shape) > 1
+    return bool(holds_reals and is_parameter and weight.role != "optimizer" and not _is_scale(weight, analysis))
+
+
+def _is_scale(weight: StoredWeight, analysis: Analysis) -> bool:
+    return weight.name in analysis.once(_scale_names) or bool(
+        weight.op and weight.slot and analysis.dialect.describe_type(weight.op).family == "quantization"
+    )
+
+
+def _scale_names(analysis: Analysis) -> set[str]:
+    found = (each for each in analysis.once(scalings).values() if isinstance(each, Scaling))
+    return {getattr(part, "name", "") for each in found for part in (each.scales, each.zero_points)}
+
+
+def _move(pair: Pair, old: Real, new: Real, analysis: Analysis) -> Move:
+    apart, steps = distance.between(old, new), (old.step, new.step)
+    if _is_scale(pair.latest, analysis) and dtypes.is_float(pair.latest.dtype):
+        steps = math.sqrt(apart.old), math.sqrt(apart.new)
+    ratio = max(steps) / min(steps) if min(steps) > 0 and math.isfinite(sum(steps)) else 1.0
+    counts = old.scale_count, new.scale_count
+    return Move(pair, apart, _kind(old, new, apart), is_learned(pair.latest, analysis), ratio, counts)
+
+
+def _kind(old: Real, new: Real, apart: Distance) -> Kind:
+    if not math.isfinite(apart.new + apart.old):
+        return "changed" if math.isfinite(apart.new) else "non-finite"
+    if not apart.difference:
+        return "same"
+    is_stored_otherwise = old.weight.dtype != new.weight.dtype or old.scale_count != new.scale_count
+    # Calibration moves the scale of a bias, and so its rounding.
+    if is_stored_otherwise or (new.weight.dtype in ("int32", "int64") and old.step != new.step):
+        explained = sum(side.rounding(math.sqrt(apart.old), apart.elements) for side in (old, new))
+        if math.sqrt(apart.difference) <= explained:
+            return "rounded"
+    if not apart.old or not apart.new:
+        return "filled" if apart.new else "zeroed"
+    may_be_moved = math.isclose(apart.old, apart.new, rel_tol=1e-5) and (apart.relative or 0) > 0.01
+    if may_be_moved and (moved := distance.rearrangement(old, new)):
+        return moved
+    if apart.elements > 8 and abs(apart.cosine) > 0.9999 and not 0.8 < apart.new / apart.old < 1.25:
+        return "scaled"
+    if (apart.relative or 0) < _MOST_TUNING:
+        return "tuned"
+    # Two random directions are this near by chance.
+    return "unrelated" if abs(apart.cosine) < max(0.1, min(3 / math.sqrt(apart.elements), 0.5)) else "changed"

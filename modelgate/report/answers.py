@@ -1,0 +1,59 @@
+"""The words for what happened to a model's values and answers, which every format shares."""
+
+from collections.abc import Collection, Iterator
+
+from modelgate.core import display
+from modelgate.core.results.diff import Behaviour, LayerChange, OutputFigures
+
+
+def headline(behaviour: Behaviour) -> str:
+    """Returns a line such as `answers: 99.5% the same on 200 samples; accuracy 98.0% → 97.5%`."""
+    outputs = behaviour.outputs
+    on = f"on {display.plural(behaviour.samples, 'random input' if behaviour.is_random else 'sample')}"
+    agreements = [each.top1_agreement for each in outputs if each.top1_agreement is not None]
+    errors = [each.relative_error for each in outputs if each.relative_error is not None]
+    parts = [f"{min(agreements):.1%} the same {on}" if agreements else f"compared {on}" if errors else f"it ran {on}"]
+    parts += [f"accuracy {text}" for text in filter(None, map(accuracy, outputs))][:1]
+    parts += (
+        [f"outputs differ by {display.share(max(errors))}" if max(errors) else "outputs identical"] if errors else []
+    )
+    parts += [f"{display.shorten(each.name)} {each.problem}" for each in outputs if each.problem][:2]
+    other = "" if behaviour.against in (None, "base") else f" against {behaviour.against}"
+    return f"answers{other}: {'; '.join(parts)}"
+
+
+def accuracy(figures: OutputFigures) -> str:
+    both = (figures.old_accuracy, figures.new_accuracy) if figures.new_accuracy is not None else ()
+    return " → ".join(f"{each:.1%}" for each in both if each is not None)
+
+
+def remarks(behaviour: Behaviour, said: Collection[str] = ()) -> Iterator[str]:
+    """Yields what follows the headline, but for what a finding has `said`."""
+    parting = behaviour.diverges_at and f"they part at: {display.shorten(behaviour.diverges_at)}"
+    yield from (line for line in (behaviour.explanation, parting) if line and line not in said)
+    if behaviour.is_random and behaviour.against:
+        yield "random inputs show equivalence, not quality"
+    yield from behaviour.notes
+
+
+def output_rows(behaviour: Behaviour) -> tuple[list[str], list[list[str]]]:
+    """Returns a table's titles and rows, without the columns that no output has."""
+    titles = ["output", "max abs error", "relative error", "min cosine", "top-1 agreement", "accuracy", "worst samples"]
+    rows = [
+        [
+            each.name,
+            "" if each.max_abs_error is None else f"{each.max_abs_error:.3g}",
+            "" if each.relative_error is None else display.share(each.relative_error),
+            "" if each.min_cosine is None else f"{each.min_cosine:.4f}",
+            "" if each.top1_agreement is None else f"{each.top1_agreement:.1%}",
+            accuracy(each),
+            ", ".join(map(str, each.worst_samples)),
+        ]
+        for each in behaviour.outputs
+    ]
+    kept = [at for at in range(len(titles)) if any(row[at] for row in rows)]
+    return [titles[at] for at in kept], [[row[at] for at in kept] for row in rows]
+
+
+def amount(layer: LayerChange) -> str:
+    return "" if layer.relative_change is None else display.share(layer.relative_change)

@@ -1,0 +1,282 @@
+"""Rules on what a model answers. Each runs it, in its own runtime, on the entry's samples."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from modelgate.analysis.analysis import Analysis
+from modelgate.core import display
+from modelgate.core.activations import RANDOM
+from modelgate.core.errors import ReadError, RefusedRunError, RunError
+from modelgate.core.options.kinds import NAME_GLOBS, NUMBER, PART, SHARE, TEXT, Option
+from modelgate.core.options.looser import if_lowered, if_raised
+from modelgate.core.results.check import Skipped
+from modelgate.core.results.diff import Behaviour, OutputFigures
+from modelgate.rules.rule import Outcome, Problem, Target, rule
+from modelgate.sources.paths import join, normalize, parent
+
+if TYPE_CHECKING:
+    from modelgate.analysis.behaviour.trial import Measured, Trial
+
+_LIMITS = (
+    Option("max-abs-error", NUMBER.looser_by(if_raised), "The largest difference of any element."),
+    Option("max-relative-error", SHARE, "The norm of the differences, over that of the other's outputs."),
+    Option("min-cosine", NUMBER.looser_by(if_lowered), "The least cosine between the two outputs of any sample."),
+    Option("min-top1-agreement", PART.looser_by(if_lowered), "The share of positions at which both choose alike."),
+    Option("outputs", NAME_GLOBS, "The outputs to compare; by default, all."),
+)
+# From the folder of the config that names it.
+_PATH = TEXT._replace(parse=lambda node: normalize(join(parent(node.location.file), node.text.replace("\\", "/"))))
+# Rounding must not fail a figure that equals its limit.
+_SLACK = 1e-12
+
+
+def _trial(target: Target, default: str | None = None) -> Trial:
+    from modelgate.analysis.behaviour.trial import Trial
+
+    if (source := target.options.get("sample-inputs", default)) is None:
+        remedy = "Give its `models` entry `sample-inputs: FILE.npz`, or `sample-inputs: random`."
+        raise RunError(target.model.path, "it has no samples to run on", remedy)
+    return Trial(target.analysis, source, target.options.get("sample-labels"))
+
+
+def _problem(target: Target, error: ReadError, *, unchecked: bool = True) -> Problem:
+    return Problem(
+        f"{error.cause}. {error.remedy}" if error.path == target.model.path else str(error), unchecked=unchecked
+    )
+
+
+@rule("runs", needs="graph")
+def runs(target: Target) -> Outcome:
+    """Requires that the model loads and runs in its runtime, with outputs that are finite and vary with the input.
+
+    ## Why
+    A file can be well formed and within every budget, and still be refused by the runtime, or answer NaN, or give the
+    same answer to everything.
+
+    ## Fix
+    The finding has the runtime's own words. Without `sample-inputs`, the model is run on random inputs; if it needs
+    real ones to answer at all, give it some. See [Behaviour](behaviour.md).
+
+    ```yaml
+    rules:
+      runs: error
+    ```
+    """
+    from modelgate.analysis.behaviour.trial import NotFiniteError
+
+    try:
+        trial = _trial(target, RANDOM)
+        yield trial.alone().behaviour
+        varies = trial.varies() if target.model.inputs else True
+    except ReadError as error:
+        yield _problem(target, error, unchecked=not isinstance(error, RefusedRunError | NotFiniteError))
+        return
+    if varies is None:
+        yield Problem(
+            "its samples are all alike, so a constant output would not show; give two that differ", unchecked=True
+        )
+    elif not varies:
+        yield Problem(
+            "its output is constant: every sample gets the same answer",
+            None,
+            ("check that its weights were loaded before it was exported",),
+        )
+
+
+@rule("output-drift", *_LIMITS, scope="change", needs="graph", has_main_option=False, keeps_answers=lambda **_: True)
+def output_drift(target: Target, outputs: Sequence[str] | None, **limits: float | None) -> Outcome:
+    """Limits how far the model's outputs move from its base's, on the samples.
+
+    ## Why
+    Most changes to a model change only its values. A good retraining, a miscalibrated quantization and classes in
+    another order all have the same size and interface; only their answers tell them apart.
+
+    ## Fix
+    The finding names the worst samples, the layer at which the two part, and the pattern if there is one. If the change
+    is intended, put the `accept:` line of the report in the config. With no limit set, `max-relative-error` is 5%.
+    See [Behaviour](behaviour.md).
+
+    ```yaml
+    models:
+      - path: models/digits.tflite
+        sample-inputs: tests/digits.npz
+        rules:
+          output-drift: {min-top1-agreement: 98%}
+    ```
+    """
+    return _compare(target, lambda: _trial(target).beside_base(target.compared.old, outputs or ()), limits, 0.05)
+
+
+@rule(
+    "output-parity",
+    Option("with", _PATH, "Another model, or an .npz or .npy file of outputs.", required=True),
+    *_LIMITS,
+    needs="graph",
+    companions=lambda path, **options: [options["with"]],
+)
+def output_parity(target: Target, outputs: Sequence[str] | None, **options: Any) -> Outcome:
+    """Requires the outputs of another model, of any format that runs, or those that the training code saved.
+
+    ## Why
+    A port can load, run and have the right shapes while a kernel is transposed, or a tensor is flattened in another
+    order. Its twin, or the framework that it was trained in, has the right answers.
+
+    ## Fix
+    Start at the layer that the finding names. To hold an export to PyTorch, save what that gives for the samples with
+    `numpy.savez`, by output name. With no limit set, `max-relative-error` is 1%. See [Behaviour](behaviour.md).
+
+    ```yaml
+    models:
+      - path: android/digits.tflite
+        sample-inputs: tests/digits.npz
+        rules:
+          output-parity: {with: export/digits.onnx, max-abs-error: 0.001}
+    ```
+    """
+    path: str = options.pop("with")
+
+    def measure() -> Measured:
+        if path.lower().endswith((".npz", ".npy")):
+            return _trial(target).beside_file(path, outputs or ())
+        assert target.read_other is not None
+        return _trial(target).beside(target.read_other(path), path, outputs or ())
+
+    return _compare(target, measure, options, 0.01)
+
+
+@rule(
+    "min-accuracy",
+    Option("limit", PART.looser_by(if_lowered), "The least top-1 accuracy that passes."),
+    Option("max-drop", PART, "The largest fall from the base's, in points."),
+    needs="graph",
+    needs_one_of=("limit", "max-drop"),
+    keeps_answers=lambda max_drop, **_: max_drop is not None,
+)
+def min_accuracy(target: Target, limit: float | None, max_drop: float | None) -> Outcome:
+    """Requires a top-1 accuracy on the entry's `sample-labels`.
+
+    ## Why
+    A model that was trained again answers otherwise than its base, and may be as good or much worse. Only labels tell.
+
+    ## Fix
+    Check that the samples are prepared as in training, then the training itself. The labels are an array of the
+    samples' file, or an `.npy` file. The first output that fits them counts. See [Behaviour](behaviour.md).
+
+    ```yaml
+    models:
+      - path: models/digits.tflite
+        sample-inputs: tests/digits.npz
+        sample-labels: labels
+        rules:
+          min-accuracy: {limit: 95%, max-drop: 1%}
+    ```
+    """
+    if max_drop is not None and target.no_base:
+        yield Skipped(
+            "min-accuracy", target.no_base if limit is None else f"{target.no_base}, so only its limit applies"
+        )
+    if limit is None and not target.comparison:
+        return
+    try:
+        if "sample-labels" not in target.options:
+            raise RunError(target.model.path, "it has no labels", "Give its `models` entry `sample-labels`.")
+        measured = (trial := _trial(target)).alone()
+    except ReadError as error:
+        yield _problem(target, error)
+        return
+    if max_drop is not None and target.comparison:
+        try:
+            measured = trial.beside_base(target.comparison.old)
+        except ReadError as error:
+            yield _problem(target, error)
+    figures = next((each for each in measured.behaviour.outputs if each.new_accuracy is not None), None)
+    if figures is None or (accuracy := figures.new_accuracy) is None:
+        yield Problem(
+            "no output has a score for each class at each label's position; check the labels' shape", unchecked=True
+        )
+        return
+    faults = [f"is below the limit of {_percent(limit)}"] if limit is not None and accuracy < limit - _SLACK else []
+    if max_drop is not None and measured.behaviour.against:
+        if (before := figures.old_accuracy) is None:
+            yield Problem("the base's outputs do not fit the labels, so the fall is not known", unchecked=True)
+        elif before - accuracy > max_drop + _SLACK:
+            faults.append(f"is down from {before:.1%}, by more than the {_percent(max_drop)} allowed")
+    behaviour = measured.explained() if faults else measured.behaviour
+    yield behaviour
+    if faults:
+        message = f"accuracy {accuracy:.1%} on {display.plural(behaviour.samples, 'sample')} {', and '.join(faults)}"
+        yield Problem(message, figures.name, tuple(_reasons(target, behaviour, None)), accuracy, limit)
+
+
+def _percent(limit: float) -> str:
+    return f"{100 * limit:g}%"
+
+
+def _compare(target: Target, measure: Callable[[], Measured], limits: dict[str, Any], default: float) -> Outcome:
+    if all(limit is None for limit in limits.values()):
+        limits = limits | {"max_relative_error": default}
+    try:
+        measured = measure()
+    except ReadError as error:
+        yield _problem(target, error)
+        return
+    outputs = measured.behaviour.outputs
+    failing = [(each, faults) for each in outputs if (faults := list(_faults(each, **limits)))]
+    behaviour = measured.explained() if failing else measured.behaviour
+    yield behaviour
+    for name in measured.unread:
+        message = f"{display.shorten(name)} is not an array of numbers, and was not compared; choose the `outputs`"
+        yield Problem(message, name, unchecked=True)
+    if (
+        limits["min_top1_agreement"] is not None
+        and not failing
+        and all(each.top1_agreement is None for each in outputs)
+    ):
+        yield Problem("no output has classes to agree on; limit `max-relative-error` instead", unchecked=True)
+    if failing:
+        (first, faults), *others = sorted(failing, key=lambda each: -(each[0].relative_error or 0))
+        against = "the base" if behaviour.against == "base" else behaviour.against
+        message = f"against {against}, {display.shorten(first.name)} {', and '.join(words for words, _, _ in faults)}"
+        also = [f"so do: {display.listing([each.name for each, _ in others])}"] if others else []
+        yield Problem(message, first.name, (*_reasons(target, behaviour, first), *also), *faults[0][1:])
+
+
+def _faults(
+    figures: OutputFigures,
+    max_abs_error: float | None,
+    max_relative_error: float | None,
+    min_cosine: float | None,
+    min_top1_agreement: float | None,
+) -> Iterator[tuple[str, float | None, float | None]]:
+    if figures.problem:
+        yield figures.problem, None, None
+    if (agreement := figures.top1_agreement) is not None and agreement < (min_top1_agreement or 0) - _SLACK:
+        yield (
+            f"gives the same class in only {agreement:.1%} (limit {_percent(min_top1_agreement or 0)})",
+            agreement,
+            min_top1_agreement,
+        )
+    if max_relative_error is not None and (error := figures.relative_error or 0) > max_relative_error + _SLACK:
+        yield f"differs by {100 * error:.4g}% (limit {_percent(max_relative_error)})", error, max_relative_error
+    if max_abs_error is not None and (error := figures.max_abs_error or 0) > max_abs_error:
+        yield f"is off by up to {error:.4g} (limit {max_abs_error:g})", error, max_abs_error
+    if min_cosine is not None and (cosine := figures.min_cosine) is not None and cosine < min_cosine - _SLACK:
+        yield f"has a cosine as low as {cosine:.6g} (limit {min_cosine:g})", cosine, min_cosine
+
+
+def _explained_against(analysis: Analysis) -> set[str | None]:
+    return set()
+
+
+def _reasons(target: Target, behaviour: Behaviour, figures: OutputFigures | None) -> Iterator[str]:
+    # One cause can break several rules, and is told with the first.
+    if behaviour.against not in (told := target.analysis.once(_explained_against)):
+        told.add(behaviour.against)
+        if behaviour.explanation:
+            yield behaviour.explanation
+        if behaviour.diverges_at:
+            yield f"they part at: {display.shorten(behaviour.diverges_at)}"
+    if figures and figures.worst_samples:
+        yield f"worst samples, counted from 0: {', '.join(map(str, figures.worst_samples))}"
