@@ -19,7 +19,7 @@ CONFIG = "models: [{path: model.onnx, sample-inputs: samples.npy, rules: {output
 
 
 def classifier(path, nudge):
-    """About 140 million MACs: half a MobileNetV2."""
+    """Five convolutions: a small image classifier."""
     import onnx
     from onnx import helper, numpy_helper
 
