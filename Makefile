@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 FUZZ_SECONDS ?= 600
-PEERS ?= ai-edge-litert deepbom huggingface_hub onnx-doctor onnx-tool onnxruntime safetensors tensorflow-cpu==2.21.* torch==2.13.*
+PEERS ?= ai-edge-litert coremltools deepbom executorch huggingface_hub onnx-doctor onnx-tool onnxruntime openvino \
+	safetensors tensorflow-cpu==2.21.* torch==2.13.*
 FRAMEWORKS ?= tensorflow-cpu==2.21.* torch==2.13.0
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 

@@ -10,6 +10,7 @@ rules:
   unused-inputs: warning
 
   # Will not load, or runs slowly, on a stock runtime.
+  array-length: warning
   custom-ops: warning
   flex-ops: warning
   float64-weights: warning

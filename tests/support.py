@@ -1,8 +1,10 @@
 """Helpers that tests share."""
 
+import io
 import json
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,3 +71,17 @@ def copy_source(target):
     for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE", ".pre-commit-hooks.yaml"):
         shutil.copy(ROOT / name, target)
     return target
+
+
+def zipped(members, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", compression) as writer:
+        for name, member in members.items():
+            writer.writestr(name, member)
+    return content.getvalue()
+
+
+def c_array(content, name="model", spell="0x{:02x}".format):
+    """As `xxd -i` writes it."""
+    lines = (", ".join(map(spell, content[at : at + 12])) for at in range(0, len(content), 12))
+    body = ",\n  ".join(lines)
+    return f"unsigned char {name}[] = {{\n  {body}\n}};\nunsigned int {name}_len = {len(content)};\n"

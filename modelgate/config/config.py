@@ -18,8 +18,9 @@ from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import parse_options
 from modelgate.core.options.units import nearest
 from modelgate.rules.rule import Rule
+from modelgate.sources.files import MemoryFile
 from modelgate.sources.paths import parent
-from modelgate.sources.tree import MemoryFile, Tree
+from modelgate.sources.tree import Tree
 
 T = TypeVar("T")
 _ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|disabled?|enabled?", re.IGNORECASE)

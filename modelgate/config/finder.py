@@ -61,6 +61,8 @@ class Configs:
         return self.override or self._nearest[folder]
 
     def path_in(self, folder: str) -> str | None:
+        if self._tree.containers(f"{folder}/"):
+            return None
         found = [join(folder, name) for name in NAMES if self._tree.kind(join(folder, name))]
         if len(found) > 1:
             raise ConfigError(

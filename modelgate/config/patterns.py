@@ -10,7 +10,7 @@ from functools import cached_property
 
 from modelgate.core.options.document import Node, quoted
 from modelgate.formats import artifacts
-from modelgate.sources.paths import join, normalize, parent, suffix
+from modelgate.sources.paths import join, normalize, parent, relative, suffix
 from modelgate.sources.tree import Tree
 
 _MAGIC = re.compile(r"[*?\[]")
@@ -63,7 +63,12 @@ class PathPattern:
         if self.matches(main) or not self.glob:
             return self.matches(main) or self.names(main)
         model = artifacts.at(self._tree, main)
-        return any(map(self.matches, model.members if model.main_file == main else [model.main_file]))
+        own = model.members if model.main_file == main else [model.main_file]
+        return any(map(self.matches, (*own, *self._tree.containers(main))))
+
+    def opens(self, path: str) -> bool:
+        """Says whether it names an archive or a path in it, or spells its suffix as `*.apk/assets/*` does."""
+        return relative(self.base, path) is not None or (bool(suffix(path)) and suffix(path) in map(suffix, self.glob))
 
     def matches_any_file(self, main: str) -> bool:
         if self.matches_main_file(main):

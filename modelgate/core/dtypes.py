@@ -1,9 +1,10 @@
 """Element types: NumPy's names where it has one, else the ecosystem's in lower case."""
 
 _NAMES_BY_BITS = {
+    **{bits: f"uint{bits}" for bits in (1, 3, 5, 7)},
     2: "int2 uint2 quint2x4",
-    4: "int4 uint4 quint4x2 float4_e2m1fn",
-    6: "float6_e2m3fn float6_e3m2fn",
+    4: "int4 uint4 quint4x2 float4_e2m1fn nf4",
+    6: "uint6 float6_e2m3fn float6_e3m2fn",
     8: "bool int8 uint8 qint8 quint8 float8_e4m3fn float8_e4m3fnuz float8_e4m3b11fnuz float8_e5m2 float8_e5m2fnuz "
     "float8_e8m0fnu",
     16: "int16 uint16 qint16 quint16 float16 bfloat16",
@@ -25,6 +26,8 @@ BLOCKS = {
     }.items()
     for name, size in sizes.items()
 }
+# What a Core ML model takes or gives as pixels, and its layers see as floats.
+IMAGES = frozenset({"rgb_image", "bgr_image", "gray_image", "gray16_image"})
 NOT_NUMERIC = frozenset({"string", "resource", "variant"})
 
 

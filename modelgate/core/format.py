@@ -46,3 +46,5 @@ class Format(NamedTuple):
     kept_for_training: bool = False
     # Whether its tools leave biases and other vectors in float32 when they narrow a model.
     narrows_kernels_only: bool = False
+    # By an input's or an output's type here, the types that its converter turns into that one.
+    stands_for: Mapping[str, tuple[str, ...]] = {}

@@ -20,6 +20,10 @@ PICKLE_OPCODES = 2_000_000
 PICKLE_DEPTH = 10_000
 # How many times its own size a zip archive may unpack to, beyond a small allowance.
 ZIP_EXPANSION = 100
+ARCHIVE_MEMBERS = 200_000
+ARCHIVE_DEPTH = 8
+# Of a C file, which takes six bytes for each of an array's.
+SOURCE_BYTES = 256 * 2**20
 # For one request to the HDF5 library: this, and a second more for each 10 MB of the file.
 HDF5_SECONDS = 8
 HDF5_MEMORY_BYTES = 2 * 2**30

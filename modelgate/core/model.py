@@ -25,6 +25,7 @@ class Values(NamedTuple):
     rest: Literal["zeros", "last"] = "zeros"
     # False where the stored order is not the row-major one: sparse, sliced or strided tensors.
     in_order: bool = True
+    # Of sub-byte elements: the first lies in a byte's high bits.
     big_endian: bool = False
     # Sub-byte elements take a byte each.
     unpacked: bool = False
@@ -56,6 +57,8 @@ class Weight:
     role: Role = "model"
     aliases: tuple[str, ...] = ()
     quantization: Quantization | None = None
+    # The way to its real values, where that is stored with it and `quantization` cannot say it.
+    scaling: "Scaling | None" = None
 
 
 Numbers = Weight | Sequence[float]
@@ -71,6 +74,12 @@ class Scaling(NamedTuple):
     factor: float = 1.0
     # MatMulNBits packs elements of this many bits into bytes, in rows of this many elements.
     packed: tuple[int, int] | None = None
+    # The shape that `axis` is of, if not the weight's own.
+    view: tuple[int, ...] | None = None
+    # Added last, one for each scale.
+    offsets: Numbers = ()
+    # In place of scales: the elements are indices into this table, or into one for each index along `axis`.
+    palette: Numbers = ()
 
 
 class Tensor(NamedTuple):
@@ -108,6 +117,13 @@ class OpDetails(Protocol):
     @property
     def notes(self) -> Mapping[str, str]:
         """Text about the operator: `doc_string`, `device` and ONNX's node metadata."""
+
+
+class Details(NamedTuple):
+    """For a reader that decodes them at once."""
+
+    attributes: Mapping[str, Any] = {}
+    notes: Mapping[str, str] = {}
 
 
 class Op(NamedTuple):
@@ -176,12 +192,13 @@ class Port(NamedTuple):
     zero_point: int | None = None
     # In the signature's graph. None for a composite tensor, or in a file without a graph.
     tensor: TensorKey | None = None
+    aliases: tuple[str, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
         """Every name that a user may call it by, the most stable first."""
         tensor = self.tensor if isinstance(self.tensor, str) else None
-        return tuple(dict.fromkeys(name for name in (self.key, self.name, tensor) if name is not None))
+        return tuple(dict.fromkeys(name for name in (self.key, self.name, tensor, *self.aliases) if name is not None))
 
 
 class Signature(NamedTuple):
@@ -244,6 +261,10 @@ class Model:
     uncounted_variables: tuple[str, ...] = ()
     # Returns None for a file that holds no pickle.
     pickle: Callable[[], PickleContents | None] = field(default_factory=lambda: lambda: None)
+    # What its compute and memory figures rest on, whatever the inputs.
+    assumptions: tuple[str, ...] = ()
+    # Of a model in a C array: each length that the source gives for it, by the constant's name.
+    stated_lengths: Mapping[str, int] = field(default_factory=dict)
     # Of a model that is not read, what it seems to be: `an MNN model`.
     seems: str | None = None
 

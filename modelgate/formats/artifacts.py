@@ -4,15 +4,16 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from modelgate.core.errors import MissingFileError, ReadError
+from modelgate.core.errors import MissingFileError, NotAModelError, ReadError
 from modelgate.core.model import ReadOptions
 from modelgate.formats import reading
 from modelgate.formats.common.parsing import is_text
+from modelgate.formats.embedded import C_ARRAYS
 from modelgate.formats.opaque import identify
 from modelgate.formats.opaque.kinds import EVERYDAY
 from modelgate.formats.reader import Layout
 from modelgate.formats.registry import READERS, has_model_name
-from modelgate.sources import content
+from modelgate.sources import c_arrays, containers, content
 from modelgate.sources.paths import ancestors, join, parent, relative, suffix
 from modelgate.sources.tree import Tree
 
@@ -38,9 +39,7 @@ class Artifact:
     @cached_property
     def _layout(self) -> Layout | None:
         """That of its format, if it has several files."""
-        return next(
-            (each.layout for each in READERS if each.layout.owner(self.tree, self.main_file) == self.path), None
-        )
+        return next((each for each in reading.layouts() if each.owner(self.tree, self.main_file) == self.path), None)
 
     @cached_property
     def main_file(self) -> str:
@@ -73,7 +72,19 @@ class Artifact:
 
     @property
     def exists(self) -> bool:
-        return self.tree.is_file(self.path) or self.main_file != self.path
+        arrays = C_ARRAYS.held(self.tree, self.path) or C_ARRAYS.held(self.tree, posixpath.dirname(self.path))
+        return self.path in arrays if arrays else self.tree.is_file(self.path) or self.main_file != self.path
+
+    @property
+    def is_shut_in(self) -> bool:
+        """Whether it would lie in a container that cannot be opened, so that nothing is known of it."""
+        return bool(self.tree.containers(self.path)) and self.tree.kind(self.path) == "other"
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether a model that had this path is certainly no longer there."""
+        has_no_array = suffix(self.path) in c_arrays.SUFFIXES and not self._layout
+        return not self.is_shut_in and (has_no_array or not (self.exists and self.members))
 
     @property
     def is_plain_folder(self) -> bool:
@@ -95,7 +106,7 @@ class Artifact:
             return False
         if ending in _NEVER_DATA or locate(tree, path)._layout or reading.is_certain(tree, path):
             return False
-        if path.startswith(posixpath.splitext(self.path)[0]):
+        if path.startswith(posixpath.splitext(self.path)[0]) or _has_data_suffix(path):
             return True
         # Data lies beside its own model, and is mostly named after it.
         beside = tree.once(_naming_data, parent(path))
@@ -110,6 +121,58 @@ def locate(tree: Tree, path: str) -> Artifact:
     owner = _owner(tree, path)
     is_cargo = owner.path != path and owner._layout and owner._layout.only_carries(owner.path, path)
     return at(tree, path) if is_cargo and _is_a_model(tree, path) else owner
+
+
+def found_in(tree: Tree, path: str, named: bool = False) -> list[Artifact]:
+    """Returns what a search takes up for a file: the model that it belongs to, or those that it holds.
+
+    A file that was named is looked at more closely: any archive is opened, and all of a source file is read.
+    """
+    if suffix(path) in c_arrays.SUFFIXES and not (named or _may_have_array(tree, path)):
+        return []
+    if (inside := held_by(tree, path, named)) is not None:
+        return inside
+    found = locate(tree, path)
+    return [found] if found.is_candidate or (named and _is_zip(tree, path)) else []
+
+
+def held_by(tree: Tree, path: str, named: bool = False) -> list[Artifact] | None:
+    """Returns None unless the file stands for what is inside it. One that cannot be opened stands for itself."""
+    ending = suffix(path)
+    if ending in c_arrays.SUFFIXES:
+        arrays = C_ARRAYS.held(tree, path)
+        return [at(tree, each) for each in arrays] if arrays[1:] else None
+    if ending not in (containers.ZIPS if named else containers.BUNDLES) or not tree.once(_is_archive, path):
+        return None
+    return list(dict.fromkeys(model for each in tree.walk(path) for model in found_in(tree, each, named)))
+
+
+def _may_have_array(tree: Tree, path: str) -> bool:
+    try:
+        return tree.is_file(path) and (identify.is_named_like_a_model(path) or c_arrays.may_have_one(tree.file(path)))
+    except ReadError:
+        return False
+
+
+def _is_zip(tree: Tree, path: str) -> bool:
+    try:
+        return suffix(path) in containers.ZIPS and containers.is_zip(tree.file(path).head(16))
+    except ReadError:
+        return True
+
+
+def _is_archive(tree: Tree, path: str) -> bool:
+    """PyTorch and Keras save a model as a zip too."""
+    try:
+        if not tree.is_file(path) or not _is_zip(tree, path):
+            return False
+        tree.container(path)
+        reading.read(tree, path, ReadOptions())
+    except NotAModelError:
+        return True
+    except ReadError:
+        pass
+    return False
 
 
 def at(tree: Tree, main: str) -> Artifact:
@@ -155,7 +218,7 @@ def holds_a_model(tree: Tree, path: str) -> bool:
 
 def is_everyday(path: str) -> bool:
     """Says whether a name is like those of countless other files, though a model could have it."""
-    return suffix(path) in EVERYDAY and not identify.is_named_like_a_model(path)
+    return suffix(path) in (*EVERYDAY, ".xml", *c_arrays.SUFFIXES) and not identify.is_named_like_a_model(path)
 
 
 def is_source_file(path: str) -> bool:
@@ -163,7 +226,7 @@ def is_source_file(path: str) -> bool:
 
 
 def _owner(tree: Tree, path: str) -> Artifact:
-    return at(tree, next(filter(None, (reader.layout.owner(tree, path) for reader in READERS)), path))
+    return at(tree, next(filter(None, (layout.owner(tree, path) for layout in reading.layouts())), path))
 
 
 def _folders_above(path: str) -> Iterator[str]:
@@ -193,13 +256,18 @@ def _names_data(path: str) -> bool:
     return any(suffix(path) in reader.layout.names_data for reader in READERS)
 
 
+def _has_data_suffix(path: str) -> bool:
+    return any(suffix(path) in reader.layout.data_suffixes for reader in READERS)
+
+
 def _naming_data(tree: Tree, folder: str) -> list[str]:
     suffixes = tuple(ending for reader in READERS for ending in reader.layout.names_data)
-    return [join(folder, name) for name in tree.names(folder) if name.lower().endswith(suffixes)]
+    paths = (join(folder, name) for name in tree.names(folder) if name.lower().endswith(suffixes))
+    return [path for path in paths if locate(tree, path).path == path]
 
 
 def _may_be_data(tree: Tree, path: str) -> bool:
-    if not tree.is_file(path) or not has_model_name(path):
+    if not tree.is_file(path) or not has_model_name(path) or _has_data_suffix(path):
         return tree.kind(path) != "folder"
     try:
         return reading.recognise(tree.file(path)) is None

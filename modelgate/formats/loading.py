@@ -59,7 +59,10 @@ def require_used(given: InputShapes, inputs: Sequence[Port], of: str = "no model
 
 def _read(tree: Tree, path: str, options: ReadOptions) -> Model:
     if artifacts.at(tree, path).is_plain_folder:
-        return _only_model_in(tree, path, options)
+        nearby = (artifacts.locate(tree, join(path, name)) for name in tree.names(path))
+        return _only_model_in(path, "directly in this folder", nearby, options)
+    if not options.opaque and (inside := artifacts.held_by(tree, path, named=True)) is not None:
+        return _only_model_in(path, "in this file", inside, options)
     alone = any(reader.layout.stands_alone(path) for reader in READERS)
     main = path if alone else artifacts.locate(tree, path).path
     try:
@@ -70,17 +73,16 @@ def _read(tree: Tree, path: str, options: ReadOptions) -> Model:
         return reading.read(tree, owner.path, options)
 
 
-def _only_model_in(tree: Tree, folder: str, options: ReadOptions) -> Model:
-    found = (artifacts.locate(tree, join(folder, name)) for name in tree.names(folder))
+def _only_model_in(path: str, where: str, found: Iterable[artifacts.Artifact], options: ReadOptions) -> Model:
     models = []
-    for main in dict.fromkeys(each.path for each in found if each.is_candidate):
+    for each in dict.fromkeys(each for each in found if each.is_candidate):
         try:
-            models.append(reading.read(tree, main, options))
+            models.append(reading.read(each.tree, each.path, options))
         except NotAModelError:
             continue
     if len(models) == 1:
         return models[0]
     if not models:
-        raise ReadError(folder, "there is no model directly in this folder", "Name a model's file.")
+        raise ReadError(path, f"there is no model {where}", "Name a model's file.")
     names = display.listing([model.path for model in models], 10)
-    raise ReadError(folder, f"this folder holds {len(models)} models", f"Name one of them: {names}.")
+    raise ReadError(path, f"this {where.split()[-1]} holds {len(models)} models", f"Name one of them: {names}.")

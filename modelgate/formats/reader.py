@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from modelgate.core.format import Format
 from modelgate.core.model import Model, ReadOptions
+from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.tree import Tree
 
 
 class Layout:
@@ -14,6 +15,8 @@ class Layout:
 
     # A model with one of these suffixes may name further files inside itself.
     names_data: tuple[str, ...] = ()
+    # Files with these suffixes may be such data, though they read by themselves.
+    data_suffixes: tuple[str, ...] = ()
 
     def owner(self, tree: Tree, path: str) -> str | None:
         """Returns the main path of the model that a file belongs to, if it has several. The file may be gone."""
@@ -65,5 +68,7 @@ class Reader(NamedTuple):
     # Of the shared suffixes, those of a file that can only be a lost model if it is empty, or starts with zeros.
     never_empty: tuple[str, ...] = ()
     never_zeroed: tuple[str, ...] = ()
+    # Whether programs carry it as a C array. Its first bytes must then be enough for `sniff`.
+    is_embedded: bool = False
     # Whether a name that no suffix covers may be a model's.
     may_be_named: Callable[[str], bool] | None = None

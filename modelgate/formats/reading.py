@@ -6,21 +6,28 @@ from modelgate.core.errors import LineEndingsError, NotAModelError, PointerError
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.common.parsing import is_text
 from modelgate.formats.common.protobuf.peek import Peek
+from modelgate.formats.embedded import C_ARRAYS
 from modelgate.formats.opaque import identify
 from modelgate.formats.opaque.reader import OPAQUE
-from modelgate.formats.reader import Reader
+from modelgate.formats.reader import Layout, Reader
 from modelgate.formats.registry import READERS, has_model_name
+from modelgate.sources import containers
+from modelgate.sources.files import File, MemoryFile
 from modelgate.sources.paths import suffix
-from modelgate.sources.tree import File, MemoryFile, Tree
+from modelgate.sources.tree import Tree
 
 _HEAD = 4096
 _LONE_LINE_FEED = re.compile(rb"(?<!\r)\n")
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)", re.IGNORECASE)
 
 
+def layouts() -> list[Layout]:
+    return [C_ARRAYS, *(reader.layout for reader in READERS)]
+
+
 def main_file(tree: Tree, path: str) -> str:
     """Returns the file to read, which for a model that is a folder lies inside it."""
-    return next(filter(None, (reader.layout.main_file(tree, path) for reader in READERS)), path)
+    return next(filter(None, (layout.main_file(tree, path) for layout in layouts())), path)
 
 
 def recognise(file: File) -> Reader | None:
@@ -66,18 +73,22 @@ def read(tree: Tree, main: str, options: ReadOptions) -> Model:
         raise
     except MemoryError as error:
         raise ReadError(path, "its graph or header does not fit in memory", "Check it with more memory.") from error
-    for each in READERS:
-        each.layout.require_whole(tree, path)
-    return model
+    for layout in layouts():
+        layout.require_whole(tree, path)
+    return C_ARRAYS.adopt(tree, path, model)
 
 
 def is_certain(tree: Tree, path: str) -> bool:
     """Says whether a file can only be a model, whatever is in it."""
-    return any(suffix(path) in each.own_suffixes or each.layout.is_certain(tree, path) for each in READERS)
+    is_own = any(suffix(path) in each.own_suffixes for each in READERS)
+    return is_own or any(layout.is_certain(tree, path) for layout in layouts())
 
 
 def _by_content(tree: Tree, file: File, head: bytes, options: ReadOptions) -> Model:
     path, reader = file.path, recognise(file)
+    if suffix(path) in containers.ZIPS and containers.is_zip(head):
+        # This raises if it is damaged.
+        tree.container(path)
     if reader:
         try:
             return reader.read(tree, file, options)
@@ -100,7 +111,7 @@ def _by_content(tree: Tree, file: File, head: bytes, options: ReadOptions) -> Mo
 def _unread(tree: Tree, main: str) -> Model:
     from modelgate.formats.opaque import model
 
-    owning = (each.layout for each in READERS if each.layout.owner(tree, main_file(tree, main)) == main)
+    owning = (each for each in layouts() if each.owner(tree, main_file(tree, main)) == main)
     layout = next(owning, None)
     return model.read(tree, main, layout.members(tree, main) if layout else [main])
 
@@ -117,5 +128,5 @@ def _was_taken_for_text(file: File, head: bytes, needs_proof: bool) -> bool:
 def _is_plausible(path: str) -> bool:
     """Says whether mostly models have such a name."""
     is_shared = suffix(path) == ".bin" or path.lower().endswith(OPAQUE.shared_suffixes)
-    is_usual = any(suffix(path) in each.never_empty for each in READERS)
+    is_usual = suffix(path) in containers.BUNDLES or any(suffix(path) in each.never_empty for each in READERS)
     return has_model_name(path) and (is_usual or not is_shared or identify.is_named_like_a_model(path))

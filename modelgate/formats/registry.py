@@ -1,19 +1,28 @@
 """The formats that modelgate reads. A new one is a folder here, and a row."""
 
 from modelgate.core.format import Format
+from modelgate.formats.coreml.reader import COREML
+from modelgate.formats.executorch.reader import EXECUTORCH
 from modelgate.formats.gguf.reader import GGUF
 from modelgate.formats.keras.reader import KERAS
 from modelgate.formats.onnx.reader import ONNX
 from modelgate.formats.opaque.reader import OPAQUE
+from modelgate.formats.openvino.reader import OPENVINO
+from modelgate.formats.ort.reader import ORT
 from modelgate.formats.pytorch.reader import PYTORCH
 from modelgate.formats.reader import Reader
 from modelgate.formats.safetensors.reader import SAFETENSORS
 from modelgate.formats.shards.reader import SHARDS
 from modelgate.formats.tensorflow.reader import CHECKPOINT, TENSORFLOW
 from modelgate.formats.tflite.reader import TFLITE
+from modelgate.formats.torch_export.reader import TORCH_EXPORT
+from modelgate.sources.containers import BUNDLES
 
 # The first that recognises a file reads it, so those with a magic number come first.
-READERS: list[Reader] = [SHARDS, GGUF, TFLITE, KERAS, SAFETENSORS, PYTORCH, CHECKPOINT, ONNX, TENSORFLOW, OPAQUE]
+READERS: list[Reader] = [
+    SHARDS, GGUF, TFLITE, EXECUTORCH, ORT, OPENVINO, KERAS, SAFETENSORS, TORCH_EXPORT, PYTORCH, CHECKPOINT, COREML,
+    ONNX, TENSORFLOW, OPAQUE,
+]  # fmt: skip
 
 
 def format_named(name: str) -> Format:
@@ -23,7 +32,7 @@ def format_named(name: str) -> Format:
 
 def has_model_name(path: str) -> bool:
     lower = f"/{path.lower()}"
-    return any(
+    return lower.endswith(BUNDLES) or any(
         lower.endswith(reader.own_suffixes + reader.shared_suffixes)
         or (reader.may_be_named and reader.may_be_named(path))
         for reader in READERS

@@ -1,7 +1,7 @@
 """The stages in a row. Only frozen values pass between them."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from modelgate.core import progress
@@ -16,6 +16,7 @@ from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection, select
 from modelgate.gate.shortening import within_limits
 from modelgate.gate.whole import evaluate_set
+from modelgate.sources import content
 
 
 def check(paths: Sequence[str], request: Request) -> CheckResult:
@@ -32,7 +33,10 @@ def check(paths: Sequence[str], request: Request) -> CheckResult:
             notes.append(
                 f"no base commit{'' if request.baseline else ', so the base rules are skipped'}: {found.reason}"
             )
-    result = run(select(paths, request.config), request, commit)
+    selection = select(paths, request.config)
+    if request.fetch and _fetch_archives(selection, request, commit):
+        selection = select(paths, request.config)
+    result = run(selection, request, commit)
     if not result.models:
         where = "the current folder" if list(paths) == ["."] else ", ".join(paths) or "an empty list of paths"
         raise ModelgateError(
@@ -65,6 +69,19 @@ def run(selection: Selection, request: Request, commit: str | None) -> CheckResu
         note = baseline.save(request.save_baseline, result, [each.snapshot for each in evaluated if each.snapshot])
         result = replace(result, notes=(*result.notes, note))
     return result
+
+
+def _fetch_archives(selection: Selection, request: Request, commit: str | None) -> bool:
+    """Which models an archive holds is only known once it is here. Returns whether any was asked for."""
+    around = (next(iter(selection.tree.containers(f"{path}/")), None) for path in selection.models)
+    closed = [path for path in dict.fromkeys(around) if path and content.pointer_in(selection.tree.stored(path))]
+    if closed:
+        with closing(_base(selection, request, commit)) as base:
+            for path, old in base.pair(closed).items():
+                with suppress(ModelgateError):
+                    if request.save_baseline or not old.is_same_pointer(selection.configs.settings_for(path)):
+                        selection.tree.fetching().file(path)
+    return bool(closed)
 
 
 def _base(selection: Selection, request: Request, commit: str | None) -> Base:

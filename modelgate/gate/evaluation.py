@@ -50,7 +50,7 @@ class Evaluated(NamedTuple):
     inputs: tuple[Port, ...] = ()
     # Whether each `ignore` of the config's own matched.
     ignores: Mapping[Ignore, bool] = {}
-    note: str | None = None
+    notes: Sequence[str] = ()
     # Only for a baseline that is being saved.
     snapshot: Snapshot | None = None
     escaped: tuple[LimitChange, ...] = ()
@@ -161,10 +161,9 @@ def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: R
         if ignore.location.file == settings.config.path and settings.rules[ignore.rule].rule.scope == "model"
     }
     files, inputs = frozenset(model.files), model.inputs or ()
+    notes = [*filter(None, [relation.note]), *(f"{model.path}: {note}" for each in answers for note in each.notes)]
     escaped = tuple(_escaped(result, settings, old))
-    return Evaluated(
-        settings.path, result, None, None, settings, files, inputs, ignores, relation.note, snapshot, escaped
-    )
+    return Evaluated(settings.path, result, None, None, settings, files, inputs, ignores, notes, snapshot, escaped)
 
 
 def _escaped(result: ModelResult, settings: Settings, old: OldModel) -> Iterator[LimitChange]:

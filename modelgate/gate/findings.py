@@ -11,7 +11,7 @@ from modelgate.core.errors import Location, NotApplicableError, our_bug
 from modelgate.core.options import globs
 from modelgate.core.results.check import Budget, Finding, Skipped
 from modelgate.core.results.diff import Behaviour
-from modelgate.rules.rule import Outcome, Problem
+from modelgate.rules.rule import Note, Outcome, Problem, Said
 
 _MOST_UNGROUPED = 10
 # The subject of a group of subjects that are only numbers. A bare `*`, once ignored, would hide every later finding.
@@ -33,10 +33,11 @@ class Answer(NamedTuple):
     # Whether each matched.
     ignores: Mapping[Ignore, bool] = {}
     behaviour: Sequence[Behaviour] = ()
+    notes: Sequence[str] = ()
 
 
 def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
-    outcome: list[Problem | Budget | Behaviour | Skipped] = []
+    outcome: list[Said] = []
     skipped = []
     try:
         # One at a time, to keep what a rule found before it met a part that does not apply.
@@ -63,7 +64,9 @@ def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
     findings = [_finding(setting, problem) for problem in _grouped(kept)]
     skipped += [item for item in outcome if isinstance(item, Skipped)]
     behaviour = [item for item in outcome if isinstance(item, Behaviour)]
-    return Answer(findings, budgets, skipped, {ignore: bool(found) for ignore, found in matches.items()}, behaviour)
+    notes = [item.text for item in outcome if isinstance(item, Note)]
+    used = {ignore: bool(found) for ignore, found in matches.items()}
+    return Answer(findings, budgets, skipped, used, behaviour, notes)
 
 
 def _subjects(problem: Problem) -> tuple[str, ...]:

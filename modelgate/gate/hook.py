@@ -14,7 +14,7 @@ from modelgate.formats import artifacts
 from modelgate.formats.registry import has_model_name
 from modelgate.gate.request import HOOK, Request
 from modelgate.gate.selection import Selector
-from modelgate.sources import git
+from modelgate.sources import containers, git
 from modelgate.sources.paths import join, normalize, parent, relative, suffix
 
 _PACK_SUFFIXES = (".yaml", ".yml", ".json")
@@ -99,7 +99,7 @@ def _select(selector: Selector, touched: list[str]) -> None:
                 selector.add_folder(folder)
     for path in touched:
         with selector.errors.guard(path):
-            for model in artifacts.models_of(tree, path) if has_model_name(path) else [artifacts.locate(tree, path)]:
+            for model in _models_of(selector, path):
                 _add_file(selector, model)
             for model in artifacts.possible_owners(tree, path):
                 selector.add_found(model.path)
@@ -111,6 +111,16 @@ def _select(selector: Selector, touched: list[str]) -> None:
     for main in list(selector.models):
         with selector.errors.guard(main):
             selector.verify(configs.for_path(main))
+
+
+def _models_of(selector: Selector, path: str) -> list[artifacts.Artifact]:
+    tree, configs = selector.tree, selector.configs
+    if suffix(path) in containers.SUFFIXES and not configs.excludes_from_here(path):
+        patterns = [each for entry in configs.for_path(path).entries for each in entry.paths]
+        is_named = any(each.opens(path) for each in patterns)
+        if (inside := selector.opened(path, is_named)) is not None:
+            return inside
+    return artifacts.models_of(tree, path) if has_model_name(path) else [artifacts.locate(tree, path)]
 
 
 def _configs_near(selector: Selector, touched: list[str]) -> Iterator[Config]:
@@ -138,7 +148,11 @@ def _configs_near(selector: Selector, touched: list[str]) -> Iterator[Config]:
 
 def _may_matter(selector: Selector, path: str) -> bool:
     """Source code only matters where a model's folder holds it, or an entry names it, as `model.ts` for TorchScript."""
-    return _may_be_named(path) or artifacts.locate(selector.tree, path).is_candidate or selector.configs.may_name(path)
+    if _may_be_named(path) or selector.configs.may_name(path):
+        return True
+    # Only the base can say whether a deleted source file had a model.
+    is_deleted = suffix(path) in containers.SUFFIXES and selector.tree.kind(path) is None
+    return is_deleted or bool(artifacts.found_in(selector.tree, path, named=True))
 
 
 def _may_be_named(path: str) -> bool:

@@ -77,6 +77,12 @@ class Selector:
     def add_typed(self, path: str) -> None:
         """Adds a file, which must be a model's, or a folder to search."""
         named = artifacts.locate(self.tree, path)
+        if (inside := self.opened(path, named=True)) is not None:
+            self._typed_folders.append(path)
+            self.verify(self.configs.for_path(path))
+            for model in inside:
+                self.add_found(model.path, path)
+            return
         if named.is_plain_folder:
             self._typed_folders.append(path)
             self.add_folder(path)
@@ -101,8 +107,26 @@ class Selector:
                 if place == folder or not self.configs.excludes(place, parent(parent(place)), folder):
                     self._add_entries(self.configs.for_path(place), folder)
         for path in files:
-            if (found := artifacts.locate(self.tree, path)).is_candidate:
+            for found in self.found_in(path):
                 self.add_found(normalize(found.path), folder)
+
+    def found_in(self, path: str, named: bool = False) -> list[artifacts.Artifact]:
+        found = artifacts.found_in(self.tree, path, named)
+        is_inside = found and path in self.tree.containers(found[0].path)
+        return [artifacts.at(self.tree, path)] if is_inside and self._is_opaque(path) else found
+
+    def opened(self, path: str, named: bool) -> list[artifacts.Artifact] | None:
+        """Returns the models in a file that stands for them. Like a folder's, any that are gone are then in reach."""
+        inside = artifacts.held_by(self.tree, path, named)
+        if inside is None or self._is_opaque(path):
+            return None
+        self.folders.append(path)
+        return inside
+
+    def _is_opaque(self, path: str) -> bool:
+        with self.errors.guard(path):
+            return bool(self.configs.settings_for(path).read_options.opaque)
+        return False
 
     def add_found(self, main: str, searched: str = ".", must_read: bool = False) -> None:
         with self.errors.guard(main):
@@ -170,11 +194,18 @@ class Selector:
 
     def _search(self, pattern: PathPattern) -> Iterator[tuple[str, bool]]:
         tree, base = self.tree, pattern.base
+        if not pattern.glob and artifacts.held_by(tree, base, named=True) is not None:
+            yield from ((each.path, each.path == base) for each in self.found_in(base, named=True))
+            return
         if not pattern.glob and not artifacts.locate(tree, base).is_plain_folder:
             yield from ((each.path, True) for each in artifacts.models_of(tree, base) if tree.kind(each.path))
             return
         # One level further down lie the files of a SavedModel that it matches.
         for path in tree.walk(base, pattern.depth and pattern.depth + 1):
+            if artifacts.held_by(tree, path, opens := pattern.opens(path)) is not None:
+                inside = (each.path for each in self.found_in(path, opens))
+                yield from ((main, pattern.names(main)) for main in inside if pattern.matches_main_file(main))
+                continue
             found = artifacts.locate(tree, path)
             main = found.path if found.is_candidate else None
             if pattern.names(path) or (pattern.takes_any_file and pattern.matches(path)):

@@ -58,7 +58,7 @@ def evaluate_set(
     removed = {each.path for each in models if each.change == "removed"}
     loosened, notes = base.loosened({path: pairs[path].path if path in pairs else path for path in known}, removed)
     findings = _by_set_rules(each for each in evaluated if each.path not in claimed)
-    notes = [*(each.note for each in evaluated if each.note), *notes, *selection.notes, *unseen.notes]
+    notes = [*(note for each in evaluated for note in each.notes), *notes, *selection.notes, *unseen.notes]
     escaped = (change for each in evaluated for change in each.escaped)
     return Whole(models, (*findings, *unseen.findings), (*loosened, *escaped), tuple(notes))
 

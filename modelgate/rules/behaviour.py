@@ -9,12 +9,11 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.core import display
 from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ReadError, RefusedRunError, RunError
-from modelgate.core.options.kinds import NAME_GLOBS, NUMBER, PART, SHARE, TEXT, Option
+from modelgate.core.options.kinds import NAME_GLOBS, NUMBER, PART, SHARE, Option
 from modelgate.core.options.looser import if_lowered, if_raised
 from modelgate.core.results.check import Skipped
 from modelgate.core.results.diff import Behaviour, OutputFigures
-from modelgate.rules.rule import Outcome, Problem, Target, rule
-from modelgate.sources.paths import join, normalize, parent
+from modelgate.rules.rule import PATH, Outcome, Problem, Target, rule
 
 if TYPE_CHECKING:
     from modelgate.analysis.behaviour.trial import Measured, Trial
@@ -27,7 +26,6 @@ _LIMITS = (
     Option("outputs", NAME_GLOBS, "The outputs to compare; by default, all."),
 )
 # From the folder of the config that names it.
-_PATH = TEXT._replace(parse=lambda node: normalize(join(parent(node.location.file), node.text.replace("\\", "/"))))
 # Rounding must not fail a figure that equals its limit.
 _SLACK = 1e-12
 
@@ -111,7 +109,7 @@ def output_drift(target: Target, outputs: Sequence[str] | None, **limits: float 
 
 @rule(
     "output-parity",
-    Option("with", _PATH, "Another model, or an .npz or .npy file of outputs.", required=True),
+    Option("with", PATH, "Another model, or an .npz or .npy file of outputs.", required=True),
     *_LIMITS,
     needs="graph",
     companions=lambda path, **options: [options["with"]],

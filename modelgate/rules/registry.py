@@ -2,6 +2,7 @@
 
 from modelgate.rules import (
     activations,
+    array_length,
     behaviour,
     debug_ops,
     float_fallback,
@@ -18,6 +19,7 @@ from modelgate.rules import (
     optimizer_state,
     precisions,
     required_weights,
+    same_interface,
     serving_interface,
     training_ops,
     unread_models,
@@ -31,6 +33,7 @@ from modelgate.rules.rule import Rule
 
 _ROWS: list[Rule] = [
     activations.dead_activations, activations.saturated_activations,
+    array_length.array_length,
     behaviour.runs, behaviour.output_drift, behaviour.output_parity, behaviour.min_accuracy,
     debug_ops.debug_ops,
     float_fallback.float_fallback,
@@ -47,6 +50,7 @@ _ROWS: list[Rule] = [
     optimizer_state.optimizer_state,
     precisions.allowed_dtypes, precisions.float64_weights,
     required_weights.required_weights,
+    same_interface.same_interface_as,
     serving_interface.static_shapes, serving_interface.dynamic_batch, serving_interface.signatures,
     training_ops.training_ops,
     unread_models.unread_models,

@@ -10,9 +10,10 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.format import Capability
 from modelgate.core.model import Model
-from modelgate.core.options.kinds import Option, Schema
+from modelgate.core.options.kinds import TEXT, Option, Schema
 from modelgate.core.results.check import Budget, Skipped
 from modelgate.core.results.diff import Behaviour
+from modelgate.sources.paths import join, normalize, parent
 
 if TYPE_CHECKING:
     from modelgate.analysis.compare.comparison import Comparison
@@ -33,6 +34,12 @@ class Problem(NamedTuple):
     location: Location | None = None
     # When many problems of one series are left after `ignore`, the engine groups those that differ only in numbers.
     series: str | None = None
+
+
+class Note(NamedTuple):
+    """Something that a reader should know, and that fails nothing."""
+
+    text: str
 
 
 class Target(NamedTuple):
@@ -72,7 +79,10 @@ class Target(NamedTuple):
             raise NotApplicableError(f"a {self.model.format} file has no graph")
 
 
-Outcome = Iterable[Problem | Budget | Behaviour | Skipped]
+Said = Problem | Budget | Behaviour | Skipped | Note
+Outcome = Iterable[Said]
+# An option that names a file, from the config's folder.
+PATH = TEXT._replace(parse=lambda node: normalize(join(parent(node.location.file), node.text.replace("\\", "/"))))
 
 
 class Rule(NamedTuple):

@@ -49,7 +49,7 @@ def _dotted(text: str) -> tuple[int, ...]:
     Option("domains", map_of(INTEGER, "limits by domain").looser_by(if_any_raised), "Limits for other domains."),
 )
 def max_opset(target: Target, limit: int, domains: Mapping[str, int] | None) -> Outcome:
-    """Limits the version of an ONNX model's operator set.
+    """Limits the version of the operator set of an ONNX, ORT or OpenVINO model.
 
     ## Why
     Exporters raise their default opset from release to release, and a runtime refuses one that is newer than it knows.

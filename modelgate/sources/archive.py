@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
-from modelgate.sources.tree import File, temporary_file
+from modelgate.sources.files import File, Slice, temporary_file
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ALLOWANCE = 64 * 2**20
@@ -25,8 +25,10 @@ class Member(NamedTuple):
 
 
 class Archive:
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: File, outer: "Archive | None" = None) -> None:
+        """What an archive inside another unpacks counts towards the limit of the outermost."""
         self.file = file
+        self._outermost: Archive = outer._outermost if outer else self
         try:
             with file.open() as stream, zipfile.ZipFile(stream) as archive:
                 entries = archive.infolist()
@@ -36,6 +38,14 @@ class Archive:
         self.entries = {entry.filename: entry for entry in entries}
         self._has_twins = len(self.entries) != len(entries)
         self._unpacked = 0
+        if outer:
+            self._spend(file.size)
+
+    def _spend(self, size: int) -> None:
+        whole = self._outermost
+        whole._unpacked += size
+        most = _ALLOWANCE + limits.ZIP_EXPANSION * whole.file.size
+        limits.require_within(whole.file.path, "bytes once unpacked", whole._unpacked, most)
 
     def member(self, name: str) -> Member:
         path, entry = self.file.path, self.entries.get(name)
@@ -43,6 +53,8 @@ class Archive:
             raise ReadError(path, f"damaged: the archive has no {name}")
         if self._has_twins:
             raise ReadError(path, "damaged: two members of the archive have one name, so loaders may differ on it")
+        if entry.flag_bits & 1:
+            raise ReadError(path, f"the member {name} is encrypted", "Check the model before it is packed.")
         header = self.file.read(entry.header_offset, _LOCAL_HEADER.size, f"the member {name}")
         magic, name_size, extra_size = _LOCAL_HEADER.unpack(header)
         if magic != b"PK\3\4":
@@ -53,10 +65,15 @@ class Archive:
             return Member(self.file, offset, entry.file_size)
         if entry.compress_type != zipfile.ZIP_DEFLATED:
             raise ReadError(path, f"damaged: the member {name} is neither stored whole nor deflated")
-        self._unpacked += entry.file_size
-        most = _ALLOWANCE + limits.ZIP_EXPANSION * self.file.size
-        limits.require_within(path, "bytes once unpacked", self._unpacked, most)
+        self._spend(entry.file_size)
         return Member(_Inflated(self.file, offset, entry), 0, entry.file_size)
+
+    def as_file(self, name: str, path: str) -> File:
+        member = self.member(name)
+        if member.file is self.file:
+            return Slice(path, *member)
+        member.file.path = path
+        return member.file
 
     def read(self, name: str, limit: int) -> bytes:
         member = self.member(name)
@@ -72,20 +89,29 @@ class _Inflated(File):
     def open(self) -> BinaryIO:
         return open(self.local_path(), "rb")
 
+    def head(self, length: int) -> bytes:
+        """Most members are only looked at, so this writes nothing out."""
+        found = bytearray()
+        for piece in self._inflate():
+            found += piece
+            if len(found) >= length:
+                break
+        return bytes(found[:length])
+
     @cached_property
     def _local_copy(self) -> str:
         return temporary_file(self, self._inflate())
 
     def _inflate(self) -> Iterator[bytes]:
-        inflater, written = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        inflater, written, checksum = zlib.decompressobj(-zlib.MAX_WBITS), 0, 0
         damaged = f"damaged: the member {self._entry.filename} does not unpack to its {self.size:,} bytes"
         try:
             for piece in self._archive.chunks(self._offset, self._entry.compress_size, _PIECE):
                 yield (content := inflater.decompress(piece))
-                written += len(content)
+                written, checksum = written + len(content), zlib.crc32(content, checksum)
                 if inflater.eof or written > self.size:
                     break
         except zlib.error as error:
             raise ReadError(self.path, damaged) from error
-        if written != self.size:
+        if (written, checksum) != (self.size, self._entry.CRC):
             raise ReadError(self.path, damaged)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from modelgate.sources.files import File
 from modelgate.sources.lfs import GitLfs
 from modelgate.sources.resolver import Pointer, Resolver
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.tree import Tree
 
 # Each system that keeps files behind pointers.
 RESOLVERS: list[type[Resolver]] = [GitLfs]

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from modelgate.core.errors import ReadError
 from modelgate.sources import git
+from modelgate.sources.files import File, LocalFile
 from modelgate.sources.paths import join, relative
-from modelgate.sources.tree import NEVER_SEARCHED, File, Gap, Kind, LocalFile, Tree
+from modelgate.sources.tree import NEVER_SEARCHED, Gap, Kind, Tree
 
 
 class DiskTree(Tree):

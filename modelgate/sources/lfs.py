@@ -6,9 +6,9 @@ from functools import cache
 
 from modelgate.core.errors import PointerError
 from modelgate.sources import git
+from modelgate.sources.files import File, LocalFile
 from modelgate.sources.paths import ancestors, parent
 from modelgate.sources.resolver import Pointer
-from modelgate.sources.tree import File, LocalFile
 
 _LARGEST_POINTER = 1023
 _POINTER = (

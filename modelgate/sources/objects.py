@@ -6,8 +6,8 @@ from functools import partial
 
 from modelgate.core.errors import ModelgateError
 from modelgate.sources import git
+from modelgate.sources.files import File, LocalFile
 from modelgate.sources.paths import normalize
-from modelgate.sources.tree import File, LocalFile
 
 
 class Objects:

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from modelgate.sources.tree import File
+from modelgate.sources.files import File
 
 _PAGE = 8192
 _PAGES_KEPT = 1024

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from modelgate.sources.tree import File
+from modelgate.sources.files import File
 
 
 class Pointer(NamedTuple):

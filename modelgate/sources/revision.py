@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from modelgate.sources import content, git
 from modelgate.sources.disk import DiskTree
+from modelgate.sources.files import File, LocalFile
 from modelgate.sources.objects import Objects
 from modelgate.sources.paths import normalize, relative
-from modelgate.sources.tree import File, Kind, LocalFile, Tree
+from modelgate.sources.tree import Kind, Tree
 
 _FOLDER, _LINK, _SUBMODULE = "040000", git.LINK, git.SUBMODULE
 _MOST_LINKS = 40
@@ -110,9 +111,12 @@ class GitTree(Tree):
 
     def blob_id_on_disk(self, path: str) -> str:
         if path not in self._blob_ids:
-            file, algorithm = self._disk.stored(path), "sha1" if len(self.commit) == 40 else "sha256"
-            self._blob_ids[path] = self._staged_id(path) or content.hashed(file, algorithm, b"blob %d\0" % file.size)
+            self._blob_ids[path] = self._staged_id(path) or self.hashed(self._disk.stored(path))
         return self._blob_ids[path]
+
+    def hashed(self, file: File) -> str:
+        """Returns the id that git would give this content."""
+        return content.hashed(file, "sha1" if len(self.commit) == 40 else "sha256", b"blob %d\0" % file.size)
 
     def touched(self) -> Iterator[tuple[str, bool]]:
         """Its files that the work tree may have changed, and whether each is deleted."""

@@ -1,4 +1,4 @@
-"""The one stack of trees that every command reads through: pointers resolved, over the disk or a commit."""
+"""The one tree that commands read: the disk or a commit, with pointers resolved and containers opened."""
 
 from __future__ import annotations
 
@@ -6,9 +6,13 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
+from modelgate.core.errors import ReadError
+from modelgate.sources import containers
+from modelgate.sources.containers import Container
 from modelgate.sources.content import RESOLVERS
 from modelgate.sources.disk import DiskTree
-from modelgate.sources.tree import File, Gap, Kind, Tree
+from modelgate.sources.files import File
+from modelgate.sources.tree import Gap, Kind, Tree
 
 
 class Stack(Tree):
@@ -17,31 +21,72 @@ class Stack(Tree):
     def __init__(self, below: Tree | None = None, *, fetch: bool = False) -> None:
         self._below, self._fetch = below or DiskTree(), fetch
         self._resolvers = [resolver() for resolver in RESOLVERS]
+        self._opened: dict[str, Container | ReadError] = {}
 
     def fetching(self, fetch: bool = True) -> Stack:
         """Returns the same files, with downloads allowed."""
         return Stack(self._below, fetch=True) if fetch and not self._fetch else self
 
+    def containers(self, path: str) -> Sequence[str]:
+        found: list[str] = []
+        for start in containers.possible_around(path):
+            if self._kind(start, found[-1] if found else None) == "file":
+                found.append(start)
+        return found
+
+    def container(self, path: str) -> Container:
+        if path not in self._opened:
+            try:
+                outer = self._holder(path)
+                self._opened[path] = Container(self.file(path), self.container(outer) if outer else None)
+            except ReadError as error:
+                self._opened[path] = error
+        if isinstance(opened := self._opened[path], ReadError):
+            raise opened
+        return opened
+
+    def _holder(self, path: str) -> str | None:
+        return next(reversed(self.containers(path)), None)
+
     def kind(self, path: str) -> Kind | None:
-        return self._below.kind(path)
+        """A container is a file, though it has names. What is in one that cannot be opened is `other`."""
+        return self._kind(path, self._holder(path))
+
+    def _kind(self, path: str, holder: str | None) -> Kind | None:
+        if holder is None:
+            return self._below.kind(path)
+        try:
+            opened, inner = self.container(holder), path[len(holder) + 1 :]
+        except ReadError:
+            return "other"
+        return "file" if inner in opened.files else "folder" if inner in opened.folders else None
 
     def names(self, folder: str) -> Sequence[str]:
-        return self._below.names(folder)
+        if (holder := self._holder(f"{folder}/")) is None:
+            return self._below.names(folder)
+        try:
+            return sorted(self.container(holder).folders.get(folder[len(holder) + 1 :], ()))
+        except ReadError:
+            return ()
 
     def stored(self, path: str) -> File:
-        return self._below.stored(path)
+        holder = self._holder(path)
+        return self.container(holder).files[path[len(holder) + 1 :]]() if holder else self._below.stored(path)
 
     def leaves_folder(self, path: str, owner: str) -> bool:
-        return self._below.leaves_folder(path, owner)
+        return not self._holder(path) and self._below.leaves_folder(path, owner)
 
     def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
-        return self._below.walk(folder, depth)
+        return super().walk(folder, depth) if self._holder(f"{folder}/") else self._below.walk(folder, depth)
 
     def search(self, folder: str) -> Iterator[str | Gap]:
-        return self._below.search(folder)
+        return self.walk(folder) if self._holder(f"{folder}/") else self._below.search(folder)
 
     def file(self, path: str) -> File:
-        file = self._below.file(path)
+        if holder := self._holder(path):
+            # It says why, if the container cannot be opened.
+            self.container(holder)
+        file = super().file(path) if holder else self._below.file(path)
         for resolver in self._resolvers:
             if pointer := resolver.parse(file):
                 return resolver.resolve(file, pointer, self._fetch)

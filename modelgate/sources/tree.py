@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import io
-import os
-import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import PureWindowsPath
-from typing import Any, BinaryIO, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from modelgate.core.errors import MissingFileError, ReadError
+from modelgate.sources.containers import Container
+from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent, relative
 
 T = TypeVar("T")
@@ -25,87 +24,6 @@ class Gap(NamedTuple):
 
     path: str
     why: Literal["sparse", "submodule", "unreadable", "link"]
-
-
-class File(ABC):
-    """A file of known size, read by range. It holds no handle, so a model can outlive any number of them."""
-
-    def __init__(self, path: str, size: int) -> None:
-        self.path, self.size = path, size
-
-    @abstractmethod
-    def open(self) -> BinaryIO:
-        """Returns a stream that can seek."""
-
-    def local_path(self) -> str:
-        """Returns a path on disk that has the content, for libraries that can read nothing else."""
-        return self._local_copy
-
-    @cached_property
-    def _local_copy(self) -> str:
-        return temporary_file(self, self.chunks(0, self.size, 2**20))
-
-    def require(self, offset: int, length: int, what: str) -> None:
-        if offset < 0 or length < 0 or offset + length > self.size:
-            where = f"{what} needs bytes {offset:,} to {offset + length:,}, but the file has {self.size:,}"
-            raise ReadError(self.path, f"truncated or damaged: {where}")
-
-    def read(self, offset: int, length: int, what: str = "a field") -> bytes:
-        return b"".join(self.chunks(offset, length, max(length, 1), what))
-
-    def head(self, length: int) -> bytes:
-        return self.read(0, min(length, self.size))
-
-    def tail(self, length: int) -> bytes:
-        return self.read(max(self.size - length, 0), min(length, self.size))
-
-    def chunks(self, offset: int, length: int, chunk_size: int, what: str = "a weight") -> Iterator[bytes]:
-        self.require(offset, length, what)
-        with self.open() as stream:
-            stream.seek(offset)
-            for start in range(0, length, chunk_size):
-                wanted = min(chunk_size, length - start)
-                chunk = stream.read(wanted)
-                if len(chunk) != wanted:
-                    raise ReadError(self.path, "it became shorter while it was read", "Run modelgate again.")
-                yield chunk
-
-
-class LocalFile(File):
-    """A file on disk. `locate` may first have to write it out, as for a git blob."""
-
-    def __init__(self, path: str, size: int, locate: Callable[[], str]) -> None:
-        super().__init__(path, size)
-        self._locate = locate
-
-    def open(self) -> BinaryIO:
-        try:
-            return open(self._locate(), "rb")
-        except OSError as error:
-            raise ReadError(self.path, f"cannot open it ({error.strerror})", "Check its permissions.") from error
-
-    def local_path(self) -> str:
-        return self._locate()
-
-
-class MemoryFile(File):
-    def __init__(self, path: str, content: bytes) -> None:
-        super().__init__(path, len(content))
-        self._content = content
-
-    def open(self) -> BinaryIO:
-        return io.BytesIO(self._content)
-
-
-def temporary_file(owner: object, chunks: Iterable[bytes]) -> str:
-    """Writes the chunks to a file that lasts as long as `owner` does, and returns its path."""
-    import tempfile
-
-    descriptor, path = tempfile.mkstemp(prefix="modelgate-")
-    weakref.finalize(owner, os.unlink, path)
-    with open(descriptor, "wb") as stream:
-        stream.writelines(chunks)
-    return path
 
 
 class Tree(ABC):
@@ -133,6 +51,14 @@ class Tree(ABC):
     @abstractmethod
     def stored(self, path: str) -> File:
         """Returns what is stored at a path of kind `file`, which may be a pointer."""
+
+    def containers(self, path: str) -> Sequence[str]:
+        """Returns the files that a path lies inside, such as archives, outermost first."""
+        return ()
+
+    def container(self, path: str) -> Container:
+        """Opens a file that holds others. Raises ReadError."""
+        raise ReadError(path, "what it holds cannot be read from here", "Unpack it.")
 
     def leaves_folder(self, path: str, owner: str) -> bool:
         """Whether symbolic links lead `path` away from where the file `owner` is kept."""

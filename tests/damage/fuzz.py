@@ -22,7 +22,7 @@ with atheris.instrument_imports(include=["modelgate"]):
         if not module.name.endswith((".__main__", ".session")):
             importlib.import_module(module.name)
 
-from tests.damage.workout import lay_out, victims, work_out
+from tests.damage.workout import Victim, containers, lay_out, victims, work_out
 from tests.support import FIXTURES, ROOT
 
 MODEL = FIXTURES / "core/kws.tflite"
@@ -42,6 +42,10 @@ def targets(scratch):
         folder = scratch / str(number)
         lay_out(victim, folder)
         yield FIXTURES / victim.file, lambda content, victim=victim, folder=folder: work_out(victim, folder, content)
+    for name, original in containers():
+        lay_out(victim := Victim(name, name, ()), scratch)
+        (seed := scratch / f"{name}.seed").write_bytes(original)
+        yield seed, lambda content, victim=victim: work_out(victim, scratch, content)
     for seed, command in DOCUMENTS:
         yield seed, lambda content, seed=seed, command=command: run(command, scratch / seed.name, content)
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.damage.workout import lay_out, victims, work_out
+from tests.damage.workout import Victim, containers, lay_out, victims, work_out
 from tests.support import FIXTURES
 
 ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", "6"))
@@ -31,6 +31,17 @@ def test_changed_bytes_give_a_verdict(tmp_path, victim):
     content, chance = (FIXTURES / victim.file).read_bytes(), random.Random(SEED + victim.file)
     for _ in range(ROUNDS if content else 0):
         assert work_out(victim, tmp_path, mutate(content, chance)) in ("pass", "fail", "error")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), list(containers()), ids=lambda value: value if isinstance(value, str) else ""
+)
+def test_a_changed_container_gives_a_verdict(tmp_path, name, content):
+    lay_out(victim := Victim(name, name, ()), tmp_path)
+    chance = random.Random(SEED + name)
+    for _ in range(10 * ROUNDS):
+        assert work_out(victim, tmp_path, mutate(content, chance)) in ("pass", "fail", "error")
+    assert work_out(victim, tmp_path, content[: len(content) // 2]) == "error"
 
 
 # A text graph can be cut between two nodes, and a SavedModel's bookkeeping and assets are not parsed.

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from modelgate.formats import reading
 from modelgate.report import render
 from modelgate.sources.paths import normalize
 from modelgate.sources.stack import Stack
-from tests.support import FIXTURES, MODELS
+from tests.support import FIXTURES, MODELS, c_array, zipped
 
 # Every rule that needs neither options nor samples, and the figures that take shape inference.
 CONFIG = (
@@ -37,6 +38,13 @@ def victims():
             yield from (Victim(model, file, files) for file in files)
 
 
+def containers():
+    """A name for each kind of file that holds models, and its content."""
+    model = (FIXTURES / "core/kws.tflite").read_bytes()
+    yield "bundle.task", zipped({"a.tflite": model, "b.task": zipped({"c.tflite": model}, zipfile.ZIP_DEFLATED)})
+    yield "array.cc", f'/* a */ char s[] = "\\x1\\0a";\n{c_array(model)}'.encode()
+
+
 def lay_out(victim, folder):
     for file in victim.files:
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
@@ -47,7 +55,10 @@ def lay_out(victim, folder):
 def work_out(victim, folder, content):
     """The status of the check."""
     (folder / victim.file).write_bytes(content)
-    results = [modelgate.check(folder / victim.model)]
+    try:
+        results = [modelgate.check(folder / victim.model)]
+    except modelgate.ModelgateError:
+        return "error"
     if results[0].status != "error":
         with contextlib.suppress(modelgate.ModelgateError):
             results.append(modelgate.inspect(folder / victim.model))

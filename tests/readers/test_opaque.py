@@ -16,7 +16,6 @@ from tests.support import FIXTURES, copy, read, write
 FILLER = bytes(range(256))
 FOREST = b"\x80\x02csklearn.ensemble._forest\nRandomForestClassifier\nq\x00)\x81."
 FRAME = b"\x80\x02cpandas.core.frame\nDataFrame\nq\x00)\x81."
-LICENCE = "// All rights reserved.\n" * 250
 
 
 def archive(*names):
@@ -53,18 +52,9 @@ MODELS = [
     ("LightGBM", "a.txt", "tree\nversion=v4\n"),
     ("Flax", "checkpoint_100", b"\x81\xa6params\x81\xa1w\xc7\x15\x01\x93\x91\x02\xa7float32"),
     ("torch.package", "a.pt", archive("a/.data/0.storage", "a/.data/extern_modules")),
-    ("torch.export", "model.pt", archive("a/data/weights/weight_0", "a/archive_format")),
-    ("torch.export", "a.pt2", archive("a/archive_format")),
+    ("AOTInductor", "a.pt2", archive("a/archive_format", "a/data/aotinductor/model/kernel.so")),
     ("PyTorch Mobile", "a.ptl", b"<\0\0\0PTMF" + FILLER),
     ("V1 checkpoint", "model.ckpt-500", FILLER + TABLE_MAGIC),
-    ("Core ML", "a.mlmodel", FILLER),
-    ("ExecuTorch", "a.pte", b"<\0\0\0ET12" + FILLER),
-    ("ONNX Runtime", "a.ort", b"<\0\0\0ORTM" + FILLER),
-    ("OpenVINO", "a.xml", '<?xml version="1.0"?>\n<net name="a" version="11">\n<layers>'),
-    ("MediaPipe", "a.task", b"\0\0" + archive("a.tflite")),
-    ("C array", "a.cc", LICENCE + "const char m[] = {\n 0x1c, 0x00, 0x00, 0x00, 0x54, 0x46,\n 0x4C, 0x33};"),
-    ("C array", "a.h", "const char m[] = {28, 0, 0, 0, 84, 70, 76, 51};"),
-    ("C array", "a.c", r'const char m[] = "\x1c\x00\x00\x00TFL3";'),
 ]
 ORDINARY = {
     "font.ttf": b"\0\1\0\0" + FILLER,
@@ -111,11 +101,9 @@ def test_an_ordinary_repository_stays_quiet(project, run):
     ("main", "files"),
     [
         ("net.param", {"net.param": "7767517\n", "net.bin": FILLER}),
-        ("net.xml", {"net.xml": '<net version="11"><layers>', "net.bin": FILLER}),
         ("a.pdiparams", {"a.pdiparams": FILLER, "a.pdmodel": FILLER}),
         ("web/model.json", {"web/model.json": '{"weightsManifest": [{"paths": ["w.bin"]}]}', "web/w.bin": FILLER}),
         ("A.mlmodelc", {"A.mlmodelc/coremldata.bin": FILLER, "A.mlmodelc/weights/weight.bin": FILLER}),
-        ("A.mlpackage", {"A.mlpackage/Manifest.json": "{}", "A.mlpackage/Data/model.mlmodel": FILLER}),
         ("step", {"step/.metadata": FILLER, "step/__0_0.distcp": FILLER, "step/__1_0.distcp": FILLER}),
         ("step", {"step/_CHECKPOINT_METADATA": "{}", "step/default/d/0a1b": FILLER}),
     ],

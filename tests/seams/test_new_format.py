@@ -25,11 +25,12 @@ OPTIONS = {
     "required-weights": ["w"],
     "frozen-weights": ["w"],
     "output-parity": "net.toy",
+    "same-interface-as": "net.toy",
     "min-accuracy": "50%",
     "weight-budgets": [{"match": "w", "max-bytes": 1000}],
 }
 NEED_MEANINGS = {
-    *("runs", "output-drift", "output-parity", "min-accuracy"),
+    *("runs", "output-drift", "output-parity", "min-accuracy", "same-interface-as"),
     *("debug-ops", "training-ops", "custom-ops", "invalid-graph", "dead-activations", "saturated-activations"),
     *("max-macs", "max-flops", "max-peak-activation-bytes", "max-op-output-elements", "max-growth"),
 }

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from modelgate.sources import content
+from modelgate.sources.files import File
 from modelgate.sources.resolver import Pointer
-from modelgate.sources.tree import File
 from tests.base.repos import commit
 from tests.support import copy, write
 

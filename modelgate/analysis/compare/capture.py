@@ -135,6 +135,9 @@ def _digest(weight: Weight) -> str | None:
         digest.update(chunk)
     if weight.quantization:
         digest.update(repr((list(weight.quantization.scales), list(weight.quantization.zero_points))).encode())
+    if own := weight.scaling:
+        for numbers in (own.scales, own.zero_points, own.offsets, own.palette):
+            digest.update(repr(_digest(numbers) if isinstance(numbers, Weight) else list(numbers)).encode())
     return digest.hexdigest()[:_DIGITS]
 
 

@@ -82,7 +82,12 @@ def _recurrent(step: Step, operator: Operator) -> int:
     return rows * sum(known_elements(step[at]) for at in operator.kernels if step.has(at))
 
 
+def _attention(step: Step, operator: Operator) -> int:
+    return products.attention_macs(step[0], step.outputs[0], known_sizes(step[1])[axis_of(-2, len(step.dims(1)))])
+
+
 _MACS = {
+    "attention": _attention,
     "convolution": _convolution,
     "transposed_convolution": _convolution,
     "matrix_product": _matrix_product,
@@ -92,11 +97,8 @@ _MACS = {
 
 
 def _macs(rules: ShapeRules, step: Step, operator: Operator) -> int:
-    if (own := rules.macs(step, operator)) is not None:
-        return own
-    if operator.family not in _MACS:
-        raise UnknownError
-    return _MACS[operator.family](step, operator)
+    own = rules.macs(step, operator)
+    return _MACS[operator.family](step, operator) if own is None else own
 
 
 def _in(step: Step, index: int = 0) -> int:

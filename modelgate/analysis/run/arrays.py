@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from modelgate.core import display
 from modelgate.core.errors import ReadError
 from modelgate.sources.archive import Archive, Member
-from modelgate.sources.tree import File
+from modelgate.sources.files import File
 
 Array = NDArray[Any]
 _SAVE = "Save plain arrays with numpy.savez(FILE, input_name=array) or numpy.save."

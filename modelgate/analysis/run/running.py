@@ -66,7 +66,9 @@ class Run:
     def _job(self, places: dict[str, str]) -> Job:
         model, (file, place) = self._analysis.model, next(iter(places.items()))
         assert model.entry is not None
-        path = os.path.normpath(os.path.join(place, os.path.relpath(model.path, file)))
+        # A lone C array goes by its source file, which is no file of the model.
+        is_array = model.path in self._analysis.tree.containers(file)
+        path = place if is_array else os.path.normpath(os.path.join(place, os.path.relpath(model.path, file)))
         signature, graph = model.signature and model.signature.key, list(model.graphs).index(model.entry.name)
         return Job(
             path,

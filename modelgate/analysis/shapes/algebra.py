@@ -255,3 +255,32 @@ def arange(start: Any, stop: Any, stride: Any) -> Fact:
     is_whole = all(isinstance(each, int) for each in (start, stop, stride))
     length = max(-((start - stop) // stride) if is_whole else math.ceil((stop - start) / stride), 0)
     return Fact((length,), tuple(range(start, stop, stride)) if is_whole and length <= folding.MOST_ELEMENTS else None)
+
+
+def scaled(size: int | None, scale: float | None) -> int | None:
+    (product,) = folding.as_dtype((None if size is None or scale is None else size * scale,), "float32") or (None,)
+    return None if product is None else math.floor(product)
+
+
+def cut_axes(fact: Fact, axes: Sequence[int], starts: Elements, stops: Elements, strides: Elements) -> Fact:
+    rank = len(dims(fact))
+    parts = {
+        axis_of(axis, rank): None if None in bounds else slice(*bounds)
+        for axis, *bounds in paired(axes, starts, stops, strides)
+    }
+    return cut(fact, [parts.get(axis, slice(None)) for axis in range(rank)])
+
+
+def flatten(fact: Fact, axis: int) -> Fact:
+    shape = dims(fact)
+    return Fact((count(shape[:axis]), count(shape[axis:])), fact.value)
+
+
+def squeeze_ones(fact: Fact, axes: Sequence[int] | None) -> Fact:
+    """Like `squeeze`, but an axis that is named and is not of size 1 stays."""
+    shape = dims(fact)
+    return squeeze(fact, axes and [axis for axis in axes if shape[axis_of(axis, len(shape))] in (1, None)])
+
+
+def one_hot(indices: Fact, axis: int, depth: Size) -> Fact:
+    return Fact(replaced(dims(unsqueeze(indices, [axis])), axis, depth))

@@ -31,19 +31,24 @@ def function(step: Step, call: Call, bound: Mapping[str, Any] | None = None) -> 
 
 
 def branch(step: Step, call: Call, sides: Sequence[str], *, by_index: bool = False) -> list[Fact]:
-    """The first input chooses a side: by its index, or else the first side if it is true."""
+    results = (frame.outputs for frame in sides_of(step, call, sides, by_index=by_index))
+    return [reduce(either, facts) for facts in paired(*results)]
+
+
+def sides_of(step: Step, call: Call, sides: Sequence[str], *, by_index: bool = False) -> Sequence[Frame]:
+    """Returns the sides that may give the result. The first input chooses: by its index, or the first if it is true."""
     if len(sides) < (1 if by_index else 2):
         raise OperandError("one of its branches is missing")
     choice = step.scalar(0) if step[0].elements == 1 else None
     if choice is None:
         step.frames = _that_can_run([call(name, step.inputs[1:], None) for name in sides])
-        return [reduce(either, facts) for facts in paired(*(frame.outputs for frame in step.frames))]
+        return step.frames
     taken = sides[int(choice) if 0 <= choice < len(sides) else -1] if by_index else sides[0 if choice else 1]
     frame = call(taken, step.inputs[1:], None)
     # Where the input sizes choose, the other side is written for other sizes, and may not run at these.
     is_alone = step[0].adapts or frame.misfits
     step.frames = (frame,) if is_alone else _that_can_run([call(name, step.inputs[1:], None) for name in sides])
-    return frame.outputs
+    return [frame]
 
 
 def _that_can_run(sides: Sequence[Frame]) -> tuple[Frame, ...]:
@@ -91,13 +96,18 @@ def unroll(
 
 
 def steady_state(
-    step: Step, turn: Callable[[list[Fact]], Frame], start: Sequence[Fact], first_output: int = 0
+    step: Step, turn: Callable[[list[Fact]], Frame], start: Sequence[Fact], following: int | Sequence[int] = 0
 ) -> tuple[list[Fact], Frame]:
-    """Returns what holds of a loop's variables at every turn. Each round can only forget, so this ends."""
+    """Returns what holds of a loop's variables at every turn. Each round can only forget, so this ends.
+
+    `following` has the body's output for each variable, or for the first if the others come after it.
+    """
     state = list(start)
     while True:
         frame = turn(state)
-        joined = [either(old, new) for old, new in paired(state, frame.outputs[first_output:][: len(state)])]
+        outputs = frame.outputs
+        after = outputs[following:][: len(state)] if isinstance(following, int) else [outputs[at] for at in following]
+        joined = [either(old, new) for old, new in paired(state, after)]
         if list(map(_substance, joined)) == list(map(_substance, state)):
             return state, frame
         cause = Cause(f"a shape changes from turn to turn of the loop {step.label}")

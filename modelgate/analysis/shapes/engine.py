@@ -189,12 +189,12 @@ class Engine:
         self.contradictions.setdefault(frame, []).append(Contradiction(frame.graph.name, step.op, str(error)))
 
     def _unproduced(self, frame: Frame, key: TensorKey) -> Fact:
-        """Describes recurrent state, a table of strings, or the far end of a loop's back edge."""
+        """Describes a parameter, recurrent state, a table of strings, or the far end of a loop's back edge."""
         tensor = frame.graph.tensor(key)
         fact = self._stored.fact(tensor)
         if key in frame.graph.producers:
             return fact._replace(cause=None)
         if tensor.is_state:
             fact = Fact(tensor.stored_shape, dtype=tensor.dtype)
-        frame.facts[key] = fact = fact._replace(is_weight=fact.dtype == "string")
+        frame.facts[key] = fact = fact._replace(is_weight=fact.dtype == "string" or tensor.weight is not None)
         return fact

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from modelgate.core import display
+from modelgate.core import display, dtypes
 from modelgate.core.causes import Cause, about_shapes
 from modelgate.core.facts import Dims, Fact, is_possible
 from modelgate.core.model import Model, Port, Shape, TensorKey
@@ -35,7 +35,7 @@ def as_declared(model: Model) -> Feeds:
 def for_inference(model: Model, given: Mapping[str, tuple[int, ...]]) -> Feeds:
     ports = [(port, _shape(model, port)) for port in model.inputs or () if port.tensor is not None]
     named: dict[str, int] = {}
-    assumptions, as_stored = [], True
+    assumptions, as_stored = list(model.assumptions), True
     for port, shape in ports:
         if port.name in given and shape is not None:
             pairs = list(zip(shape, given[port.name], strict=False))
@@ -81,7 +81,7 @@ def sizes(shape: Shape, named: Mapping[str, int]) -> Dims | None:
 
 
 def _fact(port: Port, shape: Shape, fed: Dims | None) -> Fact:
-    fact = Fact(fed, dtype=port.dtype)
+    fact = Fact(fed, dtype="float32" if port.dtype in dtypes.IMAGES else port.dtype)
     if port.dtype in ("sequence", "map", "optional"):
         return fact._replace(cause=Cause(f"the input {display.shorten(port.name)} is a {port.dtype}, not a tensor"))
     name = display.shorten(port.key or port.name)

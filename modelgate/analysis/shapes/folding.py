@@ -14,7 +14,16 @@ from modelgate.core.model import Tensor, TensorAttribute
 MOST_ELEMENTS = 1024
 # Floats matter only as scales and bounds, which are short.
 _MOST_FLOATS = 16
-_CODES = {"int32": "i", "int64": "q", "bool": "?", "float16": "e", "float32": "f", "float64": "d"}
+_CODES = {
+    "int16": "h",
+    "uint16": "H",
+    "int32": "i",
+    "int64": "q",
+    "bool": "?",
+    "float16": "e",
+    "float32": "f",
+    "float64": "d",
+}
 _LARGEST = 2**63
 
 
@@ -96,9 +105,9 @@ def as_dtype(value: Elements, dtype: str | None) -> Elements | None:
     """Rounded as the runtime would: a size may be the floor of a float32 product."""
     if dtype == "bool":
         return tuple(None if item is None else bool(item) for item in value)
-    if dtype in ("int32", "int64"):
-        limit = 2 ** (dtypes.BITS[dtype] - 1)
-        return tuple(int(item) if item is not None and -limit <= item < limit else None for item in value)
+    if dtype in ("int16", "uint16", "int32", "int64"):
+        low, high = (0, 2**16) if dtype == "uint16" else (-(limit := 2 ** (dtypes.BITS[dtype] - 1)), limit)
+        return tuple(int(item) if item is not None and low <= item < high else None for item in value)
     if dtype not in _CODES:
         return None
     layout = struct.Struct(_CODES[dtype])

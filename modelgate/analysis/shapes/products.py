@@ -3,8 +3,20 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from modelgate.analysis.shapes.algebra import broadcast, same_size
-from modelgate.core.facts import Dims, Fact, MisfitError, OperandError, Size, Step, at_least, paired, whole
+from modelgate.analysis.shapes.algebra import axis_of, broadcast, replaced, same_size
+from modelgate.core.facts import (
+    Dims,
+    Fact,
+    MisfitError,
+    OperandError,
+    Size,
+    Step,
+    at_least,
+    dims,
+    known_elements,
+    paired,
+    whole,
+)
 
 Padding = str | tuple[int, int]
 
@@ -83,3 +95,41 @@ def check_channels(channels: Size, per_group: Size, groups: int | None = None) -
         and (channels % per_group if groups is None else channels - per_group * groups)
     ):
         raise MisfitError(f"its input has {channels} channels, but its kernel takes {per_group * (groups or 1)}")
+
+
+def slide(
+    sizes: Dims,
+    kernel: Dims,
+    strides: Sequence[int],
+    dilations: Sequence[int],
+    paddings: Sequence[Padding],
+    ceil: bool = False,
+) -> Dims:
+    axes = paired(sizes, kernel, strides, dilations, paddings)
+    return tuple(window(size, span, stride, dilation, padding, ceil) for size, span, stride, dilation, padding in axes)
+
+
+def unslide(
+    sizes: Dims, kernel: Dims, strides: Sequence[int], dilations: Sequence[int], paddings: Sequence[Padding]
+) -> Dims:
+    """Returns the sizes that a transposed convolution gives."""
+    found: list[Size] = []
+    for size, span, stride, dilation, padding in paired(sizes, kernel, strides, dilations, paddings):
+        if size is None or span is None:
+            found.append(None)
+        elif padding == "SAME":
+            found.append(size * stride)
+        else:
+            found.append(stride * (size - 1) + (span - 1) * dilation + 1 - sum(() if padding == "VALID" else padding))
+    return tuple(found)
+
+
+def attention_macs(query: Fact, output: Fact, keys: Size) -> int:
+    """Counts queries by keys, and scores by values, over all positions whether masked or not."""
+    return (known_elements(query) + known_elements(output)) * known_elements(Fact((keys,)))
+
+
+def windows(fact: Fact, axis: int, size: int, stride: int) -> Fact:
+    """An axis becomes two: the places of a window, and its elements."""
+    shape = dims(fact)
+    return Fact(replaced(shape, axis, window(shape[axis_of(axis, len(shape))], size, stride, 1, "VALID"), size))

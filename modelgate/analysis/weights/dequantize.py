@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from modelgate.analysis.weights.values import Array, stored_chunks, unpack
-from modelgate.core import display
+from modelgate.core import display, dtypes
 from modelgate.core.errors import UndecodableError
 from modelgate.core.model import Numbers, Scaling, Weight
 
 _PIECE = 2**16
+_LARGEST_PALETTE = 2**22
 
 
 def _count(numbers: Numbers) -> int:
@@ -48,13 +49,48 @@ class _Window:
         return found
 
 
+def dequantizer(weight: Weight, scaling: Scaling) -> "Dequantizer | Palette":
+    """Raises UndecodableError."""
+    return Palette(weight, scaling) if _count(scaling.palette) else Dequantizer(weight, scaling)
+
+
+class Palette:
+    uniform = False
+
+    def __init__(self, weight: Weight, scaling: Scaling) -> None:
+        self._bits, self._left = scaling.packed or (0, weight.params)
+        view, self._position = scaling.view or (1, self._left), 0
+        groups, self._run = view[scaling.axis], max(math.prod(view[scaling.axis + 1 :]), 1)
+        entries = 2 ** (self._bits or dtypes.BITS[weight.dtype])
+        if _count(scaling.palette) != groups * entries or groups * entries > _LARGEST_PALETTE:
+            raise UndecodableError(f"its palette of {_count(scaling.palette):,} values does not fit its indices")
+        self._table = _Window(scaling.palette).take(np.arange(groups * entries), 0).reshape(groups, entries)
+        self._spare: Array = np.empty(0, np.uint8)
+
+    def real(self, chunk: Array) -> Iterator[Array]:
+        for start in range(0, len(chunk), _PIECE):
+            indices = self._unpacked(chunk[start : start + _PIECE])[: self._left].astype(np.intp)
+            groups = np.arange(self._position, self._position + len(indices)) // self._run % len(self._table)
+            self._position, self._left = self._position + len(indices), self._left - len(indices)
+            yield self._table[groups, indices]
+
+    def _unpacked(self, piece: Array) -> Array:
+        if not self._bits:
+            return piece
+        # Eight indices fill a whole number of bytes.
+        held = np.concatenate((self._spare, piece))
+        whole = len(held) if 8 * len(held) >= self._left * self._bits else len(held) - len(held) % self._bits
+        self._spare = held[whole:]
+        return unpack(held[:whole], self._bits)
+
+
 class Dequantizer:
     """Sees the weight as rows along the scales' axis: element = (row * length + index) * inner + offset."""
 
     def __init__(self, weight: Weight, scaling: Scaling) -> None:
         self._scaling, self._position = scaling, 0
         self._bits, self._used = scaling.packed or (0, 0)
-        shape, block, count = weight.shape, scaling.block, _count(scaling.scales)
+        shape, block, count = scaling.view or weight.shape, scaling.block, _count(scaling.scales)
         if self._bits:
             if self._bits not in (2, 4, 8) or weight.dtype != "uint8" or not shape or block <= 0:
                 raise UndecodableError(f"its packing of {self._bits} bits is unknown")
@@ -79,6 +115,7 @@ class Dequantizer:
         zero_points = zero_points if _count(zero_points) else (2 ** (self._bits - 1) if self._bits else 0,)
         self._scales = _Window(scaling.scales)
         self._zero_points = _Window(zero_points, self._bits if zeros_packed else 0)
+        self._offsets = _Window(scaling.offsets) if _count(scaling.offsets) else None
         self._one_scale, self._one_zero_point = count == 1, _count(zero_points) == 1 and not zeros_packed
 
     def real(self, chunk: Array) -> Iterator[Array]:
@@ -109,6 +146,8 @@ class Dequantizer:
         values -= each(self._zero_points, self._one_zero_point, places + rows * self._zero_padding)
         values *= each(self._scales, self._one_scale, places)
         values *= self._scaling.factor
+        if self._offsets:
+            values += each(self._offsets, _count(self._scaling.offsets) == 1, places)
         # The last block of a packed row is filled up with elements that are not the weight's.
         return values[np.arange(start, end) % self._length < self._used] if 0 < self._used < self._length else values
 

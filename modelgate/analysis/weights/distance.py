@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from modelgate.analysis.weights.dequantize import Dequantizer
+from modelgate.analysis.weights.dequantize import dequantizer
 from modelgate.analysis.weights.values import Array, stored_chunks
 from modelgate.core import dtypes
 from modelgate.core.errors import UndecodableError
@@ -42,12 +42,12 @@ class Real(NamedTuple):
         weight, seen = self.weight, 0
         if weight.values is None or not weight.values.in_order or weight.dtype.startswith("complex"):
             raise UndecodableError("its values are not real numbers in row-major order")
-        dequantizer = self.scaling and Dequantizer(weight, self.scaling)
+        decoder = self.scaling and dequantizer(weight, self.scaling)
         # Wide integers and doubles would lose their last digits.
         wide = np.float64 if weight.dtype in ("float64", "int32", "int64", "uint32", "uint64") else np.float32
         for chunk in stored_chunks(weight, _READ_BYTES):
             seen += len(chunk)
-            yield from dequantizer.real(chunk) if dequantizer else (chunk.astype(wide, copy=False),)
+            yield from decoder.real(chunk) if decoder else (chunk.astype(wide, copy=False),)
         if seen < math.prod(weight.shape):
             raise UndecodableError("not all of its values are stored")
 
@@ -69,6 +69,8 @@ class Real(NamedTuple):
     def rounding(self, norm: float, count: int) -> float:
         """Returns the norm of the error that storing values in this way can explain."""
         weight = self.weight
+        if self.scaling and self.scaling.palette:
+            return float(norm * 3 * 2 ** -(self.scaling.packed or (dtypes.BITS[weight.dtype],))[0])
         if self.scaling:
             # Half a step at most; over many elements, a step over the root of 12.
             return self.step * math.sqrt(count) * (0.5 if count < 1000 else 0.33)

@@ -8,7 +8,7 @@ from modelgate.core.model import Graph, Op, TensorKey, Weight
 
 # An operator, and the input that a weight arrives as.
 Use = tuple[Graph, Op, TensorKey]
-_MOST_HOPS = 4
+_MOST_HOPS = 6
 
 
 def names_by_weight(analysis: Analysis) -> Mapping[Weight, list[str]]:

@@ -1,12 +1,13 @@
 """The scales and zero points of each quantized weight."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.graph import wiring
 from modelgate.analysis.weights.names import users_by_weight
 from modelgate.analysis.weights.values import load
-from modelgate.core import dtypes
+from modelgate.core import display, dtypes
 from modelgate.core.dialect import Dialect
 from modelgate.core.errors import UndecodableError
 from modelgate.core.model import Graph, Scaling, TensorKey, Weight
@@ -35,7 +36,7 @@ def scalings(analysis: Analysis) -> Mapping[Weight, Scaling | str]:
 def _own(dialect: Dialect, graph: Graph | None, weight: Weight) -> Scaling | None:
     own = weight.quantization
     if own is None:
-        return None
+        return weight.scaling
     if own.tensors and graph:
         scales, *zero_points = (stored_weight(dialect, graph, key) for key in own.tensors)
         return Scaling(scales, next(iter(zero_points), ()), -1 if own.block_size else 0, own.block_size)
@@ -55,3 +56,17 @@ def number(weight: Weight) -> float:
     if weight.params != 1 or weight.dtype.startswith("complex"):
         raise UndecodableError(f"{weight.name} is not one number")
     return float(load(weight).item())
+
+
+def spread_over(shape: Sequence[int], groups: Sequence[int], scaling: Scaling) -> Scaling:
+    """Places numbers of the shape `groups`, each of which stands for an equal block of a weight of this shape."""
+    groups = (1,) * (len(shape) - len(groups)) + tuple(groups)
+    varying, elements, count = [at for at, size in enumerate(groups) if size > 1], math.prod(shape), math.prod(groups)
+    if len(groups) == len(shape) and count and not any(size % own for size, own in zip(shape, groups, strict=True)):
+        last = max(varying, default=0)
+        if groups[:last] == tuple(shape[:last]):
+            return scaling._replace(view=(count, elements // count), axis=0)
+        if len(varying) == 1:
+            before = math.prod(shape[:last])
+            return scaling._replace(view=(before, count, elements // (before * count or 1)), axis=1)
+    raise UndecodableError(f"modelgate does not decode scales of {display.shape(groups)} for {display.shape(shape)}")

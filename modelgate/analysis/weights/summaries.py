@@ -7,7 +7,7 @@ import numpy as np
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.weights import value_pass
-from modelgate.analysis.weights.dequantize import Dequantizer
+from modelgate.analysis.weights.dequantize import Dequantizer, Palette, dequantizer
 from modelgate.analysis.weights.distribution import Distribution
 from modelgate.analysis.weights.kinds import WeightUse, uses_by_weight
 from modelgate.analysis.weights.scales import scalings
@@ -30,12 +30,12 @@ class _RealValues:
     def __init__(self, weight: Weight, scaling: Scaling | str | None) -> None:
         self._weight, self._left = weight, weight.params
         self._distribution = Distribution()
-        self._dequantizer: Dequantizer | None = None
+        self._dequantizer: Dequantizer | Palette | None = None
         # Why the figures are not of the real values.
         self.caveat = scaling if isinstance(scaling, str) else None
         if isinstance(scaling, Scaling):
             try:
-                self._dequantizer = Dequantizer(weight, scaling)
+                self._dequantizer = dequantizer(weight, scaling)
             except UndecodableError as error:
                 self.caveat = str(error)
         # GGUF's block types are decoded with their scales.

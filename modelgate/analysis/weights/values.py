@@ -13,6 +13,14 @@ from modelgate.core.model import TensorAttribute, Values, Weight
 
 Array = NDArray[Any]
 CHUNK_BYTES = 4 * 2**20
+# What each code of a 4-bit normal float stands for.
+_NF4 = np.array(
+    [
+        -1, -0.6961928, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.091050036, 0,
+        0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1,
+    ],
+    np.float32,
+)  # fmt: skip
 
 
 def stored_chunks(weight: Weight | TensorAttribute, chunk_bytes: int = CHUNK_BYTES) -> Iterator[Array]:
@@ -26,16 +34,18 @@ def stored_chunks(weight: Weight | TensorAttribute, chunk_bytes: int = CHUNK_BYT
     if weight.dtype in dtypes.BLOCKS:
         yield from _dequantized(weight.dtype, values, chunk_bytes)
         return
-    if weight.dtype not in dtypes.BITS or dtypes.BITS[weight.dtype] == 6 or weight.dtype == "complex32":
+    if weight.dtype not in dtypes.BITS or weight.dtype.startswith(("float6_", "complex32")):
         raise UndecodableError(f"modelgate does not decode {weight.dtype} values; check the model before it is packed")
     bits, dtype = dtypes.BITS[weight.dtype], _numpy_dtype(weight.dtype)
     left = math.prod(weight.shape)
-    for chunk in values.read(chunk_bytes):
+    # A piece must end where an element does.
+    for chunk in values.read(max(chunk_bytes // 8, 1) * bits if 8 % bits and bits < 8 else chunk_bytes):
         if bits < 8:
-            array = unpack(np.frombuffer(chunk, np.uint8), bits, 1 if values.unpacked else None).view(dtype)
+            array = unpack(np.frombuffer(chunk, np.uint8), bits, 1 if values.unpacked else None, values.big_endian)
+            array = _NF4[array] if weight.dtype == "nf4" else array.view(dtype)
         else:
             array = np.frombuffer(chunk, dtype, len(chunk) // dtype.itemsize)
-        array = (array.byteswap() if values.big_endian else array)[:left]
+        array = (array.byteswap() if values.big_endian and bits > 8 else array)[:left]
         left -= len(array)
         yield array
 
@@ -95,8 +105,10 @@ def _dequantized(dtype: str, values: Values, chunk_bytes: int) -> Iterator[Array
 
 
 def _numpy_dtype(name: str) -> np.dtype[Any]:
-    if name in dtypes.BLOCKS:
+    if name in dtypes.BLOCKS or name == "nf4":
         return np.dtype(np.float32)
+    if dtypes.BITS[name] % 2 or name == "uint6":
+        return np.dtype(np.uint8)
     name = {"quint4x2": "uint4", "quint2x4": "uint2"}.get(name, name)
     if name == "bfloat16" or name.startswith("float8") or dtypes.BITS[name] < 8:
         import ml_dtypes
@@ -106,8 +118,13 @@ def _numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(name.removeprefix("q"))
 
 
-def unpack(packed: Array, bits: int, per_byte: int | None = None) -> Array:
-    """One element to a byte; the first of each packed byte is in its low bits."""
-    shifts = np.arange(per_byte or 8 // bits, dtype=np.uint8) * np.uint8(bits)
+def unpack(packed: Array, bits: int, per_byte: int | None = None, high_first: bool = False) -> Array:
+    """Returns one element to a byte. The first of each packed byte is in its low bits, unless `high_first`."""
+    if 8 % bits:
+        stream = np.unpackbits(packed.view(np.uint8), bitorder="big" if high_first else "little")
+        powers = np.uint8(1) << np.arange(bits, dtype=np.uint8)
+        numbers: Array = stream[: len(stream) // bits * bits].reshape(-1, bits) @ powers[:: -1 if high_first else 1]
+        return numbers
+    shifts = np.arange(per_byte or 8 // bits, dtype=np.uint8)[:: -1 if high_first else 1] * np.uint8(bits)
     elements: Array = (packed.view(np.uint8)[:, None] >> shifts) & np.uint8(2**bits - 1)
     return elements.reshape(-1)

@@ -13,8 +13,8 @@ from typing import Any, overload
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.formats.common.parsing import text
+from modelgate.sources.files import File
 from modelgate.sources.pages import Pages
-from modelgate.sources.tree import File
 
 _FORMATS = {code: struct.Struct("<" + code) for code in "?bBhHiIqQfd"}
 
@@ -121,9 +121,24 @@ class Table:
         self._buffer.spend(length)
         return text(self._buffer.read(offset, length)) if length else ""
 
+    def required(self, slot: int, what: str) -> Table:
+        if (table := self.table(slot)) is None:
+            raise ReadError(self._buffer.file.path, f"damaged: {what} is missing")
+        return table
+
+    def strings(self, slot: int) -> list[str]:
+        found = []
+        for start in self._targets(slot):
+            self._buffer.spend(length := self._buffer.scalar(start, "I"))
+            found.append(text(self._buffer.read(start + 4, length)) if length else "")
+        return found
+
     def tables(self, slot: int) -> list[Table]:
+        return [Table(self._buffer, start) for start in self._targets(slot)]
+
+    def _targets(self, slot: int) -> list[int]:
         offset, count = self.span(slot, 4)
         limits.require_within(self._buffer.file.path, "items in one list", count, limits.TENSORS)
         self._buffer.spend(count * 64)
         jumps = self._buffer.scalars(offset, count, "I") if count else ()
-        return [Table(self._buffer, offset + 4 * index + jump) for index, jump in enumerate(jumps)]
+        return [offset + 4 * index + jump for index, jump in enumerate(jumps)]

@@ -4,14 +4,17 @@ import json
 import math
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, TypeVar
 
-from modelgate.core import limits
+from modelgate.core import display, dtypes, limits
 from modelgate.core.bounded_json import require_small_structure
 from modelgate.core.errors import ReadError
-from modelgate.core.model import Signature
-from modelgate.sources.tree import File
+from modelgate.core.model import Graph, Signature, TensorKey, Values, Weight
+from modelgate.sources.files import File
+
+T = TypeVar("T")
 
 
 def checked_shape(path: str, name: str, sizes: Iterable[int]) -> tuple[int, ...]:
@@ -81,3 +84,46 @@ def choose_signature(path: str, signatures: Sequence[Signature], key: str) -> Si
     keys = ", ".join(signature.key for signature in signatures)
     remedy = f"Choose one of: {keys}." if keys else "It has no signatures, so leave that setting out."
     raise ReadError(path, f"it has no signature {key}", remedy)
+
+
+def constant(path: str, name: str, dtype: str, sizes: Iterable[int], values: Values | None, **more: Any) -> Weight:
+    shape = checked_shape(path, name, sizes)
+    params = math.prod(shape)
+    return Weight(name, "constant", dtype, shape, params, dtypes.byte_size(dtype, params), values, **more)
+
+
+def constant_in(file: File, offset: int, room: int, name: str, dtype: str, sizes: Iterable[int]) -> Weight:
+    """Returns a weight that lies at an offset, and may take at most `room` bytes."""
+    weight = constant(file.path, name, dtype, sizes, None)
+    if weight.bytes > room:
+        cause = f"{name} ({display.tensor(dtype, weight.shape)}) needs {weight.bytes:,} bytes, but has {room:,}"
+        raise ReadError(file.path, f"truncated or damaged: {cause}")
+    return replace(weight, values=Values(bytes_in_file(file, offset, weight.bytes, name)))
+
+
+def item(path: str, what: str, items: Sequence[T], index: int) -> T:
+    if not 0 <= index < len(items):
+        raise ReadError(path, f"damaged: it refers to {what} {index:,}, but has {len(items):,}")
+    return items[index]
+
+
+def weights_of(graphs: Iterable[Graph]) -> tuple[Weight, ...]:
+    return tuple(dict.fromkeys(each.weight for graph in graphs for each in graph.tensors.values() if each.weight))
+
+
+def free_tensors(graph: Graph) -> tuple[TensorKey, ...]:
+    """Returns what a nested graph reads from those around it."""
+    read = dict.fromkeys((*(key for op in graph.ops for key in op.inputs + op.captures), *graph.outputs))
+    own = {
+        *graph.inputs,
+        *graph.producers,
+        *(key for key, each in graph.tensors.items() if each.weight or each.is_state),
+    }
+    return tuple(key for key in read if key is not None and key not in own)
+
+
+def require_connected(path: str, graph: Graph) -> None:
+    if free := free_tensors(graph):
+        raise ReadError(
+            path, f"dangling input: {graph.name} reads {graph.tensor(free[0]).name}, which nothing produces"
+        )

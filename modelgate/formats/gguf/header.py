@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.formats.common.parsing import text
-from modelgate.sources.tree import File
+from modelgate.sources.files import File
 
 _NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9

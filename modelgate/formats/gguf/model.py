@@ -11,7 +11,8 @@ from modelgate.core.model import Model, Values, Weight
 from modelgate.formats.common.parsing import bytes_in_file, checked_shape
 from modelgate.formats.gguf.header import Entry, Header, read_header
 from modelgate.formats.shards.layout import Numbered
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.files import File
+from modelgate.sources.tree import Tree
 
 # By ggml's number; a dash is one that was withdrawn.
 _TYPES = (

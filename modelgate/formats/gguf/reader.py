@@ -4,8 +4,9 @@ from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.reader import Layout, Reader
 from modelgate.formats.shards.layout import Numbered
+from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.tree import Tree
 
 
 class _Parts(Layout):

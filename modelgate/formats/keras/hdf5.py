@@ -12,7 +12,7 @@ from modelgate.core.child import Child, RefusedError, StoppedError
 from modelgate.core.errors import NotAModelError, ReadError
 from modelgate.core.model import Values
 from modelgate.formats.common.parsing import bytes_in_file, checked_shape
-from modelgate.sources.tree import File
+from modelgate.sources.files import File
 
 
 class Dataset(NamedTuple):

@@ -11,7 +11,7 @@ from modelgate.core.model import Model, Weight
 from modelgate.formats.common.parsing import json_object
 from modelgate.formats.keras import config, lambdas, names
 from modelgate.formats.keras.hdf5 import Contents, Dataset, read_contents
-from modelgate.sources.tree import File
+from modelgate.sources.files import File
 
 
 def read(file: File, is_archive: bool) -> Model:

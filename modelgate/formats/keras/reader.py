@@ -7,8 +7,9 @@ from modelgate.core.errors import LineEndingsError
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.reader import Layout, Reader
+from modelgate.sources.files import File
 from modelgate.sources.paths import suffix
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.tree import Tree
 
 _HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 # The magic number has both line endings, so that any conversion shows.

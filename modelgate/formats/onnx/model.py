@@ -15,7 +15,8 @@ from modelgate.formats.common.protobuf.weightless import Weightless
 from modelgate.formats.onnx.attributes import NodeDetails
 from modelgate.formats.onnx.operators import OPERATORS
 from modelgate.formats.onnx.tensors import TensorReader, declared
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.files import File
+from modelgate.sources.tree import Tree
 
 _DEFAULT_DOMAINS = ("", "ai.onnx")
 # The standard operators that hold graphs; the attributes of the others need no look.
@@ -30,12 +31,15 @@ class OnnxModel(Model):
 
 def read(tree: Tree, file: File) -> Model:
     proto, weightless = Weightless.parse(file, message_class("onnx/onnx", "ModelProto"))
+    return from_proto(file, proto, TensorReader(tree, weightless))
+
+
+def from_proto(file: File, proto: Any, tensors: TensorReader) -> Model:
     if not proto.HasField("graph"):
         raise ReadError(file.path, "truncated or damaged: it has no graph")
     # The operator sets follow the graph, so this is how a cut right after the graph shows.
     if proto.ir_version >= 3 and not proto.opset_import:
         raise ReadError(file.path, "truncated or damaged: it names no operator set")
-    tensors = TensorReader(tree, weightless)
     graphs = _with_aliases(_GraphReader(file.path, proto, tensors).read(), tensors)
     main = next(iter(graphs.values()))
     declared_outputs = [declared(output) for output in proto.graph.output]

@@ -6,8 +6,9 @@ from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.common.protobuf import wire
 from modelgate.formats.common.protobuf.peek import Peek
 from modelgate.formats.reader import Layout, Reader
+from modelgate.sources.files import File
 from modelgate.sources.paths import suffix
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.tree import Tree
 
 _GRAPH = 7
 _NUMBERS = (1, 5)
@@ -57,4 +58,4 @@ _FORMAT = Format(
     default_opset="ai.onnx",
     headline={"producer_name": "from"},
 )
-ONNX = Reader("ONNX", (_FORMAT,), _sniff, _read, (".onnx",), (".pb",), _ExternalData())
+ONNX = Reader("ONNX", (_FORMAT,), _sniff, _read, (".onnx",), (".pb",), _ExternalData(), is_embedded=True)

@@ -31,7 +31,7 @@ class Session:
         self._names = list(dict.fromkeys(self._tapped))
         # Another model may be running beside this one.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.add_session_config_entry("session.load_model_format", "ONNX")
+        options.add_session_config_entry("session.load_model_format", job.format.upper())
         onnxruntime.disable_telemetry_events()
         self._session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
 

@@ -9,7 +9,8 @@ from modelgate.core.model import Tensor, TensorAttribute, Values, Weight
 from modelgate.core.tables import renamed
 from modelgate.formats.common.parsing import bytes_in_file, bytes_in_memory, checked_shape, text
 from modelgate.formats.common.protobuf.weightless import Payload, Weightless
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.files import File
+from modelgate.sources.tree import Tree
 
 _NAMES = (
     "float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 complex64 complex128 "
@@ -21,7 +22,7 @@ _TYPED_FIELDS = renamed(
     "float32=float_data complex64=float_data float64=double_data complex128=double_data int64=int64_data "
     "uint32=uint64_data uint64=uint64_data"
 )
-_EXTERNAL = 1
+EXTERNAL = 1
 
 
 def declared(value_info: Any) -> Tensor:
@@ -84,7 +85,7 @@ class TensorReader:
             return TensorAttribute(dtype, shape, None), None
         size = dtypes.byte_size(dtype, math.prod(shape))
         place, unpacked = None, False
-        if proto.data_location == _EXTERNAL:
+        if proto.data_location == EXTERNAL:
             payload, place = self._external(proto, name, size)
         elif raw := self._weightless.payload(proto, "raw_data", 1):
             payload = raw

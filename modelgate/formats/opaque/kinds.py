@@ -33,20 +33,12 @@ class FolderKind(NamedTuple):
     marker: str = ""
 
 
-def _array(identifier: bytes) -> bytes:
-    """Returns the pattern of a flatbuffer's identifier in C: as numbers in an array, or in a string."""
-    numbers = rb"\s*,\s*".join(rb"(?i:0x%02x|%d)" % (byte, byte) for byte in identifier)
-    escaped = b"".join(rb"(?:%c|\\(?i:x%02x)|\\%03o)" % (byte, byte, byte) for byte in identifier)
-    return rb'.*?(?:\{\s*(?:\w+\s*,\s*){4}%s|=\s*"(?:\\x..|\\\d{1,3}|[^"\\]){4}%s)' % (numbers, escaped)
-
-
 _BINARY = rb".{0,256}?[\0-\x08]"
 _JSON = rb"(\xef\xbb\xbf)?\s*"
-_C = ".c .cc .cpp .cxx .h .hh .hpp .inc .ino"
 # A step of training, in place of a suffix.
 _STEP = re.compile(r"(?:(?<=\.ckpt)(?:-\d+)+(?:-of-\d+)?|(?<=checkpoint)_\d+)$")
 # Every repository is full of these, so only their content makes them candidates.
-EVERYDAY = (".json", ".txt", ".xml", *_C.split())
+EVERYDAY = (".json", ".txt")
 PICKLES = tuple(
     f"{ending}{packed}"
     for ending in (".pkl", ".pickle", ".joblib", ".cloudpickle", ".dill", ".sav", ".model")
@@ -54,24 +46,10 @@ PICKLES = tuple(
 )
 
 KINDS = (
-    Kind("a Core ML model", ".mlmodel"),
-    Kind("an ExecuTorch program", "", ".pte", rb"....ET\d\d", is_distinct=True),
-    Kind("ExecuTorch weights", "", ".ptd", rb"....FT\d\dFH", is_distinct=True),
-    Kind("an ONNX Runtime model", "", ".ort", rb"....ORTM", is_distinct=True),
-    Kind("an OpenVINO model", "", ".xml", _JSON + rb"(<[?!][^>]*>\s*)*<net\s[^>]*>\s*<layers", parts=".bin"),
-    Kind("a torch.export archive", "", ".pt2", rb"PK\x03\x04"),
-    Kind(
-        "a torch.export archive",
-        start=rb"PK\x03\x04.{26}([^\0]*/(archive_format|data/(weights|constants|aotinductor)/|models/)|serialized_)",
-        is_distinct=True,
-    ),
+    Kind("a program compiled by AOTInductor", start=rb"PK\x03\x04", end=rb"/data/aotinductor/", is_distinct=True),
     Kind("a torch.package archive", "", ".package", rb"PK\x03\x04", rb"/\.data/extern_modules", is_distinct=True),
     Kind("a PyTorch Mobile flatbuffer", "", ".ptl .ff", rb"....PTMF", is_distinct=True),
-    Kind("a MediaPipe bundle", "", ".task", rb".{0,8}PK\x03\x04"),
     Kind("a LiteRT-LM bundle", ".litertlm", "", rb"LITERTLM", is_distinct=True),
-    Kind("a TFLite model in a C array", "", _C, _array(b"TFL3")),
-    Kind("an ExecuTorch program in a C array", "", _C, _array(b"ET12")),
-    Kind("an ONNX Runtime model in a C array", "", _C, _array(b"ORTM")),
     Kind("a TensorFlow V1 checkpoint", "", ".ckpt", rb".", re.escape(TABLE_MAGIC) + rb"\Z"),
     Kind(
         "a TensorFlow.js model",
@@ -118,7 +96,6 @@ KINDS = (
     Kind("a GGML model", "", ".ggml", rb"(lm|fm|tj)gg.{0,8}\0", is_distinct=True),
 )  # fmt: skip
 FOLDER_KINDS = (
-    FolderKind("a Core ML package", ending=".mlpackage"),
     FolderKind("a compiled Core ML model", ending=".mlmodelc"),
     FolderKind("an Orbax checkpoint", marker="_CHECKPOINT_METADATA"),
     FolderKind("an Orbax checkpoint", marker="manifest.ocdbt"),

@@ -14,7 +14,7 @@ from modelgate.core.model import PickleContents
 from modelgate.formats.common.parsing import is_sizes
 from modelgate.formats.common.pickles import Node, PickleError, Pickles
 from modelgate.formats.opaque.kinds import PICKLES, Kind
-from modelgate.sources.tree import File
+from modelgate.sources.files import File
 
 _WINDOW = 2**17
 _LZ4 = b"\x04\x22\x4d\x18"

@@ -6,7 +6,8 @@ from modelgate.formats.opaque import identify
 from modelgate.formats.opaque.kinds import EVERYDAY, KINDS, PICKLES, plain_name
 from modelgate.formats.opaque.layout import Unread
 from modelgate.formats.reader import Reader
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.files import File
+from modelgate.sources.tree import Tree
 
 _LAYOUT = Unread()
 _SHARED = (*(each for kind in KINDS for each in kind.shared.split() if each not in EVERYDAY), *PICKLES)

@@ -15,7 +15,7 @@ from modelgate.formats.pytorch import storages
 from modelgate.formats.pytorch.magic import LEGACY_KEYS, LEGACY_MAGIC
 from modelgate.formats.pytorch.walk import Found, find_tensors
 from modelgate.formats.pytorch.weights import to_weights
-from modelgate.sources.tree import File
+from modelgate.sources.files import File
 
 _PLAIN_DATA = re.compile(
     r"builtins\.(set|frozenset|dict|list|tuple|bytes|bytearray|int|float|complex|bool|str|slice|range|object)"

@@ -7,8 +7,9 @@ from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.pytorch.magic import LEGACY_KEYS, LEGACY_MAGIC
 from modelgate.formats.reader import Layout, Reader
+from modelgate.sources.files import File
 from modelgate.sources.paths import suffix
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.tree import Tree
 
 _SUFFIXES = (".pt", ".pth", ".ckpt", ".ptl", ".bin", ".pth.tar", ".pt.tar", ".jit", ".torchscript")
 _PICKLES = (".pkl", ".pickle")

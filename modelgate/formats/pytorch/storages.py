@@ -9,7 +9,7 @@ from modelgate.formats.common.parsing import is_sizes, text
 from modelgate.formats.common.pickles import Global, PickleError, Pickles
 from modelgate.formats.pytorch.types import STORAGE_DTYPES, element_size
 from modelgate.sources.archive import Archive
-from modelgate.sources.tree import File
+from modelgate.sources.files import File
 
 _MAGIC_NUMBER = 0x1950A86A20F9469CFC6C
 # Gives a range of bytes, in pieces of a size.

@@ -9,7 +9,7 @@ from modelgate.core.model import Model, Values, Weight
 from modelgate.core.tables import renamed
 from modelgate.formats.common import roles
 from modelgate.formats.common.parsing import bytes_in_file, checked_shape, is_sizes, json_object
-from modelgate.sources.tree import File
+from modelgate.sources.files import File
 
 _DTYPES = renamed(
     "BOOL=bool F4=float4_e2m1fn F6_E2M3=float6_e2m3fn F6_E3M2=float6_e3m2fn F8_E4M3=float8_e4m3fn "

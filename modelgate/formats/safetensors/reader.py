@@ -4,7 +4,8 @@ from modelgate.core import limits
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.reader import Reader
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.files import File
+from modelgate.sources.tree import Tree
 
 
 def _sniff(file: File, head: bytes) -> bool:

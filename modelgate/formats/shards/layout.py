@@ -10,8 +10,9 @@ from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.formats.common.parsing import json_object
 from modelgate.formats.reader import Layout
+from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.tree import Tree
 
 KERAS_INDEX = ".weights.json"
 _SHARD_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".h5")

@@ -8,8 +8,9 @@ from modelgate.core.errors import NotAModelError, ReadError
 from modelgate.core.model import Model, PickleContents
 from modelgate.formats.common import roles
 from modelgate.formats.shards import layout
+from modelgate.sources.files import File
 from modelgate.sources.paths import suffix
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.tree import Tree
 
 _MIXED = "The files may come from different saves: download or save them again together."
 

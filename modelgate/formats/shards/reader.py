@@ -3,7 +3,8 @@
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.reader import Reader
 from modelgate.formats.shards import layout
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.files import File
+from modelgate.sources.tree import Tree
 
 
 def _sniff(file: File, head: bytes) -> bool:

@@ -15,7 +15,8 @@ from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.formats.tensorflow import protos, roles
 from modelgate.formats.tensorflow.layout import INDEX
 from modelgate.formats.tensorflow.table import read_table
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.files import File
+from modelgate.sources.tree import Tree
 
 # A slice's key is a zero byte, its variable's name, this, and its extents.
 _END_OF_NAME = b"\x00\x01"

@@ -42,6 +42,9 @@ class TensorFlowLayout(Layout):
                 folder = "/".join(parts[:depth]) or ("/" if depth else ".")
                 if self.main_file(tree, folder):
                     return folder
+                # An archive is no folder, so one with a SavedModel at its top goes by the graph's file.
+                if folder in tree.containers(path) and tree.is_file(graph := join(folder, SAVED_MODEL_NAMES[0])):
+                    return graph
         if match := _CHECKPOINT_FILE.fullmatch(path):
             prefix = match[1]
             if tree.kind(prefix + META) and (tree.kind(prefix + INDEX) or has_shards(tree, prefix)):
@@ -53,6 +56,8 @@ class TensorFlowLayout(Layout):
         return self.owner(tree, path + INDEX) if tree.kind(path) is None and tree.kind(path + INDEX) else None
 
     def members(self, tree: Tree, main: str) -> Iterable[str]:
+        if posixpath.basename(main) in SAVED_MODEL_NAMES:
+            return saved_model_members(tree, parent(main))
         return saved_model_members(tree, main) if tree.kind(main) == "folder" else super().members(tree, main)
 
     def companions(self, tree: Tree, main: str) -> Iterable[str]:

@@ -15,8 +15,9 @@ from modelgate.formats.common.protobuf.weightless import Weightless
 from modelgate.formats.tensorflow import checkpoint, layout, protos, roles, sniff, variables
 from modelgate.formats.tensorflow.graph import read_graphs, tensor_key
 from modelgate.formats.tensorflow.operators import OPERATORS
+from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent, relative
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.tree import Tree
 
 _FORMATS = {"GraphDef": "graphdef", "MetaGraphDef": "metagraph", "SavedModel": "savedmodel"}
 _NEVER_OUTPUTS = frozenset({"Const", "Assign", "NoOp", "Parameter", "Assert"})
@@ -66,7 +67,7 @@ def read_graph_file(tree: Tree, file: File, options: ReadOptions) -> Model:
         "debug_info": "\n".join(graph_def.debug_info.files),
     }
     return Model(
-        path=parent(file.path) if is_folder else file.path,
+        path=parent(file.path) if is_folder and not tree.is_file(parent(file.path)) else file.path,
         format=_FORMATS[kind],
         files=files | saved.files,
         weights=(*joined.weights, *constants),

@@ -6,7 +6,8 @@ from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.reader import Reader
 from modelgate.formats.tensorflow import layout, sniff
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.files import File
+from modelgate.sources.tree import Tree
 
 
 def _read_graph(tree: Tree, file: File, options: ReadOptions) -> Model:

@@ -4,7 +4,7 @@ import re
 
 from modelgate.formats.common.protobuf import wire
 from modelgate.formats.common.protobuf.peek import Peek
-from modelgate.sources.tree import File
+from modelgate.sources.files import File
 
 TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 _OP_NAME = re.compile(rb"[A-Za-z_][\w>.\-]*")

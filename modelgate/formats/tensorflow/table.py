@@ -6,7 +6,7 @@ from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.formats.common.protobuf.wire import varint
 from modelgate.formats.tensorflow.sniff import TABLE_MAGIC
-from modelgate.sources.tree import File
+from modelgate.sources.files import File
 
 _FOOTER = 48
 _PLAIN, _SNAPPY = 0, 1

@@ -15,7 +15,8 @@ from modelgate.formats.tflite import facts
 from modelgate.formats.tflite.operators import FLEX, OPERATORS
 from modelgate.formats.tflite.slots import CODE, METADATA, MODEL, MODEL_CARD, OPERATOR, SIGNATURE, SUBGRAPH, TENSOR_MAP
 from modelgate.formats.tflite.tensors import Buffers, read_tensors
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.files import File
+from modelgate.sources.tree import Tree
 
 _METADATA_BYTES = 65536
 _CUSTOM_OPTIONS_BYTES = 65536

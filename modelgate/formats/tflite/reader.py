@@ -6,7 +6,8 @@ from modelgate.core.dialect import Dialect
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.reader import Layout, Reader
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.files import File
+from modelgate.sources.tree import Tree
 
 
 def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
@@ -61,4 +62,5 @@ TFLITE = Reader(
     (".lite", ".tfl", ".litert", ".bin"),
     _ExternalBuffers(),
     never_empty=(".lite", ".tfl", ".litert"),
+    is_embedded=True,
 )

@@ -19,7 +19,8 @@ from modelgate.formats.tflite.slots import (
     QUANTIZATION,
     TENSOR,
 )
-from modelgate.sources.tree import File, Tree
+from modelgate.sources.files import File
+from modelgate.sources.tree import Tree
 
 # Kinds of quantization details that keep scales and zero points in other tensors: blockwise and multi-axis.
 _SCALES_IN_TENSORS = (2, 3)

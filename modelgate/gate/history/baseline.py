@@ -53,7 +53,7 @@ class BaselineBase:
 
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
         yield from filter(self.has, passed_over)
-        yield from (path for path in self.paths if not artifacts.at(self._disk, path).members)
+        yield from (path for path in self.paths if artifacts.at(self._disk, path).is_gone)
 
     def content_key(self, old: str) -> Hashable:
         return self._saved(old).digest

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from modelgate.analysis.analysis import Analysis
@@ -11,6 +11,7 @@ from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config import settings as config_settings
 from modelgate.config.config import Config
 from modelgate.config.finder import Configs
+from modelgate.config.patterns import PathPattern
 from modelgate.config.settings import Settings
 from modelgate.core.errors import ConfigError, PointerError, ReadError
 from modelgate.core.model import Model, ReadOptions
@@ -18,8 +19,8 @@ from modelgate.core.results.metrics import Metrics
 from modelgate.formats import artifacts, loading, reading
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
-from modelgate.sources import content, git
-from modelgate.sources.paths import join, parent, relative
+from modelgate.sources import containers, content, git
+from modelgate.sources.paths import join, parent, relative, suffix
 from modelgate.sources.revision import GitTree
 from modelgate.sources.stack import Stack
 
@@ -30,6 +31,7 @@ class CommitBase:
     def __init__(self, tree: GitTree, selection: Selection, request: Request) -> None:
         self.git, self.tree, self._disk, self._request = tree, Stack(tree), selection.tree, request
         self._configs, self._configs_now = Configs(self.tree, selection.configs.override), selection.configs
+        self._opened = set(selection.folders)
         self._untouched: dict[str | None, bool] = {}
 
     @cached_property
@@ -45,34 +47,61 @@ class CommitBase:
         return self.git.absent_submodules() if absent and self._request.fetch else absent
 
     def has(self, old: str) -> bool:
-        return self.git.covers(old) and artifacts.at(self.tree, old).exists
+        model = artifacts.at(self.tree, old)
+        return self.git.covers(old) and (model.exists or model.is_shut_in)
 
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
         everyday = itertools.count()
-        for path, deleted in self.touched.items():
-            if not deleted and path not in passed_over:
+        for path, deleted in sorted(self.touched.items(), key=lambda item: not item[1]):
+            may_hold = suffix(path) in containers.SUFFIXES
+            if not (deleted or may_hold or path in passed_over):
                 continue
             # Only its content tells, and each look costs two calls to git.
             if artifacts.is_everyday(path) and next(everyday) >= _MOST_EVERYDAY_FILES:
                 continue
             model = artifacts.locate(self.tree, path)
-            is_model = path == model.main_file and (model.is_candidate or self._was_named(path))
-            if is_model and not self._was_excluded(model.path):
-                yield model.path
+            inside = (
+                artifacts.held_by(self.tree, path, path in self._opened or self._was_opened(path)) if may_hold else None
+            )
+            if inside is not None and not self._was_opaque(path):
+                found = [each.path for each in inside]
+            else:
+                is_main = path in (model.main_file, model.path)
+                found = [model.path] if is_main and (model.is_candidate or self._was_named(path)) else []
+            for old in found:
+                is_gone = deleted or old in passed_over or artifacts.at(self._disk, old).is_gone
+                if is_gone and not self._was_excluded(old):
+                    yield old
 
     def content_key(self, old: str) -> Hashable:
-        return tuple(map(self.git.blob_id, artifacts.at(self.tree, old).members))
+        return tuple(self._blob_id(self.tree, each, self.git.blob_id) for each in artifacts.at(self.tree, old).members)
 
     def content_key_on_disk(self, new: str) -> Hashable:
-        return tuple(map(self.git.blob_id_on_disk, artifacts.at(self._disk, new).members))
+        members = artifacts.at(self._disk, new).members
+        return tuple(self._blob_id(self._disk, each, self.git.blob_id_on_disk) for each in members)
+
+    def _blob_id(self, tree: Stack, path: str, known_to_git: Callable[[str], str]) -> str:
+        return self.git.hashed(tree.stored(path)) if tree.containers(path) else known_to_git(path)
+
+    def _has_content_of(self, old: str, new: str) -> bool:
+        around = self.tree.containers(old), self._disk.containers(new)
+        if not any(around):
+            return self.git.has_content_of(old, new)
+        if old == new and around[0] and self.git.has_content_of(around[0][0], around[0][0]):
+            return True
+        try:
+            before, after = self.tree.file(old), self._disk.file(new)
+            return before.size == after.size and content.sha256(before) == content.sha256(after)
+        except ReadError:
+            return False
 
     def looks_same(self, old: str, new: str) -> bool:
         before, after = artifacts.at(self.tree, old).members, artifacts.at(self._disk, new).members
-        return len(before) == len(after) and all(map(self.git.has_content_of, before, after))
+        return len(before) == len(after) and all(map(self._has_content_of, before, after))
 
     def is_same(self, old: str, model: Model) -> bool:
         others = self._other_files(old, model)
-        return self.looks_same(old, model.path) and all(map(self.git.has_content_of, others, others.values()))
+        return self.looks_same(old, model.path) and all(map(self._has_content_of, others, others.values()))
 
     def pointer_is_same(self, old: str, new: str, settings: Settings) -> bool:
         """A pointer does not say which data files the model names, so any that it could name must be the same."""
@@ -125,14 +154,21 @@ class CommitBase:
         """Raises ConfigError."""
         return config_settings.for_model(self.config(old), old)
 
+    def _patterns(self, path: str) -> list[PathPattern]:
+        try:
+            return [pattern for entry in self.config(path).entries for pattern in entry.paths]
+        except ConfigError:
+            return []
+
     def _was_named(self, path: str) -> bool:
         """An entry makes a model of a file with any suffix."""
-        try:
-            entries = self.config(path).entries
-        except ConfigError:
-            return False
-        patterns = (pattern for entry in entries for pattern in entry.paths)
-        return any(each.names(path) or (each.takes_any_file and each.matches(path)) for each in patterns)
+        return self._was_opaque(path) or any(each.names(path) for each in self._patterns(path))
+
+    def _was_opaque(self, path: str) -> bool:
+        return any(each.takes_any_file and each.matches(path) for each in self._patterns(path))
+
+    def _was_opened(self, path: str) -> bool:
+        return any(each.opens(path) for each in self._patterns(path))
 
     def _was_excluded(self, main: str) -> bool:
         try:
@@ -182,5 +218,7 @@ class CommitBase:
         remedy = error.remedy if self._request.fetch else "`--fetch` downloads it."
         missing = f"it is a {error.system} pointer whose object is not here. {remedy}"
         # The data may have had another name, which only the model itself knows.
-        incomplete = {} if all(map(self.tree.is_file, others)) else {"file_bytes": missing}
+        is_whole = all(map(self.tree.is_file, others)) and not self.tree.containers(old)
+        size *= not self.tree.containers(old)
+        incomplete = {} if is_whole else {"file_bytes": missing}
         return Snapshot(old, None, Metrics({"file_bytes": size}), incomplete=incomplete, missing=missing)

@@ -132,7 +132,7 @@ class History(Base):
             self._commit.git.close()
 
     def _in_reach(self, old: str, deleted: Collection[str]) -> bool:
-        if old not in deleted and all(relative(old, folder) is None for folder in self._selection.folders):
+        if old not in deleted and all(relative(old, folder) is None for folder in (*self._selection.folders, *deleted)):
             return False
         # A broken config is reported when the removal is judged by it.
         with contextlib.suppress(ConfigError):

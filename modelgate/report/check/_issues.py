@@ -12,6 +12,7 @@ from modelgate.core.display import inert
 from modelgate.core.errors import Location
 from modelgate.core.results.check import NO_FINDING, CheckResult, Finding, ModelResult, Severity
 from modelgate.rules.registry import RULES
+from modelgate.sources.containers import possible_around
 from modelgate.sources.paths import checkout, relative
 
 # Stands in for a rule where a model, or the whole run, could not be checked.
@@ -46,7 +47,7 @@ def by_model(result: CheckResult) -> Iterator[tuple[ModelResult | None, list[Iss
 
     def issue(model: ModelResult | None, finding: Finding, lines: list[str], strict: bool = False) -> Issue:
         path, location = model and _from_root(model.path, root), finding.location
-        place = Location(path or ".", 1)
+        place = Location(_from_root(_outermost(model.path), root) or "." if model else ".", 1)
         if location and not location.in_pack:
             place = Location(_from_root(location.file, root), max(location.line, 1))
         identity = json.dumps([finding.rule, path or ".", finding.subject, finding.kind])
@@ -77,6 +78,11 @@ def _lines(model: ModelResult | None, finding: Finding) -> list[str]:
     if model and model.accept and finding.rule in RULES and RULES[finding.rule].scope == "change":
         lines.append(f"if it is intended, add under `accept:` in the config: {model.accept}")
     return lines
+
+
+def _outermost(path: str) -> str:
+    """A CI system can only point at a file that the repository has, and not into it."""
+    return next(filter(os.path.isfile, possible_around(path)), path)
 
 
 def _repository_root() -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cached_property
 
 from modelgate.formats.common.protobuf import wire
+from modelgate.sources.files import File
 from modelgate.sources.pages import Pages
-from modelgate.sources.tree import File
 
 _FIELDS_SEEN = 16
 _TEXT_SEEN = 512

@@ -17,8 +17,8 @@ from modelgate.core.errors import ReadError
 from modelgate.formats.common.parsing import bytes_in_memory
 from modelgate.formats.common.protobuf import wire
 from modelgate.formats.common.protobuf.schema import message_class
+from modelgate.sources.files import File
 from modelgate.sources.pages import Pages
-from modelgate.sources.tree import File
 
 # Smaller fields stay inline: shape inference needs the small tensors, and a walk costs more than it saves.
 _INLINE_BYTES = 1024

@@ -1,6 +1,5 @@
 """Operators that make, reshape, join and index arrays."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -104,15 +103,10 @@ def _resize(step: Step) -> Fact:
     else:
         index = 2 if step.op.type == "Resize" and step.version > 10 else 1
         scales = step.partial(index, len(axes)) if step.has(index) else step.attr("scales", ())
-        sizes = [_scaled(shape[axis], scale) for axis, scale in paired(axes, scales)]
+        sizes = [algebra.scaled(shape[axis], scale) for axis, scale in paired(axes, scales)]
     for axis, size in paired(axes, sizes):
         shape[axis] = size
     return Fact(tuple(shape))
-
-
-def _scaled(size: int | None, scale: float | None) -> int | None:
-    (product,) = folding.as_dtype((None if size is None or scale is None else size * scale,), "float32") or (None,)
-    return None if product is None else math.floor(product)
 
 
 def _top_k(step: Step) -> list[Fact]:

@@ -1,0 +1,37 @@
+"""Where a graph multiplies in integers, if its tensors are all declared as floats and a runtime fuses the rest."""
+
+from modelgate.analysis.graph import wiring
+from modelgate.core.dialect import Dialect, Precision
+from modelgate.core.dtypes import is_integer
+from modelgate.core.model import Graph, Op, TensorKey
+
+_MOST_HOPS = 8
+
+
+def of_products(dialect: Dialect, mark: str) -> Precision:
+    """`mark` is the type of the operator that a quantized activation comes from."""
+    found = Precision([], [], [])
+    for graph in dialect.model.graphs.values():
+        for op in graph.ops:
+            if not (operator := dialect.describe(op)).has_macs:
+                continue
+            kernels = (_sources(dialect, graph, key)[1] for key in wiring.present(op, operator.kernels))
+            if any(each.type == mark for each in _sources(dialect, graph, wiring.given(op, operator.data))[0]):
+                found.integer.append(op)
+            elif any(graph.tensor(key).weight and is_integer(graph.tensor(key).dtype) for key in kernels):
+                found.hybrid.append(op)
+            else:
+                found.floating.append(op)
+    return found
+
+
+def _sources(dialect: Dialect, graph: Graph, key: TensorKey | None) -> tuple[list[Op], TensorKey]:
+    """Returns the operators that only move or decompress a value on its way here, and where it starts."""
+    passed: list[Op] = []
+    while (op := wiring.producer(graph, key)) and op.inputs and len(passed) < _MOST_HOPS:
+        operator = dialect.describe(op)
+        if not (operator.passes_on or "reshapes" in operator.traits or operator.like == "MaxPool"):
+            break
+        passed.append(op)
+        key = op.inputs[0]
+    return passed, "" if key is None else key

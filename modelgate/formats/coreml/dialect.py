@@ -1,0 +1,86 @@
+"""What Core ML's operators mean."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from modelgate.core import limits
+from modelgate.core.dialect import Dialect, Precision
+from modelgate.core.errors import UndecodableError
+from modelgate.core.model import Graph, Op, Scaling, TensorKey, Weight
+from modelgate.core.operators import Operator
+from modelgate.formats.common import precision
+from modelgate.formats.coreml import operators
+from modelgate.formats.coreml.network import Layer
+from modelgate.formats.coreml.program import Operation
+
+if TYPE_CHECKING:
+    from modelgate.core.shape_rules import ShapeRules
+
+_CUSTOM = ("custom", "custom_layer", "customModel")
+# The FLOP formulas of a reduce layer, and of a unary one, by their modes.
+_LIKE = {
+    "reduce": ("mode", {0: "Sum", 1: "Mean", 9: "ArgMax"}),
+    "unary": ("type", {1: "Rsqrt", 2: "Reciprocal", 3: "Pow", 5: "Log"}),
+}
+
+
+class CoreMl(Dialect):
+    name, stock_runtime = "coreml", "Core ML"
+    operators = operators.MODELS | operators.LAYERS | operators.OPERATIONS
+
+    def describe(self, op: Op) -> Operator:
+        if not isinstance(op.details, Layer):
+            return self.describe_type(op.type)
+        # An operation may have the same name, and other inputs.
+        operator, settings = operators.LAYERS.get(op.type, self.unlisted), op.attributes
+        if settings.get("isDeconvolution"):
+            return operators.TRANSPOSED
+        if settings.get("globalPooling"):
+            return operator._replace(like="Mean")
+        if op.type == "activation":
+            return operator._replace(activation=settings["function"])
+        if op.type in _LIKE:
+            setting, formulas = _LIKE[op.type]
+            return operator._replace(like=formulas.get(settings[setting]))
+        return operator
+
+    def unsupported(self) -> Iterable[Op]:
+        return (op for _, op in self.model.find_ops(_CUSTOM.__contains__))
+
+    def precision(self, *, unless_float: bool) -> Precision:
+        return precision.of_products(self, "dequantize")
+
+    def scalings(self, graph: Graph, op: Op, key: TensorKey) -> Iterator[Scaling]:
+        from modelgate.analysis.weights.scales import number, spread_over, stored_weight
+        from modelgate.analysis.weights.values import load
+
+        if not isinstance(op.details, Operation) or op.inputs[0] != key or not (own := graph.tensor(key).weight):
+            return
+        places = op.details.places
+
+        def argument(name: str) -> Weight:
+            return stored_weight(self, graph, op.inputs[places[name][0]] if name in places else None)
+
+        if op.type in ("constexpr_affine_dequantize", "dequantize"):
+            axis = int(number(argument("axis"))) if "axis" in places else 0
+            yield Scaling(argument("scale"), argument("zero_point") if "zero_point" in places else (), axis)
+        elif op.type == "constexpr_blockwise_shift_scale":
+            scaling = Scaling(argument("scale"), argument("offset") if "offset" in places else ())
+            yield spread_over(own.shape, argument("scale").shape, scaling)
+        elif op.type == "constexpr_lut_to_dense":
+            palette = argument("lut")
+            if "shape" in places and argument("shape").params <= limits.RANK:
+                packed = max(palette.params.bit_length() - 1, 1), math.prod(load(argument("shape")).ravel().tolist())
+                yield Scaling((), palette=palette, packed=packed)
+            elif palette.shape[-1:] != (1,):
+                raise UndecodableError("modelgate does not decode palettes of vectors")
+            else:
+                yield spread_over(own.shape, palette.shape[:-2], Scaling((), palette=palette))
+
+    def shape_rules(self) -> type[ShapeRules]:
+        from modelgate.formats.coreml.shapes.rules import CoreMlRules
+
+        return CoreMlRules

@@ -1,0 +1,24 @@
+"""The kinds of model, by their field. One that is no network, program or pipeline counts as one operator."""
+
+from modelgate.core.tables import renamed
+
+FIRST_KIND = 200
+_PLAIN = (
+    "classConfidenceThresholding=560 oneHotEncoder=600 imputer=601 featureVectorizer=602 dictVectorizer=603 scaler=604 "
+    "categoricalMapping=606 normalizer=607 arrayFeatureExtractor=609 nonMaximumSuppression=610 identity=900"
+)
+# These run a network that comes with the system.
+_BUILT_IN = "visionFeaturePrint=2002 soundAnalysisPreprocessing=2003 audioFeaturePrint=2006"
+# What these have learnt is not in tensors.
+_HIDING = (
+    "glmRegressor=300 supportVectorRegressor=301 treeEnsembleRegressor=302 bayesianProbitRegressor=304 "
+    "glmClassifier=400 supportVectorClassifier=401 treeEnsembleClassifier=402 kNearestNeighborsClassifier=404 "
+    "itemSimilarityRecommender=501 customModel=555 linkedModel=556 textClassifier=2000 wordTagger=2001 gazetteer=2004 "
+    "wordEmbedding=2005 serializedModel=3000"
+)
+_CONTAINERS = (
+    "pipelineClassifier=200 pipelineRegressor=201 pipeline=202 neuralNetworkRegressor=303 neuralNetworkClassifier=403 "
+    "neuralNetwork=500 mlProgram=502"
+)
+PLAIN, BUILT_IN, HIDING = (tuple(renamed(each)) for each in (_PLAIN, _BUILT_IN, _HIDING))
+NAMES = {int(number): name for name, number in renamed(f"{_PLAIN} {_BUILT_IN} {_HIDING} {_CONTAINERS}").items()}

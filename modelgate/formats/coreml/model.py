@@ -1,0 +1,126 @@
+"""A Core ML model, or the package around one, as a `Model`. A pipeline's members become one graph."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from modelgate.core import dtypes, limits
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Details, Graph, Model, Op, Port, ReadOptions, Signature, Tensor
+from modelgate.formats.common.parsing import choose_signature, json_object, weights_of
+from modelgate.formats.common.protobuf.lazy import Message
+from modelgate.formats.coreml import features, kinds, network
+from modelgate.formats.coreml.program import Blobs, Program
+from modelgate.formats.coreml.scope import Scope
+from modelgate.sources import content
+from modelgate.sources.files import File
+from modelgate.sources.paths import parent
+from modelgate.sources.tree import Tree
+
+_INPUTS, _OUTPUTS, _FUNCTIONS, _DEFAULT_FUNCTION, _METADATA = 1, 10, 20, 21, 100
+_TEXTS = {1: "description", 2: "version", 3: "author", 4: "license"}
+# By the version of the specification. After these, the two count up together.
+_IOS = {1: "11", 2: "11.2", **{version: str(version + 9) for version in range(3, 10)}}
+
+
+def read_package(tree: Tree, manifest: File, options: ReadOptions) -> Model:
+    listed = json_object(manifest.path, "the manifest", manifest.head(limits.JSON_BYTES))
+    try:
+        names = {key: f"Data/{entry['path']}" for key, entry in listed["itemInfoEntries"].items()}
+        root = names[listed["rootModelIdentifier"]]
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ReadError(manifest.path, "damaged: the manifest does not say which file is the model") from error
+    model, package = read(tree, tree.sibling(manifest.path, root), options), parent(manifest.path)
+    files = {path: content.size(tree.stored(path)) for path in tree.walk(package) if tree.is_file(path)}
+    return replace(model, path=package, files=files | dict(model.files))
+
+
+def read(tree: Tree, file: File, options: ReadOptions) -> Model:
+    stored, blobs = Message.of(file), Blobs(tree, file.path)
+    description, version = stored.at(2), stored.number(1)
+    graphs: dict[str, Graph] = {}
+    default = description.text(_DEFAULT_FUNCTION) or "main"
+    functions = sorted(description.every(_FUNCTIONS), key=lambda each: each.text(1) != default)
+    interfaces = [(each.text(1), each.every(2), each.every(3)) for each in functions]
+    reader, signatures = _Reader(blobs), []
+    for name, inputs, outputs in interfaces or [(default, description.every(_INPUTS), description.every(_OUTPUTS))]:
+        scope = Scope(file.path, name, graphs)
+        signatures.append(reader.function(scope, stored, name, features.ports(inputs), features.ports(outputs)))
+    listed = tuple(signatures) if functions else ()
+    chosen = choose_signature(file.path, listed, options.signature) if options.signature else signatures[0]
+    system = f"iOS {_IOS.get(version, version + 16)}"
+    return Model(
+        file.path,
+        "coreml",
+        {file.path: file.size, **{each.path: each.size for each in blobs.files.values()}},
+        weights_of(graphs.values()),
+        graphs,
+        chosen.inputs,
+        chosen.outputs,
+        ordered_interface=False,
+        signatures=listed,
+        signature=chosen if listed else None,
+        format_version=version,
+        min_runtime_version=system,
+        metadata={"minimum_os": system, **_metadata(description.at(_METADATA))},
+        uncounted_constants=tuple(
+            f"{kind} keeps its numbers in fields of its own; budget file bytes instead" for kind in reader.hiding
+        ),
+    )
+
+
+def _metadata(stored: Message) -> dict[str, str]:
+    found = {title: stored.text(number) for number, title in _TEXTS.items()}
+    found |= sorted((each.text(1), each.text(2)) for each in stored.every(100))
+    return {key: value for key, value in found.items() if value}
+
+
+class _Reader:
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+        self._programs: dict[int, Program] = {}
+        self.hiding: dict[str, None] = {}
+
+    def function(
+        self, scope: Scope, stored: Message, name: str, inputs: Sequence[Port], outputs: Sequence[Port]
+    ) -> Signature:
+        keys = [scope.write(_tensor(port)) for port in inputs]
+        self._add(scope, stored, name, inputs, outputs)
+        graph = scope.finish(keys, (scope.read(port.name) for port in outputs))
+        given = (port._replace(tensor=key) for port, key in zip(inputs, keys, strict=True))
+        taken = (
+            port._replace(tensor=key, shape=graph.tensor(key).shape if port.shape is None else port.shape)
+            for port, key in zip(outputs, graph.outputs, strict=True)
+        )
+        return Signature(name, tuple(given), tuple(taken), graph.name)
+
+    def _add(self, scope: Scope, stored: Message, name: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> None:
+        number = max(stored.fields, default=0)
+        if number < kinds.FIRST_KIND:
+            raise ReadError(scope.path, "truncated or damaged: it has a description, but no model")
+        kind, body = kinds.NAMES.get(number, f"kind{number}"), stored.at(number)
+        if kind.startswith("pipeline"):
+            self._pipeline(scope, body if kind == "pipeline" else body.at(1))
+        elif kind.startswith("neuralNetwork"):
+            network.add(scope, body, inputs, outputs if kind.endswith("Classifier") else ())
+        elif kind == "mlProgram":
+            if body.start not in self._programs:
+                self._programs[body.start] = Program(body, self._blobs)
+            self._programs[body.start].add(scope, name)
+        else:
+            if kind in kinds.HIDING or number not in kinds.NAMES:
+                self.hiding[kind] = None
+            # An optional input, such as a threshold, need not be given.
+            given = tuple(scope.keys.get(port.name) for port in inputs)
+            scope.add(Op(scope.prefix + kind, kind, given, tuple(map(scope.write, map(_tensor, outputs))), Details()))
+
+    def _pipeline(self, scope: Scope, stored: Message) -> None:
+        names = stored.texts(2)
+        for at, member in enumerate(stored.every(1)):
+            inputs, outputs = (features.ports(member.at(2).every(side)) for side in (_INPUTS, _OUTPUTS))
+            inner = scope.member(f"{names[at] if at < len(names) else f'model{at}'}/")
+            self._add(inner, member, member.at(2).text(_DEFAULT_FUNCTION) or "main", inputs, outputs)
+            scope.keys.update({port.name: inner.read(port.name) for port in outputs})
+
+
+def _tensor(port: Port) -> Tensor:
+    return Tensor(port.name, "float32" if port.dtype in dtypes.IMAGES else port.dtype, port.shape)

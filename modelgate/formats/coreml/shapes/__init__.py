@@ -1,0 +1,1 @@
+"""The shapes that Core ML's operators give."""

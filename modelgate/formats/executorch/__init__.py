@@ -1,0 +1,1 @@
+"""ExecuTorch programs, their data files, and the XNNPACK graphs inside them."""

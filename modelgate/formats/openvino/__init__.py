@@ -1,0 +1,1 @@
+"""OpenVINO IR: a graph in XML, and its constants in a file beside it."""

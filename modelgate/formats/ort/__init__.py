@@ -1,0 +1,1 @@
+"""ONNX Runtime's own format: an optimized ONNX graph in a flatbuffer."""

@@ -1,0 +1,1 @@
+"""The archives that `torch.export.save` writes."""

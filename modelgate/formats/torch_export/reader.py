@@ -1,0 +1,50 @@
+"""The row for the registry: how these files are recognised, and what the format can have."""
+
+import re
+
+from modelgate.core.dialect import Dialect
+from modelgate.core.format import Format, Remedies
+from modelgate.core.model import Model, ReadOptions
+from modelgate.formats.reader import Reader
+from modelgate.sources.files import File
+from modelgate.sources.paths import suffix
+from modelgate.sources.tree import Tree
+
+_FIRST_MEMBER = re.compile(
+    rb"PK\x03\x04.{26}([^\0/]*/(archive_format|data/(weights|constants|aotinductor|sample_inputs)/|models/\w+\.json)"
+    rb"|serialized_)",
+    re.DOTALL,
+)
+
+
+def _sniff(file: File, head: bytes) -> bool:
+    return bool(_FIRST_MEMBER.match(head)) or (suffix(file.path) == ".pt2" and head.startswith(b"PK\3\4"))
+
+
+def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
+    from modelgate.formats.torch_export.model import read
+
+    return read(file, options)
+
+
+def _dialect(model: Model) -> Dialect:
+    from modelgate.formats.torch_export.dialect import TorchExport
+
+    return TorchExport(model)
+
+
+_FORMAT = Format(
+    "torch-export",
+    _dialect,
+    frozenset({"signatures"}),
+    Remedies(
+        to_float16="call model.half() before exporting",
+        to_int8="quantize with torchao before exporting",
+        cut_overhead="set the program's example_inputs to None before saving",
+        add_metadata="save it with extra_files",
+    ),
+    version_title="schema",
+    default_opset="aten",
+    headline={"torch_version": "from PyTorch"},
+)
+TORCH_EXPORT = Reader("torch.export", (_FORMAT,), _sniff, _read, (".pt2",))

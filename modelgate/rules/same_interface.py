@@ -1,0 +1,52 @@
+"""One model's inputs and outputs, held to those of its twin on another platform."""
+
+from modelgate.core.errors import NotApplicableError, ReadError
+from modelgate.core.options.kinds import Option
+from modelgate.rules.rule import PATH, Note, Outcome, Problem, Target, rule
+
+
+@rule(
+    "same-interface-as",
+    Option("path", PATH, "The other model, of any format.", required=True),
+    companions=lambda model, /, path: [path],
+)
+def same_interface_as(target: Target, path: str) -> Outcome:
+    """Requires the same inputs and outputs as another model, such as its twin on another platform.
+
+    ## Why
+    The iOS model gets a new class or a larger image, and the Android one does not. Each passes by itself, and the
+    code that they share breaks on one of them.
+
+    ## Fix
+    Export both from the same weights. Ports are paired by name, and then by shape. These pass, and a note lists them:
+    other names; channels first against channels last; further axes of size 1; a free batch against a batch of 1; and
+    what Core ML makes of a type, such as an image, `int32` for `int64`, or a dictionary and a label for scores.
+    It runs nothing. The subject is the port's name.
+
+    ```yaml
+    models:
+      - path: android/digits.tflite
+        rules:
+          same-interface-as: ios/Digits.mlpackage
+    ```
+    """
+    from modelgate.analysis.compare import twins
+
+    if target.model.inputs is None:
+        raise NotApplicableError(f"{target.a_file} does not say what its inputs are")
+    assert target.read_other is not None
+    try:
+        twin = target.read_other(path)
+    except ReadError as error:
+        yield Problem(f"its twin cannot be read: {error}", unchecked=True)
+        return
+    if twin.model.inputs is None:
+        yield Problem(f"{path} does not say what its inputs are; name a model that has a graph", unchecked=True)
+        return
+    verdicts = [each for role in ("input", "output") for each in twins.compare(role, target.analysis, twin)]
+    for subject, kind, text in verdicts:
+        if kind != "allowed":
+            remedy = "; export it with its shapes and types" * (kind == "unknown")
+            yield Problem(f"against {path}, {text}{remedy}", subject, unchecked=kind == "unknown")
+    if allowed := [each.text for each in verdicts if each.kind == "allowed"]:
+        yield Note(f"same-interface-as {path} allowed that {'; '.join(allowed)}")
