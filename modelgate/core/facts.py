@@ -166,6 +166,13 @@ class Step:
         return [fact for fact in self.inputs if fact is not None]
 
     @property
+    def result(self) -> Fact:
+        """The first output, once it is worked out."""
+        if not self.outputs:
+            raise OperandError("it has no output")
+        return self.outputs[0]
+
+    @property
     def content(self) -> Fact:
         """What the first input, a handle or a list, holds."""
         return self[0].content or UNKNOWN

@@ -51,10 +51,10 @@ def _measure(
 def _convolution(step: Step, operator: Operator) -> int:
     """Each element on the side that `channel_axes` spans meets the rest of the kernel."""
     data = known_elements(step[operator.data])
-    kernel = known_sizes(step[operator.kernels[0]] if operator.kernels else step.outputs[0])
+    kernel = known_sizes(step[operator.kernels[0]] if operator.kernels else step.result)
     for axis in operator.channel_axes:
         kernel[axis_of(axis, len(kernel))] = 1
-    return (known_elements(step.outputs[0]) if operator.family == "convolution" else data) * math.prod(kernel)
+    return (known_elements(step.result) if operator.family == "convolution" else data) * math.prod(kernel)
 
 
 def _matrix_product(step: Step, operator: Operator) -> int:
@@ -83,7 +83,7 @@ def _recurrent(step: Step, operator: Operator) -> int:
 
 
 def _attention(step: Step, operator: Operator) -> int:
-    return products.attention_macs(step[0], step.outputs[0], known_sizes(step[1])[axis_of(-2, len(step.dims(1)))])
+    return products.attention_macs(step[0], step.result, known_sizes(step[1])[axis_of(-2, len(step.dims(1)))])
 
 
 _MACS = {
@@ -106,7 +106,7 @@ def _in(step: Step, index: int = 0) -> int:
 
 
 def _out(step: Step) -> int:
-    return known_elements(step.outputs[0])
+    return known_elements(step.result)
 
 
 # tfprof's, by the names that `Operator.like` uses. A pooling formula is for each element of the window.

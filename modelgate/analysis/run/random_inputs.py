@@ -138,6 +138,6 @@ def _lookups(known: Shapes, frame: Frame, indices: set[TensorKey | None]) -> Ite
             inner = zip(op.inputs, step.frames[0].graph.inputs, strict=False)
             yield from _lookups(known, step.frames[0], {own for key, own in inner if key in indices})
         elif operator.traits & {"copies", "casts", "reshapes", "transposes"} or (
-            dtypes.is_integer(step.outputs[0].dtype if step.outputs else None) and "reads_shape" not in operator.traits
+            dtypes.is_integer(step.result.dtype if step.outputs else None) and "reads_shape" not in operator.traits
         ):
             indices.update(op.outputs)

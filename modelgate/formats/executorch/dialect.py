@@ -104,7 +104,7 @@ class _Rules(aten.AtenRules):
     def macs(self, step: Step, operator: Operator) -> int | None:
         if not (step.op.type.startswith("XNN") and operator.family.endswith("convolution")):
             return super().macs(step, operator)
-        image = step.outputs[0] if operator.family == "convolution" else step[0]
+        image = step.result if operator.family == "convolution" else step[0]
         return math.prod(known_sizes(image)[:3]) * known_elements(step[1])
 
     def window(self, step: Step) -> int:

@@ -73,7 +73,7 @@ class TfliteRules(ShapeRules):
             del sizes[axis_of(step.typed("kernel_output_feature_dimension", int), len(sizes))]
         else:
             return None
-        return known_elements(step.outputs[0]) * math.prod(sizes)
+        return known_elements(step.result) * math.prod(sizes)
 
     def window(self, step: Step) -> int:
         if step.op.type.startswith(FLEX):

@@ -61,11 +61,11 @@ class CoreMlRules(TypedRules):
     def macs(self, step: Step, operator: Operator) -> int | None:
         kind = step.op.type
         if kind == "innerProduct" or (kind == "batchedMatmul" and step.attr("inputChannels")):
-            return known_elements(step.outputs[0]) * step.typed("inputChannels", int)
+            return known_elements(step.result) * step.typed("inputChannels", int)
         if kind in ("matmul", "batchedMatmul"):
             sizes = known_sizes(step[0])
             is_transposed = step.attr("transposeA") or operations.setting(step, "transpose_x", False)
-            return known_elements(step.outputs[0]) * (sizes or [1])[-2 if is_transposed and sizes[1:] else -1]
+            return known_elements(step.result) * (sizes or [1])[-2 if is_transposed and sizes[1:] else -1]
         if kind == "einsum":
             shapes = [tuple(known_sizes(fact)) for fact in operations.arguments(step, "values")]
             return math.prod(

@@ -45,7 +45,7 @@ class OnnxRules(ShapeRules):
         if operator.family == "attention":
             return runtime.attention_macs(step, operator)
         if step.attr("transBatchA") and step.attr("transA"):
-            return known_elements(step.outputs[0]) * known_sizes(step[0])[0]
+            return known_elements(step.result) * known_sizes(step[0])[0]
         return None
 
     def window(self, step: Step) -> int:

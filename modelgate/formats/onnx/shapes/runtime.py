@@ -90,7 +90,7 @@ def _group_query_attention(step: Step) -> list[Fact]:
 
 def attention_macs(step: Step, operator: Operator) -> int:
     """Counts queries by keys, and scores by values, over all positions whether masked or not."""
-    query, output = known_sizes(step[0]), known_elements(step.outputs[0])
+    query, output = known_sizes(step[0]), known_elements(step.result)
     past = _PAST_KEYS[step.op.type]
     earlier = known_sizes(step[past])[-2] if step.has(past) else 0
     if operator.kernels:

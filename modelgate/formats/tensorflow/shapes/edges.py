@@ -77,7 +77,7 @@ def with_written_elements(frame: Frame, step: Step) -> Fact:
 
 def loops_are_steady(frame: Frame) -> bool:
     return all(
-        step.outputs[0].shape == either(step.outputs[0], frame.facts.get(key, UNKNOWN)).shape
+        step.result.shape == either(step.result, frame.facts.get(key, UNKNOWN)).shape
         for step in frame.steps
         if step.op.type in _MERGES and step.outputs
         for key in step.op.inputs
