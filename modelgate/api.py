@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from modelgate.core.results.check import CheckResult
     from modelgate.core.results.diff import DiffResult
     from modelgate.core.results.inspect import InspectResult
+    from modelgate.core.targets import Setup
 
 Path = str | os.PathLike[str]
 
@@ -23,6 +24,10 @@ def inspect(
     signature: str | None = None,
     checkpoint: Path | None = None,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
+    target: str | None = None,
+    context: int | None = None,
+    batch: int | None = None,
+    cache_dtype: str | None = None,
 ) -> InspectResult:
     """What is in a model, as `modelgate inspect --format json` gives it. Raises ModelgateError if it cannot be read."""
     from modelgate.formats import loading
@@ -31,7 +36,8 @@ def inspect(
     from modelgate.tools.inspect import inspection
 
     options = loading.read_options(tags, signature, checkpoint)
-    return inspection.inspect(loading.load(Stack(), normalize(path), options, _shapes(input_shapes)))
+    setup = _setup(target, context, batch, cache_dtype)
+    return inspection.inspect(loading.load(Stack(), normalize(path), options, _shapes(input_shapes), setup))
 
 
 def check(
@@ -94,6 +100,19 @@ def diff(
         [None if each is None else os.fspath(each) for each in (inputs, labels)],
     )
     return diff.diff(os.fspath(old), os.fspath(new), options, _shapes(input_shapes), fetch, *samples)
+
+
+def _setup(target: str | None, context: int | None, batch: int | None, cache_dtype: str | None) -> Setup:
+    from modelgate.core.options import units
+    from modelgate.core.targets import MICROCONTROLLERS, Setup
+
+    if target not in (None, *MICROCONTROLLERS):
+        raise ModelgateError(f"`{target}` is not a target. They are {', '.join(MICROCONTROLLERS)}.")
+    try:
+        context, batch = (None if each is None else units.positive(str(each)) for each in (context, batch))
+        return Setup(frozenset(), target, context, batch, cache_dtype and units.cache_dtype(cache_dtype))
+    except ValueError as error:
+        raise ModelgateError(f"{error}.") from error
 
 
 def _shapes(given: Mapping[str, Sequence[int]] | None) -> dict[str, tuple[int, ...]]:

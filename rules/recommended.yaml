@@ -17,6 +17,9 @@ rules:
   # Dynamic-range and 4-bit models keep float activations on purpose.
   float-fallback: {severity: warning, allow-weight-only: true}
 
+  # Its parts disagree.
+  config-mismatch: warning
+
   # Not for other people's machines.
   unsafe-pickle: warning
   leaked-paths: warning

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+from modelgate.core.description import Description
 from modelgate.core.dialect import Dialect
 from modelgate.core.format import Format
 from modelgate.core.model import Model
+from modelgate.core.targets import Setup
 from modelgate.sources.tree import Tree
 
 T = TypeVar("T")
@@ -24,20 +26,33 @@ class Figure(NamedTuple):
     parts: Callable[[], Iterable[tuple[str, int]]] = tuple
     # What a reader should know about the value.
     note: str | None = None
+    # Given a limit, what would fit in it.
+    fitting: Callable[[int], str] | None = None
 
 
 class Analysis:
     """A model at given input sizes. Each thing is worked out once, when it is first asked for."""
 
-    def __init__(self, model: Model, format: Format, tree: Tree, input_shapes: InputShapes | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        format: Format,
+        tree: Tree,
+        input_shapes: InputShapes | None = None,
+        setup: Setup | None = None,
+    ) -> None:
         self.model, self.format, self.tree = model, format, tree
-        self.input_shapes = input_shapes or {}
+        self.input_shapes, self.setup = input_shapes or {}, setup or Setup()
         self.assumptions: list[str] = []
         self._known: dict[Callable[[Analysis], Any], Any] = {}
 
     @cached_property
     def dialect(self) -> Dialect:
         return self.format.dialect(self.model)
+
+    @cached_property
+    def descriptions(self) -> list[Description]:
+        return [describe(self.model) for describe in self.model.descriptions]
 
     def once(self, work: Callable[[Analysis], T]) -> T:
         if work not in self._known:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from modelgate.analysis.analysis import Analysis, Figure
 from modelgate.core.model import Port, Weight
+from modelgate.core.targets import MICROCONTROLLERS, Setup
 
 
 class Metric(NamedTuple):
@@ -18,6 +19,8 @@ class Metric(NamedTuple):
     needs_shapes: bool = False
     # Known even of a model that is not read.
     of_files: bool = False
+    # Measured only for a rule or a setting that asks for it, even where all others are.
+    on_request: bool = False
 
     @property
     def key(self) -> str:
@@ -69,6 +72,17 @@ def _needing_shapes(name: str, title: str, unit: Literal["bytes", "count"], defi
     return Metric(name, title, unit, definition, partial(_computed, name), needs_shapes=True)
 
 
+def _for_target(name: str, analysis: Analysis) -> Figure:
+    from modelgate.analysis import fitting
+
+    found: Figure = getattr(fitting, name)(analysis)
+    return found
+
+
+def _on_request(name: str, title: str, definition: str) -> Metric:
+    return Metric(name, title, "bytes", definition, partial(_for_target, name), on_request=True)
+
+
 _ALL = (
     Metric("file_bytes", "file size", "bytes", "the size on disk of all the model's files", _file_bytes, of_files=True),
     Metric("params", "parameters", "count", "the number of elements in all weights", partial(_all_weights, "params")),
@@ -112,8 +126,24 @@ _ALL = (
         "bytes",
         "the most memory that live tensors other than weights take at once, a lower bound on a runtime's",
     ),
+    _on_request("arena_bytes", "arena", "the smallest arena in which TFLite Micro allocates the model on its `target`"),
+    _on_request("kv_cache_bytes", "key-value cache", "the size of a language model's key-value cache at its `context`"),
+    _on_request("serving_bytes", "serving memory", "the size of a language model's weights and key-value cache"),
 )
 METRICS: Mapping[str, Metric] = {metric.name: metric for metric in _ALL}
+
+
+# The settings that ask for a metric.
+_ASKED_BY = {
+    "target": ("arena_bytes",),
+    **dict.fromkeys(("context", "batch", "cache_dtype"), ("kv_cache_bytes", "serving_bytes")),
+}
+
+
+def measured_for(setup: Setup, metric: str) -> str:
+    """Words the settings that a metric depends on. Figures are only comparable where this is the same."""
+    given = setup._replace(target=setup.target or MICROCONTROLLERS[0], batch=setup.batch or 1)
+    return ", ".join(f"{key} {getattr(given, key)}" for key, names in _ASKED_BY.items() if metric in names)
 
 
 def figure(analysis: Analysis, metric: str) -> Figure:
@@ -123,8 +153,16 @@ def figure(analysis: Analysis, metric: str) -> Figure:
 
 def figures(analysis: Analysis, *, everything: bool = False) -> dict[str, Figure]:
     """Returns the cheap metrics, and the others that were asked for so far."""
-    wanted = (each for each in _ALL if everything or not each.needs_shapes or analysis.has_done(each.measure))
-    return {metric.name: figure(analysis, metric.name) for metric in wanted}
+    asked = analysis.setup.wanted.union(*(names for key, names in _ASKED_BY.items() if getattr(analysis.setup, key)))
+
+    def is_wanted(metric: Metric) -> bool:
+        if metric.on_request:
+            return everything and metric.name in asked
+        return everything or not metric.needs_shapes
+
+    return {
+        each.name: figure(analysis, each.name) for each in _ALL if is_wanted(each) or analysis.has_done(each.measure)
+    }
 
 
 def outputs(analysis: Analysis) -> tuple[Port, ...] | None:

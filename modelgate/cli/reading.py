@@ -2,10 +2,13 @@
 
 import argparse
 import re
+from collections.abc import Callable
 
 from modelgate.analysis.analysis import Analysis, InputShapes
 from modelgate.core.errors import ReadError
 from modelgate.core.model import ReadOptions
+from modelgate.core.options import units
+from modelgate.core.targets import MICROCONTROLLERS, Setup
 from modelgate.formats import loading
 from modelgate.sources.paths import normalize
 from modelgate.sources.stack import Stack
@@ -31,6 +34,28 @@ def add_samples(parser: argparse.ArgumentParser, purpose: str) -> None:
     parser.add_argument("--labels", metavar="ARRAY", help="their classes: an array of that file, or an .npy file")
 
 
+def add_target(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("where it runs")
+    group.add_argument("--target", choices=MICROCONTROLLERS, help="size TFLite Micro's arena for this core")
+    group.add_argument("--context", metavar="N", type=_checked(units.positive), help="size a language model's cache")
+    group.add_argument("--batch", metavar="N", type=_checked(units.positive), help="for this many sequences")
+    group.add_argument("--cache-dtype", metavar="T", type=_checked(units.cache_dtype), help="float16, q8_0 and so on")
+
+
+def setup(arguments: argparse.Namespace) -> Setup:
+    return Setup(frozenset(), *map(vars(arguments).get, ("target", "context", "batch", "cache_dtype")))
+
+
+def _checked(convert: Callable[[str], object]) -> Callable[[str], object]:
+    def checked(text: str) -> object:
+        try:
+            return convert(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from error
+
+    return checked
+
+
 def read_options(arguments: argparse.Namespace) -> ReadOptions:
     return loading.read_options(arguments.tags, arguments.signature, arguments.checkpoint)
 
@@ -40,7 +65,9 @@ def input_shapes(arguments: argparse.Namespace) -> InputShapes:
 
 
 def load(path: str, arguments: argparse.Namespace, *, takes_unread: bool = False) -> Analysis:
-    analysis = loading.load(Stack(), normalize(path), read_options(arguments), input_shapes(arguments))
+    analysis = loading.load(
+        Stack(), normalize(path), read_options(arguments), input_shapes(arguments), setup(arguments)
+    )
     if analysis.model.seems and not takes_unread:
         cause = f"this seems to be {analysis.model.seems}, which modelgate cannot read"
         raise ReadError(analysis.model.path, cause, "Name the model that it was converted from.")

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from modelgate.core import display
 from modelgate.core.activations import RANDOM
 from modelgate.core.options import units
-from modelgate.core.options.kinds import FLAG, TEXT, Option, list_of, map_of, scalar
+from modelgate.core.options.kinds import FLAG, TEXT, Option, choice, list_of, map_of, scalar
+from modelgate.core.targets import MICROCONTROLLERS
 
 
 class ModelOption(NamedTuple):
@@ -29,6 +30,7 @@ def _has_prefix(prefix: str, path: str) -> bool:
 
 
 _SHAPES = map_of(list_of(scalar("a size", units.count), "a list of sizes"), "sizes by input")
+_POSITIVE, _CACHE_DTYPE = scalar("a whole number", units.positive), scalar("a type", units.cache_dtype)
 _TAGS = list_of(TEXT)._replace(parse=lambda node: units.comma_list(",".join(item.text for item in node.items)))
 MODEL_OPTIONS = [
     ModelOption(Option("generated", FLAG, "It is built in CI: the hook lets it be absent, `check` does not."), None),
@@ -40,6 +42,10 @@ MODEL_OPTIONS = [
     ModelOption(Option("tags", _TAGS, "A SavedModel's tag set."), ",".join),
     ModelOption(Option("signature", TEXT, "The signature whose interface and cost count.")),
     ModelOption(Option("checkpoint", TEXT, "The prefix of a TensorFlow graph's checkpoint."), reads=_has_prefix),
+    ModelOption(Option("target", choice(*MICROCONTROLLERS), "The core that the arena is sized for.")),
+    ModelOption(Option("context", _POSITIVE, "The tokens that a language model's cache holds for each sequence.")),
+    ModelOption(Option("batch", _POSITIVE, "The sequences that it serves at once; by default 1.")),
+    ModelOption(Option("cache-dtype", _CACHE_DTYPE, "The type of its cache: float16, q8_0 and so on.")),
     ModelOption(
         Option("sample-inputs", TEXT, "An .npz or .npy file to run the model on, or `random`."),
         reads=str.__eq__,

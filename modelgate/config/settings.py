@@ -11,6 +11,7 @@ from modelgate.core.model import ReadOptions
 from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import as_arguments
 from modelgate.core.results.check import Severity
+from modelgate.core.targets import Setup
 from modelgate.rules.rule import Rule
 
 
@@ -55,6 +56,14 @@ class Settings(NamedTuple):
     def input_shapes(self) -> InputShapes:
         shapes: InputShapes = self.options.get("input-shapes", {})
         return shapes
+
+    @property
+    def setup(self) -> Setup:
+        given = (self.options.get(name) for name in ("target", "context", "batch", "cache-dtype"))
+        setup = Setup(frozenset(), *given)
+        for each in self.rules.values():
+            setup = each.rule.sets_up(setup, **each.arguments) if each.rule.sets_up else setup
+        return setup
 
     def reads(self, path: str) -> bool:
         """Says whether the model's check reads a file that is not the model's own."""

@@ -11,6 +11,7 @@ from modelgate.core.operators import UNKNOWN, Operator, Trait
 if TYPE_CHECKING:
     from modelgate.core.activations import Probe
     from modelgate.core.shape_rules import ShapeRules
+    from modelgate.core.targets import Arena, Delegation, Support
     from modelgate.core.traces import Profiler
 
 
@@ -106,6 +107,20 @@ class Dialect:
         from modelgate.core.shape_rules import ShapeRules
 
         return ShapeRules
+
+    def arena(self, target: str) -> Arena | None:
+        """Returns None if no runtime for microcontrollers is known for the format."""
+        return None
+
+    def resolver_calls(self) -> Mapping[str, str | None] | None:
+        """Returns, by operator type, how firmware registers its kernel; None where there is none."""
+        return None
+
+    def support(self) -> Support | None:
+        return None
+
+    def gpu_delegation(self) -> Delegation | None:
+        return None
 
     def probe(self) -> Probe | None:
         """Returns None if modelgate cannot run the format."""

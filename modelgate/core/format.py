@@ -40,6 +40,8 @@ class Format(NamedTuple):
     default_opset: str = ""
     # The keys of `Model.metadata` that `inspect` shows first, with their titles.
     headline: Mapping[str, str] = {}
+    # The keys of `Model.metadata` that follow from the rest of the model, and that the file does not hold.
+    derived_metadata: tuple[str, ...] = ()
     # False where only the files' sizes and digest are known.
     is_read: bool = True
     # Whether files of this kind are often kept to resume training from.

@@ -35,6 +35,9 @@ RANDOM_ELEMENTS = 2**27
 SAVED_OUTPUT_BYTES = 256 * 2**10
 # For a child process to start and import its library.
 CHILD_START_SECONDS = 300
+# A config.json, a tokenizer or a file of labels.
+COMPANION_BYTES = 128 * 2**20
+COMPANION_VALUES = 10_000_000
 CONFIG_BYTES = 4 * 2**20
 CONFIG_NODES = 200_000
 CONFIG_DEPTH = 32

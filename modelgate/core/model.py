@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
 
+from modelgate.core.description import Description
+
 # A size, the name of a size, or unknown.
 Dim = int | str | None
 # None is an unknown rank.
@@ -265,6 +267,10 @@ class Model:
     assumptions: tuple[str, ...] = ()
     # Of a model in a C array: each length that the source gives for it, by the constant's name.
     stated_lengths: Mapping[str, int] = field(default_factory=dict)
+    # The files that describe it without being part of it.
+    companions: tuple[str, ...] = ()
+    # Each is made when it is first needed.
+    descriptions: tuple[Callable[["Model"], Description], ...] = ()
     # Of a model that is not read, what it seems to be: `an MNN model`.
     seems: str | None = None
 

@@ -9,6 +9,7 @@ from modelgate.core.model import ReadOptions
 from modelgate.formats import reading
 from modelgate.formats.common.parsing import is_text
 from modelgate.formats.embedded import C_ARRAYS
+from modelgate.formats.hub import layout as hub
 from modelgate.formats.opaque import identify
 from modelgate.formats.opaque.kinds import EVERYDAY
 from modelgate.formats.reader import Layout
@@ -59,7 +60,7 @@ class Artifact:
 
     @cached_property
     def companions(self) -> list[str]:
-        return list(self._layout.companions(self.tree, self.path)) if self._layout else []
+        return list(reading.companions(self.tree, self.path))
 
     @cached_property
     def data_files(self) -> frozenset[str]:
@@ -185,7 +186,13 @@ def models_of(tree: Tree, path: str) -> list[Artifact]:
     named = locate(tree, path)
     if (owner := _owner(tree, path)) is not named:
         return [named, owner]
-    return [named] if named._layout else list(data_owners(tree, [path])) or [named]
+    return [named] if named._layout else described_by(tree, path) or list(data_owners(tree, [path])) or [named]
+
+
+def described_by(tree: Tree, path: str) -> list[Artifact]:
+    """Returns the models that a file, present or deleted, is a companion of."""
+    found = (locate(tree, each) for each in hub.described_by(tree, path))
+    return list(dict.fromkeys(each for each in found if each.is_candidate))
 
 
 def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[Artifact]:

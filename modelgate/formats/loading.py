@@ -8,6 +8,7 @@ from modelgate.core import display
 from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
 from modelgate.core.model import Model, Port, ReadOptions
 from modelgate.core.options import units
+from modelgate.core.targets import Setup
 from modelgate.formats import artifacts, reading
 from modelgate.formats.registry import READERS, format_named
 from modelgate.sources.paths import join, normalize
@@ -24,11 +25,13 @@ def read_options(
     )
 
 
-def load(tree: Tree, path: str, options: ReadOptions, input_shapes: InputShapes | None = None) -> Analysis:
-    return analyse(tree, _read(tree, path, options), input_shapes or {})
+def load(
+    tree: Tree, path: str, options: ReadOptions, input_shapes: InputShapes | None = None, setup: Setup | None = None
+) -> Analysis:
+    return analyse(tree, _read(tree, path, options), input_shapes or {}, setup)
 
 
-def analyse(tree: Tree, model: Model, input_shapes: InputShapes) -> Analysis:
+def analyse(tree: Tree, model: Model, input_shapes: InputShapes, setup: Setup | None = None) -> Analysis:
     """Given sizes are keyed by the input's name from here on, whichever name the user gave."""
     by_name = {}
     for given, sizes in input_shapes.items():
@@ -41,7 +44,7 @@ def analyse(tree: Tree, model: Model, input_shapes: InputShapes) -> Analysis:
             cause = f"the shape {display.shape(sizes)} given for {given} does not fit its {display.shape(port.shape)}"
             raise ReadError(model.path, cause, "Give a size for each dimension.")
         by_name[port.name] = tuple(sizes)
-    return Analysis(model, format_named(model.format), tree, by_name)
+    return Analysis(model, format_named(model.format), tree, by_name, setup)
 
 
 def shapes_for(model: Model, given: InputShapes) -> InputShapes:

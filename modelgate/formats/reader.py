@@ -46,6 +46,10 @@ class Layout:
         """Says whether a user who names this member, to look at it, means it and not its whole model."""
         return False
 
+    def adopt(self, tree: Tree, path: str, model: Model) -> Model:
+        """Adds what only the place of a model says, once its file is read."""
+        return model
+
     def require_whole(self, tree: Tree, path: str) -> None:
         """Raises ReadError if a file that reads by itself is only a part of a model."""
 

@@ -1,12 +1,14 @@
 """From a model's main path to its `Model`, or to the reason that it is none."""
 
 import re
+from dataclasses import replace
 
 from modelgate.core.errors import LineEndingsError, NotAModelError, PointerError, ReadError, UnknownFormatError
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.common.parsing import is_text
 from modelgate.formats.common.protobuf.peek import Peek
 from modelgate.formats.embedded import C_ARRAYS
+from modelgate.formats.hub.layout import HUB
 from modelgate.formats.opaque import identify
 from modelgate.formats.opaque.reader import OPAQUE
 from modelgate.formats.reader import Layout, Reader
@@ -22,7 +24,7 @@ _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml
 
 
 def layouts() -> list[Layout]:
-    return [C_ARRAYS, *(reader.layout for reader in READERS)]
+    return [C_ARRAYS, HUB, *(reader.layout for reader in READERS)]
 
 
 def main_file(tree: Tree, path: str) -> str:
@@ -75,7 +77,12 @@ def read(tree: Tree, main: str, options: ReadOptions) -> Model:
         raise ReadError(path, "its graph or header does not fit in memory", "Check it with more memory.") from error
     for layout in layouts():
         layout.require_whole(tree, path)
-    return C_ARRAYS.adopt(tree, path, model)
+        model = layout.adopt(tree, path, model)
+    return replace(model, companions=found) if (found := companions(tree, model.path)) else model
+
+
+def companions(tree: Tree, main: str) -> tuple[str, ...]:
+    return tuple(path for layout in layouts() for path in layout.companions(tree, main) if tree.is_file(path))
 
 
 def is_certain(tree: Tree, path: str) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from modelgate.analysis import metrics, records
+from modelgate.analysis import companions, metrics, records
 from modelgate.analysis.analysis import Analysis
 from modelgate.config.settings import RuleSetting, Settings
 from modelgate.core import display
@@ -62,7 +62,7 @@ def analyse(selection: Selection, path: str, request: Request, settings: Setting
     model, asked = reading.read(tree, path, request.options(settings)), request.input_shapes
     if len(selection.models) > 1 or not request.policy.shapes_must_fit:
         asked = loading.shapes_for(model, asked)
-    return loading.analyse(tree, model, {**settings.input_shapes, **asked})
+    return loading.analyse(tree, model, {**settings.input_shapes, **asked}, settings.setup)
 
 
 def evaluate(selection: Selection, path: str, old: OldModel, request: Request) -> Evaluated:
@@ -152,6 +152,7 @@ def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: R
         partial(content.digest, analysis.tree, model.files),
         request,
         relation.is_accepted,
+        partial(companions.digest, analysis),
     )
     ignores = {
         ignore: matched

@@ -102,4 +102,5 @@ def _finding(setting: RuleSetting, problem: Problem) -> Finding:
         location=problem.location or setting.location,
         details=problem.details,
         advice=setting.advice,
+        of_companion=problem.of_companion,
     )

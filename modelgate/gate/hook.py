@@ -101,7 +101,7 @@ def _select(selector: Selector, touched: list[str]) -> None:
         with selector.errors.guard(path):
             for model in _models_of(selector, path):
                 _add_file(selector, model)
-            for model in artifacts.possible_owners(tree, path):
+            for model in (*artifacts.possible_owners(tree, path), *artifacts.described_by(tree, path)):
                 selector.add_found(model.path)
             # A submodule is one entry of the commit, whatever changed in it.
             if tree.kind(path) == "folder" and not os.path.islink(path) and not configs.excludes_from_here(path):
@@ -194,6 +194,12 @@ def _refuse_untracked_parts(selector: Selector, deleted: list[str]) -> None:
     """After `git rm --cached`, the file is still here to be read, but the commit will not have it."""
     for path in filter(selector.tree.kind, deleted):
         for main in (each.path for each in artifacts.models_of(selector.tree, path)):
-            if main in selector.models and main != path and git.ask_paths("ls-files", "--", f":(literal){main}"):
+            is_part = path not in artifacts.at(selector.tree, main).companions
+            if (
+                is_part
+                and main in selector.models
+                and main != path
+                and git.ask_paths("ls-files", "--", f":(literal){main}")
+            ):
                 remedy = "Add it again, or remove the whole model."
                 selector.errors.add(main, ReadError(main, f"this commit deletes its file {path}", remedy))

@@ -9,7 +9,7 @@ from modelgate.core.results.check import ModelResult
 from modelgate.core.results.diff import Attribution, DiffResult, Share, Side, VersionChange
 
 # What a changed model's row shows.
-HEADLINE_METRICS = ("file_bytes", "params", "macs", "peak_activation_bytes")
+HEADLINE_METRICS = ("file_bytes", "params", "macs", "peak_activation_bytes", "arena_bytes", "serving_bytes")
 
 
 class Shown(NamedTuple):
@@ -126,3 +126,8 @@ def version_change(change: VersionChange) -> str:
     if change.old is None or change.new is None:
         return f"{what} {change.new} added" if change.old is None else f"{what} {change.old} dropped"
     return f"{what} {change.old} -> {change.new}"
+
+
+def part_lines(diff: DiffResult) -> list[str]:
+    """Returns a line for each key or group of tokens that changed. The summary names the files."""
+    return [f"{each.name}: {detail}" for each in diff.parts for detail in each.details]

@@ -22,7 +22,8 @@ def interface_change(target: Target) -> Outcome:
     ## Why
     Code that uses a model by name or by position breaks, or silently reads the wrong tensor, when an input or output
     is added, removed, renamed, reordered, retyped or reshaped. A weights file is loaded by the names of its tensors, so
-    there it is a removed, renamed, reshaped or retyped tensor.
+    there it is a removed, renamed, reshaped or retyped tensor. So is a label that is added, removed or moved, and the
+    loss of a file that loading needs, such as a packed file, `TFLITE_METADATA` or `config.json`.
 
     ## Fix
     Export the model with its old interface, or change its callers and put the `accept:` line of the report in the
@@ -43,7 +44,11 @@ def interface_change(target: Target) -> Outcome:
     for difference in comparison.interface:
         if difference.breaks_callers and not _is_pinned(target, difference):
             change = difference.change
-            yield Problem(str(change), f"{change.role}s" if change.name is None else change.name)
+            yield Problem(
+                str(change),
+                f"{change.role}s" if change.name is None else change.name,
+                of_companion=difference.of_companion,
+            )
 
 
 def _is_pinned(target: Target, difference: Difference) -> bool:

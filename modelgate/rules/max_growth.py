@@ -12,7 +12,7 @@ from modelgate.core.options import units
 from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import PERMISSION, Kind, Option, list_of, scalar
 from modelgate.core.options.looser import Given, Ways
-from modelgate.rules.rule import Outcome, Problem, Target, rule
+from modelgate.rules.rule import Note, Outcome, Problem, Target, rule, wanting
 
 
 class Allowance(NamedTuple):
@@ -59,6 +59,7 @@ def _allowance(metric: Metric) -> Kind:
     Option("allow-incomplete", PERMISSION, "Compare lower bounds as if they were the figures.", default=False),
     scope="change",
     takes_unread=True,
+    sets_up=lambda setup, **options: wanting(setup, *(name for name in METRICS if options[name])),
     has_main_option=False,
     needs_one_of=tuple(metric.key for metric in METRICS.values()),
 )
@@ -90,6 +91,9 @@ def _check(target: Target, metric: Metric, allowance: Allowance, allow_incomplet
     old, new = target.compared.old, target.compared.new
     before, after = old.metrics.get(metric.name), new.metrics[metric.name] or 0
     if metric.name in old.outdated:
+        return
+    if metric.on_request and not old.missing and old.measured_for.get(metric.name) != new.measured_for[metric.name]:
+        yield Note(f"its {metric.title} was not compared, since the baseline lacks it at these settings; save it again")
         return
     if before is None:
         cause = old.missing or (

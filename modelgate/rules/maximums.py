@@ -8,7 +8,7 @@ from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options.kinds import AMOUNTS, PERMISSION, Option
 from modelgate.core.results.check import Budget
-from modelgate.rules.rule import Outcome, Problem, Rule, Target
+from modelgate.rules.rule import Note, Outcome, Problem, Rule, Target, wanting
 
 ALLOW_INCOMPLETE = Option(
     "allow-incomplete", PERMISSION, "Accept a lower bound that is within the limit.", default=False
@@ -46,6 +46,7 @@ def _check(metric: Metric, target: Target, limit: int, allow_incomplete: bool) -
         details = (
             largest and f"largest: {largest}",
             figure.note,
+            figure.fitting and figure.fitting(limit),
             figure.incomplete and f"incomplete: {figure.incomplete}",
         )
         message = ("at least " if figure.incomplete else "") + over_limit(figure.value, limit, metric.unit)
@@ -54,13 +55,22 @@ def _check(metric: Metric, target: Target, limit: int, allow_incomplete: bool) -
         message = f"only a lower bound ({display.amount(figure.value, metric.unit)}) is known: {figure.incomplete}"
         remedy = "`allow-incomplete: true` accepts a lower bound"
         yield Problem(message, None, (remedy,), figure.value, limit, unchecked=True)
+    elif figure.fitting:
+        yield Note(f"max-{metric.key}: {figure.fitting(limit)}")
 
 
 def _declare(metric: Metric) -> Rule:
     name = f"max-{metric.key}"
     docs = _DOCS.format(definition=metric.definition, name=name, example="300 KB" if metric.unit == "bytes" else "25k")
     limit = Option("limit", AMOUNTS[metric.unit], "The most that passes.", required=True)
-    return Rule(name, docs, (limit, ALLOW_INCOMPLETE), partial(_check, metric), takes_unread=metric.of_files)
+    return Rule(
+        name,
+        docs,
+        (limit, ALLOW_INCOMPLETE),
+        partial(_check, metric),
+        takes_unread=metric.of_files,
+        sets_up=lambda setup, **_: wanting(setup, metric.name),
+    )
 
 
 RULES = tuple(map(_declare, METRICS.values()))

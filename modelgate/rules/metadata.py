@@ -1,12 +1,12 @@
 """What a model says about itself, and what it should not."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options import globs
-from modelgate.core.options.kinds import NAME_GLOBS, Option
+from modelgate.core.options.kinds import NAME_GLOBS, Option, map_of
 from modelgate.core.options.looser import if_fewer_required
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
@@ -70,11 +70,13 @@ def leaked_paths(target: Target) -> Outcome:
     Option(
         "keys",
         NAME_GLOBS.looser_by(if_fewer_required),
-        "Each must have a value; by default version and license.",
-        default=("version", "license"),
+        "Each must have a value. Unless this or `values` is given, version and license.",
     ),
+    Option("values", map_of(NAME_GLOBS, "globs by key"), "Keys whose value must match a glob, or one of several."),
 )
-def required_metadata(target: Target, keys: Sequence[str]) -> Outcome:
+def required_metadata(
+    target: Target, keys: Sequence[str] | None, values: Mapping[str, Sequence[str]] | None
+) -> Outcome:
     """Requires metadata keys, such as a version and a license.
 
     ## Why
@@ -87,18 +89,23 @@ def required_metadata(target: Target, keys: Sequence[str]) -> Outcome:
 
     ```yaml
     rules:
-      required-metadata: [version, license, git_commit]
+      required-metadata: {keys: [version, git_commit], values: {license: [apache-2.0, mit]}}
     ```
     """
     model, how_to_add = target.model, target.analysis.format.remedies.add_metadata
     if how_to_add is None:
         raise NotApplicableError(f"{target.a_file} has no place for metadata")
     present = [key for key, value in model.metadata.items() if value.strip()]
-    spellings = {_plain(key).removeprefix(prefix) for key in present for prefix in _PREFIXES}
-    for key in keys:
-        if not globs.select(spellings, _plain(key)):
+    spellings = {_plain(key).removeprefix(prefix): key for key in present for prefix in _PREFIXES}
+    values = values or {}
+    for key in dict.fromkeys((*(keys if keys is not None else () if values else ("version", "license")), *values)):
+        found = sorted({model.metadata[spellings[each]].strip() for each in globs.select({*spellings}, _plain(key))})
+        wanted = [glob.lower() for glob in values.get(key, "*")]
+        if not found:
             details = (f"its keys: {display.listing(present, 6) or 'none'}", how_to_add)
             yield Problem(f"missing metadata {key}", key, details)
+        elif key in values and not any(globs.matches_any(each.lower(), wanted) for each in found):
+            yield Problem(f"metadata {key} is {display.shorten(found[0])}, and not {' or '.join(values[key])}", key)
 
 
 def _plain(key: str) -> str:

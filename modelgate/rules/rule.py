@@ -10,9 +10,10 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.format import Capability
 from modelgate.core.model import Model
-from modelgate.core.options.kinds import TEXT, Option, Schema
+from modelgate.core.options.kinds import TEXT, Option, Schema, list_of, scalar
 from modelgate.core.results.check import Budget, Skipped
 from modelgate.core.results.diff import Behaviour
+from modelgate.core.targets import Setup
 from modelgate.sources.paths import join, normalize, parent
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ class Problem(NamedTuple):
     location: Location | None = None
     # When many problems of one series are left after `ignore`, the engine groups those that differ only in numbers.
     series: str | None = None
+    # A change to a companion is its cause, so `accept` needs their digest too.
+    of_companion: bool = False
 
 
 class Note(NamedTuple):
@@ -81,6 +84,7 @@ class Target(NamedTuple):
 
 Said = Problem | Budget | Behaviour | Skipped | Note
 Outcome = Iterable[Said]
+FORMATS = list_of(scalar("a format", str.lower), "a list of formats")
 # An option that names a file, from the config's folder.
 PATH = TEXT._replace(parse=lambda node: normalize(join(parent(node.location.file), node.text.replace("\\", "/"))))
 
@@ -104,6 +108,8 @@ class Rule(NamedTuple):
     if_removed: Callable[[str], Outcome] | None = None
     # Given the options, whether a baseline has to keep the model's outputs for it.
     keeps_answers: Callable[..., bool] | None = None
+    # Given the setup and the options, the setup that it needs, which the base's version gets too.
+    sets_up: Callable[..., Setup] | None = None
     has_main_option: bool = True
     # Options of which a config must give at least one.
     needs_one_of: tuple[str, ...] = ()
@@ -121,6 +127,10 @@ class Rule(NamedTuple):
     @property
     def summary(self) -> str:
         return self.docs.partition("\n")[0]
+
+
+def wanting(setup: Setup, *metrics: str) -> Setup:
+    return setup._replace(wanted=setup.wanted.union(metrics))
 
 
 def rule(name: str, *options: Option, **fields: Any) -> Callable[[Callable[..., Outcome]], Rule]:

@@ -104,7 +104,7 @@ def test_digests_are_still_those_of_version_1(check):
     copy("core/kws.tflite", "kws.tflite")
     write("kws.tflite", Path("kws.tflite").read_bytes() + bytes(8))
     diff = check("kws.tflite", "--baseline", FIXTURES / "diff/baseline-1.json").models["kws.tflite"]["diff"]
-    assert diff["summary"] == "same structure, same values"
+    assert diff["summary"].startswith("same structure, same values; other bytes differ")
 
 
 @pytest.mark.parametrize(

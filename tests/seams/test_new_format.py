@@ -27,6 +27,10 @@ OPTIONS = {
     "output-parity": "net.toy",
     "same-interface-as": "net.toy",
     "min-accuracy": "50%",
+    "allowed-formats": ["toy"],
+    "forbidden-weights": ["nothing"],
+    "min-params": 1,
+    "loads-on": ["litert 1.4"],
     "weight-budgets": [{"match": "w", "max-bytes": 1000}],
 }
 NEED_MEANINGS = {
@@ -37,6 +41,7 @@ NEED_MEANINGS = {
 DO_NOT_APPLY = {
     *("flex-ops", "float-fallback", "signatures", "required-metadata", "unsafe-pickle"),
     *("max-opset", "max-ir-version", "max-op-versions", "max-runtime-version"),
+    *("loads-on", "gpu-delegate", "max-arena-bytes", "max-serving-bytes", "config-mismatch", "labels"),
 }
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from modelgate.analysis import metrics, records
 from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare import carried
 from modelgate.analysis.compare.corrections import REVISION
 from modelgate.analysis.compare.snapshot import OperatorUse, Snapshot, StoredWeight
 from modelgate.analysis.graph import scopes
@@ -75,10 +76,27 @@ def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
         ),
         operators=_operators(analysis),
         revision=REVISION,
+        measured_for={
+            name: metrics.measured_for(analysis.setup, name) for name in figures if metrics.METRICS[name].on_request
+        },
+        oldest_runtimes=_oldest_runtimes(analysis),
         weights=tuple(_weights(analysis, sources, places, digests)),
+        parts=carried.stored_parts(analysis),
+        labels=carried.stored_labels(analysis),
         origin=analysis,
         sources=sources,
     )
+
+
+def _oldest_runtimes(analysis: Analysis) -> dict[str, str | None]:
+    """Custom and Flex operators stop every release alike, and have rules of their own."""
+    if (support := analysis.dialect.support()) is None:
+        return {}
+    stock = [each for each in support.obstacles if each.kind == "stock"]
+    oldest = {
+        family: support.oldest(family, stock) for family in dict.fromkeys(each.family for each in support.releases)
+    }
+    return {family: release and str(release) for family, release in oldest.items()}
 
 
 def _weights(

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from modelgate.analysis.compare import interface, pairing
+from modelgate.analysis.compare import carried, interface, pairing
 from modelgate.analysis.compare.snapshot import Snapshot
-from modelgate.core.results.diff import CountChange, VersionChange
+from modelgate.core.results.diff import CountChange, PartChange, RuntimeChange, VersionChange
+from modelgate.sources import content
 
 if TYPE_CHECKING:
     from modelgate.analysis.compare.values import Move
+
+
+def _numbers(release: str) -> list[int]:
+    return [*map(int, re.findall(r"\d{1,9}", release))]
 
 
 class Comparison:
@@ -40,7 +46,24 @@ class Comparison:
 
     @cached_property
     def interface(self) -> list[interface.Difference]:
-        return [*interface.of_ports(self.old, self.new), *interface.of_weights(self.old, self.new, self.pairs)]
+        old, new = self.old, self.new
+        others = (interface.Difference(each, of_companion=own) for each, own in carried.interface_changes(old, new))
+        return [*interface.of_ports(old, new), *interface.of_weights(old, new, self.pairs), *others]
+
+    @cached_property
+    def parts(self) -> list[PartChange]:
+        return list(carried.part_changes(self.old, self.new))
+
+    @cached_property
+    def has_same_files(self) -> bool | None:
+        """None if one side cannot say."""
+        if self.old.metrics.get("file_bytes") != self.new.metrics.get("file_bytes"):
+            return False
+        old, new = (
+            each.digest or (each.origin and content.digest(each.origin.tree, each.origin.model.files))
+            for each in (self.old, self.new)
+        )
+        return old == new if old and new else None
 
     @cached_property
     def op_counts(self) -> dict[str, CountChange]:
@@ -57,6 +80,12 @@ class Comparison:
     @property
     def have_graphs(self) -> bool:
         return bool(self.old.dialect and self.new.dialect)
+
+    @cached_property
+    def raised_runtimes(self) -> list[RuntimeChange]:
+        old, new = self.old.oldest_runtimes, self.new.oldest_runtimes
+        changes = (RuntimeChange(family, was, new[family]) for family in new if (was := old.get(family)))
+        return [each for each in changes if each.new is None or _numbers(each.new) > _numbers(each.old)]
 
     @cached_property
     def versions(self) -> list[VersionChange]:

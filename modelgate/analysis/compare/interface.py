@@ -17,6 +17,7 @@ class Difference(NamedTuple):
     # What the port is called on each side, which is how a pin finds it.
     old_names: tuple[str, ...] = ()
     new_names: tuple[str, ...] = ()
+    of_companion: bool = False
 
     @property
     def breaks_callers(self) -> bool:

@@ -40,6 +40,8 @@ def diff_result(comparison: Comparison, *, in_full: bool = False, with_values: b
         attribution=tuple(attribution.attribute(comparison)),
         other_weights=tuple(described(pair) for pair in comparison.pairs if in_full and not pair.is_structural),
         notes=(*notes(comparison), *(assumed if in_full else ())),
+        runtimes=tuple(comparison.raised_runtimes),
+        parts=tuple(comparison.parts),
         values_summary=story,
         layers=layers if in_full else layers[:_MOST_LAYERS],
     )

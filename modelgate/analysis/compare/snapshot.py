@@ -61,6 +61,23 @@ class SavedAnswers:
 
 
 @dataclass(frozen=True)
+class StoredPart:
+    """See `description.Part`."""
+
+    digest: str
+    keys: Mapping[str, str] = field(default_factory=dict)
+    is_companion: bool = False
+    is_needed: bool = False
+
+
+@dataclass(frozen=True)
+class StoredLabels:
+    source: str
+    names: tuple[str, ...] = ()
+    is_companion: bool = False
+
+
+@dataclass(frozen=True)
 class Snapshot:
     path: str
     format: str | None
@@ -92,6 +109,13 @@ class Snapshot:
     outdated: tuple[str, ...] = field(default=(), repr=False)
     # In a baseline, its outputs on the samples, if a rule compares with them.
     answers: SavedAnswers | None = None
+    # Of each metric that is measured on request, the settings that it was measured at.
+    measured_for: Mapping[str, str] = field(default_factory=dict)
+    # By family, the oldest release that loads it; None if none that is known does.
+    oldest_runtimes: Mapping[str, str | None] = field(default_factory=dict)
+    # What travels with it, by name. None where that was not looked at.
+    parts: Mapping[str, StoredPart] | None = None
+    labels: StoredLabels | None = None
     # Not stored: the model itself, and the weight behind each of `weights`.
     origin: Analysis | None = field(default=None, repr=False)
     sources: tuple[Weight, ...] = field(default=(), repr=False)

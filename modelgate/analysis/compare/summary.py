@@ -13,6 +13,18 @@ _MOST_NAMED = 2
 
 
 def summarize(comparison: Comparison) -> str:
+    return "; ".join((*_carried(comparison), _of_the_model(comparison)))
+
+
+def _carried(comparison: Comparison) -> Iterator[str]:
+    for change in ("removed", "changed", "added"):
+        if names := [each.name for each in comparison.parts if each.change == change]:
+            yield f"{display.listing(names)} {change}"
+    kinds = [each.change.change for each in comparison.interface if each.change.role == "labels"]
+    yield from [f"labels {' and '.join(kinds)}"] if kinds else []
+
+
+def _of_the_model(comparison: Comparison) -> str:
     old, new = comparison.old, comparison.new
     inside = [
         *([f"{old.format} -> {new.format}"] if old.format != new.format else []),
@@ -20,7 +32,7 @@ def summarize(comparison: Comparison) -> str:
         *_operators(comparison),
     ]
     inside = inside or list(_operator_details(comparison))
-    outside = list(_interface(comparison))
+    outside = [*_interface(comparison), *map(str, comparison.raised_runtimes)]
     kept = [pair for pair in comparison.pairs if not pair.is_structural]
     revalued = sum(pair.change == "revalued" for pair in kept)
     changed = values_changed(comparison.pairs)
@@ -28,7 +40,9 @@ def summarize(comparison: Comparison) -> str:
         if changed is None:
             return "same structure; values not compared"
         if not changed:
-            return "same structure, same values"
+            is_explained = any(not each.is_companion for each in comparison.parts) or comparison.interface
+            is_same = is_explained or comparison.has_same_files is not False
+            return "same structure, same values" + ("" if is_same else "; other bytes differ, such as names or layout")
         # Shapes and axes are constants too, and training leaves them alone.
         minority = 2 * revalued < len(kept) and 2 * _bytes(kept, "revalued") < _bytes(kept, "unchanged")
         return "same structure, new values" + (f" in {revalued:,} of {len(kept):,} weights" if minority else "")
@@ -134,7 +148,7 @@ def _interface(comparison: Comparison) -> Iterator[str]:
         yield f"the prefix {prefix} {'added to' if prefixes[1] else 'removed from'} every name"
     elif renamed := sum(change.role == "weight" and change.change == "renamed" for change in changes):
         yield f"{display.plural(renamed, 'weight')} renamed"
-    ports = [change for change in changes if change.role != "weight"]
+    ports = [change for change in changes if change.role in ("input", "output", "signature")]
     if len(ports) > _MOST_NAMED:
         yield display.plural(len(ports), "interface change")
         return

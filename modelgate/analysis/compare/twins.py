@@ -20,7 +20,7 @@ class Verdict(NamedTuple):
 
 def compare(role: str, own: Analysis, twin: Analysis) -> Iterator[Verdict]:
     """The texts say `here` for the first model, and `there` for its twin."""
-    (here, extra), (there, other_extra) = _ports(role, own), _ports(role, twin)
+    (here, extra), (there, other_extra) = plain_ports(role, own), plain_ports(role, twin)
     pairs = _paired(here, there)
     for port in (*extra, *other_extra):
         yield Verdict(port.names[0], "allowed", f"the class label {port.name} stands beside its scores")
@@ -43,7 +43,7 @@ def compare(role: str, own: Analysis, twin: Analysis) -> Iterator[Verdict]:
         yield Verdict(f"{role}s", "differs" if by_place else "allowed", f"the {role}s are in another order")
 
 
-def _ports(role: str, analysis: Analysis) -> tuple[list[Port], list[Port]]:
+def plain_ports(role: str, analysis: Analysis) -> tuple[list[Port], list[Port]]:
     """A classifier gives a dictionary in place of its scores, and a label too. The labels are returned apart."""
     ports, graph = (
         list((analysis.model.inputs if role == "input" else metrics.outputs(analysis)) or ()),

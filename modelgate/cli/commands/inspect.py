@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--match", metavar="GLOB", action="append", default=[], help="narrow those lists by name; may be repeated"
     )
     group.add_argument("--io", action="store_true", help="all inputs and outputs")
+    group.add_argument("--resolver", action="store_true", help="the kernels that TFLite Micro firmware must register")
     group.add_argument(
         "-v",
         "--verbose",
@@ -34,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             f"--{noun}", metavar="ID", nargs="*", action="extend", help=f"just these {noun}s, by {ways} or glob"
         )
     reading.add_arguments(parser)
+    reading.add_target(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -43,6 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         variables=arguments.vars,
         ops=arguments.ops,
         io=arguments.io,
+        resolver=arguments.resolver,
         match=arguments.match,
         level=arguments.verbose,
         tensors=arguments.tensor,

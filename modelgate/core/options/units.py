@@ -4,6 +4,9 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 
+from modelgate.core.tables import renamed
+from modelgate.core.targets import CACHE_DTYPES
+
 _AMOUNT = re.compile(
     r"\+?((?:\d{1,3}(?:[, \xa0]\d{3})+|\d[\d_]{0,40}|(?=\.\d))(?:\.\d{0,40})?(?:e[-+]?\d{1,2})?)\s*([a-z]*)"
 )
@@ -58,3 +61,17 @@ def _scaled(text: str, units: Mapping[str, int], what: str, examples: str) -> in
     if factor == 1 and (value != int(value) or re.fullmatch(r"\d{1,3}\.\d{3}", match[1])):
         raise ValueError(f"`{text}` is not a whole number. Write it like {examples}")
     return int(value)
+
+
+def positive(text: str) -> int:
+    """Takes no suffix: of tokens, 8k means 8,192 to some and 8,000 to others."""
+    if not re.fullmatch(r"[1-9]\d{0,11}", digits := re.sub(r"[_,\s]", "", text)):
+        raise ValueError(f"`{text}` is not a whole number above 0. Write it in full, like 8192")
+    return int(digits)
+
+
+def cache_dtype(text: str) -> str:
+    usual = renamed("f32=float32 fp32=float32 f16=float16 fp16=float16 half=float16 bf16=bfloat16 fp8=float8_e4m3fn")
+    if (name := usual.get(text.lower(), text.lower())) not in CACHE_DTYPES:
+        raise ValueError(f"`{text}` is not a type of cache. They are {', '.join(CACHE_DTYPES)}")
+    return name

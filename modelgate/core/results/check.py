@@ -37,6 +37,8 @@ class Finding:
     details: tuple[str, ...] = ()
     # The rule's `message`: the team's own words.
     advice: str | None = None
+    # A change to a companion is its cause.
+    of_companion: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from modelgate.core.results.metrics import Metrics
 # `revalued` has new values in the same shape and dtype. One that is both resized and retyped is `resized`.
 WeightChangeKind = Literal["added", "removed", "resized", "retyped", "revalued", "unchanged"]
 InterfaceChangeKind = Literal["added", "removed", "renamed", "reordered", "retyped", "reshaped", "requantized"]
-InterfaceRole = Literal["input", "output", "signature", "weight"]
+InterfaceRole = Literal["input", "output", "signature", "weight", "labels", "file"]
+PartChangeKind = Literal["added", "removed", "changed"]
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,19 @@ class VersionChange:
 
 
 @dataclass(frozen=True)
+class RuntimeChange:
+    """The oldest release of a runtime that loads the model, where that is newer than it was."""
+
+    family: str
+    # As `loads-on` spells them. None if no release that is known loads it.
+    old: str
+    new: str | None
+
+    def __str__(self) -> str:
+        return f"now needs {self.new} (loaded on {self.old})" if self.new else f"no known {self.family} loads it now"
+
+
+@dataclass(frozen=True)
 class InterfaceChange:
     change: InterfaceChangeKind
     role: InterfaceRole
@@ -74,10 +88,26 @@ class InterfaceChange:
     def __str__(self) -> str:
         where = f" in signature {self.signature}" if self.signature else ""
         what = f"{self.role}s" if self.name is None else f"{self.role} {self.name}"
+        if self.role == "labels":
+            what, where = self.role, f" in {self.name}"
         if self.old is not None and self.new is not None:
             return f"{what} {self.change}{where}: {self.old} -> {self.new}"
         known = self.old or self.new
         return f"{what} {self.change}{where}" + (f" ({known})" if known else "")
+
+
+@dataclass(frozen=True)
+class PartChange:
+    """A change to something that travels with the weights: a companion, a packed file, or the metadata."""
+
+    name: str
+    change: PartChangeKind
+    # The keys or the tokens that changed.
+    details: tuple[str, ...] = ()
+    is_companion: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name}: {'; '.join(self.details)}" if self.details else f"{self.name} {self.change}"
 
 
 @dataclass(frozen=True)
@@ -173,3 +203,5 @@ class DiffResult(Result):
     layers: tuple[LayerChange, ...] = ()
     # Only where both were run.
     behaviour: Behaviour | None = None
+    runtimes: tuple[RuntimeChange, ...] = ()
+    parts: tuple[PartChange, ...] = ()

@@ -63,12 +63,14 @@ class InspectResult(Result):
     operators: tuple[OperatorCost, ...] | None = None
     # By name, for the weights whose own name has none: the scopes of the operator that uses each.
     weight_scopes: Mapping[str, tuple[str, ...]] | None = None
-    # Which of `weights`, `variables`, `ops`, `io` and `subgraphs` stand in for the summary.
+    # Which of `weights`, `variables`, `ops`, `io`, `resolver` and `subgraphs` stand in for the summary.
     listings: tuple[str, ...] | None = None
     weight_totals: WeightTotals | None = None
     op_outputs: tuple[OpOutputs, ...] | None = None
     subgraphs: tuple[SubgraphInfo, ...] | None = None
     subgraph_totals: GraphStats | None = None
+    # By operator type, the method of TFLite Micro's resolver that adds it; None if there is none.
+    resolver: Mapping[str, str | None] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         absent = {field.name for field in fields(self) if field.default is None and getattr(self, field.name) is None}

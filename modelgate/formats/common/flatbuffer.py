@@ -29,6 +29,8 @@ class FlatBuffer:
         self.file = file
         self.read = Pages(file).read
         self._layouts: dict[int, tuple[int, ...]] = {}
+        # The end of the last list that was looked at, which is near its own.
+        self.reach = 0
         # Tables can share their parts, so a small file could otherwise describe an endless model.
         self._budget = 16 * min(file.size, limits.STRUCTURE_BYTES // 16) + 2**20
 
@@ -106,6 +108,7 @@ class Table:
         start = place + self._buffer.scalar(place, "I")
         count = self._buffer.scalar(start, "I")
         self._buffer.file.require(start + 4, count * item_size, "a list")
+        self._buffer.reach = max(self._buffer.reach, start + 4 + count * item_size)
         return start + 4, count
 
     def scalars(self, slot: int, code: str) -> tuple[Any, ...]:

@@ -11,8 +11,9 @@ from modelgate.core.dialect import Dialect, Precision
 from modelgate.core.errors import UndecodableError
 from modelgate.core.model import Graph, Op, Scaling, TensorKey, Weight
 from modelgate.core.operators import Operator
+from modelgate.core.targets import Obstacle, Release, Support, always
 from modelgate.formats.common import precision
-from modelgate.formats.coreml import operators
+from modelgate.formats.coreml import kinds, operators
 from modelgate.formats.coreml.network import Layer
 from modelgate.formats.coreml.program import Operation
 
@@ -79,6 +80,20 @@ class CoreMl(Dialect):
                 raise UndecodableError("modelgate does not decode palettes of vectors")
             else:
                 yield spread_over(own.shape, palette.shape[:-2], Scaling((), palette=palette))
+
+    def support(self) -> Support:
+        version = self.model.format_version or 1
+        releases = [Release.of(f"ios {each}") for each in dict.fromkeys(("0", kinds.oldest_ios(version)))]
+        remedy = "convert it with that minimum_deployment_target; before iOS 15, to a neuralnetwork"
+        too_old = Obstacle(
+            "specification", 1, always(f"it does not read version {version} of the specification", remedy)
+        )
+        remedy = "replace it, or list it in `custom-ops` if the app implements it"
+        names = dict.fromkeys(
+            op.attributes.get("className") or op.attributes.get("class_name") or op.type for op in self.unsupported()
+        )
+        custom = (Obstacle(name, 3, always(f"{name} is a custom layer", remedy), "custom") for name in names)
+        return Support(releases, [too_old, *custom], is_complete=True)
 
     def shape_rules(self) -> type[ShapeRules]:
         from modelgate.formats.coreml.shapes.rules import CoreMlRules

@@ -20,5 +20,15 @@ _CONTAINERS = (
     "pipelineClassifier=200 pipelineRegressor=201 pipeline=202 neuralNetworkRegressor=303 neuralNetworkClassifier=403 "
     "neuralNetwork=500 mlProgram=502"
 )
+# These have their class labels in the same two fields.
+LABELLED = (
+    *("neuralNetworkClassifier", "glmClassifier", "supportVectorClassifier", "treeEnsembleClassifier"),
+    "nonMaximumSuppression",
+)
 PLAIN, BUILT_IN, HIDING = (tuple(renamed(each)) for each in (_PLAIN, _BUILT_IN, _HIDING))
 NAMES = {int(number): name for name, number in renamed(f"{_PLAIN} {_BUILT_IN} {_HIDING} {_CONTAINERS}").items()}
+
+
+def oldest_ios(specification: int) -> str:
+    """iOS went from 18 to 26."""
+    return "11.2" if specification == 2 else str(max(specification + (9 if specification < 10 else 16), 11))

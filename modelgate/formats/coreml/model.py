@@ -1,9 +1,10 @@
 """A Core ML model, or the package around one, as a `Model`. A pipeline's members become one graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from modelgate.core import dtypes, limits
+from modelgate.core.description import Description, Labels
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Details, Graph, Model, Op, Port, ReadOptions, Signature, Tensor
 from modelgate.formats.common.parsing import choose_signature, json_object, weights_of
@@ -18,8 +19,6 @@ from modelgate.sources.tree import Tree
 
 _INPUTS, _OUTPUTS, _FUNCTIONS, _DEFAULT_FUNCTION, _METADATA = 1, 10, 20, 21, 100
 _TEXTS = {1: "description", 2: "version", 3: "author", 4: "license"}
-# By the version of the specification. After these, the two count up together.
-_IOS = {1: "11", 2: "11.2", **{version: str(version + 9) for version in range(3, 10)}}
 
 
 def read_package(tree: Tree, manifest: File, options: ReadOptions) -> Model:
@@ -47,7 +46,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
         signatures.append(reader.function(scope, stored, name, features.ports(inputs), features.ports(outputs)))
     listed = tuple(signatures) if functions else ()
     chosen = choose_signature(file.path, listed, options.signature) if options.signature else signatures[0]
-    system = f"iOS {_IOS.get(version, version + 16)}"
+    system = f"iOS {kinds.oldest_ios(version)}"
     return Model(
         file.path,
         "coreml",
@@ -57,6 +56,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
         chosen.inputs,
         chosen.outputs,
         ordered_interface=False,
+        descriptions=(lambda model: _Classes(reader.labels),),
         signatures=listed,
         signature=chosen if listed else None,
         format_version=version,
@@ -74,11 +74,21 @@ def _metadata(stored: Message) -> dict[str, str]:
     return {key: value for key, value in found.items() if value}
 
 
+class _Classes(Description):
+    def __init__(self, read: Callable[[], Sequence[object]]) -> None:
+        self._read = read
+
+    def labels(self) -> Labels | None:
+        return Labels("its class labels", list(map(str, names))) if (names := self._read()) else None
+
+
 class _Reader:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._programs: dict[int, Program] = {}
         self.hiding: dict[str, None] = {}
+        # Reads those of the last member that has any.
+        self.labels: Callable[[], Sequence[object]] = tuple
 
     def function(
         self, scope: Scope, stored: Message, name: str, inputs: Sequence[Port], outputs: Sequence[Port]
@@ -98,6 +108,8 @@ class _Reader:
         if number < kinds.FIRST_KIND:
             raise ReadError(scope.path, "truncated or damaged: it has a description, but no model")
         kind, body = kinds.NAMES.get(number, f"kind{number}"), stored.at(number)
+        if kind in kinds.LABELLED and not body.fields.keys().isdisjoint((100, 101)):
+            self.labels = lambda: body.at(100).texts(1) or body.at(101).numbers(1)
         if kind.startswith("pipeline"):
             self._pipeline(scope, body if kind == "pipeline" else body.at(1))
         elif kind.startswith("neuralNetwork"):
@@ -105,7 +117,9 @@ class _Reader:
         elif kind == "mlProgram":
             if body.start not in self._programs:
                 self._programs[body.start] = Program(body, self._blobs)
-            self._programs[body.start].add(scope, name)
+            (program := self._programs[body.start]).add(scope, name)
+            if program.labels:
+                self.labels = lambda: program.labels
         else:
             if kind in kinds.HIDING or number not in kinds.NAMES:
                 self.hiding[kind] = None

@@ -75,6 +75,8 @@ class Program:
         program, self._payloads = Weightless.parse(file, message_class("coreml/program", "Program"))
         self._functions = {entry.key: entry.value for entry in program.functions}
         self._texts: dict[TensorKey, str] = {}
+        self._constants: dict[str, Any] = {}
+        self.labels: list[object] = []
 
     def add(self, scope: Scope, name: str) -> None:
         """Adds a function whose inputs the scope has already."""
@@ -105,6 +107,7 @@ class Program:
         name = scope.prefix + (own_name or (results[0].name if results else kind))
         attributes = {key: found for key, value in values.items() if (found := _text(value)) is not None}
         if kind == "const" and len(results) == 1 and "val" in values:
+            self._constants[results[0].name] = values["val"]
             weight = self._weight(scope.prefix + results[0].name, values["val"])
             if weight and (results[0].dtype, results[0].shape) != (weight.dtype, weight.shape):
                 results[0] = self._tensor(results[0].name, values["val"].type)
@@ -117,6 +120,8 @@ class Program:
         for entry in stored.inputs:
             keys = arguments[entry.key] = []
             for binding in entry.value.each:
+                if (kind, entry.key) == ("classify", "classes") and not self.labels:
+                    self.labels = _items(self._constants.get(binding.name, binding.value))
                 keys += (
                     [scope.read(binding.name)]
                     if binding.name
@@ -163,6 +168,13 @@ class Program:
 def _text(value: Any) -> str | None:
     strings = value.immediate.tensor.strings.values
     return text(strings[0]) if len(strings) == 1 else None
+
+
+def _items(value: Any) -> list[object]:
+    tensors = [each.immediate.tensor for each in (value, *value.immediate.list.values)]
+    return [
+        item for each in tensors for item in (*map(text, each.strings.values), *each.longs.values, *each.ints.values)
+    ]
 
 
 def _in_order(

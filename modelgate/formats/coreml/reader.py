@@ -47,6 +47,7 @@ _FORMAT = Format(
     dotted_names=False,
     ties_weights=False,
     version_title="specification",
+    derived_metadata=("minimum_os",),
     headline={"minimum_os": "needs"},
     narrows_kernels_only=True,
     stands_for={

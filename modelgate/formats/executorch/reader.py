@@ -39,6 +39,7 @@ _FORMAT = Format(
         cut_overhead="lower more of it to one backend, and emit no stack traces",
         add_metadata="pass it to to_edge in constant_methods",
     ),
+    derived_metadata=("backends",),
     headline={"backends": "needs"},
     narrows_kernels_only=True,
 )

@@ -21,11 +21,19 @@ class Entry(NamedTuple):
     offset: int
 
 
+class Array(NamedTuple):
+    """It stays in the file."""
+
+    start: int
+    end: int
+    length: int
+
+
 class Header(NamedTuple):
     version: int
     big_endian: bool
-    # Arrays are left out.
     keys: dict[str, str | int | float]
+    arrays: dict[str, Array]
     entries: list[Entry]
     end: int
 
@@ -49,8 +57,22 @@ def read_header(file: File) -> Header:
             raise ReadError(file.path, f"damaged: an empty or repeated key {key!r} ends at byte {cursor.position:,}")
         keys[key] = cursor.value()
     entries = [cursor.entry() for _ in range(tensor_count)]
-    scalars = {key: value for key, value in keys.items() if value is not None}
-    return Header(version, big_endian, scalars, entries, cursor.position)
+    scalars = {key: value for key, value in keys.items() if not isinstance(value, Array)}
+    arrays = {key: value for key, value in keys.items() if isinstance(value, Array)}
+    return Header(version, big_endian, scalars, arrays, entries, cursor.position)
+
+
+def items(file: File, header: Header, key: str) -> list[Any]:
+    """Returns an array's texts or numbers; nothing if there is none, or if it holds further arrays."""
+    if key not in header.arrays:
+        return []
+    cursor = _Cursor(file, ">" if header.big_endian else "<")
+    cursor.position = header.arrays[key].start
+    kind, count = cursor.take("IQ")
+    limits.require_within(file.path, f"items in {key}", count, limits.COMPANION_VALUES)
+    if kind == _STRING:
+        return [cursor.string() for _ in range(count)]
+    return list(cursor.take(f"{count}{_NUMBERS[kind]}")) if kind in _NUMBERS else []
 
 
 class _Cursor:
@@ -67,11 +89,12 @@ class _Cursor:
         return text(self._bytes(self.take("Q")[0]))
 
     def value(self) -> Any:
-        """None for an array."""
         (kind,) = self.take("I")
         if kind == _ARRAY:
+            start, (_, length) = self.position, self.take("IQ")
+            self.position = start
             self._skip_array()
-            return None
+            return Array(start, self.position, length)
         return self.string() if kind == _STRING else self.take(self._code(kind))[0]
 
     def entry(self) -> Entry:

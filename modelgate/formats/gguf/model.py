@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from modelgate.core import dtypes
+from modelgate.core.description import Description
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Model, Values, Weight
 from modelgate.formats.common.parsing import bytes_in_file, checked_shape
@@ -36,7 +37,15 @@ def read(tree: Tree, file: File) -> Model:
     if params := sum(weight.params for weight in weights):
         metadata["bits_per_weight"] = f"{8 * sum(weight.bytes for weight in weights) / params:.2f}"
     files = {part.path: part.size for part, _ in parts}
-    return Model(file.path, "gguf", files, weights, format_version=first.version, metadata=metadata)
+
+    def describe(model: Model) -> Description:
+        from modelgate.formats.gguf.description import Keys
+
+        return Keys(file, first, model)
+
+    return Model(
+        file.path, "gguf", files, weights, format_version=first.version, metadata=metadata, descriptions=(describe,)
+    )
 
 
 def _parts(tree: Tree, file: File, first: Header) -> Iterator[tuple[File, Header]]:

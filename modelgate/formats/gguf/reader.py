@@ -29,8 +29,15 @@ _REMEDIES = Remedies(
     to_float16="convert with --outtype f16",
     to_int8="use llama-quantize with Q8_0",
     cut_overhead="most of it is usually the tokenizer, which a runtime needs",
-    add_metadata="add it as a key, such as general.license",
+    add_metadata="add it as a key, with gguf-new-metadata or in the converter",
 )
 _HEADLINE = {"general.architecture": "architecture", "bits_per_weight": "bits per weight"}
-_FORMAT = Format("gguf", remedies=_REMEDIES, headline=_HEADLINE, version_title="gguf", narrows_kernels_only=True)
+_FORMAT = Format(
+    "gguf",
+    remedies=_REMEDIES,
+    headline=_HEADLINE,
+    version_title="gguf",
+    narrows_kernels_only=True,
+    derived_metadata=("bits_per_weight",),
+)
 GGUF = Reader("GGUF", (_FORMAT,), lambda file, head: head.startswith(b"GGUF"), _read, (".gguf",), layout=_Parts())

@@ -16,6 +16,7 @@ from modelgate.formats.onnx.model import OnnxModel
 if TYPE_CHECKING:
     from modelgate.core.activations import Probe
     from modelgate.core.shape_rules import ShapeRules
+    from modelgate.core.targets import Support
     from modelgate.core.traces import Profiler
 
 
@@ -87,6 +88,11 @@ class Onnx(Dialect):
         from modelgate.formats.onnx.shapes.rules import OnnxRules
 
         return OnnxRules
+
+    def support(self) -> Support:
+        from modelgate.formats.onnx.runtimes import support
+
+        return support(self.model)
 
     def probe(self) -> Probe:
         from modelgate.formats.onnx.probe import OnnxProbe

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from modelgate.core.dialect import Dialect, Fault, Precision
@@ -16,6 +16,7 @@ from modelgate.formats.tflite.slots import TENSOR
 if TYPE_CHECKING:
     from modelgate.core.activations import Probe
     from modelgate.core.shape_rules import ShapeRules
+    from modelgate.core.targets import Arena, Delegation, Support
     from modelgate.core.traces import Profiler
 
 # Stored as custom operators, but LiteRT 2.4's default resolver has them.
@@ -85,6 +86,26 @@ class Tflite(Dialect):
         from modelgate.formats.tflite.rules import TfliteRules
 
         return TfliteRules
+
+    def arena(self, target: str) -> Arena:
+        from modelgate.formats.tflite.micro.allocator import arena
+
+        return arena(self.model, target)
+
+    def resolver_calls(self) -> Mapping[str, str | None]:
+        from modelgate.formats.tflite.micro.kernels import resolver_call
+
+        return {kind: resolver_call(kind) for kind in self.model.op_counts}
+
+    def support(self) -> Support:
+        from modelgate.formats.tflite.runtimes import support
+
+        return support(self.model)
+
+    def gpu_delegation(self) -> Delegation:
+        from modelgate.formats.tflite.gpu import delegation
+
+        return delegation(self.model)
 
     def probe(self) -> Probe:
         from modelgate.formats.tflite.probe import TfliteProbe

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from modelgate.core.errors import ReadError
@@ -13,8 +13,9 @@ from modelgate.formats.common.flatbuffer import FlatBuffer, Table
 from modelgate.formats.common.parsing import choose_signature, text, unique_name
 from modelgate.formats.tflite import facts
 from modelgate.formats.tflite.operators import FLEX, OPERATORS
+from modelgate.formats.tflite.packed import Packed, packed_files
 from modelgate.formats.tflite.slots import CODE, METADATA, MODEL, MODEL_CARD, OPERATOR, SIGNATURE, SUBGRAPH, TENSOR_MAP
-from modelgate.formats.tflite.tensors import Buffers, read_tensors
+from modelgate.formats.tflite.tensors import Buffers, Place, read_tensors
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
 
@@ -24,14 +25,14 @@ _CUSTOM_OPTIONS_BYTES = 65536
 _SIZED_BY_OPTIONS = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc")
 
 
-class _Code(NamedTuple):
+class Code(NamedTuple):
     type: str
     is_custom: bool
     version: int
 
 
-class _Details:
-    def __init__(self, operator: Table, code: _Code) -> None:
+class OperatorDetails:
+    def __init__(self, operator: Table, code: Code) -> None:
         self._operator, self._code = operator, code
 
     @cached_property
@@ -50,6 +51,13 @@ class _Details:
             known = decode(bytes(self._operator.scalars(OPERATOR.custom_options, "B")))
         return known | {name: value for name, value in extras.items() if value}
 
+    def counts(self) -> Mapping[str, int]:
+        """Returns the whole numbers among a custom operator's options."""
+        from modelgate.formats.tflite import flex
+
+        is_small = self._operator.span(OPERATOR.custom_options)[1] <= _CUSTOM_OPTIONS_BYTES
+        return flex.counts(bytes(self._operator.scalars(OPERATOR.custom_options, "B"))) if is_small else {}
+
     @property
     def notes(self) -> Mapping[str, str]:
         return {}
@@ -61,15 +69,21 @@ class TfliteModel(Model):
     custom_types: frozenset[str] = frozenset()
     # By graph, each tensor's table in the file.
     tensor_tables: Mapping[str, Sequence[Table]] = field(default_factory=dict)
+    # Every entry of the table of operators, used or not.
+    codes: Sequence[Code] = ()
+    buffers: Sequence[Place] = ()
+    metadata_places: Mapping[str, Place] = field(default_factory=dict)
 
 
 def read(tree: Tree, file: File, options: ReadOptions) -> Model:
-    root = FlatBuffer(file).root()
+    root = (whole := FlatBuffer(file)).root()
     subgraphs = root.tables(MODEL.subgraphs)
     if not subgraphs:
         raise ReadError(file.path, "damaged: it has no subgraph")
     buffers = Buffers(tree, file, root)
-    metadata = _metadata(root, buffers)
+    entries = ((each.string(METADATA.name), each.scalar(METADATA.buffer, "I")) for each in root.tables(MODEL.metadata))
+    places = {name: buffers.find(index, f"the metadata {name}") for name, index in entries}
+    metadata = _metadata(root, places)
     tables = [subgraph.tables(SUBGRAPH.tensors) for subgraph in subgraphs]
     tensors = read_tensors(tables, buffers, compressed="COMPRESSION_METADATA" in metadata)
     codes = [_code(table) for table in root.tables(MODEL.codes)]
@@ -87,6 +101,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
         signature = choose_signature(file.path, signatures, options.signature)
     entry = graphs[graph_names.index(signature.graph) if signature else 0]
     hiding = having_trait(OPERATORS, "hides_weights", {op.type for graph in graphs for op in graph.ops})
+    ends = [0, *(place.offset + place.length for place in buffers.inside)]
     return TfliteModel(
         path=file.path,
         format="tflite",
@@ -101,6 +116,10 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
         min_runtime_version=metadata.get("min_runtime_version") or None,
         metadata=metadata,
         custom_types=frozenset(code.type for code in codes if code.is_custom),
+        descriptions=(partial(Packed, archive=packed_files(file, max(whole.reach, *ends)), metadata=places),),
+        codes=codes,
+        buffers=buffers.inside,
+        metadata_places=places,
         tensor_tables=dict(zip(graph_names, tables, strict=True)),
         uncounted_constants=tuple(
             f"{name} keeps its weights in its options; budget file bytes, or check the model before it is compiled"
@@ -109,18 +128,18 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
     )
 
 
-def _code(table: Table) -> _Code:
+def _code(table: Table) -> Code:
     # Old writers set only the byte-sized field, and some new ones only the wide one.
     number = max(table.scalar(CODE.old_builtin, "b"), table.scalar(CODE.builtin, "i"))
     name, version = facts.OPERATORS.get(number, f"BUILTIN_{number}"), table.scalar(CODE.version, "i", 1)
     if name != "CUSTOM":
-        return _Code(name, False, version)
+        return Code(name, False, version)
     custom = table.string(CODE.custom) or name
-    return _Code(custom, not custom.startswith(FLEX), version)
+    return Code(custom, not custom.startswith(FLEX), version)
 
 
 class _SubgraphReader:
-    def __init__(self, file: File, name: str, tensors: list[Tensor], codes: list[_Code], graphs: list[str]) -> None:
+    def __init__(self, file: File, name: str, tensors: list[Tensor], codes: list[Code], graphs: list[str]) -> None:
         self._file, self._name, self._tensors, self._codes, self._graphs = file, name, tensors, codes, graphs
 
     def read(self, table: Table) -> Graph:
@@ -158,7 +177,7 @@ class _SubgraphReader:
         ]
         # Operators have no names of their own.
         name = self._tensors[outputs[0]].name if outputs and outputs[0] is not None else f"{code.type}_{index}"
-        return Op(name, code.type, inputs, outputs, _Details(table, code), code.version, tuple(called))
+        return Op(name, code.type, inputs, outputs, OperatorDetails(table, code), code.version, tuple(called))
 
 
 def _port(graph: Graph, tensor_key: TensorKey, key: str | None) -> Port:
@@ -189,11 +208,9 @@ def _signature(path: str, table: Table, graphs: list[Graph]) -> Signature:
     return Signature(key, inputs, outputs, graphs[number].name)
 
 
-def _metadata(root: Table, buffers: Buffers) -> dict[str, str]:
+def _metadata(root: Table, places: Mapping[str, Place]) -> dict[str, str]:
     found = {"description": description} if (description := root.string(MODEL.description)) else {}
-    for entry in root.tables(MODEL.metadata):
-        name = entry.string(METADATA.name)
-        place = buffers.find(entry.scalar(METADATA.buffer, "I"), f"the metadata {name}")
+    for name, place in places.items():
         content = place.file.read(place.offset, min(place.length, _METADATA_BYTES)).rstrip(b"\0")
         # Most entries are flatbuffers of their own, of which the readable parts are what a person can check.
         found[name] = " ".join(map(text, re.findall(rb"[ -~]{4,}", content))) if b"\0" in content else text(content)

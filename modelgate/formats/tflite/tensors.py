@@ -30,6 +30,8 @@ class Place(NamedTuple):
     file: File
     offset: int
     length: int
+    # Whether it lies in the flatbuffer itself.
+    is_inline: bool = False
 
 
 class Buffers:
@@ -37,7 +39,7 @@ class Buffers:
 
     def __init__(self, tree: Tree, file: File, root: Table) -> None:
         self.file = file
-        self._inside = [self._place(index, buffer) for index, buffer in enumerate(root.tables(MODEL.buffers))]
+        self.inside = [self._place(index, buffer) for index, buffer in enumerate(root.tables(MODEL.buffers))]
         self._groups = [group.string(EXTERNAL_GROUP.name) for group in root.tables(MODEL.external_groups)]
         self.external_files = [tree.sibling(file.path, name) for name in self._groups if name]
         self._external = {
@@ -48,7 +50,7 @@ class Buffers:
     def _place(self, index: int, buffer: Table) -> Place:
         # Past 2 GB the bytes follow the flatbuffer. An offset of 1 is the converter's placeholder.
         offset, size = buffer.scalar(BUFFER.offset, "Q"), buffer.scalar(BUFFER.size, "Q")
-        place = Place(self.file, offset, size) if offset > 1 else Place(self.file, *buffer.span(BUFFER.data))
+        place = Place(self.file, offset, size) if offset > 1 else Place(self.file, *buffer.span(BUFFER.data), True)
         self.file.require(place.offset, place.length, f"buffer {index}")
         return place
 
@@ -62,9 +64,9 @@ class Buffers:
     def find(self, index: int, user: str, external_id: int = 0) -> Place:
         if external_id in self._external and external_id:
             return self._external[external_id]
-        if external_id or index >= max(len(self._inside), 1):
+        if external_id or index >= max(len(self.inside), 1):
             raise ReadError(self.file.path, f"damaged: {user} uses buffer {external_id or index}, which is not there")
-        return self._inside[index] if self._inside else Place(self.file, 0, 0)
+        return self.inside[index] if self.inside else Place(self.file, 0, 0)
 
 
 def read_tensors(subgraphs: list[list[Table]], buffers: Buffers, compressed: bool) -> list[list[Tensor]]:

@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
+from modelgate.analysis import companions
 from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare import carried
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config.settings import Settings
 from modelgate.core import display
@@ -28,7 +30,7 @@ from modelgate.sources.tree import Tree
 KIND, VERSION = "baseline", 1
 _REMEDY = "Write it with `modelgate check --save-baseline FILE`."
 # One of these to a line, so that a changed weight is a changed line.
-_LISTED = ("metrics", "inputs", "outputs", "other_signatures", "operators", "weights")
+_LISTED = ("metrics", "inputs", "outputs", "other_signatures", "operators", "weights", "parts")
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,13 @@ class BaselineBase:
 
     def is_same(self, old: str, model: Model) -> bool:
         return self._has_files(old, model.files)
+
+    def has_same_companions(self, old: str, analysis: Analysis) -> bool:
+        """An earlier release's baseline does not know them."""
+        saved = self._saved(old).parts
+        if saved is None or not (carried.companions_of(saved) or companions.paths(analysis)):
+            return True
+        return carried.companions_of(saved) == carried.companions_of(carried.stored_parts(analysis))
 
     def outline(self, old: str, fetch: bool, measure: bool = False) -> Snapshot:
         return self._saved(old)

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import posixpath
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from modelgate.config.settings import Settings
 from modelgate.core.errors import ConfigError, PointerError, ReadError
 from modelgate.core.model import Model, ReadOptions
 from modelgate.core.results.metrics import Metrics
+from modelgate.core.targets import Setup
 from modelgate.formats import artifacts, loading, reading
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
@@ -103,11 +105,31 @@ class CommitBase:
         others = self._other_files(old, model)
         return self.looks_same(old, model.path) and all(map(self._has_content_of, others, others.values()))
 
+    def has_same_companions(self, old: str, analysis: Analysis) -> bool:
+        before, after, labels = (
+            artifacts.at(self.tree, old).companions,
+            analysis.model.companions,
+            analysis.setup.labels,
+        )
+        if labels and not self._has_content_of(self._labels_file(old, labels) or labels, labels):
+            return False
+        return [*map(posixpath.basename, before)] == [*map(posixpath.basename, after)] and all(
+            map(self._has_content_of, before, after)
+        )
+
+    def _labels_file(self, old: str, now: str | None) -> str | None:
+        """The same change may have moved it."""
+        return (
+            now
+            if not now or self.tree.is_file(now)
+            else next((each.setup.labels for each in self._former_settings(old)), None)
+        )
+
     def pointer_is_same(self, old: str, new: str, settings: Settings) -> bool:
         """A pointer does not say which data files the model names, so any that it could name must be the same."""
         for path in self.touched:
             inside = relative(path, parent(old))
-            if settings.reads(path):
+            if settings.reads(path) or any(each.path == new for each in artifacts.described_by(self._disk, path)):
                 same = self.git.has_content_of(path, path)
             elif inside and artifacts.at(self.tree, old).could_name(path):
                 same = self.git.has_content_of(path, join(parent(new), inside))
@@ -201,7 +223,8 @@ class CommitBase:
             for name, sizes in given.items():
                 with contextlib.suppress(ReadError):
                     shapes.update(loading.analyse(tree, model, {name: sizes}).input_shapes)
-        return loading.analyse(tree, model, shapes)
+        setup = preferred[0].setup if preferred else Setup()
+        return loading.analyse(tree, model, shapes, setup._replace(labels=self._labels_file(old, setup.labels)))
 
     def _other_files(self, old: str, model: Model) -> dict[str, str]:
         """Returns the files that the model names itself, by where the base would have them."""

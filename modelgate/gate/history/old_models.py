@@ -1,6 +1,8 @@
 """The old side of a pair, where there is a base."""
 
 import contextlib
+from dataclasses import replace
+from typing import Any
 
 from modelgate.analysis import metrics
 from modelgate.analysis.analysis import Analysis
@@ -69,17 +71,20 @@ class Stored(OldModel):
 
     def relate(self, analysis: Analysis, settings: Settings) -> Relation:
         again, new = self._saved_again, self._new
-        is_accepted = bool(again and again.has(new) and again.is_same(new, analysis.model))
+        is_accepted = bool(
+            again and again.has(new) and again.is_same(new, analysis.model) and again.has_same_companions(new, analysis)
+        )
         return self._relation(analysis, settings)._replace(is_accepted=is_accepted)
 
     def _relation(self, analysis: Analysis, settings: Settings) -> Relation:
-        is_same, is_renamed = self._source.is_same(self.path, analysis.model), self.path != self._new
+        has_same_files, is_renamed = self._source.is_same(self.path, analysis.model), self.path != self._new
+        is_same = has_same_files and self._source.has_same_companions(self.path, analysis)
         if self._policy.measures_changes and (is_renamed or not is_same):
             capture.measure_for_show(analysis)
         change: Change = "renamed" if is_renamed else "unchanged" if is_same else "modified"
         if is_same:
             return Relation(change, Side(self.path))
-        digests = analysis.model.file_bytes <= self._policy.most_digested_bytes
+        digests = not has_same_files and analysis.model.file_bytes <= self._policy.most_digested_bytes
         try:
             before = self._source.snapshot(self.path, analysis.model, settings, digests)
         except ReadError as error:
@@ -90,6 +95,13 @@ class Stored(OldModel):
         if before.missing:
             return Relation(change, before.side(), Comparison(before, capture.outline(analysis)))
         after = analysis.once(capture.capture) if digests else capture.capture(analysis, digests=False)
+        if has_same_files:
+            # Only companions changed, so no weight needs to be read to know that it is the same.
+            alike: dict[str, Any] = {
+                "weights": tuple(replace(each, digest="same") for each in after.weights),
+                "digest": "same",
+            }
+            before, after, digests = replace(before, **alike), replace(after, **alike), True
         before = without_outdated(before, after, analysis.dialect)
         titles = display.listing([METRICS[name].title for name in before.outdated], 6)
         outdated = (

@@ -27,6 +27,8 @@ class Source(Protocol):
 
     def is_same(self, old: str, model: Model) -> bool: ...
 
+    def has_same_companions(self, old: str, analysis: Analysis) -> bool: ...
+
     def outline(self, old: str, fetch: bool, measure: bool = False) -> Snapshot:
         """Returns sizes and structure at least, and with `measure` every metric. Raises ReadError."""
 

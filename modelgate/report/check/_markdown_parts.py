@@ -12,7 +12,14 @@ from modelgate.report import changes
 from modelgate.report.markdown_text import block, code, prose, table
 
 MARKS = {"pass": "✅", "fail": "❌", "error": "🚫", "skipped": "⏭️", "warning": "⚠️"}
-_COLUMNS = {"file_bytes": "size", "params": "parameters", "macs": "MACs", "peak_activation_bytes": "peak memory"}
+_COLUMNS = {
+    "file_bytes": "size",
+    "params": "parameters",
+    "macs": "MACs",
+    "peak_activation_bytes": "peak memory",
+    "arena_bytes": "arena",
+    "serving_bytes": "serving memory",
+}
 _LINES_PER_FINDING = 6
 
 
@@ -38,6 +45,9 @@ def figures(models: Sequence[ModelResult]) -> str:
         return ""
     cells = [_cells(model) for model in models]
     metrics = [metric for metric in _COLUMNS if any(metric in own for own in cells)]
+    # The arena says what the peak only hints at.
+    if all("arena_bytes" in own or "peak_activation_bytes" not in own for own in cells):
+        metrics = [metric for metric in metrics if metric != "peak_activation_bytes"]
     rows = [
         [_label(model), *(own.get(metric, "") for metric in metrics)] for model, own in zip(models, cells, strict=True)
     ]

@@ -32,6 +32,8 @@ def explanation(model: ModelResult, most: int) -> Iterator[str]:
     interface = _unsaid(model, diff)
     lines = [*map(_interface, interface[:room])]
     lines += [f"Interface: {display.plural(len(interface) - room, 'more change')}"] if interface[room:] else []
+    lines += map(prose, (parts := changes.part_lines(diff))[:room])
+    lines += [f"and {display.plural(len(parts) - room, 'more key')}"] if parts[room:] else []
     lines += _operators(diff, room)
     notes = (note for note in diff.notes[:room] if note.removeprefix("assumed: ") not in model.assumptions)
     lines += [f"Note: {prose(note)}" for note in notes]

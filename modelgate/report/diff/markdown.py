@@ -22,6 +22,7 @@ def render(result: DiffResult) -> str:
         *map(_shares, result.attribution),
         *filter(None, [layers(result, _MOST_ITEMS)]),
         *_section("Interface", [prose(str(each)) for each in result.interface]),
+        *_section("What travels with it", [prose(line) for line in changes.part_lines(result)]),
         *_section("Operators", operators),
         *_section("Notes", [prose(note) for note in (*changes.lower_bounds(result), *result.notes)]),
     ]

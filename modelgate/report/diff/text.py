@@ -26,6 +26,7 @@ def render(result: DiffResult) -> str:
     blocks.append(_section("values by layer", _layers(result, _MOST_LINES, "  ")))
     blocks += [_section(changes.attribution_title(each), _shares(each, "  ")) for each in result.attribution]
     blocks.append(_section("interface", _listed([inert(f"  {each}") for each in result.interface])))
+    blocks.append(_section("what travels with it", _parts(result, "  ")))
     blocks.append(_section("operators", _listed(columns(list(changes.operator_changes(result)), "<<"))))
     blocks.append([paint(inert(note), "dim") for note in (*changes.lower_bounds(result), *result.notes)])
     return page(line for block in blocks if block for line in ("", *block))
@@ -58,6 +59,7 @@ def brief(result: DiffResult) -> Iterator[str]:
     for attribution in result.attribution[:1]:
         yield inert(f"  {changes.attribution_title(attribution)}:")
         yield from _shares(attribution, "    ")
+    yield from _parts(result, "  ")
     # The others are in the summary, and in the findings.
     yield from _listed([inert(f"  {each}") for each in result.interface if each.change == "requantized"])
     yield from (paint(inert(f"  {note}"), "dim") for note in result.notes)
@@ -70,6 +72,10 @@ def behaviour(found: Behaviour, indent: str, said: Collection[str] = ()) -> list
 
 def _values(result: DiffResult, indent: str) -> list[str]:
     return [inert(f"{indent}values: {result.values_summary}")] if result.values_summary else []
+
+
+def _parts(result: DiffResult, indent: str) -> list[str]:
+    return _listed([inert(indent + line) for line in changes.part_lines(result)])
 
 
 def _layers(result: DiffResult, most: int, indent: str) -> list[str]:

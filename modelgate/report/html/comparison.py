@@ -60,6 +60,7 @@ def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
     operators = [(name, change.replace("->", "→")) for name, change in changes.operator_changes(diff)]
     yield parts.side_by_side(
         parts.section("Interface", parts.bullets(map(str, diff.interface)), level=level),
+        parts.section("What travels with it", parts.bullets(changes.part_lines(diff)), level=level),
         parts.section("Operators", parts.grid((Column("operator", "name"), Column("change")), operators), level=level),
         *(_attribution(each, level) for each in diff.attribution if each.by != "weight"),
     )

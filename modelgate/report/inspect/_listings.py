@@ -167,6 +167,13 @@ def _amounts(cost: Cost | None) -> tuple[str, str]:
     return f"{macs} MACs", f"{flops} FLOPs"
 
 
+def _resolver(result: InspectResult) -> Iterator[str]:
+    calls = result.resolver or {}
+    yield f"tflite::MicroMutableOpResolver<{len(calls)}> resolver;"
+    for kind, call in calls.items():
+        yield f"resolver.{call}();" if call else inert(f"// TFLite Micro has no kernel for {kind}.")
+
+
 def _cost(cost: Cost) -> str:
     return ", ".join(_amounts(cost)) + (f" ({for_flags(cost.incomplete)})" if cost.incomplete else "")
 
@@ -175,4 +182,11 @@ def _doubt(text: str) -> str:
     return paint(inert(text), "yellow")
 
 
-_SECTIONS = {"weights": _weights, "variables": _weights, "ops": _ops, "io": _io, "subgraphs": _subgraphs}
+_SECTIONS = {
+    "weights": _weights,
+    "variables": _weights,
+    "ops": _ops,
+    "io": _io,
+    "resolver": _resolver,
+    "subgraphs": _subgraphs,
+}

@@ -1,21 +1,44 @@
 """An analysis as the results that users see."""
 
+import re
+
 from modelgate.analysis import metrics, records
 from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.metrics import METRICS
 from modelgate.analysis.records import ports
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Model
 from modelgate.core.results.inspect import InspectResult, SignatureInfo, WeightInfo
 from modelgate.core.results.metrics import ReadOnly
+
+# What training does not learn, by PyTorch's and Keras's names for it.
+_BUFFERS = re.compile(
+    r"(^|[./])(running_(mean|var)|moving_(mean|variance)|num_batches_tracked|position_ids|token_type_ids|masked_bias"
+    r"|\w*inv_freq|relative_position_index|attn_mask|causal_mask|(cos|sin)_cached)(:0)?$"
+)
+
+
+def _buffers(model: Model) -> dict[str, str]:
+    # GPT-2 calls its causal mask a bias.
+    masks = (each for each in model.weights if each.name.endswith(".attn.bias") and len(each.shape) == 4)
+    count = sum(each.params for each in (*masks, *(each for each in model.weights if _BUFFERS.search(each.name[-40:]))))
+    return {"params": f"{count:,} of them are buffers, such as running statistics, by their names"} if count else {}
 
 
 def inspect(analysis: Analysis) -> InspectResult:
     model, figures = analysis.model, metrics.figures(analysis, everything=True)
+    if absent := [
+        METRICS[name].title for name, each in figures.items() if METRICS[name].on_request and each.value is None
+    ]:
+        remedy = "An arena is of a TFLite model; a cache, of a GGUF file or of weights with their config.json."
+        raise ReadError(model.path, f"this {model.format} model has no {absent[0]} to measure", remedy)
     return InspectResult(
         path=model.path,
         format=model.format,
         metrics=records.metrics(figures),
         incomplete=records.incomplete(figures),
         assumptions=tuple(analysis.assumptions),
-        notes=ReadOnly({name: figure.note for name, figure in figures.items() if figure.note}),
+        notes=ReadOnly(_buffers(model) | {name: figure.note for name, figure in figures.items() if figure.note}),
         inputs=ports(model.inputs),
         outputs=ports(metrics.outputs(analysis)),
         signature=model.signature.key if model.signature else None,

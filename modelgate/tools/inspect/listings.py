@@ -22,6 +22,7 @@ class Listings(NamedTuple):
     variables: bool = False
     ops: bool = False
     io: bool = False
+    resolver: bool = False
     match: Sequence[str] = ()
     level: int | None = None
     # Indices, names or globs; an empty list is all.
@@ -44,6 +45,11 @@ def extend(result: InspectResult, analysis: Analysis, request: Listings) -> Insp
         if model.inputs is None:
             _require_graph(model, "--io")
         listings.append("io")
+    if request.resolver:
+        if (calls := analysis.dialect.resolver_calls()) is None:
+            raise ModelgateError(f"{model.path}: --resolver is for TFLite Micro. Name a TFLite model.")
+        listings.append("resolver")
+        result = replace(result, resolver=calls)
     if request.tensors is not None or request.operators is not None:
         if request.operators is not None:
             _require_graph(model, "--operator")

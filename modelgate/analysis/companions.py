@@ -1,0 +1,76 @@
+"""The files that describe a model, read as people save them; and its labels, wherever they are."""
+
+import json
+import re
+from typing import Any
+
+from modelgate.analysis.analysis import Analysis
+from modelgate.core import limits
+from modelgate.core.description import Labels
+from modelgate.core.errors import ReadError
+from modelgate.sources import content
+from modelgate.sources.files import File
+from modelgate.sources.paths import suffix
+
+_REMEDY = "Correct it, or restore it."
+
+
+def paths(analysis: Analysis) -> list[str]:
+    """Returns those that are there."""
+    named = [analysis.setup.labels] if analysis.setup.labels and analysis.tree.is_file(analysis.setup.labels) else []
+    return sorted({*analysis.model.companions, *named})
+
+
+def digest(analysis: Analysis) -> str:
+    return content.digest(analysis.tree, paths(analysis))
+
+
+def text_of(file: File) -> str:
+    limits.require_within(file.path, "bytes", file.size, limits.COMPANION_BYTES)
+    try:
+        return file.head(file.size).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ReadError(file.path, f"it is not UTF-8 (at byte {error.start:,})", "Save it as UTF-8.") from error
+
+
+def json_of(file: File) -> Any:
+    text = text_of(file)
+    if len(text) > limits.COMPANION_VALUES * 2:
+        limits.require_within(file.path, "values", text.count(","), limits.COMPANION_VALUES)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ReadError(file.path, f"it is not valid JSON ({error})", _REMEDY) from error
+
+
+def labels(analysis: Analysis) -> Labels | None:
+    """The file that the config names goes before the model's own. Raises ReadError."""
+    if path := analysis.setup.labels:
+        return Labels(path, labels_in(analysis.tree.file(path)), is_companion=True)
+    return next(filter(None, (each.labels() for each in analysis.descriptions)), None)
+
+
+def labels_in(file: File) -> list[str]:
+    if suffix(file.path) == ".json":
+        return listed_labels(file.path, json_of(file))
+    text = text_of(file).rstrip()
+    return [line.strip() for line in re.split(r"\r\n|\r|\n", text)] if text else []
+
+
+def listed_labels(path: str, stored: Any) -> list[str]:
+    """Takes a list, names by index, or indices by name; or any of these under its usual key."""
+    if isinstance(stored, dict):
+        holders = (stored.get(key) for key in ("id2label", "labels", "classes", "names"))
+        stored = next((each for each in holders if isinstance(each, dict | list)), stored)
+    if isinstance(stored, list):
+        return list(map(str, stored))
+    pairs: list[tuple[str, Any]] = list(stored.items()) if isinstance(stored, dict) else [("", None)]
+    if all(re.fullmatch("[0-9]{1,9}", key) for key, _ in pairs):
+        by_index = {int(key): str(name[-1] if name and isinstance(name, list) else name) for key, name in pairs}
+    elif all(type(index) is int for _, index in pairs):
+        by_index = {index: name for name, index in pairs}
+    else:
+        raise ReadError(path, "it holds neither a list of labels nor labels by index", _REMEDY)
+    if (gap := next((at for at in range(len(pairs)) if at not in by_index), None)) is not None:
+        raise ReadError(path, f"it has {len(pairs):,} labels, but none with the index {gap:,}", _REMEDY)
+    return [by_index[at] for at in range(len(by_index))]

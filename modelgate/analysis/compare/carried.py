@@ -1,0 +1,139 @@
+"""What travels with a model, in two versions: its companions, packed files, metadata and labels."""
+
+import hashlib
+import posixpath
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from modelgate.analysis import companions
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare.snapshot import Snapshot, StoredLabels, StoredPart
+from modelgate.core import display
+from modelgate.core.description import Part
+from modelgate.core.errors import ReadError
+from modelgate.core.results.diff import InterfaceChange, PartChange, PartChangeKind
+from modelgate.sources import content
+
+METADATA = "metadata"
+_DIGITS, _LONGEST_VALUE, _MOST_KEYS, _MOST_DETAILS = 16, 60, 2000, 12
+
+
+def _parts(analysis: Analysis) -> Mapping[str, Part]:
+    found = {name: part for each in analysis.descriptions for name, part in each.parts().items()}
+    for path in companions.paths(analysis):
+        if (name := posixpath.basename(path)) not in found or not found[name].is_companion:
+            part = Part(content.sha256(analysis.tree.stored(path)), is_companion=True)
+            found[f"./{name}" if name in found else name] = part
+    derived = {*found, *analysis.format.derived_metadata}
+    if keys := {key: value for key, value in analysis.model.metadata.items() if key not in derived}:
+        found[METADATA] = Part(_digest(ascii(sorted(keys.items()))), keys)
+    return found
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()
+
+
+def stored_parts(analysis: Analysis) -> dict[str, StoredPart]:
+    def short(value: str) -> str:
+        return value if len(value) <= _LONGEST_VALUE else f"{len(value):,} characters ({_digest(value)[:8]})"
+
+    return {
+        name: StoredPart(
+            part.digest[:_DIGITS],
+            {key: short(value) for key, value in islice(part.keys.items(), _MOST_KEYS)},
+            part.is_companion,
+            part.is_needed,
+        )
+        for name, part in sorted(analysis.once(_parts).items())
+    }
+
+
+def stored_labels(analysis: Analysis) -> StoredLabels | None:
+    """A file that does not parse gives no names. A rule says why."""
+    try:
+        found = companions.labels(analysis)
+    except ReadError as error:
+        return StoredLabels(error.path)
+    return found and StoredLabels(found.source, tuple(found.names), found.is_companion)
+
+
+def companions_of(parts: Mapping[str, StoredPart]) -> dict[str, str]:
+    return {name: part.digest for name, part in parts.items() if part.is_companion}
+
+
+def part_changes(old: Snapshot, new: Snapshot) -> Iterator[PartChange]:
+    if old.parts is None or new.parts is None:
+        return
+    for name in sorted({*old.parts, *new.parts}):
+        before, after = old.parts.get(name), new.parts.get(name)
+        part = after or before
+        # Another format keeps its own things in its own way.
+        if (
+            not part
+            or (before and after and before.digest == after.digest)
+            or (old.format != new.format and not (part.is_companion or part.is_needed))
+        ):
+            continue
+        details = [*_tokens(old, new, name), *_keys(before.keys if before else {}, after.keys if after else {})]
+        change: PartChangeKind = (
+            "changed" if name == METADATA or (before and after) else "added" if after else "removed"
+        )
+        more = [f"and {len(details) - _MOST_DETAILS:,} more"] * (len(details) > _MOST_DETAILS)
+        yield PartChange(
+            name, change, (*details[:_MOST_DETAILS], *more) if change == "changed" else (), part.is_companion
+        )
+
+
+def _keys(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
+    for key in sorted(key for key in {*old, *new} if old.get(key) != new.get(key)):
+        name = display.shorten(key)
+        if key in old and key in new:
+            yield f"{name}: {old[key]} -> {new[key]}"
+        else:
+            yield f"{name} added ({new[key]})" if key in new else f"{name} removed (was {old[key]})"
+
+
+def _tokens(old: Snapshot, new: Snapshot, name: str) -> Iterator[str]:
+    """A baseline keeps no vocabulary."""
+    parts = [side.origin.once(_parts).get(name) for side in (old, new) if side.origin]
+    with suppress(ReadError):
+        if len(sides := [part.tokens() for part in parts if part and part.tokens]) == 2:
+            before, after = sides
+            groups = {
+                "added": [token for token in after if token not in before],
+                "removed": [token for token in before if token not in after],
+                "renumbered": [token for token, at in after.items() if before.get(token, at) != at],
+            }
+            yield from (
+                f"{display.plural(len(own), 'token')} {verb} ({display.listing(own)})"
+                for verb, own in groups.items()
+                if own
+            )
+
+
+def interface_changes(old: Snapshot, new: Snapshot) -> Iterator[tuple[InterfaceChange, bool]]:
+    """Yields what breaks the code that uses the model, and whether a companion is its cause."""
+    if old.parts is None or new.parts is None:
+        return
+    lost = {name: part for name, part in old.parts.items() if part.is_needed and name not in new.parts}
+    yield from ((InterfaceChange("removed", "file", name), part.is_companion) for name, part in lost.items())
+    if old.labels and old.labels.names and (new.labels.names if new.labels else not lost):
+        labels = new.labels or StoredLabels(old.labels.source, (), old.labels.is_companion)
+        yield from ((each, labels.is_companion) for each in _labels(labels.source, old.labels.names, labels.names))
+
+
+def _labels(source: str, old: Sequence[str], new: Sequence[str]) -> Iterator[InterfaceChange]:
+    added, removed = (list((Counter(one) - Counter(other)).elements()) for one, other in ((new, old), (old, new)))
+    if added:
+        yield InterfaceChange("added", "labels", source, None, display.listing(added, 5))
+    if removed:
+        yield InterfaceChange("removed", "labels", source, display.listing(removed, 5))
+    gone = {*added, *removed}
+    before, after = ([name for name in own if name not in gone] for own in (old, new))
+    if moved := [at for at, (was, now) in enumerate(zip(before, after, strict=True)) if was != now]:
+        yield InterfaceChange(
+            "reordered", "labels", source, *(display.listing([own[at] for at in moved], 5) for own in (before, after))
+        )

@@ -1,0 +1,75 @@
+"""What travels with a model's weights and says what they mean: a config, a tokenizer, labels, packed files."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+
+class Part(NamedTuple):
+    """A file or a list, as two versions of it are compared."""
+
+    digest: str
+    # Settings by their dotted keys.
+    keys: Mapping[str, str] = {}
+    # Gives a vocabulary's ids. It may raise ReadError.
+    tokens: Callable[[], Mapping[str, int]] | None = None
+    # Whether it lies beside the model, and not in it.
+    is_companion: bool = False
+    # Whether what loads the model fails without it.
+    is_needed: bool = False
+
+
+class Labels(NamedTuple):
+    # As a sentence names it.
+    source: str
+    names: Sequence[str]
+    is_companion: bool = False
+
+
+class Mismatch(NamedTuple):
+    # The key, the tensor or the file.
+    subject: str
+    message: str
+    # What loading would do, or the remedy.
+    effect: str
+    unchecked: bool = False
+
+
+class CacheLayer(NamedTuple):
+    values_per_token: int
+    # The most tokens that it keeps, if it slides.
+    window: int | None = None
+
+
+class Cache(NamedTuple):
+    """What a language model keeps for each token."""
+
+    layers: Sequence[CacheLayer]
+    # Why there is more, with the remedy; from this context on.
+    unmeasured: str | None = None
+    unmeasured_from: int = 0
+    # What a runtime takes unless it is told otherwise, and what it rounds a context up to.
+    dtype: str = "float16"
+    longest_context: int | None = None
+    granularity: int = 1
+    assumptions: Sequence[str] = ()
+
+
+class Description:
+    """A format overrides what it has. Each method raises ReadError for a file that does not parse."""
+
+    def parts(self) -> Mapping[str, Part]:
+        return {}
+
+    def labels(self) -> Labels | None:
+        return None
+
+    def classes(self) -> int | None:
+        """Returns how many scores a model without a graph gives, where its weights tell."""
+        return None
+
+    def mismatches(self, read_values: bool) -> Iterable[Mismatch] | None:
+        """Returns None if it states nothing to hold the weights to."""
+        return None
+
+    def cache(self) -> Cache | None:
+        return None

@@ -1,0 +1,100 @@
+"""What a format says about the places where a model runs: microcontrollers, runtimes' releases and accelerators."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from modelgate.core.model import Op
+
+# The first is the default.
+MICROCONTROLLERS = ("cortex-m4", "cortex-m55", "x86-64")
+RUNTIME_FAMILIES = ("onnxruntime", "litert", "tflite", "ios")
+CACHE_DTYPES = (
+    *("float32", "float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "int8", "int4"),
+    *("q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl"),
+)
+
+
+class Setup(NamedTuple):
+    """What a model is measured for, besides the sizes of its inputs."""
+
+    # The metrics that are only measured when they are asked for.
+    wanted: frozenset[str] = frozenset()
+    target: str | None = None
+    context: int | None = None
+    batch: int | None = None
+    cache_dtype: str | None = None
+    # The file that has its labels.
+    labels: str | None = None
+
+
+class Arena(NamedTuple):
+    """The smallest arena, in its parts."""
+
+    tensors: int
+    scratch: int
+    persistent: int
+    # What the runtime's own work while it allocates needs beyond the other three.
+    planning: int
+    peak: Op | None
+    # The names and bytes of the buffers that are alive there.
+    alive: Sequence[tuple[str, int]]
+    # The runtime that the figures follow.
+    source: str
+    incomplete: str | None
+
+    @property
+    def total(self) -> int:
+        return self.tensors + self.scratch + self.persistent + self.planning
+
+
+class Release(NamedTuple):
+    family: str
+    version: tuple[int, ...]
+
+    @classmethod
+    def of(cls, text: str) -> "Release":
+        family, version = text.split()
+        return cls(family, tuple(map(int, version.split("."))))
+
+    def __str__(self) -> str:
+        return f"{self.family} {'.'.join(map(str, self.version))}"
+
+
+class Obstacle(NamedTuple):
+    """One thing in a model that some releases do not load."""
+
+    subject: str
+    # A bit for each of `Support.releases` that it stops.
+    stops: int
+    # Given one of those by its place, what the matter is, and how to export for it.
+    explain: Callable[[int], tuple[str, str]]
+    # What an app can add to its runtime.
+    kind: Literal["stock", "custom", "flex"] = "stock"
+
+
+def always(matter: str, remedy: str) -> Callable[[int], tuple[str, str]]:
+    return lambda release: (matter, remedy)
+
+
+class Support(NamedTuple):
+    # Those that are known, oldest first in each family.
+    releases: Sequence[Release]
+    obstacles: Sequence[Obstacle]
+    # Whether any other version behaves as the release at or below it.
+    is_complete: bool = False
+    # What could not be judged.
+    unjudged: Sequence[str] = ()
+
+    def oldest(self, family: str, obstacles: Sequence[Obstacle]) -> Release | None:
+        """Returns the first release that none of these obstacles stops."""
+        own = (each for each in enumerate(self.releases) if each[1].family == family)
+        return next((release for at, release in own if not any(each.stops >> at & 1 for each in obstacles)), None)
+
+
+class Delegation(NamedTuple):
+    # Each operator that is refused, with the reason.
+    refused: Sequence[tuple[Op, str]]
+    # The stretches of accepted operators, the largest first in each graph.
+    partitions: Sequence[Sequence[Sequence[Op]]]
+    # The release whose rules these are.
+    source: str

@@ -1,0 +1,34 @@
+"""What real releases of a runtime answered. `python -m scripts.runtimes` writes these tables."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from modelgate.core.targets import Release
+
+
+class Table:
+    def __init__(self, format_folder: str) -> None:
+        stored = json.loads((Path(__file__).parents[1] / format_folder / "runtimes.json").read_bytes())
+        self.releases = [Release.of(each) for each in stored["releases"]]
+        # By subject, each fact with a bit for every release that it holds of.
+        self._facts: Mapping[str, Mapping[str, int]] = stored["facts"]
+        self.every = (1 << len(self.releases)) - 1
+
+    def __getitem__(self, subject: str) -> Mapping[str, int]:
+        return self._facts.get(subject, {})
+
+    def lacking(self, subject: str, fact: str) -> int:
+        return self.every & ~self[subject].get(fact, 0)
+
+    def highest(self, subject: str, release: int) -> int:
+        """Returns the highest of the numbers that are a subject's facts; 0 if the release has none."""
+        return max((int(fact) for fact, holds in self[subject].items() if holds >> release & 1), default=0)
+
+    def below(self, subject: str, number: int) -> int:
+        """Returns the releases whose limit is under a number."""
+        return sum(holds for fact, holds in self[subject].items() if int(fact) < number)
+
+
+table_of = cache(Table)

@@ -1,0 +1,42 @@
+"""What differs between targets: the sizes of the runtime's structures, and the library of kernels."""
+
+from typing import Literal, NamedTuple
+
+SOURCE = "TFLite Micro 90b983c with CMSIS-NN 4ab83cc"
+
+
+class Core(NamedTuple):
+    # The reference kernels, or CMSIS-NN's for one of Arm's extensions.
+    kernels: Literal["reference", "dsp", "mve"]
+    pointer: int
+    # The allocators and the planner.
+    allocators: int
+    # The table of resource variables, and an entry of it.
+    variables: int
+    variable: int
+    subgraph: int
+    eval_tensor: int
+    node: int
+    # What a kernel sees of a tensor while it is prepared, and what an app sees of an input or an output.
+    tensor: int
+    quantization: int
+    # What is kept while the plan is made.
+    scratch_request: int
+    allocation_info: int
+    planned_buffer: int = 40
+
+    def pick(self, sizes: int | tuple[int, int]) -> int:
+        """Chooses from a size on Cortex-M and one on x86-64."""
+        return sizes if isinstance(sizes, int) else sizes[self.kernels == "reference"]
+
+
+_CORTEX_M = Core("dsp", 4, 116, 12, 20, 8, 12, 32, 32, 12, 12, 24)
+CORES = {
+    "cortex-m4": _CORTEX_M,
+    "cortex-m55": _CORTEX_M._replace(kernels="mve"),
+    "x86-64": Core("reference", 8, 216, 16, 40, 24, 24, 64, 64, 24, 16, 32),
+}
+
+
+def up(size: int, multiple: int = 16) -> int:
+    return -(-size // multiple) * multiple

@@ -1,0 +1,29 @@
+"""Weights against what their config and their tokenizer say."""
+
+from modelgate.core.errors import NotApplicableError
+from modelgate.core.options.kinds import FLAG, Option
+from modelgate.rules.rule import Outcome, Problem, Target, rule
+
+
+@rule("config-mismatch", Option("read-values", FLAG, "Also check what needs the weights' values.", default=False))
+def config_mismatch(target: Target, read_values: bool) -> Outcome:
+    """Checks weights against `config.json`, the tokenizer and `adapter_config.json`; and a GGUF file against its keys.
+
+    ## Why
+    A wrong number of layers, a lost head or a `module.` prefix loads with only a line in the log, and gives a model
+    that runs and is wrong. A token past the embedding fails only when a user first types it.
+
+    ## Fix
+    Save the model, its config and its tokenizer together again. Each finding has the key, both values and what loading
+    would do, and its subject is the key or the file. [Releases](releases.md) lists the checks.
+
+    ```yaml
+    rules:
+      config-mismatch: {severity: error, read-values: true}
+    ```
+    """
+    found = [own for each in target.analysis.descriptions if (own := each.mismatches(read_values)) is not None]
+    if not found:
+        raise NotApplicableError("it has no config beside it")
+    for each in (each for own in found for each in own):
+        yield Problem(each.message, each.subject, (each.effect,), unchecked=each.unchecked)

@@ -1,0 +1,82 @@
+"""As many labels as the model has classes."""
+
+from collections.abc import Iterator
+
+from modelgate.analysis import companions
+from modelgate.core import display
+from modelgate.core.errors import NotApplicableError, PointerError, ReadError
+from modelgate.core.model import Port
+from modelgate.core.options.kinds import TEXT, Option
+from modelgate.rules.rule import PATH, Outcome, Problem, Target, rule
+
+
+@rule(
+    "labels",
+    Option("file", PATH, "Text with a label on each line, or JSON. By default, the labels that the model has."),
+    Option("output", TEXT, "The output that has the classes. By default, any."),
+    companions=lambda path, file, output: filter(None, [file]),
+    sets_up=lambda setup, file, output: setup._replace(labels=file),
+)
+def labels(target: Target, file: str | None, output: str | None) -> Outcome:
+    """Requires as many labels as the model's output has classes.
+
+    ## Why
+    An app looks up the index of the best score in a list. With a line too few or too many, every later class gets its
+    neighbour's name, and nothing fails.
+
+    ## Fix
+    Write the labels from the code that trains the model. Without `file`, they are a TFLite model's packed file, Core
+    ML's class labels, or `id2label`. Against a base, a label that is added, removed or moved is an `interface-change`.
+    See [Releases](releases.md).
+
+    ```yaml
+    models:
+      - path: android/digits.tflite
+        rules:
+          labels: android/labels.txt
+    ```
+    """
+    try:
+        found = companions.labels(target.analysis)
+    except ReadError as error:
+        message = f"{error.path} cannot be read: {error.cause}"
+        yield Problem(message, error.path, (error.remedy,), unchecked=isinstance(error, PointerError))
+        return
+    if found is None:
+        raise NotApplicableError("it has no labels of its own, and no `file` is given")
+    count, outputs = len(found.names), _outputs(target)
+    has = f"{found.source} has {display.plural(count, 'label')}"
+    if output is not None and not (outputs := [port for port in outputs if output in port.names]):
+        names = display.listing([port.names[0] for port in _outputs(target)], 8) or "not known"
+        yield Problem(f"it has no output {output}; its outputs are {names}", output, unchecked=True)
+        return
+    classes = {port.names[0]: sizes for port in outputs if (sizes := list(_classes(port)))}
+    if not classes and (sizes := [size for each in target.analysis.descriptions if (size := each.classes())]):
+        classes = {"its head": sizes}
+    # One score stands for two classes.
+    if any(count in sizes or (count, sizes) == (2, [1]) for sizes in classes.values()):
+        return
+    if len(classes) == 1 and len(outputs) <= 1:
+        ((name, (size, *_)),) = classes.items()
+        yield Problem(
+            f"{has}, but {name} has {size:,} {'class' if size == 1 else 'classes'}",
+            found.source,
+            actual=count,
+            limit=size,
+        )
+    else:
+        remedy = "no output has as many classes; name the one with `output`" if classes else "its classes are not known"
+        yield Problem(f"{has}, and {remedy}", found.source, unchecked=True)
+
+
+def _outputs(target: Target) -> list[Port]:
+    from modelgate.analysis.compare.twins import plain_ports
+
+    return plain_ports("output", target.analysis)[0]
+
+
+def _classes(port: Port) -> Iterator[int]:
+    """They lie along the last axis; or, in an image or a sequence, along the one after the batch."""
+    shape = port.shape or ()
+    wide = [size for size in shape[1:] if size != 1] or shape[-1:]
+    yield from (size for size in (*wide[-1:], *shape[1:2] * (len(shape) > 2)) if isinstance(size, int))
