@@ -7,7 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from benchmarks.harness import GIB, PEER_PYTHON, Row, at_most, memory, modelgate, race, run_once
+from benchmarks.harness import GIB, PEER_PYTHON, adds, at_most, memory, modelgate, race, run_once
 
 HERE = Path(__file__).parent
 FORMATS = {
@@ -29,12 +29,6 @@ def against_a_twin(title, large, tiny, folder):
     assert model["metrics"]["weight_bytes"] >= GIB
     yield at_most(f"check a 1 GiB {title}", ours, twin, 1.3, "its tiny twin")
     yield memory(f"check a 1 GiB {title}", ours, 100)
-
-
-def adds(case, costs, ratio, of):
-    added, allowed = costs[0].seconds - costs[1].seconds, costs[2].seconds - costs[3].seconds
-    measured = f"{added / allowed:.2f}x ({added:+.2f} s against {allowed:.2f} s)"
-    return Row(case, measured, f"adds at most {ratio:g}x {of}", added <= ratio * allowed)
 
 
 def arrays(scratch):

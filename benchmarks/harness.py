@@ -85,3 +85,10 @@ def faster(case, ours, other, ratio, than):
 
 def memory(case, ours, megabytes):
     return Row(case, f"{ours.megabytes:.0f} MB", f"at most {megabytes:.0f} MB resident", ours.megabytes <= megabytes)
+
+
+def adds(case, costs, ratio, of):
+    """The first less the second, against the third less the fourth."""
+    added, allowed = costs[0].seconds - costs[1].seconds, costs[2].seconds - costs[3].seconds
+    measured = f"{added / allowed:.2f}x ({added:+.2f} s against {allowed:.2f} s)"
+    return Row(case, measured, f"adds at most {ratio:g}x {of}", added <= ratio * allowed)

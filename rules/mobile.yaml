@@ -6,5 +6,4 @@ rules:
   custom-ops: error
 
   # Add the oldest runtime among your installed apps, such as:
-  # max-runtime-version: 2.14  # a TensorFlow release, not LiteRT's own number
-  # max-opset: 17
+  # loads-on: [litert 1.4, onnxruntime 1.17, ios 16]

@@ -146,10 +146,10 @@ def max_runtime_version(target: Target, limit: tuple[int, ...]) -> Outcome:
 
     ## Fix
     Convert with the TensorFlow release that matches the runtime. A limit of `2.14` passes every `2.14.x`. The converter
-    writes `min_runtime_version`; a file without it is unchecked, and `max-op-versions` is the rule for it.
+    writes `min_runtime_version`; a file without it is unchecked.
 
-    The limit is a TensorFlow release, since those are the numbers in the file. LiteRT counts anew from 1.0, which
-    followed TensorFlow 2.17: for any LiteRT, 2.17 is a safe limit.
+    The limit is a TensorFlow release, since those are the numbers in the file. LiteRT counts anew from 1.0; `loads-on`
+    takes either, and goes by the operators.
 
     ```yaml
     rules:
@@ -159,7 +159,7 @@ def max_runtime_version(target: Target, limit: tuple[int, ...]) -> Outcome:
     target.require("runtime_version", "minimum runtime version")
     stated, most = re.match(_DOTTED, target.model.min_runtime_version or ""), ".".join(map(str, limit))
     if stated is None:
-        message = "the file does not say which runtime it needs; limit it with max-op-versions instead"
+        message = "the file does not say which runtime it needs; use loads-on or max-op-versions"
         yield Problem(message, "min_runtime_version", unchecked=True)
     elif _dotted(stated[0])[: len(limit)] > limit:
         message = f"it needs runtime {stated[0]}, which is newer than the limit of {most}"

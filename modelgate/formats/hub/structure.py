@@ -19,7 +19,7 @@ _HEAD = re.compile(
 )
 _CLASSIFIER = re.compile(r"(^|\.)(classifier|score|classification_head)(\.\w+)?\.weight$")
 # With these, layers are shared or come in stages, and their number is not that of a stack.
-_IRREGULAR = r"^depths$|hidden_groups|shared?_(layer|block)|(layer|block)s?_shar|loop|recurr|cycles|^stages?$"
+_IRREGULAR = r"^depths$|hidden_groups|shared?_(layer|block)|(layer|block)s?_shar|loop|repeats|recurr|cycles|^stages?$"
 _EXTRA_LAYERS = "num_nextn_predict_layers mtp_num_hidden_layers num_mtp_layers"
 
 
@@ -86,7 +86,10 @@ def width(tower: Tower) -> Iterator[Mismatch]:
     if not stated or not tower.is_whole or tower.has(_IRREGULAR) or any(_has_width(tower, each) for each in stacks):
         return
     norms, tables = [norm for stack in stacks for norm in _norms(stack)], list(tower.embeddings.values())
-    if any(each.shape[1] == stated.value for each in tables):
+    # Beside `embed_dim`, the other key may be the width that it hands on.
+    if any(each.shape[1] == stated.value for each in tables) or any(
+        each.shape == (tower.number("embed_dim"),) for each in norms
+    ):
         return
     if norms or (tables and not tower.has("emb")):
         weight = max(norms or tables, key=lambda each: each.shape[-1])
@@ -125,6 +128,7 @@ def heads(tower: Tower) -> Iterator[Mismatch]:
         shared
         and each_head
         and fused
+        and "linear_attention" not in str(tower.config.get("layer_types"))
         and not any((count.value + 2 * shared.value) * each_head in each.shape for each in fused)
     ):
         yield Mismatch(

@@ -1,5 +1,6 @@
 """A tokenizer's ids, in each of its layouts, against the rows of the embedding."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -65,8 +66,8 @@ def beyond(folder: Folder, table: str, rows: int) -> Iterator[Mismatch]:
     highest = {name: max(own.values(), default=-1) for name, own in known.items()}
     for name in (name for name in known if highest[name] >= rows):
         over = sorted((token for token, each in known[name].items() if each >= rows), key=known[name].__getitem__)
-        # A text-only release may keep the placeholder for images, which no text gives.
-        if highest[name] > rows or "image" not in over[0]:
+        # A text-only release may keep the placeholder for images, and a fine-tuned one its mask. No text gives them.
+        if highest[name] > rows or not re.search("image|mask", over[0], re.IGNORECASE):
             message = f"{name} has ids up to {highest[name]:,} ({display.listing(over)}), but {table} has {rows:,} rows"
             yield Mismatch(name, message, _CRASHES)
             return

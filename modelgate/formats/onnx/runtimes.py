@@ -30,8 +30,8 @@ _UNLESS_TOLD = {
     **dict.fromkeys(
         "ConstantOfShape RandomNormal RandomUniform HannWindow HammingWindow BlackmanWindow".split(), "float32"
     ),
-    **dict.fromkeys("SequenceConstruct SequenceEmpty SplitToSequence".split(), "sequence"),
 }
+_GIVE_SEQUENCES = ("SequenceConstruct", "SequenceEmpty", "SplitToSequence")
 _CONSTANTS = {"value_float": "float32", "value_int": "int64", "value_string": "string"}
 
 
@@ -106,6 +106,11 @@ class _Walk:
         self.untyped: dict[str, None] = {}
         self._judged: set[tuple[str, Types, Types, tuple[str, ...]]] = set()
         self._called: dict[object, Types] = {}
+        main = model.main
+        shapes = [main.tensors[key].shape for key in main.inputs if key in main.tensors] if main else []
+        is_static = all(shape is not None and all(type(size) is int for size in shape) for shape in shapes)
+        # The runtime puts their values in their place, and needs no kernel.
+        self._folded = ("Constant", "Shape") if is_static else ("Constant",)
 
     def graph(
         self,
@@ -123,7 +128,7 @@ class _Walk:
             for key, dtype in zip(op.outputs, self._gives(op, inputs, types, bound, depth), strict=False):
                 if key is not None and dtype and not types.get(key):
                     types[key] = dtype
-            if op.type != "Constant" and not (op.calls and calls_function(self._model, op)):
+            if op.type not in self._folded and not (op.calls and calls_function(self._model, op)):
                 self._judge(op, inputs, tuple(map(types.get, op.outputs)))
         return tuple(map(types.get, graph.outputs))
 
@@ -146,6 +151,8 @@ class _Walk:
             given = {"Loop": ("int64", "bool", *inputs[2:]), "Scan": inputs}.get(op.type, ())
             results = [self.graph(graphs[name], given, types, bound, depth + 1) for name in op.calls]
             return results[0][op.type == "Loop" :] if op.type in ("If", "Loop", "Scan") else ()
+        if op.type in _GIVE_SEQUENCES:
+            return ("sequence",)
         sources = _definition(op.type, self._opset(op)).gives
         found = [
             (*inputs[int(each) :], None)[0] if each.isdecimal() else None if each == "?" else each for each in sources
@@ -167,6 +174,9 @@ class _Walk:
 
     def _judge(self, op: Op, inputs: Types, outputs: Types) -> None:
         definition = _definition(op.type, self._opset(op))
+        if op.type in ("LSTM", "GRU", "RNN") and op.attributes.get("layout") == 1:
+            explain = always(f"its {op.type} does not take layout=1", "transpose the input, so that time comes first")
+            self.obstacles.append(Obstacle(op.type, definition.known, explain))
         key = op.type, inputs, outputs, tuple(op.attributes) if definition.takes else ()
         if key in self._judged:
             return
