@@ -15,7 +15,7 @@ RAISES = "loading raises a size mismatch"
 FRESH = "loading fills what is missing with random values, and only logs it"
 DROPPED = "loading drops the rest, and only logs it"
 _HEAD = re.compile(
-    r"(^|\.)(lm_head|predictions\.decoder|embed_out|proj_out|output_projection|vocab_projector|output|head)\."
+    r"(^|\.)(\w*lm_head|predictions\.decoder|embed_out|proj_out|output_projection|vocab_projector|output|head)\."
 )
 _CLASSIFIER = re.compile(r"(^|\.)(classifier|score|classification_head)(\.\w+)?\.weight$")
 # With these, layers are shared or come in stages, and their number is not that of a stack.
@@ -64,7 +64,9 @@ def depth(tower: Tower) -> Iterator[Mismatch]:
             found = f"{name} has {display.plural(len(stack), 'layer')}" + (
                 "" if gap is None else f", and no layer {gap}"
             )
-            if (len(stacks) == 1 and tower.is_whole) or _has_width(tower, stack):
+            inner = (each for each in tower.config.values() if isinstance(each, dict))
+            is_anothers = any(each.get(stated.key) == len(stack) for each in inner)
+            if not is_anothers and ((len(stacks) == 1 and tower.is_whole) or _has_width(tower, stack)):
                 yield Mismatch(stated.key, f"{stated}, but {found}", DROPPED if len(stack) > stated.value else FRESH)
 
 

@@ -17,8 +17,11 @@ HEADS = "num_attention_heads n_head n_heads num_heads encoder_attention_heads"
 HEAD_SIZE = "head_dim d_kv kv_channels attention_head_dim"
 GENERATIVE = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 _LAYER = re.compile(r"((?:[^.]*\.)*?(?:layers|layer|h|block|blocks))\.([0-9]{1,6})\.(.*)")
-_NUMBERED = re.compile(r"\.[0-9]+\.")
-_EMBEDDING = re.compile(r"(^|\.)(embed_tokens|word_embeddings|shared|embeddings|wte|tok_embeddings|embed_in)\.weight$")
+# Layers inside a layer, or after the network.
+_NO_STACK = re.compile(r"\.[0-9]+\.|postnet")
+_EMBEDDING = re.compile(
+    r"(^|\.)(embed_(text_)?tokens|word_embeddings|shared|embeddings|wte|tok_embeddings|embed_in)\.weight$"
+)
 _VISION = re.compile(r"vision|visual|(^|[._])vit[._]|image")
 _TEXT_KEYS = ("text_config", "llm_config", "language_config")
 
@@ -56,7 +59,7 @@ class Tower:
     def stacks(self) -> Mapping[str, Stack]:
         found: dict[str, dict[int, dict[str, Weight]]] = {}
         for name, weight in self.weights.items():
-            if len(name) < 500 and (match := _LAYER.fullmatch(name)) and not _NUMBERED.search(match[1]):
+            if len(name) < 500 and (match := _LAYER.fullmatch(name)) and not _NO_STACK.search(match[1]):
                 found.setdefault(match[1], {}).setdefault(int(match[2]), {})[match[3]] = weight
         return found
 
