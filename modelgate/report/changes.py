@@ -9,7 +9,10 @@ from modelgate.core.results.check import ModelResult
 from modelgate.core.results.diff import Attribution, DiffResult, Share, Side, VersionChange
 
 # What a changed model's row shows.
-HEADLINE_METRICS = ("file_bytes", "params", "macs", "peak_activation_bytes", "arena_bytes", "serving_bytes")
+HEADLINE_METRICS = (
+    *("file_bytes", "compressed_bytes", "params", "macs"),
+    *("peak_activation_bytes", "arena_bytes", "serving_bytes"),
+)
 
 
 class Shown(NamedTuple):
