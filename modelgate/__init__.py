@@ -1,6 +1,7 @@
 """The linter and budget gate for machine learning model files.
 
-`inspect`, `check`, `diff` and `ModelgateError` are the whole public API. Every module in this package is private.
+`inspect`, `check`, `diff` and `ModelgateError` are the public API, and `modelgate.plugin` is that for your own rules.
+Every other module in this package is private.
 """
 
 from modelgate.api import check, diff, inspect

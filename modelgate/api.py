@@ -28,6 +28,7 @@ def inspect(
     context: int | None = None,
     batch: int | None = None,
     cache_dtype: str | None = None,
+    compressed: bool = False,
 ) -> InspectResult:
     """What is in a model, as `modelgate inspect --format json` gives it. Raises ModelgateError if it cannot be read."""
     from modelgate.formats import loading
@@ -36,7 +37,7 @@ def inspect(
     from modelgate.tools.inspect import inspection
 
     options = loading.read_options(tags, signature, checkpoint)
-    setup = _setup(target, context, batch, cache_dtype)
+    setup = _setup(target, context, batch, cache_dtype)._replace(wanted=frozenset(["compressed_bytes"] * compressed))
     return inspection.inspect(loading.load(Stack(), normalize(path), options, _shapes(input_shapes), setup))
 
 
@@ -47,6 +48,9 @@ def check(
     strict: bool = False,
     base: str | None = None,
     baseline: Path | None = None,
+    policy: Path | None = None,
+    plugins: Path | Iterable[Path] = (),
+    fail_on_loosened: bool = False,
     fetch: bool = False,
     tags: str | Iterable[str] | None = None,
     signature: str | None = None,
@@ -57,6 +61,7 @@ def check(
 
     `config` is a file, or a mapping with the same keys, whose paths start at the current folder.
     `base` is a git revision or "auto", `baseline` a saved baseline, and `fetch` lets Git LFS objects be downloaded.
+    `policy` is a second config, by its file or its pack's name, and `plugins` are Python files with rules.
 
     A model that fails or cannot be read is part of the result. A bad config, a base that cannot be had, or nothing to
     check, raises ModelgateError.
@@ -67,12 +72,12 @@ def check(
     from modelgate.gate.request import Request
     from modelgate.sources.paths import normalize
 
-    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     options = loading.read_options(tags, signature, checkpoint)
     named = Inline.of(config) if isinstance(config, Mapping) else None if config is None else normalize(config)
     request = Request(named, strict, options, _shapes(input_shapes))
     request = request._replace(base=base, baseline=None if baseline is None else normalize(baseline), fetch=fetch)
-    return engine.check([os.fspath(path) for path in listed], request)
+    request = request._replace(policy=None if policy is None else os.fspath(policy), plugins=_listed(plugins))
+    return engine.check(_listed(paths), request._replace(fail_on_loosened=fail_on_loosened))
 
 
 def diff(
@@ -100,6 +105,10 @@ def diff(
         [None if each is None else os.fspath(each) for each in (inputs, labels)],
     )
     return diff.diff(os.fspath(old), os.fspath(new), options, _shapes(input_shapes), fetch, *samples)
+
+
+def _listed(paths: Path | Iterable[Path]) -> tuple[str, ...]:
+    return (os.fspath(paths),) if isinstance(paths, str | os.PathLike) else tuple(os.fspath(each) for each in paths)
 
 
 def _setup(target: str | None, context: int | None, batch: int | None, cache_dtype: str | None) -> Setup:

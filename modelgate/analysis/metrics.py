@@ -83,8 +83,23 @@ def _on_request(name: str, title: str, definition: str) -> Metric:
     return Metric(name, title, "bytes", definition, partial(_for_target, name), on_request=True)
 
 
+def _compressed_bytes(analysis: Analysis) -> Figure:
+    from modelgate.analysis.compressed import compressed_bytes
+
+    return compressed_bytes(analysis)
+
+
 _ALL = (
     Metric("file_bytes", "file size", "bytes", "the size on disk of all the model's files", _file_bytes, of_files=True),
+    Metric(
+        "compressed_bytes",
+        "compressed size",
+        "bytes",
+        "the size of the model's files once each is deflated, as in a zip",
+        _compressed_bytes,
+        of_files=True,
+        on_request=True,
+    ),
     Metric("params", "parameters", "count", "the number of elements in all weights", partial(_all_weights, "params")),
     Metric(
         "weight_bytes",

@@ -18,15 +18,36 @@ class _LastWins(argparse.Action):
         setattr(namespace, self.dest, value)
 
 
+class _Once(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: object, option: str | None = None
+    ) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"{option} is given twice, and neither may be dropped. Have one extend the other.")
+        setattr(namespace, self.dest, value)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config", metavar="FILE", action=_LastWins, help="use this config for all models, not the nearest to each"
     )
     parser.add_argument("--strict", action="store_true", help="fail on warnings too")
+    parser.add_argument("--fail-on-loosened", action="store_true", help="fail if the change loosens a setting")
+    add_company_arguments(parser)
     output.add_arguments(parser, "check")
     reading.add_arguments(parser)
 
 
+def add_company_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--policy", metavar="FILE|NAME", action=_Once, help="a second config, which the repository's cannot loosen"
+    )
+    parser.add_argument("--plugin", metavar="FILE", action="append", default=[], help="a Python file with rules")
+
+
 def request(arguments: argparse.Namespace) -> Request:
     config = arguments.config and normalize(arguments.config)
-    return Request(config, arguments.strict, reading.read_options(arguments), reading.input_shapes(arguments))
+    own = Request(config, arguments.strict, reading.read_options(arguments), reading.input_shapes(arguments))
+    return own._replace(
+        policy=arguments.policy, plugins=tuple(arguments.plugin), fail_on_loosened=arguments.fail_on_loosened
+    )

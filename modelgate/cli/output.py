@@ -18,7 +18,20 @@ from modelgate.report.terminal import TERMINAL, Terminal
 from modelgate.sources.atomic import write_text
 
 # The arguments, of any command, that name what it reads. `report` may replace a report that it merges.
-_INPUTS = ("model", "old", "new", "paths", "config", "baseline", "inputs", "labels", "trace", "op_log")
+_INPUTS = (
+    "model",
+    "old",
+    "new",
+    "paths",
+    "config",
+    "policy",
+    "plugin",
+    "baseline",
+    "inputs",
+    "labels",
+    "trace",
+    "op_log",
+)
 
 
 @contextmanager

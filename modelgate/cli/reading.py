@@ -36,6 +36,7 @@ def add_samples(parser: argparse.ArgumentParser, purpose: str) -> None:
 
 def add_target(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("where it runs")
+    group.add_argument("--compressed", action="store_true", help="measure the download, which reads every byte")
     group.add_argument("--target", choices=MICROCONTROLLERS, help="size TFLite Micro's arena for this core")
     group.add_argument("--context", metavar="N", type=_checked(units.positive), help="size a language model's cache")
     group.add_argument("--batch", metavar="N", type=_checked(units.positive), help="for this many sequences")
@@ -43,7 +44,8 @@ def add_target(parser: argparse.ArgumentParser) -> None:
 
 
 def setup(arguments: argparse.Namespace) -> Setup:
-    return Setup(frozenset(), *map(vars(arguments).get, ("target", "context", "batch", "cache_dtype")))
+    wanted = ["compressed_bytes"] if vars(arguments).get("compressed") else []
+    return Setup(frozenset(wanted), *map(vars(arguments).get, ("target", "context", "batch", "cache_dtype")))
 
 
 def _checked(convert: Callable[[str], object]) -> Callable[[str], object]:

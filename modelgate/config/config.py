@@ -1,29 +1,15 @@
-"""One config file, with the packs that it extends."""
+"""What one config says."""
 
 import json
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterator, Mapping
+from datetime import date
+from typing import Any, NamedTuple
 
-from modelgate.config import packs
-from modelgate.config.model_options import MODEL_OPTIONS
-from modelgate.config.patterns import PathPattern, resolve
-from modelgate.config.schema import COMMON_OPTIONS, ENTRY_KEY, SEVERITIES
-from modelgate.config.validation import SHOWN, raise_together, validate
-from modelgate.core import limits
-from modelgate.core.errors import ConfigError, Location, ReadError
-from modelgate.core.options import document
+from modelgate.config.patterns import PathPattern
+from modelgate.core.errors import ConfigError, Location
 from modelgate.core.options.document import Node
-from modelgate.core.options.kinds import parse_options
-from modelgate.core.options.units import nearest
 from modelgate.rules.rule import Rule
-from modelgate.sources.files import MemoryFile
-from modelgate.sources.paths import parent
-from modelgate.sources.tree import Tree
-
-T = TypeVar("T")
-_ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|disabled?|enabled?", re.IGNORECASE)
 
 
 class Inline(str):
@@ -76,8 +62,40 @@ class Entry(NamedTuple):
         return bool(self.options.get("generated"))
 
     @property
+    def may_be_absent(self) -> bool:
+        return bool(self.options.get("optional"))
+
+    @property
     def where(self) -> set[tuple[str, ...]]:
         return {path.where for path in self.paths}
+
+
+class TotalEntry(NamedTuple):
+    name: str
+    paths: tuple[PathPattern, ...]
+    rules: tuple[RuleLine, ...]
+    location: Location
+
+    def covers(self, main_path: str) -> bool:
+        return any(each.matches_any_file(main_path) for each in self.paths)
+
+
+class WaiverEntry(NamedTuple):
+    rule: str
+    # With neither of these, it is for all the config's models.
+    paths: tuple[PathPattern, ...]
+    total: str | None
+    until: date
+    owner: str
+    reason: str
+    location: Location
+
+    @property
+    def scope(self) -> str:
+        return f"the total {self.total}" if self.total else ", ".join(each.text for each in self.paths) or "all models"
+
+    def covers(self, main_path: str) -> bool:
+        return not self.total and (not self.paths or any(each.matches_any_file(main_path) for each in self.paths))
 
 
 class Config(NamedTuple):
@@ -90,6 +108,10 @@ class Config(NamedTuple):
     exclude: tuple[PathPattern, ...] = ()
     # Digests by model path.
     accept: Mapping[str, tuple[Node, ...]] = {}
+    totals: tuple[TotalEntry, ...] = ()
+    waivers: tuple[WaiverEntry, ...] = ()
+    # It is shared by many repositories, so its paths start at this one's top, and need not match anything.
+    is_policy: bool = False
 
     @property
     def files(self) -> set[str]:
@@ -121,125 +143,3 @@ class Config(NamedTuple):
             for path in entry.paths
             if path.matches_any_file(main_path)
         )
-
-
-def default(tree: Tree, rules: Mapping[str, Rule]) -> Config:
-    return Config(None, ".", tuple(_Loader(tree, rules).pack(Node(packs.DEFAULT, Location("", 0)), ".", ())))
-
-
-def load(tree: Tree, path: str, rules: Mapping[str, Rule]) -> Config:
-    loader, folder = _Loader(tree, rules), parent(path)
-    root = loader.document(path, pack=False)
-    absent = Node(None, root.location)
-    top = {key: node for key, node in root.fields.items() if node.value is not None}
-
-    def patterns(node: Node, takes_any_file: bool = False) -> tuple[PathPattern, ...]:
-        items = (item for item in node.items if item.text)
-        return loader.each(lambda item: PathPattern(tree, folder, item, takes_any_file), items)
-
-    def entry(node: Node) -> Entry:
-        options = parse_options([row.option for row in MODEL_OPTIONS], node.fields)
-        files = [
-            row.option.name
-            for row in MODEL_OPTIONS
-            if row.reads and row.is_path(options.get(row.option.name, "")) and row.option.name in options
-        ]
-        options |= {name: resolve(folder, options[name]) for name in files}
-        paths, extends = node.fields["path"], node.fields.get("extends", absent)
-        if not paths.items or not all(each.text for each in paths.items):
-            raise node.error("a `models` entry needs `path`.")
-        return Entry(
-            patterns(paths, bool(options.get("opaque"))),
-            loader.packs(extends, folder),
-            loader.rule_lines(node),
-            options,
-        )
-
-    loaded = Config(
-        path=path,
-        folder=folder,
-        packs=loader.packs(top.get("extends", Node(packs.DEFAULT, root.location)), folder),
-        rules=loader.rule_lines(root),
-        entries=loader.each(entry, top.get("models", absent).items),
-        exclude=patterns(top.get("exclude", absent)),
-        accept={resolve(folder, key): tuple(node.items) for key, node in top.get("accept", absent).fields.items()},
-    )
-    raise_together(loader.mistakes)
-    return loaded
-
-
-class _Loader:
-    def __init__(self, tree: Tree, rules: Mapping[str, Rule]) -> None:
-        self._tree, self._rules = tree, rules
-        self._flattened: dict[str, list[Pack]] = {}
-        self.mistakes: list[ConfigError] = []
-
-    def each(self, parse: Callable[[Any], T], items: Iterable[Any]) -> tuple[T, ...]:
-        """Parses each item. A wrong one is noted and left out, so that one mistake does not hide the next."""
-        parsed = []
-        for item in items:
-            try:
-                parsed.append(parse(item))
-            except ConfigError as error:
-                self.mistakes.append(error)
-                if len(self.mistakes) >= SHOWN:
-                    raise_together(self.mistakes)
-        return tuple(parsed)
-
-    def rule_lines(self, owner: Node) -> tuple[RuleLine, ...]:
-        rules = owner.fields["rules"].fields if "rules" in owner.fields else {}
-        return self.each(lambda name: _rule_line(self._rules[name], rules[name]), rules)
-
-    def document(self, path: str, pack: bool) -> Node:
-        try:
-            file = MemoryFile(path, path.content) if isinstance(path, Inline) else self._tree.file(path)
-            if file.size > limits.CONFIG_BYTES:
-                raise ConfigError(
-                    Location(path, 0), f"at {file.size:,} bytes it is over the limit of {limits.CONFIG_BYTES:,}."
-                )
-            root = document.parse(file.head(file.size), path[:])
-        except ReadError as error:
-            raise ConfigError(Location(error.path, 0), f"{error.cause}. {error.remedy}") from error
-        validate(root, self._rules, pack)
-        return root
-
-    def packs(self, extends: Node, folder: str) -> tuple[Pack, ...]:
-        chains = self.each(lambda name: list(self.pack(name, folder, ())), extends.items)
-        return tuple(pack for chain in chains for pack in chain)
-
-    def pack(self, name: Node, folder: str, chain: tuple[str, ...]) -> Iterator[Pack]:
-        """Yields the pack, after those that it extends."""
-        shipped = name.text in packs.names()
-        file = f"<{name.text}>" if shipped else resolve(folder, name.text)
-        if file in chain or len(chain) > limits.CONFIG_DEPTH:
-            raise name.error(f"`extends` goes round in a cycle, or too deep: {' -> '.join((*chain, file))}.")
-        if not shipped and self._tree.kind(file) in (None, "folder"):
-            hint = nearest(name.text, packs.names()) or f" The packs are: {', '.join(packs.names())}."
-            raise name.error(f"`{name.text}` is neither a pack nor a file.{hint}")
-        if file not in self._flattened:
-            # Our own packs are validated by our tests.
-            root = document.parse(packs.content(name.text), file) if shipped else self.document(file, pack=True)
-            extends = root.fields["extends"].items if "extends" in root.fields else []
-            below = {each.file: each for item in extends for each in self.pack(item, parent(file), (*chain, file))}
-            own = Pack(file, self.rule_lines(root), named=True)
-            self._flattened[file] = [*(each._replace(named=False) for each in below.values()), own]
-        yield from self._flattened[file]
-
-
-def _rule_line(rule: Rule, node: Node) -> RuleLine:
-    # `true` turns a rule on, as a key with nothing after it does.
-    if node.value is None or isinstance(node.value, dict) or node.data() is True:
-        given = node.fields
-        if rule.main_option and (entries := {key: given[key] for key in given if re.match(ENTRY_KEY, key)}):
-            listed = given[rule.main_option.name].fields if rule.main_option.name in given else {}
-            given = given | {rule.main_option.name: Node(listed | entries, node.location)}
-    elif node.text in SEVERITIES or node.data() is False or rule.main_option is None:
-        given = {"severity": node}
-    elif not node.quoted and _ALMOST_A_SEVERITY.fullmatch(node.text):
-        # Read as an operator or a name, it would quietly check something else.
-        hint = nearest(node.text, list(SEVERITIES))
-        raise node.error(f"`{node.text}` is not a severity: they are error, warning and off.{hint}")
-    else:
-        given = {rule.main_option.name: node}
-    values = parse_options((*rule.options, *COMMON_OPTIONS), given)
-    return RuleLine(rule, values, {key: given[key] for key in values}, node.location)

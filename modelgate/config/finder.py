@@ -1,16 +1,16 @@
 """Which config a path follows."""
 
 import os
-from collections.abc import Mapping
+import re
 from functools import cached_property
 
-from modelgate.config import config, settings
+from modelgate.config import loading, packs, settings
 from modelgate.config.config import Config
 from modelgate.core import limits
 from modelgate.core.errors import ConfigError, Location, ModelgateError
-from modelgate.rules.rule import Rule
-from modelgate.sources.paths import ancestors, join, parent, relative, suffix
-from modelgate.sources.tree import Tree
+from modelgate.rules.catalog import Catalog
+from modelgate.sources.paths import ancestors, checkout, join, normalize, parent, relative, suffix
+from modelgate.sources.stack import Stack
 
 NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
 
@@ -18,11 +18,25 @@ NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
 class Configs:
     """Each model follows the nearest config above it, unless one is given for all."""
 
-    def __init__(self, tree: Tree, override: str | None = None) -> None:
-        self._tree, self.override = tree, override
+    def __init__(
+        self, tree: Stack, override: str | None = None, catalog: Catalog | None = None, is_policy: bool = False
+    ) -> None:
+        self.tree, self.override, self.catalog, self.is_policy = tree, override, catalog or Catalog(), is_policy
         self._nearest: dict[str, str | None] = {}
         self._spellings: dict[str, str] = {}
+        self._texts: dict[str, bytes] = {}
+        self._in_folder: dict[str, str | None] = {}
         self._loaded: dict[str, Config | ConfigError] = {}
+
+    def in_tree(self, tree: Stack) -> "Configs":
+        return Configs(tree, self.override, self.catalog, self.is_policy)
+
+    def policy(self, name: str) -> "Configs":
+        """Returns a policy as the config of every model. No file can take the place of one that has a name."""
+        is_named = re.fullmatch(r"[\w-]+", name) and packs.exists(name)
+        if not is_named and self.tree.kind(name) is None:
+            raise ModelgateError(f"the policy {name} is neither a file nor an installed pack.{packs.hint(name)}")
+        return Configs(self.tree, f"<{name}>" if is_named else normalize(name), self.catalog, is_policy=True)
 
     def for_path(self, path: str) -> Config:
         found = self.path_for(path)
@@ -35,17 +49,41 @@ class Configs:
         """Says without parsing it whether a file's config can name the file: that takes its suffix, or `opaque`."""
         try:
             found = self.path_for(path)
-            # Without the zeros of UTF-16.
-            text = self._tree.file(found).head(limits.CONFIG_BYTES).replace(b"\0", b"").lower() if found else b""
         except ModelgateError:
             return False
+        text = self._text(found) if found else b""
         return os.fsencode(suffix(path)) in text or b"opaque" in text
+
+    def with_totals(self, path: str) -> list[Config]:
+        """Returns the configs whose totals may cover a path. A total does not stop at a nested config."""
+        found = [self.path_for(path)]
+        if not self.override:
+            found += (self.path_in(each) for each in ancestors(parent(path)) if relative(each, self._top))
+        return [
+            self.load(each)
+            for each in dict.fromkeys(found)
+            if each and (self.override or b"totals" in self._text(each))
+        ]
+
+    @cached_property
+    def _top(self) -> str:
+        return checkout() or "."
+
+    def _text(self, path: str) -> bytes:
+        if path not in self._texts:
+            try:
+                content = packs.content_of(path) or self.tree.file(path).head(limits.CONFIG_BYTES)
+            except ModelgateError:
+                content = b""
+            # Without the zeros of UTF-16.
+            self._texts[path] = content.replace(b"\0", b"").lower()
+        return self._texts[path]
 
     def excludes(self, path: str, start: str, searched: str) -> bool:
         """Asks each config from that of the folder searched down to the one that `start` follows."""
         if self.override:
             return self.for_path(path).excludes(path)
-        first = start if self._tree.kind(start) == "folder" else parent(start)
+        first = start if self.tree.kind(start) == "folder" else parent(start)
         inner = [folder for folder in ancestors(first) if relative(folder, searched) is not None]
         # Outermost first: what it excludes may hold configs that are broken on purpose.
         return any(self.for_path(folder).excludes(path) for folder in reversed(inner or [first]))
@@ -55,15 +93,20 @@ class Configs:
         return path != "." and self.excludes(path, parent(path), ".")
 
     def path_for(self, path: str) -> str | None:
-        folder = path if self._tree.kind(path) == "folder" else parent(path)
+        folder = path if self.tree.kind(path) == "folder" else parent(path)
         if not self.override and folder not in self._nearest:
             self._nearest[folder] = next(filter(None, map(self.path_in, ancestors(folder))), None)
         return self.override or self._nearest[folder]
 
     def path_in(self, folder: str) -> str | None:
-        if self._tree.containers(f"{folder}/"):
+        if folder not in self._in_folder:
+            self._in_folder[folder] = self._look_in(folder)
+        return self._in_folder[folder]
+
+    def _look_in(self, folder: str) -> str | None:
+        if self.tree.containers(f"{folder}/"):
             return None
-        found = [join(folder, name) for name in NAMES if self._tree.kind(join(folder, name))]
+        found = [join(folder, name) for name in NAMES if self.tree.kind(join(folder, name))]
         if len(found) > 1:
             raise ConfigError(
                 Location(found[0], 0), f"{found[1]} lies beside it, and only one config can apply. Merge them."
@@ -74,7 +117,7 @@ class Configs:
     def load(self, path: str) -> Config:
         if path not in self._loaded:
             try:
-                self._loaded[path] = config.load(self._tree, path, self._rules)
+                self._loaded[path] = loading.load(self.tree, path, self.catalog, self.is_policy)
             except ConfigError as error:
                 self._loaded[path] = error
         loaded = self._loaded[path]
@@ -84,11 +127,4 @@ class Configs:
 
     @cached_property
     def default(self) -> Config:
-        return config.default(self._tree, self._rules)
-
-    @cached_property
-    def _rules(self) -> Mapping[str, Rule]:
-        # Most commits touch no model, and need no rule.
-        from modelgate.rules.registry import RULES
-
-        return RULES
+        return loading.default(self.tree, self.catalog)

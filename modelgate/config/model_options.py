@@ -34,6 +34,7 @@ _POSITIVE, _CACHE_DTYPE = scalar("a whole number", units.positive), scalar("a ty
 _TAGS = list_of(TEXT)._replace(parse=lambda node: units.comma_list(",".join(item.text for item in node.items)))
 MODEL_OPTIONS = [
     ModelOption(Option("generated", FLAG, "It is built in CI: the hook lets it be absent, `check` does not."), None),
+    ModelOption(Option("optional", FLAG, "Its path need not match a model."), None),
     ModelOption(
         Option("opaque", FLAG, "Do not read it: any file is then a model, with a size and a digest."),
         lambda value: "true",

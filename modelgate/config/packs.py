@@ -1,23 +1,70 @@
-"""The packs that ship with modelgate."""
+"""The packs that have a name: those that ship with modelgate, and those of installed packages."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import modelgate_rules
 
+from modelgate.core.errors import ConfigError, Location
+from modelgate.core.options.units import nearest
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
 DEFAULT = "recommended"
 _FOLDER = Path(modelgate_rules.__file__).parent
+_ENTRY_POINTS = "modelgate.packs"
 
 
 @cache
 def names() -> list[str]:
+    """Those that ship with modelgate."""
     return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
 
 
+def all_names() -> list[str]:
+    return sorted({*names(), *_installed()})
+
+
+def exists(name: str) -> bool:
+    return name in names() or name in _installed()
+
+
+def hint(name: str) -> str:
+    return nearest(name, all_names()) or f" The packs are: {', '.join(all_names())}."
+
+
 def content(name: str) -> bytes:
-    return (_FOLDER / f"{name}.yaml").read_bytes()
+    if name in names():
+        return (_FOLDER / f"{name}.yaml").read_bytes()
+    from importlib.resources import files
+
+    point = _installed()[name]
+    try:
+        found = point.load()
+        return (files(found) / f"{name}.yaml" if isinstance(found, ModuleType) else Path(found)).read_bytes()
+    except (Exception, SystemExit) as error:
+        cause = f"the plugin {point.value} cannot give it ({type(error).__name__}: {error})"
+        raise ConfigError(Location(f"<{name}>", 0), f"{cause}. Mend it, or install it again.") from error
+
+
+def content_of(file: str) -> bytes | None:
+    """Returns None unless the file is `<name>`."""
+    return content(file[1:-1]) if file[:1] + file[-1:] == "<>" and exists(file[1:-1]) else None
 
 
 def summary(name: str) -> str:
     """A pack's first line is a comment that says what it is for."""
-    return content(name).decode().partition("\n")[0].lstrip("# ")
+    first = content(name).decode("utf-8-sig", "replace").partition("\n")[0]
+    return first.lstrip("# ").strip() if first.startswith("#") else ""
+
+
+def _installed() -> Mapping[str, EntryPoint]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point for point in entry_points(group=_ENTRY_POINTS)}

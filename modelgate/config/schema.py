@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from modelgate.config.model_options import MODEL_OPTIONS
-from modelgate.core.options import kinds
-from modelgate.core.options.kinds import NAME_GLOBS, TEXT, Kind, Option, Schema, list_of, map_of
-from modelgate.rules.rule import Rule
+from modelgate.core.options import kinds, units
+from modelgate.core.options.kinds import NAME_GLOBS, TEXT, Kind, Option, Schema, list_of, map_of, scalar
+from modelgate.rules.rule import FORMATS, Rule
 
 FORMAT_VERSION = 1
 # No option starts so, which keeps a misspelt one an error.
@@ -19,8 +19,17 @@ COMMON_OPTIONS = (
         "ignore", list_of(Kind("a glob", TEXT.schema, lambda node: node), NAME_GLOBS.title), "Subjects to pass over."
     ),
     Option("message", TEXT, "Your team's own advice, shown with each finding."),
+    Option("formats", FORMATS, "The formats that it is for; by default all."),
 )
 _PATHS = list_of(TEXT, "a path or a glob, or a list of them")
+WAIVER_OPTIONS = (
+    Option("rule", TEXT, "The rule whose findings only warn.", required=True),
+    Option("path", _PATHS, "The models that it is for; by default all."),
+    Option("total", TEXT, "In place of `path`, the name of the total that it is for."),
+    Option("until", scalar("a date, such as 2027-01-31", units.day), "The last day, in UTC.", required=True),
+    Option("owner", TEXT, "Who answers for it.", required=True),
+    Option("reason", TEXT, "Why it is needed.", required=True),
+)
 
 
 def _described(name: str, schema: Schema, description: str, required: bool = False) -> Option:
@@ -45,10 +54,17 @@ def schema(known: Mapping[str, Rule], pack: bool = False) -> Schema:
     )
     path = Option("path", _PATHS, "The models that this entry is for.", required=True)
     entry = kinds.record("a `models` entry", (path, *shared, *(row.option for row in MODEL_OPTIONS)), dict)
+    members = (
+        Option("name", TEXT, "What reports call it.", required=True),
+        path._replace(help="The models that are summed."),
+        shared[1],
+    )
     own = (
         Option("exclude", _PATHS, "What to pass over when searching a folder."),
         Option("models", list_of(entry), "Settings for some of the models."),
         Option("accept", map_of(list_of(TEXT), "digests by path"), "Intended changes: the base rules only warn."),
+        Option("totals", list_of(kinds.record("a total", members, dict)), "Budgets on the sum over some models."),
+        Option("waivers", list_of(kinds.record("a waiver", WAIVER_OPTIONS, dict)), "Exceptions that end."),
     )
     version = _described("version", {"enum": [FORMAT_VERSION, str(FORMAT_VERSION)]}, "The version of this format.")
     title = "a pack" if pack else "a modelgate config"

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from modelgate.analysis.analysis import InputShapes
 from modelgate.config import model_options
-from modelgate.config.config import Config, RuleLine
+from modelgate.config.config import Config, RuleLine, TotalEntry
 from modelgate.core.errors import ConfigError, Location
 from modelgate.core.model import ReadOptions
 from modelgate.core.options.document import Node
@@ -28,6 +28,11 @@ class RuleSetting(NamedTuple):
     nodes: Mapping[str, Node]
     # The model's own entry asks for it, so it may not be skipped as not applicable.
     demanded: bool
+    # None for all.
+    formats: tuple[str, ...] | None = None
+
+    def is_for(self, format: str | None) -> bool:
+        return self.formats is None or format is None or format in self.formats
 
     @property
     def given(self) -> dict[str, str]:
@@ -61,7 +66,8 @@ class Settings(NamedTuple):
     def setup(self) -> Setup:
         given = (self.options.get(name) for name in ("target", "context", "batch", "cache-dtype"))
         setup = Setup(frozenset(), *given)
-        for each in self.rules.values():
+        totals = (each for each in self.config.totals if each.covers(self.path))
+        for each in (*self.rules.values(), *(rule for total in totals for rule in of_total(total))):
             setup = each.rule.sets_up(setup, **each.arguments) if each.rule.sets_up else setup
         return setup
 
@@ -86,6 +92,11 @@ def for_model(config: Config, main_path: str) -> Settings:
     demanded = {line.rule.name for entry in entries for line in entry.rules}
     on = {name: _setting(line, name in demanded) for name, line in merged.items() if line.values["severity"] != "off"}
     return Settings(main_path, config, on, options)
+
+
+def of_total(total: TotalEntry) -> list[RuleSetting]:
+    lines = (_merge(None, line) for line in total.rules)
+    return [_setting(line, demanded=True) for line in lines if line.values["severity"] != "off"]
 
 
 def _merge(earlier: RuleLine | None, later: RuleLine) -> RuleLine:
@@ -113,4 +124,5 @@ def _setting(line: RuleLine, demanded: bool) -> RuleSetting:
         location=main.location if main else line.location,
         nodes=line.nodes,
         demanded=demanded,
+        formats=values.get("formats"),
     )

@@ -63,9 +63,14 @@ def _explain(document: Node, error: ValidationError, rules: Mapping[str, Rule]) 
     return [(node, f"{f'`{key}` takes' if key else 'expected'} {part.get('title', 'something else')}, not {given}.")]
 
 
+def unknown_rule(name: str, known: list[str]) -> str:
+    remedy = " `modelgate rules` lists them. A plugin's rule needs its package installed, or `--plugin FILE`."
+    return f"unknown rule `{name}`.{nearest(name, known) or remedy}"
+
+
 def _unknown_key(name: str, known: list[str], inside: str | None, rules: Mapping[str, Rule]) -> str:
     if inside == "rules":
-        return f"unknown rule `{name}`.{nearest(name, known) or ' `modelgate rules` lists them.'}"
+        return unknown_rule(name, known)
     if name[:1].isdigit():
         return f"unknown key `{name}`. Inside braces a comma ends the value: write 25_000 or 25k, not 25,000."
     if name in rules:

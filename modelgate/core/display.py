@@ -10,6 +10,9 @@ from modelgate.core.model import Dim
 # A damaged file can declare more than a float holds.
 _HUGE = 10**300
 _BYTE_UNITS = ("B", "KB", "MB", "GB", "TB", "PB")
+BYTES_IN = {
+    f"{prefix}{i}B": base ** (power + 1) for i, base in (("", 1000), ("i", 1024)) for power, prefix in enumerate("KMGT")
+}
 # Control and bidirectional characters, line separators and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -26,6 +29,23 @@ def size(count: int) -> str:
 
 def amount(value: int, unit: str) -> str:
     return size(value) if unit == "bytes" else f"{value:,}"
+
+
+def beside_limit(value: int, unit: str, written_in: str, digits: int = 3) -> str:
+    """Shows a figure in the unit that its limit was written in, such as KiB."""
+    if written_in not in BYTES_IN:
+        return amount(value, unit)
+    names = [name for name in BYTES_IN if len(name) == len(written_in)]
+    # A figure far below the limit keeps its digits in a smaller unit of the same family.
+    fitting = [name for name in names[: names.index(written_in) + 1] if 10 * value >= BYTES_IN[name]]
+    if not fitting:
+        return size(value)
+    scaled = min(value, _HUGE) / BYTES_IN[fitting[-1]]
+    return f"{scaled:,.0f} {fitting[-1]}" if scaled >= 10**digits - 1 else f"{scaled:,.{digits}g} {fitting[-1]}"
+
+
+def limit(value: int, unit: str, written_in: str) -> str:
+    return beside_limit(value, unit, written_in, digits=6)
 
 
 def exact(value: int, unit: str) -> str:

@@ -17,7 +17,7 @@ class ModelgateError(Exception):
 
 @dataclass(frozen=True)
 class Location:
-    # A path, or `<name>` for a pack that ships with modelgate.
+    # A path, or `<name>` for a pack that ships with modelgate, or is installed.
     file: str
     # 0 for the file as a whole.
     line: int
@@ -107,6 +107,10 @@ class PointerError(ReadError):
 
 class NotApplicableError(Exception):
     """The format cannot have what a rule or a checker looks at. The one argument says why."""
+
+
+class PluginError(Exception):
+    """A plugin's rule raised. The one argument says what."""
 
 
 class UndecodableError(Exception):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from modelgate.config.config import Config
 from modelgate.config.patterns import for_config
 from modelgate.config.settings import Settings
 from modelgate.core.results.check import Finding, ModelResult
@@ -22,27 +23,37 @@ def apply(
     companions_digest: Callable[[], str] = str,
 ) -> ModelResult:
     """The digest reads the whole model, so it is only asked for when it matters. That of the companions follows a +."""
-    rules = {name for name, setting in settings.rules.items() if setting.rule.scope == "change"}
-    failing = [each for each in result.findings if each.rule in rules and (request.strict or each.severity == "error")]
+    failing = [each for each in result.findings if each.of_change and each.fails(request.strict)]
     if not failing:
         return result
     content, config = digest(), settings.config
     beside = companions_digest() if any(each.of_companion for each in failing) else ""
-    own = (nodes for path, nodes in config.accept.items() if relative(path, result.path) == ".")
-    given = [node.text.lower().partition("+") for nodes in own for node in nodes]
-    matching = [rest for text, _, rest in given if _names(text, content)]
+    matching = lines_for(config, result.path, content)
     covers_model = accepted or bool(matching)
     accepted |= covers_model and (not beside or any(_names(f"sha256:{rest}", beside) for rest in matching))
 
     def judged(finding: Finding) -> Finding:
-        is_covered = (accepted if finding.of_companion else covers_model) or not request.policy.enforces_changes
-        return replace(finding, severity="warning") if finding.rule in rules and is_covered else finding
+        is_covered = accepted if finding.of_companion else covers_model
+        if not finding.of_change or (request.mode.enforces_changes and not is_covered):
+            return finding
+        return replace(finding, severity="warning", excused=is_covered)
 
-    line = f"{for_config(result.path, config.folder)}: {content[:_SHORT]}"
+    line = line_for(config, result.path, content)
     line += f"+{beside[:_SHORT].removeprefix('sha256:')}" if beside else ""
     return replace(
         result, findings=tuple(map(judged, result.findings)), accepted=accepted, accept=None if accepted else line
     )
+
+
+def lines_for(config: Config, path: str, content: str) -> list[str]:
+    """Returns, for each line that accepts this content, its digest of the companions."""
+    own = (nodes for each, nodes in config.accept.items() if relative(each, path) == ".")
+    given = [node.text.lower().partition("+") for nodes in own for node in nodes]
+    return [rest for text, _, rest in given if _names(text, content)]
+
+
+def line_for(config: Config, path: str, content: str) -> str:
+    return f"{for_config(path, config.folder)}: {content[:_SHORT]}"
 
 
 def _names(given: str, digest: str) -> bool:

@@ -6,16 +6,18 @@ from dataclasses import replace
 
 from modelgate.core import progress
 from modelgate.core.errors import ModelgateError
-from modelgate.core.results.check import CheckResult
+from modelgate.core.results.check import LOOSENED, CheckResult
 from modelgate.formats import loading
-from modelgate.gate.evaluation import evaluate
+from modelgate.gate import waiving
+from modelgate.gate.coverage import COVERAGE
+from modelgate.gate.evaluation import Evaluated, evaluate
 from modelgate.gate.judging import judge
 from modelgate.gate.overwriting import require_replaceable
 from modelgate.gate.pairing import Base
-from modelgate.gate.request import Request
+from modelgate.gate.request import HOOK, Request
 from modelgate.gate.selection import Selection, select
 from modelgate.gate.shortening import within_limits
-from modelgate.gate.whole import evaluate_set
+from modelgate.gate.whole import Whole, evaluate_set, totals_due
 from modelgate.sources import content
 
 
@@ -33,10 +35,10 @@ def check(paths: Sequence[str], request: Request) -> CheckResult:
             notes.append(
                 f"no base commit{'' if request.baseline else ', so the base rules are skipped'}: {found.reason}"
             )
-    selection = select(paths, request.config)
-    if request.fetch and _fetch_archives(selection, request, commit):
-        selection = select(paths, request.config)
-    result = run(selection, request, commit)
+    selections = _select(paths, request)
+    if request.fetch and any([_fetch_archives(each, request, commit) for each in selections]):  # noqa: C419
+        selections = _select(paths, request)
+    result = run(selections, request, commit)
     if not result.models:
         where = "the current folder" if list(paths) == ["."] else ", ".join(paths) or "an empty list of paths"
         raise ModelgateError(
@@ -50,7 +52,40 @@ def check(paths: Sequence[str], request: Request) -> CheckResult:
     return within_limits(replace(result, notes=(*notes, *result.notes)))
 
 
-def run(selection: Selection, request: Request, commit: str | None) -> CheckResult:
+def _select(paths: Sequence[str], request: Request) -> list[Selection]:
+    return [select(paths, configs) for configs in request.configs()]
+
+
+def run(selections: Sequence[Selection], request: Request, commit: str | None) -> CheckResult:
+    """The second selection, if there is one, is the policy's."""
+    configs = selections[0].configs
+    # A plugin that does not load stops the run once, and not each model.
+    configs.catalog.covering(())
+    whole, evaluated = _evaluate(selections[0], request, commit)
+    for selection in selections[1:]:
+        from modelgate.gate import policy
+
+        selection.configs.for_path(".")
+        # The repository's run has explained each change already.
+        quick = request.mode._replace(measures_changes=False, most_digested_bytes=HOOK.most_digested_bytes)
+        theirs, more = _evaluate(policy.widened(selection, whole), request._replace(mode=quick), commit)
+        whole, evaluated = policy.joined(whole, theirs, request.policy or ""), [*evaluated, *more]
+    result = judge(whole, request, commit)
+    names = {each.rule for owner in result.owners for each in owner.findings} - {COVERAGE, LOOSENED}
+    known = configs.catalog.covering(names)
+    result = replace(result, plugin_rules={name: known[name].docs for name in sorted(names) if known[name].plugin})
+    # A name may be that of a model which was not read.
+    if result.models and all(each.format for each in result.models) and request.mode.shapes_must_fit:
+        loading.require_used(request.input_shapes, [port for each in evaluated for port in each.inputs])
+    if request.save_baseline and result.models:
+        from modelgate.gate.history import baseline
+
+        note = baseline.save(request.save_baseline, result, [each.snapshot for each in evaluated if each.snapshot])
+        result = replace(result, notes=(*result.notes, note))
+    return result
+
+
+def _evaluate(selection: Selection, request: Request, commit: str | None) -> tuple[Whole, list[Evaluated]]:
     with closing(_base(selection, request, commit)) as base:
         pairs, evaluated = base.pair([*selection.models, *selection.errors]), []
         with progress.track("checking", len(selection.models)) as advance:
@@ -59,16 +94,12 @@ def run(selection: Selection, request: Request, commit: str | None) -> CheckResu
                 base.release()
                 advance(1)
         whole = evaluate_set(selection, base, pairs, evaluated, request)
-    result = replace(judge(whole, request.strict), base_commit=commit, baseline=request.baseline)
-    # A name may be that of a model which was not read.
-    if result.models and all(each.format for each in result.models) and request.policy.shapes_must_fit:
-        loading.require_used(request.input_shapes, [port for each in evaluated for port in each.inputs])
-    if request.save_baseline and result.models:
-        from modelgate.gate.history import baseline
+        whole, due = totals_due(whole, selection)
+        if due:
+            from modelgate.gate import totals
 
-        note = baseline.save(request.save_baseline, result, [each.snapshot for each in evaluated if each.snapshot])
-        result = replace(result, notes=(*result.notes, note))
-    return result
+            whole = totals.add(whole, due, selection, base, evaluated, request)
+    return waiving.apply(whole, selection), evaluated
 
 
 def _fetch_archives(selection: Selection, request: Request, commit: str | None) -> bool:

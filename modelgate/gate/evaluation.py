@@ -60,7 +60,7 @@ def analyse(selection: Selection, path: str, request: Request, settings: Setting
     """Reads a model as its settings say. The command line wins over them."""
     settings, tree = settings or selection.configs.settings_for(path), selection.tree.fetching(request.fetch)
     model, asked = reading.read(tree, path, request.options(settings)), request.input_shapes
-    if len(selection.models) > 1 or not request.policy.shapes_must_fit:
+    if len(selection.models) > 1 or not request.mode.shapes_must_fit:
         asked = loading.shapes_for(model, asked)
     return loading.analyse(tree, model, {**settings.input_shapes, **asked}, settings.setup)
 
@@ -114,7 +114,7 @@ def _fetched(
 def _skipped(
     selection: Selection, settings: Settings, old: OldModel, pointer: PointerError, request: Request
 ) -> ModelResult:
-    path, reason = settings.path, f"it is a {pointer.system} pointer, and {request.policy.unchanged_pointer}"
+    path, reason = settings.path, f"it is a {pointer.system} pointer, and {request.mode.unchanged_pointer}"
     sizes = Metrics({"file_bytes": content.total_size(selection.tree, artifacts.at(selection.tree, path).members)})
     change: Change = "unchanged" if old.path == path else "renamed"
     skipped = tuple(Skipped(rule, reason) for rule in settings.rules)
@@ -143,7 +143,10 @@ def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: R
         seems=model.seems,
         behaviour=_fullest([behaviour for each in answers for behaviour in each.behaviour]),
         notable_skips=tuple(
-            skip.rule for each in answers for skip in each.skipped if not settings.rules[skip.rule].location.in_pack
+            skip.rule
+            for each in answers
+            for skip in each.skipped
+            if not (setting := settings.rules[skip.rule]).location.in_pack and setting.is_for(model.format)
         ),
     )
     result = accept.apply(
@@ -211,13 +214,14 @@ def _related(result: ModelResult, relation: Relation, request: Request) -> Model
     if comparison and not comparison.old.missing and comparison.are_read:
         from modelgate.analysis.compare.result import diff_result
 
-        diff = diff_result(comparison, with_values=request.policy.measures_changes)
+        diff = diff_result(comparison, with_values=request.mode.measures_changes)
         diff = replace(diff, behaviour=next((each for each in result.behaviour if each.against == "base"), None))
     return replace(result, change=relation.change, base=base, diff=diff)
 
 
 def run_rules(analysis: Analysis, settings: Settings, relation: Relation, old: OldModel) -> Iterator[Answer]:
-    enabled = {name: setting.arguments for name, setting in settings.rules.items()}
+    format = analysis.model.format
+    enabled = {name: setting.arguments for name, setting in settings.rules.items() if setting.is_for(format)}
     target = Target(
         analysis,
         enabled,
@@ -228,7 +232,11 @@ def run_rules(analysis: Analysis, settings: Settings, relation: Relation, old: O
         partial(_read_other, analysis),
     )
     for setting in settings.rules.values():
-        if setting.rule.scope == "model" or (setting.rule.scope == "change" and relation.comparison):
+        if not setting.is_for(format):
+            yield Answer(
+                skipped=[Skipped(setting.rule.name, f"it is only for {', '.join(setting.formats or ['no format'])}")]
+            )
+        elif setting.rule.scope == "model" or (setting.rule.scope == "change" and relation.comparison):
             yield answer(setting, partial(_check, target, setting))
         elif setting.rule.scope == "change" and relation.no_base:
             yield Answer(skipped=[Skipped(setting.rule.name, relation.no_base)])

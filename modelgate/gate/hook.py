@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from modelgate.config import model_options
 from modelgate.config.config import Config
-from modelgate.config.finder import NAMES
+from modelgate.config.finder import NAMES, Configs
 from modelgate.core.errors import ConfigError, ReadError
 from modelgate.core.results.check import CheckResult
 from modelgate.formats import artifacts
 from modelgate.formats.registry import has_model_name
 from modelgate.gate.request import HOOK, Request
-from modelgate.gate.selection import Selector
+from modelgate.gate.selection import Selection, Selector
 from modelgate.sources import containers, git
 from modelgate.sources.paths import join, normalize, parent, relative, suffix
 
@@ -25,20 +25,24 @@ def check(files: Sequence[str], request: Request) -> CheckResult:
     start = os.environ.get("PRE_COMMIT_FROM_REF") if os.environ.get("PRE_COMMIT_TO_REF") else None
     base = (start and git.ask_text("merge-base", "--end-of-options", start, "HEAD")) or "HEAD"
     deleted, withheld = _staged(base)
-    selector = Selector(request.config, generated_may_be_absent=True)
-    given = dict.fromkeys([*map(normalize, files), *(deleted or ()), *withheld])
-    touched = [path for path in given if _may_matter(selector, path)]
-    _select(selector, touched)
-    _add_linked(selector, touched)
-    _refuse_untracked_parts(selector, deleted or [])
-    selection = selector.finish(path for path in deleted or () if path in touched)
-    has_work = selection.models or selection.folders or selection.deleted
-    if not (has_work or selection.errors):
-        return CheckResult("pass", (), selection.notes)
+    given = list(dict.fromkeys([*map(normalize, files), *(deleted or ()), *withheld]))
+    selections = [_selection(configs, given, deleted or []) for configs in request.configs()]
+    has_work = any(each.models or each.folders or each.deleted for each in selections)
+    if not (has_work or any(each.errors for each in selections)):
+        return CheckResult("pass", (), selections[0].notes)
     from modelgate.gate import engine
 
     commit = git.commit_id(base) if has_work and deleted is not None else None
-    return engine.run(selection, request._replace(policy=HOOK), commit)
+    return engine.run(selections, request._replace(mode=HOOK), commit)
+
+
+def _selection(configs: Configs, given: list[str], deleted: list[str]) -> Selection:
+    selector = Selector(configs, generated_may_be_absent=True)
+    touched = [path for path in given if _may_matter(selector, path)]
+    _select(selector, touched)
+    _add_linked(selector, touched)
+    _refuse_untracked_parts(selector, deleted)
+    return selector.finish(path for path in deleted if path in touched)
 
 
 def _staged(base: str) -> tuple[list[str] | None, list[str]]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.config.settings import Settings
 from modelgate.core.errors import ReadError
+from modelgate.core.model import Model
 from modelgate.core.results.check import Change, LimitChange
 from modelgate.core.results.diff import Side
 
@@ -43,6 +44,13 @@ class OldModel:
         """Returns the model itself, as to run it. Raises ReadError if there is none, or only a snapshot."""
         raise ReadError(self.path, "there is no earlier version to read", "Compare with a commit: `--base REV`.")
 
+    def figures(self, settings: Settings, names: Sequence[str]) -> Side:
+        """Returns these metrics, without those that a baseline lacks. Raises ReadError."""
+        return Side(self.path)
+
+    def has_content(self, model: Model) -> bool:
+        return False
+
     def change_if_unreadable(self) -> Change | None:
         return None
 
@@ -73,6 +81,17 @@ class Base:
 
     def pair(self, paths: Collection[str]) -> Mapping[str, OldModel]:
         return {path: OldModel(path) for path in paths}
+
+    def versions(self, paths: Collection[str], covers: Callable[[str], bool]) -> Mapping[str, OldModel] | None:
+        """Returns the base's models at these paths, and those that are gone and covered. None without a base."""
+        return None
+
+    def has_same(self, files: Collection[str]) -> bool:
+        return False
+
+    def accepts(self, path: str) -> bool:
+        """Says whether the change saved the baseline again, with this model as it is."""
+        return False
 
     def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[Removed]:
         """Yields each model in reach of this run that is gone."""

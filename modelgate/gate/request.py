@@ -4,11 +4,14 @@ import math
 from typing import NamedTuple
 
 from modelgate.analysis.analysis import InputShapes
+from modelgate.config.finder import Configs
 from modelgate.config.settings import Settings
 from modelgate.core.model import ReadOptions
+from modelgate.rules.catalog import Catalog
+from modelgate.sources.stack import Stack
 
 
-class Policy(NamedTuple):
+class Mode(NamedTuple):
     # Whether the rules that need a base can fail the run.
     enforces_changes: bool = True
     # The base rules need no values, so those of a larger model are left unread.
@@ -23,7 +26,7 @@ class Policy(NamedTuple):
 
 
 # A commit must stay quick, and need not be the last word.
-HOOK = Policy(
+HOOK = Mode(
     enforces_changes=False,
     most_digested_bytes=32 * 2**20,
     measures_changes=False,
@@ -44,7 +47,16 @@ class Request(NamedTuple):
     save_baseline: str | None = None
     # Whether the content behind pointers may be downloaded.
     fetch: bool = False
-    policy: Policy = Policy()
+    mode: Mode = Mode()
+    # A file, or the name of an installed pack.
+    policy: str | None = None
+    plugins: tuple[str, ...] = ()
+    fail_on_loosened: bool = False
+
+    def configs(self) -> list[Configs]:
+        """Returns the repository's configs, then the policy if there is one."""
+        own = Configs(Stack(), self.config, Catalog(self.plugins))
+        return [own, *([own.policy(self.policy)] if self.policy is not None else [])]
 
     def options(self, settings: Settings) -> ReadOptions:
         """Returns how to read a model. The command line wins over the config."""

@@ -36,8 +36,8 @@ class Selection(NamedTuple):
     matches: Mapping[PathPattern, Sequence[str]] = {}
 
 
-def select(paths: Iterable[str], config: str | None) -> Selection:
-    selector = Selector(config)
+def select(paths: Iterable[str], configs: Configs) -> Selection:
+    selector = Selector(configs)
     for path in paths:
         if not path:
             raise ModelgateError(
@@ -49,9 +49,8 @@ def select(paths: Iterable[str], config: str | None) -> Selection:
 
 
 class Selector:
-    def __init__(self, config: str | None, *, generated_may_be_absent: bool = False) -> None:
-        self.tree = Stack()
-        self.configs = Configs(self.tree, config)
+    def __init__(self, configs: Configs, *, generated_may_be_absent: bool = False) -> None:
+        self.tree, self.configs = configs.tree, configs
         self._generated_may_be_absent = generated_may_be_absent
         self.models: dict[str, bool] = {}
         self.errors = Errors()
@@ -65,13 +64,14 @@ class Selector:
 
     def finish(self, deleted: Iterable[str] = ()) -> Selection:
         models = {path: self.models[path] for path in sorted(self.models) if path not in self.errors}
+        matches = {pattern: [main for main, _ in found] for pattern, found in self._expanded.items()}
         where = tuple(self.folders), frozenset(self.whole_configs)
         return Selection(
             self.tree, self.configs, models, self.errors, *where, tuple(self.notes), tuple(deleted)
         )._replace(
             gaps=tuple(self._gaps),
             typed_folders=tuple(self._typed_folders),
-            matches={pattern: [main for main, _ in found] for pattern, found in self._expanded.items()},
+            matches={} if self.configs.is_policy else matches,
         )
 
     def add_typed(self, path: str) -> None:
@@ -143,21 +143,26 @@ class Selector:
                 self._gaps[gap] = None
 
     def matches(self, entry: Entry) -> Iterator[tuple[str, bool]]:
-        return (match for pattern in entry.paths for match in self._expand(pattern))
+        return (match for pattern in entry.paths for match in self.expand(pattern))
 
     def verify(self, config: Config) -> None:
         """An entry that matches nothing would let the model that it was meant for pass unchecked."""
-        if config.path in self._verified:
+        if config.path in self._verified or config.is_policy:
             return
         self._verified.add(config.path)
         for entry in config.entries:
             for pattern in entry.paths:
-                matches = [] if entry.is_generated else [main for main, _ in self._expand(pattern)]
-                if matches or entry.is_generated:
+                matches = [] if entry.is_generated else [main for main, _ in self.expand(pattern)]
+                if matches or entry.is_generated or entry.may_be_absent:
                     with self.errors.guard(config.folder):
                         self._verify_reach(config, pattern, matches)
+                    if not (matches or entry.is_generated):
+                        self.notes.append(f"{pattern.location}: the optional path {pattern.text} matches no model")
                 else:
-                    self._report(pattern, "matches no model. Correct it, or set `generated: true` if CI builds it.")
+                    self._report(
+                        pattern,
+                        "matches no model. Correct it, or set `generated: true` if CI builds it, or `optional: true`.",
+                    )
 
     def _verify_reach(self, config: Config, pattern: PathPattern, matches: list[str]) -> None:
         """A model follows only the nearest config, whatever the entries of another say about it."""
@@ -173,20 +178,21 @@ class Selector:
 
     def _add_entries(self, config: Config, folder: str) -> None:
         self.verify(config)
-        if config.path and relative(config.folder, folder) is not None:
+        if config.path and not config.is_policy and relative(config.folder, folder) is not None:
             self.whole_configs.add(config.path)
         for entry in config.entries:
             for pattern in entry.paths:
                 inside = config.path in self.whole_configs or relative(pattern.base, folder) is not None
-                matches = self._expand(pattern) if inside or relative(folder, pattern.base) else []
-                if inside and not matches and entry.is_generated and not self._generated_may_be_absent:
+                matches = self.expand(pattern) if inside or relative(folder, pattern.base) else []
+                is_due = entry.is_generated and not (entry.may_be_absent or self._generated_may_be_absent)
+                if inside and not matches and is_due:
                     self._report(pattern, "matches no model. Build it before the check.")
                 for main, must_read in matches:
                     # Written as the search writes it, so that it is checked once.
                     if (inner := relative(main, folder)) is not None:
                         self.add_found(normalize(join(folder, inner)), folder, must_read)
 
-    def _expand(self, pattern: PathPattern) -> list[tuple[str, bool]]:
+    def expand(self, pattern: PathPattern) -> list[tuple[str, bool]]:
         """Returns the models that a pattern matches, and whether it names them or merely covers them."""
         if pattern not in self._expanded:
             self._expanded[pattern] = [(normalize(main), named) for main, named in self._search(pattern)]

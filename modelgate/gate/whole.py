@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from modelgate.config.config import Config, TotalEntry
 from modelgate.config.settings import RuleSetting
 from modelgate.core.errors import ConfigError, Location, ReadError
-from modelgate.core.results.check import Finding, LimitChange, ModelResult
+from modelgate.core.results.check import Finding, LimitChange, ModelResult, Total, Waiver
 from modelgate.formats import reading
 from modelgate.gate import accept, coverage
 from modelgate.gate.errors import Errors
@@ -25,6 +26,8 @@ class Whole(NamedTuple):
     findings: tuple[Finding, ...]
     limit_changes: tuple[LimitChange, ...]
     notes: tuple[str, ...]
+    totals: tuple[Total, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
 
 
 def evaluate_set(
@@ -63,6 +66,21 @@ def evaluate_set(
     return Whole(models, (*findings, *unseen.findings), (*loosened, *escaped), tuple(notes))
 
 
+def totals_due(whole: Whole, selection: Selection) -> tuple[Whole, list[tuple[Config, TotalEntry]]]:
+    """Returns the totals that the run touches, and the run with any config of theirs that cannot be read."""
+    paths = [side.path for each in whole.models for side in (each, each.base) if side]
+    due: dict[tuple[Location, str], tuple[Config, TotalEntry]] = {}
+    errors = Errors()
+    for path in (*paths, *selection.whole_configs):
+        with errors.guard(path):
+            for config in selection.configs.with_totals(path):
+                for total in config.totals:
+                    if path == config.path or total.covers(path):
+                        due[total.location, total.name] = config, total
+    broken = (ModelResult(path, None, "error", str(error)) for path, error in errors.items() if path not in paths)
+    return whole._replace(models=(*whole.models, *broken)), list(due.values())
+
+
 def _claimed(selection: Selection, evaluated: Sequence[Evaluated]) -> Iterator[str]:
     """Yields the files that turned out to be part of another model. Naming a model as data does not excuse it."""
     models = {each.path for each in evaluated if each.result and each.result.format}
@@ -77,7 +95,7 @@ def _removed(selection: Selection, gone: Removed, request: Request) -> ModelResu
     side = gone.side
     settings, findings = selection.configs.settings_for(side.path), list[Finding]()
     for setting in settings.rules.values():
-        if gone.was_readable and setting.rule.if_removed:
+        if gone.was_readable and setting.rule.if_removed and setting.is_for(side.format):
             findings += answer(setting, partial(setting.rule.if_removed, side.path)).findings
     result = ModelResult(side.path, side.format, "pass", findings=tuple(findings), change="removed", base=side)
     return accept.apply(result, settings, lambda: accept.REMOVED, request, gone.is_accepted)
@@ -101,7 +119,7 @@ def _by_set_rules(evaluated: Iterable[Evaluated]) -> Iterator[Finding]:
     sets: dict[tuple[str, Location], tuple[RuleSetting, list[ModelResult]]] = {}
     for each in evaluated:
         for name, setting in each.settings.rules.items() if each.settings else ():
-            if setting.rule.scope == "set" and each.result:
+            if setting.rule.scope == "set" and each.result and setting.is_for(each.result.format):
                 sets.setdefault((name, setting.location), (setting, []))[1].append(each.result)
     for setting, models in sets.values():
         yield from answer(setting, partial(setting.rule.check, models, **setting.arguments)).findings

@@ -110,11 +110,14 @@ def _check(target: Target, metric: Metric, allowance: Allowance, allow_incomplet
         )
         yield Problem(message, metric.key, ("`allow-incomplete: true` compares lower bounds",), unchecked=True)
     elif after > limit:
-        show = display.exact if after - limit < after / 100 else display.amount
-        share = f" ({display.percent(after - before, before)})" if before else ""
-        at_least = "at least " if metric.name in new.incomplete else ""
-        message = (
-            f"{metric.title} grew by {at_least}{show(after - before, metric.unit)}{share}, "
-            f"from {show(before, metric.unit)} to {show(after, metric.unit)}; {allowance.text} is allowed"
-        )
+        message = grew(metric, before, after, limit, allowance.text, is_bound=metric.name in new.incomplete)
         yield Problem(message, metric.key, actual=after, limit=limit)
+
+
+def grew(metric: Metric, before: int, after: int, limit: int, allowed: str, is_bound: bool) -> str:
+    show = display.exact if after - limit < after / 100 else display.amount
+    share = f" ({display.percent(after - before, before)})" if before else ""
+    return (
+        f"{metric.title} grew by {'at least ' if is_bound else ''}{show(after - before, metric.unit)}{share}, "
+        f"from {show(before, metric.unit)} to {show(after, metric.unit)}; {allowed} is allowed"
+    )

@@ -7,6 +7,7 @@ from modelgate.analysis.metrics import METRICS, Metric
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options.kinds import AMOUNTS, PERMISSION, Option
+from modelgate.core.options.units import unit_of
 from modelgate.core.results.check import Budget
 from modelgate.rules.rule import Note, Outcome, Problem, Rule, Target, wanting
 
@@ -29,18 +30,22 @@ rules:
 ```"""
 
 
-def over_limit(actual: int, limit: int, unit: str) -> str:
+def over_limit(actual: int, limit: int, unit: str, written_in: str) -> str:
     # Rounded sizes could look equal, or fail to add up.
-    show = display.exact if unit == "bytes" and actual - limit < actual / 100 else display.amount
+    now, most = display.beside_limit(actual, unit, written_in), display.limit(limit, unit, written_in)
+    excess = display.beside_limit(actual - limit, unit, written_in)
+    if unit == "bytes" and actual - limit < actual / 100:
+        now, excess = display.exact(actual, unit), display.exact(actual - limit, unit)
+        most = f"{most} ({display.exact(limit, unit)})" if written_in else display.exact(limit, unit)
     share = f" ({display.percent(actual - limit, limit)})" if limit else ""
-    return f"{show(actual, unit)} is over the limit of {show(limit, unit)} by {show(actual - limit, unit)}{share}"
+    return f"{now} is over the limit of {most} by {excess}{share}"
 
 
 def _check(metric: Metric, target: Target, limit: int, allow_incomplete: bool) -> Outcome:
     figure = metrics.figure(target.analysis, metric.name)
     if figure.value is None:
         raise NotApplicableError(f"{target.a_file} has no {metric.title} to measure")
-    yield Budget(f"max-{metric.key}", metric.name, None, figure.value, limit)
+    yield Budget(f"max-{metric.key}", metric.name, None, figure.value, limit, unit_of(limit))
     if figure.value > limit:
         largest = display.largest(figure.parts(), metric.unit)
         details = (
@@ -49,7 +54,9 @@ def _check(metric: Metric, target: Target, limit: int, allow_incomplete: bool) -
             figure.fitting and figure.fitting(limit),
             figure.incomplete and f"incomplete: {figure.incomplete}",
         )
-        message = ("at least " if figure.incomplete else "") + over_limit(figure.value, limit, metric.unit)
+        message = ("at least " if figure.incomplete else "") + over_limit(
+            figure.value, limit, metric.unit, unit_of(limit)
+        )
         yield Problem(message, None, tuple(filter(None, details)), figure.value, limit)
     elif figure.incomplete and not allow_incomplete:
         message = f"only a lower bound ({display.amount(figure.value, metric.unit)}) is known: {figure.incomplete}"

@@ -113,6 +113,8 @@ class Rule(NamedTuple):
     has_main_option: bool = True
     # Options of which a config must give at least one.
     needs_one_of: tuple[str, ...] = ()
+    # The file or the package that it comes from, if it is not built in.
+    plugin: str | None = None
 
     @property
     def main_option(self) -> Option | None:

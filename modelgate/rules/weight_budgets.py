@@ -10,6 +10,7 @@ from modelgate.core.model import Weight
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import BYTES, COUNT, FLAG, NAME_GLOBS, Option, list_of, record
 from modelgate.core.options.looser import Given, Ways
+from modelgate.core.options.units import unit_of
 from modelgate.core.results.check import Budget
 from modelgate.rules.maximums import ALLOW_INCOMPLETE, over_limit
 from modelgate.rules.rule import Outcome, Problem, Target, rule
@@ -104,10 +105,10 @@ def _measure(budget: WeightBudget, parts: list[tuple[str, int]], attribute: str,
     label = ", ".join(budget.match)
     metric, unit = ("weight_bytes", "bytes") if attribute == "bytes" else ("params", "count")
     totals = parts if budget.each else [(label, sum(amount for _, amount in parts))]
-    yield Budget("weight-budgets", metric, label, max(amount for _, amount in totals), limit)
+    yield Budget("weight-budgets", metric, label, max(amount for _, amount in totals), limit, unit_of(limit))
     details = () if budget.each else (f"largest: {display.largest(parts, unit)}",)
     for subject, actual in sorted(totals, key=lambda total: -total[1]):
         if actual > limit:
             what = display.shorten(subject) + ("" if unit == "bytes" else " params")
-            message = f"{what}: {over_limit(actual, limit, unit)}"
+            message = f"{what}: {over_limit(actual, limit, unit, unit_of(limit))}"
             yield Problem(message, subject, details, actual, limit, location=budget.location)

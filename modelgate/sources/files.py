@@ -31,6 +31,10 @@ class File(ABC):
     def _local_copy(self) -> str:
         return temporary_file(self, self.chunks(0, self.size, 2**20))
 
+    def prepare(self, offset: int, length: int) -> None:
+        """Says that all of a range is about to be read, perhaps by several threads."""
+        self.head(1)
+
     def require(self, offset: int, length: int, what: str) -> None:
         if offset < 0 or length < 0 or offset + length > self.size:
             where = f"{what} needs bytes {offset:,} to {offset + length:,}, but the file has {self.size:,}"

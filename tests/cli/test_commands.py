@@ -29,6 +29,7 @@ def test_what_a_failure_reads_like(project, run):
         "  error  max-params  592 is over the limit of 500 by 92 (18.4%)                     modelgate.yaml:3\n"
         "                     largest: onnx::MatMul_7 512; head.weight 64; encoder.bias 16\n"
         "  error  outputs     unexpected output 495 (float32 batch x 4)                      modelgate.yaml:4\n"
+        "  Next: `modelgate advise mlp.onnx` shows what to shrink; or raise the limit at modelgate.yaml:3.\n"
         "\n"
         "1 of 1 model failed: 2 errors\n",
         "",
@@ -57,7 +58,7 @@ def test_init_leaves_headroom_and_pins_the_interface(project, run):
     assert run("init", "--headroom", "50%").code == 0
     copy("core/kws_wider.tflite", "kws [v1].tflite")
     config = (project / "modelgate.yaml").read_text()
-    assert "- {name: audio, dtype: int8, shape: [null, 12, 10, 1]}" in config
+    assert "- {name: audio, dtype: int8, shape: [null, 12, 10, 1], scale: " in config
     (finding,) = (each for each in run("check", "--format", "json").findings if each["rule"] == "max-params")
     assert finding["limit"] == modelgate.inspect(CORE / "kws.tflite").metrics["params"] * 1.5
 

@@ -32,7 +32,7 @@ def test_a_model_that_cannot_be_read_comes_first_and_sets_the_exit_status(run, p
     copy("activations/int8.tflite", "a.tflite")
     write("b.tflite", "not a model")
     done = run("check", "--format", "html")
-    assert done.code == 2 and "<h1>Could not check</h1>" in done.out
+    assert done.code == 2 and "<h1>1 not checked, of 2 models</h1>" in done.out
     assert done.out.index("<h2>b.tflite") < done.out.index("<h2>a.tflite")
 
 

@@ -86,11 +86,29 @@ def test_sarif_has_what_code_scanning_needs():
     places = []
     for result in run["results"]:
         rule = run["tool"]["driver"]["rules"][result["ruleIndex"]]
-        assert rule["id"] == result["ruleId"] and result["partialFingerprints"]["primaryLocationLineHash"]
+        assert rule["id"] == result["ruleId"] and result["partialFingerprints"]
         assert all(rule[key]["text"] for key in ("shortDescription", "fullDescription", "help"))
         physical = result["locations"][0]["physicalLocation"]
-        places.append((result["level"], physical["artifactLocation"]["uri"], physical["region"]["startLine"]))
-    assert places == [("error", "modelgate.yaml", 4), ("error", "bad.onnx", 1), ("warning", "a%2C%20b%3Ac.tflite", 1)]
+        places.append(
+            (result["level"], physical["artifactLocation"]["uri"], physical.get("region", {}).get("startLine"))
+        )
+        # The uploader computes this one for a line, and warns if ours differs.
+        assert ("primaryLocationLineHash" in result["partialFingerprints"]) == ("region" not in physical)
+    assert places == [
+        ("error", "modelgate.yaml", 4),
+        ("error", "bad.onnx", None),
+        ("warning", "a%2C%20b%3Ac.tflite", None),
+    ]
+
+
+def test_sarif_keeps_the_findings_of_one_line_apart():
+    same = finding(location=Location("modelgate.yaml", 4))
+    (run,) = json.loads(render(check(model("a", same), model("b", same)), "sarif"))["runs"]
+    assert [each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for each in run["results"]] == [
+        "a",
+        "b",
+    ]
+    assert len({each["partialFingerprints"]["primaryLocationLineHash"] for each in run["results"]}) == 2
 
 
 def test_sarif_messages_hold_no_link_or_placeholder():

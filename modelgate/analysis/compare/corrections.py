@@ -8,6 +8,9 @@ from modelgate.core.results.metrics import Metrics
 
 # Raise it when a figure changes for some kind of model, and say for which in `_outdated`.
 REVISION = 1
+_COMPUTED = ("op_output_elements", "macs", "flops", "peak_activation_bytes")
+# The metrics that have been corrected for any kind of model.
+CORRECTED = (*_COMPUTED, "weight_bytes", "variable_bytes")
 
 
 def without_outdated(old: Snapshot, new: Snapshot, dialect: Dialect) -> Snapshot:
@@ -36,10 +39,9 @@ def _outdated(old: Snapshot, new: Snapshot, dialect: Dialect) -> list[str]:
     has_bodies = any(each.family in ("branch", "loop") or "enters_loop" in each.traits for each in operators)
     has_same_types = old.operators.keys() <= new.operators.keys() and old.input_shapes == new.input_shapes
     # Loops, branches for other sizes and XNNPACK's operators were not counted, and the figure said so.
-    computed = ("op_output_elements", "macs", "flops", "peak_activation_bytes")
     found = [
         name
-        for name in computed
+        for name in _COMPUTED
         if name in old.incomplete and (has_bodies or (has_same_types and name not in new.incomplete))
     ]
     if has_bodies or any("makes_state" in each.traits for each in operators):

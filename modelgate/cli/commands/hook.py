@@ -19,6 +19,6 @@ def prepare_arguments(arguments: list[str]) -> list[str]:
 
 def run(arguments: argparse.Namespace) -> int:
     result = hook.check(arguments.files, gating.request(arguments))
-    if result.models or arguments.format != "text":
+    if result.models or result.findings or arguments.format != "text":
         output.emit(result, arguments)
     return result.exit_code

@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.labels and not arguments.inputs:
         raise ModelgateError("labels need their samples. Give those with --inputs FILE.npz.")
     request = Request(read_options=reading.read_options(arguments), input_shapes=reading.input_shapes(arguments))
-    selection, notes = select(arguments.paths or ["."], None), list[str]()
+    selection, notes = select(arguments.paths or ["."], Configs(Stack())), list[str]()
     if not arguments.stdout:
         selection, notes = init.without_nested(selection)
     for note in notes:

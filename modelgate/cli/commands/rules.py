@@ -2,7 +2,8 @@
 
 import argparse
 
-from modelgate.cli import output
+from modelgate.cli import gating, output
+from modelgate.gate.request import Request
 from modelgate.sources.paths import normalize
 from modelgate.tools import rules
 
@@ -11,13 +12,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="RULE", help="a rule or a pack")
     parser.add_argument("--for", dest="model", metavar="PATH", help="show what applies to this model, and from where")
     parser.add_argument("--config", metavar="FILE", help="with --for: use this config, not the nearest")
+    gating.add_company_arguments(parser)
     output.add_arguments(parser, "rules")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    result = rules.describe(arguments.name)
+    config = arguments.config and normalize(arguments.config)
+    configs = Request(config, policy=arguments.policy, plugins=tuple(arguments.plugin)).configs()
+    result = rules.describe(arguments.name, configs[0].catalog)
     if arguments.model:
-        config = arguments.config and normalize(arguments.config)
-        result = rules.applying_to(normalize(arguments.model), config, arguments.name)
+        result = rules.applying_to(normalize(arguments.model), configs, arguments.name)
+    for failure in configs[0].catalog.failures:
+        output.tell(f"warning: {failure}")
     output.emit(result, arguments)
     return 0

@@ -2,26 +2,41 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, datetime
 from decimal import Decimal
 
+from modelgate.core import display
 from modelgate.core.tables import renamed
 from modelgate.core.targets import CACHE_DTYPES
 
 _AMOUNT = re.compile(
     r"\+?((?:\d{1,3}(?:[, \xa0]\d{3})+|\d[\d_]{0,40}|(?=\.\d))(?:\.\d{0,40})?(?:e[-+]?\d{1,2})?)\s*([a-z]*)"
 )
+_DAYS_AND_MONTHS = ("%d %m", "%m %d", "%d %B", "%d %b", "%B %d", "%b %d")
 _COUNT_UNITS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "B": 10**9, "T": 10**12}
-_BYTE_UNITS = {"": 1, "B": 1, "bytes": 1}
-_BYTE_UNITS |= {f"{prefix}B": 1000 ** (power + 1) for power, prefix in enumerate("KMGT")}
-_BYTE_UNITS |= {f"{prefix}iB": 1024 ** (power + 1) for power, prefix in enumerate("KMGT")}
+_BYTE_UNITS = {"": 1, "B": 1, "bytes": 1, **display.BYTES_IN}
 
 
 def count(text: str) -> int:
     return _scaled(text, _COUNT_UNITS, "a count", "25000, 25k, 3.5M or 7G")
 
 
+class Size(int):
+    """Bytes that remember the unit that they were written in, so that a report can answer in it."""
+
+    # Empty for plain bytes.
+    unit = ""
+
+
 def size(text: str) -> int:
-    return _scaled(text, _BYTE_UNITS, "a size", "300 KB, 300 KiB or 1.5 GB")
+    found = Size(_scaled(text, _BYTE_UNITS, "a size", "300 KB, 300 KiB or 1.5 GB"))
+    found.unit = next((name for name in display.BYTES_IN if text.strip().lower().endswith(name.lower())), "")
+    return found
+
+
+def unit_of(amount: int) -> str:
+    return amount.unit if isinstance(amount, Size) else ""
 
 
 def share(text: str) -> float:
@@ -42,7 +57,9 @@ def nearest(word: str, known: Mapping[str, object] | list[str]) -> str:
 
     by_plain = {name.lower(): name for name in known if name}
     plain = word.lower().replace("_", "-")
-    close = [name for name in (plain, f"{plain}b") if name in by_plain] or difflib.get_close_matches(plain, by_plain, 1)
+    close = [name for name in (plain, f"{plain}b") if name in by_plain] or difflib.get_close_matches(
+        plain, by_plain, 1, 0.7
+    )
     return f" Did you mean `{by_plain[close[0]]}`?" if close else ""
 
 
@@ -75,3 +92,17 @@ def cache_dtype(text: str) -> str:
     if (name := usual.get(text.lower(), text.lower())) not in CACHE_DTYPES:
         raise ValueError(f"`{text}` is not a type of cache. They are {', '.join(CACHE_DTYPES)}")
     return name
+
+
+def day(text: str) -> date:
+    """Takes the ISO spelling alone: 03/04/2027 is another day on each side of the Atlantic."""
+    with suppress(ValueError):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", text.strip()):
+            return date.fromisoformat(text.strip())
+    words = re.sub(r"(?<=\d)(st|nd|rd|th)\b|(?<=\d)[T ]\d\d?:.*", "", text)
+    words, meant = " ".join(re.findall(r"[^\W_]+", words)), set()
+    for pattern in ("%Y %m %d", "%Y%m%d", *(f"{start} {year}" for start in _DAYS_AND_MONTHS for year in ("%Y", "%y"))):
+        with suppress(ValueError):
+            meant.add(datetime.strptime(words, pattern).date().isoformat())
+    spelling = " or ".join(sorted(meant)) or "year-month-day, like 2027-01-31"
+    raise ValueError(f"`{text}` is not an ISO date. Write it as {spelling}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
 from modelgate.core import display
@@ -16,7 +16,9 @@ from modelgate.core.version import VERSION
 Severity = Literal["error", "warning"]
 FindingKind = Literal["violation", "unchecked", "stale-ignore"]
 Change = Literal["added", "removed", "renamed", "modified", "unchanged"]
-Loosening = Literal["limit", "severity", "ignore", "exclude", "accept", "entry", "pack", "pin", "option"]
+Loosening = Literal["limit", "severity", "ignore", "exclude", "accept", "entry", "pack", "pin", "option", "waiver"]
+# Stands in for a rule, under `--fail-on-loosened`.
+LOOSENED = "loosened"
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
 # For a saved report whose verdict is worse than what it holds.
 NO_CAUSE, NO_FINDING = "the report gives no cause", "it failed, and the report lists no finding"
@@ -39,6 +41,21 @@ class Finding:
     advice: str | None = None
     # A change to a companion is its cause.
     of_companion: bool = False
+    # It is a base rule's.
+    of_change: bool = False
+    # The name of the total that it is about.
+    total: str | None = None
+    # It comes from `--policy`.
+    policy: bool = False
+    # It is accepted or waived, so it passes even `--strict`.
+    excused: bool = False
+
+    def fails(self, strict: bool) -> bool:
+        return self.severity == "error" or (strict and not self.excused)
+
+    def from_policy(self, name: str) -> Finding:
+        line = f"from the policy {name}, which this repository's config cannot lift"
+        return replace(self, policy=True, details=(*self.details, line))
 
 
 @dataclass(frozen=True)
@@ -50,6 +67,8 @@ class Budget:
     subject: str | None
     actual: int
     limit: int
+    # The unit that the config gives the limit in, such as `KiB`.
+    written_in: str = ""
 
 
 @dataclass(frozen=True)
@@ -126,6 +145,70 @@ class LimitChange:
 
 
 @dataclass(frozen=True)
+class Waiver:
+    rule: str
+    # What it covers, as the config has it: paths, or a total.
+    covers: str
+    # The last day, in ISO's spelling.
+    until: str
+    owner: str
+    reason: str
+    # 0 on the last day, and negative after it.
+    days_left: int
+    location: Location | None = None
+    # The models, or the total, whose findings it met.
+    used_by: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Member:
+    """One model of a total. One that is removed has only `base`, and one that is added has none."""
+
+    path: str
+    now: Side | None = None
+    base: Side | None = None
+    # As in a model's result.
+    accept: str | None = None
+    accepted: bool = False
+
+
+@dataclass(frozen=True)
+class TotalLimit:
+    rule: str
+    metric: str
+    severity: Severity
+    # For `max-growth`, this much or that share of the base, whichever is more.
+    limit: int
+    share: float = 0
+    # The limit's unit; for `max-growth`, the whole allowance as the config has it.
+    written: str = ""
+    allow_incomplete: bool = False
+    advice: str | None = None
+    location: Location | None = None
+    waiver: Waiver | None = None
+
+
+@dataclass(frozen=True)
+class Total:
+    """It holds all that its findings follow from, so that the reports of several jobs can be judged as one."""
+
+    name: str
+    location: Location | None = None
+    policy: bool = False
+    members: tuple[Member, ...] = ()
+    limits: tuple[TotalLimit, ...] = ()
+    # The paths of generated models that belong to it, and were not built here.
+    not_built: tuple[str, ...] = ()
+    # Whether there is a base, and whether warnings fail.
+    compared: bool = False
+    strict: bool = False
+    # The sums. A figure that some member lacks is incomplete.
+    now: Side | None = None
+    base: Side | None = None
+    budgets: tuple[Budget, ...] = ()
+
+
+@dataclass(frozen=True)
 class CheckResult(Result):
     kind: ClassVar[str] = "check"
 
@@ -141,6 +224,19 @@ class CheckResult(Result):
     # These two are about the run, and no one model.
     findings: tuple[Finding, ...] = ()
     error: str | None = None
+    # Their findings are among the run's.
+    totals: tuple[Total, ...] = ()
+    # Those that are in use, or about to expire.
+    waivers: tuple[Waiver, ...] = ()
+    policy: str | None = None
+    # The pages of the plugins' rules that have findings.
+    plugin_rules: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def loosened_quietly(self) -> list[LimitChange]:
+        """What was loosened, and is not a finding as well."""
+        told = {each.message for each in self.findings if each.rule == LOOSENED}
+        return [each for each in self.limit_changes if each.message not in told]
 
     @property
     def fails_without_error(self) -> bool:

@@ -26,6 +26,10 @@ class RuleInfo:
     location: Location | None
     # The options as the config spells them.
     value: str | None = None
+    # The file or the package that it comes from, if it is not built in.
+    plugin: str | None = None
+    # It is on because of `--policy`.
+    policy: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,15 @@
 import dataclasses
 import json
 import os
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-from modelgate.analysis import companions
+from modelgate.analysis import companions, metrics
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import carried
+from modelgate.analysis.compare.corrections import CORRECTED, REVISION
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config.settings import Settings
 from modelgate.core import display
@@ -21,6 +22,8 @@ from modelgate.core.results import parsing
 from modelgate.core.results.base import plain
 from modelgate.core.results.check import CheckResult
 from modelgate.core.results.decoding import MismatchError, decode
+from modelgate.core.results.diff import Side
+from modelgate.core.results.metrics import Metrics
 from modelgate.formats import artifacts
 from modelgate.formats.registry import format_named
 from modelgate.sources import atomic, content, git
@@ -79,6 +82,17 @@ class BaselineBase:
     def outline(self, old: str, fetch: bool, measure: bool = False) -> Snapshot:
         return self._saved(old)
 
+    def figures(self, old: str, settings: Settings, names: Sequence[str]) -> Side:
+        saved = self._saved(old)
+        held = {
+            name: saved.metrics[name]
+            for name in names
+            if name in saved.metrics
+            and (saved.revision >= REVISION or name not in CORRECTED)
+            and saved.measured_for.get(name, "") == metrics.measured_for(settings.setup, name)
+        }
+        return Side(old, Metrics(held), None, {name: why for name, why in saved.incomplete.items() if name in held})
+
     def read(self, old: str, settings: Settings) -> Analysis:
         raise ReadError(old, "a baseline holds its figures, not the model", "Compare with a commit: `--base REV`.")
 
@@ -99,7 +113,12 @@ def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot]) -> str:
     if result.status == "error":
         return f"{path} was not written: it would lack the models that could not be checked"
     anchor, listed = _anchor(), {model.path for model in result.models}
-    models = {_from(anchor, each.path): each for each in snapshots if each.path in listed}
+    models: dict[str, Snapshot] = {}
+    for each in (each for each in snapshots if each.path in listed):
+        # A policy reads a model again, and may ask for more figures.
+        first = models.get(name := _from(anchor, each.path), each)
+        figures, measured_for = {**each.metrics, **first.metrics}, {**each.measured_for, **first.measured_for}
+        models[name] = replace(first, metrics=Metrics(figures), measured_for=measured_for)
     texts = ",\n".join(_model_text(replace(models[name], path=name)) for name in sorted(models))
     head = f'  "kind": "{KIND}",\n  "schema_version": {VERSION},\n'
     text = f'{{\n{head}  "models": [\n{texts}\n  ]\n}}\n'

@@ -3,19 +3,20 @@
 import contextlib
 import itertools
 import posixpath
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
+from modelgate.analysis import metrics, records
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import capture
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config import settings as config_settings
 from modelgate.config.config import Config
-from modelgate.config.finder import Configs
 from modelgate.config.patterns import PathPattern
 from modelgate.config.settings import Settings
 from modelgate.core.errors import ConfigError, PointerError, ReadError
 from modelgate.core.model import Model, ReadOptions
+from modelgate.core.results.diff import Side
 from modelgate.core.results.metrics import Metrics
 from modelgate.core.targets import Setup
 from modelgate.formats import artifacts, loading, reading
@@ -32,7 +33,7 @@ _MOST_EVERYDAY_FILES = 200
 class CommitBase:
     def __init__(self, tree: GitTree, selection: Selection, request: Request) -> None:
         self.git, self.tree, self._disk, self._request = tree, Stack(tree), selection.tree, request
-        self._configs, self._configs_now = Configs(self.tree, selection.configs.override), selection.configs
+        self._configs, self._configs_now = selection.configs.in_tree(self.tree), selection.configs
         self._opened = set(selection.folders)
         self._untouched: dict[str | None, bool] = {}
 
@@ -147,6 +148,16 @@ class CommitBase:
         if measure:
             capture.measure_for_show(analysis)
         return capture.outline(analysis)
+
+    def figures(self, old: str, settings: Settings, names: Sequence[str]) -> Side:
+        try:
+            fetch = self._request.fetch and set(names) != {"file_bytes"}
+            analysis = self._read(old, [settings, *self._former_settings(old)], fetch)
+        except PointerError as error:
+            sizes = self._of_pointer(old, (), error)
+            return Side(old, sizes.metrics, None, {name: sizes.missing or "" for name in names if name != "file_bytes"})
+        found = {name: metrics.figure(analysis, name) for name in names}
+        return Side(old, records.metrics(found), None, dict(records.incomplete(found)))
 
     def read(self, old: str, settings: Settings) -> Analysis:
         return self._read(old, [settings, *self._former_settings(old)], self._request.fetch)

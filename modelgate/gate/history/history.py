@@ -1,7 +1,7 @@
 """A commit or a baseline as the base: which old model each one is, and which are gone."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -39,6 +39,8 @@ class History(Base):
         self._saved_again: BaselineBase | None = None
         if request.baseline:
             self._open_baseline(request.baseline)
+        if selection.configs.is_policy:
+            self._saved_again = None
         self._sources += filter(None, (self._baseline, self._commit))
 
     def _open_baseline(self, path: str) -> None:
@@ -87,10 +89,23 @@ class History(Base):
             if (folder := self._absent_around(path)) and not (self._baseline and self._baseline.has(path)):
                 pairs[path] = OutOfReach(path, folder, self._absent[folder])
             elif source := self._sources.having(old := self._renamed.get(path, path)):
-                pairs[path] = Stored(old, path, source, self._commit, self._request.policy, self._saved_again)
+                pairs[path] = Stored(old, path, source, self._commit, self._request.mode, self._saved_again)
             else:
-                pairs[path] = Absent(path, None if self._request.baseline else self._commit, self._request.policy)
+                pairs[path] = Absent(path, None if self._request.baseline else self._commit, self._request.mode)
         return pairs
+
+    def versions(self, paths: Collection[str], covers: Callable[[str], bool]) -> Mapping[str, OldModel]:
+        sources = {path: self._sources.having(path) for path in paths}
+        sources |= {old: source for old, source in self._sources.gone().items() if covers(old)}
+        mode = self._request.mode
+        return {path: Stored(path, path, source, self._commit, mode) for path, source in sources.items() if source}
+
+    def has_same(self, files: Collection[str]) -> bool:
+        tree = self._commit and self._commit.git
+        return bool(tree and all(not tree.covers(file) or tree.has_content_of(file, file) for file in files))
+
+    def accepts(self, path: str) -> bool:
+        return bool(self._saved_again and self._saved_again.has(path) and self._saved_again.looks_same(path, path))
 
     def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[Removed]:
         kept = {*present, *(old for new, old in self._renamed.items() if new in present)}
@@ -104,7 +119,7 @@ class History(Base):
             ):
                 is_accepted = bool(source is self._baseline and self._saved_again and not self._saved_again.has(old))
                 try:
-                    before = source.outline(old, fetch=False, measure=self._request.policy.measures_changes)
+                    before = source.outline(old, fetch=False, measure=self._request.mode.measures_changes)
                     yield Removed(before.side(), True, is_accepted)
                 except ReadError as error:
                     if not isinstance(error, NotAModelError):

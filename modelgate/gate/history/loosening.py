@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from modelgate.config import model_options
 from modelgate.config import settings as config_settings
-from modelgate.config.config import Config
+from modelgate.config.config import Config, WaiverEntry
 from modelgate.config.finder import NAMES
 from modelgate.config.settings import RuleSetting, Settings
 from modelgate.core import display
@@ -42,9 +42,11 @@ class Survey:
         for before in list(self._before.values()):
             if pair := self._configs(before.folder, before.folder):
                 self._add(_removed_entries(before, pair[1], as_strict))
+                self._add(_totals(before, pair[1]))
         for now in list(self._now.values()):
             if pair := self._configs(now.folder, now.folder):
                 self._add(_new_exceptions(pair[0], now))
+                self._add(_waivers(pair[0], now))
         return [replace(change, models=tuple(dict.fromkeys(models))) for change, models in self._found.items()]
 
     def _configs(self, old: str, new: str) -> tuple[Config, Config] | None:
@@ -69,8 +71,9 @@ class Survey:
         with contextlib.suppress(ConfigError):
             before, now = config_settings.for_model(pair[0], old), config_settings.for_model(pair[1], path)
             changes = [*_rules(before, now, _packs(pair[0], old) - _packs(pair[1], path)), *_reading(before, now)]
-            if not _is_generated(pair[0], old) and _is_generated(pair[1], path) and self._base.has(old):
-                changes.append(LimitChange("option", None, "marked as generated, so it may be absent", None, "true"))
+            for mark in ("generated", "optional"):
+                if now.options.get(mark) and not before.options.get(mark) and self._base.has(old):
+                    changes.append(LimitChange("option", None, f"marked as {mark}, so it may be absent", None, "true"))
         still_apply = {name for name, rule in RULES.items() if rule.if_removed}
         self._add((each for each in changes if not removed or each.rule in still_apply), path)
         return bool(changes)
@@ -83,10 +86,6 @@ class Survey:
 def _packs(config: Config, path: str) -> set[str]:
     own = (pack for entry in config.entries_for(path) for pack in entry.packs)
     return {pack.file for pack in (*config.packs, *own)}
-
-
-def _is_generated(config: Config, path: str) -> bool:
-    return any(entry.is_generated for entry in config.entries_for(path))
 
 
 def _rules(before: Settings, now: Settings, dropped_packs: set[str]) -> Iterator[LimitChange]:
@@ -109,6 +108,10 @@ def _rule(old: RuleSetting, new: RuleSetting) -> Iterator[LimitChange]:
     if (old.severity, new.severity) == ("error", "warning"):
         where = new.nodes["severity"].location if "severity" in new.nodes else new.location
         yield LimitChange("severity", name, f"{name}: lowered from error to warning", "error", "warning", (), where)
+    if new.formats is not None and (old.formats is None or set(old.formats) - set(new.formats)):
+        now, formats = new.nodes["formats"], old.nodes.get("formats")
+        message = f"{name}: now only for {', '.join(new.formats) or 'no format'}"
+        yield LimitChange("option", name, message, formats and formats.spelling(), now.spelling(), (), now.location)
     ignores = {node.text: node.location for node in new.ignore}
     if fresh := globs.not_covered(ignores, [node.text for node in old.ignore]):
         message = f"{name}: now ignores {display.listing(fresh, 6)}"
@@ -153,3 +156,35 @@ def _new_exceptions(before: Config, now: Config) -> Iterator[LimitChange]:
         for node in (each for each in digests if each.text not in known):
             message = f"accept: {'the removal' if node.text == 'removed' else f'the content {node.text}'} is accepted"
             yield LimitChange("accept", None, message, None, node.text, (path,), node.location)
+
+
+def _totals(before: Config, now: Config) -> Iterator[LimitChange]:
+    for old in before.totals if before is not now else ():
+        places = {each.where for each in old.paths}
+        alike = [each for each in now.totals if each.name == old.name]
+        alike += (each for each in now.totals if places == {path.where for path in each.paths})
+        if not alike:
+            yield LimitChange("entry", None, f"the total {old.name} is removed", old.name)
+            continue
+        new = alike[0]
+        for path in old.paths:
+            if not any(path.where == each.where or path.lies_within(each) for each in new.paths):
+                message = f"the total {old.name} no longer covers {path.text}"
+                yield LimitChange("entry", None, message, path.text, location=new.location)
+        sides = [
+            Settings("", now, {it.rule.name: it for it in config_settings.of_total(each)}, {}) for each in (old, new)
+        ]
+        for change in _rules(sides[0], sides[1], set()):
+            yield replace(change, message=f"{old.name}: {change.message}")
+
+
+def _waivers(before: Config, now: Config) -> Iterator[LimitChange]:
+    def scope(waiver: WaiverEntry) -> object:
+        return waiver.rule, waiver.total, {each.where for each in waiver.paths}
+
+    for new in now.waivers:
+        old = max((each.until for each in before.waivers if scope(each) == scope(new)), default=None)
+        if old is None or new.until > old:
+            what = f"the waiver for {new.scope} is extended from {old} to" if old else f"waived for {new.scope} until"
+            message = f"{new.rule}: {what} {new.until}"
+            yield LimitChange("waiver", new.rule, message, str(old) if old else None, str(new.until), (), new.location)

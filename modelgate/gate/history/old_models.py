@@ -1,6 +1,7 @@
 """The old side of a pair, where there is a base."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,25 +15,26 @@ from modelgate.config import model_options
 from modelgate.config.settings import Settings
 from modelgate.core import display
 from modelgate.core.errors import ConfigError, ReadError
+from modelgate.core.model import Model
 from modelgate.core.results.check import Change
 from modelgate.core.results.diff import Side
 from modelgate.gate.history.commit import CommitBase
 from modelgate.gate.history.source import Source
 from modelgate.gate.pairing import NO_BASE, OldModel, Relation
-from modelgate.gate.request import Policy
+from modelgate.gate.request import Mode
 from modelgate.sources import git
 
 
 class Absent(OldModel):
     """The base does not have the model. With a commit, that may be because git could not."""
 
-    def __init__(self, path: str, commit: CommitBase | None, policy: Policy) -> None:
+    def __init__(self, path: str, commit: CommitBase | None, mode: Mode) -> None:
         super().__init__(path)
-        self._commit, self._policy = commit, policy
+        self._commit, self._mode = commit, mode
 
     def relate(self, analysis: Analysis, settings: Settings) -> Relation:
         relation = self._relation()
-        if relation.change and self._policy.measures_changes:
+        if relation.change and self._mode.measures_changes:
             capture.measure_for_show(analysis)
         return relation
 
@@ -62,11 +64,11 @@ class Stored(OldModel):
         new: str,
         source: Source,
         commit: CommitBase | None,
-        policy: Policy,
+        mode: Mode,
         saved_again: Source | None = None,
     ) -> None:
         super().__init__(path)
-        self._new, self._source, self._commit, self._policy = new, source, commit, policy
+        self._new, self._source, self._commit, self._mode = new, source, commit, mode
         self._saved_again = saved_again
 
     def relate(self, analysis: Analysis, settings: Settings) -> Relation:
@@ -79,12 +81,12 @@ class Stored(OldModel):
     def _relation(self, analysis: Analysis, settings: Settings) -> Relation:
         has_same_files, is_renamed = self._source.is_same(self.path, analysis.model), self.path != self._new
         is_same = has_same_files and self._source.has_same_companions(self.path, analysis)
-        if self._policy.measures_changes and (is_renamed or not is_same):
+        if self._mode.measures_changes and (is_renamed or not is_same):
             capture.measure_for_show(analysis)
         change: Change = "renamed" if is_renamed else "unchanged" if is_same else "modified"
         if is_same:
             return Relation(change, Side(self.path))
-        digests = not has_same_files and analysis.model.file_bytes <= self._policy.most_digested_bytes
+        digests = not has_same_files and analysis.model.file_bytes <= self._mode.most_digested_bytes
         try:
             before = self._source.snapshot(self.path, analysis.model, settings, digests)
         except ReadError as error:
@@ -113,6 +115,12 @@ class Stored(OldModel):
     def read(self, settings: Settings) -> Analysis:
         return self._source.read(self.path, settings)
 
+    def figures(self, settings: Settings, names: Sequence[str]) -> Side:
+        return self._source.figures(self.path, settings, names)
+
+    def has_content(self, model: Model) -> bool:
+        return self._source.is_same(self.path, model)
+
     def change_if_unreadable(self) -> Change | None:
         if self.path != self._new:
             return "renamed"
@@ -126,7 +134,7 @@ class Stored(OldModel):
         commit = self._commit
         if commit and commit.has(self.path) and commit.pointer_is_same(self.path, self._new, settings):
             with contextlib.suppress(ConfigError):
-                return not self._policy.rechecks_pointers or _as_text(commit.settings(self.path)) == _as_text(settings)
+                return not self._mode.rechecks_pointers or _as_text(commit.settings(self.path)) == _as_text(settings)
         return False
 
 

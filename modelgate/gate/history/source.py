@@ -1,12 +1,13 @@
 """What a commit and a baseline have in common."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Protocol
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config.settings import Settings
 from modelgate.core.model import Model
+from modelgate.core.results.diff import Side
 
 
 class Source(Protocol):
@@ -31,6 +32,9 @@ class Source(Protocol):
 
     def outline(self, old: str, fetch: bool, measure: bool = False) -> Snapshot:
         """Returns sizes and structure at least, and with `measure` every metric. Raises ReadError."""
+
+    def figures(self, old: str, settings: Settings, names: Sequence[str]) -> Side:
+        """Leaves out those that it does not hold as they are measured now. Raises ReadError."""
 
     def read(self, old: str, settings: Settings) -> Analysis:
         """Raises ReadError if it has only a snapshot."""

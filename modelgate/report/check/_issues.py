@@ -11,6 +11,7 @@ from typing import NamedTuple
 from modelgate.core.display import inert
 from modelgate.core.errors import Location
 from modelgate.core.results.check import NO_FINDING, CheckResult, Finding, ModelResult, Severity
+from modelgate.report.check import _words
 from modelgate.rules.registry import RULES
 from modelgate.sources.containers import possible_around
 from modelgate.sources.paths import checkout, relative
@@ -31,6 +32,12 @@ class Issue(NamedTuple):
     place: Location
     # The same for the same problem, whatever the figures are.
     fingerprint: str
+    # The model's file, or the archive that has it.
+    file: str
+
+    @property
+    def in_config(self) -> bool:
+        return self.place.file != self.file
 
     @property
     def text(self) -> str:
@@ -47,15 +54,17 @@ def by_model(result: CheckResult) -> Iterator[tuple[ModelResult | None, list[Iss
 
     def issue(model: ModelResult | None, finding: Finding, lines: list[str], strict: bool = False) -> Issue:
         path, location = model and _from_root(model.path, root), finding.location
-        place = Location(_from_root(_outermost(model.path), root) or "." if model else ".", 1)
-        if location and not location.in_pack:
+        file = _from_root(_outermost(model.path), root) or "." if model else "."
+        place = Location(file, 1)
+        # A policy mostly lies outside the repository, where nothing can be pointed at.
+        if location and not location.in_pack and not (finding.policy and relative(location.file, root) is None):
             place = Location(_from_root(location.file, root), max(location.line, 1))
-        identity = json.dumps([finding.rule, path or ".", finding.subject, finding.kind])
+        identity = json.dumps([finding.rule, path or ".", finding.subject, finding.kind, *["policy"] * finding.policy])
         seen[identity] += 1
         fingerprint = hashlib.sha256(f"{identity}{seen[identity]}".encode()).hexdigest()[:32]
-        severity: Severity = "error" if strict else finding.severity
+        severity: Severity = "error" if finding.fails(strict) else "warning"
         return Issue(
-            inert(finding.rule) or "unnamed", severity, tuple(map(inert, lines)), path or None, place, fingerprint
+            inert(finding.rule) or "unnamed", severity, tuple(map(inert, lines)), path or None, place, fingerprint, file
         )
 
     for model in (None, *result.models):
@@ -75,7 +84,11 @@ def _lines(model: ModelResult | None, finding: Finding) -> list[str]:
         f"{f'{model.path}: ' if model else ''}{'unchecked: ' if finding.kind == 'unchecked' else ''}{finding.message}"
     )
     lines = [first, *finding.details, *(finding.advice or "").strip().splitlines()]
-    if model and model.accept and finding.rule in RULES and RULES[finding.rule].scope == "change":
+    if model and _words.is_breach(finding, model):
+        lines.append(f"next: {_words.next_step(model, [finding])}")
+    # A report of an earlier release does not say which findings are a base rule's.
+    of_change = finding.of_change or (finding.rule in RULES and RULES[finding.rule].scope == "change")
+    if model and model.accept and of_change and not finding.policy:
         lines.append(f"if it is intended, add under `accept:` in the config: {model.accept}")
     return lines
 

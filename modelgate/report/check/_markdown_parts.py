@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 from modelgate.core import display
 from modelgate.core.errors import Location
-from modelgate.core.results.check import NO_FINDING, Budget, CheckResult, Finding, LimitChange, ModelResult
+from modelgate.core.results.check import NO_FINDING, Budget, CheckResult, Finding, LimitChange, ModelResult, Waiver
 from modelgate.report import changes
+from modelgate.report.check import _words
 from modelgate.report.markdown_text import block, code, prose, table
+from modelgate.rules.waivers import SOON_DAYS, described
 
 MARKS = {"pass": "✅", "fail": "❌", "error": "🚫", "skipped": "⏭️", "warning": "⚠️"}
 _COLUMNS = {
     "file_bytes": "size",
+    "compressed_bytes": "compressed",
     "params": "parameters",
     "macs": "MACs",
     "peak_activation_bytes": "peak memory",
@@ -29,6 +32,8 @@ class Listed(NamedTuple):
     finding: Finding | None
     # A warning does too, under `--strict`.
     fails: bool
+    # The budgets that one cause broke, which are listed under it.
+    together: Sequence[Finding] = ()
 
 
 def left_out(count: int) -> str:
@@ -52,6 +57,25 @@ def figures(models: Sequence[ModelResult]) -> str:
         [_label(model), *(own.get(metric, "") for metric in metrics)] for model, own in zip(models, cells, strict=True)
     ]
     return table(["model", *map(_COLUMNS.__getitem__, metrics)], "<" + ">" * len(metrics), rows)
+
+
+def totals(result: CheckResult, most: int) -> str:
+    rows = []
+    for row in _words.total_rows(result):
+        own = [each for each in result.findings if (each.total, each.policy) == (row.total.name, row.total.policy)]
+        mark = MARKS["fail" if any(each.fails(row.total.strict) for each in own) else "warning" if own else "pass"]
+        figure = row.change
+        size = f"{figure.old.text} → **{figure.new.text}**<br>{figure.change}" if figure.moved else figure.new.text
+        used = f"{_share(row.budget)} of {_words.limit(row.budget)}" if row.budget else ""
+        rows.append(
+            [f"{mark} {prose(row.name, 80)}<br>{row.members}", figure.title, size.replace("<0.1%", "&lt;0.1%"), used]
+        )
+    listed = table(["total", "figure", "sum", "budget"], "<<>>", rows[:most]) if rows else ""
+    return f"{listed}\n\n{left_out(len(rows) - most)}".strip()
+
+
+def waiver(given: Waiver) -> str:
+    return f"{MARKS['warning'] + ' ' if given.days_left <= SOON_DAYS else ''}{prose(described(given))}"
 
 
 def _label(model: ModelResult) -> str:
@@ -90,10 +114,6 @@ def _is_whole(budget: Budget) -> bool:
     return budget.subject is None and budget.rule == f"max-{budget.metric.replace('_', '-')}"
 
 
-def _amount(value: int, budget: Budget) -> str:
-    return display.amount(value, changes.unit_of(budget.metric))
-
-
 def _share(budget: Budget) -> str:
     """Rounded away from 100%, so that only a figure that is at its limit reads so."""
     if budget.actual > budget.limit:
@@ -107,7 +127,8 @@ def budgets(model: ModelResult, most: int) -> str:
     rows = [
         [
             code(budget.rule) + (f" {code(budget.subject)}" if budget.subject is not None else ""),
-            *(_amount(value, budget) for value in (budget.actual, budget.limit)),
+            _words.amount(budget.actual, budget),
+            _words.limit(budget),
             _share(budget),
         ]
         for budget in own[:most]
@@ -124,10 +145,15 @@ def entries(owners: Iterable[ModelResult | CheckResult]) -> list[Listed]:
         if model.error or (strict and not model.findings):
             ranked.append((0, Listed(model, None, True)))
         seen = Counter[str]()
-        for finding in model.findings:
+        findings: Sequence[Finding] = model.findings
+        if isinstance(model, ModelResult) and _words.cause(model):
+            count, findings = len(_words.breaches(model)), _words.in_order(model)
+            together, findings = findings[:count], findings[count:]
+            ranked.append((0, Listed(model, together[0], any(each.fails(strict) for each in together), together)))
+        for finding in findings:
             seen[finding.rule] += 1
             # The first few stay together: they read as one.
-            ranked.append((seen[finding.rule] // 4, Listed(model, finding, strict or finding.severity == "error")))
+            ranked.append((seen[finding.rule] // 4, Listed(model, finding, finding.fails(strict))))
     return [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])]
 
 
@@ -144,6 +170,12 @@ def _entry(entry: Listed, named: bool, most: int) -> str:
         return f"{name}**{'Could not check' if model else 'Stopped'}:** " + "<br>".join(
             map(prose, lines.split("\n", room - 1))
         )
+    if model and entry.together:
+        lines_of = (
+            _entry(Listed(model, each, entry.fails and each.fails(model.fails_without_error)), False, most)
+            for each in entry.together[:most]
+        )
+        return "\n  - ".join([f"{name}**Cause:** {prose(_words.cause(model) or '')}:", *lines_of])
     remark = " (unchecked)" if finding.kind == "unchecked" else ""
     remark += " (a warning, in a strict check)" if entry.fails and finding.severity == "warning" else ""
     message = prose(finding.message, name=finding.subject)

@@ -5,6 +5,7 @@ from collections import Counter
 from modelgate.core import display
 from modelgate.core.results.check import CheckResult
 from modelgate.report.check._issues import Issue, issues
+from modelgate.report.check._words import remarks
 from modelgate.report.check.text import verdict
 
 # GitHub shows this many of each level for a step, and drops the rest without a word.
@@ -22,7 +23,7 @@ def render(result: CheckResult) -> str:
         lines += map(_annotation, shown)
         if hidden := len(own) - len(shown):
             lines.append(f"::{level} title=modelgate::and {hidden:,} more {level}s; the full report lists them")
-    for remark in result.remarks[:_PER_LEVEL]:
+    for remark in remarks(result)[:_PER_LEVEL]:
         lines.append(f"::notice title=modelgate::{_message(display.inert(remark))}")
     if result.models:
         lines.append(f"modelgate: {verdict(result)}")

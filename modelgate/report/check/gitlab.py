@@ -6,6 +6,7 @@ from modelgate.core.display import inert
 from modelgate.core.results.check import CheckResult
 from modelgate.report import dump_json
 from modelgate.report.check._issues import NOT_CHECKED, issues
+from modelgate.report.check._words import remarks
 
 _SEVERITIES = {"error": "major", "warning": "minor"}
 
@@ -21,7 +22,7 @@ def render(result: CheckResult) -> str:
         }
         for issue in issues(result)
     ]
-    for remark in map(inert, result.remarks):
+    for remark in map(inert, remarks(result)):
         fingerprint = hashlib.sha256(remark.encode()).hexdigest()[:32]
         location = {"path": ".", "lines": {"begin": 1}}
         items.append(

@@ -1,38 +1,65 @@
 """A check as a page: the verdict, then each model's findings, budgets and change."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from modelgate.core import display
 from modelgate.core.results.check import Budget, CheckResult, Finding, LimitChange, ModelResult
 from modelgate.report import changes
+from modelgate.report.check import _words
 from modelgate.report.check.text import verdict
 from modelgate.report.html import comparison, parts
 from modelgate.report.html.page import document, el
+from modelgate.rules.waivers import described
 
 # In the order that models are shown.
 _STATES = {"error": "not checked", "fail": "failed", "warning": "warnings", "pass": "passed", "skipped": "skipped"}
 _TITLES = {"pass": "Passed", "fail": "Failed", "error": "Could not check"}
 _FINDINGS_UNFOLDED = 10
 _MODELS_UNFOLDED = 10
-_NEARLY_FULL = 0.9
+# Above what `init` leaves, whose headroom is a tenth.
+_NEARLY_FULL = 0.95
 
 
 def render(result: CheckResult) -> str:
     models = sorted(result.models, key=lambda model: (list(_STATES).index(_state(model)), model.diff is None))
     facts = [display.plural(len(models), "model")]
     facts += [f"against {base}" for base in ((result.base_commit or "")[:12], result.baseline) if base]
+    facts += [f"policy {result.policy}"] if result.policy else []
     return document(
         "check",
-        _TITLES[result.status],
+        _title(result),
         facts,
         el(f"p.banner.{result.status}", verdict(result)),
         el("p.finding.error", *_lines(result.error)) if result.error else None,
+        el("nav.models", *map(_link, models, range(len(models)))) if models[1:] else None,
+        parts.section("Totals", *map(_total, _words.total_rows(result))),
         parts.section("The run", *_findings(result.findings)),
-        parts.section("The config was loosened", parts.bullets(map(_loosening, result.limit_changes))),
+        parts.section("The config was loosened", parts.bullets(map(_loosening, result.loosened_quietly))),
+        parts.section("Waivers", parts.bullets(map(described, result.waivers))),
         *(_model(model, place, len(models)) for place, model in enumerate(models)),
         parts.section("Notes", parts.bullets(result.notes)),
     )
+
+
+def _title(result: CheckResult) -> str:
+    counts = Counter[str](model.status for model in result.models)
+    told = [f"{counts[status]:,} {_STATES[status]}" for status in ("fail", "error") if counts[status]]
+    return (
+        f"{', '.join(told)}, of {len(result.models):,} models" if told and result.models[1:] else _TITLES[result.status]
+    )
+
+
+def _link(model: ModelResult, place: int) -> Element:
+    state, rules = _state(model), list(dict.fromkeys(each.rule for each in model.findings))
+    why = display.shorten(model.cause, 120) if model.cause else display.listing(rules)
+    badge = el(f"span.badge.{state}", _STATES[state])
+    return el("a", badge, el("span.name", model.path), el("span.muted", why), href=f"#model-{place}")
+
+
+def _total(row: _words.TotalRow) -> Element:
+    return el("div", el("p", str(row)), _budget(row.budget) if row.budget else None)
 
 
 def _state(model: ModelResult) -> str:
@@ -57,19 +84,22 @@ def _model(model: ModelResult, place: int, count: int) -> Element:
         el("span.muted", " · ".join(filter(None, facts))),
     )
     accept = el("pre", "accept:", el("br"), f"  {model.accept}") if model.accept else None
+    step = _words.next_step(model)
     details = el(
         "details.model",
         summary,
         el("p.finding.error", *_lines(model.cause)) if model.cause else None,
         el("p.hint", model.diff.summary) if model.diff else None,
         comparison.figures(base, None if model.change == "removed" else changes.side_of(model)),
-        parts.section("Findings", *_findings(model.findings), level=3),
+        parts.section("Findings", *_findings(_words.in_order(model)), hint=_words.cause(model), level=3),
+        parts.section("Next", el("p", f"{step.replace('`', '')}.") if step else None, level=3),
         parts.section("Budgets", *map(_budget, model.budgets), level=3),
         parts.section("If the change is intended", accept, hint="Add this to the config.", level=3),
         *(comparison.behaviour(each, level=3) for each in model.behaviour),
         *(comparison.explanation(model.diff, level=3) if model.diff else ()),
         parts.section("Skipped, assumed or incomplete", parts.bullets(_caveats(model)), level=3),
     )
+    details.set("id", f"model-{place}")
     if place < _MODELS_UNFOLDED and (count == 1 or model.diff or state not in ("pass", "skipped")):
         details.set("open", "")
     return details
@@ -79,7 +109,7 @@ def _lines(text: str) -> list[Element]:
     return [el("span.line", line) for line in text.strip().splitlines()]
 
 
-def _findings(findings: tuple[Finding, ...]) -> Iterator[Element]:
+def _findings(findings: Sequence[Finding]) -> Iterator[Element]:
     yield from map(_finding, findings[:_FINDINGS_UNFOLDED])
     if rest := findings[_FINDINGS_UNFOLDED:]:
         rules = display.listing(list(dict.fromkeys(finding.rule for finding in rest)))
@@ -103,9 +133,9 @@ def _budget(budget: Budget) -> Element:
     unit, over = changes.unit_of(budget.metric), budget.actual > budget.limit
     share = budget.actual / budget.limit if budget.limit > 0 else 1000 if over else 1
     # Rounded sizes could look equal.
-    alike = display.amount(budget.actual, unit) == display.amount(budget.limit, unit) and share != 1
-    actual, limit = ((display.exact if alike else display.amount)(each, unit) for each in (budget.actual, budget.limit))
-    margin = display.amount(abs(budget.actual - budget.limit), unit)
+    actual, limit = _words.amount(budget.actual, budget), _words.limit(budget)
+    actual = display.exact(budget.actual, unit) if actual == limit and share != 1 else actual
+    margin = _words.amount(abs(budget.actual - budget.limit), budget)
     return el(
         "div.budget",
         el("span.name", el("code", budget.rule), None if budget.subject is None else f" {budget.subject}"),

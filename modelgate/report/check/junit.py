@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from modelgate.core.display import inert
 from modelgate.core.results.check import CheckResult, ModelResult
+from modelgate.report.check import _words
 from modelgate.report.check._issues import NOT_CHECKED, Issue, by_model
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -23,13 +24,20 @@ def render(result: CheckResult) -> str:
             case = SubElement(suite, "testcase", classname=name, name=f"{name}: {rule}", file=path)
             case.set("time", "0")
             case.extend(outcome)
+    failed = {(each.total, each.rule) for each in result.findings}
+    for total in result.totals:
+        suite = SubElement(root, "testsuite", name=(name := f"total {inert(total.name)}"))
+        for rule in dict.fromkeys(each.rule for each in total.limits if (total.name, each.rule) not in failed):
+            SubElement(suite, "testcase", classname=name, name=f"{name}: {inert(rule)}", time="0")
+        if not len(suite):
+            root.remove(suite)
     if not len(root):
         # Jenkins refuses a report with no case.
         case = SubElement(SubElement(root, "testsuite", name="modelgate"), "testcase", classname="modelgate")
         case.set("name", "check")
         case.append(_outcome("skipped", "no model to check"))
-    if result.notes:
-        root[0].append(_outcome("system-out", "\n".join(f"note: {inert(note)}" for note in result.notes)))
+    if notes := _words.remarks(result):
+        root[0].append(_outcome("system-out", "\n".join(f"note: {inert(note)}" for note in notes)))
     for element in (root, *root):
         element.attrib |= {key: str(len(element.findall(f".//{tag}"))) for key, tag in _COUNTED.items()}
     indent(root)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from modelgate.core import display
 from modelgate.core.results.check import CheckResult, ModelResult
 from modelgate.report.check import _markdown_parts as parts
+from modelgate.report.check import _words
 from modelgate.report.check._markdown_why import explanation, further_tables
 from modelgate.report.markdown_text import code, folded, prose
 
@@ -59,14 +60,18 @@ def _body(result: CheckResult, most: int) -> Iterator[str]:
     rows = [model for model in news if model.metrics or model.base]
     # With one model on the page, every line would repeat its name.
     named = len(news) > 1 or not rows
+    yield parts.totals(result, min(most, _OPEN_ROWS))
     yield parts.figures(rows[: min(most, _OPEN_ROWS)])
     if rest := rows[min(most, _OPEN_ROWS) :]:
         yield from folded(display.plural(len(rest), "more model"), _table(rest, most))
     yield from _findings(result, news, named, most)
     yield from _why([model for model in news if model.diff or model.behaviour], most)
-    if result.limit_changes:
+    if loosened := result.loosened_quietly:
         yield "#### Loosened in the config"
-        yield parts.bullets(map(parts.loosening, result.limit_changes), len(result.limit_changes), most)
+        yield parts.bullets(map(parts.loosening, loosened), len(loosened), most)
+    if result.waivers:
+        yield "#### Waivers"
+        yield parts.bullets(map(parts.waiver, result.waivers), len(result.waivers), min(most, 10))
     yield parts.bullets((f"Note: {prose(note)}" for note in result.notes), len(result.notes), min(most, 10))
     warnings = parts.entries(quiet)
     title = display.plural(len(quiet), "unchanged model")
@@ -99,7 +104,10 @@ def _findings(result: CheckResult, models: Sequence[ModelResult], named: bool, m
                 yield from folded(f"{len(rest):,} more", [parts.findings(rest, named, most)])
             room = max(room - len(own), min(most, 3))
         if failing:
-            yield from parts.acceptance([model for model in models if model.status == "fail"], most)
+            failed = [model for model in models if model.status == "fail"]
+            steps = list(filter(None, map(_words.next_step, failed)))
+            yield "<br>".join(f"**Next:** {prose(step)}." for step in steps[: min(most, _OPEN_EXPLANATIONS)])
+            yield from parts.acceptance(failed, most)
 
 
 def _why(models: Sequence[ModelResult], most: int) -> Iterator[str]:
@@ -130,4 +138,5 @@ def _foot(result: CheckResult) -> str:
         bases.append(f"the baseline {code(result.baseline)}")
     compared = any(model.change for model in result.models)
     base = f"Compared with {' and '.join(bases)}" if bases else "" if compared else "Not compared with a base"
-    return f"<sub>{' · '.join(filter(None, [base, f'modelgate {prose(result.tool_version, 40)}']))}</sub>"
+    policy = f"policy {code(result.policy)}" if result.policy else ""
+    return f"<sub>{' · '.join(filter(None, [base, policy, f'modelgate {prose(result.tool_version, 40)}']))}</sub>"

@@ -1,30 +1,43 @@
 """A check for the terminal and the CI log."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 
 from modelgate.core import display
 from modelgate.core.display import inert
 from modelgate.core.results.check import CheckResult, Finding, LimitChange, ModelResult
 from modelgate.report import changes
+from modelgate.report.check import _words
 from modelgate.report.diff import text as diff_text
 from modelgate.report.terminal import TERMINAL, paint
+from modelgate.rules.waivers import described
 
 _STYLES = {"error": "red", "warning": "yellow"}
 _SHOWN_PER_RULE = 10
+_MOST_REPEATS = 3
 
 
 def render(result: CheckResult) -> str:
     lines: list[str] = []
+    skips = Counter(line for model in result.models for line in model.skips_to_say)
+    shared = {line: count for line, count in skips.items() if count > _MOST_REPEATS}
     for model in result.models:
-        lines += _model(model)
-    if result.error or result.findings:
-        lines += [paint("the run", "bold"), *_error(result.error), *_findings(result.findings)]
-    if result.limit_changes:
-        lines += ["", paint("loosened in the config", "yellow"), *map(_limit_change, result.limit_changes)]
+        lines += _model(model, shared)
+    lines += [paint(inert(f"{count:,} models {line}"), "dim") for line, count in shared.items()]
+    if result.totals:
+        lines += [paint("totals", "bold"), *(inert(f"  {row}") for row in _words.total_rows(result))]
+        lines += _findings([each for each in result.findings if each.total is not None])
+    findings = [each for each in result.findings if each.total is None or not result.totals]
+    if result.error or findings:
+        lines += [paint("the run", "bold"), *_error(result.error), *_findings(findings)]
+    if result.waivers:
+        lines += ["", paint("waivers", "bold"), *(inert(f"  {described(each)}") for each in result.waivers)]
+    if result.loosened_quietly:
+        lines += ["", paint("loosened in the config", "yellow"), *map(_limit_change, result.loosened_quietly)]
     bases = [f"commit {result.base_commit[:12]}"] if result.base_commit else []
     bases += [f"the baseline {result.baseline}"] if result.baseline else []
     lines += ["", paint(inert(f"compared with {' and '.join(bases)}"), "dim")] if bases else []
+    lines += [paint(inert(f"judged by the policy {result.policy} too"), "dim")] if result.policy else []
     lines += [paint(inert(f"note: {note}"), "dim") for note in result.notes]
     return diff_text.page([*lines, "", paint(verdict(result), "green" if result.passed else "red")])
 
@@ -48,7 +61,7 @@ def verdict(result: CheckResult) -> str:
     )
 
 
-def _model(model: ModelResult) -> Iterator[str]:
+def _model(model: ModelResult, said_once: Container[str]) -> Iterator[str]:
     side = model.base if model.change == "removed" and model.base else changes.side_of(model)
     facts = [f"{model.format} ({model.seems})" if model.seems else model.format] if model.format else []
     if (size := side.metrics.get("file_bytes")) is not None:
@@ -61,11 +74,15 @@ def _model(model: ModelResult) -> Iterator[str]:
     yield from _error(model.cause)
     if model.status == "skipped":
         yield from (inert(f"  skipped: {reason}") for reason in dict.fromkeys(each.reason for each in model.skipped))
-    yield from (paint(inert(f"  {line}"), "dim") for line in model.skips_to_say)
+    yield from (paint(inert(f"  {line}"), "dim") for line in model.skips_to_say if line not in said_once)
     yield from _comparison(model)
     said = {line for finding in model.findings for line in finding.details}
     yield from (line for each in model.behaviour for line in diff_text.behaviour(each, "  ", said))
-    yield from _findings(model.findings)
+    if _words.cause(model):
+        yield f"  That breaks {len(_words.breaches(model))} budgets:"
+    yield from _findings(_words.in_order(model))
+    if step := _words.next_step(model):
+        yield inert(f"  Next: {step}.")
     if model.accept:
         yield "  If this change is intended, add to the config:"
         yield from ("    accept:", inert(f"      {model.accept}"))
@@ -91,7 +108,7 @@ def _limit_change(change: LimitChange) -> str:
     return f"  {inert(change.message + models)}  {paint(inert(str(change.location or '')), 'dim')}".rstrip()
 
 
-def _findings(findings: tuple[Finding, ...]) -> Iterator[str]:
+def _findings(findings: Sequence[Finding]) -> Iterator[str]:
     severity_width = max((len(finding.severity) for finding in findings), default=0)
     rule_width = max((len(finding.rule) for finding in findings), default=0)
     indent = " " * (severity_width + rule_width + 6)

@@ -11,7 +11,8 @@ def render(result: RulesResult) -> str:
     pages = [rule_page(rule).replace("\n## ", "\n### ").replace("# ", "## ", 1) for rule in result.rules]
     overview = [
         "# Rules and packs\n",
-        "`modelgate rules --format markdown` writes this page. Each rule also takes `severity`, `ignore`, `message`.\n",
+        "`modelgate rules --format markdown` writes this page. Each rule also takes `severity`, `ignore`, `message`"
+        " and `formats`.\n",
         *("| pack | what it is for |", "| --- | --- |", *packs, ""),
         *("| rule | by default | what it checks |", "| --- | --- | --- |", *rows, ""),
     ]
@@ -23,7 +24,8 @@ def rule_page(rule: RuleInfo) -> str:
         f"- `{option.name}` ({option.takes}{'; required' if option.required else ''}): {option.help}\n"
         for option in rule.options
     ]
-    return f"# {rule.name}\n\n{rule.docs}\n" + ("\n## Options\n" + "".join(options) if options else "")
+    source = f"\nIt comes from the plugin {rule.plugin}.\n" if rule.plugin else ""
+    return f"# {rule.name}\n\n{rule.docs}\n{source}" + ("\n## Options\n" + "".join(options) if options else "")
 
 
 def _pack_page(pack: PackInfo) -> str:

@@ -5,7 +5,18 @@ from dataclasses import replace
 from itertools import pairwise
 
 from modelgate.core import display
-from modelgate.core.results.check import EXIT_CODES, NO_CAUSE, NO_FINDING, CheckResult, ModelResult
+from modelgate.core.results.check import (
+    EXIT_CODES,
+    NO_CAUSE,
+    NO_FINDING,
+    CheckResult,
+    Finding,
+    Member,
+    ModelResult,
+    Total,
+    Waiver,
+)
+from modelgate.rules.totals import judge
 
 
 def merge(results: Sequence[CheckResult]) -> CheckResult:
@@ -13,9 +24,10 @@ def merge(results: Sequence[CheckResult]) -> CheckResult:
     distinct = {repr(model): model for result in results for model in map(_judged, result.models)}
     models = sorted(distinct.values(), key=lambda model: model.path)
     findings = tuple(dict.fromkeys(finding for result in results for finding in result.findings))
+    totals, findings = _totals(results, findings)
     error = "\n".join(dict.fromkeys(result.error for result in results if result.error)) or None
     found = [model.status for model in models if model.status != "skipped"]
-    found += ["fail"] if error or any(finding.severity == "error" for finding in findings) else []
+    found += ["fail"] if error or any(_fails(finding, totals) for finding in findings) else []
     status = max([*found, *(result.status for result in results)], key=EXIT_CODES.__getitem__)
     notes = [note for result in results for note in result.notes]
     if not error and status not in (*found, "pass") and not (findings and status == "fail"):
@@ -39,8 +51,58 @@ def merge(results: Sequence[CheckResult]) -> CheckResult:
         baseline=baselines[0] if len(baselines) == 1 else None,
         findings=findings,
         error=error,
+        totals=totals,
+        waivers=_waivers(results),
+        policy=next(filter(None, (result.policy for result in results)), None),
+        plugin_rules={name: page for result in results for name, page in result.plugin_rules.items()},
         limit_changes=tuple(dict.fromkeys(change for result in results for change in result.limit_changes)),
     )
+
+
+def _totals(
+    results: Sequence[CheckResult], findings: tuple[Finding, ...]
+) -> tuple[tuple[Total, ...], tuple[Finding, ...]]:
+    """Each job has the models that it built. Together they are judged again, and for good."""
+    if not results[1:]:
+        return results[0].totals, findings
+    alike: dict[object, list[Total]] = {}
+    for total in (total for result in results for total in result.totals):
+        alike.setdefault((total.name, total.policy, total.location), []).append(total)
+    judged = [judge(_as_one(own), is_final=True) for own in alike.values()]
+    names = {total.name for total, _ in judged}
+    again = [
+        each.from_policy(next(filter(None, (result.policy for result in results)), "")) if each.policy else each
+        for _, own in judged
+        for each in own
+    ]
+    return tuple(total for total, _ in judged), (*again, *(each for each in findings if each.total not in names))
+
+
+def _as_one(totals: Sequence[Total]) -> Total:
+    def size(member: Member) -> tuple[bool, int]:
+        return member.now is not None, sum(each or 0 for each in member.now.metrics.values()) if member.now else 0
+
+    # Where jobs built different models at one path, the largest counts.
+    members = {each.path: each for each in sorted((each for total in totals for each in total.members), key=size)}
+    return replace(
+        totals[0],
+        members=tuple(members[path] for path in sorted(members)),
+        limits=tuple({(each.rule, each.metric): each for total in totals for each in total.limits}.values()),
+        not_built=tuple(path for path in totals[0].not_built if all(path in each.not_built for each in totals)),
+        compared=all(each.compared for each in totals),
+        strict=any(each.strict for each in totals),
+    )
+
+
+def _fails(finding: Finding, totals: Sequence[Total]) -> bool:
+    return finding.fails(any(each.strict and each.name == finding.total for each in totals))
+
+
+def _waivers(results: Sequence[CheckResult]) -> tuple[Waiver, ...]:
+    users: dict[Waiver, set[str]] = {}
+    for each in (each for result in results for each in result.waivers):
+        users.setdefault(replace(each, used_by=()), set()).update(each.used_by)
+    return tuple(replace(each, used_by=tuple(sorted(own))) for each, own in users.items())
 
 
 def _judged(model: ModelResult) -> ModelResult:

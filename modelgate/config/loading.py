@@ -1,0 +1,226 @@
+"""From a config's file, and the packs that it extends, to a `Config`."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from modelgate.analysis.metrics import METRICS
+from modelgate.config import packs
+from modelgate.config.config import Config, Entry, Inline, Pack, RuleLine, TotalEntry, WaiverEntry
+from modelgate.config.model_options import MODEL_OPTIONS
+from modelgate.config.patterns import PathPattern, resolve
+from modelgate.config.schema import COMMON_OPTIONS, ENTRY_KEY, SEVERITIES, WAIVER_OPTIONS
+from modelgate.config.validation import SHOWN, raise_together, unknown_rule, validate
+from modelgate.core import limits
+from modelgate.core.errors import ConfigError, Location, ReadError
+from modelgate.core.options import document
+from modelgate.core.options.document import Node
+from modelgate.core.options.kinds import parse_options
+from modelgate.core.options.units import nearest
+from modelgate.formats.registry import READERS
+from modelgate.rules.catalog import Catalog
+from modelgate.rules.rule import FORMATS, Rule
+from modelgate.sources.files import MemoryFile
+from modelgate.sources.paths import checkout, parent
+from modelgate.sources.tree import Tree
+
+T = TypeVar("T")
+_ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|disabled?|enabled?", re.IGNORECASE)
+
+
+def default(tree: Tree, catalog: Catalog) -> Config:
+    return Config(None, ".", tuple(_Loader(tree, catalog).pack(Node(packs.DEFAULT, Location("", 0)), ".", ())))
+
+
+def load(tree: Tree, path: str, catalog: Catalog, is_policy: bool = False) -> Config:
+    loader, folder = _Loader(tree, catalog), (checkout() or ".") if is_policy else parent(path)
+    root = loader.document(path, pack=False)
+    absent = Node(None, root.location)
+    top = {key: node for key, node in root.fields.items() if node.value is not None}
+
+    def patterns(node: Node, takes_any_file: bool = False) -> tuple[PathPattern, ...]:
+        items = (item for item in node.items if item.text)
+        return loader.each(lambda item: PathPattern(tree, folder, item, takes_any_file), items)
+
+    def entry(node: Node) -> Entry:
+        options = parse_options([row.option for row in MODEL_OPTIONS], node.fields)
+        files = [
+            row.option.name
+            for row in MODEL_OPTIONS
+            if row.reads and row.is_path(options.get(row.option.name, "")) and row.option.name in options
+        ]
+        options |= {name: resolve(parent(path), options[name]) for name in files}
+        _require(node, "a `models` entry", "path")
+        paths, extends = node.fields["path"], node.fields.get("extends", absent)
+        return Entry(
+            patterns(paths, bool(options.get("opaque"))),
+            loader.packs(extends, path),
+            loader.rule_lines(node),
+            options,
+        )
+
+    def total(node: Node) -> TotalEntry:
+        _require(node, "a total", "name", "path")
+        name, lines = node.fields["name"].text, loader.rule_lines(node)
+        if not node.fields.get("rules", absent).fields:
+            raise node.error("a total needs `rules`.")
+        if next(each for each in top["totals"].items if each.fields["name"].text == name) is not node:
+            raise node.error(f"two totals are called `{name}`. Rename one.")
+        loader.each(_require_summed, lines)
+        return TotalEntry(name, patterns(node.fields["path"]), lines, node.location)
+
+    def waiver(node: Node) -> WaiverEntry:
+        _require(node, "a waiver", "rule", "until", "owner", "reason")
+        values = parse_options(WAIVER_OPTIONS, node.fields)
+        loader.require_rule(node.fields["rule"])
+        names = [each.fields["name"].text for each in top.get("totals", absent).items]
+        if "total" in values and values["total"] not in names:
+            raise node.error(f"there is no total `{values['total']}` in this file.{nearest(values['total'], names)}")
+        if "total" in values and "path" in values:
+            raise node.error("a waiver takes `path` or `total`, not both.")
+        covered = patterns(node.fields.get("path", absent)), values.get("total")
+        return WaiverEntry(values["rule"], *covered, values["until"], values["owner"], values["reason"], node.location)
+
+    loaded = Config(
+        path=path,
+        folder=folder,
+        packs=loader.packs(top.get("extends", absent if is_policy else Node(packs.DEFAULT, root.location)), path),
+        rules=loader.rule_lines(root),
+        entries=loader.each(entry, top.get("models", absent).items),
+        exclude=patterns(top.get("exclude", absent)),
+        accept={resolve(folder, key): tuple(node.items) for key, node in top.get("accept", absent).fields.items()},
+        totals=loader.each(total, top.get("totals", absent).items),
+        waivers=loader.each(waiver, top.get("waivers", absent).items),
+        is_policy=is_policy,
+    )
+    raise_together(loader.mistakes)
+    return loaded
+
+
+def _require(node: Node, what: str, *keys: str) -> None:
+    for key in keys:
+        if not node.fields[key].items or not all(each.text.strip() for each in node.fields[key].items):
+            raise node.error(f"{what} needs `{key}`.")
+
+
+def _require_summed(line: RuleLine) -> None:
+    from modelgate.rules.totals import GROWTH, SUMMED
+
+    grown = [f"max-{key}" for key in line.values if key.replace("-", "_") in METRICS]
+    for name in grown if line.rule.name == GROWTH else [line.rule.name]:
+        if name not in SUMMED:
+            raise ConfigError(line.location, f"{name} has no sum. A total takes {', '.join((*SUMMED, GROWTH))}.")
+    for key in {"ignore", "formats"} & line.values.keys():
+        raise ConfigError(line.location, f"a total's rule takes no `{key}`. Narrow the total's `path`.")
+
+
+def _rule_names(root: Node) -> Iterator[str]:
+    def listed(key: str) -> list[Node]:
+        return root.fields[key].items if key in root.fields else []
+
+    for owner in (root, *listed("models"), *listed("totals")):
+        yield from owner.fields["rules"].fields if "rules" in owner.fields else ()
+
+
+class _Loader:
+    def __init__(self, tree: Tree, catalog: Catalog) -> None:
+        self._tree, self._catalog = tree, catalog
+        self._flattened: dict[str, list[Pack]] = {}
+        self.mistakes: list[ConfigError] = []
+
+    def each(self, parse: Callable[[Any], T], items: Iterable[Any]) -> tuple[T, ...]:
+        """Parses each item. A wrong one is noted and left out, so that one mistake does not hide the next."""
+        parsed = []
+        for item in items:
+            try:
+                parsed.append(parse(item))
+            except ConfigError as error:
+                self.mistakes.append(error)
+                if len(self.mistakes) >= SHOWN:
+                    raise_together(self.mistakes)
+        return tuple(parsed)
+
+    def rule_lines(self, owner: Node) -> tuple[RuleLine, ...]:
+        rules = owner.fields["rules"].fields if "rules" in owner.fields else {}
+        known = self._catalog.covering(rules)
+        return self.each(lambda name: _rule_line(known[name], rules[name]), rules)
+
+    def require_rule(self, name: Node) -> None:
+        if name.text not in (known := self._catalog.covering([name.text])):
+            raise name.error(unknown_rule(name.text, list(known)))
+
+    def document(self, path: str, pack: bool) -> Node:
+        try:
+            content = path.content if isinstance(path, Inline) else packs.content_of(path)
+            file = self._tree.file(path) if content is None else MemoryFile(path, content)
+            if file.size > limits.CONFIG_BYTES:
+                raise ConfigError(
+                    Location(path, 0), f"at {file.size:,} bytes it is over the limit of {limits.CONFIG_BYTES:,}."
+                )
+            root = document.parse(file.head(file.size), path[:])
+        except ReadError as error:
+            raise ConfigError(Location(error.path, 0), f"{error.cause}. {error.remedy}") from error
+        # Our own packs are validated by our tests.
+        if not (packs.content_of(path) and path.strip("<>") in packs.names()):
+            known = self._catalog.covering(names := set(_rule_names(root)))
+            if self._catalog.failures and (unknown := sorted(names - known.keys())):
+                message = f"unknown rule `{unknown[0]}`, and {self._catalog.failures[0]}"
+                raise ConfigError(Location(path, 0), message)
+            validate(root, known, pack)
+        return root
+
+    def packs(self, extends: Node, owner: str) -> tuple[Pack, ...]:
+        chains = self.each(lambda name: list(self.pack(name, owner, ())), extends.items)
+        return tuple(pack for chain in chains for pack in chain)
+
+    def pack(self, name: Node, owner: str, chain: tuple[str, ...]) -> Iterator[Pack]:
+        """Yields the pack, after those that it extends."""
+        beside = resolve(parent(owner), name.text)
+        # A pack that is installed has no folder, and the current one is not its author's.
+        is_file = (
+            name.text not in packs.names() and owner[:1] != "<" and self._tree.kind(beside) not in (None, "folder")
+        )
+        file = beside if is_file else f"<{name.text}>"
+        if file in chain or len(chain) > limits.CONFIG_DEPTH:
+            raise name.error(f"`extends` goes round in a cycle, or too deep: {' -> '.join((*chain, file))}.")
+        if not is_file and not packs.exists(name.text):
+            if name.text in self._catalog.given:
+                raise name.error(f"`{name.text}` is a rule, not a pack. Put `{name.text}: error` under `rules:`.")
+            raise name.error(f"`{name.text}` is neither a pack nor a file.{packs.hint(name.text)}")
+        if file not in self._flattened:
+            root = self.document(file, pack=True)
+            extends = root.fields["extends"].items if "extends" in root.fields else []
+            below = {each.file: each for item in extends for each in self.pack(item, file, (*chain, file))}
+            own = Pack(file, self.rule_lines(root), named=True)
+            self._flattened[file] = [*(each._replace(named=False) for each in below.values()), own]
+        yield from self._flattened[file]
+
+
+def _rule_line(rule: Rule, node: Node) -> RuleLine:
+    # `true` turns a rule on, as a key with nothing after it does.
+    if node.value is None or isinstance(node.value, dict) or node.data() is True:
+        given = node.fields
+        if rule.main_option and (entries := {key: given[key] for key in given if re.match(ENTRY_KEY, key)}):
+            listed = given[rule.main_option.name].fields if rule.main_option.name in given else {}
+            given = given | {rule.main_option.name: Node(listed | entries, node.location)}
+    elif node.text in SEVERITIES or node.data() is False or rule.main_option is None:
+        given = {"severity": node}
+    elif not node.quoted and _ALMOST_A_SEVERITY.fullmatch(node.text):
+        # Read as an operator or a name, it would quietly check something else.
+        hint = nearest(node.text, list(SEVERITIES))
+        raise node.error(f"`{node.text}` is not a severity: they are error, warning and off.{hint}")
+    else:
+        given = {rule.main_option.name: node}
+    values = parse_options((*rule.options, *COMMON_OPTIONS), given)
+    for option in (*rule.options, *COMMON_OPTIONS):
+        if option.kind.schema is FORMATS.schema and option.name in values:
+            _require_formats(given[option.name])
+    return RuleLine(rule, values, {key: given[key] for key in values}, node.location)
+
+
+def _require_formats(node: Node) -> None:
+    """A misspelt format would turn its rule off."""
+    known = sorted({each.name for reader in READERS for each in reader.formats})
+    for item in node.items:
+        if item.text.lower() not in known:
+            raise item.error(f"`{item.text}` is not a format.{nearest(item.text, known)} They are {', '.join(known)}.")

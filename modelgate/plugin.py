@@ -1,0 +1,251 @@
+"""Your own rules. This module is their whole API; docs/plugins.md is its manual."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import cached_property, partial
+from types import MappingProxyType
+from typing import Any
+
+from modelgate.analysis import metrics as _metrics
+from modelgate.analysis.analysis import Analysis as _Analysis
+from modelgate.analysis.compare.snapshot import Snapshot as _Snapshot
+from modelgate.core import errors as _errors
+from modelgate.core.options import kinds as _kinds
+from modelgate.rules import rule as _rules
+
+__all__ = [
+    *("COUNT", "FLAG", "NUMBER", "SHARE", "SIZE", "TEXT", "TEXTS"),
+    *("Kind", "Model", "Option", "Port", "Problem", "Rule", "Weight", "rule", "try_rule"),
+]
+
+
+class Kind:
+    """What an option takes. Use the constants below."""
+
+    def __init__(self, kind: Any) -> None:
+        self._kind: _kinds.Kind = kind
+
+
+COUNT, SIZE, SHARE, NUMBER, FLAG, TEXT = (
+    # Whether more is looser depends on the rule, so any change is listed.
+    Kind(each.looser_by(_kinds.TEXT.looser))
+    for each in (_kinds.COUNT, _kinds.BYTES, _kinds.SHARE, _kinds.NUMBER, _kinds.FLAG, _kinds.TEXT)
+)
+TEXTS = Kind(_kinds.list_of(_kinds.TEXT, "a list of texts"))
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    kind: Kind
+    help: str = ""
+    required: bool = False
+    default: Any = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    message: str
+    # What `ignore` matches: a name that stays the same when the model is trained again.
+    subject: str | None = None
+    details: tuple[str, ...] = ()
+    # The rule could not be answered. The message gives the cause and the remedy.
+    unchecked: bool = False
+
+
+@dataclass(frozen=True)
+class Weight:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    dtype: str | None
+    # None for an unknown rank. A dynamic size is None, or its name.
+    shape: tuple[int | str | None, ...] | None
+
+
+class _UnknownError(Exception):
+    """The rule asked for what is not known in full."""
+
+
+class Model:
+    """A read-only view of a model. Asking for what is not known ends the rule as `unchecked`."""
+
+    def __init__(self, source: Any, base: Callable[[], Model | None] = lambda: None) -> None:
+        self._source: _Analysis | _Snapshot = source
+        self._facts, self._base = source.model if isinstance(source, _Analysis) else source, base
+
+    @property
+    def path(self) -> str:
+        return str(self._facts.path)
+
+    @property
+    def format(self) -> str:
+        return str(self._facts.format)
+
+    @property
+    def base(self) -> Model | None:
+        """Its version in the base. None if there is no base, or the model is new or unchanged."""
+        return self._known_base
+
+    @cached_property
+    def _known_base(self) -> Model | None:
+        return self._base()
+
+    @property
+    def weights(self) -> tuple[Weight, ...]:
+        # It raises if some weights are not known.
+        self.figure("params")
+        return tuple(Weight(each.name, each.dtype, each.shape, each.bytes) for each in self._facts.weights)
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return self._ports(self._facts.inputs, "inputs")
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        source = self._source
+        return self._ports(_metrics.outputs(source) if isinstance(source, _Analysis) else source.outputs, "outputs")
+
+    @property
+    def operators(self) -> Mapping[str, int]:
+        """How many there are of each type."""
+        self.figure("ops")
+        if isinstance(self._source, _Analysis):
+            return MappingProxyType(dict(self._source.model.op_counts))
+        return MappingProxyType({name: use.count for name, use in self._source.operators.items()})
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        if not isinstance(self._source, _Analysis):
+            raise _UnknownError("a baseline holds no metadata; compare with a commit")
+        return MappingProxyType(dict(self._source.model.metadata))
+
+    def figure(self, name: str) -> int:
+        """Returns a metric by its name in a report, such as `macs`. It is exact, and never a lower bound."""
+        title, source = _metrics.METRICS[name].title, self._source
+        if isinstance(source, _Analysis):
+            value, cause = _metrics.figure(source, name)[:2]
+        else:
+            lacking = None if name in source.metrics else source.missing or "save the baseline again"
+            value, cause = source.metrics.get(name), source.incomplete.get(name) or lacking
+        if cause:
+            raise _UnknownError(f"the {title} of {self.path} is not known in full: {cause}")
+        if value is None:
+            raise _errors.NotApplicableError(f"the {self.format} format has no {title} to measure")
+        return value
+
+    def _ports(self, ports: Iterable[Any] | None, role: str) -> tuple[Port, ...]:
+        if ports is None:
+            raise _errors.NotApplicableError(f"this {self.format} file does not say what its {role} are")
+        return tuple(Port(each.key or each.name, each.dtype, each.shape) for each in ports)
+
+
+class Rule:
+    """What the `rule` decorator makes of a function."""
+
+    def __init__(self, declared: Any) -> None:
+        self._rule: _rules.Rule = declared
+
+
+def rule(name: str, *options: Option, needs_base: bool = False) -> Callable[[Callable[..., Any]], Rule]:
+    """Declares a rule. The function takes a `Model` and each option by keyword, and yields a `Problem` for each fault.
+
+    Its docstring is the rule's page. A lone value in a config sets the first option. With `needs_base`, it runs only
+    on a model that changed, and `accept` covers it.
+    """
+    for each in (name, *(option.name for option in options)):
+        if not re.fullmatch(r"[a-z][a-z0-9]*([-_.][a-z0-9]+)*", each):
+            raise ValueError(f"`{each}` is no name for a rule or an option: write it like max-rank")
+        if each in ("severity", "ignore", "message", "formats", "coverage", "loosened"):
+            raise ValueError(f"the name `{each}` is taken")
+    own = tuple(_kinds.Option(each.name, each.kind._kind, each.help, each.required, each.default) for each in options)
+
+    def declare(function: Callable[..., Any]) -> Rule:
+        docs = inspect.getdoc(function) or "It has no description."
+        return Rule(_rules.Rule(name, docs, own, partial(_check, function), "change" if needs_base else "model"))
+
+    return declare
+
+
+def try_rule(
+    declared: Rule, path: str | os.PathLike[str], *, base: str | os.PathLike[str] | None = None, **options: Any
+) -> list[Problem]:
+    """Runs a rule on a model, for a test. Options are written as in a config, and what the rule raises is raised."""
+    from modelgate.config.config import Inline
+    from modelgate.config.finder import Configs
+    from modelgate.core.model import ReadOptions
+    from modelgate.formats import loading
+    from modelgate.rules.catalog import Catalog
+    from modelgate.sources.paths import normalize
+    from modelgate.sources.stack import Stack
+
+    own, tree, catalog = declared._rule, Stack(), Catalog()
+    catalog.given = {own.name: own}
+    names = {each.name.replace("-", "_"): each.name for each in own.options}
+    config = Inline.of({"extends": [], "rules": {own.name: {names.get(k, k): v for k, v in options.items()}}})
+    arguments = Configs(tree, config, catalog).settings_for(normalize(path)).rules[own.name].arguments
+    if own.scope == "change" and base is None:
+        raise _errors.ModelgateError(f"{own.name} needs a base. Give it with `base=`.")
+    old = None if base is None else Model(loading.load(tree, normalize(base), ReadOptions()))
+    assert isinstance(own.check, partial)
+    try:
+        return list(
+            _problems(
+                own.check.args[0], Model(loading.load(tree, normalize(path), ReadOptions()), lambda: old), arguments
+            )
+        )
+    except _errors.NotApplicableError as reason:
+        return [Problem(str(reason), unchecked=True)]
+
+
+def _check(function: Callable[..., Any], target: _rules.Target, **options: Any) -> _rules.Outcome:
+    found = []
+    try:
+        # A stray print must not land in a JSON report.
+        with redirect_stdout(sys.stderr):
+            for each in _problems(function, Model(target.analysis, partial(_base_of, target)), options):
+                details = (each.details,) if isinstance(each.details, str) else tuple(map(str, each.details))
+                subject = None if each.subject is None else str(each.subject)
+                found.append(_rules.Problem(str(each.message), subject, details, unchecked=bool(each.unchecked)))
+    except (_errors.NotApplicableError, _errors.ReadError):
+        yield from found
+        raise
+    except (Exception, SystemExit) as error:
+        yield from found
+        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename != __file__]
+        where = f", at {os.path.basename(frames[-1].filename)}:{frames[-1].lineno}" if frames else ""
+        raise _errors.PluginError(f"{type(error).__name__}: {error}{where}") from error
+    yield from found
+
+
+def _problems(function: Callable[..., Any], model: Model, options: Mapping[str, Any]) -> Iterator[Problem]:
+    try:
+        said = function(model, **options)
+        for each in [said] if isinstance(said, Problem | str | bool) else said or ():
+            if not isinstance(each, Problem):
+                raise TypeError(f"it gave a {type(each).__name__}, where a Problem belongs")
+            yield each
+    except _UnknownError as reason:
+        yield Problem(str(reason), unchecked=True)
+
+
+def _base_of(target: _rules.Target) -> Model | None:
+    if target.comparison is None:
+        return None
+    if missing := target.comparison.old.missing:
+        raise _UnknownError(f"the base is not known: {missing}")
+    return Model(target.comparison.old.origin or target.comparison.old)

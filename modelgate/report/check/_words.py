@@ -1,0 +1,95 @@
+"""What every format of a check says in the same words. It can hold a model's names, and is not escaped."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from modelgate.core import display
+from modelgate.core.results.check import Budget, CheckResult, Finding, ModelResult, Total
+from modelgate.report import changes
+from modelgate.rules.waivers import described
+
+
+class TotalRow(NamedTuple):
+    total: Total
+    change: changes.MetricChange
+    budget: Budget | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.total.name} (policy)" if self.total.policy else self.total.name
+
+    @property
+    def members(self) -> str:
+        return display.plural(sum(each.now is not None for each in self.total.members), "model")
+
+    def __str__(self) -> str:
+        row, budget = self.change, self.budget
+        figure = f"{row.old.text} -> {row.new.text}, {row.change}" if row.moved else row.new.text
+        return f"{self.name}, {self.members}: {row.title} {figure}{f', of {limit(budget)} allowed' if budget else ''}"
+
+
+def total_rows(result: CheckResult) -> Iterator[TotalRow]:
+    for total in result.totals:
+        for row in changes.metric_changes(total.base, total.now, total.now.metrics if total.now else ()):
+            yield TotalRow(total, row, next((each for each in total.budgets if each.metric == row.metric), None))
+
+
+def remarks(result: CheckResult) -> list[str]:
+    """All that is neither a finding nor an error, for a format that has no other place for it."""
+    waivers = (f"waiver: {described(each)}" for each in result.waivers)
+    return [*(f"total: {row}" for row in total_rows(result)), *waivers, *result.remarks]
+
+
+def limit(budget: Budget) -> str:
+    return display.limit(budget.limit, changes.unit_of(budget.metric), budget.written_in)
+
+
+def amount(value: int, budget: Budget) -> str:
+    return display.beside_limit(value, changes.unit_of(budget.metric), budget.written_in)
+
+
+def is_breach(finding: Finding, model: ModelResult) -> bool:
+    """Says whether a finding is of a figure that is over its budget, or grew more than it may."""
+    is_sized = finding.rule == "max-growth" or any(each.rule == finding.rule for each in model.budgets)
+    return is_sized and finding.kind == "violation" and finding.actual is not None and not finding.excused
+
+
+def breaches(model: ModelResult) -> list[Finding]:
+    return [each for each in model.findings if is_breach(each, model)]
+
+
+def cause(model: ModelResult) -> str | None:
+    """Returns the one change behind several broken budgets."""
+    count = len(breaches(model))
+    return (
+        f"{model.diff.summary}. That breaks {count} budgets"
+        if model.diff and model.diff.summary and count > 1
+        else None
+    )
+
+
+def in_order(model: ModelResult) -> list[Finding]:
+    """Where one cause explains the broken budgets, they follow it at once, without each one's largest parts."""
+    if not cause(model):
+        return list(model.findings)
+    brief = (replace(each, details=each.details[-1:] if each.policy else ()) for each in breaches(model))
+    return [*brief, *(each for each in model.findings if not is_breach(each, model))]
+
+
+def next_step(model: ModelResult, broken: list[Finding] | None = None) -> str | None:
+    broken = breaches(model) if broken is None else broken
+    if not broken:
+        return None
+    lines: dict[str, list[str]] = {}
+    for place in dict.fromkeys(each.location for each in broken if not each.policy):
+        if place and not place.in_pack:
+            lines.setdefault(place.file, []).append(str(place.line))
+    places = "; ".join(f"{file}:{', '.join(sorted(own, key=int))}" for file, own in lines.items())
+    if any(each.policy for each in broken):
+        other = "ask the policy's owner for a waiver"
+    else:
+        other = f"raise the limit{'s' * (len(broken) > 1)} {f'at {places}' if places else 'in your config'}"
+    step = "shrink it" if model.seems else f"`modelgate advise {shlex.quote(model.path)}` shows what to shrink"
+    return f"{step}; or {other}"

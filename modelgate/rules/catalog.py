@@ -1,0 +1,90 @@
+"""The rules that a run knows: ours, and those of plugins. A config can name a plugin's rule, but never loads a file."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import redirect_stdout
+from functools import cached_property, partial
+from types import ModuleType
+
+from modelgate.core.errors import ModelgateError
+from modelgate.rules.rule import Rule
+
+_ENTRY_POINTS = "modelgate.rules"
+
+
+class Catalog:
+    def __init__(self, files: Sequence[str] = ()) -> None:
+        self._files = files
+        # Why each installed plugin that could not be loaded was not.
+        self.failures: list[str] = []
+
+    @cached_property
+    def given(self) -> Mapping[str, Rule]:
+        """Ours, and those of the files."""
+        # Most commits touch no model, and need no rule.
+        from modelgate.rules.registry import RULES
+
+        known = dict(RULES)
+        for file in dict.fromkeys(self._files):
+            known |= _rules_of(file, partial(_run_file, file), known)
+        return known
+
+    @cached_property
+    def all(self) -> Mapping[str, Rule]:
+        from importlib.metadata import entry_points
+
+        known = dict(self.given)
+        for point in entry_points(group=_ENTRY_POINTS):
+            try:
+                known |= _rules_of(point.dist.name if point.dist else point.name, point.load, known)
+            except ModelgateError as error:
+                self.failures.append(str(error))
+        return known
+
+    def covering(self, names: Iterable[str]) -> Mapping[str, Rule]:
+        """Looks for installed plugins only if it must: that takes longer than a small check."""
+        return self.given if self.given.keys() >= set(names) else self.all
+
+
+def _run_file(file: str) -> ModuleType:
+    from importlib.machinery import SourceFileLoader
+
+    module = ModuleType(f"modelgate_plugin_{len(sys.modules)}")
+    module.__file__, loader = file, SourceFileLoader(module.__name__, file)
+    # Dataclasses look their module up.
+    sys.modules[module.__name__] = module
+    exec(loader.source_to_code(loader.get_data(file), file), vars(module))
+    return module
+
+
+def _rules_of(plugin: str, load: Callable[[], object], known: Mapping[str, Rule]) -> dict[str, Rule]:
+    try:
+        with redirect_stdout(sys.stderr):
+            found = list(_declared(load()))
+    except (Exception, SystemExit) as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise ModelgateError(f"the plugin {plugin} cannot be loaded ({cause}). Mend it, or leave it out.") from error
+    if not found:
+        raise ModelgateError(f"the plugin {plugin} has no rule. Declare one with `modelgate.plugin.rule`.")
+    rules: dict[str, Rule] = {}
+    for rule in found:
+        other = rules.get(rule.name) or known.get(rule.name)
+        if other and other.check is not rule.check:
+            owner = f"the plugin {other.plugin}" if other.plugin else "modelgate"
+            raise ModelgateError(f"the plugin {plugin} declares `{rule.name}`, which {owner} has already. Rename it.")
+        rules[rule.name] = rule._replace(plugin=plugin)
+    return rules
+
+
+def _declared(loaded: object) -> Iterator[Rule]:
+    """It may be a module, a rule, or a list of rules."""
+    items = (
+        vars(loaded).values()
+        if isinstance(loaded, ModuleType)
+        else loaded
+        if isinstance(loaded, list | tuple)
+        else [loaded]
+    )
+    for item in items:
+        if type(item).__module__ == "modelgate.plugin" and isinstance(rule := getattr(item, "_rule", None), Rule):
+            yield rule

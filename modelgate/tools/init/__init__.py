@@ -1,0 +1,49 @@
+"""A first config that today's models pass, and that goes on protecting as they are added, resharded and removed."""
+
+from modelgate.core.errors import ModelgateError, NotAModelError
+from modelgate.core.model import Port
+from modelgate.formats import loading
+from modelgate.gate.errors import Errors
+from modelgate.gate.request import Request
+from modelgate.gate.selection import Selection
+from modelgate.sources.paths import relative
+from modelgate.tools.init import grouping, text
+from modelgate.tools.init.survey import Seen, Survey
+
+
+def without_nested(selection: Selection) -> tuple[Selection, list[str]]:
+    """Drops the models that a nearer config has, where an entry would never apply. Returns a note on each."""
+    models, notes = dict(selection.models), []
+    for path in selection.models:
+        nearest = selection.configs.path_for(path)
+        if relative(path, ".") is None:
+            notes.append(f"{path} lies outside this folder, so its entry applies only with `--config`")
+        elif nearest and relative(nearest, "."):
+            del models[path]
+            notes.append(f"{path} is left out, since it follows {nearest}")
+    return selection._replace(models=models), notes
+
+
+def write(
+    selection: Selection, request: Request, headroom: float, samples: str | None = None, labels: str | None = None
+) -> tuple[str, list[str], Errors]:
+    """Returns the config's text, the paths of the models in it, and why the others are not."""
+    survey, errors = Survey(selection, request, samples, labels), Errors(selection.errors)
+    found: dict[str, Seen] = {}
+    claimed, inputs = set[str](), list[Port]()
+    for path, must_read in selection.models.items():
+        try:
+            seen = survey.of(path)
+        except ModelgateError as error:
+            if must_read or not isinstance(error, NotAModelError):
+                errors.add(path, error)
+            continue
+        found[seen.path] = seen
+        inputs += seen.inputs or ()
+        claimed |= seen.files - {path, seen.path}
+    models = [each for path, each in found.items() if path not in claimed]
+    if not models:
+        return "", [], errors
+    if not errors:
+        loading.require_used(request.input_shapes, inputs)
+    return text.config(grouping.groups(models, selection), headroom), [each.path for each in models], errors

@@ -1,0 +1,116 @@
+"""Which models share an entry, and the paths that name them."""
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from modelgate.config.patterns import PathPattern
+from modelgate.core.errors import Location
+from modelgate.core.model import Port
+from modelgate.core.options.document import Node
+from modelgate.gate.selection import Selection, Selector
+from modelgate.sources.paths import join, parent, relative
+from modelgate.tools.init.survey import Seen
+
+# Beyond these, a config that can be read is worth more than a pin of each size and scale.
+_MOST_VARIANTS, _MOST_ENTRIES = 4, 30
+# How many times larger than another a model may be, and share its budget.
+_ALIKE, _ROUGHLY_ALIKE = 1.25, 2.0
+
+
+class Group(NamedTuple):
+    models: Sequence[Seen]
+    paths: list[str]
+
+
+def groups(models: Sequence[Seen], selection: Selection) -> list[Group]:
+    found = []
+    for kind in _by(models, _kind):
+        own = []
+        for family in _by(kind, _ports(lambda port: (port.names[0], port.dtype))):
+            variants = _by(family, _ports(lambda port: (port.shape, port.scale, port.zero_point)))
+            exact = [band for each in variants for band in _bands(each, _ALIKE)]
+            own += exact if len(exact) <= _MOST_VARIANTS else _bands(family, _ROUGHLY_ALIKE)
+        found += own if len(own) <= _MOST_ENTRIES else _bands(kind, _ROUGHLY_ALIKE)
+    naming = _Naming(models, selection)
+    return sorted((Group(each, naming.paths(each)) for each in found), key=lambda group: group.paths)
+
+
+def _kind(model: Seen) -> Hashable:
+    rules = frozenset(rule for rule, _ in model.findings)
+    return model.format, model.settings, model.behaviour, rules, tuple(model.figures)
+
+
+def _ports(key: Callable[[Port], Hashable]) -> Callable[[Seen], Hashable]:
+    return lambda it: tuple(None if ports is None else tuple(map(key, ports)) for ports in (it.inputs, it.outputs))
+
+
+def _by(models: Sequence[Seen], key: Callable[[Seen], Hashable]) -> list[list[Seen]]:
+    found = defaultdict[Hashable, list[Seen]](list)
+    for model in models:
+        found[key(model)].append(model)
+    return list(found.values())
+
+
+def _bands(models: Sequence[Seen], ratio: float) -> list[list[Seen]]:
+    bands: list[list[Seen]] = []
+    for model in sorted(models, key=lambda each: each.figures["file_bytes"]):
+        if not bands or model.figures["file_bytes"] > ratio * bands[-1][0].figures["file_bytes"]:
+            bands.append([])
+        bands[-1].append(model)
+    return bands
+
+
+class _Naming:
+    def __init__(self, models: Sequence[Seen], selection: Selection) -> None:
+        self._all, self._selector = {each.path for each in models}, Selector(selection.configs)
+
+    def paths(self, group: Sequence[Seen]) -> list[str]:
+        for parts in ([group], _by(group, lambda each: posixpath.dirname(each.path))):
+            globs = [next(filter(self._fits(part), self._candidates(part)), None) for part in parts]
+            if all(globs) or parts[1:]:
+                break
+        named = (
+            [glob] if glob else [next(filter(self._fits([it]), self._candidates([it])), it.path) for it in part]
+            for glob, part in zip(globs, parts, strict=True)
+        )
+        return sorted(path for each in named for path in each)
+
+    def _fits(self, group: Sequence[Seen]) -> Callable[[str], bool]:
+        wanted = {each.path for each in group}
+
+        def fits(text: str) -> bool:
+            pattern = PathPattern(self._selector.tree, ".", Node(text, Location("", 0)))
+            found = {main for main, named in self._selector.expand(pattern) if named or main in self._all}
+            return found == wanted and not any(map(pattern.matches_any_file, self._all - wanted))
+
+        return fits
+
+    def _candidates(self, group: Sequence[Seen]) -> Iterator[str]:
+        paths = [each.path for each in group]
+        # An opaque entry makes a model of whatever else its glob matches.
+        if group[0].format == "opaque" or any(re.search(r"[*?[]", each) or not relative(each, ".") for each in paths):
+            return
+        if all(each.may_be_resharded for each in group):
+            folders = [each if self._selector.tree.kind(each) == "folder" else parent(each) for each in paths]
+            if "." not in folders:
+                yield from (f"{each}/" for each in folders[:1] if not paths[1:])
+                yield from (f"{each}/" for each in [posixpath.commonpath(folders)] if each)
+            if not paths[1:] and (shard := re.fullmatch(r"(.+?)(?:-\d+-of-\d+)?(\.\w+)(?:\.index\.json)?", paths[0])):
+                yield from [f"{shard[1]}*{shard[2]}"] if shard[1] + shard[2] != paths[0] else []
+        if paths[1:]:
+            yield from _globs(paths)
+
+
+def _globs(paths: Sequence[str]) -> Iterator[str]:
+    """Yields globs that match all the paths, the widest first."""
+    folders, names = zip(*map(posixpath.split, paths), strict=True)
+    top, endings = posixpath.commonpath(folders), {posixpath.splitext(name)[1] for name in names}
+    ending = endings.pop() if len(endings) == 1 else ""
+    start = os.path.commonprefix([name.removesuffix(ending) for name in names]).rstrip("0123456789")  # noqa: RUF071
+    between = "" if len(set(folders)) == 1 else "**"
+    for name in (f"*{ending}", f"{start}*{ending}", *(names[:1] if len(set(names)) == 1 else ())):
+        yield join(top, between, name)

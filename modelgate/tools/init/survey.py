@@ -1,0 +1,148 @@
+"""What `init` learns of one model."""
+
+import math
+import posixpath
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from modelgate.analysis import metrics
+from modelgate.analysis.analysis import Analysis
+from modelgate.config import packs
+from modelgate.config.config import Inline
+from modelgate.config.finder import Configs
+from modelgate.config.patterns import for_config
+from modelgate.config.settings import Settings
+from modelgate.core import display
+from modelgate.core.activations import RANDOM
+from modelgate.core.errors import ReadError
+from modelgate.core.model import Port
+from modelgate.core.options.document import quoted
+from modelgate.gate.evaluation import analyse, run_rules
+from modelgate.gate.pairing import OldModel, Relation
+from modelgate.gate.request import Request
+from modelgate.gate.selection import Selection
+from modelgate.sources import c_arrays
+from modelgate.sources.paths import ancestors, normalize, parent, relative, suffix
+
+_BUDGETED = ("file_bytes", "params", "weight_bytes", "macs", "peak_activation_bytes")
+_APP_FILES = ("AndroidManifest.xml", "build.gradle", "build.gradle.kts", "pubspec.yaml", "Podfile", ".xcodeproj")
+APP_PACK, _FIRMWARE_PACK, _RELEASE_PACK = "mobile", "tflite-micro", "hub-release"
+# A rule, and the subject of its finding.
+Found = tuple[str, str | None]
+
+
+class Seen(NamedTuple):
+    path: str
+    format: str
+    files: frozenset[str]
+    # Whether its files may be split or joined differently tomorrow.
+    may_be_resharded: bool
+    is_in_app: bool
+    # The entry's lines above `rules`, and the rules that run it.
+    settings: tuple[str, ...]
+    behaviour: tuple[str, ...]
+    figures: Mapping[str, int]
+    # Why a metric gets no budget.
+    unknown: Mapping[str, str]
+    inputs: tuple[Port, ...] | None
+    outputs: tuple[Port, ...] | None
+    findings: tuple[Found, ...]
+
+
+class Survey:
+    def __init__(self, selection: Selection, request: Request, samples: str | None, labels: str | None) -> None:
+        self._selection, self._request, self._samples, self._labels = selection, request, samples, labels
+        self._with_packs, self._is_app = cache(self._with_packs_now), cache(self._is_app_now)
+
+    def of(self, path: str) -> Seen:
+        analysis = analyse(self._selection, path, self._request, self._with_packs())
+        model, findings = analysis.model, self._findings(analysis)
+        settings, budgeted = list(self._reading(analysis)), list(_BUDGETED)
+        is_in_app = any(map(self._is_app, ancestors(parent(path))))
+        pack, sign = _pack_for(analysis, is_in_app)
+        if pack:
+            stricter = self._findings(analysis, pack)
+            if new := sorted({rule for rule, _ in set(stricter) - set(findings)}):
+                settings.append(f"# extends: [{pack}]  # suits {sign}, but finds {display.listing(new)} today")
+            else:
+                settings.append(f"extends: [{pack}]  # {sign}")
+                findings = stricter
+                budgeted += ["arena_bytes"] if pack == _FIRMWARE_PACK else []
+        runs_with, behaviour = _behaviour(analysis, self._samples, self._labels)
+        figures = {name: metrics.figure(analysis, name) for name in budgeted}
+        return Seen(
+            path=model.path,
+            format=model.format,
+            files=frozenset(model.files),
+            may_be_resharded=not (model.graphs or model.seems),
+            is_in_app=is_in_app and pack == APP_PACK,
+            settings=(*settings, *runs_with),
+            behaviour=tuple(behaviour),
+            figures={name: it.value for name, it in figures.items() if it.value is not None and not it.incomplete},
+            unknown={name: each.incomplete for name, each in figures.items() if each.incomplete},
+            inputs=model.inputs,
+            outputs=metrics.outputs(analysis),
+            findings=findings,
+        )
+
+    def _with_packs_now(self, *more: str) -> Settings:
+        return Configs(self._selection.tree, Inline.of({"extends": [packs.DEFAULT, *more]})).settings_for(".")
+
+    def _is_app_now(self, folder: str) -> bool:
+        return bool(relative(folder, ".")) and any(it.endswith(_APP_FILES) for it in self._selection.tree.names(folder))
+
+    def _findings(self, analysis: Analysis, *more: str) -> tuple[Found, ...]:
+        settings = self._with_packs(*more)._replace(options={"opaque": True} if analysis.model.seems else {})
+        answers = run_rules(analysis, settings, Relation(None), OldModel(analysis.model.path))
+        return tuple(dict.fromkeys((it.rule, it.subject) for each in answers for it in each.findings))
+
+    def _reading(self, analysis: Analysis) -> Iterator[str]:
+        model, options = analysis.model, self._request.read_options
+        if model.seems:
+            yield display.inert(f"opaque: true  # {model.seems}, which is checked by size alone")
+        if options.tags and model.tags:
+            yield f"tags: [{', '.join(map(quoted, options.tags))}]"
+        if options.signature and model.signature:
+            yield f"signature: {quoted(options.signature)}"
+        if options.checkpoint and "checkpoint" in analysis.format.capabilities:
+            yield f"checkpoint: {for_config(options.checkpoint, '.')}"
+        if analysis.input_shapes:
+            shapes = ", ".join(f"{quoted(name)}: {list(sizes)}" for name, sizes in analysis.input_shapes.items())
+            yield f"input-shapes: {{{shapes}}}"
+
+
+def _pack_for(analysis: Analysis, is_in_app: bool) -> tuple[str | None, str]:
+    """Returns the pack that suits a model, and what shows that."""
+    model, is_for_devices = analysis.model, "flex" in analysis.format.capabilities
+    if is_for_devices and any(suffix(each) in c_arrays.SUFFIXES for each in (model.path, parent(model.path))):
+        return _FIRMWARE_PACK, "a C array"
+    if is_for_devices or (is_in_app and model.graphs):
+        return APP_PACK, "a model in an app" if is_in_app else "a format for phones"
+    if "config.json" in map(posixpath.basename, model.companions):
+        return _RELEASE_PACK, "a Hugging Face folder"
+    return None, ""
+
+
+def _behaviour(analysis: Analysis, samples: str | None, labels: str | None) -> tuple[list[str], list[str]]:
+    """Returns the entry's settings and its rules, if the model runs on the samples."""
+    if samples is None or not analysis.model.graphs:
+        return [], []
+    from modelgate.analysis.behaviour.trial import Trial
+
+    trial = Trial(analysis, samples if samples == RANDOM else normalize(samples), labels)
+    try:
+        found, varies = trial.alone().behaviour, trial.varies()
+    except ReadError as error:
+        return [display.inert(f"# No rule runs it: {error.cause}. {error.remedy}")], []
+    own = [f"sample-inputs: {samples if samples == RANDOM else for_config(samples, '.')}"]
+    rules = ["runs: error" if varies else "# No `runs`: its outputs did not vary with these samples."]
+    accuracy = next((each.new_accuracy for each in found.outputs if each.new_accuracy is not None), None)
+    if labels is None or accuracy is None:
+        return own, [*rules, "output-drift: {max-relative-error: 5%}"]
+    own.append(f"sample-labels: {for_config(labels, '.') if labels.lower().endswith('.npy') else quoted(labels)}")
+    # Two honest trainings differ by about this much on so many samples.
+    margin = math.ceil(100 * max(2 * math.sqrt(2 * accuracy * (1 - accuracy) / found.samples), 0.01))
+    limit = max(math.floor(100 * accuracy) - 2 * margin, 0)
+    rules.append(f"output-drift: {{min-top1-agreement: {min(limit, 95)}%}}")
+    return own, [*rules, f"min-accuracy: {{limit: {limit}%, max-drop: {margin}%}}  # from {accuracy:.1%}"]
