@@ -35,6 +35,7 @@ def onnx_file(path, nodes, output, shape=(1, 4)):
         ("blk.0.attn_q.weight", "gguf", "", ("blk", "0", "attn_q", "weight")),
         ("m/relu/Relu;m/conv_4/Conv2D;m/conv_1/Conv2D", "tflite", "CONV_2D", ("m", "conv_1", "Conv2D")),
         ("m/dw/depthwise;m/conv_4/Conv2D", "tflite", "DEPTHWISE_CONV_2D", ("m", "dw", "depthwise")),
+        ("m/dw_3/depthwise;m/dw_2/depthwise", "tflite", "DEPTHWISE_CONV_2D", ("m", "dw_2", "depthwise")),
         ("torch.nn.Linear_4;;1", "tflite", "", ("torch.nn.Linear_4",)),
         ("/", "onnx", "Add", ("/",)),
     ],

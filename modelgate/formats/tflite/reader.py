@@ -29,9 +29,10 @@ def _own_name(name: str, op_type: str | None) -> str:
     parts = [part for part in name.split(";") if part and not part.isdecimal()] or [name]
     # An operator's name also has those of the weights that were folded into it.
     parts = [part for part in parts if op_type is None or "/ReadVariableOp" not in part] or parts
-    # The last is the operator that survived, or a layer that only shares its zero bias.
-    survivors = (part for part in parts if op_type == "DEPTHWISE_CONV_2D" and re.search(r"/depthwise\d*$", part))
-    return next(survivors, parts[-1])
+    # The operator that survived is the last of its type. The others only share its zero bias.
+    if op_type == "DEPTHWISE_CONV_2D":
+        parts = [part for part in parts if re.search(r"/depthwise\d*$", part)] or parts
+    return parts[-1]
 
 
 class _ExternalBuffers(Layout):
