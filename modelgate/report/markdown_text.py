@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from itertools import groupby
 
 from modelgate.core.display import inert, shorten
@@ -10,8 +11,11 @@ from modelgate.core.display import inert, shorten
 _PLAIN = re.compile(r"[^\W_]+(?:['-][^\W_]+)*|[+-]?\d+(?:[.,]\d+)*(?:%|[a-zA-Z]{0,3})|[\d?]*(?:x[\d?]+)*")
 # What GitHub links all the same: a commit's id, and references such as GH-12.
 _LINKED = re.compile(r"(?=\d*[a-f])[0-9a-f]{7}|[a-z]-\d", re.IGNORECASE)
-# A command that a message quotes, or else a word; the punctuation around either stays outside a span.
-_WORD = re.compile(r"(\(?)(`[\w-](?:[\w .:=/-]*[\w.])?`|[^ ]+?)([).,;:?]{0,2})(?: |$)| ")
+# A list or a mapping as a config spells it, three deep: `[{name: x, shape: [1, 4]}]`.
+_BRACKETED = reduce(lambda inner, _: rf"[\[{{](?:[^\[\]{{}}]|{inner})*[\]}}]", range(3), "(?!)")
+# A command that a message quotes, or else a word with all that it has in brackets. The punctuation around either
+# stays outside a span.
+_WORD = re.compile(rf"(\(?)(`[\w-](?:[\w .:=/-]*[\w.])?`|(?:{_BRACKETED}|[^ ])+?)([).,;:?]{{0,2}})(?: |$)| ")
 _ALIGNMENTS = {"<": ":--", ">": "--:"}
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from modelgate.core.display import inert
 from modelgate.report.markdown_text import block, code, prose, table
 
-PIECES = [*"`|\\*_~<>&[]()!#@:$-+=./ \n\t\xa0a1", "www.", "http://", "&amp;", "<b>", "deadbeef", "GH-1", "a@b.co"]
+PIECES = [*"`|\\*_~<>&[]{},()!#@:$-+=./ \n\t\xa0a1", "www.", "http://", "&amp;", "<b>", "deadbeef", "GH-1", "a@b.co"]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=14).map("".join).filter(str.strip)
 
 
@@ -43,6 +43,10 @@ def test_prose_has_no_markup_and_nothing_to_link(text):
         ("largest: dense/kernel 9,216; a;b 4", "largest: `dense/kernel` 9,216; `a;b` 4"),
         ("Run `git lfs pull`, or ask @team.", "Run `git lfs pull`, or ask `@team`."),
         ("int8 -> float32", "int8 → float32"),
+        ("the shape of y changed from [1, 4] to [1, 5]", "the shape of y changed from `[1, 4]` to `[1, 5]`"),
+        ('no longer pinned (was [null, "*", 3]).', 'no longer pinned (was `[null, "*", 3]`).'),
+        ("from [{name: x, shape: [1, 4]}], then", "from `[{name: x, shape: [1, 4]}]`, then"),
+        ("an open [1, and more", "an open `[1`, and more"),
     ],
 )
 def test_prose_reads_as_a_sentence(text, expected):
