@@ -11,6 +11,7 @@ class Remedy(NamedTuple):
 
 
 ALLOW = Remedy("set allow-incomplete to accept a lower bound", "")
+MEASURE = Remedy(f"measure it in the runtime, or {ALLOW.in_config}", "measure it in the runtime")
 UNROLL = Remedy(f"unroll it, or {ALLOW.in_config}", "unroll it")
 
 

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from modelgate.core import display, dtypes, limits
-from modelgate.core.causes import Cause
+from modelgate.core.causes import MEASURE, Cause
 from modelgate.core.description import Cache, CacheLayer
 from modelgate.formats.hub import tower as keys
 from modelgate.formats.hub.tower import Stack, Tower, projections
 
-_MEASURE = "measure it in the runtime, or set allow-incomplete to accept a lower bound"
 # With these, layers keep other things than keys and values, or share them.
 _OTHER_STATE = (
     r"mamba|^ssm_|^state_size$|^time_step|hybrid|^attn_layer_|^full_att(ention|n)_|^(layers_)?block_types?$|^index_topk$"
@@ -40,10 +39,10 @@ def of(config: Mapping[str, Any], tower: Tower) -> Cache:
     count = min(depth.value if depth else len(stack) or tower.number(keys.DEPTH), limits.RANK**2)
     values, kinds = _values(tower, {} if keys.is_quantized(config) else stack, count), _kinds(tower, count)
     if not (count and all(values)):
-        return cache._replace(unmeasured=Cause("config.json does not state its layers, heads and width", _MEASURE))
+        return cache._replace(unmeasured=Cause("config.json does not state its layers, heads and width", MEASURE))
     if tower.has(_OTHER_STATE) and not (tower.config.get("layer_types") and not tower.has("kv_shared|^cla_share")):
         return cache._replace(
-            unmeasured=Cause("its layers keep other state than keys and values, or share it", _MEASURE)
+            unmeasured=Cause("its layers keep other state than keys and values, or share it", MEASURE)
         )
     windows = {"full_attention": None, "attention": None, "sliding_attention": tower.number("sliding_window") or None}
     has_source = tower.has_two_sides or tower.prefix == "decoder."
@@ -55,7 +54,7 @@ def of(config: Mapping[str, Any], tower: Tower) -> Cache:
     others = sorted({*kinds} - windows.keys())
     return cache._replace(
         layers=layers,
-        unmeasured=Cause(f"modelgate cannot size layers of the type {display.listing(others)}", _MEASURE)
+        unmeasured=Cause(f"modelgate cannot size layers of the type {display.listing(others)}", MEASURE)
         if others
         else None,
         assumptions=("the source is as long as the context",) * has_source,
