@@ -42,6 +42,7 @@ def summarize(analysis: Analysis, collection: str, pattern: re.Pattern[str], sam
         notes=tuple(notes),
         runtime=seen.runtime,
         samples=seen.samples,
+        filter=pattern.pattern or None,
     )
 
 

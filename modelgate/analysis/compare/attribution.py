@@ -1,6 +1,5 @@
 """Why a figure moved: its change in parts that add up."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
@@ -9,38 +8,32 @@ from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot, StoredWeight
 from modelgate.analysis.graph import scopes
+from modelgate.analysis.weights import places
 from modelgate.core import display
 from modelgate.core.results.diff import Attribution, Share, WeightChange
 
 MOST_ROWS = 6
-# What converters call a constant when they have lost its name.
-_GENERATED = re.compile(r"onnx::.*|(arith\.constant|tfl\.pseudo_\w+?|val_|_v_|const_fold_opt__|Const_?)?\d*")
 
 
-def _goes_by_operator(weight: StoredWeight) -> bool:
-    return bool(weight.op_name) and (";" in weight.name or _GENERATED.fullmatch(weight.name) is not None)
+def _first_use(weight: StoredWeight) -> places.FirstUse | None:
+    return places.FirstUse(weight.op or "", weight.op_name, weight.slot or 0, weight.part) if weight.op_name else None
 
 
 def scope_of(weight: StoredWeight, snapshot: Snapshot) -> scopes.Path:
-    if weight.op_name and _goes_by_operator(weight):
-        return tuple(weight.op_name.split("/")[:-1])
-    return scopes.path(weight.name, snapshot.traits)[:-1]
+    return places.place(weight.name, _first_use(weight), snapshot.traits).scope
 
 
 def label(weight: StoredWeight) -> str:
-    """A name that a person can place, where the converter's own is a number or a paragraph."""
-    if not _goes_by_operator(weight):
-        return weight.name
-    layer = (weight.op_name or "").rpartition("/")[0] or weight.op_name
-    return f"{layer} ({weight.part})" if weight.part else f"{weight.op_name} (input {weight.slot})"
+    return places.label(weight.name, _first_use(weight))
 
 
-def _scope(pair: Pair, comparison: Comparison) -> scopes.Path:
-    return scope_of(pair.latest, comparison.new if pair.new else comparison.old)
+def _place(pair: Pair, comparison: Comparison) -> places.Place:
+    snapshot = comparison.new if pair.new else comparison.old
+    return places.place(pair.latest.name, _first_use(pair.latest), snapshot.traits)
 
 
 def weight_change(pair: Pair, comparison: Comparison, relative_change: float | None) -> WeightChange:
-    old, new = pair
+    (old, new), place = pair, _place(pair, comparison)
     return WeightChange(
         pair.latest.name,
         old.name if old else None,
@@ -50,8 +43,10 @@ def weight_change(pair: Pair, comparison: Comparison, relative_change: float | N
         new.dtype if new else None,
         old.shape if old else None,
         new.shape if new else None,
-        _scope(pair, comparison),
+        place.scope,
         relative_change,
+        place.short_name,
+        place.label,
     )
 
 
@@ -95,7 +90,7 @@ def _shares(old: Mapping[str, int], new: Mapping[str, int]) -> list[Share]:
 def _by_scope(comparison: Comparison) -> list[Share]:
     """The scopes at the first level where the change divides."""
     scope = scopes.build(
-        (_scope(pair, comparison), None, {"old": pair.sizes[0], "new": pair.sizes[1], "moved": abs(pair.growth)})
+        (_place(pair, comparison).scope, None, {"old": pair.sizes[0], "new": pair.sizes[1], "moved": abs(pair.growth)})
         for pair in comparison.pairs
     )
     while True:

@@ -5,7 +5,6 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from modelgate.analysis import metrics, records
@@ -13,12 +12,10 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import carried
 from modelgate.analysis.compare.corrections import REVISION
 from modelgate.analysis.compare.snapshot import OperatorUse, Snapshot, StoredWeight
-from modelgate.analysis.graph import scopes
-from modelgate.analysis.weights.names import users_by_weight
+from modelgate.analysis.weights.places import first_uses
 from modelgate.core import progress
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Graph, Model, Op, TensorAttribute, Weight
-from modelgate.core.operators import Operator
 from modelgate.core.results.inspect import SignatureInfo
 
 _CHUNK_BYTES = 4 * 2**20
@@ -52,8 +49,8 @@ def measure_for_show(analysis: Analysis) -> None:
 def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
     """Measures every metric, and for the digests reads every weight."""
     model, figures = analysis.model, metrics.figures(analysis, everything=True)
-    places = _places(analysis)
-    sources = (*places, *sorted((weight for weight in model.weights if weight not in places), key=_natural_order))
+    uses = analysis.once(first_uses)
+    sources = (*uses, *sorted((weight for weight in model.weights if weight not in uses), key=_natural_order))
     others = (each for each in model.signatures if each != model.signature and not each.key.startswith("__"))
     return Snapshot(
         path=model.path,
@@ -80,7 +77,7 @@ def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
             name: metrics.measured_for(analysis.setup, name) for name in figures if metrics.METRICS[name].on_request
         },
         oldest_runtimes=_oldest_runtimes(analysis),
-        weights=tuple(_weights(analysis, sources, places, digests)),
+        weights=tuple(_weights(analysis, sources, digests)),
         parts=carried.stored_parts(analysis),
         labels=carried.stored_labels(analysis),
         origin=analysis,
@@ -99,45 +96,15 @@ def _oldest_runtimes(analysis: Analysis) -> dict[str, str | None]:
     return {family: release and str(release) for family, release in oldest.items()}
 
 
-def _weights(
-    analysis: Analysis, sources: Sequence[Weight], places: Mapping[Weight, tuple[Op, int]], digests: bool
-) -> Iterator[StoredWeight]:
-    model = analysis.model
+def _weights(analysis: Analysis, sources: Sequence[Weight], digests: bool) -> Iterator[StoredWeight]:
+    model, uses = analysis.model, analysis.once(first_uses)
     with progress.track(f"reading {model.path}", sum(weight.bytes for weight in model.weights)) as advance:
         for weight in sources:
             digest = _digest(weight) if digests else None
-            stored = StoredWeight(
-                weight.name, weight.dtype, weight.shape, weight.bytes, digest, role=weight.role, aliases=weight.aliases
-            )
-            if weight in places:
-                op, slot = places[weight]
-                name = "/".join(scopes.op_path(op, analysis))
-                stored = replace(
-                    stored, op=op.type, op_name=name, slot=slot, part=_part(analysis.dialect.describe(op), slot)
-                )
-            yield stored
+            op, op_name, slot, part = uses.get(weight) or (None, None, None, None)
+            stored = (weight.name, weight.dtype, weight.shape, weight.bytes, digest)
+            yield StoredWeight(*stored, op, op_name, slot, part, weight.role, weight.aliases)
             advance(weight.bytes)
-
-
-def _part(operator: Operator, slot: int) -> str | None:
-    return "kernel" if slot in operator.kernels else "bias" if slot in operator.biases else None
-
-
-def _places(analysis: Analysis) -> Mapping[Weight, tuple[Op, int]]:
-    """Returns each constant's first user, in graph order. Variables have none: their names are the author's."""
-    ops = (op for graph in analysis.model.graphs.values() for op in graph.ops)
-    position = {id(op): index for index, op in enumerate(ops)}
-    found = []
-    for weight, users in analysis.once(users_by_weight).items():
-        handed_on = {key for _, _, key in users}
-        uses = [
-            (position[id(op)], op.inputs.index(key), op)
-            for _, op, key in users
-            if key in op.inputs and handed_on.isdisjoint(op.outputs)
-        ]
-        if uses and weight.kind == "constant":
-            found.append((*min(uses, key=lambda use: use[:2]), weight))
-    return {weight: (op, slot) for _, slot, op, weight in sorted(found, key=lambda use: use[:2])}
 
 
 def _natural_order(weight: Weight) -> list[tuple[int, str]]:

@@ -42,6 +42,7 @@ def diff_result(comparison: Comparison, *, in_full: bool = False, with_values: b
         notes=(*notes(comparison), *(assumed if in_full else ())),
         runtimes=tuple(comparison.raised_runtimes),
         parts=tuple(comparison.parts),
+        input_shapes={**old.input_shapes, **new.input_shapes},
         values_summary=story,
         layers=layers if in_full else layers[:_MOST_LAYERS],
     )

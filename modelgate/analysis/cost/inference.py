@@ -44,8 +44,9 @@ def peak_activation_bytes(analysis: Analysis) -> Figure:
     place = ""
     if op := line.peak and line.peak.op:
         place = f"at {display.shorten(op.type)} {display.shorten(analysis.format.own_name(op.name, op.type), 40)}; "
-    note = f"{place}a lower bound, not a runtime's arena"
     incomplete = line.incomplete or _untraced_output(analysis)
+    # With tensors missing from the sums, the real peak may be at another operator.
+    note = f"{'highest known ' if incomplete and place else ''}{place}a lower bound, not a runtime's arena"
     alive = [(analysis.format.own_name(name, ""), size) for name, size in line.alive]
     return Figure(sum(size for _, size in alive), incomplete, lambda: alive, note)
 

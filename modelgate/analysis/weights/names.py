@@ -23,6 +23,11 @@ def names_by_weight(analysis: Analysis) -> Mapping[Weight, list[str]]:
     return found
 
 
+def operator_names(name: str) -> tuple[str, ...]:
+    """Returns all that an operator of this name answers to."""
+    return (name, name.removeprefix("/"), *name.split(";"))
+
+
 def users_by_weight(analysis: Analysis) -> Mapping[Weight, list[Use]]:
     """Returns the operators that read each weight, directly or through casts and reads."""
     found: dict[Weight, list[Use]] = {}

@@ -41,6 +41,9 @@ class WeightChange:
     scope: tuple[str, ...] = ()
     # The norm of the change in its real values over that of the old ones. None where they were not compared.
     relative_change: float | None = None
+    # What reports call it within its scope, and by itself. A converter's own name can be a number or a paragraph.
+    short_name: str | None = None
+    label: str | None = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,11 @@ class InterfaceChange:
     new: str | None = None
     # None for the model's main interface.
     signature: str | None = None
+
+    @property
+    def group(self) -> str | None:
+        """What it is called together with its like. One change to a model's code can reshape every weight."""
+        return f"weights {self.change}" if self.role == "weight" and self.name is not None else None
 
     def __str__(self) -> str:
         where = f" in signature {self.signature}" if self.signature else ""
@@ -205,3 +213,5 @@ class DiffResult(Result):
     behaviour: Behaviour | None = None
     runtimes: tuple[RuntimeChange, ...] = ()
     parts: tuple[PartChange, ...] = ()
+    # The sizes that were given for inputs.
+    input_shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)

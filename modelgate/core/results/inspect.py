@@ -37,6 +37,10 @@ class WeightInfo:
     bytes: int
     role: str
     aliases: tuple[str, ...]
+    # The scopes that hold it, outermost first; and what reports call it within them, and by itself.
+    scope: tuple[str, ...] = ()
+    short_name: str = ""
+    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,9 @@ class InspectResult(Result):
     metadata: Mapping[str, str]
     # The rest is there only when it was asked for. One inference's operators, in the order that they run:
     operators: tuple[OperatorCost, ...] | None = None
-    # By name, for the weights whose own name has none: the scopes of the operator that uses each.
-    weight_scopes: Mapping[str, tuple[str, ...]] | None = None
+    # The sizes that were given for inputs, and the globs that narrow the lists.
+    input_shapes: Mapping[str, tuple[int, ...]] | None = None
+    match: tuple[str, ...] | None = None
     # Which of `weights`, `variables`, `ops`, `io`, `resolver` and `subgraphs` stand in for the summary.
     listings: tuple[str, ...] | None = None
     weight_totals: WeightTotals | None = None

@@ -19,6 +19,9 @@ class OperatorCost:
     live_bytes: int | None
     # The scopes that it is in, outermost first.
     scope: tuple[str, ...] = ()
+    # Where the file has it, as `--operator` and `-v` count.
+    subgraph: int = 0
+    index: int = 0
 
 
 @dataclass(frozen=True)

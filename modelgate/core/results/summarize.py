@@ -72,3 +72,5 @@ class SummarizeResult(Result):
     # What ran the model, with its version, and on how many samples. None if it was not run.
     runtime: str | None = None
     samples: int | None = None
+    # The regular expression that names had to match.
+    filter: str | None = None

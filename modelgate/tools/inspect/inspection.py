@@ -6,8 +6,9 @@ from modelgate.analysis import metrics, records
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.metrics import METRICS
 from modelgate.analysis.records import ports
+from modelgate.analysis.weights import places
 from modelgate.core.errors import ReadError
-from modelgate.core.model import Model
+from modelgate.core.model import Model, Weight
 from modelgate.core.results.inspect import InspectResult, SignatureInfo, WeightInfo
 from modelgate.core.results.metrics import ReadOnly
 
@@ -44,11 +45,15 @@ def inspect(analysis: Analysis) -> InspectResult:
         signature=model.signature.key if model.signature else None,
         signatures=tuple(SignatureInfo(each.key, ports(each.inputs), ports(each.outputs)) for each in model.signatures),
         op_counts=ReadOnly(model.op_counts),
-        weights=tuple(
-            WeightInfo(w.name, w.kind, w.dtype, w.shape, w.params, w.bytes, w.role, w.aliases) for w in model.weights
-        ),
+        weights=tuple(_weight(analysis, weight) for weight in model.weights),
         files=ReadOnly(dict(sorted(model.files.items()))),
         tags=model.tags,
         opsets=ReadOnly(model.opsets),
         metadata=ReadOnly({"seems": model.seems} if model.seems else model.metadata),
+        input_shapes=ReadOnly(analysis.input_shapes) or None,
     )
+
+
+def _weight(analysis: Analysis, weight: Weight) -> WeightInfo:
+    stored = (weight.name, weight.kind, weight.dtype, weight.shape, weight.params, weight.bytes)
+    return WeightInfo(*stored, weight.role, weight.aliases, *places.of_weight(analysis, weight))

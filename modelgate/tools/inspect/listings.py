@@ -8,7 +8,7 @@ from modelgate.analysis import cost, shapes
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.cost import memory
 from modelgate.analysis.graph import scopes
-from modelgate.analysis.weights.names import names_by_weight, users_by_weight
+from modelgate.analysis.weights.names import names_by_weight, operator_names
 from modelgate.core.errors import ModelgateError
 from modelgate.core.model import Model, Op
 from modelgate.core.options import globs
@@ -28,13 +28,13 @@ class Listings(NamedTuple):
     # Indices, names or globs; an empty list is all.
     tensors: Sequence[str] | None = None
     operators: Sequence[str] | None = None
-    # For the HTML report: the cost and the live bytes at each step of an inference, and the weights' scopes.
+    # For the HTML report: the cost and the live bytes at each step of an inference.
     steps: bool = False
 
 
 def extend(result: InspectResult, analysis: Analysis, request: Listings) -> InspectResult:
     model, listings = analysis.model, []
-    if request.weights or request.variables or (request.match and not request.ops):
+    if request.weights or request.variables or (request.match and (request.steps or not request.ops)):
         listings.append("variables" if request.variables else "weights")
         result = _with_weights(result, analysis, request)
     if request.ops:
@@ -62,17 +62,18 @@ def extend(result: InspectResult, analysis: Analysis, request: Listings) -> Insp
         result = replace(result, subgraphs=graphs, subgraph_totals=totals)
     if request.steps or request.ops or request.level == 2:
         result = replace(result, operators=operator_costs(analysis))
-    if request.steps:
-        result = replace(result, weight_scopes=_weight_scopes(analysis))
-    return replace(result, listings=tuple(listings) or None)
+    return replace(result, listings=tuple(listings) or None, match=tuple(request.match) or None)
 
 
 def operator_costs(analysis: Analysis) -> tuple[OperatorCost, ...]:
     """In running order. An operator that runs more than once has its whole cost at the first step."""
+    graphs = enumerate(analysis.model.graphs.values())
+    indices = {id(op): (subgraph, index) for subgraph, graph in graphs for index, op in enumerate(graph.ops)}
 
     def step(op: Op, own: cost.OpCost | None, live_bytes: int | None) -> OperatorCost:
         macs, flops = (_known(own.macs, own.macs_unknown), _known(own.flops, own.flops_unknown)) if own else (0, 0)
-        return OperatorCost(op.name, op.type, macs, flops, live_bytes, scopes.op_path(op, analysis)[:-1])
+        scope = scopes.op_path(op, analysis)[:-1]
+        return OperatorCost(op.name, op.type, macs, flops, live_bytes, scope, *indices[id(op)])
 
     costs = {id(each.op): each for each in cost.op_costs(analysis)}
     points = memory.timeline(analysis).points
@@ -86,17 +87,6 @@ def operator_costs(analysis: Analysis) -> tuple[OperatorCost, ...]:
             if each.macs or each.flops or each.macs_unknown or each.flops_unknown
         ),
     )
-
-
-def _weight_scopes(analysis: Analysis) -> dict[str, scopes.Path]:
-    """Exporters number the weights that they fold or transpose: `val_178`, `onnx::MatMul_138`."""
-    found = {}
-    for weight, uses in analysis.once(users_by_weight).items():
-        if len(scopes.path(weight.name, analysis.format)) == 1:
-            paths = (scopes.op_path(op, analysis) for _, op, _ in uses)
-            if scope := next((path[:-1] for path in paths if len(path) > 1), None):
-                found[weight.name] = scope
-    return found
 
 
 def _known(value: int, cause: str | None) -> int | None:
@@ -130,7 +120,7 @@ def _op_outputs(analysis: Analysis, match: Sequence[str]) -> tuple[OpOutputs, ..
     graph, found = next(iter(analysis.model.graphs.values())), []
     steps = {id(step.op): step for step in known.frame(graph.name).steps}
     for op in graph.ops:
-        if _matches((op.name, op.name.removeprefix("/"), *op.name.split(";")), match):
+        if _matches(operator_names(op.name), match):
             facts = [fact for key, fact in zip(op.outputs, steps[id(op)].outputs, strict=True) if key is not None]
             sizes = [fact.elements for fact in facts]
             total, complete = sum(filter(None, sizes)), None not in sizes
