@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from tests.diff.models import safetensors, values
 from tests.summarize.networks import node, save_onnx
 from tests.support import FIXTURES, write
 
@@ -40,6 +42,20 @@ def test_each_weight_is_saved_once(run, project):
         "float16": 2048,
     }
     assert list(found) == ["unused-weights", "duplicate-weights", "int8", "float16"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "messages"),
+    [
+        ("float32", ["quantize float32 kernels to int8 (1 tensor)", "store float32 weights as float16 (1 tensor)"]),
+        ("float16", ["quantize float16 kernels to int8 (1 tensor)"]),
+    ],
+)
+def test_narrowing_names_the_dtype_that_the_model_has(run, project, dtype, messages):
+    model = safetensors("m.safetensors", {"w": values(0, 64, 64, dtype=dtype)})
+    result = run("advise", model, "--format", "json").json
+    assert [each["message"] for each in result["advice"]] == messages
+    assert any("alternatives" in note for note in result["notes"]) == (len(messages) > 1)
 
 
 def test_optimizer_state(run):

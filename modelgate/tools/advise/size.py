@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable, Iterator, Mapping
 
 from modelgate.analysis.analysis import Analysis
-from modelgate.analysis.weights import value_scan, waste
+from modelgate.analysis.weights import places, value_scan, waste
 from modelgate.core import display, dtypes
 from modelgate.core.model import Weight
 from modelgate.core.results.advise import Advice, Part
@@ -30,7 +30,10 @@ def advise(about: Subject, notes: list[str]) -> list[Advice]:
             found.append(_advice(analysis, subject, savings, message, remedy))
             left = {weight: None for weight in left if weight not in savings}
     worthwhile = _WORTHWHILE * model.file_bytes
-    found += [each for each in _narrowings(analysis, left) if (each.saved_bytes or 0) > worthwhile]
+    narrowings = [each for each in _narrowings(analysis, left) if (each.saved_bytes or 0) > worthwhile]
+    found += narrowings
+    if len(narrowings) > 1:
+        notes.append("int8 and float16 are alternatives, so their savings do not add up")
     found += overhead.advise(NAME, analysis, sum(weight.bytes for weight in stored))
     return sorted(found, key=lambda each: -(each.saved_bytes or 0))
 
@@ -62,13 +65,15 @@ def _narrowings(analysis: Analysis, weights: Iterable[Weight]) -> Iterator[Advic
     # Biases and normalization weights are small, and stay floats when the rest is quantized.
     kernels = [weight for weight in floats if sum(size > 1 for size in weight.shape) > 1]
     halved = _narrowed(kernels if analysis.format.narrows_kernels_only else floats, "float16")
-    remedy = analysis.format.remedies.to_float16
-    yield _advice(
-        analysis, "float16", halved, "store floats as float16", f"{remedy}; the rule weight-range checks that they fit"
-    )
+    remedy = f"{analysis.format.remedies.to_float16}; the rule weight-range checks that they fit"
+    yield _advice(analysis, "float16", halved, f"store {_dtypes(halved)} weights as float16", remedy)
+    quantized = _narrowed(kernels, "int8")
     remedy = f"{analysis.format.remedies.to_int8}; scales take a little back, and accuracy can drop"
-    message = "quantize kernels to int8" + (", instead of float16" if halved else "")
-    yield _advice(analysis, "int8", _narrowed(kernels, "int8"), message, remedy)
+    yield _advice(analysis, "int8", quantized, f"quantize {_dtypes(quantized)} kernels to int8", remedy)
+
+
+def _dtypes(weights: Iterable[Weight]) -> str:
+    return " and ".join(sorted({weight.dtype for weight in weights}))
 
 
 def _narrowed(weights: Iterable[Weight], dtype: str) -> dict[Weight, int]:
@@ -80,7 +85,7 @@ def _advice(analysis: Analysis, subject: str, savings: Mapping[Weight, int], mes
     whole = analysis.model.file_bytes
     parts = tuple(
         Part(
-            analysis.format.own_name(weight.name, None),
+            places.of_weight(analysis, weight).label,
             saving,
             "bytes",
             saving / whole,
