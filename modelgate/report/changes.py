@@ -1,10 +1,12 @@
 """How a change is put into words, for every format. What these give can hold a model's names, and is not escaped."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from modelgate.analysis.metrics import METRICS
 from modelgate.core import display
+from modelgate.core.causes import for_flags
 from modelgate.core.results.check import ModelResult
 from modelgate.core.results.diff import Attribution, DiffResult, Share, Side, VersionChange
 
@@ -18,8 +20,14 @@ HEADLINE_METRICS = (
 class Shown(NamedTuple):
     # Empty on a side that does not have the figure.
     text: str = ""
-    # False there, and for a lower bound of 0.
+    # False there, and where it is unknown.
     says_something: bool = False
+
+
+class InterfaceLine(NamedTuple):
+    text: str
+    # What it is about, if that is one thing.
+    name: str | None
 
 
 class MetricChange(NamedTuple):
@@ -73,17 +81,34 @@ def metric_changes(old: Side | None, new: Side | None, metrics: Iterable[str] = 
         # Rounded sizes could look equal.
         exact = bool(change) and display.amount(before or 0, unit) == display.amount(after or 0, unit)
         is_bound = any(side and metric in side.incomplete for side in (old, new))
-        shown = _value(old, metric, exact), _value(new, metric, exact)
-        rows.append(MetricChange(metric, title_of(metric), *shown, bool(change), "" if is_bound else change))
+        sides = shown(old, metric, exact), shown(new, metric, exact)
+        moved = bool(change) and any(side.says_something for side in sides)
+        rows.append(MetricChange(metric, title_of(metric), *sides, moved, "" if is_bound else change))
     return rows
 
 
-def _value(side: Side | None, metric: str, exact: bool) -> Shown:
+def shown(side: Side | None, metric: str, exact: bool = False) -> Shown:
+    """Words a figure: `12 KB`, `at least 12 KB` or `unknown`."""
     value = side.metrics.get(metric) if side else None
     if side is None or value is None:
         return Shown()
-    shown = (display.exact if exact else display.amount)(value, unit_of(metric))
-    return Shown(f"at least {shown}", value != 0) if metric in side.incomplete else Shown(shown, True)
+    if is_unknown(side, metric):
+        return Shown("unknown")
+    amount = (display.exact if exact else display.amount)(value, unit_of(metric))
+    return Shown(f"at least {amount}" if metric in side.incomplete else amount, True)
+
+
+def is_unknown(side: Side, metric: str) -> bool:
+    """Says whether a figure is a lower bound that tells nothing.
+
+    Where shapes are missing and no product could be sized, a sum over tensors has only the arithmetic on shapes: 48 B,
+    say, of a real 3 MB. A compiled model hides its products too, but its other tensors are real.
+    """
+    if metric not in side.incomplete:
+        return False
+    has_every_shape = "op_output_elements" in side.metrics and "op_output_elements" not in side.incomplete
+    is_unsized = "macs" in side.incomplete and side.metrics.get("macs") == 0 and not has_every_shape
+    return side.metrics.get(metric) == 0 or (is_unsized and metric in METRICS and METRICS[metric].needs_shapes)
 
 
 def telling_metrics(diff: DiffResult) -> list[MetricChange]:
@@ -94,14 +119,32 @@ def telling_metrics(diff: DiffResult) -> list[MetricChange]:
     return [row for row in metric_changes(diff.old, diff.new, own) if row.moved or row.metric in HEADLINE_METRICS]
 
 
-def lower_bounds(diff: DiffResult) -> Iterator[str]:
-    """Yields why some of the figures are incomplete."""
-    shown = [row.metric for row in telling_metrics(diff)]
+def diff_notes(diff: DiffResult) -> list[str]:
+    """Returns what `diff` says last: why figures are incomplete, and what they assume."""
+    listed = [row.metric for row in telling_metrics(diff)]
     causes: dict[str, list[str]] = {}
     for metric, cause in {**diff.old.incomplete, **diff.new.incomplete}.items():
-        if metric in shown:
-            causes.setdefault(cause, []).append(title_of(metric))
-    return (f"incomplete {', '.join(titles)}: {cause}" for cause, titles in causes.items())
+        if metric in listed:
+            causes.setdefault(for_flags(cause), []).append(title_of(metric))
+    incomplete = [f"incomplete {', '.join(titles)}: {cause}" for cause, titles in causes.items()]
+    given = [f"measured with {' '.join(shape_flags(diff.input_shapes))}"] if diff.input_shapes else []
+    return [*incomplete, *given, *diff.notes]
+
+
+def shape_flags(input_shapes: Mapping[str, Sequence[int]] | None) -> list[str]:
+    return [f"--input-shape {name}={','.join(map(str, sizes))}" for name, sizes in (input_shapes or {}).items()]
+
+
+def interface_lines(diff: DiffResult) -> list[InterfaceLine]:
+    """Returns a line for each change. Weights that changed in the same way share one."""
+    counts = Counter(change.group for change in diff.interface)
+    lines = (
+        InterfaceLine(f"{counts[change.group]:,} {change.group}", None)
+        if change.group and counts[change.group] > 1
+        else InterfaceLine(str(change), change.name)
+        for change in diff.interface
+    )
+    return list(dict.fromkeys(lines))
 
 
 def share_detail(share: Share, unit: str) -> str:

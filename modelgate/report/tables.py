@@ -74,10 +74,14 @@ def heading(path: str, facts: Sequence[str]) -> list[str]:
     return [paint(title, "bold"), *wrapped(rest, hanging="")]
 
 
+def caveat_lines(causes: Iterable[str], assumptions: Iterable[str]) -> list[str]:
+    """Words why figures are incomplete, and what they assume, for a command that has flags and no config."""
+    incomplete = [f"incomplete: {for_flags(cause)}" for cause in dict.fromkeys(causes)]
+    return incomplete + [f"assumed: {each}" for each in assumptions]
+
+
 def caveats(causes: Iterable[str], assumptions: Iterable[str], indent: str = "  ") -> list[str]:
-    texts = [f"incomplete: {for_flags(cause)}" for cause in dict.fromkeys(causes)]
-    texts += [f"assumed: {each}" for each in assumptions]
-    return [paint(line, "yellow") for text in texts for line in wrapped(text, indent)]
+    return [paint(line, "yellow") for text in caveat_lines(causes, assumptions) for line in wrapped(text, indent)]
 
 
 def duration(micros: int) -> str:

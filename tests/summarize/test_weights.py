@@ -165,7 +165,7 @@ def test_a_variable_without_its_checkpoint_is_listed_as_not_observed(run):
 def test_text_has_sparklines_and_scalars_and_names_stay_inert(run):
     stored = {"\x1b[2Jw": np.float32([0] * 64 + [1]), "step": np.int64(123456789)}
     out = run("summarize", save_onnx([node("Relu", ["x"], ["y"])], stored)).out
-    assert "\x1b" not in out and f"█{' ' * 14}▁" in out and "= 123456789" in out
+    assert "\x1b" not in out and f"█{' ' * 14}▁" in out and "int64      123456789" in out
 
 
 def test_a_shape_that_is_named_after_a_bias_is_not_one(run):

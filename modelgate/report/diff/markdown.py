@@ -21,10 +21,10 @@ def render(result: DiffResult) -> str:
         table(("metric", "before", "after", "change"), "<>>>", metrics),
         *map(_shares, result.attribution),
         *filter(None, [layers(result, _MOST_ITEMS)]),
-        *_section("Interface", [prose(str(each)) for each in result.interface]),
+        *_section("Interface", [prose(text, name=name) for text, name in changes.interface_lines(result)]),
         *_section("What travels with it", [prose(line) for line in changes.part_lines(result)]),
         *_section("Operators", operators),
-        *_section("Notes", [prose(note) for note in (*changes.lower_bounds(result), *result.notes)]),
+        *_section("Notes", [prose(note) for note in changes.diff_notes(result)]),
     ]
     return "\n\n".join(blocks) + "\n"
 

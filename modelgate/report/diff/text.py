@@ -25,10 +25,10 @@ def render(result: DiffResult) -> str:
         blocks.insert(1, [*behaviour(result.behaviour, ""), *table])
     blocks.append(_section("values by layer", _layers(result, _MOST_LINES, "  ")))
     blocks += [_section(changes.attribution_title(each), _shares(each, "  ")) for each in result.attribution]
-    blocks.append(_section("interface", _listed([inert(f"  {each}") for each in result.interface])))
+    blocks.append(_section("interface", _listed([inert(f"  {each.text}") for each in changes.interface_lines(result)])))
     blocks.append(_section("what travels with it", _parts(result, "  ")))
     blocks.append(_section("operators", _listed(columns(list(changes.operator_changes(result)), "<<"))))
-    blocks.append([paint(inert(note), "dim") for note in (*changes.lower_bounds(result), *result.notes)])
+    blocks.append([paint(inert(note), "dim") for note in changes.diff_notes(result)])
     return page(line for block in blocks if block for line in ("", *block))
 
 

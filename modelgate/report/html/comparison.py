@@ -9,8 +9,8 @@ from modelgate.core.results.diff import Attribution, Behaviour, DiffResult, Laye
 from modelgate.formats.registry import format_named
 from modelgate.report import answers, changes
 from modelgate.report.html import parts
-from modelgate.report.html.page import el
-from modelgate.report.html.parts import Cell, Column, Tile
+from modelgate.report.html.page import Child, el
+from modelgate.report.html.parts import Cell, Column, Tile, View
 
 _WEIGHT_COLUMNS = (
     Column("weight", "name"),
@@ -20,6 +20,7 @@ _WEIGHT_COLUMNS = (
     Column("size", "number"),
     Column("difference", "change"),
     Column("values moved by", "number"),
+    Column("name in the file", "name"),
     Column("was called", "name"),
 )
 _MOST_BARS = 30
@@ -29,7 +30,7 @@ def figures(old: Side | None, new: Side | None, metrics: Iterable[str] = changes
     found = []
     for row in changes.metric_changes(old, new, metrics):
         lines = []
-        if old and row.old.text != row.new.text:
+        if old and (row.moved or row.old.text != row.new.text):
             change = el(f"span.{_tone(row.change)}", row.growth or "change unknown")
             lines = [change if row.moved else None, el("span.muted", f"was {row.old.text or 'unknown'}")]
         elif old and row.metric not in old.incomplete:
@@ -43,31 +44,36 @@ def _tone(change: str) -> str:
 
 
 def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
-    values = el("p", diff.values_summary[:1].upper() + diff.values_summary[1:]) if diff.values_summary else None
-    yield parts.section(
-        "Values", values, _chart(diff.layers[:_MOST_BARS], "change in each layer's weights"), level=level
-    )
+    by_weight = [each for each in diff.attribution if each.by == "weight"]
+    yield from (_attribution(each, level) for each in by_weight)
+    values = el("p", parts.sentence(diff.values_summary)) if diff.values_summary else None
+    chart, rest = _chart(diff.layers[:_MOST_BARS], "change in each layer's weights"), diff.layers[_MOST_BARS:]
+    more = el("p.muted", f"and {display.plural(len(rest), 'more layer')}") if rest else None
+    yield parts.section("Values", values, chart, more, level=level)
     weights = (*diff.weights, *diff.other_weights)
     tiles = [_tile(weight, diff.new.format or "") for weight in weights]
     # A check lists only the weights that changed.
     whole = bool(diff.other_weights) or sum(w.new_bytes for w in weights) == diff.new.metrics.get("weight_bytes")
     yield parts.section(
         "Weights by scope" if whole else "Changed weights by scope",
-        parts.treemap({"Bytes": ("bytes", tiles)}),
+        parts.treemap(View("Bytes", "bytes", tiles)),
         hint="Area is the larger of the size before and after. Select a scope to open it.",
         level=level,
     )
-    operators = [(name, change.replace("->", "→")) for name, change in changes.operator_changes(diff)]
+    operators = [(name, _arrows(change)) for name, change in changes.operator_changes(diff)]
     yield parts.side_by_side(
-        parts.section("Interface", parts.bullets(map(str, diff.interface)), level=level),
+        parts.section("Interface", parts.bullets(line.text for line in changes.interface_lines(diff)), level=level),
         parts.section("What travels with it", parts.bullets(changes.part_lines(diff)), level=level),
         parts.section("Operators", parts.grid((Column("operator", "name"), Column("change")), operators), level=level),
-        *(_attribution(each, level) for each in diff.attribution if each.by != "weight"),
+        *(_attribution(each, level) for each in diff.attribution if each not in by_weight),
     )
-    rows = [_row(weight) for weight in weights]
-    yield parts.section(
-        "Weights" if whole else "Changed weights", parts.table("weights", _WEIGHT_COLUMNS, rows), level=level
-    )
+    rows, paths = list(map(_row, weights)), ["/".join(tile.path) for tile in tiles]
+    table = parts.table("weights", _WEIGHT_COLUMNS, rows, keywords=paths)
+    yield parts.section("Weights" if whole else "Changed weights", table, level=level)
+
+
+def _arrows(text: str) -> str:
+    return text.replace("->", "→")
 
 
 def behaviour(found: Behaviour, level: int) -> Element | None:
@@ -75,7 +81,7 @@ def behaviour(found: Behaviour, level: int) -> Element | None:
     line = answers.headline(found)
     return parts.section(
         "Answers",
-        el("p", el("b", line[:1].upper() + line[1:])),
+        el("p", el("b", parts.sentence(line))),
         parts.bullets(answers.remarks(found)),
         parts.grid([Column(title, "number" if at else "name") for at, title in enumerate(titles)], rows)
         if titles[1:]
@@ -97,11 +103,12 @@ def _chart(layers: Sequence[LayerChange], title: str, marked: str | None = None)
         )
         for each in layers
     )
-    return el("div.layers", el("p.hint", title[:1].upper() + title[1:]), *bars) if layers else None
+    return el("div.layers", el("p.hint", parts.sentence(title)), *bars) if layers else None
 
 
 def _tile(weight: WeightChange, model_format: str) -> Tile:
-    path = (*weight.scope, scopes.path(weight.name, format_named(model_format))[-1])
+    # An older saved report has no short names.
+    path = (*weight.scope, weight.short_name or scopes.path(weight.name, format_named(model_format))[-1])
     note = " → ".join(dict.fromkeys(filter(None, _sides(weight))))
     return Tile(path, weight.new_bytes, note, weight.old_bytes, weight.change != "unchanged")
 
@@ -114,27 +121,38 @@ def _sides(weight: WeightChange) -> list[str]:
 def _row(weight: WeightChange) -> tuple[Cell, ...]:
     difference = weight.new_bytes - weight.old_bytes
     return (
-        weight.name,
+        weight.label or weight.name,
         "new values" if weight.change == "revalued" else weight.change,
         *_sides(weight),
         (display.size(weight.new_bytes), weight.new_bytes),
         (changes.signed(difference, "bytes") if difference else "", difference),
         (display.share(weight.relative_change), weight.relative_change) if weight.relative_change else "",
+        "" if weight.label in (None, weight.name) else weight.name,
         "" if weight.old_name in (None, weight.name) else weight.old_name or "",
     )
 
 
 def _attribution(attribution: Attribution, level: int) -> Element | None:
-    unit = changes.unit_of(attribution.metric)
-    columns = (Column(attribution.by, "name"), *(Column(title, "number") for title in ("before", "after", "change")))
-    rows = [
-        (
-            el("span.muted", row.name) if row.remainder else row.name,
-            display.amount(row.old, unit),
-            display.amount(row.new, unit),
-            el(f"span.{_tone(change := changes.signed(row.new - row.old, unit))}", change),
-        )
-        for row in attribution.rows
+    unit, shares = changes.unit_of(attribution.metric), attribution.rows
+    is_noted = any(share.note for share in shares)
+    # A note tells the before and after better than two sizes do.
+    middle = [Column("what happened")] if is_noted else [Column("before", "number"), Column("after", "number")]
+    rows: list[list[Child]] = [
+        [
+            el("span.words.muted", share.name) if share.remainder else share.name,
+            *([_arrows(share.note or "")] if is_noted else [display.amount(n, unit) for n in (share.old, share.new)]),
+            _difference(share.new - share.old, unit),
+        ]
+        for share in shares
     ]
-    title = changes.attribution_title(attribution)
-    return parts.section(title[:1].upper() + title[1:], parts.grid(columns, rows), level=level)
+    if len(rows) > 1:
+        total = _difference(sum(share.new - share.old for share in shares), unit)
+        rows.append([el("b.words", "in all"), *[None] * len(middle), el("b", total)])
+    columns = (Column(attribution.by, "name"), *middle, Column("change", "number"))
+    title = parts.sentence(changes.attribution_title(attribution))
+    return parts.section(title, parts.grid(columns, rows), level=level)
+
+
+def _difference(amount: int, unit: str) -> Element:
+    text = changes.signed(amount, unit)
+    return el(f"span.{_tone(text)}", text)

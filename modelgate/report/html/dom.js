@@ -35,7 +35,7 @@ function percent(part, whole) {
   return share > 0 && share < 0.05 ? "<0.1%" : `${share.toFixed(1)}%`;
 }
 
-// Lets the pointer and the arrow keys pick one of `count` places along a chart. `show` gives the words for it.
+// Lets the pointer, a finger and the arrow keys pick one of `count` places along a chart. `show` gives the words for it.
 function scrub(chart, label, count, start, show) {
   let place = start;
   const pick = (wanted) => {
@@ -43,17 +43,23 @@ function scrub(chart, label, count, start, show) {
     chart.setAttribute("aria-valuenow", place + 1);
     chart.setAttribute("aria-valuetext", show(place));
   };
+  const follow = (event) => {
+    const box = chart.getBoundingClientRect();
+    pick(Math.floor(((event.clientX - box.left) / box.width) * count));
+  };
   fill(chart, [], {
     role: "slider",
     tabindex: 0,
     "aria-label": label,
     "aria-valuemin": 1,
     "aria-valuemax": count,
-    onpointermove(event) {
-      const box = chart.getBoundingClientRect();
-      pick(Math.floor(((event.clientX - box.left) / box.width) * count));
+    onpointermove: follow,
+    onpointerdown(event) {
+      chart.focus({ preventScroll: true });
+      follow(event);
     },
-    onpointerleave: () => pick(start),
+    // A finger leaves whenever it is lifted, and only then can what was under it be read.
+    onpointerleave: (event) => event.pointerType === "mouse" && pick(start),
     onkeydown(event) {
       const page = Math.ceil(count / 10);
       const step = { ArrowLeft: -1, ArrowRight: 1, PageUp: page, PageDown: -page, Home: -count, End: count }[event.key];

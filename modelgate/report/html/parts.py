@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 from modelgate.analysis.graph import scopes
 from modelgate.core import display
 from modelgate.core.display import inert
+from modelgate.report import changes, tables
 from modelgate.report.html.page import Child, el, widget
 
 # Text; or text with the number that it sorts by; or a histogram's data.
@@ -26,6 +27,22 @@ class Tile(NamedTuple):
     # In a comparison: the value before, and whether the content differs where the value does not.
     old: int | None = None
     altered: bool = False
+
+
+class View(NamedTuple):
+    """One way to size a treemap."""
+
+    title: str
+    unit: str
+    tiles: Sequence[Tile]
+    # What shares are of, which is more than the tiles if they were filtered. None where a share would mislead.
+    whole: int | None = None
+    # What the tiles are together.
+    root: str = "all"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def section(title: str, *content: Child, hint: str | None = None, level: int = 2) -> Element | None:
@@ -65,23 +82,50 @@ def grid(columns: Sequence[Column], rows: Sequence[Sequence[Child]]) -> Element 
     if not rows:
         return None
     head = el("tr", *(el(f"th.{column.kind}", column.title, scope="col") for column in columns))
-    body = (el("tr", *(el(f"td.{c.kind}", cell) for c, cell in zip(columns, row, strict=True))) for row in rows)
-    return el("div.scroll", el("table", el("thead", head), el("tbody", *body)))
+    body = (
+        el("tr", *(el(f"td.{c.kind}", cell, data_title=c.title) for c, cell in zip(columns, row, strict=True)))
+        for row in rows
+    )
+    return el(f"div.scroll.{_breadth(len(columns))}", el("table", el("thead", head), el("tbody", *body)))
 
 
-def table(noun: str, columns: Sequence[Column], rows: Sequence[Sequence[Cell]], page: int = 25) -> Element | None:
-    """A table that can be sorted and searched, and shows a page at a time. Columns that are all blank are left out."""
+def table(
+    noun: str, columns: Sequence[Column], rows: Sequence[Sequence[Cell]], page: int = 25, keywords: Sequence[str] = ()
+) -> Element | None:
+    """A table that can be sorted and searched, and shows a page at a time. Columns that are all blank are left out.
+
+    A search also finds a row by its entry in `keywords`, which is not shown.
+    """
+    if not rows:
+        return None
     kept = [place for place in range(len(columns)) if any(row[place] not in ("", ("", None)) for row in rows)]
-    cells = [[inert(cell) if isinstance(cell := row[place], str) else cell for place in kept] for row in rows]
-    return widget("table", noun=noun, columns=[columns[at] for at in kept], rows=cells, page=page) if rows else None
+    return widget(
+        "table",
+        noun=noun,
+        columns=[columns[place] for place in kept],
+        rows=[[inert(cell) if isinstance(cell := row[place], str) else cell for place in kept] for row in rows],
+        keywords=list(map(inert, keywords)),
+        page=page,
+        breadth=_breadth(len(kept)),
+    )
 
 
-def treemap(views: Mapping[str, tuple[str, Sequence[Tile]]]) -> Element | None:
-    """Each view has a title, a unit and tiles."""
+def _breadth(columns: int) -> str:
+    """Returns the class by which the style knows how much room a table needs."""
+    return "narrow" if columns <= 2 else "medium" if columns <= 4 else "wide"
+
+
+def treemap(*views: View) -> Element | None:
     drawn = [
-        {"title": title, "compares": tiles[0].old is not None, "nodes": _nodes(tiles, unit)}
-        for title, (unit, tiles) in views.items()
-        if any(tile.value > 0 or (tile.old or 0) > 0 for tile in tiles)
+        {
+            "title": view.title,
+            "root": view.root,
+            "whole": view.whole,
+            "compares": view.tiles[0].old is not None,
+            "nodes": _nodes(view.tiles, view.unit),
+        }
+        for view in views
+        if any(tile.value > 0 or (tile.old or 0) > 0 for tile in view.tiles)
     ]
     return widget("treemap", views=drawn) if drawn else None
 
@@ -93,13 +137,13 @@ def _amounts(tile: Tile) -> dict[str, int]:
 
 
 def _nodes(tiles: Sequence[Tile], unit: str) -> list[list[Any]]:
-    """Parents first, each as [parent's place, name, area, label, state, note]."""
+    """Parents first, each as [parent's place, name, area, figures, state, note]."""
     root = scopes.build((tile.path, tile, amounts) for tile in tiles if (amounts := _amounts(tile))["area"] > 0)
     nodes: list[list[Any]] = []
     places: dict[scopes.Scope[Tile] | None, int] = {None: -1}
 
     def add(parent: int, name: str, amounts: Mapping[str, int], note: str) -> None:
-        nodes.append([parent, inert(name), amounts["area"], *_label_and_state(amounts, unit), inert(note)])
+        nodes.append([parent, inert(name), amounts["area"], _figures(amounts, unit), _state(amounts), inert(note)])
 
     for scope in root.walk():
         places[scope] = len(nodes)
@@ -110,11 +154,18 @@ def _nodes(tiles: Sequence[Tile], unit: str) -> list[list[Any]]:
     return nodes
 
 
-def _label_and_state(amounts: Mapping[str, int], unit: str) -> tuple[str, str]:
+def _figures(amounts: Mapping[str, int], unit: str) -> list[str]:
+    """Returns the ways to give a tile's figure, longest first. A tile shows the first that fits whole."""
     old, new = amounts["old"], amounts["new"]
     if old == new:
-        return display.amount(new, unit), "altered" if amounts["altered"] else "same"
-    if not old or not new:
-        return f"{display.amount(new or old, unit)} {'added' if new else 'removed'}", "added" if new else "removed"
-    sign, state = ("+", "grew") if new > old else ("-", "shrank")
-    return f"{display.amount(new, unit)} ({sign}{display.amount(abs(new - old), unit)})", state
+        return [display.amount(new, unit), *([tables.count(new)] if unit == "count" and new >= 10**6 else [])]
+    change = changes.signed(new - old, unit)
+    remark = f"({change})" if old and new else "added" if new else "removed"
+    return [f"{display.amount(new or old, unit)} {remark}", change]
+
+
+def _state(amounts: Mapping[str, int]) -> str:
+    old, new = amounts["old"], amounts["new"]
+    if old == new:
+        return "altered" if amounts["altered"] else "same"
+    return "added" if not old else "removed" if not new else "grew" if new > old else "shrank"

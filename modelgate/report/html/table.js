@@ -1,14 +1,16 @@
 // Only one page of rows is ever in the document, so the number of rows hardly matters.
-widgets.table = (root, { noun, columns, rows, page: pageSize }) => {
+widgets.table = (root, { noun, columns, rows, keywords, page: pageSize, breadth }) => {
   const collator = new Intl.Collator("en", { numeric: true });
-  const words = new Map(rows.map((row) => [row, row.filter((cell) => typeof cell === "string").join(" ").toLowerCase()]));
+  const texts = (row, place) => [keywords[place], ...row].filter((cell) => typeof cell === "string");
+  const words = new Map(rows.map((row, place) => [row, texts(row, place).join(" ").toLowerCase()]));
   let sorted = rows;
   let found = rows;
   let first = 0;
   let inFull = false;
   const names = columns.flatMap(([, kind], place) => (kind === "name" ? [place] : []));
-  const longest = names.length > 1 || columns.length > 7 ? 44 : 68;
-  const shortens = rows.some((row) => names.some((place) => row[place].length > longest));
+  // In a wide table the first name is the one that is read, and any other is there to be searched.
+  const longest = (place) => (breadth !== "wide" ? 68 : place === names[0] ? 52 : 24);
+  const shortens = rows.some((row) => names.some((place) => row[place].length > longest(place)));
 
   const search = el("input", { type: "search", placeholder: `Search ${noun}`, "aria-label": `Search ${noun}`, oninput: filter });
   const count = el("span.muted", { role: "status" });
@@ -25,7 +27,7 @@ widgets.table = (root, { noun, columns, rows, page: pageSize }) => {
     const before = heads[place].getAttribute("aria-sort");
     const ascending = before ? before === "descending" : textual;
     const order = textual ? collator.compare : (a, b) => a[1] - b[1];
-    const blank = (cell) => (textual ? cell === "" : cell[1] === null);
+    const blank = (cell) => (textual ? cell === "" : typeof cell[1] !== "number");
     sorted = [...rows].sort(
       (a, b) => blank(a[place]) - blank(b[place]) || (ascending ? 1 : -1) * order(a[place], b[place]),
     );
@@ -69,18 +71,21 @@ widgets.table = (root, { noun, columns, rows, page: pageSize }) => {
 
   function cell(value, place) {
     const kind = columns[place][1];
-    if (kind === "name") return el("td.name", { title: value }, inFull ? value : shorten(value, longest));
-    if (typeof value === "string") return el(`td.${kind}`, {}, value);
+    if (kind === "name") return el("td.name", { title: value }, (inFull ? value : shorten(value, longest(place))) || null);
+    if (typeof value === "string") return el(`td.${kind}`, {}, value || null);
     if (kind === "histogram") return el("td.histogram", {}, enlarger(value));
-    const node = el(`td.${kind}`, {}, value[0]);
+    const node = el(`td.${kind}`, {}, value[0] || null);
     if (kind === "change") node.classList.add(value[1] > 0 ? "up" : "down");
     if (kind === "share") node.style.setProperty("--share", value[1]);
     return node;
   }
 
+  // In a narrow window each cell stands under its name, and says which column it is of.
+  const titled = (value, place) => fill(cell(value, place), [], { "data-title": columns[place][0] }, []);
+
   function draw() {
     const shown = found.slice(first, first + pageSize);
-    body.replaceChildren(...shown.map((row) => el("tr", {}, ...row.map(cell))));
+    body.replaceChildren(...shown.map((row) => el("tr", {}, ...row.map(titled))));
     const range = shown.length < found.length ? `${grouped(first + 1)} to ${grouped(first + shown.length)} of ` : "";
     count.textContent = `${range}${grouped(found.length)}${found.length < rows.length ? " found" : ` ${noun}`}`;
     full.setAttribute("aria-pressed", inFull);
@@ -93,6 +98,6 @@ widgets.table = (root, { noun, columns, rows, page: pageSize }) => {
     const pager = rows.length > pageSize ? [previous, next] : [];
     root.append(el("div.toolbar", {}, search, count, ...pager, shortens ? full : null));
   }
-  root.append(el("div.scroll", {}, el("table", { "aria-label": noun }, el("thead", {}, el("tr", {}, ...heads)), body)));
+  root.append(el(`div.scroll.${breadth}`, {}, el("table", { "aria-label": noun }, el("thead", {}, el("tr", {}, ...heads)), body)));
   draw();
 };

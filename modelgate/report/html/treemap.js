@@ -1,33 +1,41 @@
 const MOST_TILES = 150;
 const HUES = 8;
 const TITLE_HEIGHT = 24;
-const LETTER_WIDTH = 7.9;
+// What a tile's borders and its label's margins take.
+const LABEL_MARGIN = 14;
 const STATES = { added: "added", grew: "grew", shrank: "shrank", removed: "removed", altered: "other change", same: "unchanged" };
 
 function scopeTree(nodes) {
-  const all = nodes.map(([, name, area, label, state, note]) => ({ name, area, label, state, note, children: [] }));
+  const all = nodes.map(([, name, area, figures, state, note]) => ({ names: name ? [name] : [], area, figures, state, note, children: [] }));
   nodes.forEach(([parent], place) => all[parent]?.children.push(all[place]));
   // Children come after their parents, so going backwards folds a chain of only children from its end.
   for (const node of [...all].reverse()) {
     node.children.sort((a, b) => b.area - a.area);
+    node.children.forEach((child, place) => (child.step = place));
     const [only] = node.children;
     if (node.children.length === 1 && (node !== all[0] || only.children.length)) {
-      Object.assign(node, only, { name: [node.name, only.name].filter(Boolean).join("/") });
+      Object.assign(node, only, { names: [...node.names, ...only.names] });
     }
   }
   return all[0];
 }
 
-// What would be too small to see or to hit is gathered in one tile, which opens like a scope.
+// The children from this one on, as one tile that opens like a scope.
+function gathered(node, first) {
+  const children = node.children.slice(first).map((child, step) => ({ ...child, step }));
+  const area = children.reduce((sum, child) => sum + child.area, 0);
+  const state = children.every((child) => child.state === children[0].state) ? children[0].state : "altered";
+  return { names: [`${grouped(children.length)} more`], area, figures: [], state, note: "", children, rest: true, step: ~first };
+}
+
+// A step leads from a scope to one of its tiles, whatever the window's size: a child's place, or ~place for the rest.
+const stepInto = (node, step) => (step >= 0 ? node.children[step] : gathered(node, ~step));
+
+// What would be too small to see or to hit is gathered.
 function tilesOf(node, pixels) {
   const visible = node.children.filter((child) => (child.area / node.area) * pixels >= 500).length;
   const shown = Math.min(MOST_TILES, visible || (pixels > 1e5 ? MOST_TILES : 0));
-  const children = node.children.slice(shown);
-  if (children.length < 2) return node.children;
-  const area = children.reduce((sum, child) => sum + child.area, 0);
-  const state = children.every((child) => child.state === children[0].state) ? children[0].state : "altered";
-  const rest = { name: `${grouped(children.length)} more`, area, label: "", state, note: "", children, rest: true };
-  return [...node.children.slice(0, shown), rest];
+  return node.children.length - shown < 2 ? node.children : [...node.children.slice(0, shown), gathered(node, shown)];
 }
 
 // Fills strips along the shorter side, and starts a new strip when one more tile would make them less square.
@@ -64,93 +72,130 @@ widgets.treemap = (root, { views }) => {
   const trees = views.map((view) => scopeTree(view.nodes));
   let view = 0;
   let trail = [trees[0]];
+  // The tiles on show, and the step of the one to focus once a scope has opened.
+  let shown = [];
+  let wanted;
 
+  const visits = trackVisits((place) => trailTo(place).every((node) => node?.children.length), arrive);
   const crumbs = el("nav.crumbs", { "aria-label": "Open scopes" });
   const status = el("p.status");
-  const map = el("div.map", { role: "group", "aria-label": "Treemap", onkeydown: move, onpointerleave: () => describe() });
-  const switches = views.map(({ title }, place) => el("button", { onclick: () => open([trees[(view = place)]]) }, title));
+  const map = el("div.map", { role: "group", "aria-label": "Treemap", onkeydown: move, onpointerleave: () => describe(...focused()) });
+  const switches = views.map(({ title }, place) => el("button", { onclick: () => visits.turn(place) }, title));
   const legend = Object.entries(STATES).map(([state, words]) => el("span.key", {}, el(`i.${state}`), words));
 
-  const figures = (node) => [node.label, views[view].compares ? "" : percent(node.area, trail[0].area), node.note];
+  const nameOf = (node) => node.names.join("/") || views[view].root;
+  const figures = (node) => [node.figures[0], views[view].whole && percent(node.area, views[view].whole), node.note].filter(Boolean);
+  const trailTo = (place) => place.steps.reduce((nodes, step) => [...nodes, nodes.at(-1) && stepInto(nodes.at(-1), step)], [trees[place.view]]);
+  const focused = () => shown.filter((_, place) => map.children[place] === document.activeElement);
 
   function describe(...below) {
     const nodes = [...trail, ...below];
-    const name = nodes.filter((node) => node.name && !node.rest).map((node) => node.name).join("/");
-    status.replaceChildren(el("code", {}, name || "all"), `  ${figures(nodes.at(-1)).filter(Boolean).join(" · ")}`);
+    const name = nodes.flatMap((node) => (node.rest ? [] : node.names)).join("/") || views[view].root;
+    status.replaceChildren(el("code", {}, name), `  ${figures(nodes.at(-1)).join(" · ")}`);
   }
 
-  function open(path, cameFrom) {
-    const focused = map.contains(document.activeElement) || crumbs.contains(document.activeElement);
-    trail = path;
+  function arrive(place) {
+    const hadFocus = map.contains(document.activeElement) || crumbs.contains(document.activeElement);
+    const cameFrom = place.view === view ? trail[place.steps.length + 1]?.step : undefined;
+    [view, trail] = [place.view, trailTo(place)];
     draw();
-    if (focused) focus([...map.children].find((tile) => tile.title === cameFrom?.name) ?? map.firstChild);
+    if (hadFocus || wanted !== undefined) focus(tileAt(wanted ?? cameFrom ?? 0));
+    wanted = undefined;
   }
+
+  // Opens the scopes among these, and selects what is left.
+  function open(...nodes) {
+    const scopes = nodes.filter((node) => node.children.length && node.step !== ~0);
+    if (scopes.length) {
+      wanted = nodes.at(-1).children.length ? undefined : nodes.at(-1).step;
+      visits.enter(scopes.map((node) => node.step));
+    } else focus(tileAt(nodes[0].step));
+  }
+
+  // The rest is the last tile, and holds whatever has no tile of its own.
+  const tileAt = (step) => map.children[shown.findIndex((node) => node.step === step)] ?? map.lastChild;
 
   function focus(tile) {
     for (const other of map.children) other.tabIndex = other === tile ? 0 : -1;
-    tile.focus();
+    tile?.focus({ preventScroll: true });
+    describe(...focused());
   }
 
   function move(event) {
     const tiles = [...map.children];
     const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
+    if (event.altKey || event.metaKey) return;
     if (step) focus(tiles.at((tiles.indexOf(document.activeElement) + step) % tiles.length));
-    else if (["Escape", "Backspace"].includes(event.key) && trail.length > 1) open(trail.slice(0, -1), trail.at(-1));
+    else if (["Escape", "Backspace"].includes(event.key) && trail.length > 1) visits.leave(1);
     else return;
     event.preventDefault();
   }
 
-  function box(selector, [node, x, y, width, height], hue) {
-    const tile = el(`${selector}.${views[view].compares ? node.state : node.rest ? "same" : `hue${hue % HUES}`}`);
+  function box(selector, [node, x, y, width, height], hue, isTitle) {
+    const tile = el(`${selector}.${views[view].compares ? node.state : node.rest ? "same" : `hue${hue % HUES}`}`, { title: nameOf(node) });
     Object.assign(tile.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
-    if (width > 56 && height > 20) {
-      const name = shorten(node.name, Math.floor((width - 14) / LETTER_WIDTH));
-      tile.append(el("span.label", {}, el("b", {}, name), " ", el("span", {}, node.label)));
+    if (height > 24) {
+      const fit = isTitle ? fittedTitle : fittedLines;
+      const [name, figure] = fit(node, width - LABEL_MARGIN);
+      if (name) tile.append(el("span.label", {}, el("b", {}, name), " ", isTitle || height >= 44 ? el("span", {}, figure) : null));
     }
-    if (height < 42) tile.classList.add("low");
     return tile;
+  }
+
+  // The listeners of a tile, which is the last of these nodes.
+  function pointing(...nodes) {
+    const alone = (act) => (event) => {
+      event.stopPropagation();
+      act(...nodes);
+    };
+    return { onpointerover: alone(describe), onclick: alone(open) };
   }
 
   function tileFor(place, hue) {
     const [node, , , width, height] = place;
-    const tile = fill(box("button.tile", place, hue), [], {
-      title: node.name,
+    const showsChildren = node.children.length > 0 && !node.rest && width > 60 && height > 56;
+    const tile = fill(box("button.tile", place, hue, showsChildren), [], {
       tabindex: hue ? -1 : 0,
-      "aria-label": [node.name, ...figures(node), node.children.length ? "scope" : ""].filter(Boolean).join(", "),
+      "aria-label": [nameOf(node), ...figures(node), ...(node.children.length ? ["scope"] : [])].join(", "),
       onfocus: () => describe(node),
-      onpointerover: () => describe(node),
-      onclick: () => node.children.length && open([...trail, node]),
+      ...pointing(node),
     }, []);
     if (!node.children.length) tile.classList.add("leaf");
-    else if (!node.rest && width > 60 && height > 56) {
+    if (showsChildren) {
       const [across, down] = [width - 8, height - TITLE_HEIGHT - 6];
       tile.classList.add("scope");
       for (const [child, x, y, ...size] of squarify(tilesOf(node, across * down), across, down)) {
-        const inner = tile.appendChild(box("span.inner", [child, x + 2, y + TITLE_HEIGHT, ...size], hue));
-        inner.addEventListener("pointerover", (event) => {
-          event.stopPropagation();
-          describe(node, child);
-        });
+        tile.append(fill(box("span.inner", [child, x + 2, y + TITLE_HEIGHT, ...size], hue, false), [], pointing(node, child), []));
       }
     }
     return tile;
   }
 
-  function draw() {
+  function drawTiles() {
     const { clientWidth: width, clientHeight: height } = map;
+    shown = width ? tilesOf(trail.at(-1), Math.max(width * height, 1e5 + 1)) : [];
+    map.replaceChildren(...squarify(shown, width, height).map(tileFor));
+    describe();
+  }
+
+  function draw() {
     switches.forEach((button, place) => button.setAttribute("aria-pressed", place === view));
     crumbs.replaceChildren(
-      ...trail.map((node, depth) =>
-        el("button", { onclick: () => open(trail.slice(0, depth + 1), trail[depth + 1]) }, node.name || "all"),
-      ),
+      ...trail.map((node, depth) => el("button", { onclick: () => visits.leave(trail.length - 1 - depth) }, nameOf(node))),
     );
-    const tiles = width ? tilesOf(trail.at(-1), Math.max(width * height, 1e5 + 1)) : [];
-    map.replaceChildren(...squarify(tiles, width, height).map(tileFor));
-    describe();
+    drawTiles();
+  }
+
+  function resize() {
+    const [node] = focused();
+    drawTiles();
+    if (node) focus(tileAt(node.step));
   }
 
   const controls = views[0].compares ? el("div.legend", {}, ...legend) : el("div.switch", {}, ...switches);
   root.append(el("div.toolbar", {}, crumbs, controls), map, status);
-  // This also draws it for the first time, which in a folded part is when that is unfolded.
-  new ResizeObserver(draw).observe(map);
+  draw();
+  visits.resume();
+  // In a folded part it has no size until that is unfolded.
+  new ResizeObserver(resize).observe(map);
 };

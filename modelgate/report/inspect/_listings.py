@@ -8,10 +8,10 @@ from modelgate.core.causes import for_flags
 from modelgate.core.display import inert
 from modelgate.core.results.inspect import InspectResult, PortInfo
 from modelgate.core.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
+from modelgate.report.inspect._words import NO_MATCH
 from modelgate.report.terminal import columns, paint
 
 _SHOWN_VALUES = 8
-_NO_MATCH = "nothing matches: a glob must match the whole name, as in --match '*dense*'"
 _ONLY_CONSTANTS = "its weights are all constants: --weights lists them"
 
 
@@ -29,9 +29,9 @@ def _weights(result: InspectResult) -> Iterator[str]:
         yield f"Total bytes of {noun}: {result.weight_totals.bytes}"
     if not result.weights and result.metrics.get("params"):
         is_frozen = metric == "variable_params" and not result.metrics.get(metric)
-        yield _doubt(_ONLY_CONSTANTS if is_frozen else _NO_MATCH)
+        yield _doubt(_ONLY_CONSTANTS if is_frozen else NO_MATCH)
     if metric in result.incomplete:
-        yield _doubt(f"incomplete: {result.incomplete[metric]}")
+        yield _doubt(f"incomplete: {for_flags(result.incomplete[metric])}")
 
 
 def _ops(result: InspectResult) -> Iterator[str]:
@@ -42,7 +42,7 @@ def _ops(result: InspectResult) -> Iterator[str]:
         yield inert(f"{op.name} ({op.type}) -> {outputs} [{elements}]")
     yield f"Total size of operator outputs: {sum(op.elements or 0 for op in ops)}"
     if not ops and result.op_counts:
-        yield _doubt(_NO_MATCH)
+        yield _doubt(NO_MATCH)
     if unknown := sum(not op.complete for op in ops):
         cause = f"outputs of {display.plural(unknown, 'operator')} have no full shape and are not in the total"
         yield _doubt(f"incomplete: {cause}; if an input is dynamic, give its sizes with --input-shape")

@@ -4,21 +4,15 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 
-from modelgate.analysis.metrics import METRICS
 from modelgate.core import display
 from modelgate.core.results.inspect import InspectResult, PortInfo
-from modelgate.formats.registry import format_named
 from modelgate.report import tables
-from modelgate.report.inspect import _listings
+from modelgate.report.inspect import _listings, _words
 from modelgate.report.terminal import TERMINAL, columns, paint
 
 _SCREEN = 24
 _ROWS = 5
 _PORTS = 3
-# Metrics that say nothing when they are zero, or the same as this other one.
-_SAME_AS = {"variable_params": "params", "variable_bytes": "weight_bytes", "optimizer_bytes": ""}
-# The sum of the `--ops` listing, which shows it.
-_NOT_IN_SUMMARY = "op_output_elements"
 
 
 def render(result: InspectResult) -> str:
@@ -30,7 +24,7 @@ def render(result: InspectResult) -> str:
         "signatures": _signatures(result),
         "operators": _operators(result),
     }
-    lines = [*tables.heading(result.path, _facts(result)), *_metrics(result)]
+    lines = [*tables.heading(result.path, _words.facts(result)), *_metrics(result)]
     for title, section in sections.items():
         if section:
             lines += [paint(title, "bold"), *section]
@@ -40,35 +34,12 @@ def render(result: InspectResult) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _facts(result: InspectResult) -> list[str]:
-    facts = [result.format]
-    if len(result.files) > 1:
-        facts.append(f"{len(result.files)} files")
-    if result.tags:
-        facts.append(f"tags {','.join(result.tags)}")
-    if "" in result.opsets:
-        facts.append(f"opset {result.opsets['']}")
-    known = [(title, result.metadata.get(key)) for key, title in format_named(result.format).headline.items()]
-    return facts + [f"{title} {display.shorten(value, 40)}" for title, value in known if value]
-
-
 def _metrics(result: InspectResult) -> list[str]:
-    rows = []
-    for name, value in result.metrics.items():
-        dull = name in _SAME_AS and value in (0, result.metrics.get(_SAME_AS[name]))
-        if value is None or dull or name == _NOT_IN_SUMMARY:
-            continue
-        metric, shown = METRICS[name], display.amount(value, METRICS[name].unit)
-        if name in result.incomplete:
-            shown = f"at least {shown}" if value else "unknown"
-        exact = f"({display.exact(value, 'bytes')})" if metric.unit == "bytes" and value >= 1000 else ""
-        rows.append((metric.title, shown, exact))
-    causes = (cause for name, cause in result.incomplete.items() if name != _NOT_IN_SUMMARY)
-    notes = [f"{METRICS[name].title}: {note}" for name, note in result.notes.items() if result.metrics[name]]
+    rows = [(title, text, exact and f"({exact})") for title, text, exact in _words.figures(result)]
     return [
         *columns(rows, "<><"),
-        *(paint(line, "dim") for note in notes for line in tables.wrapped(note)),
-        *tables.caveats(causes, result.assumptions),
+        *(paint(line, "dim") for note in _words.notes(result) for line in tables.wrapped(note)),
+        *tables.caveats(_words.causes(result), result.assumptions),
     ]
 
 
@@ -111,7 +82,7 @@ def _weights(result: InspectResult, most: int) -> list[str]:
     total = result.metrics["weight_bytes"] or 1
     rows = [
         (
-            format_named(result.format).own_name(w.name, None),
+            w.label,
             display.tensor(w.dtype, w.shape),
             display.size(w.bytes),
             display.percent(w.bytes, total),

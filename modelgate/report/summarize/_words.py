@@ -2,10 +2,29 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from modelgate.core import display
 from modelgate.core.activations import short_name
 from modelgate.core.results.summarize import SummarizeResult, Summary
+
+SCALE = "each histogram spans its own min to max, and a bar's height is the square root of its count"
+
+
+class Groups(NamedTuple):
+    weights: list[Summary]
+    # Step counters and the like, whose values would drown those of the weights.
+    scalars: list[Summary]
+    activations: list[Summary]
+
+
+def groups(result: SummarizeResult) -> Groups:
+    found = Groups([], [], [])
+    for each in result.summaries:
+        (found.activations if each.kind == "activation" else found.weights if each.shape else found.scalars).append(
+            each
+        )
+    return found
 
 
 def facts(result: SummarizeResult) -> list[str]:
@@ -16,6 +35,10 @@ def facts(result: SummarizeResult) -> list[str]:
     if result.runtime:
         samples = display.plural(result.samples or 0, "sample")
         found.append(f"{display.plural(activations, 'activation')} on {samples} in {result.runtime}")
+    if result.collection not in ("all", "activations"):
+        found.append(f"--collection {result.collection}")
+    if result.filter:
+        found.append(f"--filter {result.filter}")
     return found
 
 
@@ -33,6 +56,10 @@ def remarks(result: SummarizeResult) -> list[str]:
     return missed + [f"note: {note}" for note in result.notes]
 
 
+def magnitude(summary: Summary) -> float | None:
+    return None if summary.min is None or summary.max is None else max(abs(summary.min), abs(summary.max))
+
+
 def number(value: float | None) -> str:
     if value is None:
         return ""
@@ -48,7 +75,7 @@ def share(value: float | None) -> str:
 def scalar(summary: Summary) -> str:
     if summary.value is None:
         return "not finite" if summary.count else "empty"
-    return f"= {summary.value:.{7 if summary.value % 1 or abs(summary.value) > 2**53 else 16}g}"
+    return f"{summary.value:.{7 if summary.value % 1 or abs(summary.value) > 2**53 else 16}g}"
 
 
 def dead_channels(summary: Summary) -> str:

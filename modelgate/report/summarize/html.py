@@ -18,16 +18,17 @@ _WEIGHT_COLUMNS = (
     Column("kind"),
     Column("stored as"),
     Column("histogram", "histogram"),
-    *(Column(title, "number") for title in (*_FIGURES, "zeros", "non-finite")),
+    *(Column(title, "number") for title in ("magnitude", *_FIGURES, "zeros", "non-finite")),
 )
+_SCALAR_COLUMNS = (Column("scalar", "name"), Column("stored as"), Column("value", "number"))
 _FUSED = "Where the function is fused into its layer, zeros and sixes count outputs at 0 and at 6."
 
 
 def render(result: SummarizeResult) -> str:
-    activations = [each for each in result.summaries if each.kind == "activation"]
-    weights = [_row(each) for each in result.summaries if each.kind != "activation"]
+    weights, scalars, activations = _words.groups(result)
     broken = [each.name for each in result.summaries if each.non_finite]
     hint = "Zeros are inputs below 0, and sixes are inputs above 6. Red is past the rules' default limits."
+    scale = f"{_words.SCALE.capitalize()}."
     return document(
         "summarize",
         result.path,
@@ -37,13 +38,15 @@ def render(result: SummarizeResult) -> str:
         parts.section(
             "Activations",
             el("div.panels", *map(_panel, _words.labels(activations), activations)) if activations else None,
-            hint=f"{hint} {_FUSED}" if any(each.fused for each in activations) else hint,
+            hint=" ".join([hint, *([_FUSED] if any(each.fused for each in activations) else []), scale]),
         ),
         parts.section(
             "Weights",
-            parts.table("weights", _WEIGHT_COLUMNS, weights, 50),
-            hint="Select a histogram to enlarge it. Quantized weights are shown dequantized.",
+            parts.table("weights", _WEIGHT_COLUMNS, list(map(_row, weights)), 50),
+            hint=f"{scale} Select one to enlarge it. The magnitude is the largest absolute value."
+            + (" Quantized weights are shown dequantized." if any(each.dequantized for each in weights) else ""),
         ),
+        parts.section("Scalars", parts.table("scalars", _SCALAR_COLUMNS, list(map(_scalar_row, scalars)), 10)),
     )
 
 
@@ -60,10 +63,15 @@ def _row(summary: Summary) -> tuple[Cell, ...]:
         summary.kind,
         display.tensor(summary.dtype, summary.shape),
         _histogram(summary) if summary.histogram else _words.scalar(summary),
+        (number(magnitude := _words.magnitude(summary)), magnitude),
         *((number(value := getattr(summary, name)), value) for name in _FIGURES),
         (share(summary.zeros), summary.zeros),
         (f"{summary.non_finite:,}", summary.non_finite) if summary.non_finite else ("", None),
     )
+
+
+def _scalar_row(summary: Summary) -> tuple[Cell, ...]:
+    return summary.name, summary.dtype, (_words.scalar(summary), summary.value)
 
 
 def _panel(label: str, summary: Summary) -> Element:

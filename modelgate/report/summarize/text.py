@@ -8,6 +8,7 @@ from modelgate.core import display
 from modelgate.core.display import inert
 from modelgate.core.results.summarize import Histogram, SummarizeResult, Summary
 from modelgate.report import tables
+from modelgate.report.summarize import _words
 from modelgate.report.summarize._words import dead_channels, facts, labels, number, remarks, scalar, share
 from modelgate.report.terminal import TERMINAL, paint
 
@@ -17,19 +18,22 @@ _NARROWEST_NAME = 36
 
 
 def render(result: SummarizeResult) -> str:
-    weights = [each for each in result.summaries if each.kind != "activation"]
-    activations = [each for each in result.summaries if each.kind == "activation"]
+    weights, scalars, activations = _words.groups(result)
     lines = tables.heading(result.path, facts(result))
     if weights:
         heading = ("weight", "stored as", "histogram", "min", "max", "mean", "std", "zeros", "non-finite")
         lines += _table(heading, list(map(_weight, weights)))
+    if scalars:
+        lines += _table(("scalar", "stored as", "value"), [(each.name, each.dtype, scalar(each)) for each in scalars])
     if activations:
         heading = ("activation", "function", "histogram", "min", "max", "mean", "std", "zeros", "sixes")
         lines += _table(
             (*heading, "dead channels", "non-finite"), list(map(_activation, labels(activations), activations))
         )
     lines += [paint(inert(remark), "yellow") for remark in remarks(result)]
-    if any(each.dequantized for each in weights):
+    if any(each.histogram for each in result.summaries):
+        lines.append(paint(_words.SCALE, "dim"))
+    if any(each.dequantized for each in result.summaries):
         lines.append(paint("quantized weights are shown dequantized", "dim"))
     if any(each.fused for each in activations):
         lines.append(paint("* fused, so zeros and sixes count outputs at 0 and 6, not inputs below and above", "dim"))

@@ -1,0 +1,62 @@
+"""What the text and the HTML say alike. What these give can hold a model's names, and is not escaped."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from modelgate.core import display
+from modelgate.core.results.diff import Side
+from modelgate.core.results.inspect import InspectResult
+from modelgate.formats.registry import format_named
+from modelgate.report import changes
+
+NO_MATCH = "nothing matches: a glob must match the whole name, as in --match '*dense*'"
+# Metrics that say nothing when they are zero, or the same as this other one.
+_SAME_AS = {"variable_params": "params", "variable_bytes": "weight_bytes", "optimizer_bytes": ""}
+# The sum of the `--ops` listing, which shows it.
+_NOT_IN_SUMMARY = "op_output_elements"
+
+
+class Figure(NamedTuple):
+    title: str
+    text: str
+    # The bytes of a size that was rounded.
+    exact: str
+
+
+def facts(result: InspectResult) -> list[str]:
+    found = [result.format]
+    if len(result.files) > 1:
+        found.append(f"{len(result.files)} files")
+    if result.tags:
+        found.append(f"tags {','.join(result.tags)}")
+    if "" in result.opsets:
+        found.append(f"opset {result.opsets['']}")
+    known = [(title, result.metadata.get(key)) for key, title in format_named(result.format).headline.items()]
+    found += [f"{title} {display.shorten(value, 40)}" for title, value in known if value]
+    return found + changes.shape_flags(result.input_shapes)
+
+
+def is_unknown(result: InspectResult, metric: str) -> bool:
+    return changes.is_unknown(_side(result), metric)
+
+
+def figures(result: InspectResult) -> Iterator[Figure]:
+    for metric, value in result.metrics.items():
+        is_dull = metric in _SAME_AS and value in (0, result.metrics.get(_SAME_AS[metric]))
+        if value is not None and not is_dull and metric != _NOT_IN_SUMMARY:
+            shown = changes.shown(_side(result), metric)
+            is_rounded = shown.says_something and changes.unit_of(metric) == "bytes" and value >= 1000
+            yield Figure(changes.title_of(metric), shown.text, display.exact(value, "bytes") if is_rounded else "")
+
+
+def notes(result: InspectResult) -> list[str]:
+    known = (metric for metric in result.notes if result.metrics[metric] and not is_unknown(result, metric))
+    return [f"{changes.title_of(metric)}: {result.notes[metric]}" for metric in known]
+
+
+def causes(result: InspectResult) -> list[str]:
+    return [cause for metric, cause in result.incomplete.items() if metric != _NOT_IN_SUMMARY]
+
+
+def _side(result: InspectResult) -> Side:
+    return Side(result.path, result.metrics, result.format, result.incomplete)
