@@ -4,16 +4,11 @@ import re
 import numpy as np
 import pytest
 
+from tests.html.models import save_encoder, save_weights
 from tests.summarize.networks import FOLDER, SAMPLES, node, save_network, save_onnx
 from tests.support import write
 
 MARKUP = '<b id="ours">&amp;"\'<!--<script>x</script>'
-
-
-def save_weights(path, sizes):
-    return save_onnx(
-        [node("Relu", ["x"], ["y"])], {name: np.arange(size, dtype="f4") for name, size in sizes.items()}, path=path
-    )
 
 
 def section(page, title):
@@ -39,6 +34,7 @@ def test_the_treemap_is_to_scale_and_opens_by_keyboard(show):
     assert tiles(page) == ["x", "y"]
     assert page.locator(".map + .status").inner_text() == "b/x  800 B · 22.2% · float32 200"
     page.keyboard.press("Escape")
+    page.locator(".tile[title=b]").wait_for()
     assert page.evaluate("document.activeElement.title") == "b"
 
 
@@ -54,7 +50,7 @@ def test_macs_and_live_memory(show, run):
     chart = page.get_by_role("slider", name="Operator")
     assert chart.get_attribute("aria-valuetext").startswith(f"{peak} B at operator")
     chart.press("Home")
-    assert " at operator 1 of " in chart.get_attribute("aria-valuetext")
+    assert " at operator 0: Placeholder x" in chart.get_attribute("aria-valuetext")
 
 
 def test_ten_thousand_weights(show):
@@ -88,6 +84,34 @@ def test_budgets_are_bars(show):
     assert "50 over" in over.inner_text() and over.locator(".fail .mark").get_attribute("x") == "50.0%"
     widths = [within.locator(part).bounding_box()["width"] for part in (".fill", ".track")]
     assert widths[0] / widths[1] == pytest.approx(0.25, abs=0.01)
+
+
+def test_a_module_is_one_scope_however_it_is_spelt_and_a_search_finds_all_of_it(show):
+    page = show("inspect", save_encoder())
+    assert tiles(page) == ["layer.0/dense", "layer.1/dense"]
+    page.locator(".tile[title='layer.1/dense']").press("Enter")
+    assert tiles(page) == ["kernel", "bias"]
+    scope = page.locator(".map + .status code").inner_text().removesuffix("/kernel")
+    assert scope == "encoder/layer.1/dense"
+    page = show("inspect", save_encoder(layers=6))
+    section(page, "Weights").get_by_role("searchbox").fill(scope)
+    assert names(section(page, "Weights")) == [f"{scope} (kernel)", "onnx::MatMul_1", "encoder.layer.1.dense.bias", ""]
+
+
+def test_a_filtered_part_has_its_share_of_the_whole_model(show):
+    page = show("inspect", save_encoder(layers=4), "--match", "*layer.1*", "--input-shape", "x=1,3,8")
+    assert tiles(page) == ["kernel", "bias"]
+    assert page.locator(".map + .status").inner_text() == "encoder/layer.1/dense  288 B · 25.0%"
+    assert section(page, "Operators by MACs").locator("td.share").all_inner_texts() == ["25.0%"]
+
+
+def test_weights_sort_by_magnitude_without_the_scalars(show):
+    stored = {"steps": np.int64(375272), "small": np.float32([-1, 2]), "negative": np.float32([-9, 1])}
+    page = show("summarize", save_onnx([node("Relu", ["x"], ["y"])], stored | {"large": np.float32([0, 5])}))
+    weights = section(page, "Weights")
+    weights.get_by_role("button", name="magnitude").click()
+    assert names(weights) == ["negative", "large", "small"]
+    assert section(page, "Scalars").locator("td").all_inner_texts() == ["steps", "int64", "375272"]
 
 
 def test_histograms_and_a_narrow_dark_screen(show):
