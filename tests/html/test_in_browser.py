@@ -152,3 +152,20 @@ def test_every_text_of_a_saved_report_stays_text(show, run):
     assert page.locator("#ours").count() == 0
     assert page.locator(".model h2").inner_text() == MARKUP + "\\ud800"
     assert len(tiles(page)) == 1
+
+
+def test_back_goes_up_in_each_of_several_treemaps_and_survives_a_reload(show, run):
+    models = [save_weights(path, {"a.x": 1}) for path in ("m.onnx", "n.onnx")]
+    run("check", *models, "--save-baseline", "base.json")
+    for path in models:
+        save_weights(path, {"a.x": 400, "a.y": 200, "b.x": 200, "b.y": 100})
+    page = show("check", *models, "--baseline", "base.json")
+    opened = page.locator(".crumbs button")
+    for treemap, scope in zip(page.locator(".map").all(), "ab", strict=True):
+        treemap.locator(f".tile[title={scope}]").press("Enter")
+    page.reload()
+    assert opened.all_inner_texts() == ["all", "a", "all", "b"]
+    for left in (["all", "a", "all"], ["all", "all"]):
+        page.go_back()
+        opened.nth(len(left)).wait_for(state="detached")
+        assert opened.all_inner_texts() == left
