@@ -13,7 +13,7 @@ from modelgate.core.results.check import Budget, Finding, Skipped
 from modelgate.core.results.diff import Behaviour
 from modelgate.rules.rule import Note, Outcome, Problem, Said
 
-_MOST_UNGROUPED = 10
+_MOST_UNGROUPED, _MOST_EXAMPLES = 10, 3
 # The subject of a group of subjects that are only numbers. A bare `*`, once ignored, would hide every later finding.
 _NUMBERED = "numbered"
 
@@ -64,7 +64,7 @@ def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
     ignored = set[str]().union(*matches.values())
     kept = [problem for problem in problems if ignored.isdisjoint(_subjects(problem))]
     budgets = [item for item in outcome if isinstance(item, Budget)]
-    findings = [_finding(setting, problem) for problem in _grouped(kept)]
+    findings = [_finding(setting, problem) for problem in _grouped(list(_merged(kept)))]
     skipped += [item for item in outcome if isinstance(item, Skipped)]
     behaviour = [item for item in outcome if isinstance(item, Behaviour)]
     notes = [item.text for item in outcome if isinstance(item, Note)]
@@ -75,7 +75,19 @@ def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
 def _subjects(problem: Problem) -> tuple[str, ...]:
     if problem.subject is None:
         return ()
+    if problem.group:
+        return problem.subject, problem.group
     return (problem.subject, _NUMBERED) if problem.series and problem.subject.isdecimal() else (problem.subject,)
+
+
+def _merged(problems: Sequence[Problem]) -> Iterator[Problem]:
+    """Makes one problem of each group that has several, with the first few as its details."""
+    groups: dict[str | int, list[Problem]] = {}
+    for place, problem in enumerate(problems):
+        groups.setdefault(problem.group or place, []).append(problem)
+    for group, members in groups.items():
+        examples = tuple(each.message for each in members[:_MOST_EXAMPLES])
+        yield Problem(f"{len(members):,} {group}", str(group), examples) if members[1:] else members[0]
 
 
 def _grouped(problems: Sequence[Problem]) -> Iterator[Problem]:

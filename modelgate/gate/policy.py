@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from modelgate.core.results.check import Finding, ModelResult
+from modelgate.core.results.diff import Side
 from modelgate.core.results.metrics import Metrics
 from modelgate.gate.selection import Selection
 from modelgate.gate.whole import Whole
@@ -54,12 +55,17 @@ def _both(own: ModelResult, policy: ModelResult) -> ModelResult:
         error=own.error or policy.error,
         metrics=Metrics({**policy.metrics, **fuller.metrics}),
         incomplete={**{k: v for k, v in policy.incomplete.items() if k not in fuller.metrics}, **fuller.incomplete},
+        base=_side(fuller.base, policy.base),
         findings=(*policy.findings, *kept),
         budgets=_once(own.budgets, policy.budgets),
         skipped=_once(own.skipped, policy.skipped),
         notable_skips=_once(own.notable_skips, policy.notable_skips),
         behaviour=own.behaviour or policy.behaviour,
     )
+
+
+def _side(own: Side | None, policy: Side | None) -> Side | None:
+    return replace(own, metrics=Metrics({**policy.metrics, **own.metrics})) if own and policy else own
 
 
 def _once(own: Iterable[T], policy: Iterable[T]) -> tuple[T, ...]:

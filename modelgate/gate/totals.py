@@ -185,7 +185,7 @@ class _Summing:
 
     def _earlier(self, path: str, old: OldModel) -> Side:
         grown = [each.metric for each in self._limits if each.rule == GROWTH]
-        shown = self._metrics if self._request.mode.measures_changes else grown
+        shown = self._metrics if self._request.mode.enforces_changes else grown
         try:
             return old.figures(self._selection.configs.settings_for(path), shown)
         except NotAModelError:

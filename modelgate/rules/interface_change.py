@@ -24,6 +24,7 @@ def interface_change(target: Target) -> Outcome:
     is added, removed, renamed, reordered, retyped or reshaped. A weights file is loaded by the names of its tensors, so
     there it is a removed, renamed, reshaped or retyped tensor. So is a label that is added, removed or moved, and the
     loss of a file that loading needs, such as a packed file, `TFLITE_METADATA` or `config.json`.
+    Tensors that changed in the same way are one finding, which `ignore` takes as `weights reshaped`, say, or by name.
 
     ## Fix
     Export the model with its old interface, or change its callers and put the `accept:` line of the report in the
@@ -48,6 +49,7 @@ def interface_change(target: Target) -> Outcome:
                 str(change),
                 f"{change.role}s" if change.name is None else change.name,
                 of_companion=difference.of_companion,
+                group=change.group,
             )
 
 

@@ -37,6 +37,8 @@ class Problem(NamedTuple):
     series: str | None = None
     # A change to a companion is its cause, so `accept` needs their digest too.
     of_companion: bool = False
+    # Those of one group that are left after `ignore` become one: `47 weights reshaped`. It is a subject too.
+    group: str | None = None
 
 
 class Note(NamedTuple):

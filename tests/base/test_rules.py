@@ -132,6 +132,26 @@ def test_the_interface_of_a_weights_file_is_its_tensors(check):
     assert [each["rule"] for each in done.models["m.safetensors"]["skipped"]] == ["max-growth", "new-ops"]
 
 
+@pytest.mark.parametrize(
+    ("ignore", "messages"),
+    [
+        ("[]", ["3 weights retyped"]),
+        ("[a.w]", ["2 weights retyped"]),
+        ("['*.w']", ["weight a.b retyped: float32 -> float16"]),
+        ("[weights retyped]", []),
+    ],
+)
+def test_weights_that_changed_alike_are_one_finding_and_each_can_be_ignored(check, run, ignore, messages):
+    names = ("a.b", "a.w", "b.w")
+    safetensors("m.safetensors", {name: values(name, 4, 4) for name in names})
+    commit(f"extends: []\nrules: {{interface-change: {{severity: error, ignore: {ignore}}}}}")
+    safetensors("m.safetensors", {name: values(name, 4, 4, dtype="float16") for name in names})
+    done = check("--base", "HEAD")
+    assert [each["message"] for each in done.findings] == messages
+    assert done.json["findings"] == []
+    assert "Interface: weight" not in run("check", "--base", "HEAD", "--format", "markdown").out
+
+
 @pytest.mark.parametrize("path", ["m.onnx", "odd: #name.onnx"])
 def test_the_accept_line_allows_exactly_this_content(check, path):
     network(path)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from modelgate.core import display, limits
-from modelgate.core.causes import Cause
+from modelgate.core.causes import MEASURE, Cause
 from modelgate.core.description import Cache, CacheLayer, Description, Mismatch, Part
 from modelgate.core.model import Model
 from modelgate.formats.gguf.header import Header, items
@@ -14,7 +14,6 @@ from modelgate.sources.files import File, Slice
 
 _TOKENS, _EMBEDDING = "tokenizer.ggml.tokens", "token_embd.weight"
 _REFUSED = "llama.cpp refuses to load it"
-_MEASURE = "measure it in the runtime, or set allow-incomplete to accept a lower bound"
 _CONTEXT_STEP = 256
 
 
@@ -66,7 +65,7 @@ class Keys(Description):
         others = [key for key in own if re.match(r"ssm\.|wkv\.|shortconv\.|attention\.shared_kv|decoder_", key)]
         if others or not sum(self._head_sizes()):
             cause = f"its layers keep other state than keys and values ({next(iter(others), 'it has no heads')})"
-            return cache._replace(unmeasured=Cause(cause, _MEASURE))
+            return cache._replace(unmeasured=Cause(cause, MEASURE))
         depth = max(depth - self._number("nextn_predict_layers"), 0)
         values = [max(heads, 0) * sum(self._head_sizes()) for heads in self._shared_heads(depth)]
         if rank := self._number("attention.kv_lora_rank"):
@@ -76,7 +75,7 @@ class Keys(Description):
         if period := self._number("attention.sliding_window_pattern"):
             slides = [(at + 1) % period for at in range(depth)]
         if window and not period and f"{self._prefix}attention.sliding_window_pattern" not in self._header.arrays:
-            slides, cause = [1] * depth, Cause("the file does not say which layers slide", _MEASURE)
+            slides, cause = [1] * depth, Cause("the file does not say which layers slide", MEASURE)
             cache = cache._replace(unmeasured=cause, unmeasured_from=window + 1)
         return cache._replace(
             layers=[CacheLayer(each, window if slide else None) for each, slide in zip(values, slides, strict=True)]

@@ -5,7 +5,7 @@ from itertools import islice
 
 from modelgate.core import display
 from modelgate.core.results.check import ModelResult
-from modelgate.core.results.diff import Attribution, DiffResult, InterfaceChange, Share
+from modelgate.core.results.diff import Attribution, DiffResult, Share
 from modelgate.report import answers, changes
 from modelgate.report.check._markdown_parts import bullets
 from modelgate.report.diff.markdown import layers
@@ -52,14 +52,14 @@ def further_tables(model: ModelResult, most: int) -> Iterator[str]:
     yield bullets(map(_interface, rest), len(rest), most)
 
 
-def _unsaid(model: ModelResult, diff: DiffResult) -> list[InterfaceChange]:
+def _unsaid(model: ModelResult, diff: DiffResult) -> list[changes.InterfaceLine]:
     """Those that no finding has told in the same words."""
     said = {finding.message for finding in model.findings}
-    return [change for change in diff.interface if str(change) not in said]
+    return [line for line in changes.interface_lines(diff) if line.text not in said]
 
 
-def _interface(change: InterfaceChange) -> str:
-    return f"Interface: {prose(str(change), name=change.name)}"
+def _interface(line: changes.InterfaceLine) -> str:
+    return f"Interface: {prose(line.text, name=line.name)}"
 
 
 def _operators(diff: DiffResult, room: int) -> list[str]:

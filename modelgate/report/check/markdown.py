@@ -94,7 +94,10 @@ def _table(models: Sequence[ModelResult], most: int) -> list[str]:
 
 
 def _findings(result: CheckResult, models: Sequence[ModelResult], named: bool, most: int) -> Iterator[str]:
-    entries, room = parts.entries([result, *models]), min(most, _OPEN_FINDINGS)
+    entries, room = (
+        parts.entries([result, *models] if result.totals or result.error else [*models, result]),
+        min(most, _OPEN_FINDINGS),
+    )
     for title, failing in (("What failed", True), ("Warnings", False)):
         own = [entry for entry in entries if entry.fails == failing]
         if own:
