@@ -29,16 +29,20 @@ def inspect(
     batch: int | None = None,
     cache_dtype: str | None = None,
     compressed: bool = False,
+    fetch: bool = False,
+    max_download: int | None = None,
 ) -> InspectResult:
     """What is in a model, as `modelgate inspect --format json` gives it. Raises ModelgateError if it cannot be read."""
     from modelgate.formats import loading
-    from modelgate.sources.paths import normalize
+    from modelgate.sources import session
+    from modelgate.sources.paths import given
     from modelgate.sources.stack import Stack
     from modelgate.tools.inspect import inspection
 
     options = loading.read_options(tags, signature, checkpoint)
     setup = _setup(target, context, batch, cache_dtype)._replace(wanted=frozenset(["compressed_bytes"] * compressed))
-    return inspection.inspect(loading.load(Stack(), normalize(path), options, _shapes(input_shapes), setup))
+    with session.begun(fetch, max_download):
+        return inspection.inspect(loading.load(Stack(fetch=fetch), given(path), options, _shapes(input_shapes), setup))
 
 
 def check(
@@ -51,6 +55,9 @@ def check(
     policy: Path | None = None,
     plugins: Path | Iterable[Path] = (),
     fail_on_loosened: bool = False,
+    against: Path | None = None,
+    allow_urls: str | Iterable[str] = (),
+    max_download: int | None = None,
     fetch: bool = False,
     tags: str | Iterable[str] | None = None,
     signature: str | None = None,
@@ -60,7 +67,8 @@ def check(
     """Check models, as `modelgate check --format json` does. The result is true if they passed.
 
     `config` is a file, or a mapping with the same keys, whose paths start at the current folder.
-    `base` is a git revision or "auto", `baseline` a saved baseline, and `fetch` lets Git LFS objects be downloaded.
+    `base` is a git revision or "auto", `baseline` a saved baseline, and `against` another model or release.
+    `fetch` allows downloads of `max_download` bytes in all, and `allow_urls` are the prefixes that a config may name.
     `policy` is a second config, by its file or its pack's name, and `plugins` are Python files with rules.
 
     A model that fails or cannot be read is part of the result. A bad config, a base that cannot be had, or nothing to
@@ -70,14 +78,24 @@ def check(
     from modelgate.formats import loading
     from modelgate.gate import engine
     from modelgate.gate.request import Request
-    from modelgate.sources.paths import normalize
+    from modelgate.sources import session
+    from modelgate.sources.paths import given
 
-    options = loading.read_options(tags, signature, checkpoint)
-    named = Inline.of(config) if isinstance(config, Mapping) else None if config is None else normalize(config)
-    request = Request(named, strict, options, _shapes(input_shapes))
-    request = request._replace(base=base, baseline=None if baseline is None else normalize(baseline), fetch=fetch)
-    request = request._replace(policy=None if policy is None else os.fspath(policy), plugins=_listed(plugins))
-    return engine.check(_listed(paths), request._replace(fail_on_loosened=fail_on_loosened))
+    with session.begun(fetch, max_download, _listed(allow_urls)):
+        request = Request(
+            config=Inline.of(config) if isinstance(config, Mapping) else None if config is None else given(config),
+            strict=strict,
+            read_options=loading.read_options(tags, signature, checkpoint),
+            input_shapes=_shapes(input_shapes),
+            base=base,
+            baseline=None if baseline is None else given(baseline),
+            fetch=fetch,
+            policy=None if policy is None else os.fspath(policy),
+            plugins=_listed(plugins),
+            fail_on_loosened=fail_on_loosened,
+            against=None if against is None else os.fspath(against),
+        )
+        return engine.check(_listed(paths), request)
 
 
 def diff(
@@ -87,6 +105,7 @@ def diff(
     inputs: Path | None = None,
     labels: Path | None = None,
     fetch: bool = False,
+    max_download: int | None = None,
     tags: str | Iterable[str] | None = None,
     signature: str | None = None,
     checkpoint: Path | None = None,
@@ -98,13 +117,15 @@ def diff(
     Raises ModelgateError if either cannot be read, or cannot be run when asked.
     """
     from modelgate.formats import loading
+    from modelgate.sources import session
     from modelgate.tools import diff
 
     options, samples = (
         loading.read_options(tags, signature, checkpoint),
         [None if each is None else os.fspath(each) for each in (inputs, labels)],
     )
-    return diff.diff(os.fspath(old), os.fspath(new), options, _shapes(input_shapes), fetch, *samples)
+    with session.begun(fetch, max_download):
+        return diff.diff(os.fspath(old), os.fspath(new), options, _shapes(input_shapes), fetch, *samples)
 
 
 def _listed(paths: Path | Iterable[Path]) -> tuple[str, ...]:

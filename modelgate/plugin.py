@@ -221,7 +221,7 @@ def _check(function: Callable[..., Any], target: _rules.Target, **options: Any) 
                 details = (each.details,) if isinstance(each.details, str) else tuple(map(str, each.details))
                 subject = None if each.subject is None else str(each.subject)
                 found.append(_rules.Problem(str(each.message), subject, details, unchecked=bool(each.unchecked)))
-    except (_errors.NotApplicableError, _errors.ReadError):
+    except (_errors.NotApplicableError, _errors.ReadError, _errors.RemoteError):
         yield from found
         raise
     except (Exception, SystemExit) as error:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from modelgate.analysis.analysis import Analysis, Figure
 from modelgate.core import progress
-from modelgate.core.errors import PointerError
+from modelgate.core.errors import NotFetchedError, PointerError
 from modelgate.sources.files import File
 
 _LEVEL = 6
@@ -29,7 +29,7 @@ def compressed_bytes(analysis: Analysis) -> Figure:
     for path in analysis.model.files:
         try:
             pieces += _pieces(analysis.tree.file(path))
-        except PointerError as error:
+        except (PointerError, NotFetchedError) as error:
             absent = str(error)
     sizes = Counter[str]()
     pool = ThreadPoolExecutor(os.cpu_count())
@@ -46,6 +46,7 @@ def compressed_bytes(analysis: Analysis) -> Figure:
 def _pieces(file: File) -> list[_Piece]:
     # Before the threads, since it may have to be written out or downloaded first.
     file.prepare(0, file.size)
+    file.read(0, min(file.size, 1))
     count = 1 if file.size <= _PIECE_BYTES else 2 * -(-file.size // (2 * _PIECE_BYTES))
     return [_Piece(file, file.size * at // count, file.size * (at + 1) // count) for at in range(count)]
 

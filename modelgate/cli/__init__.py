@@ -7,13 +7,20 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from modelgate.cli import output
 from modelgate.core.errors import ModelgateError
 from modelgate.core.version import VERSION
+from modelgate.sources.urls import without_secrets
 
 COULD_NOT_CHECK = 2
 _INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_secrets(message))
 
 
 def run() -> None:
@@ -51,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="modelgate",
         description="The linter and budget gate for machine learning model files.",
         epilog="Exit status: 0 passed, 1 a rule failed, 2 could not check.",
@@ -76,5 +83,6 @@ def _dispatch(arguments: list[str]) -> int:
         # Options may come between paths. Up to Python 3.11, that way of parsing mishandles `--`.
         namespace = chosen.parse_args(rest) if "--" in rest else chosen.parse_intermixed_args(rest)
     output.require_safe(namespace)
-    status: int = namespace.command.run(namespace)
+    with output.downloads(namespace):
+        status: int = namespace.command.run(namespace)
     return status

@@ -4,7 +4,7 @@ import argparse
 
 from modelgate.cli import output, reading
 from modelgate.gate.request import Request
-from modelgate.sources.paths import normalize
+from modelgate.sources.paths import given
 
 
 class _LastWins(argparse.Action):
@@ -43,11 +43,17 @@ def add_company_arguments(parser: argparse.ArgumentParser) -> None:
         "--policy", metavar="FILE|NAME", action=_Once, help="a second config, which the repository's cannot loosen"
     )
     parser.add_argument("--plugin", metavar="FILE", action="append", default=[], help="a Python file with rules")
+    parser.add_argument(
+        "--allow-url", metavar="PREFIX", action="append", default=[], help="follow a config's URLs under this one"
+    )
 
 
 def request(arguments: argparse.Namespace) -> Request:
-    config = arguments.config and normalize(arguments.config)
+    config = arguments.config and given(arguments.config)
     own = Request(config, arguments.strict, reading.read_options(arguments), reading.input_shapes(arguments))
     return own._replace(
-        policy=arguments.policy, plugins=tuple(arguments.plugin), fail_on_loosened=arguments.fail_on_loosened
+        fetch=arguments.fetch,
+        policy=arguments.policy,
+        plugins=tuple(arguments.plugin),
+        fail_on_loosened=arguments.fail_on_loosened,
     )

@@ -15,7 +15,9 @@ from modelgate.core.errors import ConfigError, ModelgateError
 from modelgate.core.results.base import Result
 from modelgate.report.progress import bar
 from modelgate.report.terminal import TERMINAL, Terminal
+from modelgate.sources import session as sources
 from modelgate.sources.atomic import write_text
+from modelgate.sources.urls import without_secrets
 
 # The arguments, of any command, that name what it reads. `report` may replace a report that it merges.
 _INPUTS = (
@@ -26,6 +28,7 @@ _INPUTS = (
     "config",
     "policy",
     "plugin",
+    "against",
     "baseline",
     "inputs",
     "labels",
@@ -45,6 +48,16 @@ def session() -> Iterator[None]:
         yield
     finally:
         progress.DISPLAY.reset(token)
+
+
+@contextmanager
+def downloads(arguments: argparse.Namespace) -> Iterator[None]:
+    given, token = vars(arguments), progress.NOTICE.set(tell)
+    try:
+        with sources.begun(given.get("fetch", False), given.get("max_download"), given.get("allow_url", ())):
+            yield
+    finally:
+        progress.NOTICE.reset(token)
 
 
 def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
@@ -88,7 +101,7 @@ def write(text: str, path: str | None) -> None:
 def tell(message: str) -> None:
     # With nowhere to say it, the exit status must still be right.
     with suppress(OSError):
-        _send(f"modelgate: {inert(message)}\n", sys.stderr)
+        _send(f"modelgate: {inert(without_secrets(message))}\n", sys.stderr)
 
 
 def tell_error(error: ModelgateError) -> None:

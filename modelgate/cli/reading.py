@@ -10,7 +10,7 @@ from modelgate.core.model import ReadOptions
 from modelgate.core.options import units
 from modelgate.core.targets import MICROCONTROLLERS, Setup
 from modelgate.formats import loading
-from modelgate.sources.paths import normalize
+from modelgate.sources.paths import given
 from modelgate.sources.stack import Stack
 
 
@@ -19,6 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--tags", metavar="A,B", help="a SavedModel's tag set (default: serve)")
     group.add_argument("--signature", metavar="KEY", help="the signature whose interface and cost count")
     group.add_argument("--checkpoint", metavar="PREFIX", help="a TensorFlow graph's checkpoint")
+    group.add_argument("--fetch", action="store_true", help="download what is needed from Git LFS, DVC or a URL")
+    group.add_argument("--max-download", metavar="SIZE", type=_checked(units.size), help="its cap (default: 50 GB)")
     group.add_argument(
         "--input-shape",
         metavar="NAME=1,224,224,3",
@@ -68,7 +70,7 @@ def input_shapes(arguments: argparse.Namespace) -> InputShapes:
 
 def load(path: str, arguments: argparse.Namespace, *, takes_unread: bool = False) -> Analysis:
     analysis = loading.load(
-        Stack(), normalize(path), read_options(arguments), input_shapes(arguments), setup(arguments)
+        Stack(fetch=arguments.fetch), given(path), read_options(arguments), input_shapes(arguments), setup(arguments)
     )
     if analysis.model.seems and not takes_unread:
         cause = f"this seems to be {analysis.model.seems}, which modelgate cannot read"

@@ -9,8 +9,9 @@ from modelgate.config.config import Config
 from modelgate.core import limits
 from modelgate.core.errors import ConfigError, Location, ModelgateError
 from modelgate.rules.catalog import Catalog
-from modelgate.sources.paths import ancestors, checkout, join, normalize, parent, relative, suffix
+from modelgate.sources.paths import ancestors, checkout, given, join, parent, relative, suffix
 from modelgate.sources.stack import Stack
+from modelgate.sources.urls import is_url, without_secrets
 
 NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
 
@@ -34,9 +35,11 @@ class Configs:
     def policy(self, name: str) -> "Configs":
         """Returns a policy as the config of every model. No file can take the place of one that has a name."""
         is_named = re.fullmatch(r"[\w-]+", name) and packs.exists(name)
-        if not is_named and self.tree.kind(name) is None:
-            raise ModelgateError(f"the policy {name} is neither a file nor an installed pack.{packs.hint(name)}")
-        return Configs(self.tree, f"<{name}>" if is_named else normalize(name), self.catalog, is_policy=True)
+        if not is_named and self.tree.kind(name and given(name)) is None:
+            raise ModelgateError(
+                f"the policy {without_secrets(name)} is neither a file nor an installed pack.{packs.hint(name)}"
+            )
+        return Configs(self.tree, f"<{name}>" if is_named else given(name), self.catalog, is_policy=True)
 
     def for_path(self, path: str) -> Config:
         found = self.path_for(path)
@@ -57,7 +60,7 @@ class Configs:
     def with_totals(self, path: str) -> list[Config]:
         """Returns the configs whose totals may cover a path. A total does not stop at a nested config."""
         found = [self.path_for(path)]
-        if not self.override:
+        if not (self.override or is_url(path)):
             found += (self.path_in(each) for each in ancestors(parent(path)) if relative(each, self._top))
         return [
             self.load(each)
@@ -81,7 +84,7 @@ class Configs:
 
     def excludes(self, path: str, start: str, searched: str) -> bool:
         """Asks each config from that of the folder searched down to the one that `start` follows."""
-        if self.override:
+        if self.override or is_url(path):
             return self.for_path(path).excludes(path)
         first = start if self.tree.kind(start) == "folder" else parent(start)
         inner = [folder for folder in ancestors(first) if relative(folder, searched) is not None]
@@ -93,6 +96,11 @@ class Configs:
         return path != "." and self.excludes(path, parent(path), ".")
 
     def path_for(self, path: str) -> str | None:
+        if is_url(path):
+            # What lies there is not the user's, so a URL follows the config that names it, or this folder's.
+            loaded = (each for each in self._loaded.values() if isinstance(each, Config))
+            paths = ((each, it) for each in loaded for entry in each.entries for it in entry.paths)
+            return next((each.path for each, it in paths if relative(path, it.base)), None) or self.path_for(".")
         folder = path if self.tree.kind(path) == "folder" else parent(path)
         if not self.override and folder not in self._nearest:
             self._nearest[folder] = next(filter(None, map(self.path_in, ancestors(folder))), None)

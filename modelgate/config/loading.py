@@ -8,7 +8,7 @@ from modelgate.analysis.metrics import METRICS
 from modelgate.config import packs
 from modelgate.config.config import Config, Entry, Inline, Pack, RuleLine, TotalEntry, WaiverEntry
 from modelgate.config.model_options import MODEL_OPTIONS
-from modelgate.config.patterns import PathPattern, resolve
+from modelgate.config.patterns import PathPattern
 from modelgate.config.schema import COMMON_OPTIONS, ENTRY_KEY, SEVERITIES, WAIVER_OPTIONS
 from modelgate.config.validation import SHOWN, raise_together, unknown_rule, validate
 from modelgate.core import limits
@@ -21,8 +21,10 @@ from modelgate.formats.registry import READERS
 from modelgate.rules.catalog import Catalog
 from modelgate.rules.rule import FORMATS, Rule
 from modelgate.sources.files import MemoryFile
-from modelgate.sources.paths import checkout, parent
+from modelgate.sources.named import path_in
+from modelgate.sources.paths import checkout, join, normalize, parent
 from modelgate.sources.tree import Tree
+from modelgate.sources.urls import is_url
 
 T = TypeVar("T")
 _ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|disabled?|enabled?", re.IGNORECASE)
@@ -49,7 +51,7 @@ def load(tree: Tree, path: str, catalog: Catalog, is_policy: bool = False) -> Co
             for row in MODEL_OPTIONS
             if row.reads and row.is_path(options.get(row.option.name, "")) and row.option.name in options
         ]
-        options |= {name: resolve(parent(path), options[name]) for name in files}
+        options |= {name: path_in(parent(path), node.fields[name]) for name in files}
         _require(node, "a `models` entry", "path")
         paths, extends = node.fields["path"], node.fields.get("extends", absent)
         return Entry(
@@ -88,13 +90,18 @@ def load(tree: Tree, path: str, catalog: Catalog, is_policy: bool = False) -> Co
         rules=loader.rule_lines(root),
         entries=loader.each(entry, top.get("models", absent).items),
         exclude=patterns(top.get("exclude", absent)),
-        accept={resolve(folder, key): tuple(node.items) for key, node in top.get("accept", absent).fields.items()},
+        accept={_accepted(folder, key): tuple(node.items) for key, node in top.get("accept", absent).fields.items()},
         totals=loader.each(total, top.get("totals", absent).items),
         waivers=loader.each(waiver, top.get("waivers", absent).items),
         is_policy=is_policy,
     )
     raise_together(loader.mistakes)
     return loaded
+
+
+def _accepted(folder: str, key: str) -> str:
+    """Nothing is read from there, so a URL needs no permission."""
+    return normalize(key if is_url(key) else join(folder, key.replace("\\", "/")))
 
 
 def _require(node: Node, what: str, *keys: str) -> None:
@@ -175,7 +182,7 @@ class _Loader:
 
     def pack(self, name: Node, owner: str, chain: tuple[str, ...]) -> Iterator[Pack]:
         """Yields the pack, after those that it extends."""
-        beside = resolve(parent(owner), name.text)
+        beside = path_in(parent(owner), name)
         # A pack that is installed has no folder, and the current one is not its author's.
         is_file = (
             name.text not in packs.names() and owner[:1] != "<" and self._tree.kind(beside) not in (None, "folder")

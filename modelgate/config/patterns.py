@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
 import re
 from collections.abc import Callable
@@ -10,19 +9,17 @@ from functools import cached_property
 
 from modelgate.core.options.document import Node, quoted
 from modelgate.formats import artifacts
-from modelgate.sources.paths import join, normalize, parent, relative, suffix
+from modelgate.sources.named import path_in
+from modelgate.sources.paths import absolute, join, parent, relative, seen_from, suffix
 from modelgate.sources.tree import Tree
+from modelgate.sources.urls import is_url
 
 _MAGIC = re.compile(r"[*?\[]")
 
 
-def resolve(folder: str, text: str) -> str:
-    return normalize(join(folder, text.replace("\\", "/")))
-
-
 def for_config(path: str, folder: str) -> str:
     """Returns a path as a config in that folder would write it."""
-    return quoted(os.path.relpath(path, folder).replace(os.sep, "/"))
+    return quoted(seen_from(path, folder))
 
 
 class PathPattern:
@@ -31,13 +28,14 @@ class PathPattern:
         # Its entry makes a model of every file that it matches.
         self.takes_any_file = takes_any_file
         # A name such as `model[v2].onnx` is itself, if it exists.
-        exists = tree.kind(resolve(folder, node.text)) is not None
+        exists = (
+            bool(_MAGIC.search(node.text)) and not is_url(path_in(folder, node)) and tree.kind(path_in(folder, node))
+        )
         start, self.glob = (node.text, []) if exists else _split(node)
         # All that it matches is this path, or under it.
-        self.base = resolve(folder, start)
+        self.base = path_in(folder, node._replace(value=start))
         # The same for every spelling of it.
         self.where = (self.base, *self.glob)
-        self._prefix = os.path.join(os.path.normcase(os.path.abspath(self.base)), "")
         self._owners: dict[str, set[artifacts.Artifact]] = {}
 
     @property
@@ -47,15 +45,15 @@ class PathPattern:
 
     def matches(self, path: str) -> bool:
         """A pattern that ends in a plain name also matches all that is in a folder of that name."""
-        absolute = os.path.abspath(path)
-        if not os.path.normcase(absolute + os.sep).startswith(self._prefix):
-            return False
-        return not self.glob or self._matcher(absolute[len(self._prefix) :].replace(os.sep, "/"))
+        inner = relative(path, self.base)
+        return inner is not None and (not self.glob or self._matcher("" if inner == "." else inner))
 
     def names(self, path: str) -> bool:
         """`*.pb` names its matches. A folder or `models/*` merely covers them, with the labels and the README."""
+        if is_url(path) != is_url(self.base):
+            return False
         if not self.glob:
-            return os.path.abspath(path) in self._main_paths
+            return absolute(path) in self._main_paths
         return bool(suffix(path)) and suffix(path) == suffix(self.glob[-1]) and self.matches(path)
 
     def matches_main_file(self, main: str) -> bool:
@@ -90,7 +88,7 @@ class PathPattern:
 
     @cached_property
     def _main_paths(self) -> set[str]:
-        return {os.path.abspath(each.path) for each in artifacts.models_of(self._tree, self.base)}
+        return {absolute(each.path) for each in artifacts.models_of(self._tree, self.base)}
 
     @cached_property
     def _matcher(self) -> Callable[[str], bool]:

@@ -100,9 +100,29 @@ class MissingFileError(ReadError):
 class PointerError(ReadError):
     """One of the model's files is a pointer, such as Git LFS's, whose content is not here."""
 
-    def __init__(self, path: str, system: str, size: int, remedy: str) -> None:
-        super().__init__(path, f"this is a {system} pointer, not the {size:,} bytes that it stands for", remedy)
+    def __init__(self, path: str, system: str, size: int | None, remedy: str) -> None:
+        what = "the file" if size is None else f"the {size:,} bytes"
+        super().__init__(path, f"this is a {system} pointer, not {what} that it stands for", remedy)
         self.system = system
+
+
+class RemoteError(ModelgateError):
+    """A store did not give what was asked. It is no ReadError, which could pass for a file that is not a model."""
+
+    def __init__(self, url: str, cause: str, remedy: str) -> None:
+        super().__init__(url, cause, remedy)
+        self.url, self.cause, self.remedy = url, cause, remedy
+
+    def __str__(self) -> str:
+        return f"{self.url}: {self.cause}. {self.remedy}"
+
+
+class NotFetchedError(RemoteError):
+    """What was asked takes a download that is not allowed."""
+
+    @property
+    def as_remedy(self) -> str:
+        return f"It was not fetched: {self.cause}. {self.remedy}"
 
 
 class NotApplicableError(Exception):

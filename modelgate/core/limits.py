@@ -38,6 +38,11 @@ CHILD_START_SECONDS = 300
 # A config.json, a tokenizer or a file of labels.
 COMPANION_BYTES = 128 * 2**20
 COMPANION_VALUES = 10_000_000
+# In all, unless `--max-download` says otherwise.
+DOWNLOAD_BYTES = 50 * 10**9
+# For a store to connect, or to send anything more; and how often it is asked.
+STALL_SECONDS = 15.0
+ATTEMPTS = 3
 CONFIG_BYTES = 4 * 2**20
 CONFIG_NODES = 200_000
 CONFIG_DEPTH = 32

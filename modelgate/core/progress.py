@@ -18,3 +18,11 @@ DISPLAY: ContextVar[Display] = ContextVar("display", default=_silent)
 
 def track(description: str, total: int) -> AbstractContextManager[Advance]:
     return DISPLAY.get()(description, total)
+
+
+# For what a user must hear before the work starts, such as the size of a download.
+NOTICE: ContextVar[Callable[[str], None]] = ContextVar("notice", default=lambda text: None)
+
+
+def announce(text: str) -> None:
+    NOTICE.get()(text)

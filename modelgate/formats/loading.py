@@ -11,7 +11,8 @@ from modelgate.core.options import units
 from modelgate.core.targets import Setup
 from modelgate.formats import artifacts, reading
 from modelgate.formats.registry import READERS, format_named
-from modelgate.sources.paths import join, normalize
+from modelgate.sources import paths
+from modelgate.sources.paths import join
 from modelgate.sources.tree import Tree
 
 
@@ -21,7 +22,7 @@ def read_options(
     return ReadOptions(
         None if tags is None else units.comma_list(tags if isinstance(tags, str) else ",".join(tags)),
         signature,
-        None if checkpoint is None else normalize(checkpoint),
+        None if checkpoint is None else paths.given(checkpoint),
     )
 
 

@@ -78,6 +78,7 @@ def read(tree: Tree, main: str, options: ReadOptions) -> Model:
     for layout in layouts():
         layout.require_whole(tree, path)
         model = layout.adopt(tree, path, model)
+    tree.belong_together(model.path, list(model.files))
     return replace(model, companions=found) if (found := companions(tree, model.path)) else model
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from modelgate.config.config import Config
 from modelgate.config.patterns import for_config
 from modelgate.config.settings import Settings
+from modelgate.core.errors import NotFetchedError
 from modelgate.core.results.check import Finding, ModelResult
 from modelgate.gate.request import Request
 from modelgate.sources.paths import relative
@@ -26,7 +27,11 @@ def apply(
     failing = [each for each in result.findings if each.of_change and each.fails(request.strict)]
     if not failing:
         return result
-    content, config = digest(), settings.config
+    try:
+        content, config = digest(), settings.config
+    except NotFetchedError:
+        # Its server gives no digest, so there is no line to offer.
+        return result
     beside = companions_digest() if any(each.of_companion for each in failing) else ""
     matching = lines_for(config, result.path, content)
     covers_model = accepted or bool(matching)

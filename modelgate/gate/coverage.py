@@ -20,6 +20,8 @@ _GAPS = {
     "submodule": ("a submodule that is not initialised", "Check out with `submodules: true`, or exclude it."),
     "unreadable": ("a folder that cannot be opened", "Check its permissions, or exclude it."),
     "link": ("a link to a folder elsewhere", "Name it, give it an entry, or exclude it."),
+    "unlisted": ("a DVC folder whose listing is not here", "If it holds no model, exclude it."),
+    "pointer": ("a DVC file that cannot be read", "Restore it, or exclude it."),
 }
 
 
@@ -56,7 +58,7 @@ def _warnings(
         if not any(relative(path, folder) for path in listed):
             yield _warning(folder, f"no model was found in {folder}", "Check the path, and what is ignored there.")
     for message in base.warnings([each.path for each in evaluated if each.result]):
-        yield _warning(None, message, "Check the models where they were when it was saved, or save it again.")
+        yield _warning(None, message, "Check the models under the paths that they have there.")
 
 
 def _add_gaps(found: Coverage, selection: Selection, base: Base, listed: Collection[str]) -> None:
@@ -65,7 +67,13 @@ def _add_gaps(found: Coverage, selection: Selection, base: Base, listed: Collect
         if why == "link" and any(relative(each, path) for each in listed):
             continue
         (cause, remedy), changed = _GAPS[why], base.changed_under(path)
-        if models := list(filter(has_model_name, changed)) if why in ("sparse", "unreadable") else []:
+        if why == "unlisted" and changed:
+            found.errors[path] = ReadError(
+                path, f"it changed, and is {cause}", f"{selection.tree.tracked.remedy(path)} {remedy}"
+            )
+        elif why == "pointer":
+            found.errors[path] = ReadError(path, selection.tree.tracked.damaged[path].cause, remedy)
+        elif models := list(filter(has_model_name, changed)) if why in ("sparse", "unreadable") else []:
             where = cause if why == "sparse" else f"in {cause}"
             found.errors.update({each: ReadError(each, f"it changed, but lies {where}", remedy) for each in models})
         elif changed or why == "unreadable":

@@ -19,10 +19,15 @@ from modelgate.gate.selection import Selection, select
 from modelgate.gate.shortening import within_limits
 from modelgate.gate.whole import Whole, evaluate_set, totals_due
 from modelgate.sources import content
+from modelgate.sources.paths import given
+from modelgate.sources.urls import is_url, without_secrets
 
 
 def check(paths: Sequence[str], request: Request) -> CheckResult:
-    commit, notes = None, []
+    commit, notes, paths = None, [], [path and (given(path) if is_url(path.lower()) else path) for path in paths]
+    if request.against is not None and (request.baseline or not request.against):
+        raise ModelgateError("`--against` takes a path or a URL, and no `--baseline` beside it.")
+    request = request._replace(against=request.against and given(request.against))
     if request.save_baseline:
         require_replaceable(request.save_baseline, request.config, *paths)
     if request.base is not None:
@@ -32,12 +37,11 @@ def check(paths: Sequence[str], request: Request) -> CheckResult:
         if isinstance(found, str):
             commit = found
         else:
-            notes.append(
-                f"no base commit{'' if request.baseline else ', so the base rules are skipped'}: {found.reason}"
-            )
-    selections = _select(paths, request)
+            effect = "" if request.baseline or request.against else ", so the base rules are skipped"
+            notes.append(f"no base commit{effect}: {found.reason}")
+    selections = _select(paths, request, commit)
     if request.fetch and any([_fetch_archives(each, request, commit) for each in selections]):  # noqa: C419
-        selections = _select(paths, request)
+        selections = _select(paths, request, commit)
     result = run(selections, request, commit)
     if not result.models:
         where = "the current folder" if list(paths) == ["."] else ", ".join(paths) or "an empty list of paths"
@@ -52,8 +56,8 @@ def check(paths: Sequence[str], request: Request) -> CheckResult:
     return within_limits(replace(result, notes=(*notes, *result.notes)))
 
 
-def _select(paths: Sequence[str], request: Request) -> list[Selection]:
-    return [select(paths, configs) for configs in request.configs()]
+def _select(paths: Sequence[str], request: Request, commit: str | None) -> list[Selection]:
+    return [select(paths, configs) for configs in request.configs(commit)]
 
 
 def run(selections: Sequence[Selection], request: Request, commit: str | None) -> CheckResult:
@@ -69,7 +73,7 @@ def run(selections: Sequence[Selection], request: Request, commit: str | None) -
         # The repository's run has explained each change already.
         quick = request.mode._replace(measures_changes=False, most_digested_bytes=HOOK.most_digested_bytes)
         theirs, more = _evaluate(policy.widened(selection, whole), request._replace(mode=quick), commit)
-        whole, evaluated = policy.joined(whole, theirs, request.policy or ""), [*evaluated, *more]
+        whole, evaluated = policy.joined(whole, theirs, without_secrets(request.policy or "")), [*evaluated, *more]
     result = judge(whole, request, commit)
     names = {each.rule for owner in result.owners for each in owner.findings} - {COVERAGE, LOOSENED}
     known = configs.catalog.covering(names)
@@ -116,7 +120,7 @@ def _fetch_archives(selection: Selection, request: Request, commit: str | None) 
 
 
 def _base(selection: Selection, request: Request, commit: str | None) -> Base:
-    if not (commit or request.baseline):
+    if not (commit or request.baseline or request.against):
         return Base()
     from modelgate.gate.history.history import History
 

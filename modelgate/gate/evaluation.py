@@ -92,8 +92,26 @@ def evaluate(selection: Selection, path: str, old: OldModel, request: Request) -
             remedy = "Restore it if it is damaged. Else exclude it, or give it an entry with `opaque: true`."
             return Evaluated(path, error=ReadError(path, error.cause, remedy))
         return Evaluated(path, passed_over=error)
+    except PointerError as error:
+        return Evaluated(path, _by_recorded_size(selection, path, old, request), error)
     except ModelgateError as error:
         return Evaluated(path, error=error)
+
+
+def _by_recorded_size(selection: Selection, path: str, old: OldModel, request: Request) -> ModelResult | None:
+    """A model whose content cannot be had is an error, but its pointers may already break a budget."""
+    with contextlib.suppress(ModelgateError):
+        settings = selection.configs.settings_for(path)
+        rules = {name: each for name, each in settings.rules.items() if name in ("max-file-bytes", "max-growth")}
+        settings = settings._replace(rules=rules)
+        unread = reading.read(selection.tree, path, ReadOptions(opaque=True))
+        analysis = loading.analyse(selection.tree, unread, {})
+        answers = list(run_rules(analysis, settings, old.relate(analysis, settings), old))
+        findings = tuple(it for each in answers for it in each.findings if it.kind == "violation")
+        sizes = Metrics({"file_bytes": unread.file_bytes})
+        budgets = tuple(budget for each in answers for budget in each.budgets)
+        return ModelResult(path, None, "error", metrics=sizes, budgets=budgets, findings=findings)
+    return None
 
 
 def _fetched(
@@ -115,7 +133,7 @@ def _skipped(
     selection: Selection, settings: Settings, old: OldModel, pointer: PointerError, request: Request
 ) -> ModelResult:
     path, reason = settings.path, f"it is a {pointer.system} pointer, and {request.mode.unchanged_pointer}"
-    sizes = Metrics({"file_bytes": content.total_size(selection.tree, artifacts.at(selection.tree, path).members)})
+    sizes = content.known_size(selection.tree, artifacts.at(selection.tree, path).members)
     change: Change = "unchanged" if old.path == path else "renamed"
     skipped = tuple(Skipped(rule, reason) for rule in settings.rules)
     return ModelResult(path, None, "skipped", metrics=sizes, skipped=skipped, change=change, base=Side(old.path, sizes))
@@ -128,7 +146,9 @@ def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: R
         from modelgate.analysis.compare.capture import capture
 
         digest, kept = content.digest(analysis.tree, model.files), _answers_to_keep(analysis, settings)
-        snapshot = replace(analysis.once(capture), digest=digest, answers=kept, origin=None, sources=())
+        has_values = request.fetch or not content.to_download(analysis.tree, model.files)
+        snapshot = analysis.once(capture) if has_values else capture(analysis, digests=False)
+        snapshot = replace(snapshot, digest=digest, answers=kept, origin=None, sources=())
     figures = metrics.figures(analysis)
     result = ModelResult(
         path=model.path,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from modelgate.config.settings import RuleSetting
 from modelgate.core import display
-from modelgate.core.errors import Location, NotApplicableError, PluginError, our_bug
+from modelgate.core.errors import Location, NotApplicableError, NotFetchedError, PluginError, our_bug
 from modelgate.core.options import globs
 from modelgate.core.results.check import Budget, Finding, Skipped
 from modelgate.core.results.diff import Behaviour
@@ -50,6 +50,8 @@ def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
             return Answer(skipped=[Skipped(setting.rule.name, str(reason))])
         else:
             skipped.append(Skipped(setting.rule.name, str(reason)))
+    except NotFetchedError as error:
+        outcome.append(Problem(f"{error.cause}. {error.remedy}", unchecked=True))
     except PluginError as error:
         message = f"the plugin {setting.rule.plugin} failed ({error}); mend it, or turn the rule off"
         outcome.append(Problem(message, unchecked=True))

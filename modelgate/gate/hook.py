@@ -15,7 +15,9 @@ from modelgate.formats.registry import has_model_name
 from modelgate.gate.request import HOOK, Request
 from modelgate.gate.selection import Selection, Selector
 from modelgate.sources import containers, git
+from modelgate.sources.dvc.pointer import is_pointer_name
 from modelgate.sources.paths import join, normalize, parent, relative, suffix
+from modelgate.sources.stack import Stack
 
 _PACK_SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -26,7 +28,11 @@ def check(files: Sequence[str], request: Request) -> CheckResult:
     base = (start and git.ask_text("merge-base", "--end-of-options", start, "HEAD")) or "HEAD"
     deleted, withheld = _staged(base)
     given = list(dict.fromkeys([*map(normalize, files), *(deleted or ()), *withheld]))
-    selections = [_selection(configs, given, deleted or []) for configs in request.configs()]
+    since = None if deleted is None else base
+    if any(map(is_pointer_name, given)):
+        outputs, gone = _dvc_outputs(list(filter(is_pointer_name, given)), since)
+        given, deleted = [*given, *outputs, *gone], None if deleted is None else [*deleted, *gone]
+    selections = [_selection(configs, given, deleted or []) for configs in request.configs(since)]
     has_work = any(each.models or each.folders or each.deleted for each in selections)
     if not (has_work or any(each.errors for each in selections)):
         return CheckResult("pass", (), selections[0].notes)
@@ -36,11 +42,29 @@ def check(files: Sequence[str], request: Request) -> CheckResult:
     return engine.run(selections, request._replace(mode=HOOK), commit)
 
 
+def _dvc_outputs(pointers: list[str], since: str | None) -> tuple[list[str], list[str]]:
+    """Returns the files and folders that these pointers stand for, and those that they no longer do."""
+    from modelgate.sources.revision import GitTree
+
+    now, commit = Stack().tracked, since and git.commit_id(since)
+    outputs = [out.path for pointer in pointers for out in now.recorded_in(pointer)]
+    if not commit:
+        return outputs, []
+    with contextlib.closing(GitTree(commit, git.root() or ".")) as tree:
+        before = Stack(tree).tracked
+        return outputs, [
+            out.path for each in pointers for out in before.recorded_in(each) if not now.out_around(out.path)
+        ]
+
+
 def _selection(configs: Configs, given: list[str], deleted: list[str]) -> Selection:
     selector = Selector(configs, generated_may_be_absent=True)
     touched = [path for path in given if _may_matter(selector, path)]
     _select(selector, touched)
     _add_linked(selector, touched)
+    for pointer in filter(is_pointer_name, touched):
+        if error := selector.tree.tracked.damaged.get(pointer):
+            selector.errors.add(pointer, ReadError(pointer, error.cause, "Restore it."))
     _refuse_untracked_parts(selector, deleted)
     return selector.finish(path for path in deleted if path in touched)
 
@@ -160,7 +184,7 @@ def _may_matter(selector: Selector, path: str) -> bool:
 
 
 def _may_be_named(path: str) -> bool:
-    return suffix(path) in _PACK_SUFFIXES or not artifacts.is_source_file(path)
+    return suffix(path) in _PACK_SUFFIXES or is_pointer_name(path) or not artifacts.is_source_file(path)
 
 
 def _add_file(selector: Selector, model: artifacts.Artifact, by_entry_only: bool = False) -> None:

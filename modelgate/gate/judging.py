@@ -7,6 +7,7 @@ from modelgate.core import display
 from modelgate.core.results.check import LOOSENED, CheckResult, Finding, ModelResult
 from modelgate.gate.request import Request
 from modelgate.gate.whole import Whole
+from modelgate.sources.urls import without_secrets
 
 
 def judge(whole: Whole, request: Request, commit: str | None) -> CheckResult:
@@ -24,7 +25,8 @@ def judge(whole: Whole, request: Request, commit: str | None) -> CheckResult:
         findings=findings,
         totals=whole.totals,
         waivers=whole.waivers,
-        policy=request.policy,
+        policy=request.policy and without_secrets(request.policy),
+        against=request.against,
     )
 
 

@@ -52,10 +52,12 @@ class Request(NamedTuple):
     policy: str | None = None
     plugins: tuple[str, ...] = ()
     fail_on_loosened: bool = False
+    # Another model, folder or release, as the base.
+    against: str | None = None
 
-    def configs(self) -> list[Configs]:
+    def configs(self, commit: str | None = None) -> list[Configs]:
         """Returns the repository's configs, then the policy if there is one."""
-        own = Configs(Stack(), self.config, Catalog(self.plugins))
+        own = Configs(Stack(since=commit), self.config, Catalog(self.plugins))
         return [own, *([own.policy(self.policy)] if self.policy is not None else [])]
 
     def options(self, settings: Settings) -> ReadOptions:

@@ -12,9 +12,11 @@ from modelgate.core.errors import ConfigError, ModelgateError
 from modelgate.formats import artifacts
 from modelgate.formats.registry import has_model_name
 from modelgate.gate.errors import Errors
-from modelgate.sources.paths import join, normalize, parent, relative
+from modelgate.sources import session
+from modelgate.sources.paths import ancestors, join, normalize, parent, relative
 from modelgate.sources.stack import Stack
 from modelgate.sources.tree import Gap
+from modelgate.sources.urls import is_url
 
 
 class Selection(NamedTuple):
@@ -43,8 +45,8 @@ def select(paths: Iterable[str], configs: Configs) -> Selection:
             raise ModelgateError(
                 "a path is empty, as an unset variable leaves it. Name a model, or `.` for this folder."
             )
-        with selector.errors.guard(path):
-            selector.add_typed(normalize(path))
+        with selector.errors.guard(path := normalize(path)):
+            selector.add_typed(path)
     return selector.finish()
 
 
@@ -98,17 +100,24 @@ class Selector:
     def add_folder(self, folder: str) -> None:
         self.folders.append(folder)
         seen = list(self.tree.search(folder))
+        for gap in [each for each in seen if isinstance(each, Gap) and each.why == "unlisted"]:
+            if gap.path != folder and session.current().fetch and not self._is_excluded(gap, folder):
+                # Asking for the folder itself fetches its listing.
+                seen.remove(gap)
+                seen += self.tree.search(gap.path)
         files = [each for each in seen if isinstance(each, str)]
         for gap in (each for each in seen if isinstance(each, Gap)):
             self._add_gap(gap._replace(path=normalize(gap.path)), folder)
         nested = [normalize(path) for path in files if posixpath.basename(path) in NAMES and parent(path) != folder]
+        nested = [] if is_url(folder) else nested
         for place in (folder, *(() if self.configs.override else nested)):
             with self.errors.guard(place):
                 if place == folder or not self.configs.excludes(place, parent(parent(place)), folder):
                     self._add_entries(self.configs.for_path(place), folder)
         for path in files:
-            for found in self.found_in(path):
-                self.add_found(normalize(found.path), folder)
+            with self.errors.guard(path):
+                for found in self.found_in(path):
+                    self.add_found(normalize(found.path), folder)
 
     def found_in(self, path: str, named: bool = False) -> list[artifacts.Artifact]:
         found = artifacts.found_in(self.tree, path, named)
@@ -136,11 +145,19 @@ class Selector:
     def _add_gap(self, gap: Gap, searched: str) -> None:
         if gap.why == "sparse" and not has_model_name(gap.path):
             return
+        if not self._is_excluded(gap, searched):
+            self._gaps[gap] = None
+
+    def _is_excluded(self, gap: Gap, searched: str) -> bool:
         with self.errors.guard(gap.path):
-            # `vendor/**` excludes what is in the folder, and not the folder.
+            # `vendor/**` excludes what is in the folder, and not the folder. By name: a look inside may fetch.
             paths = (gap.path, *(() if gap.why == "sparse" else [join(gap.path, "*")]))
-            if not any(self.configs.excludes(path, parent(gap.path), searched) for path in paths):
-                self._gaps[gap] = None
+            configs = (self.configs.for_path(each) for each in ancestors(parent(gap.path)) if relative(each, searched))
+            patterns = (each for config in (*configs, self.configs.for_path(searched)) for each in config.exclude)
+            if gap.why == "unlisted":
+                return any(pattern.matches(path) for pattern in patterns for path in paths)
+            return any(self.configs.excludes(path, parent(gap.path), searched) for path in paths)
+        return True
 
     def matches(self, entry: Entry) -> Iterator[tuple[str, bool]]:
         return (match for pattern in entry.paths for match in self.expand(pattern))
@@ -151,7 +168,10 @@ class Selector:
             return
         self._verified.add(config.path)
         for entry in config.entries:
-            for pattern in entry.paths:
+            # A URL is only looked at in a run over the whole config.
+            for pattern in (each for each in entry.paths if not is_url(each.base)):
+                if not entry.is_generated and self.tree.tracked.unlisted(pattern.base):
+                    continue
                 matches = [] if entry.is_generated else [main for main, _ in self.expand(pattern)]
                 if matches or entry.is_generated or entry.may_be_absent:
                     with self.errors.guard(config.folder):
@@ -183,7 +203,11 @@ class Selector:
         for entry in config.entries:
             for pattern in entry.paths:
                 inside = config.path in self.whole_configs or relative(pattern.base, folder) is not None
-                matches = self.expand(pattern) if inside or relative(folder, pattern.base) else []
+                matches = []
+                with self.errors.guard(pattern.base):
+                    matches = self.expand(pattern) if inside or relative(folder, pattern.base) else []
+                    if is_url(pattern.base) and inside and not (matches or entry.may_be_absent or entry.is_generated):
+                        self._report(pattern, "matches no model. Correct it, or set `optional: true`.")
                 is_due = entry.is_generated and not (entry.may_be_absent or self._generated_may_be_absent)
                 if inside and not matches and is_due:
                     self._report(pattern, "matches no model. Build it before the check.")
@@ -191,6 +215,8 @@ class Selector:
                     # Written as the search writes it, so that it is checked once.
                     if (inner := relative(main, folder)) is not None:
                         self.add_found(normalize(join(folder, inner)), folder, must_read)
+                    elif is_url(main) and inside:
+                        self.add_found(main, must_read=must_read)
 
     def expand(self, pattern: PathPattern) -> list[tuple[str, bool]]:
         """Returns the models that a pattern matches, and whether it names them or merely covers them."""

@@ -10,7 +10,7 @@ from modelgate.analysis.metrics import METRICS
 from modelgate.config.config import Config, TotalEntry
 from modelgate.config.patterns import PathPattern
 from modelgate.config.settings import RuleSetting, of_total
-from modelgate.core.errors import ConfigError, ModelgateError, NotAModelError, PointerError
+from modelgate.core.errors import ConfigError, ModelgateError, NotAModelError, NotFetchedError, PointerError
 from modelgate.core.options.units import unit_of
 from modelgate.core.results.check import Member, ModelResult, Total, TotalLimit
 from modelgate.core.results.diff import Side
@@ -137,7 +137,9 @@ class _Summing:
             settings = self._selection.configs.settings_for(path)
             is_same_pointer = bool(old and old.is_same_pointer(settings))
             is_settled = is_same_pointer and self._base.has_same(self._config.files) and not self._has_changes()
-            fetch = self._request.fetch and not is_settled and self._metrics != ["file_bytes"]
+            fetch = (
+                self._request.fetch and not is_settled and (self._metrics != ["file_bytes"] or not self._sized(path))
+            )
             request = self._request._replace(fetch=fetch, mode=self._request.mode._replace(shapes_must_fit=False))
             analysis = analyse(self._selection, path, request, settings)
             figures = {name: metrics.figure(analysis, name) for name in self._metrics}
@@ -145,17 +147,20 @@ class _Summing:
             return _Measured(side, frozenset(analysis.model.files), bool(old and old.has_content(analysis.model)))
         except PointerError as error:
             files = frozenset(artifacts.at(self._selection.tree, path).members)
-            side = self._unknown(path, error, {"file_bytes": content.total_size(self._selection.tree, files)})
-            self._spared_a_download |= self._metrics != ["file_bytes"]
+            side = self._unknown(path, error, content.known_size(self._selection.tree, files))
+            self._spared_a_download |= bool(side.incomplete)
             return _Measured(side, files, is_same_pointer)
         except ModelgateError as error:
             is_other = isinstance(error, NotAModelError) and not self._selection.models[path]
             is_other &= not isinstance(error.__cause__, PointerError)
             return None if is_other else _Measured(self._unknown(path, error), frozenset(), False)
 
-    def _unknown(self, path: str, error: ModelgateError, known: Mapping[str, int] | None = None) -> Side:
+    def _unknown(self, path: str, error: ModelgateError, known: Metrics | None = None) -> Side:
         cause = str(error).removeprefix(f"{path}: ")
         return Side(path, Metrics(known), None, {name: cause for name in self._metrics if name not in (known or ())})
+
+    def _sized(self, path: str) -> bool:
+        return bool(content.known_size(self._selection.tree, artifacts.at(self._selection.tree, path).members))
 
     def _has_changes(self) -> bool:
         return any(map(self._entry.covers, self._base.changed_under(self._config.folder)))
@@ -177,7 +182,10 @@ class _Summing:
             before = self._earlier(path, earlier[path]) if path in earlier else None
         if not now.files or all(each.rule != GROWTH for each in self._limits):
             return Member(path, now.side, before)
-        digest = content.digest(self._selection.tree, now.files)
+        try:
+            digest = content.digest(self._selection.tree, now.files)
+        except NotFetchedError:
+            return Member(path, now.side, before)
         accepted = bool(accept.lines_for(self._config, path, digest)) or self._base.accepts(path)
         return Member(
             path, now.side, before, None if accepted else accept.line_for(self._config, path, digest), accepted

@@ -55,11 +55,13 @@ def evaluate_set(
     unreadable = {path for path, error in errors.items() if isinstance(error, ReadError) and path in pairs}
     for path, error in errors.items():
         change = pairs[path].change_if_unreadable() if path in unreadable else None
-        results[path] = ModelResult(path, None, "error", str(error), change=change)
+        known = results.get(path)
+        blank = known if known and known.status == "error" else ModelResult(path, None, "error")
+        results[path] = replace(blank, error=str(error), change=change)
     models = tuple(results[path] for path in sorted(results.keys() - claimed))
-    known = [each.path for each in models if each.change or each.format or each.path in unreadable]
+    compared = [each.path for each in models if each.change or each.format or each.path in unreadable]
     removed = {each.path for each in models if each.change == "removed"}
-    loosened, notes = base.loosened({path: pairs[path].path if path in pairs else path for path in known}, removed)
+    loosened, notes = base.loosened({path: pairs[path].path if path in pairs else path for path in compared}, removed)
     findings = _by_set_rules(each for each in evaluated if each.path not in claimed)
     notes = [*(note for each in evaluated for note in each.notes), *notes, *selection.notes, *unseen.notes]
     escaped = (change for each in evaluated for change in each.escaped)

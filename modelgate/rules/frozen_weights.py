@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 @rule(
-    "frozen-weights", Option("weights", NAME_GLOBS.looser_by(if_fewer_forbidden), "Name globs.", True), scope="change"
+    "frozen-weights",
+    Option("weights", NAME_GLOBS.looser_by(if_fewer_forbidden), "Name globs.", True),
+    scope="change",
+    compares_values=True,
 )
 def frozen_weights(target: Target, weights: Sequence[str]) -> Outcome:
     """Requires the weights that match to keep the base's values. It runs nothing.
@@ -36,8 +39,7 @@ def frozen_weights(target: Target, weights: Sequence[str]) -> Outcome:
     ```
     """
     comparison = target.compared
-    if comparison.old.missing or not comparison.digests:
-        cause = comparison.old.missing or "the hook leaves a large model's values unread; `check --base` reads them"
+    if cause := comparison.old.missing or comparison.unread:
         yield Problem(f"the base's values are not known: {cause}", unchecked=True)
         return
     partners = {id(pair.old): pair.new for pair in comparison.pairs}

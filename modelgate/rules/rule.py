@@ -14,7 +14,8 @@ from modelgate.core.options.kinds import TEXT, Option, Schema, list_of, scalar
 from modelgate.core.results.check import Budget, Skipped
 from modelgate.core.results.diff import Behaviour
 from modelgate.core.targets import Setup
-from modelgate.sources.paths import join, normalize, parent
+from modelgate.sources.named import path_in
+from modelgate.sources.paths import parent
 
 if TYPE_CHECKING:
     from modelgate.analysis.compare.comparison import Comparison
@@ -88,7 +89,7 @@ Said = Problem | Budget | Behaviour | Skipped | Note
 Outcome = Iterable[Said]
 FORMATS = list_of(scalar("a format", str.lower), "a list of formats")
 # An option that names a file, from the config's folder.
-PATH = TEXT._replace(parse=lambda node: normalize(join(parent(node.location.file), node.text.replace("\\", "/"))))
+PATH = TEXT._replace(parse=lambda node: path_in(parent(node.location.file), node))
 
 
 class Rule(NamedTuple):
@@ -112,6 +113,8 @@ class Rule(NamedTuple):
     keeps_answers: Callable[..., bool] | None = None
     # Given the setup and the options, the setup that it needs, which the base's version gets too.
     sets_up: Callable[..., Setup] | None = None
+    # For the scope `change`: whether it is worth downloading both versions for.
+    compares_values: bool = False
     has_main_option: bool = True
     # Options of which a config must give at least one.
     needs_one_of: tuple[str, ...] = ()

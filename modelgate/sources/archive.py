@@ -13,6 +13,7 @@ from modelgate.sources.files import File, Slice, temporary_file
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ALLOWANCE = 64 * 2**20
+_LARGEST_DESCRIPTION = 2**20
 _PIECE = 2**14
 
 
@@ -100,13 +101,16 @@ class _Inflated(File):
 
     @cached_property
     def _local_copy(self) -> str:
+        # A small member is mostly a description, and as much part of the structure as a header.
+        if self._entry.compress_size > _LARGEST_DESCRIPTION:
+            self._archive.prepare(self._offset, self._entry.compress_size)
         return temporary_file(self, self._inflate())
 
     def _inflate(self) -> Iterator[bytes]:
         inflater, written, checksum = zlib.decompressobj(-zlib.MAX_WBITS), 0, 0
         damaged = f"damaged: the member {self._entry.filename} does not unpack to its {self.size:,} bytes"
         try:
-            for piece in self._archive.chunks(self._offset, self._entry.compress_size, _PIECE):
+            for piece in self._archive.pieces(self._offset, self._entry.compress_size, _PIECE):
                 yield (content := inflater.decompress(piece))
                 written, checksum = written + len(content), zlib.crc32(content, checksum)
                 if inflater.eof or written > self.size:

@@ -1,15 +1,22 @@
 """A file's identity, whether its content is here or only a pointer to it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from modelgate.sources.files import File
+from modelgate.core.results.metrics import Metrics
+from modelgate.sources import session
+from modelgate.sources.dvc.pointer import Dvc
+from modelgate.sources.files import File, MemoryFile
 from modelgate.sources.lfs import GitLfs
 from modelgate.sources.resolver import Pointer, Resolver
 from modelgate.sources.tree import Tree
+from modelgate.sources.urls import is_url
 
 # Each system that keeps files behind pointers.
-RESOLVERS: list[type[Resolver]] = [GitLfs]
+RESOLVERS: list[type[Resolver]] = [Dvc, GitLfs]
 _CHUNK_BYTES = 4 * 2**20
+# A file at a URL that costs no more than a header.
+_SMALL_BYTES = 64 * 2**10
+_LINE = "\n"
 
 
 def pointer_in(file: File) -> Pointer | None:
@@ -17,30 +24,92 @@ def pointer_in(file: File) -> Pointer | None:
 
 
 def size(file: File) -> int:
-    return target.size if (target := pointer_in(file)) else file.size
+    """Raises PointerError for a pointer that does not say."""
+    target = pointer_in(file)
+    if target and target.size is None:
+        return Dvc().resolve(file, target, session.current().fetch).size
+    return (target.size or 0) if target else file.size
 
 
 def sha256(file: File) -> str:
-    return target.sha256 if (target := pointer_in(file)) else hashed(file, "sha256")
+    return target.sha256 if (target := pointer_in(file)) else file.digests.get("sha256") or hashed(file, "sha256")
 
 
 def hashed(file: File, algorithm: str, prefix: bytes = b"") -> str:
     import hashlib
 
     digest = hashlib.new(algorithm, prefix, usedforsecurity=False)
-    for chunk in file.chunks(0, file.size, _CHUNK_BYTES):
+    for chunk in file.pieces(0, file.size, _CHUNK_BYTES):
         digest.update(chunk)
     return digest.hexdigest()
 
 
 def digest(tree: Tree, paths: Iterable[str]) -> str:
     """Returns what `sha256sum` prints for one file; for several, the SHA-256 of those, a line each in name order."""
-    import hashlib
+    each = [_identity(tree.stored(path)) for path in sorted(paths)]
+    return f"sha256:{each[0] if len(each) == 1 else _of_text(''.join(f'{one}{_LINE}' for one in each))}"
 
-    each = [sha256(tree.stored(path)) for path in sorted(paths)]
-    whole = each[0] if len(each) == 1 else hashlib.sha256("".join(f"{one}\n" for one in each).encode()).hexdigest()
-    return f"sha256:{whole}"
+
+def _identity(file: File) -> str:
+    """A large file at a URL goes by its store's digest, if that is no SHA-256. Raises NotFetchedError."""
+    if file.is_remote and file.size > _SMALL_BYTES and "sha256" not in file.digests:
+        if file.digests:
+            return _of_text(min(map(":".join, file.digests.items())))
+        file.prepare(0, file.size)
+    return sha256(file)
+
+
+def _of_text(text: str) -> str:
+    return hashed(MemoryFile("", text.encode("utf-8", "replace")), "sha256")
+
+
+def same(one: File, other: File, most_downloaded: int = _SMALL_BYTES) -> bool | None:
+    """Says whether two files have one content, by their stores' digests if it can. None if that takes a download."""
+    pointers = pointer_in(one), pointer_in(other)
+    sizes = {target.size if target else file.size for file, target in zip((one, other), pointers, strict=True)}
+    if len(sizes - {None}) > 1:
+        return False
+    known = [
+        file.digests or ({"sha256": target.sha256} if target else {})
+        for file, target in zip((one, other), pointers, strict=True)
+    ]
+    shared = known[0].keys() & known[1].keys()
+    if any(known[0][name] == known[1][name] for name in shared):
+        return True
+    if shared & _HASHES.keys():
+        return False
+    at_hand = [
+        not (target or (file.is_remote and file.size > most_downloaded))
+        for file, target in zip((one, other), pointers, strict=True)
+    ]
+    for file, can_read, theirs in zip((one, other), at_hand, reversed(known), strict=True):
+        if can_read and (name := next((each for each in _HASHES if each in theirs), None)):
+            return _HASHES[name](file) == theirs[name]
+    if not all(at_hand):
+        return None
+    pieces = (each.pieces(0, each.size, _CHUNK_BYTES) for each in (one, other))
+    return all(left == right for left, right in zip(*pieces, strict=True))
+
+
+_HASHES: dict[str, Callable[[File], str]] = {
+    "sha256": lambda file: hashed(file, "sha256"),
+    "md5": lambda file: hashed(file, "md5"),
+    "git": lambda file: hashed(file, "sha1", b"blob %d\0" % file.size),
+}
 
 
 def total_size(tree: Tree, paths: Iterable[str]) -> int:
+    """Raises PointerError for a pointer that does not say."""
     return sum(size(tree.stored(path)) for path in paths)
+
+
+def known_size(tree: Tree, paths: Iterable[str]) -> Metrics:
+    """Returns `file_bytes`, unless a pointer does not say."""
+    files = [tree.stored(path) for path in paths]
+    sizes = [target.size if (target := pointer_in(file)) else file.size for file in files]
+    return Metrics({} if None in sizes else {"file_bytes": sum(each or 0 for each in sizes)})
+
+
+def to_download(tree: Tree, paths: Iterable[str]) -> int:
+    """Returns the bytes that reading all of these files would bring from a URL."""
+    return sum(file.size for path in paths if is_url(path) and (file := tree.stored(path)).is_remote)

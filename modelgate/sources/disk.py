@@ -50,6 +50,11 @@ class DiskTree(Tree):
         """Does not follow links to folders."""
         return (each for each in _walk(folder, depth) if isinstance(each, str))
 
+    def ending_in(self, folder: str, endings: tuple[str, ...]) -> Iterator[str]:
+        globs = (f"*{each}" for each in endings)
+        listed = git.ask_paths("ls-files", "--cached", "--others", "--exclude-standard", "--", *globs, folder=folder)
+        return super().ending_in(folder, endings) if listed is None else (join(folder, each) for each in listed)
+
     def search(self, folder: str) -> Iterator[str | Gap]:
         """A folder that git ignores whole was asked for by name, so all of it counts."""
         listing = git.listing(folder)

@@ -6,7 +6,7 @@ import io
 import os
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, BinaryIO
 
@@ -15,6 +15,11 @@ from modelgate.core.errors import ReadError
 
 class File(ABC):
     """A file of known size, read by range. It holds no handle, so a model can outlive any number of them."""
+
+    # What its store says of its content, by algorithm: `sha256`, `md5`, `git`; or `version`, which is no hash.
+    digests: Mapping[str, str] = {}
+    # Whether reading all of it would take a download.
+    is_remote = False
 
     def __init__(self, path: str, size: int) -> None:
         self.path, self.size = path, size
@@ -31,9 +36,8 @@ class File(ABC):
     def _local_copy(self) -> str:
         return temporary_file(self, self.chunks(0, self.size, 2**20))
 
-    def prepare(self, offset: int, length: int) -> None:
-        """Says that all of a range is about to be read, perhaps by several threads."""
-        self.head(1)
+    def prepare(self, offset: int, length: int) -> None:  # noqa: B027
+        """Says that a range of values is about to be read. Raises NotFetchedError if that takes a download."""
 
     def require(self, offset: int, length: int, what: str) -> None:
         if offset < 0 or length < 0 or offset + length > self.size:
@@ -41,7 +45,8 @@ class File(ABC):
             raise ReadError(self.path, f"truncated or damaged: {where}")
 
     def read(self, offset: int, length: int, what: str = "a field") -> bytes:
-        return b"".join(self.chunks(offset, length, max(length, 1), what))
+        """Reads structure. Values go through `chunks`."""
+        return b"".join(self.pieces(offset, length, max(length, 1), what))
 
     def head(self, length: int) -> bytes:
         return self.read(0, min(length, self.size))
@@ -50,6 +55,10 @@ class File(ABC):
         return self.read(max(self.size - length, 0), min(length, self.size))
 
     def chunks(self, offset: int, length: int, chunk_size: int, what: str = "a weight") -> Iterator[bytes]:
+        self.prepare(offset, length)
+        yield from self.pieces(offset, length, chunk_size, what)
+
+    def pieces(self, offset: int, length: int, chunk_size: int, what: str = "a field") -> Iterator[bytes]:
         self.require(offset, length, what)
         with self.open() as stream:
             stream.seek(offset)
@@ -93,15 +102,20 @@ class Slice(File):
     def __init__(self, path: str, whole: File, offset: int, size: int) -> None:
         whole.require(offset, size, "a part of it")
         super().__init__(path, size)
-        self._whole, self._offset = whole, offset
+        self._whole, self._offset, self.is_remote = whole, offset, whole.is_remote
+
+    def prepare(self, offset: int, length: int) -> None:
+        self._whole.prepare(self._offset + offset, length)
 
     def open(self) -> BinaryIO:
         return io.BufferedReader(_Window(self._whole.open(), self._offset, self.size))
 
 
-class _Window(io.RawIOBase):
-    def __init__(self, stream: BinaryIO, start: int, size: int) -> None:
-        self._stream, self._start, self._size, self._position = stream, start, size, 0
+class Ranges(io.RawIOBase):
+    """A stream over a function that reads from an offset."""
+
+    def __init__(self, read_at: Callable[[int, int], bytes], size: int) -> None:
+        self._read_at, self._size, self._position = read_at, size, 0
 
     def readable(self) -> bool:
         return True
@@ -116,11 +130,21 @@ class _Window(io.RawIOBase):
         return position
 
     def readinto(self, buffer: Any) -> int:
-        self._stream.seek(self._start + min(self._position, self._size))
-        content = self._stream.read(max(min(len(buffer), self._size - self._position), 0))
+        length = min(len(buffer), self._size - self._position)
+        content = self._read_at(self._position, length) if length > 0 else b""
         buffer[: len(content)] = content
         self._position += len(content)
         return len(content)
+
+
+class _Window(Ranges):
+    def __init__(self, stream: BinaryIO, start: int, size: int) -> None:
+        def read_at(offset: int, length: int) -> bytes:
+            stream.seek(start + offset)
+            return stream.read(length)
+
+        super().__init__(read_at, size)
+        self._stream = stream
 
     def close(self) -> None:
         self._stream.close()

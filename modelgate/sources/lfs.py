@@ -4,11 +4,12 @@ import os
 import re
 from functools import cache
 
-from modelgate.core.errors import PointerError
-from modelgate.sources import git
+from modelgate.core.errors import NotFetchedError, PointerError
+from modelgate.sources import git, session
 from modelgate.sources.files import File, LocalFile
 from modelgate.sources.paths import ancestors, parent
 from modelgate.sources.resolver import Pointer
+from modelgate.sources.urls import is_url
 
 _LARGEST_POINTER = 1023
 _POINTER = (
@@ -30,12 +31,18 @@ class GitLfs:
     def resolve(self, file: File, pointer: Pointer, fetch: bool) -> File:
         # Git is asked from beside the file, which may be in a submodule.
         folder, oid = next(filter(os.path.isdir, ancestors(parent(file.path))), "."), pointer.sha256
+        if is_url(file.path):
+            raise PointerError(file.path, "Git LFS", pointer.size, "Name the address that serves its content.")
         if store := self._store(folder):
             place = os.path.join(store, oid[:2], oid[2:4], oid)
             if fetch and not _holds(place, pointer) and pointer not in self._failures:
+                try:
+                    session.current().spend(file.path, pointer.size or 0)
+                except NotFetchedError as error:
+                    raise PointerError(file.path, "Git LFS", pointer.size, error.as_remedy) from error
                 self._failures[pointer] = _download(file, folder) or "git-lfs did not store it"
             if _holds(place, pointer):
-                return LocalFile(file.path, pointer.size, lambda: place)
+                return LocalFile(file.path, os.path.getsize(place), lambda: place)
         remedy = "Run `git lfs pull`, check out with `lfs: true`, or pass `--fetch`."
         if failure := self._failures.get(pointer):
             remedy = f"Fetching it failed ({failure}). Check that git-lfs is installed, and that the object was pushed."

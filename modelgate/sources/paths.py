@@ -1,13 +1,39 @@
-"""Paths use `/`, and are absolute or relative to the current folder."""
+"""Paths use `/`, and are absolute, relative to the current folder, or URLs."""
 
 import os
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 
+from modelgate.sources import session, urls
+from modelgate.sources.urls import is_url
+
+
+def given(path: str | os.PathLike[str]) -> str:
+    """Returns the path for what a user typed, which may be a URL with secrets."""
+    text = os.fspath(path)
+    scheme, mark, rest = text.partition("://")
+    return session.current().admit(url) if is_url(url := scheme.lower() + mark + rest) else normalize(text)
+
+
+def absolute(path: str) -> str:
+    return urls.tidy(path) if is_url(path) else os.path.abspath(path)
+
+
+def seen_from(path: str, folder: str) -> str:
+    """Returns the way from a folder to a path; or the path itself, if there is none, as to another drive."""
+    if is_url(path) or is_url(folder):
+        return relative(path, folder) or path
+    try:
+        return os.path.relpath(path, folder).replace(os.sep, "/")
+    except ValueError:
+        return path
+
 
 def normalize(path: str | os.PathLike[str]) -> str:
     """One spelling for each path: relative, if it lies under the current folder or in that folder's repository."""
+    if is_url(os.fspath(path)):
+        return urls.tidy(os.fspath(path))
     if (inside := relative(os.fspath(path), ".")) is not None:
         return inside
     nearby = _in_project(Path(os.path.abspath(path)))
@@ -32,7 +58,8 @@ def _in_project(path: Path) -> Path | None:
 
 
 def join(folder: str, *names: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, *names))
+    path = posixpath.join(folder, *names)
+    return urls.tidy(path) if is_url(path) else posixpath.normpath(path)
 
 
 def parent(path: str) -> str:
@@ -48,16 +75,18 @@ def ancestors(folder: str) -> Iterator[str]:
     while True:
         yield folder
         above = parent(folder)
-        if os.path.abspath(above) == os.path.abspath(folder):
+        if absolute(above) == absolute(folder):
             return
         folder = above
 
 
 def relative(path: str, folder: str) -> str | None:
     """`path` as seen from `folder`, or None if it lies outside."""
-    path, folder = os.path.abspath(path), os.path.abspath(folder)
+    path, folder = absolute(path), absolute(folder)
     if path == folder:
         return "."
+    if is_url(path) or is_url(folder):
+        return path[len(folder) + 1 :] if path.startswith(f"{folder}/") else None
     start = os.path.join(folder, "")
     inside = os.path.normcase(path).startswith(os.path.normcase(start))
     return path[len(start) :].replace(os.sep, "/") if inside else None

@@ -9,7 +9,8 @@ class Pointer(NamedTuple):
     """The identity of the content that a pointer stands for."""
 
     sha256: str
-    size: int
+    # None where the pointer does not say, as for a file in a folder of DVC's.
+    size: int | None
 
 
 class Resolver(Protocol):

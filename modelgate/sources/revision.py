@@ -14,6 +14,7 @@ from modelgate.sources.files import File, LocalFile
 from modelgate.sources.objects import Objects
 from modelgate.sources.paths import normalize, relative
 from modelgate.sources.tree import Kind, Tree
+from modelgate.sources.urls import is_url
 
 _FOLDER, _LINK, _SUBMODULE = "040000", git.LINK, git.SUBMODULE
 _MOST_LINKS = 40
@@ -43,6 +44,8 @@ class _Place(NamedTuple):
 
 class GitTree(Tree):
     """Call `close` to delete the blobs that were written out; it can be read again afterwards."""
+
+    commit: str
 
     def __init__(self, commit: str, root: str, folder: str = ".") -> None:
         self.commit, self._root, self._objects = commit, root, Objects(commit, root, folder)
@@ -80,9 +83,13 @@ class GitTree(Tree):
             return LocalFile(path, os.path.getsize(absolute), lambda: absolute)
         return tree._objects.file(path, tree._entries[key].id)
 
+    def ending_in(self, folder: str, endings: tuple[str, ...]) -> Iterator[str]:
+        found = (normalize(os.path.join(self._root, key)) for key in self._entries if key.endswith(endings))
+        return (path for path in found if relative(path, folder))
+
     def covers(self, path: str) -> bool:
         """Whether the path lies in the repository."""
-        return relative(self._absolute(path), self._root) is not None
+        return not is_url(path) and relative(self._absolute(path), self._root) is not None
 
     def has_content_of(self, path: str, on_disk: str) -> bool:
         """Whether its file `path` is what the disk has at `on_disk`. Files that git knows to be are not read."""

@@ -1,31 +1,60 @@
-"""The one tree that commands read: the disk or a commit, with pointers resolved and containers opened."""
+"""The one tree that commands read: the disk or a commit, and URLs, with pointers resolved and containers opened."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
-from modelgate.core.errors import ReadError
-from modelgate.sources import containers
+from modelgate.core.errors import MissingFileError, ReadError
+from modelgate.sources import containers, session, urls
 from modelgate.sources.containers import Container
 from modelgate.sources.content import RESOLVERS
 from modelgate.sources.disk import DiskTree
+from modelgate.sources.dvc.tree import Tracked
 from modelgate.sources.files import File
 from modelgate.sources.tree import Gap, Kind, Tree
+from modelgate.sources.urls import is_url
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Stack(Tree):
     """Gives each pointer's content in its place. It remembers folder listings, so make one for each run."""
 
-    def __init__(self, below: Tree | None = None, *, fetch: bool = False) -> None:
-        self._below, self._fetch = below or DiskTree(), fetch
+    def __init__(self, below: Tree | None = None, *, fetch: bool = False, since: str | None = None) -> None:
+        """`since` is the base commit: where a DVC pointer changed since then, its object is what counts."""
+        self.tracked = below if isinstance(below, Tracked) else Tracked(below or DiskTree(), since)
+        self._fetch, self._session = fetch, session.current()
         self._resolvers = [resolver() for resolver in RESOLVERS]
         self._opened: dict[str, Container | ReadError] = {}
 
     def fetching(self, fetch: bool = True) -> Stack:
         """Returns the same files, with downloads allowed."""
-        return Stack(self._below, fetch=True) if fetch and not self._fetch else self
+        return Stack(self.tracked, fetch=True) if fetch and not self._fetch else self
+
+    def _below(self, path: str) -> Tree:
+        return self._session.remote if is_url(path) else self.tracked
+
+    def among(self, folder: str, names: Collection[str]) -> list[str]:
+        return super().among(folder, names) if self._holder(f"{folder}/") else self._below(folder).among(folder, names)
+
+    def each(self, work: Callable[[U], T], items: Sequence[U], near: str) -> list[T]:
+        return super().each(work, items, near) if self._holder(near) else self._below(near).each(work, items, near)
+
+    def belong_together(self, model: str, paths: Collection[str]) -> None:
+        if not self._holder(model):
+            self._below(model).belong_together(model, paths)
+
+    def sibling(self, owner: str, name: str) -> File:
+        try:
+            return super().sibling(owner, name)
+        except MissingFileError as error:
+            if is_url(owner) and not self._holder(error.missing):
+                self._session.remote.require_absent(error.missing)
+            raise
 
     def containers(self, path: str) -> Sequence[str]:
         found: list[str] = []
@@ -54,7 +83,7 @@ class Stack(Tree):
 
     def _kind(self, path: str, holder: str | None) -> Kind | None:
         if holder is None:
-            return self._below.kind(path)
+            return self._below(path).kind(path)
         try:
             opened, inner = self.container(holder), path[len(holder) + 1 :]
         except ReadError:
@@ -63,7 +92,7 @@ class Stack(Tree):
 
     def names(self, folder: str) -> Sequence[str]:
         if (holder := self._holder(f"{folder}/")) is None:
-            return self._below.names(folder)
+            return self._below(folder).names(folder)
         try:
             return sorted(self.container(holder).folders.get(folder[len(holder) + 1 :], ()))
         except ReadError:
@@ -71,22 +100,22 @@ class Stack(Tree):
 
     def stored(self, path: str) -> File:
         holder = self._holder(path)
-        return self.container(holder).files[path[len(holder) + 1 :]]() if holder else self._below.stored(path)
+        return self.container(holder).files[path[len(holder) + 1 :]]() if holder else self._below(path).stored(path)
 
     def leaves_folder(self, path: str, owner: str) -> bool:
-        return not self._holder(path) and self._below.leaves_folder(path, owner)
+        return not self._holder(path) and self._below(path).leaves_folder(path, owner)
 
     def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
-        return super().walk(folder, depth) if self._holder(f"{folder}/") else self._below.walk(folder, depth)
+        return super().walk(folder, depth) if self._holder(f"{folder}/") else self._below(folder).walk(folder, depth)
 
     def search(self, folder: str) -> Iterator[str | Gap]:
-        return self.walk(folder) if self._holder(f"{folder}/") else self._below.search(folder)
+        return self.walk(folder) if self._holder(f"{folder}/") else self._below(folder).search(folder)
 
     def file(self, path: str) -> File:
         if holder := self._holder(path):
             # It says why, if the container cannot be opened.
             self.container(holder)
-        file = super().file(path) if holder else self._below.file(path)
+        file = super().file(path) if holder else self._below(path).file(path)
         for resolver in self._resolvers:
             if pointer := resolver.parse(file):
                 return resolver.resolve(file, pointer, self._fetch)
@@ -96,7 +125,7 @@ class Stack(Tree):
 @contextmanager
 def on_disk(tree: Tree, paths: Collection[str]) -> Iterator[dict[str, str]]:
     """Yields where a runtime finds each file, laid out as in the tree. They are copied only if some lie elsewhere."""
-    files = {os.path.abspath(path): tree.file(path) for path in paths}
+    files = {_place(path): tree.file(path) for path in paths}
     if all(file.local_path() == place for place, file in files.items()):
         yield {path: path for path in paths}
         return
@@ -105,8 +134,12 @@ def on_disk(tree: Tree, paths: Collection[str]) -> Iterator[dict[str, str]]:
 
     top = os.path.commonpath([os.path.dirname(place) for place in files])
     with tempfile.TemporaryDirectory(prefix="modelgate-") as folder:
-        copies = {path: os.path.join(folder, os.path.relpath(path, top)) for path in paths}
+        copies = {path: os.path.join(folder, os.path.relpath(_place(path), top)) for path in paths}
         for copy, file in zip(copies.values(), files.values(), strict=True):
             os.makedirs(os.path.dirname(copy), exist_ok=True)
             shutil.copyfile(file.local_path(), copy)
         yield copies
+
+
+def _place(path: str) -> str:
+    return os.path.abspath(urls.split(path)[1] if is_url(path) else path)

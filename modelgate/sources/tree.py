@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -14,20 +14,24 @@ from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent, relative
 
 T = TypeVar("T")
+U = TypeVar("U")
 Kind = Literal["file", "folder", "other"]
 # These hold other people's packages.
-NEVER_SEARCHED = frozenset({".git", ".hg", "node_modules", "__pycache__", "site-packages"})
+NEVER_SEARCHED = frozenset({".git", ".hg", ".dvc", "node_modules", "__pycache__", "site-packages"})
 
 
 class Gap(NamedTuple):
     """A file or a folder that a search knows of, and cannot look at."""
 
     path: str
-    why: Literal["sparse", "submodule", "unreadable", "link"]
+    why: Literal["sparse", "submodule", "unreadable", "link", "unlisted", "pointer"]
 
 
 class Tree(ABC):
     """The files at one revision."""
+
+    # None for what is not a commit.
+    commit: str | None = None
 
     def once(self, work: Callable[[Tree, str], T], path: str) -> T:
         """Remembers what is worked out about a path: every file of a folder asks the same questions."""
@@ -76,6 +80,21 @@ class Tree(ABC):
         """Yields the files under a folder that version control does not ignore, and what it cannot look at."""
         return self.walk(folder)
 
+    def ending_in(self, folder: str, endings: tuple[str, ...]) -> Iterator[str]:
+        """Yields what a search would find under such a name."""
+        return (each for each in self.search(folder) if isinstance(each, str) and each.endswith(endings))
+
+    def among(self, folder: str, names: Collection[str]) -> list[str]:
+        """Returns those of the names that are in a folder. It answers where a folder cannot be listed, too."""
+        return [name for name in self.names(folder) if name in names]
+
+    def each(self, work: Callable[[U], T], items: Sequence[U], near: str) -> list[T]:
+        """Does some work for each item; side by side, if reading a file `near` this one is mostly waiting."""
+        return list(map(work, items))
+
+    def belong_together(self, model: str, paths: Collection[str]) -> None:  # noqa: B027
+        """Says which files make up a model, so that one download is announced and weighed as a whole."""
+
     def is_file(self, path: str) -> bool:
         return self.kind(path) == "file"
 
@@ -87,6 +106,9 @@ class Tree(ABC):
             what = "a folder" if kind == "folder" else "a pipe, a device or a symbolic link that leads nowhere"
             raise ReadError(path, f"this is {what}, not a file", "Put the real file in its place.")
         return self.stored(path)
+
+    def siblings(self, owner: str, names: Sequence[str]) -> list[File]:
+        return self.each(lambda name: self.sibling(owner, name), names, near=owner)
 
     def sibling(self, owner: str, name: str) -> File:
         """A file that the model file `owner` names, which must lie in its folder."""

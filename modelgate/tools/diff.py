@@ -5,21 +5,23 @@ import re
 from contextlib import ExitStack
 from dataclasses import replace
 
-from modelgate.analysis.analysis import InputShapes
+from modelgate.analysis.analysis import Analysis, InputShapes
 from modelgate.analysis.compare.capture import capture
 from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.result import diff_result
 from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.core import display
 from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ModelgateError, ReadError
 from modelgate.core.model import Port, ReadOptions
 from modelgate.core.results.diff import Behaviour, DiffResult
 from modelgate.formats import loading
 from modelgate.sources import content, git
-from modelgate.sources.paths import normalize
+from modelgate.sources.paths import given, normalize
 from modelgate.sources.revision import GitTree
 from modelgate.sources.stack import Stack
 from modelgate.sources.tree import Tree
+from modelgate.sources.urls import is_url
 
 # A revision can hold colons of its own, in braces: `main@{10:30}`.
 _AT_REVISION = re.compile(r"((?:[^:{]|\{[^}]*\})+):(.*)", re.DOTALL)
@@ -41,30 +43,44 @@ def diff(
     # The change may be that an input was renamed.
     inputs: list[Port] = []
 
-    def read(tree: Tree | None, path: str) -> Snapshot:
+    def read(tree: Tree | None, path: str) -> Analysis:
         stack = Stack(tree, fetch=fetch)
         model = loading.load(stack, path, options).model
         inputs.extend(model.inputs or ())
-        found = capture(loading.analyse(stack, model, loading.shapes_for(model, input_shapes)))
-        return replace(found, digest=content.digest(stack, model.files)) if model.seems else found
+        return loading.analyse(stack, model, loading.shapes_for(model, input_shapes))
 
-    def snapshot(name: str) -> Snapshot:
+    def analysis(name: str) -> tuple[str, Analysis]:
+        """Returns it after what its path is shown with."""
         match = _AT_REVISION.fullmatch(name)
-        if match is None or os.path.lexists(name) or os.path.isabs(name) or os.path.splitdrive(name)[0]:
-            return read(None, normalize(name))
+        if (
+            match is None
+            or is_url(name.lower())
+            or os.path.lexists(name)
+            or os.path.isabs(name)
+            or os.path.splitdrive(name)[0]
+        ):
+            return "", read(None, given(name))
         tree, path = _at_revision(name, match[1], match[2])
         revisions.callback(tree.close)
         try:
-            found = read(tree, path)
+            return f"{match[1]}:", read(tree, path)
         except ReadError as error:
             raise ModelgateError(f"{match[1]}:{error}") from error
-        return replace(found, path=f"{match[1]}:{found.path}")
 
     with ExitStack() as revisions:
-        comparison = Comparison(snapshot(old), snapshot(new))
+        sides = [analysis(old), analysis(new)]
+        size = 0 if fetch else sum(content.to_download(each.tree, each.model.files) for _, each in sides)
+        unread = f"comparing values takes a download of {display.size(size)}; `--fetch` allows that" if size else None
+        comparison = Comparison(*(_snapshot(*each, digests=not size) for each in sides), unread=unread)
         loading.require_used(input_shapes, inputs, "neither model")
         result = diff_result(comparison, in_full=True)
         return replace(result, behaviour=_behaviour(comparison, samples, labels, fetch)) if samples else result
+
+
+def _snapshot(prefix: str, analysis: Analysis, digests: bool) -> Snapshot:
+    model, found = analysis.model, capture(analysis, digests)
+    digest = content.digest(analysis.tree, model.files) if model.seems else None
+    return replace(found, path=prefix + found.path, digest=digest)
 
 
 def _behaviour(comparison: Comparison, samples: str, labels: str | None, fetch: bool) -> Behaviour:
@@ -72,9 +88,7 @@ def _behaviour(comparison: Comparison, samples: str, labels: str | None, fetch: 
 
     assert comparison.old.origin and comparison.new.origin
     # The samples are those on disk, whichever revision a model is from.
-    trial = Trial(
-        comparison.new.origin, samples if samples == RANDOM else normalize(samples), labels, Stack(fetch=fetch)
-    )
+    trial = Trial(comparison.new.origin, samples if samples == RANDOM else given(samples), labels, Stack(fetch=fetch))
     found = trial.beside(comparison.old.origin, "base").explained()
     errors = [each.relative_error for each in found.outputs]
     agree = all(error is not None and error <= _AGREEMENT for error in errors)

@@ -20,9 +20,9 @@ def _numbers(release: str) -> list[int]:
 
 
 class Comparison:
-    def __init__(self, old: Snapshot, new: Snapshot, *, digests: bool = True) -> None:
-        """Without `digests`, the weights' values were not read."""
-        self.old, self.new, self.digests = old, new, digests
+    def __init__(self, old: Snapshot, new: Snapshot, *, unread: str | None = None) -> None:
+        """`unread` says why the weights' values were not read, and what would read them."""
+        self.old, self.new, self.unread = old, new, unread
 
     @cached_property
     def pairs(self) -> list[pairing.Pair]:
@@ -33,7 +33,7 @@ class Comparison:
         """Whether both models are at hand, unlike a baseline's, and a weight or a scale that both have may differ."""
         differ = (pair.old and pair.new and pair.change != "unchanged" for pair in self.pairs)
         requantized = (each.change.change == "requantized" for each in self.interface)
-        return bool(self.digests and self.old.origin and self.new.origin and (any(differ) or any(requantized)))
+        return bool(not self.unread and self.old.origin and self.new.origin and (any(differ) or any(requantized)))
 
     @cached_property
     def moves(self) -> list[Move]:

@@ -13,7 +13,10 @@ _MOST_NAMED = 2
 
 
 def summarize(comparison: Comparison) -> str:
-    return "; ".join((*_carried(comparison), _of_the_model(comparison)))
+    parts = [*_carried(comparison), _of_the_model(comparison)]
+    # A converter rewrites its own notes in every export, so they must not stand before a change to the model.
+    is_restructured = any(each.is_structural for each in comparison.pairs) or comparison.op_counts
+    return "; ".join([parts[-1], *parts[:-1]] if is_restructured else parts)
 
 
 def _carried(comparison: Comparison) -> Iterator[str]:
@@ -65,8 +68,8 @@ def values_changed(pairs: Sequence[Pair]) -> bool | None:
 
 def notes(comparison: Comparison) -> Iterator[str]:
     old, new = comparison.old, comparison.new
-    if not comparison.digests:
-        yield "a large model's values are left unread, to keep the commit quick; `modelgate diff` compares them"
+    if comparison.unread:
+        yield comparison.unread
     elif unknown := sum(not (a.digest and b.digest) for a, b in comparison.pairs if a and b):
         yield f"the values of {display.plural(unknown, 'weight')} are not in the model, and were not compared"
     if dict(old.input_shapes) != dict(new.input_shapes):

@@ -17,6 +17,7 @@ from modelgate.core.activations import RANDOM, Runtime
 from modelgate.core.child import Child, RefusedError, StoppedError
 from modelgate.core.errors import RefusedRunError, RunError
 from modelgate.core.model import Port
+from modelgate.sources.paths import seen_from
 from modelgate.sources.stack import on_disk
 
 _CHUNK_SECONDS, _CHUNK_BYTES = 0.1, 2**20
@@ -68,7 +69,7 @@ class Run:
         assert model.entry is not None
         # A lone C array goes by its source file, which is no file of the model.
         is_array = model.path in self._analysis.tree.containers(file)
-        path = place if is_array else os.path.normpath(os.path.join(place, os.path.relpath(model.path, file)))
+        path = place if is_array else os.path.normpath(os.path.join(place, seen_from(model.path, file)))
         signature, graph = model.signature and model.signature.key, list(model.graphs).index(model.entry.name)
         return Job(
             path,

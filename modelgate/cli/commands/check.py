@@ -4,7 +4,7 @@ import argparse
 
 from modelgate.cli import gating, output
 from modelgate.gate import engine
-from modelgate.sources.paths import normalize
+from modelgate.sources.paths import given, normalize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,14 +12,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     gating.add_arguments(parser)
     group = parser.add_argument_group("comparing with a base")
     group.add_argument("--base", metavar="REV", help="compare with where HEAD left REV; `auto` asks the CI's event")
-    group.add_argument("--fetch", action="store_true", help="download the Git LFS objects of models that changed")
-    group.add_argument("--baseline", metavar="FILE", type=normalize, help="compare with this saved baseline")
+    group.add_argument("--against", metavar="PATH|URL", help="compare with another model, folder or release")
+    group.add_argument("--baseline", metavar="FILE", help="compare with this saved baseline")
     group.add_argument("--save-baseline", metavar="FILE", type=normalize, help="write a baseline of these models")
 
 
 def run(arguments: argparse.Namespace) -> int:
     request = gating.request(arguments)._replace(
-        base=arguments.base, baseline=arguments.baseline, save_baseline=arguments.save_baseline, fetch=arguments.fetch
+        base=arguments.base,
+        baseline=arguments.baseline and given(arguments.baseline),
+        save_baseline=arguments.save_baseline,
+        against=arguments.against,
     )
     result = engine.check(arguments.paths or ["."], request)
     output.emit(result, arguments)

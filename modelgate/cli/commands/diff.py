@@ -8,7 +8,6 @@ from modelgate.cli import output, reading
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", help="a model, or one in git as REV:path")
     parser.add_argument("new", metavar="NEW", help="the same")
-    parser.add_argument("--fetch", action="store_true", help="download Git LFS objects that are not here")
     reading.add_samples(parser, "run both on these samples, and compare their answers")
     output.add_arguments(parser, "diff")
     reading.add_arguments(parser)

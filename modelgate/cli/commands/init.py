@@ -10,6 +10,7 @@ from modelgate.core.options import units
 from modelgate.core.results.check import EXIT_CODES
 from modelgate.gate.request import Request
 from modelgate.gate.selection import select
+from modelgate.sources.paths import given
 from modelgate.sources.stack import Stack
 from modelgate.tools import init
 
@@ -27,8 +28,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise ModelgateError(f"{existing} already exists, and init never overwrites. `--stdout` prints a new config.")
     if arguments.labels and not arguments.inputs:
         raise ModelgateError("labels need their samples. Give those with --inputs FILE.npz.")
-    request = Request(read_options=reading.read_options(arguments), input_shapes=reading.input_shapes(arguments))
-    selection, notes = select(arguments.paths or ["."], Configs(Stack())), list[str]()
+    request = Request(
+        fetch=arguments.fetch,
+        read_options=reading.read_options(arguments),
+        input_shapes=reading.input_shapes(arguments),
+    )
+    selection, notes = select(list(map(given, arguments.paths)) or ["."], Configs(Stack())), list[str]()
     if not arguments.stdout:
         selection, notes = init.without_nested(selection)
     for note in notes:

@@ -4,7 +4,7 @@ import argparse
 
 from modelgate.cli import gating, output
 from modelgate.gate.request import Request
-from modelgate.sources.paths import normalize
+from modelgate.sources.paths import given
 from modelgate.tools import rules
 
 
@@ -17,11 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    config = arguments.config and normalize(arguments.config)
+    config = arguments.config and given(arguments.config)
     configs = Request(config, policy=arguments.policy, plugins=tuple(arguments.plugin)).configs()
     result = rules.describe(arguments.name, configs[0].catalog)
     if arguments.model:
-        result = rules.applying_to(normalize(arguments.model), configs, arguments.name)
+        result = rules.applying_to(given(arguments.model), configs, arguments.name)
     for failure in configs[0].catalog.failures:
         output.tell(f"warning: {failure}")
     output.emit(result, arguments)

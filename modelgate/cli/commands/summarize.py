@@ -6,7 +6,7 @@ import re
 from modelgate.analysis.run import running
 from modelgate.cli import output, reading
 from modelgate.core.errors import ModelgateError
-from modelgate.sources.paths import normalize
+from modelgate.sources.paths import given
 from modelgate.tools import summarize
 
 
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ModelgateError("activations come from running the model. Give it samples with --inputs FILE.npz.")
     if arguments.tensorboard and (remedy := running.missing_package("tensorboard", "tensorboard")):
         raise ModelgateError(f"--tensorboard needs TensorBoard, which is not installed. {remedy}")
-    samples = normalize(arguments.inputs) if arguments.inputs else None
+    samples = given(arguments.inputs) if arguments.inputs else None
     analysis = reading.load(arguments.model, arguments)
     result = summarize.summarize(analysis, arguments.collection, arguments.filter, samples)
     if arguments.tensorboard:

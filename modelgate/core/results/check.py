@@ -229,6 +229,8 @@ class CheckResult(Result):
     # Those that are in use, or about to expire.
     waivers: tuple[Waiver, ...] = ()
     policy: str | None = None
+    # The model, folder or release that was the base.
+    against: str | None = None
     # The pages of the plugins' rules that have findings.
     plugin_rules: Mapping[str, str] = field(default_factory=dict)
 

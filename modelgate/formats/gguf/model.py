@@ -52,11 +52,10 @@ def _parts(tree: Tree, file: File, first: Header) -> Iterator[tuple[File, Header
     """The names and the headers must tell the same story."""
     numbered = Numbered.of(file.path)
     total = numbered.total if numbered else 1
-    for number in range(1, total + 1):
-        part, header = file, first
-        if numbered and number > 1:
-            part = tree.sibling(file.path, posixpath.basename(numbered.path(number)))
-            header = read_header(part)
+    names = [posixpath.basename(numbered.path(number)) for number in range(2, total + 1)] if numbered else []
+    others = tree.siblings(file.path, names)
+    headers = [first, *tree.each(read_header, others, file.path)]
+    for number, (part, header) in enumerate(zip([file, *others], headers, strict=True), 1):
         # A merged file keeps the keys, with a count of 0.
         index, count = header.keys.get("split.no", 0), header.keys.get("split.count") or 1
         if (index, count) != (number - 1, total):

@@ -27,8 +27,8 @@ def described_by(tree: Tree, path: str) -> list[str]:
 
 class Hub(Layout):
     def companions(self, tree: Tree, main: str) -> Iterable[str]:
-        names = tree.names(parent(main)) if _WEIGHTS.fullmatch(posixpath.basename(main)) else ()
-        return [join(parent(main), name) for name in names if name in NAMES]
+        names = tree.among(parent(main), NAMES) if _WEIGHTS.fullmatch(posixpath.basename(main)) else ()
+        return [join(parent(main), name) for name in names]
 
     def adopt(self, tree: Tree, path: str, model: Model) -> Model:
         def describe(model: Model) -> Description:

@@ -1,6 +1,5 @@
 """A model that is not read, as a `Model`."""
 
-import posixpath
 from collections.abc import Iterable
 from functools import cache, partial
 
@@ -8,7 +7,7 @@ from modelgate.core.errors import PointerError
 from modelgate.core.model import Model, PickleContents
 from modelgate.formats.opaque import identify, layout
 from modelgate.sources import content
-from modelgate.sources.paths import parent
+from modelgate.sources.paths import parent, seen_from
 from modelgate.sources.tree import Tree
 
 
@@ -18,7 +17,7 @@ def read(tree: Tree, path: str, members: Iterable[str], title: str | None = None
     for part in layout.parts(tree, path) if kind and kind.lists_parts else ():
         # It raises for one that is missing, or out of bounds.
         if not tree.is_file(part) or part.startswith("../"):
-            tree.sibling(path, posixpath.relpath(part, parent(path)))
+            tree.sibling(path, seen_from(part, parent(path)))
     title = title or (layout.folder_title(tree, path) if is_folder else kind and kind.title)
     files = {each: content.size(tree.stored(each)) for each in members if tree.is_file(each)}
     pickle = cache(partial(_pickle, tree, path)) if not is_folder else lambda: None

@@ -59,7 +59,7 @@ def _parsed(file: File) -> Element:
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler = builder.data
     try:
-        for chunk in file.chunks(0, file.size, 2**20):
+        for chunk in file.pieces(0, file.size, 2**20):
             marks += chunk.count(b"<") - chunk.count(b"</")
             limits.require_within(file.path, "XML elements", marks, limits.JSON_VALUES)
             parser.Parse(chunk)

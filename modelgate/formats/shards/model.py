@@ -17,16 +17,16 @@ _MIXED = "The files may come from different saves: download or save them again t
 
 def read(tree: Tree, index: File) -> Model:
     listed = layout.read_index(index)
-    shards = {tree.sibling(index.path, name): names for name, names in listed.items()}
+    shards = dict(zip(tree.siblings(index.path, list(listed)), listed.values(), strict=True))
+    tree.belong_together(index.path, [index.path, *(each.path for each in shards)])
     try:
         if all(suffix(shard.path) == ".h5" for shard in shards):
             model = _keras(index, shards)
         else:
-            model = _merged([_shard(index, shard, names) for shard, names in shards.items()])
+            model = _merged(tree.each(lambda shard: _shard(index, shard, shards[shard]), list(shards), index.path))
     except NotAModelError as error:
         raise ReadError(error.path, error.cause) from error
-    files = {file.path: file.size for file in (index, *shards)}
-    return dataclasses.replace(model, path=index.path, files=files)
+    return dataclasses.replace(model, path=index.path, files={each.path: each.size for each in (index, *shards)})
 
 
 def _shard(index: File, shard: File, listed: Sequence[str]) -> Model:

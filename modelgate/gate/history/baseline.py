@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -16,7 +17,7 @@ from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config.settings import Settings
 from modelgate.core import display
 from modelgate.core.bounded_json import require_at_most
-from modelgate.core.errors import ModelgateError, ReadError
+from modelgate.core.errors import ModelgateError, NotFetchedError, ReadError
 from modelgate.core.model import Model
 from modelgate.core.results import parsing
 from modelgate.core.results.base import plain
@@ -27,8 +28,9 @@ from modelgate.core.results.metrics import Metrics
 from modelgate.formats import artifacts
 from modelgate.formats.registry import format_named
 from modelgate.sources import atomic, content, git
-from modelgate.sources.paths import normalize
+from modelgate.sources.paths import absolute, normalize, seen_from
 from modelgate.sources.tree import Tree
+from modelgate.sources.urls import is_url
 
 KIND, VERSION = "baseline", 1
 _REMEDY = "Write it with `modelgate check --save-baseline FILE`."
@@ -47,18 +49,21 @@ class BaselineBase:
         self._disk, anchor = disk, _anchor()
         self._digest = cache(partial(content.digest, disk))
         # By absolute path: outside a repository, a path above the current folder has two spellings.
-        self._models = {os.path.abspath(os.path.join(anchor, each.path)): each for each in _load(holder or disk, path)}
+        self._models = {
+            each.path if is_url(each.path) else os.path.abspath(os.path.join(anchor, each.path)): each
+            for each in _load(holder or disk, path)
+        }
 
     @property
     def paths(self) -> list[str]:
         return list(map(normalize, self._models))
 
     def has(self, old: str) -> bool:
-        return os.path.abspath(old) in self._models
+        return absolute(old) in self._models
 
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
         yield from filter(self.has, passed_over)
-        yield from (path for path in self.paths if artifacts.at(self._disk, path).is_gone)
+        yield from (path for path in self.paths if not is_url(path) and artifacts.at(self._disk, path).is_gone)
 
     def content_key(self, old: str) -> Hashable:
         return self._saved(old).digest
@@ -93,6 +98,9 @@ class BaselineBase:
         }
         return Side(old, Metrics(held), None, {name: why for name, why in saved.incomplete.items() if name in held})
 
+    def to_download(self, old: str) -> int:
+        return 0
+
     def read(self, old: str, settings: Settings) -> Analysis:
         raise ReadError(old, "a baseline holds its figures, not the model", "Compare with a commit: `--base REV`.")
 
@@ -100,12 +108,14 @@ class BaselineBase:
         return self._saved(old)
 
     def _saved(self, old: str) -> Snapshot:
-        stored = self._models[os.path.abspath(old)]
+        stored = self._models[absolute(old)]
         return replace(stored, path=old, traits=format_named(stored.format or ""))
 
     def _has_files(self, old: str, files: Collection[str]) -> bool:
-        before, size = self._saved(old), content.total_size(self._disk, files)
-        return before.metrics.get("file_bytes") == size and before.digest == self._digest(frozenset(files))
+        before, size = self._saved(old), content.known_size(self._disk, files).get("file_bytes")
+        with suppress(NotFetchedError):
+            return before.metrics.get("file_bytes") == size and before.digest == self._digest(frozenset(files))
+        return False
 
 
 def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot]) -> str:
@@ -116,7 +126,7 @@ def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot]) -> str:
     models: dict[str, Snapshot] = {}
     for each in (each for each in snapshots if each.path in listed):
         # A policy reads a model again, and may ask for more figures.
-        first = models.get(name := _from(anchor, each.path), each)
+        first = models.get(name := seen_from(each.path, anchor), each)
         figures, measured_for = {**each.metrics, **first.metrics}, {**each.measured_for, **first.measured_for}
         models[name] = replace(first, metrics=Metrics(figures), measured_for=measured_for)
     texts = ",\n".join(_model_text(replace(models[name], path=name)) for name in sorted(models))
@@ -134,11 +144,6 @@ def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot]) -> str:
 def _anchor() -> str:
     """Returns where its paths start. It is not the file's own folder: a baseline may be downloaded to anywhere."""
     return git.root() or os.getcwd()
-
-
-def _from(anchor: str, path: str) -> str:
-    same_drive = os.path.splitdrive(os.path.abspath(path))[0] == os.path.splitdrive(anchor)[0]
-    return os.path.relpath(path, anchor).replace(os.sep, "/") if same_drive else path
 
 
 def _model_text(snapshot: Snapshot) -> str:

@@ -6,7 +6,6 @@ import posixpath
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from modelgate.analysis import metrics, records
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import capture
 from modelgate.analysis.compare.snapshot import Snapshot
@@ -15,17 +14,19 @@ from modelgate.config.config import Config
 from modelgate.config.patterns import PathPattern
 from modelgate.config.settings import Settings
 from modelgate.core.errors import ConfigError, PointerError, ReadError
-from modelgate.core.model import Model, ReadOptions
+from modelgate.core.model import Model
 from modelgate.core.results.diff import Side
 from modelgate.core.results.metrics import Metrics
-from modelgate.core.targets import Setup
-from modelgate.formats import artifacts, loading, reading
+from modelgate.formats import artifacts
+from modelgate.gate.history import rereading
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
 from modelgate.sources import containers, content, git
+from modelgate.sources.dvc.pointer import is_pointer_name
 from modelgate.sources.paths import join, parent, relative, suffix
 from modelgate.sources.revision import GitTree
 from modelgate.sources.stack import Stack
+from modelgate.sources.urls import is_url
 
 _MOST_EVERYDAY_FILES = 200
 
@@ -35,11 +36,30 @@ class CommitBase:
         self.git, self.tree, self._disk, self._request = tree, Stack(tree), selection.tree, request
         self._configs, self._configs_now = selection.configs.in_tree(self.tree), selection.configs
         self._opened = set(selection.folders)
+        self._alike: dict[tuple[str, str], bool] = {}
         self._untouched: dict[str | None, bool] = {}
 
     @cached_property
     def touched(self) -> Mapping[str, bool]:
-        return dict(self.git.touched())
+        touched, before, now = dict(self.git.touched()), self.tree.tracked, self._disk.tracked
+        for out in (each for path in filter(is_pointer_name, list(touched)) for each in before.recorded_in(path)):
+            current = now.out_around(out.path)
+            if (current and (current.md5 == out.md5 or now.unlisted(out.path))) or self._was_excluded(
+                join(out.path, "*")
+            ):
+                continue
+            kept = now.files_of(current) if current else {}
+            touched |= {
+                path: not now.tracks(path) for path, md5 in before.files_of(out).items() if kept.get(path) != md5
+            }
+        return touched
+
+    def tracks_now(self, path: str) -> bool:
+        return not is_url(path) and self._disk.tracked.out_around(path) is not None
+
+    def has_new_pointer(self, path: str) -> bool:
+        before, now = (each.tracked.out_around(path) for each in (self.tree, self._disk))
+        return now is not None and (before is None or before.md5 != now.md5)
 
     def absent_submodules(self) -> Mapping[str, str]:
         absent = self.git.absent_submodules()
@@ -51,7 +71,7 @@ class CommitBase:
 
     def has(self, old: str) -> bool:
         model = artifacts.at(self.tree, old)
-        return self.git.covers(old) and (model.exists or model.is_shut_in)
+        return self.git.covers(old) and bool(model.exists or model.is_shut_in or self.tree.tracked.unlisted(old))
 
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
         everyday = itertools.count()
@@ -84,13 +104,22 @@ class CommitBase:
         return tuple(self._blob_id(self._disk, each, self.git.blob_id_on_disk) for each in members)
 
     def _blob_id(self, tree: Stack, path: str, known_to_git: Callable[[str], str]) -> str:
+        if tree.tracked.tracks(path):
+            return tree.stored(path).digests.get("md5") or content.hashed(tree.stored(path), "md5")
         return self.git.hashed(tree.stored(path)) if tree.containers(path) else known_to_git(path)
 
     def _has_content_of(self, old: str, new: str) -> bool:
+        if is_url(old) or is_url(new):
+            return old == new
         around = self.tree.containers(old), self._disk.containers(new)
-        if not any(around):
+        if not any(around) and not (self.tree.tracked.out_around(old) or self.tracks_now(new)):
             return self.git.has_content_of(old, new)
-        if old == new and around[0] and self.git.has_content_of(around[0][0], around[0][0]):
+        if not any(around):
+            if (old, new) not in self._alike:
+                are_files = self.tree.is_file(old) and self._disk.is_file(new)
+                self._alike[old, new] = are_files and bool(content.same(self.tree.stored(old), self._disk.stored(new)))
+            return self._alike[old, new]
+        if old == new and around[0] and self._has_content_of(around[0][0], around[0][0]):
             return True
         try:
             before, after = self.tree.file(old), self._disk.file(new)
@@ -98,15 +127,28 @@ class CommitBase:
         except ReadError:
             return False
 
+    def _is_same_folder(self, old: str, new: str) -> bool:
+        """Without the listing of a DVC folder, only its own hash tells."""
+        return (
+            old == new
+            and self.tracks_now(new)
+            and bool(self.tree.tracked.unlisted(old))
+            and not self.has_new_pointer(new)
+        )
+
     def looks_same(self, old: str, new: str) -> bool:
+        if self._is_same_folder(old, new):
+            return True
         before, after = artifacts.at(self.tree, old).members, artifacts.at(self._disk, new).members
         return len(before) == len(after) and all(map(self._has_content_of, before, after))
 
     def is_same(self, old: str, model: Model) -> bool:
-        others = self._other_files(old, model)
+        others = {} if self._is_same_folder(old, model.path) else self._other_files(old, model)
         return self.looks_same(old, model.path) and all(map(self._has_content_of, others, others.values()))
 
     def has_same_companions(self, old: str, analysis: Analysis) -> bool:
+        if self._is_same_folder(old, analysis.model.path):
+            return True
         before, after, labels = (
             artifacts.at(self.tree, old).companions,
             analysis.model.companions,
@@ -131,9 +173,9 @@ class CommitBase:
         for path in self.touched:
             inside = relative(path, parent(old))
             if settings.reads(path) or any(each.path == new for each in artifacts.described_by(self._disk, path)):
-                same = self.git.has_content_of(path, path)
+                same = self._has_content_of(path, path)
             elif inside and artifacts.at(self.tree, old).could_name(path):
-                same = self.git.has_content_of(path, join(parent(new), inside))
+                same = self._has_content_of(path, join(parent(new), inside))
             else:
                 continue
             if not same:
@@ -151,13 +193,19 @@ class CommitBase:
 
     def figures(self, old: str, settings: Settings, names: Sequence[str]) -> Side:
         try:
-            fetch = self._request.fetch and set(names) != {"file_bytes"}
+            fetch = self._request.fetch and (
+                set(names) != {"file_bytes"} or self.tree.tracked.out_around(old) is not None
+            )
             analysis = self._read(old, [settings, *self._former_settings(old)], fetch)
         except PointerError as error:
             sizes = self._of_pointer(old, (), error)
-            return Side(old, sizes.metrics, None, {name: sizes.missing or "" for name in names if name != "file_bytes"})
-        found = {name: metrics.figure(analysis, name) for name in names}
-        return Side(old, records.metrics(found), None, dict(records.incomplete(found)))
+            return Side(
+                old, sizes.metrics, None, {name: sizes.missing or "" for name in names if name not in sizes.metrics}
+            )
+        return rereading.side(analysis, old, names)
+
+    def to_download(self, old: str) -> int:
+        return 0
 
     def read(self, old: str, settings: Settings) -> Analysis:
         return self._read(old, [settings, *self._former_settings(old)], self._request.fetch)
@@ -180,7 +228,7 @@ class CommitBase:
             self._untouched[found] = False
             with contextlib.suppress(ConfigError):
                 files = self._configs_now.load(found).files if found else ()
-                self._untouched[found] = bool(files) and all(self.git.has_content_of(file, file) for file in files)
+                self._untouched[found] = bool(files) and all(self._has_content_of(file, file) for file in files)
         return self._configs_now.load(found) if found and self._untouched[found] else self._configs.for_path(path)
 
     def settings(self, old: str) -> Settings:
@@ -216,26 +264,8 @@ class CommitBase:
             return []
 
     def _read(self, old: str, preferred: list[Settings], fetch: bool) -> Analysis:
-        """Reads it with today's settings if they fit it: the same change may have renamed a signature or an input."""
-        tree = self.tree.fetching(fetch)
-        for options in dict.fromkeys(self._request.options(each) for each in preferred):
-            try:
-                model = reading.read(tree, old, options)
-                break
-            except PointerError:
-                raise
-            except ReadError:
-                if options == ReadOptions():
-                    raise
-        else:
-            model = reading.read(tree, old, ReadOptions())
-        shapes: dict[str, tuple[int, ...]] = {}
-        for given in (*(each.input_shapes for each in reversed(preferred)), self._request.input_shapes):
-            for name, sizes in given.items():
-                with contextlib.suppress(ReadError):
-                    shapes.update(loading.analyse(tree, model, {name: sizes}).input_shapes)
-        setup = preferred[0].setup if preferred else Setup()
-        return loading.analyse(tree, model, shapes, setup._replace(labels=self._labels_file(old, setup.labels)))
+        labels = self._labels_file(old, preferred[0].setup.labels) if preferred else None
+        return rereading.read(self.tree.fetching(fetch), old, preferred, self._request, labels)
 
     def _other_files(self, old: str, model: Model) -> dict[str, str]:
         """Returns the files that the model names itself, by where the base would have them."""
@@ -248,11 +278,15 @@ class CommitBase:
     def _of_pointer(self, old: str, others: Iterable[str], error: PointerError) -> Snapshot:
         others = list(others)
         files = {*artifacts.at(self.tree, old).members, *filter(self.tree.is_file, others), error.path}
-        size = content.total_size(self.tree, files)
+        size = (
+            content.known_size(self.tree, files)
+            if self.tree.is_file(error.path) or self.tree.containers(old)
+            else Metrics()
+        )
         remedy = error.remedy if self._request.fetch else "`--fetch` downloads it."
         missing = f"it is a {error.system} pointer whose object is not here. {remedy}"
         # The data may have had another name, which only the model itself knows.
         is_whole = all(map(self.tree.is_file, others)) and not self.tree.containers(old)
-        size *= not self.tree.containers(old)
+        size = Metrics({"file_bytes": 0}) if self.tree.containers(old) else size
         incomplete = {} if is_whole else {"file_bytes": missing}
-        return Snapshot(old, None, Metrics({"file_bytes": size}), incomplete=incomplete, missing=missing)
+        return Snapshot(old, None, size, incomplete=incomplete, missing=missing)

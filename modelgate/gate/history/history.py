@@ -1,4 +1,4 @@
-"""A commit or a baseline as the base: which old model each one is, and which are gone."""
+"""A commit, a baseline or another release as the base: which old model each one is, and which are gone."""
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -24,10 +24,14 @@ from modelgate.sources.revision import GitTree
 
 if TYPE_CHECKING:
     from modelgate.gate.history.baseline import BaselineBase
+    from modelgate.gate.history.other import OtherBase
 
 
 class History(Base):
-    """A baseline answers for the models that it holds, and the commit for the others and for the config."""
+    """A baseline answers for the models that it holds, and the commit for the others and for the config.
+
+    With `--against`, the commit answers for the config alone.
+    """
 
     def __init__(self, selection: Selection, request: Request, commit: str | None) -> None:
         self._selection, self._request, self._sources = selection, request, Sources()
@@ -41,7 +45,12 @@ class History(Base):
             self._open_baseline(request.baseline)
         if selection.configs.is_policy:
             self._saved_again = None
-        self._sources += filter(None, (self._baseline, self._commit))
+        self._other: OtherBase | None = None
+        if request.against:
+            from modelgate.gate.history import other
+
+            self._other = other.OtherBase(request.against, selection, request)
+        self._sources += [self._other] if self._other else filter(None, (self._baseline, self._commit))
 
     def _open_baseline(self, path: str) -> None:
         from modelgate.gate.history.baseline import BaselineBase
@@ -56,17 +65,16 @@ class History(Base):
                 self._notes.append(f"this change rewrites the baseline, and is compared with the new one: {error}")
 
     def changed_under(self, path: str) -> list[str]:
-        return [each for each in self._staged if relative(each, path)]
+        if self._commit and self._commit.has_new_pointer(path):
+            return [path]
+        touched = self._commit.touched if self._commit else ()
+        return [each for each in dict.fromkeys((*self._staged, *touched)) if relative(each, path)]
 
     def warnings(self, models: Collection[str]) -> Iterator[str]:
-        known = self._baseline.paths if self._baseline and not self._saved_again else []
-        if (
-            self._baseline
-            and known
-            and models
-            and not any(self._baseline.has(self._renamed.get(each, each)) for each in models)
-        ):
-            yield f"no model matched the baseline {self._request.baseline}, which holds {display.listing(known)}"
+        base = self._other or (None if self._saved_again else self._baseline)
+        if base and base.paths and models and not any(base.has(self._renamed.get(each, each)) for each in models):
+            name = self._request.against or f"the baseline {self._request.baseline}"
+            yield f"no model matched {name}, which holds {display.listing(base.paths)}"
 
     @cached_property
     def _staged(self) -> list[str]:
@@ -89,9 +97,13 @@ class History(Base):
             if (folder := self._absent_around(path)) and not (self._baseline and self._baseline.has(path)):
                 pairs[path] = OutOfReach(path, folder, self._absent[folder])
             elif source := self._sources.having(old := self._renamed.get(path, path)):
-                pairs[path] = Stored(old, path, source, self._commit, self._request.mode, self._saved_again)
+                pairs[path] = Stored(
+                    old, path, source, None if self._other else self._commit, self._request.mode, self._saved_again
+                )
             else:
-                pairs[path] = Absent(path, None if self._request.baseline else self._commit, self._request.mode)
+                pairs[path] = Absent(
+                    path, None if self._request.baseline or self._other else self._commit, self._request.mode
+                )
         return pairs
 
     def versions(self, paths: Collection[str], covers: Callable[[str], bool]) -> Mapping[str, OldModel]:
@@ -110,7 +122,7 @@ class History(Base):
     def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[Removed]:
         kept = {*present, *(old for new, old in self._renamed.items() if new in present)}
         gone = {old: source for old, source in self._sources.gone(passed_over).items() if old not in kept}
-        tree = self._commit and self._commit.tree
+        tree = self._commit.tree if self._commit and not self._other else None
         deleted = {artifacts.locate(tree, path).path for path in self._selection.deleted} if tree else set()
         for old, source in sorted(gone.items()):
             # `weights.bin` behind a pointer looks like a model of its own.

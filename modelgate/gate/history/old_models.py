@@ -22,7 +22,10 @@ from modelgate.gate.history.commit import CommitBase
 from modelgate.gate.history.source import Source
 from modelgate.gate.pairing import NO_BASE, OldModel, Relation
 from modelgate.gate.request import Mode
-from modelgate.sources import git
+from modelgate.sources import content, git, session
+
+# Values that no rule asks for only add a line to the report.
+_WORTH_A_DOWNLOAD = 64 * 2**20
 
 
 class Absent(OldModel):
@@ -46,6 +49,8 @@ class Absent(OldModel):
 
     def _relation(self) -> Relation:
         path = self.path
+        if self._commit and self._commit.tracks_now(path):
+            return Relation("added", no_base=NO_BASE)
         if self._commit and not self._commit.git.covers(path):
             return Relation(None, no_base=f"{NO_BASE}: it lies outside the repository")
         if (
@@ -86,7 +91,8 @@ class Stored(OldModel):
         change: Change = "renamed" if is_renamed else "unchanged" if is_same else "modified"
         if is_same:
             return Relation(change, Side(self.path))
-        digests = not has_same_files and analysis.model.file_bytes <= self._mode.most_digested_bytes
+        unread = None if has_same_files else self._why_unread(analysis, settings)
+        digests = not (has_same_files or unread)
         try:
             before = self._source.snapshot(self.path, analysis.model, settings, digests)
         except ReadError as error:
@@ -103,14 +109,26 @@ class Stored(OldModel):
                 "weights": tuple(replace(each, digest="same") for each in after.weights),
                 "digest": "same",
             }
-            before, after, digests = replace(before, **alike), replace(after, **alike), True
+            before, after = replace(before, **alike), replace(after, **alike)
         before = without_outdated(before, after, analysis.dialect)
         titles = display.listing([METRICS[name].title for name in before.outdated], 6)
         outdated = (
             f"{self._new}: not compared in {titles}, which modelgate now measures otherwise; save the baseline again"
         )
-        comparison = Comparison(before, after, digests=digests)
+        comparison = Comparison(before, after, unread=unread)
         return Relation(change, before.side(), comparison, note=outdated if titles else None)
+
+    def _why_unread(self, analysis: Analysis, settings: Settings) -> str | None:
+        is_asked = any(each.rule.compares_values for each in settings.rules.values())
+        if analysis.model.file_bytes > self._mode.most_digested_bytes and not (
+            is_asked and self._mode.enforces_changes
+        ):
+            return "a large model's values are left unread, to keep the commit quick; `modelgate diff` compares them"
+        size = content.to_download(analysis.tree, analysis.model.files) + self._source.to_download(self.path)
+        if size and not (session.current().fetch and (is_asked or size <= _WORTH_A_DOWNLOAD)):
+            flag = "`--fetch` allows that" if is_asked or size <= _WORTH_A_DOWNLOAD else "`diff --fetch` does that"
+            return f"comparing values takes a download of {display.size(size)}; {flag}"
+        return None
 
     def read(self, settings: Settings) -> Analysis:
         return self._source.read(self.path, settings)

@@ -36,6 +36,9 @@ class Source(Protocol):
     def figures(self, old: str, settings: Settings, names: Sequence[str]) -> Side:
         """Leaves out those that it does not hold as they are measured now. Raises ReadError."""
 
+    def to_download(self, old: str) -> int:
+        """Returns the bytes that its values would have to be brought from a URL."""
+
     def read(self, old: str, settings: Settings) -> Analysis:
         """Raises ReadError if it has only a snapshot."""
 

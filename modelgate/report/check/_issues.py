@@ -15,6 +15,7 @@ from modelgate.report.check import _words
 from modelgate.rules.registry import RULES
 from modelgate.sources.containers import possible_around
 from modelgate.sources.paths import checkout, relative
+from modelgate.sources.urls import is_url
 
 # Stands in for a rule where a model, or the whole run, could not be checked.
 NOT_CHECKED = "could-not-check"
@@ -54,7 +55,7 @@ def by_model(result: CheckResult) -> Iterator[tuple[ModelResult | None, list[Iss
 
     def issue(model: ModelResult | None, finding: Finding, lines: list[str], strict: bool = False) -> Issue:
         path, location = model and _from_root(model.path, root), finding.location
-        file = _from_root(_outermost(model.path), root) or "." if model else "."
+        file = _from_root(_outermost(model.path), root) or "." if model and not is_url(model.path) else "."
         place = Location(file, 1)
         # A policy mostly lies outside the repository, where nothing can be pointed at.
         if location and not location.in_pack and not (finding.policy and relative(location.file, root) is None):
@@ -105,4 +106,4 @@ def _repository_root() -> str:
 
 def _from_root(path: str, root: str) -> str:
     """A report's paths start at the current folder."""
-    return ("\0" not in path and relative(path, root)) or posixpath.normpath(path)
+    return path if is_url(path) else ("\0" not in path and relative(path, root)) or posixpath.normpath(path)

@@ -25,7 +25,7 @@ _NEARLY_FULL = 0.95
 def render(result: CheckResult) -> str:
     models = sorted(result.models, key=lambda model: (list(_STATES).index(_state(model)), model.diff is None))
     facts = [display.plural(len(models), "model")]
-    facts += [f"against {base}" for base in ((result.base_commit or "")[:12], result.baseline) if base]
+    facts += [f"against {base}" for base in ((result.base_commit or "")[:12], result.baseline, result.against) if base]
     facts += [f"policy {result.policy}"] if result.policy else []
     return document(
         "check",

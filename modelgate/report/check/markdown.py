@@ -139,6 +139,7 @@ def _foot(result: CheckResult) -> str:
         bases.append(f"base commit {commit[:12] if is_id else code(commit)}")
     if result.baseline:
         bases.append(f"the baseline {code(result.baseline)}")
+    bases += [code(result.against)] if result.against else []
     compared = any(model.change for model in result.models)
     base = f"Compared with {' and '.join(bases)}" if bases else "" if compared else "Not compared with a base"
     policy = f"policy {code(result.policy)}" if result.policy else ""

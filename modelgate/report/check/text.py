@@ -36,6 +36,7 @@ def render(result: CheckResult) -> str:
         lines += ["", paint("loosened in the config", "yellow"), *map(_limit_change, result.loosened_quietly)]
     bases = [f"commit {result.base_commit[:12]}"] if result.base_commit else []
     bases += [f"the baseline {result.baseline}"] if result.baseline else []
+    bases += [result.against] if result.against else []
     lines += ["", paint(inert(f"compared with {' and '.join(bases)}"), "dim")] if bases else []
     lines += [paint(inert(f"judged by the policy {result.policy} too"), "dim")] if result.policy else []
     lines += [paint(inert(f"note: {note}"), "dim") for note in result.notes]

@@ -23,7 +23,7 @@ from modelgate.gate.pairing import OldModel, Relation
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
 from modelgate.sources import c_arrays
-from modelgate.sources.paths import ancestors, normalize, parent, relative, suffix
+from modelgate.sources.paths import ancestors, given, parent, relative, suffix
 
 _BUDGETED = ("file_bytes", "params", "weight_bytes", "macs", "peak_activation_bytes")
 _APP_FILES = ("AndroidManifest.xml", "build.gradle", "build.gradle.kts", "pubspec.yaml", "Podfile", ".xcodeproj")
@@ -130,7 +130,7 @@ def _behaviour(analysis: Analysis, samples: str | None, labels: str | None) -> t
         return [], []
     from modelgate.analysis.behaviour.trial import Trial
 
-    trial = Trial(analysis, samples if samples == RANDOM else normalize(samples), labels)
+    trial = Trial(analysis, samples if samples == RANDOM else given(samples), labels)
     try:
         found, varies = trial.alone().behaviour, trial.varies()
     except ReadError as error:

@@ -1,0 +1,1 @@
+"""DVC: the files that `.dvc` files and `dvc.lock` stand for."""

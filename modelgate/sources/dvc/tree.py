@@ -1,0 +1,243 @@
+"""A tree with the files that DVC tracks in it, whether or not they are checked out."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from modelgate.core.errors import PointerError, ReadError
+from modelgate.sources import git, session
+from modelgate.sources.dvc.pointer import ENDINGS, REMEDY, SYSTEM, Unfetched, is_pointer_name
+from modelgate.sources.files import File
+from modelgate.sources.paths import ancestors, join, normalize, parent, relative
+from modelgate.sources.tree import Gap, Kind, Tree
+
+if TYPE_CHECKING:
+    from modelgate.sources.dvc.outs import Listing, Object, Out
+    from modelgate.sources.dvc.project import Project
+
+
+class Tracked(Tree):
+    """A file that is checked out counts, unless its pointer changed `since` that commit: then the pointer does."""
+
+    def __init__(self, below: Tree, since: str | None) -> None:
+        self._below, self._since = below, since
+        self._roots: dict[str, str | None] = {}
+        self._read: set[str] = set()
+        self._outs: dict[str, Out] = {}
+        # The names that lead to the outputs, by folder.
+        self._ways: dict[str, set[str]] = {}
+        self._projects: dict[str, Project] = {}
+        self._listings: dict[tuple[str, bool], Listing | None] = {}
+        self._stored: dict[str, File] = {}
+        self.damaged: dict[str, ReadError] = {}
+
+    def kind(self, path: str) -> Kind | None:
+        found = self._below.kind(path)
+        if found == "folder" or (found == "file" and not self._since):
+            return found
+        out, inner = self._around(path)
+        if out is None:
+            return found or ("folder" if self._ways and normalize(path) in self._ways else None)
+        if not inner:
+            return "folder" if out.is_folder else "file"
+        if (listing := self._listing(out)) is None:
+            return found
+        listed: Kind | None = "file" if inner in listing.files else "folder" if inner in listing.folders else None
+        return listed or (None if self._is_new(out) else found)
+
+    def names(self, folder: str) -> Sequence[str]:
+        self._look_in(folder)
+        out, inner = self._around(folder)
+        own = self._below.names(folder)
+        if out and (listing := self._listing(out)):
+            return sorted({*listing.folders.get(inner, ()), *(() if self._is_new(out) else own)})
+        return sorted({*own, *self._ways.get(normalize(folder), ())}) if self._ways else own
+
+    def stored(self, path: str) -> File:
+        out, wanted = self._object(path)
+        if out is None or wanted is None:
+            return self._below.stored(path)
+        project = self._project(out)
+        if path not in self._stored and (file := self._here(path, out, wanted)):
+            self._stored[path] = file
+        return self._stored.get(path) or Unfetched(path, *wanted, partial(project.fetch, path, wanted))
+
+    def file(self, path: str) -> File:
+        if self.kind(path) is None and (out := self.unlisted(path)):
+            raise PointerError(path, SYSTEM, None, self.remedy(out.path))
+        return super().file(path)
+
+    def leaves_folder(self, path: str, owner: str) -> bool:
+        """A cache of links leads every file away."""
+        return not self.tracks(path) and self._below.leaves_folder(path, owner)
+
+    def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
+        found = self._with_outs(folder, self._below.walk(folder, depth))
+        paths = (each for each in found if isinstance(each, str))
+        return (
+            each for each in paths if not (depth and self._outs) or (relative(each, folder) or "").count("/") < depth
+        )
+
+    def search(self, folder: str) -> Iterator[str | Gap]:
+        return self._with_outs(folder, self._below.search(folder))
+
+    def tracks(self, path: str) -> bool:
+        return self._object(path)[1] is not None
+
+    def out_around(self, path: str) -> Out | None:
+        return self._around(path)[0]
+
+    def unlisted(self, path: str) -> Out | None:
+        """Returns the folder that a path lies in, if what is in it is not known."""
+        out, _ = self._around(path)
+        return out if out and out.is_folder and self._listing(out) is None else None
+
+    def remedy(self, path: str) -> str:
+        out = self.out_around(path)
+        return self._project(out).failures.get(out.md5, REMEDY) if out else REMEDY
+
+    def recorded_in(self, pointer: str) -> list[Out]:
+        self._look_in(parent(pointer))
+        return [each for each in self._outs.values() if each.pointer == pointer]
+
+    def files_of(self, out: Out) -> dict[str, str]:
+        """Returns each one's MD5, by its path."""
+        listing = self._listing(out) if out.is_folder else None
+        return (
+            {join(out.path, inner): each.md5 for inner, each in listing.files.items()}
+            if listing
+            else {out.path: out.md5}
+        )
+
+    def _with_outs(self, folder: str, below: Iterator[str | Gap]) -> Iterator[str | Gap]:
+        found = list(below)
+        self._look_in(folder)
+        for pointer in (each for each in found if isinstance(each, str) and is_pointer_name(each)):
+            self._look_in(parent(pointer))
+        yield from (Gap(path, "pointer") for path in self.damaged if relative(path, folder))
+        if not self._outs:
+            yield from found
+            return
+        for out in list(self._outs.values()):
+            if (inner := relative(out.path, folder)) not in (None, "."):
+                found += self._contents(out, join(folder, inner or ""), "", asked=False)
+            elif (inner := relative(folder, out.path)) and out.is_folder:
+                found += self._contents(out, folder, "" if inner == "." else f"{inner}/", asked=True)
+        yield from (each for each in dict.fromkeys(found) if not isinstance(each, str) or not self._is_left_over(each))
+
+    def _contents(self, out: Out, place: str, start: str, asked: bool) -> list[str | Gap]:
+        """A listing is only fetched for a folder that is asked for: most are data sets, which a config may exclude."""
+        if not out.is_folder:
+            return [place]
+        if listing := self._listing(out, asked):
+            return [
+                f"{place}/{inner[len(start) :]}".removeprefix("./")
+                for inner in listing.files
+                if inner.startswith(start)
+            ]
+        if self._below.kind(out.path) == "folder" and not self._is_new(out):
+            return list(self._below.walk(place))
+        return [Gap(place, "unlisted")]
+
+    def _is_left_over(self, path: str) -> bool:
+        return bool(self._since and self._new_pointers) and self._below.kind(path) == "file" and self.kind(path) is None
+
+    def _here(self, path: str, out: Out, wanted: Object) -> File | None:
+        from modelgate.sources.dvc.project import matches
+
+        cached = self._project(out).file(path, wanted)
+        if not self._below.is_file(path):
+            return cached
+        own = self._below.stored(path)
+        if cached and (self._is_new(out) or os.path.samefile(cached.local_path(), own.local_path())):
+            return cached
+        # A lock does not say that an output is kept in git.
+        if not self._is_new(out) or matches(own, wanted) or git.ask_paths("ls-files", "--", f":(literal){path}"):
+            return own
+        return None
+
+    def _object(self, path: str) -> tuple[Out | None, Object | None]:
+        out, inner = self._around(path)
+        if out is None:
+            return None, None
+        from modelgate.sources.dvc.outs import Object
+
+        if not out.is_folder:
+            return out, None if inner else Object(out.md5, out.size)
+        return out, listing.files.get(inner) if (listing := self._listing(out)) else None
+
+    def _around(self, path: str) -> tuple[Out | None, str]:
+        self._look_in(posixpath.dirname(path) or ".")
+        if not self._outs:
+            return None, ""
+        place, inner = normalize(path), ""
+        while place not in self._outs:
+            place, name = posixpath.split(place)
+            if not name:
+                return None, ""
+            inner = f"{name}/{inner}" if inner else name
+        return self._outs[place], inner
+
+    def _listing(self, out: Out, asked: bool = True) -> Listing | None:
+        key = out.md5, asked and session.current().fetch
+        if key not in self._listings:
+            known = out.listing or self._listings.get((out.md5, not key[1]))
+            self._listings[key] = known or self._project(out).listing(out, fetch=key[1])
+        return self._listings[key] or self._listings.get((out.md5, True))
+
+    def _is_new(self, out: Out) -> bool:
+        return out.pointer in self._new_pointers
+
+    @cached_property
+    def _new_pointers(self) -> set[str]:
+        top, globs = self._since and git.root(), [f":/*{each}" for each in ENDINGS]
+        if not top or not self._since:
+            return set()
+        changed = git.ask_paths("diff-index", "--name-only", self._since, "--", *globs) or []
+        changed += git.ask_paths("ls-files", "--others", "--exclude-standard", "--full-name", "--", *globs) or []
+        return {normalize(os.path.join(top, each)) for each in changed}
+
+    def _project(self, out: Out) -> Project:
+        from modelgate.sources.dvc.project import Project
+
+        root = self._root_of(parent(out.pointer)) or parent(out.pointer)
+        return self._projects.setdefault(root, Project(root, self._below.commit))
+
+    def _root_of(self, folder: str) -> str | None:
+        if folder not in self._roots:
+            above = next((each for each in ancestors(folder) if each != folder), None)
+            is_root = self._below.kind(join(folder, ".dvc")) == "folder"
+            self._roots[folder] = normalize(folder) if is_root else above and self._root_of(above)
+        return self._roots[folder]
+
+    def _look_in(self, folder: str) -> None:
+        """Reads the pointers of the folder's project, any of which may name a file in it; or else its own."""
+        if folder in self._read:
+            return
+        root = self._root_of(folder)
+        is_known = root in self._read
+        self._read |= {folder, root or folder}
+        with suppress(ReadError):
+            if root is None:
+                self._add([join(folder, name) for name in self._below.names(folder) if name.endswith(ENDINGS)])
+            elif not is_known:
+                self._add(list(self._below.ending_in(root, ENDINGS)))
+
+    def _add(self, paths: Sequence[str]) -> None:
+        for pointer in (normalize(each) for each in paths if is_pointer_name(each) and self._below.is_file(each)):
+            from modelgate.sources.dvc import outs
+
+            try:
+                recorded = outs.read(self._below, pointer)
+            except ReadError as error:
+                self.damaged[pointer], recorded = error, []
+            for out in recorded:
+                self._outs[path := out.path] = out
+                while posixpath.basename(path).strip("."):
+                    path, name = parent(path), posixpath.basename(path)
+                    self._ways.setdefault(path, set()).add(name)

@@ -1,0 +1,1 @@
+"""Files at URLs, read by range through fsspec. A local run imports none of this."""

@@ -1,0 +1,116 @@
+"""`s3://` and `gs://`."""
+
+import base64
+import posixpath
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from modelgate.core import limits
+from modelgate.sources.remote.store import FOLDER, Entry, RefusalError, Store, by_etag, by_status, changed
+
+
+class _Bucket(Store):
+    credentials: str
+    _files: Any
+
+    @abstractmethod
+    def _entry(self, info: Mapping[str, Any]) -> Entry: ...
+
+    def list(self, folder: str) -> Mapping[str, Entry | None]:
+        key = folder.partition("://")[2]
+        # A console marks a folder with an empty object of its name.
+        infos = (each for each in self._files.ls(key, detail=True) if each["name"].rstrip("/") != key)
+        return {
+            posixpath.basename(each["name"].rstrip("/")): self._entry(each) if each["type"] == "file" else FOLDER
+            for each in infos
+        }
+
+    def look(self, url: str) -> Entry:
+        info = self._files.info(url.partition("://")[2])
+        return self._entry(info) if info["type"] == "file" else FOLDER
+
+    def explain(self, error: Exception) -> RefusalError | None:
+        status = 404 if isinstance(error, FileNotFoundError) else 403 if isinstance(error, PermissionError) else None
+        return by_status(status, self.credentials) if status else None
+
+
+class S3(_Bucket):
+    credentials = "Check AWS_PROFILE or the AWS_ keys, the endpoint, and the rights to list and to read."
+
+    def __init__(self) -> None:
+        import fsspec
+
+        stall = limits.STALL_SECONDS
+        own = {"connect_timeout": stall, "read_timeout": stall, "retries": {"total_max_attempts": 1}}
+        self._options = {"config_kwargs": own | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})}
+        self._connect()
+
+    def _connect(self, **more: bool) -> None:
+        from s3fs import S3FileSystem
+
+        self._files = S3FileSystem(skip_instance_cache=True, **self._options, **more)
+        self._files.retries = 1
+
+    def _entry(self, info: Mapping[str, Any]) -> Entry:
+        return Entry(info["size"], by_etag(info["name"], info.get("ETag")), info.get("ETag"))
+
+    def read(self, url: str, entry: Entry, start: int, end: int) -> bytes:
+        from fsspec.asyn import sync
+
+        bucket, _, key = url.partition("://")[2].partition("/")
+
+        async def get() -> bytes:
+            pin = {"IfMatch": entry.pin} if entry.pin else {}
+            request = {"Bucket": bucket, "Key": key, "Range": f"bytes={start}-{end - 1}", **pin, **self._files.req_kw}
+            reply = await self._files._call_s3("get_object", **request)
+            try:
+                if entry.pin and reply.get("ETag", entry.pin) != entry.pin:
+                    raise changed()
+                if reply["ContentLength"] > end - start:
+                    raise RefusalError("the server ignores range requests", "Download it, and name the file.")
+                return bytes(await reply["Body"].read())
+            finally:
+                reply["Body"].close()
+
+        return bytes(sync(self._files.loop, get))
+
+    def explain(self, error: Exception) -> RefusalError | None:
+        from botocore.exceptions import ClientError, NoCredentialsError
+
+        if isinstance(error, NoCredentialsError):
+            # The bucket may be public.
+            self._connect(anon=True)
+            return RefusalError("there are no credentials", self.credentials, pause=0)
+        cause = next((each for each in (error, error.__cause__) if isinstance(each, ClientError)), None)
+        if cause and (status := cause.response.get("ResponseMetadata", {}).get("HTTPStatusCode")):
+            is_throttled = cause.response.get("Error", {}).get("Code") == "SlowDown"
+            return by_status(429 if is_throttled else status, self.credentials)
+        return super().explain(error)
+
+
+class Google(_Bucket):
+    credentials = "Set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`."
+
+    def __init__(self) -> None:
+        from gcsfs.core import GCSFileSystem
+
+        self._files = GCSFileSystem(skip_instance_cache=True, requests_timeout=4 * limits.STALL_SECONDS)
+        self._files.retries = 1
+
+    def _entry(self, info: Mapping[str, Any]) -> Entry:
+        generation = info.get("generation")
+        if md5 := info.get("md5Hash"):
+            return Entry(info["size"], {"md5": base64.b64decode(md5).hex()}, generation)
+        return Entry(info["size"], {"version": f"{info['name']} {generation}"} if generation else {}, generation)
+
+    def read(self, url: str, entry: Entry, start: int, end: int) -> bytes:
+        address = self._files.url(url.partition("://")[2]) + (f"&ifGenerationMatch={entry.pin}" if entry.pin else "")
+        return bytes(self._files.call("GET", address, headers={"Range": f"bytes={start}-{end - 1}"})[1])
+
+    def explain(self, error: Exception) -> RefusalError | None:
+        if isinstance(status := getattr(error, "code", None), int):
+            return by_status(status, self.credentials)
+        # gcsfs gives these two no status.
+        status = 412 if isinstance(error, FileExistsError) else 403 if type(error) is OSError else None
+        return by_status(status, self.credentials) if status else super().explain(error)

@@ -1,0 +1,69 @@
+"""`hf://`: a repository on the Hugging Face Hub, at one commit."""
+
+import posixpath
+from collections.abc import Mapping
+from functools import cached_property
+from urllib.parse import unquote
+
+from huggingface_hub import HfApi, HfFileSystem
+from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+from modelgate.core import limits
+from modelgate.sources import urls
+from modelgate.sources.remote.store import FOLDER, Entry, RefusalError, by_status
+from modelgate.sources.remote.web import Web
+from modelgate.sources.session import Session
+
+
+class Hub(Web):
+    """Its own file system lists. Bytes come as from any web server, whose replies are checked before they are read."""
+
+    credentials = "Set HF_TOKEN, or run `hf auth login`."
+
+    def __init__(self, session: Session, root: str) -> None:
+        super().__init__(session)
+        self._repository, _, self._revision = root.removeprefix("hf://").partition("@")
+        self._headers = self._headers | build_hf_headers()
+        self._listing = HfFileSystem(skip_instance_cache=True)
+
+    @cached_property
+    def _pinned(self) -> str:
+        kind, _, rest = self._repository.partition("/")
+        name, kind = (rest, kind[:-1]) if kind in ("datasets", "spaces") else (self._repository, "model")
+        revision = unquote(self._revision) or None
+        commit = HfApi().repo_info(name, revision=revision, repo_type=kind, timeout=limits.STALL_SECONDS).sha
+        return f"{self._repository}@{commit}"
+
+    def address(self, url: str) -> str:
+        return str(self._listing.url(f"{self._pinned}/{urls.split(url)[1]}"))
+
+    def list(self, folder: str) -> Mapping[str, Entry | None]:
+        found: dict[str, Entry | None] = {}
+        for each in self._listing.ls(f"{self._pinned}/{urls.split(folder)[1]}".rstrip("/")):
+            assert isinstance(each, dict)
+            digests = {"sha256": each["lfs"]["sha256"]} if each.get("lfs") else {"git": each["blob_id"]}
+            found[posixpath.basename(each["name"])] = Entry(each["size"], digests) if each["type"] == "file" else FOLDER
+        return found
+
+    def look(self, url: str) -> Entry:
+        # It is only asked for what no listing has.
+        if self.list(url) and not urls.split(url)[1]:
+            return FOLDER
+        raise by_status(404, self.credentials)
+
+    def refusal(self, status: int, headers: Mapping[str, str]) -> RefusalError:
+        code = headers.get("X-Error-Code")
+        if code == "GatedRepo":
+            return RefusalError("the repository is gated", f"Ask for access on its page. {self.credentials}")
+        if code == "RevisionNotFound":
+            return RefusalError("the repository has no such revision", "Check what follows the `@`.")
+        if code == "RepoNotFound":
+            return RefusalError("the repository is not found, or is private", f"Check its name. {self.credentials}")
+        return super().refusal(status, headers)
+
+    def explain(self, error: Exception) -> RefusalError | None:
+        for each in (error, error.__cause__):
+            if isinstance(each, HfHubHTTPError):
+                return self.refusal(each.response.status_code, each.response.headers)
+        return by_status(404, self.credentials) if isinstance(error, FileNotFoundError) else None

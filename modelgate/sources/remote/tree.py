@@ -1,0 +1,178 @@
+"""All URLs as one tree. It asks for each thing once, so a run sees one version of it."""
+
+import posixpath
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
+
+from modelgate.core import display, progress
+from modelgate.core.errors import NotFetchedError, RemoteError
+from modelgate.sources import urls
+from modelgate.sources.files import File
+from modelgate.sources.paths import join, parent, suffix
+from modelgate.sources.remote.file import RemoteFile
+from modelgate.sources.remote.store import FOLDER, AbsentError, Entry, Store
+from modelgate.sources.session import Session
+from modelgate.sources.tree import Kind, Tree
+
+T = TypeVar("T")
+U = TypeVar("U")
+_AT_ONCE = 32
+Listing = Mapping[str, Entry | None]
+
+
+class RemoteTree(Tree):
+    def __init__(self, session: Session) -> None:
+        self._session, self._lock = session, threading.Lock()
+        self._stores: dict[str, Store] = {}
+        self._entries: dict[str, Entry | RemoteError] = {}
+        self._listings: dict[str, Listing | RemoteError] = {}
+        self._files: dict[str, RemoteFile] = {}
+        self._models: dict[str, tuple[str, Collection[str]]] = {}
+
+    def kind(self, path: str) -> Kind | None:
+        try:
+            return "folder" if self._entry(path).size is None else "file"
+        except AbsentError as error:
+            # A store may forbid what is not there. What it lists is there.
+            if error.is_forbidden and posixpath.basename(path) in (self._known_listing(parent(path)) or ()):
+                raise
+            return None
+
+    def names(self, folder: str) -> Sequence[str]:
+        """Of a folder that cannot be listed, it gives the files that are known to be there."""
+        seen = (url for url, entry in list(self._entries.items()) if isinstance(entry, Entry) and url != folder)
+        return sorted(
+            {*(self._listing(folder) or ()), *(posixpath.basename(url) for url in seen if parent(url) == folder)}
+        )
+
+    def among(self, folder: str, names: Collection[str]) -> list[str]:
+        listing = self._listing(folder)
+        asked = sorted(name for name in names if listing is None or name in listing)
+        found = self.each(self.kind, [join(folder, name) for name in asked], folder)
+        return [name for name, kind in zip(asked, found, strict=True) if kind]
+
+    def each(self, work: Callable[[U], T], items: Sequence[U], near: str) -> list[T]:
+        pool = ThreadPoolExecutor(_AT_ONCE)
+        try:
+            return [each.result() for each in [pool.submit(copy_context().run, work, item) for item in items]]
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def stored(self, path: str) -> File:
+        return self._file(path)
+
+    def file(self, path: str) -> File:
+        self._entry(path)
+        return super().file(path)
+
+    def require_absent(self, path: str) -> None:
+        """Raises for a file that only seems to be missing, since it is forbidden."""
+        if isinstance(known := self._entries.get(path), AbsentError) and known.is_forbidden:
+            raise known
+
+    def belong_together(self, model: str, paths: Collection[str]) -> None:
+        self._models |= dict.fromkeys(paths, (model, paths))
+
+    def _file(self, path: str) -> RemoteFile:
+        if path not in self._files:
+            self._files.setdefault(path, RemoteFile(path, self._entry(path), self._store(path), self._download))
+        return self._files[path]
+
+    def _download(self, path: str) -> None:
+        model, paths = self._models.get(path, (path, [path]))
+        files = [file for file in map(self._file, paths) if file.is_remote]
+        size = sum(file.size for file in files)
+        if not self._session.fetch:
+            cause = f"this takes its values, a download of {display.size(size)}"
+            raise NotFetchedError(model, cause, "Pass `--fetch` to allow that.")
+        self._session.spend(model, size)
+        try:
+            with progress.track(f"downloading {model}", size) as advance:
+                for file in files:
+                    file.bring(advance)
+        except OSError as error:
+            raise RemoteError(model, f"it cannot be saved ({error.strerror})", "Check the space in TMPDIR.") from error
+
+    def _entry(self, path: str) -> Entry:
+        if path not in self._entries:
+            try:
+                self._entries[path] = self._look(path)
+            except RemoteError as error:
+                self._entries[path] = error
+        if isinstance(known := self._entries[path], RemoteError):
+            raise known
+        return known
+
+    def _look(self, path: str) -> Entry:
+        store, folder, is_web = self._store(path), parent(path), path.startswith("http")
+        if any(isinstance(entry, Entry) and url.startswith(f"{path}/") for url, entry in list(self._entries.items())):
+            return FOLDER
+        # A web server's page is no proof of what it has, until it has listed a file that is there.
+        listing = None if folder == path else self._known_listing(folder) if is_web else self._listing(folder)
+        if listing is not None and posixpath.basename(path) not in listing:
+            raise AbsentError(path, "not found", "Check the address.")
+        if entry := listing and listing[posixpath.basename(path)]:
+            return entry
+        try:
+            return store.ask(path, lambda: store.look(path))
+        except RemoteError as error:
+            # A folder that the user named may only answer with a slash.
+            is_folder_like = isinstance(error, AbsentError) or not suffix(path)
+            if is_web and path in self._session.secrets and is_folder_like and self._listing(path):
+                return FOLDER
+            raise
+
+    def _known_listing(self, folder: str) -> Listing | None:
+        return None if isinstance(known := self._listings.get(folder), RemoteError) else known
+
+    def _listing(self, folder: str) -> Listing | None:
+        """Returns None for a folder that cannot be listed."""
+        if folder not in self._listings:
+            store = self._store(folder)
+            try:
+                self._listings[folder] = self._believed(folder, store.ask(folder, lambda: store.list(folder)))
+            except RemoteError as error:
+                self._listings[folder] = error
+        known = self._listings[folder]
+        if isinstance(known, RemoteError) and not isinstance(known, AbsentError):
+            raise known
+        return self._known_listing(folder)
+
+    def _believed(self, folder: str, listing: Listing) -> Listing | RemoteError:
+        seen = [url for url, entry in list(self._entries.items()) if isinstance(entry, Entry) and url != folder]
+        lacks = any(parent(url) == folder and posixpath.basename(url) not in listing for url in seen)
+        return AbsentError(folder, "it is not listed", "") if lacks or not listing else listing
+
+    def _store(self, path: str) -> Store:
+        root = urls.split(path)[0]
+        with self._lock:
+            if root not in self._stores:
+                try:
+                    self._stores[root] = _connect(root, self._session)
+                except ImportError as error:
+                    remedy = "Install modelgate with its extra `remote`, or run `pip install " + _NEEDS[root[:2]] + "`."
+                    raise RemoteError(path, f"reading it needs {error.name}, which is not installed", remedy) from error
+                except Exception as error:
+                    cause = f"its backend does not start ({type(error).__name__})"
+                    raise RemoteError(path, cause, "Check its credentials and its settings.") from error
+        return self._stores[root]
+
+
+_NEEDS = {"ht": "fsspec aiohttp", "hf": "fsspec aiohttp huggingface_hub", "s3": "s3fs", "gs": "gcsfs"}
+
+
+def _connect(root: str, session: Session) -> Store:
+    if root.startswith("http"):
+        from modelgate.sources.remote.web import Web
+
+        return Web(session)
+    if root.startswith("hf:"):
+        from modelgate.sources.remote.hub import Hub
+
+        return Hub(session, root)
+    from modelgate.sources.remote.buckets import S3, Google
+
+    return S3() if root.startswith("s3:") else Google()

@@ -1,0 +1,127 @@
+"""`http://` and `https://`."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote, unquote
+
+import aiohttp
+from fsspec.implementations.http import HTTPFileSystem
+
+from modelgate.core import limits
+from modelgate.sources import urls
+from modelgate.sources.paths import parent, relative
+from modelgate.sources.remote.file import BLOCK_BYTES
+from modelgate.sources.remote.store import FOLDER, Entry, RefusalError, Store, by_etag, by_status, changed
+from modelgate.sources.session import Secrets, Session
+
+# A reply that is slower than this has as good as stalled.
+_LEAST_BYTES_A_SECOND = 20_000
+_NO_RANGES = "Serve it from a server that answers range requests, or download it and name the file."
+
+
+class _FolderError(Exception):
+    """The address leads to a folder's page."""
+
+
+class Web(Store):
+    credentials = "Check that its signature has not expired, or give a login in the URL or in .netrc."
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._headers = {"Accept-Encoding": "identity"}
+        waits = aiohttp.ClientTimeout(sock_connect=limits.STALL_SECONDS, sock_read=limits.STALL_SECONDS)
+        client = {"trust_env": True, "auto_decompress": False, "raise_for_status": self._require_success}
+        self._files = HTTPFileSystem(
+            simple_links=False,
+            encoded=True,
+            client_kwargs=client | {"timeout": waits, "headers": self._headers},
+            skip_instance_cache=True,
+        )
+
+    def address(self, url: str) -> str:
+        """A query goes along to the files beside its own, as a folder's signature must; a login to all of the host."""
+        (root, inner), known = urls.split(url), self._session.secrets
+        beside = (own for name, own in known.items() if own.query and relative(url, parent(name)))
+        secrets = known.get(url) or next(beside, Secrets())._replace(path="")
+        login = next((own.login for name, own in known.items() if own.login and relative(name, root)), None)
+        scheme, _, host = root.partition("#")[0].partition("://")
+        return f"{scheme}://{f'{login}@' if login else ''}{host}{secrets.path or quote(f'/{inner}')}{secrets.query}"
+
+    def list(self, folder: str) -> Mapping[str, Entry | None]:
+        start = self.address(folder).partition("?")[0].rstrip("/") + "/"
+        page = self._files.ls(start, detail=False, timeout=_seconds(0))
+        links = (unquote(each.removeprefix(start).removeprefix("./")) for each in page)
+        named = (match for each in links if (match := re.fullmatch(r"([^/?#:]+)(/?)", each)) and match[1].strip("."))
+        return {match[1]: FOLDER if match[2] else None for match in named}
+
+    def look(self, url: str) -> Entry:
+        """One request gives the size, the version and the first bytes."""
+        try:
+            head, size, headers = self._get(url, 0, BLOCK_BYTES)
+        except _FolderError:
+            return FOLDER
+        etag = headers.get("ETag")
+        digests = by_etag(url, None if (etag or "").startswith("W/") else etag)
+        return Entry(size, digests, etag or headers.get("Last-Modified"), head)
+
+    def read(self, url: str, entry: Entry, start: int, end: int) -> bytes:
+        content, size, headers = self._get(url, start, end)
+        if size != entry.size or (entry.pin and entry.pin != (headers.get("ETag") or headers.get("Last-Modified"))):
+            raise changed()
+        return content
+
+    def _get(self, url: str, start: int, end: int) -> tuple[bytes, int, Any]:
+        replies: list[tuple[int, Any]] = []
+
+        async def before_the_body(reply: aiohttp.ClientResponse) -> None:
+            # An empty file has no range to give.
+            if reply.status == 416 and not start and reply.headers.get("Content-Range", "").endswith("/0"):
+                raise FileExistsError
+            await self._require_success(reply)
+            try:
+                replies.append((_whole_size(reply, start, end), reply.headers))
+            except Exception:
+                reply.close()
+                raise
+
+        try:
+            options = {"headers": self._headers, "raise_for_status": before_the_body, "timeout": _seconds(end - start)}
+            content: bytes = self._files.cat_file(self.address(url), start, end, **options)
+        except FileExistsError:
+            return b"", 0, {}
+        size, headers = replies[0]
+        if len(content) != min(end, size) - start:
+            raise RefusalError("the reply was cut short", pause=0)
+        return content, size, headers
+
+    async def _require_success(self, reply: aiohttp.ClientResponse) -> None:
+        if reply.status >= 400:
+            reply.close()
+            raise self.refusal(reply.status, reply.headers)
+
+    def refusal(self, status: int, headers: Mapping[str, str]) -> RefusalError:
+        return by_status(status, self.credentials, headers.get("Retry-After", ""))
+
+
+def _seconds(size: int) -> float:
+    return 2 * limits.STALL_SECONDS + size / _LEAST_BYTES_A_SECOND
+
+
+def _whole_size(reply: aiohttp.ClientResponse, start: int, end: int) -> int:
+    """Refuses any reply but the range that was asked for: the body of another may be the whole model."""
+    if reply.url.path.endswith("/"):
+        raise _FolderError
+    if reply.headers.get("Content-Encoding", "identity") != "identity":
+        raise RefusalError("the server compresses it, so its ranges are not the file's", _NO_RANGES)
+    length = reply.content_length
+    if reply.status == 206:
+        given = re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", reply.headers.get("Content-Range", ""))
+        if given and int(given[1]) == start and int(given[2]) < end and (length or 0) <= end - start:
+            return int(given[3])
+        raise RefusalError("the server sent another range than was asked for", _NO_RANGES)
+    if not start and length is not None and length <= end:
+        return length
+    if reply.content_type == "text/html":
+        raise RefusalError("this is a web page, not a model", "Name the raw file; end a folder's address with `/`.")
+    raise RefusalError("the server ignores range requests", _NO_RANGES)

@@ -1,0 +1,95 @@
+"""What one run may download, and what it remembers of each store. All its trees share it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from modelgate.core import display, limits, progress
+from modelgate.core.errors import NotFetchedError
+from modelgate.sources import urls
+
+if TYPE_CHECKING:
+    from modelgate.sources.remote.tree import RemoteTree
+
+_WEB = re.compile(r"(https?://)(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(\?[^#]*)?.*", re.DOTALL)
+
+
+class Secrets(NamedTuple):
+    """The parts of a URL that no output may show."""
+
+    login: str = ""
+    query: str = ""
+    # As it was typed: a signature covers that very spelling.
+    path: str = ""
+
+
+class Session:
+    def __init__(self, fetch: bool = False, most_bytes: int | None = None, allowed: Sequence[str] = ()) -> None:
+        self.fetch, self._most = fetch, limits.DOWNLOAD_BYTES if most_bytes is None else most_bytes
+        self._allowed, self._spent = allowed, 0
+        self.secrets: dict[str, Secrets] = {}
+
+    @cached_property
+    def remote(self) -> RemoteTree:
+        from modelgate.sources.remote.tree import RemoteTree
+
+        return RemoteTree(self)
+
+    @property
+    def room(self) -> int:
+        return self._most - self._spent
+
+    def admit(self, url: str) -> str:
+        """Returns the path that stands for a URL that the user gave, and keeps its secrets here."""
+        if not (web := _WEB.fullmatch(url)):
+            return urls.tidy(urls.without_secrets(url) if "?" in url or re.match("[^/]*//[^/]*:[^/]*@", url) else url)
+        from urllib.parse import unquote
+
+        scheme, login, host, path, query = (each or "" for each in web.groups())
+        given = Secrets(login, query, path if query else "")
+        # Two versions may differ in nothing but their query.
+        names = (
+            urls.tidy(f"{scheme}{host}{f'#{n}' * (n > 1)}{unquote(path)}") for n in range(1, len(self.secrets) + 2)
+        )
+        return next(name for name in names if self.secrets.setdefault(name, given) == given)
+
+    def allows(self, url: str) -> bool:
+        """Says whether a config may name it."""
+        prefixes = (
+            each if each in urls.SCHEMES else Session().admit(each) for each in filter(urls.is_url, self._allowed)
+        )
+        return any(
+            url == each
+            or url.startswith(each if each in urls.SCHEMES else (f"{each}/", *[f"{each}@"] * each.startswith("hf:")))
+            for each in prefixes
+        )
+
+    def spend(self, path: str, size: int, what: str = "") -> None:
+        """Says how much is about to be downloaded. Raises NotFetchedError if that is over the cap."""
+        if size > self.room:
+            spent = f", after {display.size(self._spent)}" if self._spent else ""
+            cause = f"a download of {display.size(size)}{spent} is over the cap of {display.size(self._most)}"
+            raise NotFetchedError(path, cause, "Raise it with `--max-download SIZE`.")
+        self._spent += size
+        progress.announce(f"{what or 'downloading'} {display.size(size)} for {path}")
+
+
+_CURRENT: ContextVar[Session | None] = ContextVar("session", default=None)
+
+
+def current() -> Session:
+    return _CURRENT.get() or Session()
+
+
+@contextmanager
+def begun(fetch: bool = False, most_bytes: int | None = None, allowed: Sequence[str] = ()) -> Iterator[None]:
+    token = _CURRENT.set(Session(fetch, most_bytes, allowed))
+    try:
+        yield
+    finally:
+        _CURRENT.reset(token)

@@ -1,0 +1,30 @@
+"""URLs as paths. A URL's root is its host, its bucket or its repository, and it has no query: see `Session.admit`."""
+
+import posixpath
+import re
+
+SCHEMES = ("hf://", "s3://", "gs://", "https://", "http://")
+_ROOT = re.compile(
+    r"hf://(?:(?:datasets|spaces)/)?[^/@]*(?:/[^/@]*)?(?:@(?:refs/(?:pr|convert)/)?[^/]*)?|[a-z0-9]+://[^/]*"
+)
+
+
+def is_url(path: str) -> bool:
+    return path.startswith(SCHEMES)
+
+
+def split(url: str) -> tuple[str, str]:
+    """Returns the root, and the path under it. No `..` leads out of the root."""
+    root = _ROOT.match(url)
+    assert root
+    return root[0].removesuffix("/"), posixpath.normpath(f"/{url[root.end() :].lstrip('/')}")[1:]
+
+
+def tidy(url: str) -> str:
+    root, inner = split(url)
+    return f"{root}/{inner}" if inner else root
+
+
+def without_secrets(text: str) -> str:
+    """Takes the user, the password and the query out of each URL in a text."""
+    return re.sub(r"(\w://)(?:[^/\s'\"]*:[^/\s'\"]*@|(?<=[ps]://)[^/\s'\"]*@)?([^?\s]*)(?:\?\S*)?", r"\1\2", text)
