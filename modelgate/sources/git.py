@@ -68,6 +68,28 @@ def root(folder: str = ".") -> str | None:
     return None if way_up is None else os.path.realpath(os.path.join(folder, way_up))
 
 
+def ownership_problem(folder: str = ".") -> str | None:
+    """Returns the cause and the remedy if git refuses the repository for belonging to another user."""
+    import shlex
+    import subprocess
+
+    try:
+        variables = {**environment(folder), "LC_ALL": "C"}
+        done = subprocess.run(
+            ["git", "rev-parse", "--git-dir"], cwd=folder, env=variables, capture_output=True, stdin=subprocess.DEVNULL
+        )
+    except OSError:
+        return None
+    # The second is the wording of older versions.
+    found = re.search(r"(?:dubious ownership in repository at |unsafe repository \()'(.*)'", os.fsdecode(done.stderr))
+    if not found:
+        return None
+    return (
+        f"git refuses the repository at {found[1]}, which belongs to another user, as is usual in a container. "
+        f"If you trust it, run `git config --global --add safe.directory {shlex.quote(found[1])}`."
+    )
+
+
 def commit_id(revision: str, folder: str = ".") -> str | None:
     return ask_text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", folder=folder)
 

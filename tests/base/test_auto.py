@@ -1,4 +1,5 @@
 import json
+import shlex
 from types import SimpleNamespace
 
 import pytest
@@ -98,3 +99,48 @@ def test_a_partial_clone(ci, check):
     git("config", "uploadpack.allowFilter", "true")
     ci.check_out("trial", "pull_request", ci.pull, ("--depth=1", "--filter=blob:none"))
     blames_only_this_change(check("--base", "auto"), ci.main)
+
+
+def push_to(ci, host, before, forced, depth=("--depth=1",), branch="topic"):
+    if host == "github":
+        ci.check_out(branch, "push", push(before, branch) | {"forced": forced}, depth)
+    else:
+        names = {"CI_COMMIT_BRANCH": branch, "CI_DEFAULT_BRANCH": "main"}
+        ci.check_out(branch, depth=depth, GITLAB_CI="true", CI_COMMIT_BEFORE_SHA=before, **names)
+
+
+@pytest.mark.parametrize("host", ["github", "gitlab"])
+@pytest.mark.parametrize("depth", [("--depth=1",), ()])
+def test_a_rebased_branch_is_not_blamed_for_what_main_gained(ci, check, host, depth):
+    old_tip = git("rev-parse", "topic")
+    # So that the server still has it.
+    git("update-ref", "refs/kept", old_tip)
+    git("rebase", "main", "topic")
+    push_to(ci, host, old_tip, True, depth)
+    # As an earlier job on this runner left it.
+    git("fetch", *depth, "origin", f"{ci.fork}:refs/remotes/origin/main")
+    blames_only_this_change(check("--base", "auto"), ci.main)
+
+
+@pytest.mark.parametrize("host", ["github", "gitlab"])
+def test_a_push_of_several_commits_is_compared_with_the_old_tip(ci, check, host):
+    git("switch", "topic")
+    commit()
+    push_to(ci, host, ci.before, False)
+    blames_only_this_change(check("--base", "auto"), ci.before)
+
+
+def test_a_force_push_to_main_is_compared_with_the_old_tip(ci, check):
+    git("branch", "--force", "main", "topic")
+    push_to(ci, "github", ci.main, True, branch="main")
+    assert check("--base", "auto").json["base_commit"] == ci.main
+
+
+def test_another_users_repository_gets_gits_own_remedy(ci, run, check, monkeypatch, tmp_path):
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    done = run("check", "--base", "main")
+    assert (done.code, "belongs to another user" in done.err, "--baseline" in done.err) == (2, True, False)
+    git(*shlex.split(done.err.split("`")[1])[1:])
+    blames_only_this_change(check("--base", "main"), ci.main)

@@ -24,6 +24,8 @@ def resolve(revision: str) -> str | NoBase:
     if event and event.optional and not (event.commit or event.branch):
         return NoBase(f"{event.title} has none")
     if complaint := git.attempt("rev-parse", "--verify", "HEAD"):
+        if problem := git.ownership_problem():
+            raise ModelgateError(f"--base: {problem}")
         raise ModelgateError(
             f"--base needs a git repository with a commit ({complaint}). Run it in one, or use `--baseline FILE`."
         )
@@ -51,16 +53,24 @@ def _of_event(event: Event) -> str | NoBase:
         commit, branch = parents[0], None
     elif event.needs_head and head != event.head:
         return NoBase(f"{event.title} checks out the target branch, not the change; use `pull_request`")
+    if commit and branch and event.may_be_rewritten and not _is_ancestor(commit):
+        # After a rebase the old tip lacks what the default branch has gained, and this one would be blamed for that.
+        # The search deepens the history, which may show that it is an ancestor after all.
+        found = _fetched_fork_point(branch, head or "HEAD")[0] or _known_fork_point(branch)
+        if found and not _is_ancestor(commit):
+            return found
     complaint: str | None = "it names no commit"
     if commit:
         complaint = None if git.commit_id(commit) else _fetch(1, commit)
         if complaint is None:
             return commit
     if branch:
-        found, complaint = _fork_point(branch, head or "HEAD")
+        if found := _known_fork_point(branch):
+            return found
+        found, complaint = _fetched_fork_point(branch, head or "HEAD")
         if found:
             return found
-    # A force push leaves `before` behind, where it cannot be fetched. Any other failure must not skip the rules.
+    # After a force push, a server may no longer have `before`. Any other failure must not skip the rules.
     if event.optional and _remote_answers():
         return NoBase(f"the commit before {event.title} cannot be had ({complaint})")
     raise ModelgateError(
@@ -69,10 +79,17 @@ def _of_event(event: Event) -> str | NoBase:
     )
 
 
-def _fork_point(branch: str, head: str) -> tuple[str | None, str | None]:
-    """The commit, or why there is none."""
-    if found := git.ask_text("merge-base", f"refs/remotes/{_remote()}/{branch}", "HEAD"):
-        return found, None
+def _is_ancestor(commit: str) -> bool:
+    return commit in _parents() or git.ask("merge-base", "--is-ancestor", commit, "HEAD") is not None
+
+
+def _known_fork_point(branch: str) -> str | None:
+    """Returns where HEAD left the branch as this clone last saw it. On a runner that keeps clones, that can be old."""
+    return git.ask_text("merge-base", f"refs/remotes/{_remote()}/{branch}", "HEAD")
+
+
+def _fetched_fork_point(branch: str, head: str) -> tuple[str | None, str | None]:
+    """Returns where HEAD left the remote's branch, or why that cannot be found."""
     have = int(git.ask_text("rev-list", "--count", "HEAD") or 0)
     # A smaller depth than the clone has would cut its history.
     for depth in (depth for depth in _DEPTHS if depth > have):

@@ -22,6 +22,8 @@ class Event(NamedTuple):
     optional: bool = True
     # Only if HEAD is the pull request's own code.
     needs_head: bool = False
+    # `commit` is the branch's old tip, and a force push may have left it out of the history.
+    may_be_rewritten: bool = False
 
 
 def current() -> Event | None:
@@ -42,7 +44,12 @@ def _github(name: str) -> Event:
     if name == "push":
         default = _field(payload, "repository", "default_branch")
         elsewhere = _field(payload, "ref") != f"refs/heads/{default}"
-        return Event(title, commit=_commit(_field(payload, "before")), branch=default if elsewhere else None)
+        return Event(
+            title,
+            commit=_commit(_field(payload, "before")),
+            branch=default if elsewhere else None,
+            may_be_rewritten=github_event.field(payload, "forced") is not False,
+        )
     # `base.sha` can lag behind the merge's first parent, which would blame this change for other people's.
     on_target = name == "pull_request_target"
     return Event(
@@ -66,7 +73,8 @@ def _gitlab() -> Event:
         return Event(f"a {source} pipeline")
     default = variable("CI_DEFAULT_BRANCH")
     branch = default if variable("CI_COMMIT_BRANCH") != default else None
-    return Event("the push", commit=_commit(variable("CI_COMMIT_BEFORE_SHA")), branch=branch)
+    # No variable says whether the push was forced.
+    return Event("the push", commit=_commit(variable("CI_COMMIT_BEFORE_SHA")), branch=branch, may_be_rewritten=True)
 
 
 def _field(payload: object, *keys: str) -> str | None:
