@@ -4,7 +4,7 @@ import time
 import pytest
 
 from modelgate.core.results.check import LimitChange
-from modelgate.report.comment import github_api
+from modelgate.report.comment import api
 from tests.hosts.github_server import BOT, REPOSITORY, TOKEN, serve
 from tests.reporters.reports import HOSTILE, check, finding, model, save
 from tests.support import write
@@ -22,13 +22,6 @@ def github(project, monkeypatch):
         for name, value in {**server.environment, "GITHUB_TOKEN": TOKEN, "GITHUB_EVENT_PATH": str(event)}.items():
             monkeypatch.setenv(name, value)
         yield server
-
-
-@pytest.fixture(autouse=True)
-def waits(monkeypatch):
-    seconds = []
-    monkeypatch.setattr(time, "sleep", seconds.append)
-    return seconds
 
 
 @pytest.fixture
@@ -244,7 +237,7 @@ def test_a_reply_that_is_nested_too_deeply(github, comment, status, words):
 
 
 def test_a_reply_that_trickles_ends_at_the_deadline(github, comment, monkeypatch):
-    monkeypatch.setattr(github_api, "_EXCHANGE_SECONDS", 0.3)
+    monkeypatch.setattr(api, "_EXCHANGE_SECONDS", 0.3)
     github.trickles = True
     done = comment()
     assert (done.code, "did not end" in done.err) == (2, True)

@@ -1,1 +1,1 @@
-"""The pull request's one comment, through GitHub's API."""
+"""The one comment on a pull request or a merge request, through GitHub's or GitLab's API."""

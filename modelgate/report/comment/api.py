@@ -1,13 +1,13 @@
-"""GitHub's REST API: pages, redirects and retries, with the token kept to one origin."""
+"""A code host's REST API: pages, redirects and retries, with the token kept to one origin."""
 
 import contextlib
 import io
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -26,10 +26,24 @@ _MOST_BYTES = 64 * 2**20
 _MOST_REDIRECTS = 5
 _MOST_PAGES = 1000
 _TRANSIENT = (500, 502, 503, 504)
-_REMEDIES = {
-    401: "Check that GITHUB_TOKEN is valid and has not expired.",
-    404: "Check GITHUB_REPOSITORY and the pull request's number, and that the token can see the repository.",
-}
+
+
+class Host(NamedTuple):
+    """What tells one host's API from another's, and the words for its errors."""
+
+    name: str
+    url_variable: str
+    example_url: str
+    token_variable: str
+    token_header: str
+    token_prefix: str
+    headers: Mapping[str, str]
+    # What the names of its `remaining` and `reset` headers start with.
+    rate_limit_prefix: str
+    # `pull request` or `merge request`.
+    change: str
+    if_not_found: str
+    if_refused: str
 
 
 class ApiError(ModelgateError):
@@ -51,32 +65,31 @@ def back_off(attempt: int) -> None:
 
 
 class Api:
-    def __init__(self, url: str, token: str, tell: Callable[[str], None]) -> None:
+    def __init__(self, host: Host, url: str, token: str, tell: Callable[[str], None]) -> None:
         if not re.fullmatch(r"[!-~]+", token):
-            raise ModelgateError("GITHUB_TOKEN holds characters that no token has. Set it to the token alone.")
-        self._url, self._token, self._tell = url.rstrip("/"), token, tell
+            raise ModelgateError(
+                f"{host.token_variable} holds characters that no token has. Set it to the token alone."
+            )
+        self.url, self._host, self._token, self._tell = url.rstrip("/"), host, token, tell
+        self._check_url = f"Check {host.url_variable}"
         self._deadline = time.monotonic() + _EXCHANGE_SECONDS
         self._client = requests.Session()
         # As `auth`, so that a .netrc cannot take its place.
         self._client.auth = self._authorize
-        self._client.headers.update(
-            {
-                "Accept": "application/vnd.github+json",
-                "User-Agent": f"modelgate/{VERSION}",
-                "X-GitHub-Api-Version": "2022-11-28",
-            }
-        )
+        self._client.headers.update({"User-Agent": f"modelgate/{VERSION}", **host.headers})
         try:
             self._origin = _origin(url)
         except ValueError as error:
-            raise ModelgateError(f"cannot set up the connection to GitHub ({error}). Check GITHUB_API_URL.") from error
+            raise ModelgateError(
+                f"cannot set up the connection to {host.name} ({error}). {self._check_url}."
+            ) from error
         if self._origin[0] not in ("http", "https") or not self._origin[1]:
             raise ModelgateError(
-                "GITHUB_API_URL is not a web address. Set it to the API's, such as https://HOST/api/v3."
+                f"{host.url_variable} is not a web address. Set it to the API's, such as {host.example_url}."
             )
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = f"Bearer {self._token}"
+        request.headers[self._host.token_header] = self._host.token_prefix + self._token
         return request
 
     def close(self) -> None:
@@ -84,27 +97,26 @@ class Api:
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         """A POST that may have taken effect is not repeated: it raises `UncertainError`."""
-        return self._json(self._request(method, self._url + path, body, repeatable=method != "POST"))
+        return self._json(self._request(method, self.url + path, body, repeatable=method != "POST"))
 
-    def query(self, graphql: str) -> Any:
-        # On Enterprise Server, it is /api/graphql beside /api/v3.
-        url = f"{self._url.removesuffix('/v3')}/graphql"
-        return self._json(self._request("POST", url, {"query": graphql}, repeatable=True))
+    def query(self, url: str, body: object) -> Any:
+        """Sends a POST that changes nothing, and so may be repeated."""
+        return self._json(self._request("POST", url, body, repeatable=True))
 
     def items(self, path: str) -> Iterator[Any]:
         """Yields all of a list, through every page."""
-        url, seen = f"{self._url}{path}{'&' if '?' in path else '?'}per_page=100", set[str]()
+        url, seen = f"{self.url}{path}{'&' if '?' in path else '?'}per_page=100", set[str]()
         while url not in seen and len(seen) < _MOST_PAGES:
             seen.add(url)
             response = self._request("GET", url, None, repeatable=True)
             page = self._json(response)
             if not isinstance(page, list):
-                raise ApiError(f"the answer to GET {path} is not a list. Check GITHUB_API_URL.")
+                raise ApiError(f"the answer to GET {path} is not a list. {self._check_url}.")
             yield from page
             if "next" not in response.links:
                 return
             url = self._follow(response, response.links["next"]["url"])
-        raise ApiError(f"the pages of GET {path} do not end. Check GITHUB_API_URL.")
+        raise ApiError(f"the pages of GET {path} do not end. {self._check_url}.")
 
     def _request(self, method: str, url: str, body: object, repeatable: bool) -> requests.Response:
         attempt = 0
@@ -128,22 +140,22 @@ class Api:
                 response = self._in_time(method, url, body)
             except (OSError, ValueError, HTTPError) as error:
                 cause = self._redacted(str(error) or type(error).__name__)
-                remedy = (
-                    "Check GITHUB_API_URL, the network, and any proxy and certificate variables, then run it again."
-                )
+                remedy = f"{self._check_url}, the network, and any proxy and certificate variables, then run it again."
                 raise UncertainError(f"no answer from {self._origin[1]} ({cause}). {remedy}") from None
             if response.status_code in _TRANSIENT:
                 raise UncertainError(f"{self._describe(response)}. Run it again later.", response.status_code)
             if not response.is_redirect:
                 return response
             url = self._follow(response, response.headers["location"])
-        raise ApiError(f"{self._describe(response)}, too many times. Check GITHUB_API_URL.")
+        raise ApiError(f"{self._describe(response)}, too many times. {self._check_url}.")
 
     def _in_time(self, method: str, url: str, body: object) -> requests.Response:
         """The client's timeout is for each byte, so a server that trickles them is waited for on another thread."""
         seconds = min(_REQUEST_SECONDS, self._deadline - time.monotonic())
         if seconds <= 0:
-            raise ApiError(f"the exchange with GitHub did not end in {_EXCHANGE_SECONDS} s. Run it again later.")
+            raise ApiError(
+                f"the exchange with {self._host.name} did not end in {_EXCHANGE_SECONDS} s. Run it again later."
+            )
         outcome: SimpleQueue[requests.Response | Exception] = SimpleQueue()
 
         def receive() -> None:
@@ -152,7 +164,7 @@ class Api:
                 response = self._client.request(method, url, json=body, **options)
                 content = b"" if response.is_redirect else response.raw.read(_MOST_BYTES + 1, decode_content=True)
                 if len(content) > _MOST_BYTES:
-                    raise ApiError(f"the answer to {self._name(response)} is too large. Check GITHUB_API_URL.")
+                    raise ApiError(f"the answer to {self._name(response)} is too large. {self._check_url}.")
                 response.raw = io.BytesIO(content)
                 outcome.put(response)
             except Exception as error:
@@ -168,14 +180,16 @@ class Api:
         return answer
 
     def _wait_or_raise(self, response: requests.Response, attempt: int) -> None:
-        status, what, seconds = response.status_code, self._describe(response), _rate_limit_wait(response, attempt)
+        host, status, what = self._host, response.status_code, self._describe(response)
+        seconds = _rate_limit_wait(response, attempt, host.rate_limit_prefix)
         if seconds is None and status == 403:
-            raise RefusedError(what, status)
+            raise RefusedError(f"{what}. {host.if_refused}", status)
         if seconds is None:
-            raise ApiError(f"{what}. {_REMEDIES.get(status, 'Check the pull request, then run it again.')}", status)
+            remedies = {401: f"Check that {host.token_variable} is valid and has not expired.", 404: host.if_not_found}
+            raise ApiError(f"{what}. {remedies.get(status, f'Check the {host.change}, then run it again.')}", status)
         if seconds > min(_LONGEST_WAIT, self._deadline - time.monotonic()) or attempt == ATTEMPTS - 1:
             raise ApiError(f"{what}. The token is rate limited: run it again in {seconds:,} s or more.", 429)
-        self._tell(f"GitHub's rate limit is reached; waiting {seconds} s")
+        self._tell(f"{self._host.name}'s rate limit is reached; waiting {seconds} s")
         time.sleep(seconds)
 
     def _follow(self, response: requests.Response, target: str) -> str:
@@ -185,25 +199,23 @@ class Api:
                 return url
         raise ApiError(
             f"the answer to {self._name(response)} points to another origin, where the token must not go. "
-            "Set GITHUB_API_URL to the address that serves the API."
+            f"Set {self._host.url_variable} to the address that serves the API."
         )
 
     def _json(self, response: requests.Response) -> Any:
         try:
             return response.json() if response.content else None
         except RecursionError:
-            raise ApiError(
-                f"the answer to {self._name(response)} is nested too deeply. Check GITHUB_API_URL."
-            ) from None
+            raise ApiError(f"the answer to {self._name(response)} is nested too deeply. {self._check_url}.") from None
         except ValueError:
-            raise ApiError(f"the answer to {self._name(response)} is not JSON. Check GITHUB_API_URL.") from None
+            raise ApiError(f"the answer to {self._name(response)} is not JSON. {self._check_url}.") from None
 
     def _name(self, response: requests.Response) -> str:
         return self._redacted(f"{response.request.method} {urlsplit(response.url).path}")
 
     def _describe(self, response: requests.Response) -> str:
         message = shorten(self._redacted(_message(response)), 200).rstrip(".")
-        return f"GitHub answered {self._name(response)} with {response.status_code} ({message})"
+        return f"{self._host.name} answered {self._name(response)} with {response.status_code} ({message})"
 
     def _redacted(self, text: str) -> str:
         """A proxy's error can quote the request's headers."""
@@ -218,19 +230,21 @@ def _origin(url: str) -> tuple[str, str | None, int | None]:
 
 def _message(response: requests.Response) -> str:
     try:
-        return str(response.json()["message"])
+        answer = response.json()
+        # GitLab names a missing scope under `error`.
+        return str(answer["message" if "message" in answer else "error"])
     except (ValueError, KeyError, TypeError, RecursionError):
         return response.reason
 
 
-def _rate_limit_wait(response: requests.Response, attempt: int) -> int | None:
+def _rate_limit_wait(response: requests.Response, attempt: int, prefix: str) -> int | None:
     """Returns None if the answer is not about a rate limit."""
     if response.status_code not in (403, 429):
         return None
-    after, reset = (response.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
+    after, reset = (response.headers.get(name, "") for name in ("retry-after", f"{prefix}reset"))
     if after.isdecimal():
         return int(after[:12])
-    if response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+    if response.headers.get(f"{prefix}remaining") == "0" and reset.isdecimal():
         return max(int(reset[:12]) - int(time.time()), 0) + 1
     if response.status_code == 429 or "secondary rate limit" in _message(response).lower():
         return 60 << attempt
