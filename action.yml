@@ -11,17 +11,35 @@ inputs:
   config:
     description: One config for all models, in place of the nearest to each.
     default: ""
+  policy:
+    description: A second config, or a pack's name, that is judged beside the repository's own and that it cannot loosen.
+    default: ""
+  plugins:
+    description: Python files with rules of your own, one on each line. They are run.
+    default: ""
   base:
     description: The revision to compare with. `auto` takes it from the event, and `none` compares with nothing.
     default: auto
   baseline:
     description: A baseline file to compare with, in place of a revision.
     default: ""
+  against:
+    description: Another model, folder or URL to compare with, in place of a revision.
+    default: ""
+  allow-urls:
+    description: The prefixes of the URLs that a config may name, one on each line.
+    default: ""
+  max-download:
+    description: The most that the check may download, such as `2 GB`.
+    default: ""
   fetch:
     description: Whether to download the Git LFS objects that the comparison needs.
     default: "true"
   strict:
     description: Whether warnings fail the check.
+    default: "false"
+  fail-on-loosened:
+    description: Whether a change that loosens the config fails the check.
     default: "false"
   comment:
     description: "Whether to comment on the pull request. It needs `pull-requests: write`."
@@ -43,6 +61,14 @@ inputs:
     default: "false"
   reports:
     description: Saved JSON reports, or folders of them, one on each line. They are published, and nothing is checked.
+    default: ""
+  packages:
+    description: >-
+      More to install, one on each line: extras of modelgate, or requirements as pip takes them. The extras that the
+      check needs are installed anyway, unless a line is `none`.
+    default: ""
+  python:
+    description: The Python to use, as a version, a command or a path. The default is a suitable one that the runner has.
     default: ""
 
 outputs:
@@ -70,31 +96,55 @@ runs:
   using: composite
   steps:
     - name: Find a Python
-      id: python
-      uses: actions/setup-python@v7
+      id: find
+      shell: bash
+      env:
+        INPUT_PYTHON: ${{ inputs.python }}
+        INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+      run: bash "$GITHUB_ACTION_PATH/scripts/action/find_python.sh"
+
+    - name: Set up a Python
+      id: setup
+      if: steps.find.outputs.version != ''
+      # It has no build for some systems. The next step then says what to do.
+      continue-on-error: true
+      uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
       with:
-        python-version: "3.12"
+        python-version: ${{ steps.find.outputs.version }}
         update-environment: false
 
     - name: Install modelgate
       id: install
       shell: bash
       env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
-      run: bash "$GITHUB_ACTION_PATH/scripts/action/python.sh" install.py
+        FOUND_PYTHON: ${{ steps.find.outputs.path }}
+        SET_UP_PYTHON: ${{ steps.setup.outputs.python-path }}
+        INPUT_PACKAGES: ${{ inputs.packages }}
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_AGAINST: ${{ inputs.against }}
+        INPUT_ALLOW_URLS: ${{ inputs.allow-urls }}
+        INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+      run: bash "$GITHUB_ACTION_PATH/scripts/action/python.sh" install
 
     - name: Check the models
       id: check
       shell: bash
       env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
+        FOUND_PYTHON: ${{ steps.find.outputs.path }}
+        SET_UP_PYTHON: ${{ steps.setup.outputs.python-path }}
         VENV_PYTHON: ${{ steps.install.outputs.python }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_POLICY: ${{ inputs.policy }}
+        INPUT_PLUGINS: ${{ inputs.plugins }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_AGAINST: ${{ inputs.against }}
+        INPUT_ALLOW_URLS: ${{ inputs.allow-urls }}
+        INPUT_MAX_DOWNLOAD: ${{ inputs.max-download }}
         INPUT_FETCH: ${{ inputs.fetch }}
         INPUT_STRICT: ${{ inputs.strict }}
+        INPUT_FAIL_ON_LOOSENED: ${{ inputs.fail-on-loosened }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_KEY: ${{ inputs.key }}
         INPUT_TOKEN: ${{ inputs.token }}
@@ -102,34 +152,47 @@ runs:
         INPUT_UPLOAD_JSON: ${{ inputs.upload-json }}
         INPUT_UPLOAD_HTML: ${{ inputs.upload-html }}
         INPUT_REPORTS: ${{ inputs.reports }}
-      run: bash "$GITHUB_ACTION_PATH/scripts/action/python.sh" check.py
+        INPUT_PACKAGES: ${{ inputs.packages }}
+      run: bash "$GITHUB_ACTION_PATH/scripts/action/python.sh" check
 
     - name: Comment on the pull request
       if: steps.check.outputs.comment == 'true'
       shell: bash
       env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
+        FOUND_PYTHON: ${{ steps.find.outputs.path }}
+        SET_UP_PYTHON: ${{ steps.setup.outputs.python-path }}
         VENV_PYTHON: ${{ steps.install.outputs.python }}
         GITHUB_TOKEN: ${{ inputs.token }}
         REPORT: ${{ steps.check.outputs.json }}
         KEY: ${{ steps.check.outputs.key }}
-      run: bash "$GITHUB_ACTION_PATH/scripts/action/python.sh" comment.py
+      run: bash "$GITHUB_ACTION_PATH/scripts/action/python.sh" comment
 
     - name: Upload the JSON report
+      id: json
       if: steps.check.outputs.upload-json == 'true'
-      uses: actions/upload-artifact@v7
+      continue-on-error: true
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
         name: modelgate-json-${{ steps.check.outputs.artifact }}
         path: ${{ steps.check.outputs.json }}
         overwrite: true
 
     - name: Upload the HTML report
+      id: html
       if: steps.check.outputs.html != ''
-      uses: actions/upload-artifact@v7
+      continue-on-error: true
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
         name: modelgate-html-${{ steps.check.outputs.artifact }}
         path: ${{ steps.check.outputs.html }}
         overwrite: true
+
+    - name: Warn of a failed upload
+      if: steps.json.outcome == 'failure' || steps.html.outcome == 'failure'
+      shell: bash
+      run: >-
+        echo "::warning title=modelgate::A report could not be uploaded, so later jobs will lack it.
+        The log has the cause, such as a full storage quota. The verdict stands."
 
     - name: Pass or fail
       shell: bash

@@ -1,15 +1,15 @@
 """The Action's check: it writes the log, the annotations, the summary and the reports. A later step fails the job."""
 
-import base64
 import hashlib
 import os
 import posixpath
 import re
-import secrets
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
+
+import command
+import workflow
+from inputs import flag, lines, text
 
 from modelgate.cli import output
 from modelgate.core.errors import ModelgateError
@@ -17,23 +17,10 @@ from modelgate.core.results.check import CheckResult
 from modelgate.gate.ci import github_event
 from modelgate.report import render, saved
 from modelgate.report.check import markdown
-from modelgate.sources import git
 from modelgate.sources.atomic import write_text
 
 FILES = {"json": "report.json", "sarif": "report.sarif", "junit": "junit.xml"}
-FLAGS = ("fetch", "strict", "comment", "upload-json", "upload-html")
-
-
-def text(name: str) -> str:
-    return os.environ.get(f"INPUT_{name.upper().replace('-', '_')}", "").strip()
-
-
-def lines(name: str) -> list[str]:
-    return [line.strip() for line in text(name).splitlines() if line.strip()]
-
-
-def flag(name: str) -> bool:
-    return text(name).lower() == "true"
+FLAGS = (*command.SWITCHES, "comment", "upload-json", "upload-html")
 
 
 def produce(scratch: Path) -> CheckResult:
@@ -45,7 +32,7 @@ def produce(scratch: Path) -> CheckResult:
     except OSError as error:
         cause = f"cannot enter the working directory {text('working-directory')} ({error.strerror})"
         raise ModelgateError(f"{cause}. Check the input, and that `actions/checkout` runs first.") from error
-    return saved.load(saved_reports()) if lines("reports") else check(scratch / "check.json")
+    return saved.load(saved_reports()) if lines("reports") else command.check(scratch)
 
 
 def saved_reports() -> list[str]:
@@ -58,36 +45,6 @@ def saved_reports() -> list[str]:
             raise ModelgateError(f"no report was found in {path}. {remedy}")
         found += inside or [path]
     return list(map(str, found))
-
-
-def check(report: Path) -> CheckResult:
-    options = ["--format=json", f"--output={report}", *(["--strict"] if flag("strict") else [])]
-    options += [f"--{name}={text(name)}" for name in ("config", "baseline") if text(name)]
-    base = text("base") or "auto"
-    if base != "none" and not (base == "auto" and text("baseline")):
-        options.append(f"--base={base}")
-    options += ["--fetch"] if flag("fetch") else []
-    command = [sys.executable, "-I", "-m", "modelgate", "check", *options, "--", *lines("paths")]
-    done = subprocess.run(command, env=git_environment(), stderr=subprocess.PIPE, encoding="utf-8", errors="replace")
-    if report.exists() and done.returncode in (0, 1, 2):
-        sys.stderr.write(done.stderr)
-        return saved.load([str(report)])
-    said = [re.sub(r"^modelgate: (error: )?", "", line) for line in done.stderr.splitlines()]
-    silent = f"modelgate stopped with the status {done.returncode} and no report. The runner may be out of memory."
-    raise ModelgateError("\n".join(said) or silent)
-
-
-def git_environment() -> dict[str, str]:
-    """After `persist-credentials: false`, git needs the token to fetch a private base. Only this server is sent it."""
-    environment = {name: value for name, value in os.environ.items() if name != "INPUT_TOKEN"}
-    server = os.environ.get("GITHUB_SERVER_URL", "").rstrip("/") + "/"
-    if text("token") and server != "/" and not git.ask("config", "--get-urlmatch", "http.extraheader", server):
-        secret = base64.b64encode(f"x-access-token:{text('token')}".encode()).decode()
-        count = int(environment.get("GIT_CONFIG_COUNT") or 0)
-        environment[f"GIT_CONFIG_KEY_{count}"] = f"http.{server}.extraheader"
-        environment[f"GIT_CONFIG_VALUE_{count}"] = f"Authorization: basic {secret}"
-        environment["GIT_CONFIG_COUNT"] = str(count + 1)
-    return environment
 
 
 def write_reports(result: CheckResult, page: str, folder: Path) -> dict[str, str]:
@@ -105,12 +62,7 @@ def artifact_suffix(key: str) -> str:
     return (plain if plain == key else f"{plain}-{hashlib.sha256(key.encode()).hexdigest()[:8]}") or "default"
 
 
-def append(variable: str, content: str) -> None:
-    with open(os.environ[variable], "a", encoding="utf-8", newline="\n") as stream:
-        stream.write(content)
-
-
-def main() -> None:
+def publish() -> None:
     folder = Path(tempfile.mkdtemp(prefix="modelgate-reports-", dir=os.environ["RUNNER_TEMP"]))
     directory = posixpath.normpath(text("working-directory"))
     key = text("key") or ("" if directory == "." else directory)
@@ -128,7 +80,7 @@ def main() -> None:
         output.write(render(result, "github"), None)
     from_fork = relays and github_event.follows_a_fork(github_event.current())
     page = markdown.render(result, key, markdown.SELF_REPORTED if from_fork else None)
-    append("GITHUB_STEP_SUMMARY", page)
+    workflow.add_summary(page)
     outputs = write_reports(result, page, folder) | {
         "status": result.status,
         "exit-code": 0 if relays and not stopped else result.exit_code,
@@ -136,10 +88,9 @@ def main() -> None:
         "artifact": artifact_suffix(key),
         **{name: str(flag(name)).lower() for name in ("comment", "upload-json")},
     }
-    end = secrets.token_hex(16)
-    append("GITHUB_OUTPUT", "".join(f"{name}<<{end}\n{value}\n{end}\n" for name, value in outputs.items()))
+    workflow.set_outputs(outputs)
 
 
-if __name__ == "__main__":
+def main() -> None:
     with output.session():
-        main()
+        publish()

@@ -5,15 +5,14 @@ import re
 import subprocess
 import sys
 
+import workflow
+
 
 def main() -> None:
     command = [sys.executable, "-I", "-m", "modelgate", "comment", f"--key={os.environ['KEY']}", os.environ["REPORT"]]
     with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8", errors="replace") as process:
         for line in process.stderr or ():
-            problem = re.match(r"modelgate: (?:internal error|error|warning): (.*)", line)
-            warning = problem and f"::warning title=modelgate comment::{problem[1].replace('%', '%25')}"
-            print(warning or line.rstrip(), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+            if problem := re.match(r"modelgate: (?:internal error|error|warning): (.*)", line):
+                workflow.annotate("warning", problem[1], "modelgate comment")
+            else:
+                print(line.rstrip(), flush=True)

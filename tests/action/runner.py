@@ -17,9 +17,13 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text(encoding="utf-8"))
 
 
 class Job:
-    """One use of the Action. Without `install`, the Python that runs the tests stands in for the one it sets up."""
+    """One use of the Action. Without `install`, the tests' own environment stands in for the one that it makes.
 
-    def __init__(self, workspace, temp, environment, inputs, install=False):
+    The actions named in `failing` fail.
+    """
+
+    def __init__(self, workspace, temp, environment, inputs, install=False, failing=()):
+        self.set_up_python = None
         self.log, self.summary, self.artifacts, self.code, self.failed_step = "", "", {}, 0, None
         self._workspace, self._temp = workspace, temp
         self._environment = {"GITHUB_WORKSPACE": workspace, "RUNNER_TEMP": temp, "GITHUB_ACTION_PATH": ROOT}
@@ -30,6 +34,11 @@ class Job:
             self._context[f"inputs.{name}"] = str(inputs.get(name, self._expand(declared["default"])))
         for step in ACTION["runs"]["steps"]:
             if self.code or not self._holds(step.get("if")):
+                continue
+            if step.get("uses", "").partition("@")[0] in failing:
+                self._context[f"steps.{step.get('id')}.outcome"] = "failure"
+                if not step.get("continue-on-error"):
+                    self.code, self.failed_step = 1, step["name"]
                 continue
             if step.get("id") == "install" and not install:
                 outputs = {"python": sys.executable}
@@ -48,12 +57,15 @@ class Job:
     def _holds(self, condition):
         if condition is None:
             return True
+        if " || " in condition:
+            return any(map(self._holds, condition.split(" || ")))
         name, operator, value = re.fullmatch(r"(\S+) ([=!]=) '(.*)'", condition).groups()
         return (self._context.get(name, "") == value) == (operator == "==")
 
     def _use(self, step):
         if step["uses"].startswith("actions/setup-python@"):
             assert step["with"]["update-environment"] is False
+            self.set_up_python = self._expand(step["with"]["python-version"])
             return {"python-path": sys.executable}
         assert step["uses"].startswith("actions/upload-artifact@")
         self.artifacts[self._expand(step["with"]["name"])] = Path(self._expand(step["with"]["path"])).read_bytes()

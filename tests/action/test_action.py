@@ -1,5 +1,7 @@
 import base64
 import json
+import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,68 +9,13 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.action.runner import ACTION, Job
-from tests.hosts.github_server import TOKEN, serve
+from tests.action.pull_request import CONFIG
+from tests.action.runner import ACTION
+from tests.hosts.github_server import TOKEN
 from tests.reporters.reports import check, finding, model, save
-from tests.support import ROOT, copy, git, write
+from tests.support import ROOT, git, write
 
-pytestmark = pytest.mark.skipif(not shutil.which("bash"), reason="the Action's steps need bash")
-CONFIG = "version: 1\nrules:\n  max-growth: {file-bytes: 5%}\n"
 WORKFLOWS = sorted((ROOT / "examples/workflows").glob("*.yml"))
-
-
-class PullRequest:
-    """A repository whose main branch moved on after the pull request began."""
-
-    def __init__(self, folder, github):
-        self.github, self.origin, self.workspace = github, folder / "origin", folder / "workspace"
-        self.temp = folder / "runner temp"
-        self.temp.mkdir()
-        git("init", "-q", "-b", "main", self.origin)
-        self.commit({"speech/kws.tflite": "core/kws.tflite", "modelgate.yaml": CONFIG})
-        self.stale_base = self.git("rev-parse", "HEAD")
-        self.git("branch", "change")
-        self.commit({"other/mlp.onnx": "core/mlp.onnx"})
-        self.base = self.git("rev-parse", "HEAD")
-
-    def git(self, *arguments):
-        return git(*arguments, cwd=self.origin)
-
-    def commit(self, files):
-        for path, content in files.items():
-            copy(content, self.origin / path) if content.startswith("core/") else write(self.origin / path, content)
-        self.git("add", ".")
-        self.git("commit", "-qm", "A change")
-
-    def push(self, files):
-        """Then make the trial merge, and check it out as actions/checkout does."""
-        self.git("checkout", "-q", "change")
-        self.commit(files)
-        self.git("checkout", "-q", "--detach", "main")
-        self.git("merge", "-q", "--no-ff", "-m", "Merge", "change")
-        self.git("update-ref", "refs/pull/7/merge", "HEAD")
-        self.workspace = self.workspace.with_name(self.workspace.name + "+")
-        git("init", "-q", self.workspace)
-        git("remote", "add", "origin", self.origin.as_uri(), cwd=self.workspace)
-        git("fetch", "-q", "--no-tags", "--depth=1", "origin", "refs/pull/7/merge", cwd=self.workspace)
-        git("checkout", "-q", "FETCH_HEAD", cwd=self.workspace)
-
-    def run(self, inputs=None, *, event=None, install=False, environment=None):
-        head, base = {"sha": self.git("rev-parse", "change")}, {"sha": self.stale_base, "ref": "main"}
-        event = event or {"pull_request": {"number": 7, "head": head, "base": base}}
-        variables = self.github.environment | {
-            "GITHUB_EVENT_NAME": next(iter(event)),
-            "GITHUB_EVENT_PATH": write(self.temp / "event.json", json.dumps(event)),
-            "GITHUB_SHA": self.git("rev-parse", "HEAD"),
-        }
-        self.workspace.mkdir(exist_ok=True)
-        return Job(self.workspace, self.temp, variables | (environment or {}), inputs or {}, install)
-
-
-@pytest.fixture
-def pull(tmp_path):
-    with serve() as github:
-        yield PullRequest(tmp_path, github)
 
 
 @pytest.mark.parametrize("install", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["steps", "installed"])
@@ -178,6 +125,61 @@ def test_git_has_one_credential_for_the_base(pull, kept):
     assert job.code == 2 and secret not in job.log + job.summary
 
 
+@pytest.mark.parametrize(
+    ("inputs", "expected"),
+    [
+        ({}, ["--fetch", "--base=auto"]),
+        (
+            {"policy": "a b.yaml", "fail-on-loosened": "true", "plugins": "one.py\n\n-two.py\n", "fetch": "false"},
+            ["--fail-on-loosened", "--policy=a b.yaml", "--plugin=one.py", "--plugin=-two.py", "--base=auto"],
+        ),
+        (
+            {"against": "hf://a/b@v1", "allow-urls": "hf://a/\ns3://b/", "max-download": "2 GB"},
+            ["--fetch", "--against=hf://a/b@v1", "--max-download=2 GB", "--allow-url=hf://a/", "--allow-url=s3://b/"],
+        ),
+    ],
+    ids=["defaults", "policy", "urls"],
+)
+def test_inputs_become_flags(pull, tmp_path, inputs, expected):
+    scripts = shutil.copytree(ROOT / "scripts/action", tmp_path / "action/scripts/action")
+    noted = tmp_path / "arguments.json"
+    write(scripts / "watch_imports.py", f"import json, sys; json.dump(sys.argv[2:], open({str(noted)!r}, 'w'))")
+    pull.run(inputs | {"comment": "false"}, environment={"GITHUB_ACTION_PATH": tmp_path / "action"})
+    command, _format, _output, *flags = json.loads(noted.read_bytes())
+    assert (command, flags) == ("check", [*expected, "--"])
+
+
+@pytest.mark.parametrize(("fixture", "code"), [("core/mlp.onnx", 0), ("core/kws_wider.tflite", 1)])
+def test_a_failed_upload_changes_no_verdict(pull, fixture, code):
+    pull.push({"speech/kws.tflite" if code else "new.onnx": fixture})
+    job = pull.run({"upload-json": "true", "upload-html": "true"}, failing=["actions/upload-artifact"])
+    assert (job.code, job.failed_step) == (code, "Pass or fail" if code else None)
+    assert job.commands[-1].startswith("::warning title=modelgate::A report could not be uploaded")
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() != 0, reason="only root can give files away")
+@pytest.mark.parametrize("folder", [".", "checkout"])
+def test_a_workspace_that_belongs_to_another_user(pull, tmp_path, folder):
+    pull.push({"speech/kws.tflite": "core/kws_wider.tflite"})
+    git("remote", "set-url", "origin", "alias:", cwd=pull.workspace)
+    (tmp_path / "work").mkdir()
+    pull.workspace.rename(tmp_path / "work" / folder)
+    pull.workspace = tmp_path / "work"
+    subprocess.run(["chown", "-R", "1001", pull.workspace], check=True)
+    # The base can be fetched only while the job's own settings still apply.
+    settings = f'[url "{pull.origin.as_uri()}"]\ninsteadOf = alias:\n'
+    config = write(tmp_path / "home/.gitconfig", settings)
+    variables = {"HOME": config.parent, "GIT_CONFIG_GLOBAL": "", "GIT_CONFIG_NOSYSTEM": "1"}
+    job = pull.run({"working-directory": f"{folder}/speech"}, environment=variables)
+    assert (job.code, pull.base[:12] in job.summary) == (1, True), job.log
+    assert config.read_text() == settings
+
+
+def test_nested_actions_are_pinned_to_commits():
+    uses = [step["uses"] for step in ACTION["runs"]["steps"] if "uses" in step]
+    assert uses and all(re.fullmatch(r"actions/[\w-]+@[0-9a-f]{40}", each) for each in uses)
+
+
 @pytest.mark.parametrize("workflow", WORKFLOWS, ids=lambda path: path.name)
 def test_examples_use_only_inputs_that_exist(workflow):
     jobs = yaml.safe_load(workflow.read_text())["jobs"].values()
@@ -195,7 +197,7 @@ def test_actionlint(tmp_path):
     """It reads an action's metadata only through a workflow that uses it by path."""
     git("init", "-q", tmp_path)
     shutil.copy(ROOT / "action.yml", tmp_path)
-    for workflow in WORKFLOWS:
+    for workflow in (*WORKFLOWS, ROOT / ".github/workflows/ci.yml"):
         lines = workflow.read_text().split("\n")
         local = [line.partition("OWNER/")[0] + "./" if "OWNER/" in line else line for line in lines]
         write(tmp_path / ".github/workflows" / workflow.name, "\n".join(local))
@@ -205,7 +207,7 @@ def test_actionlint(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("zizmor"), reason="zizmor is not installed")
 def test_zizmor(tmp_path):
-    # Actions are named by release tag, as people write them.
+    # The examples name actions by release tag, as people write them.
     config = write(tmp_path / "zizmor.yml", 'rules: {unpinned-uses: {config: {policies: {"*": ref-pin}}}}')
     options = ["--offline", "--pedantic", "--strict-collection", "--config", config]
     done = subprocess.run(["zizmor", *options, ROOT / "action.yml", *WORKFLOWS], capture_output=True, text=True)
