@@ -3,6 +3,8 @@
 set -euo pipefail
 
 wanted="${INPUT_PYTHON:-}"
+# YAML reads a 3.10 without quotes as 3.1.
+[[ "$wanted" != 3.1 ]] || wanted=3.10
 default=3.12
 
 # Ends the script if this Python is suitable.

@@ -8,7 +8,7 @@ from pathlib import Path
 import inputs
 
 from modelgate.sources import git
-from modelgate.sources.disk import NEVER_SEARCHED
+from modelgate.sources.tree import NEVER_SEARCHED
 
 
 def trust_workspace(scratch: Path) -> None:

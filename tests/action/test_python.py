@@ -58,7 +58,12 @@ def test_one_that_is_there_needs_no_setup(runner, tmp_path, pythons, wanted, tak
 
 @pytest.mark.parametrize(
     ("pythons", "wanted", "version"),
-    [({}, "", "3.12"), ({"python3": OLD, "python": TOO_NEW}, "", "3.12"), ({"python3": "pass"}, "3.99", "3.99")],
+    [
+        ({}, "", "3.12"),
+        ({"python3": OLD, "python": TOO_NEW}, "", "3.12"),
+        ({"python3": "pass"}, "3.99", "3.99"),
+        ({}, 3.10, "3.10"),
+    ],
 )
 def test_otherwise_one_is_set_up(runner, pythons, wanted, version):
     job = runner(pythons, wanted)
