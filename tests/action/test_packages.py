@@ -127,7 +127,7 @@ def test_a_runtime_is_installed_once_a_rule_needs_it(pull):
 
     pull.push({"modelgate.yaml": RUNS})
     empty = {"PIP_INDEX_URL": pull.github.origin, "PIP_EXTRA_INDEX_URL": pull.github.origin}
-    job = run(**empty, PIP_FIND_LINKS=pull.temp)
+    job = run(**empty, PIP_FIND_LINKS=pull.origin)
     assert {each.headers["User-Agent"].partition("/")[0] for each in pull.github.requests} == {"uv", "pip"}
     assert job.commands[0].startswith("::warning title=modelgate::The extra onnxruntime could not be installed")
     assert "which is not installed" in job.summary
