@@ -188,10 +188,18 @@ def take_nd(fact: Fact, indices: Fact, batch_axes: int = 0) -> Fact:
     return Fact(shape, take(fact, indices, 0).value if depth == 1 and not batch_axes else None)
 
 
-def cut(fact: Fact, cuts: Sequence[slice | None]) -> Fact:
-    """A slice of each axis; None where its bounds are not known."""
+def cut(fact: Fact, cuts: Sequence[slice | None], clamps: bool = False) -> Fact:
+    """A slice of each axis; None where its bounds are not known.
+
+    With `clamps`, a start before the first element is the first, also going backwards. NumPy takes nothing then.
+    """
     if any(part and 0 in whole((part.start, part.stop, part.step))[2:] for part in cuts):
         raise OperandError("one of its steps is 0")
+    if clamps:
+        cuts = [
+            slice(max(part.start, -size), part.stop, part.step) if size and part and part.start else part
+            for size, part in paired(dims(fact), cuts)
+        ]
     ranges = [None if size is None or part is None else range(size)[part] for size, part in paired(dims(fact), cuts)]
     shape = tuple(None if each is None else len(each) for each in ranges)
     return Fact(shape, folding.pick(fact, [each or () for each in ranges]) if fact.value else None)
@@ -218,10 +226,13 @@ def pad(fact: Fact, before: Elements, after: Elements) -> Fact:
     return Fact(tuple(plus(*sizes) for sizes in zip(dims(fact, len(before)), before, after, strict=True)))
 
 
-def move_blocks(fact: Fact, block: int, channel_axis: int, to_depth: bool) -> Fact:
+def move_blocks(fact: Fact, block: int, channel_axis: int, to_depth: bool, rank: int = 4) -> Fact:
     spatial, depth = (split_evenly, times) if to_depth else (times, split_evenly)
-    batch, *rest = dims(fact, 4)
-    sizes = (depth(size, block**2) if at == channel_axis else spatial(size, block) for at, size in enumerate(rest, 1))
+    batch, *rest = dims(fact, rank)
+    sizes = (
+        depth(size, block ** (rank - 2)) if at == channel_axis else spatial(size, block)
+        for at, size in enumerate(rest, 1)
+    )
     return Fact((batch, *sizes))
 
 
@@ -247,13 +258,19 @@ def reduce(fact: Fact, axes: Sequence[int] | None, keep: bool, name: str = "") -
     return Fact(kept, folding.reduce(name, fact, gone))
 
 
-def arange(start: Any, stop: Any, stride: Any) -> Fact:
+def arange(start: Any, stop: Any, stride: Any, dtype: str | None = None) -> Fact:
+    """`dtype` is the type that the runtime divides in, if it is not a double."""
     if None in (start, stop, stride):
         return Fact((None,))
     if not stride:
         raise OperandError("its step is 0")
+    if not math.isfinite((stop - start) / stride):
+        raise OperandError("it has no end")
     is_whole = all(isinstance(each, int) for each in (start, stop, stride))
-    length = max(-((start - stop) // stride) if is_whole else math.ceil((stop - start) / stride), 0)
+    if is_whole:
+        length = max(-((start - stop) // stride), 0)
+    else:
+        length = max(math.ceil(folding.rounded(folding.rounded(stop - start, dtype) / stride, dtype)), 0)
     return Fact((length,), tuple(range(start, stop, stride)) if is_whole and length <= folding.MOST_ELEMENTS else None)
 
 
@@ -262,13 +279,15 @@ def scaled(size: int | None, scale: float | None) -> int | None:
     return None if product is None else math.floor(product)
 
 
-def cut_axes(fact: Fact, axes: Sequence[int], starts: Elements, stops: Elements, strides: Elements) -> Fact:
+def cut_axes(
+    fact: Fact, axes: Sequence[int], starts: Elements, stops: Elements, strides: Elements, clamps: bool = False
+) -> Fact:
     rank = len(dims(fact))
     parts = {
         axis_of(axis, rank): None if None in bounds else slice(*bounds)
         for axis, *bounds in paired(axes, starts, stops, strides)
     }
-    return cut(fact, [parts.get(axis, slice(None)) for axis in range(rank)])
+    return cut(fact, [parts.get(axis, slice(None)) for axis in range(rank)], clamps)
 
 
 def flatten(fact: Fact, axis: int) -> Fact:
@@ -279,7 +298,9 @@ def flatten(fact: Fact, axis: int) -> Fact:
 def squeeze_ones(fact: Fact, axes: Sequence[int] | None) -> Fact:
     """Like `squeeze`, but an axis that is named and is not of size 1 stays."""
     shape = dims(fact)
-    return squeeze(fact, axes and [axis for axis in axes if shape[axis_of(axis, len(shape))] in (1, None)])
+    if any(shape[axis] is None for axis in _axes(axes or (), len(shape))):
+        raise UnknownError
+    return squeeze(fact, axes and [axis for axis in axes if shape[axis] == 1])
 
 
 def one_hot(indices: Fact, axis: int, depth: Size) -> Fact:

@@ -18,6 +18,7 @@ _CODES = {
     "int16": "h",
     "uint16": "H",
     "int32": "i",
+    "uint32": "I",
     "int64": "q",
     "bool": "?",
     "float16": "e",
@@ -105,8 +106,9 @@ def as_dtype(value: Elements, dtype: str | None) -> Elements | None:
     """Rounded as the runtime would: a size may be the floor of a float32 product."""
     if dtype == "bool":
         return tuple(None if item is None else bool(item) for item in value)
-    if dtype in ("int16", "uint16", "int32", "int64"):
-        low, high = (0, 2**16) if dtype == "uint16" else (-(limit := 2 ** (dtypes.BITS[dtype] - 1)), limit)
+    if dtype in ("int16", "uint16", "int32", "uint32", "int64"):
+        span = 2 ** dtypes.BITS[dtype]
+        low, high = (0, span) if dtype.startswith("u") else (-span // 2, span // 2)
         return tuple(int(item) if item is not None and low <= item < high else None for item in value)
     if dtype not in _CODES:
         return None
@@ -115,6 +117,12 @@ def as_dtype(value: Elements, dtype: str | None) -> Elements | None:
     return tuple(
         layout.unpack(layout.pack(item))[0] if item is not None and abs(item) <= largest else None for item in value
     )
+
+
+def rounded(number: float, dtype: str | None) -> Any:
+    """Returns a float as its dtype holds it. One that is too large for the dtype stays as it is."""
+    (found,) = as_dtype((number,), dtype) or (None,)
+    return number if found is None else found
 
 
 def choose(condition: Any, chosen: Any, other: Any) -> Any:
@@ -137,7 +145,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Mul": operator.mul,
     "Div": divide,
     "RealDiv": divide,
-    "TruncateDiv": divide,
+    "TruncateDiv": lambda left, right: int(divide(left, right)),
     "FloorDiv": operator.floordiv,
     "FloorMod": operator.mod,
     "Mod": lambda left, right: left - right * int(divide(left, right)),
@@ -189,6 +197,9 @@ def segments(name: str, fact: Fact, ids: Elements | None, length: int | None) ->
 
 def reduce(name: str, fact: Fact, axes: set[int]) -> Elements | None:
     shape: Any = fact.shape
+    if name in ("Sum", "Prod") and shape == (0,) and axes:
+        # The leading sizes of a matrix are none, and their product is 1.
+        return (REDUCERS[name](),)
     if name not in REDUCERS or not fact.value:
         return None
     order = sorted(range(len(shape)), key=lambda axis: axis in axes)

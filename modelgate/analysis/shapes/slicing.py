@@ -6,7 +6,9 @@ from modelgate.analysis.shapes import algebra
 from modelgate.core.facts import Elements, Fact, MisfitError, OperandError, Size, dims, paired
 
 
-def strided(fact: Fact, starts: Elements, stops: Elements, strides: Elements, *flags: Sequence[object]) -> Fact:
+def strided(
+    fact: Fact, starts: Elements, stops: Elements, strides: Elements, *flags: Sequence[object], clamps: bool = False
+) -> Fact:
     """The five lists of flags say of each index: from the start, to the end, an ellipsis, a new axis, dropped."""
     shape = dims(fact)
     masks = [[at < len(each) and bool(each[at]) for each in flags] for at in range(len(strides))]
@@ -31,7 +33,7 @@ def strided(fact: Fact, starts: Elements, stops: Elements, strides: Elements, *f
             sources.append(len(cuts))
             cuts.append(slice(None if from_start else start, None if to_end else stop, stride) if bounded else None)
     sources += range(len(cuts), len(shape))
-    found = algebra.cut(fact, cuts + [slice(None)] * (len(shape) - len(cuts)))
+    found = algebra.cut(fact, cuts + [slice(None)] * (len(shape) - len(cuts)), clamps)
     sizes = found.shape or ()
     return Fact(tuple(1 if axis is None else sizes[axis] for axis in sources), found.value)
 
