@@ -66,11 +66,9 @@ def _slice(step: Step) -> Fact:
         if None in (start, stop, stride):
             cuts[axis] = None
             continue
-        if stride < 0:
-            # Going backwards, a start before the first element is the first; the largest end means "to the front".
-            start, stop = max(start, -(shape[axis] or 0)), None if stop in (2**31 - 1, 2**63 - 1) else stop
-        cuts[axis] = slice(start, stop, stride)
-    return algebra.cut(step[0], cuts)
+        # Going backwards, the largest end means "to the front".
+        cuts[axis] = slice(start, None if stride < 0 and stop in (2**31 - 1, 2**63 - 1) else stop, stride)
+    return algebra.cut(step[0], cuts, clamps=True)
 
 
 def _split(step: Step) -> list[Fact]:

@@ -84,7 +84,12 @@ def _group_query_attention(step: Step) -> list[Fact]:
     batch, length, width = step.dims(0, 3)
     heads, shared = step.typed("num_heads", int), step.typed("kv_num_heads", int)
     size = algebra.split_evenly(width, heads if step.has(1) else heads + 2 * shared)
-    cache = Fact((batch, shared, _cached(step, 3, length), size))
+    cached, total = _cached(step, 3, length), step.scalar(6) if step.has(6) else None
+    if total is not None:
+        # A cache that has room for all positions is written in place.
+        earlier = step.size(3, -2) if step.has(3) else 0
+        cached = None if earlier is None else max(earlier, total)
+    cache = Fact((batch, shared, cached, size))
     return [Fact((batch, length, algebra.times(heads, size))), cache, cache]
 
 
@@ -93,6 +98,8 @@ def attention_macs(step: Step, operator: Operator) -> int:
     query, output = known_sizes(step[0]), known_elements(step.result)
     past = _PAST_KEYS[step.op.type]
     earlier = known_sizes(step[past])[-2] if step.has(past) else 0
+    if step.op.type.endswith("GroupQueryAttention") and step.outputs[1:]:
+        earlier = known_sizes(step.outputs[1])[-2] - query[1]
     if operator.kernels:
         rows, kernel = math.prod(query[:-1]), known_sizes(step[1])
         width = int((step.attr("qkv_hidden_sizes") or [kernel[1] // 3])[0])
