@@ -17,7 +17,7 @@ _BROADCASTING = (
     "Add AddV2 Atan2 Betainc BitwiseAnd BitwiseOr BitwiseXor Complex Div DivNoNan Equal FloorDiv FloorMod Greater "
     "GreaterEqual Igamma Igammac LeftShift Less LessEqual LogicalAnd LogicalOr Maximum Minimum Mod Mul MulNoNan "
     "NextAfter NotEqual Polygamma Pow RealDiv RightShift SelectV2 SquaredDifference Sub TruncateDiv TruncateMod Xdivy "
-    "Xlog1py Xlogy Zeta"
+    "Xlog1py Xlogy Zeta IgammaGradA RandomGammaGrad"
 )
 _LIKE_FIRST = (
     "ApproximateEqual Bucketize CheckNumerics CheckNumericsV2 Cholesky ClipByValue Cumprod CumulativeLogsumexp "
@@ -160,14 +160,18 @@ RULES: dict[str, Rule] = {
     ),
     "BroadcastGradientArgs": _broadcast_gradient_axes,
     **each(
-        "FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient",
+        "FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient QuantizeAndDequantizeV4Grad",
         lambda step: [Fact(fact.shape) for fact in step.given[1:]],
     ),
     **each(
-        "QuantizeV2 Requantize QuantizeDownAndShrinkRange QuantizedRelu QuantizedRelu6 QuantizedReluX QuantizedBiasAdd "
+        "Requantize QuantizeDownAndShrinkRange QuantizedRelu QuantizedRelu6 QuantizedReluX QuantizedBiasAdd "
         "QuantizedInstanceNorm QuantizedBatchNormWithGlobalNormalization",
         with_range(like(0)),
     ),
+    "QuantizeV2": lambda step: [
+        Fact(step[0].shape),
+        *[SCALAR if step.attr("axis", -1) < 0 else Fact(step[1].shape)] * 2,
+    ],
     "RequantizationRange": lambda step: [SCALAR, SCALAR],
     "QuantizedMatMul": with_range(_matmul),
     **each("QuantizedAdd QuantizedMul", with_range(lambda step: algebra.elementwise(step.given[:2]))),

@@ -114,6 +114,11 @@ def _unique(step: Step) -> list[Fact]:
     return [distinct, Fact(step.dims(0, 1)), Fact(distinct.shape)]
 
 
+def _unique_slices(step: Step) -> list[Fact]:
+    shape, (axis, *_) = step.at_least(0, 1), step.values(1) or (0,)
+    return [Fact(algebra.replaced(shape, axis, None)), Fact((step.size(0, axis),)), Fact((None,))]
+
+
 def _invert_permutation(step: Step) -> Fact:
     order = step.known(0)
     return Fact(step.dims(0, 1), order and tuple(sorted(range(len(order)), key=order.__getitem__)))
@@ -150,7 +155,7 @@ RULES: dict[str, Rule] = {
     "Fill": lambda step: algebra.expand(step[1], step.sizes(0)),
     "BroadcastTo": _broadcast_to,
     "BroadcastArgs": lambda step: algebra.vector(algebra.broadcast(step.sizes(0), step.sizes(1))),
-    "Range": lambda step: algebra.arange(step.scalar(0), step.scalar(1), step.scalar(2)),
+    "Range": lambda step: algebra.arange(step.scalar(0), step.scalar(1), step.scalar(2), step[0].dtype),
     "LinSpace": lambda step: Fact((step.scalar(2),)),
     **each(SHAPED_BY_FIRST, shaped_by(0)),
     **each("RandomGamma RandomPoisson RandomPoissonV2", lambda step: Fact(step.sizes(0) + step.dims(1))),
@@ -187,7 +192,7 @@ RULES: dict[str, Rule] = {
     "ReverseV2": _reverse,
     "Where": lambda step: Fact((None, step[0].rank)),
     **each("Unique UniqueWithCounts", _unique),
-    **each("UniqueV2 UniqueWithCountsV2", lambda step: _unique(step) if step[0].rank == 1 else []),
+    **each("UniqueV2 UniqueWithCountsV2", _unique_slices),
     "ParallelConcat": lambda step: Fact(step.shape("shape")),
     "UnravelIndex": lambda step: Fact((step[1].elements, *step.dims(0))),
     "Bitcast": _bitcast,

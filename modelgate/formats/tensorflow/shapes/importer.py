@@ -21,7 +21,7 @@ _SHAPE_INPUTS = {
     **dict.fromkeys(("Slice", "ScatterNd", "TensorListGetItem"), 2),
     "CropAndResizeGradImage": 3,
 }
-_SIZED_BY_VALUES = ("BroadcastGradientArgs", "ListDiff", "Unique")
+_SIZED_BY_VALUES = ("BroadcastGradientArgs", "ListDiff", "Unique", "UniqueWithCounts")
 _AXES_INPUTS = dict.fromkeys((*REDUCTIONS, "Transpose"), 1)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from modelgate.analysis.shapes import algebra, products
+from modelgate.analysis.shapes import algebra, folding, products
 from modelgate.core.facts import Dims, Fact, Inferred, Rule, Size, Step, at_least, dims, like, paired
 from modelgate.core.tables import each
 from modelgate.formats.tensorflow.shapes.arithmetic import with_range
@@ -60,10 +60,11 @@ def _pool(step: Step) -> Fact:
     return _slide(step, shape, algebra.replaced(window, axis)[1:], channels, strides)
 
 
-def _fractional_pool(step: Step) -> list[Fact]:
+def _fractional_pool(step: Step, closing: int = 0) -> list[Fact]:
+    """Also gives where the cells start. A run adds where the last one ends."""
     pairs = paired(step.dims(0, 4), step.attr("pooling_ratio"))
-    shape = tuple(None if size is None else int(size / ratio) for size, ratio in pairs)
-    return [Fact(shape), Fact(shape[1:2]), Fact(shape[2:3])]
+    shape = tuple(None if size is None else int(folding.rounded(size / ratio, "float32")) for size, ratio in pairs)
+    return [Fact(shape), *(Fact((algebra.plus(size, closing),)) for size in shape[1:3])]
 
 
 def _patches(step: Step) -> Fact:
@@ -156,10 +157,10 @@ RULES: dict[str, Rule] = {
     "MaxPoolWithArgmax": lambda step: [_pool(step)] * 2,
     **each("QuantizedAvgPool QuantizedMaxPool", with_range(_pool)),
     **each("ExtractImagePatches ExtractVolumePatches", _patches),
-    **each("AvgPoolGrad AvgPool3DGrad", shaped_by(0)),
+    **each("AvgPoolGrad AvgPool3DGrad FractionalAvgPoolGrad", shaped_by(0)),
     **each(
         "MaxPoolGrad MaxPoolGradV2 MaxPool3DGrad MaxPoolGradWithArgmax LRN LRNGrad BatchNormWithGlobalNormalization "
-        "Conv3DBackpropInput Dilation2DBackpropInput",
+        "Conv3DBackpropInput Dilation2DBackpropInput FractionalMaxPoolGrad",
         like(0),
     ),
     "BatchNormWithGlobalNormalizationGrad": lambda step: [Fact(step[0].shape), *[Fact(step[1].shape)] * 4],
@@ -184,6 +185,7 @@ RULES: dict[str, Rule] = {
 }
 # What the importer leaves unknown or unchecked, but a run settles.
 WHEN_RUN: dict[str, Rule] = {
+    **each("FractionalAvgPool FractionalMaxPool", lambda step: _fractional_pool(step, 1)),
     # The last output is scratch space for training on a GPU.
     "FusedBatchNormV3": lambda step: [*_batch_norm(step), Fact((0,))],
     **each("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", _checked_input_gradient),

@@ -96,6 +96,7 @@ RULES: dict[str, Rule] = {
     "TensorListGather": lambda step: Fact(step.dims(1, 1) + dims(Fact(_element(step, 2)))),
     "TensorListStack": _stack_list,
     "TensorListLength": lambda step: SCALAR,
+    "TensorListElementShape": lambda step: Fact((len(dims(Fact(_element(step)))),)),
     **each("TensorArray TensorArrayV2 TensorArrayGrad TensorArrayGradV2", lambda step: Fact((2,))),
     **each("SizeV2 SizeV3 WriteV2 WriteV3 ScatterV2 ScatterV3 SplitV2 SplitV3", lambda step: SCALAR, "TensorArray"),
     "StackPushV2": like(1),

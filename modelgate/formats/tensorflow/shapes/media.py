@@ -61,7 +61,7 @@ RULES: dict[str, Rule] = {
     **each("ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor ResizeNearestNeighborGrad", resize),
     "ScaleAndTranslate": resize,
     "QuantizedResizeBilinear": with_range(resize),
-    **each("ResizeBilinearGrad ResizeBicubicGrad", like(1)),
+    **each("ResizeBilinearGrad ResizeBicubicGrad ScaleAndTranslateGrad", like(1)),
     "CropAndResize": _crops,
     "CropAndResizeGradImage": lambda step: Fact(step.sizes(3, 4)),
     "CropAndResizeGradBoxes": like(2),
@@ -69,9 +69,8 @@ RULES: dict[str, Rule] = {
         "ImageProjectiveTransformV2 ImageProjectiveTransformV3",
         lambda step: Fact((step.dims(0, 4)[0], *step.sizes(2, 2), step.dims(0, 4)[3])),
     ),
-    **each(
-        "DecodeJpeg DecodePng DecodeBmp DecodeAndCropJpeg", lambda step: Fact((None, None, _fixed(step, "channels")))
-    ),
+    **each("DecodeJpeg DecodePng DecodeBmp", lambda step: Fact((None, None, _fixed(step, "channels")))),
+    "DecodeAndCropJpeg": lambda step: Fact((*step.sizes(1, 4)[2:], _fixed(step, "channels"))),
     "DecodeGif": lambda step: Fact((None, None, None, 3)),
     "DecodeImage": lambda step: Fact(
         None if step.attr("expand_animations") else (None, None, _fixed(step, "channels"))

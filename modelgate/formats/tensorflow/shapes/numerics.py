@@ -1,7 +1,7 @@
 """Diagonals, decompositions, samplers and histograms."""
 
-from modelgate.analysis.shapes import algebra
-from modelgate.core.facts import Dims, Fact, Rule, Size, Step, UnknownError
+from modelgate.analysis.shapes import algebra, products
+from modelgate.core.facts import Dims, Fact, Rule, Size, Step, at_least, whole
 from modelgate.core.tables import each
 
 _EMPTY = Fact((0,))
@@ -30,17 +30,29 @@ def _candidates(step: Step) -> list[Fact]:
     return [sampled, Fact((step.dims(0, 2)[0], step.attr("num_true"))), sampled]
 
 
+def _band(step: Step) -> tuple[int, int]:
+    """Returns the lowest and the highest diagonal. The main one is 0."""
+    band = at_least(step.values(1), 1) if step.has(1) else (0,)
+    lowest, *_, highest = whole(band * 2)
+    return lowest, highest
+
+
 def _diagonal_matrix(step: Step) -> Fact:
-    if step.has(1) and (step.values(1), step.values(2), step.values(3)) != ((0,), (-1,), (-1,)):
-        return algebra.unknown_sizes(len(step.dims(0)) + 1 if step[1].elements == 1 else None)
-    return Fact((*step.dims(0), step.size(0, -1)))
+    lowest, highest = _band(step)
+    *batch, length = step.at_least(0, 1)
+    rows, columns = (step.scalar(2), step.scalar(3)) if step.has(1) else (-1, -1)
+    least_rows, least_columns = algebra.plus(length, -min(highest, 0)), algebra.plus(length, max(lowest, 0))
+    if rows == columns == -1:
+        least_rows = least_columns = algebra.plus(length, max(-highest, lowest, 0))
+    rows, columns = least_rows if rows == -1 else rows, least_columns if columns == -1 else columns
+    return Fact((*(batch if lowest == highest else batch[:-1]), rows, columns))
 
 
 def _diagonal(step: Step) -> Fact:
-    *batch, rows, columns = step.at_least(0, 2)
-    if step.has(1) and step.values(1) != (0,):
-        raise UnknownError
-    return Fact((*batch, algebra.least(rows, columns)))
+    lowest, highest = _band(step)
+    batch, rows, columns, _ = _matrices(step)
+    length = algebra.least(algebra.plus(rows, min(highest, 0)), algebra.plus(columns, -max(lowest, 0)))
+    return Fact((*batch, length) if lowest == highest else (*batch, highest - lowest + 1, length))
 
 
 RULES: dict[str, Rule] = {
@@ -56,7 +68,8 @@ RULES: dict[str, Rule] = {
         Fact(step.dims(0)) if step.attr("compute_v") else _EMPTY,
     ],
     **each("MatrixDeterminant LogMatrixDeterminant", lambda step: [Fact(step.dims(0)[:-2])] * 2),
-    **each("MatrixSolve MatrixTriangularSolve", lambda step: Fact(step[1].shape)),
+    "MatrixSolve": lambda step: Fact(step[1].shape),
+    "MatrixTriangularSolve": lambda step: Fact(products.matmul(step.dims(0), step.dims(1))),
     **{
         f"{kind}CandidateSampler": _candidates
         for kind in ("All", "Uniform", "LogUniform", "FixedUnigram", "LearnedUnigram", "ThreadUnsafeUnigram")

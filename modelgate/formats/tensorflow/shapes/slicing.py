@@ -1,7 +1,7 @@
 """Slice and StridedSlice."""
 
 from modelgate.analysis.shapes import algebra, slicing
-from modelgate.core.facts import Fact, MisfitError, Step, paired
+from modelgate.core.facts import Fact, MisfitError, Size, Step, paired, whole
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
@@ -23,7 +23,18 @@ def by_size(step: Step) -> Fact:
 def strided(step: Step) -> Fact:
     strides = step.partial(3)
     starts, stops = step.partial(1, len(strides)), step.partial(2, len(strides))
-    # TFLite can give the end as an offset from the start.
-    stops = tuple(map(algebra.plus, starts, stops)) if step.attr("offset") else stops
-    flags = ([step.attr(name, 0) >> at & 1 for at in range(len(strides))] for name in _MASKS)
-    return slicing.strided(step[0], starts, stops, strides, *flags)
+    flags = [[step.attr(name, 0) >> at & 1 for at in range(len(strides))] for name in _MASKS]
+    if not step.attr("offset"):
+        return slicing.strided(step[0], starts, stops, strides, *flags)
+    # TFLite can give each end as an offset from the first index. Then only the values depend on the start.
+    firsts = tuple(
+        _first_index(*axis) for axis in zip(step.dims(0), whole(starts), whole(strides), flags[0], strict=False)
+    )
+    data = Fact(step[0].shape) if None in starts else step[0]
+    return slicing.strided(data, firsts, tuple(map(algebra.plus, firsts, stops)), strides, *flags)
+
+
+def _first_index(size: Size, start: int | None, stride: int | None, from_start: int) -> int | None:
+    if size is None or not stride:
+        return None
+    return slice(None if from_start else start, None, stride).indices(size)[0]

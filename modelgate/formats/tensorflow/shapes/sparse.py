@@ -7,9 +7,9 @@ from modelgate.core.tables import each
 LIST = Fact((None,))
 
 
-def parts(rank: Size, tensors: int = 1) -> list[Fact]:
+def parts(rank: Size, tensors: int = 1, entries: Size = None) -> list[Fact]:
     """Of several sparse tensors: all their indices, then all their values, then all their dense shapes."""
-    return [part for part in (Fact((None, rank)), LIST, Fact((rank,))) for _ in range(tensors)]
+    return [part for part in (Fact((entries, rank)), Fact((entries,)), Fact((rank,))) for _ in range(tensors)]
 
 
 def _features(step: Step, batch: Dims, prefix: str = "", steps: Dims = ()) -> list[Fact]:
@@ -34,11 +34,21 @@ def _parsed_sequences(step: Step) -> list[Fact]:
 
 
 def _set_operation(step: Step) -> list[Fact]:
-    return parts(step[3].elements if step.op.type.startswith("Sparse") else step[0].rank)
+    return parts(step[2].elements if step.op.type.startswith("Sparse") else step[0].rank)
+
+
+def _concat(step: Step) -> list[Fact]:
+    values = step.given[len(step.given) // 3 :][: len(step.given) // 3]
+    return parts(step[-1].elements, entries=algebra.plus(*(fact.elements for fact in values)))
+
+
+def _fill_empty_rows(step: Step) -> list[Fact]:
+    entries = algebra.same_size(step.dims(0, 2)[0], *step.dims(1, 1))
+    return [*parts(step[2].elements)[:2], Fact((step.scalar(2),)), Fact((entries,))]
 
 
 def _reduction(step: Step) -> Fact:
-    return algebra.reduce(Fact(step.values(2)), step.values(3) or None, step.attr("keep_dims"))
+    return algebra.reduce(Fact(step.values(2)), step.values(3), step.attr("keep_dims"))
 
 
 def _ragged_to_dense(step: Step) -> Fact:
@@ -74,7 +84,7 @@ RULES: dict[str, Rule] = {
     **each("ParseSingleSequenceExample ParseSequenceExample ParseSequenceExampleV2", _parsed_sequences),
     **each("StringSplit StringSplitV2 SparseCross SparseCrossV2 SparseCrossHashed", lambda step: parts(2)),
     **each("SparseAdd SparseSlice", lambda step: parts(step[2].elements)),
-    "SparseConcat": lambda step: parts(step[-1].elements),
+    "SparseConcat": _concat,
     "SparseSplit": lambda step: parts(step[3].elements, len(step.op.outputs) // 3),
     **each(
         "TakeManySparseFromTensorsMap DeserializeManySparse DeserializeSparse SparseSparseMaximum SparseSparseMinimum",
@@ -83,10 +93,12 @@ RULES: dict[str, Rule] = {
     **each("DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation", _set_operation),
     "SparseReshape": lambda step: [Fact((step.dims(0, 2)[0], *step.dims(2, 1))), Fact(step.dims(2, 1))],
     "SparseReorder": lambda step: [Fact(step.dims(0, 2)), Fact(step.dims(1, 1))],
-    "SparseFillEmptyRows": lambda step: [*parts(step[2].elements)[:2], LIST, Fact(step.dims(0, 2)[:1])],
+    "SparseFillEmptyRows": _fill_empty_rows,
     "SparseFillEmptyRowsGrad": lambda step: [Fact(step.dims(0, 1)), SCALAR],
     **each("SparseReduceSum SparseReduceMax", _reduction),
     "SparseTensorDenseAdd": like(3),
+    "SparseAddGrad": lambda step: [Fact(step.dims(at, 2)[:1]) for at in (1, 2)],
+    "SparseSliceGrad": lambda step: Fact(step.dims(1, 2)[:1]),
     "SparseSoftmax": like(1),
     **each("SparseDenseCwiseAdd SparseDenseCwiseDiv SparseDenseCwiseMul", lambda step: Fact(step.dims(0, 2)[:1])),
     "AddSparseToTensorsMap": lambda step: SCALAR,
@@ -94,7 +106,7 @@ RULES: dict[str, Rule] = {
     "SerializeSparse": lambda step: Fact((3,)),
     "SerializeManySparse": lambda step: Fact((None, 3)),
     "RaggedTensorToTensor": _ragged_to_dense,
-    "RaggedTensorToSparse": lambda step: parts(len(step.inputs) - 1 + len(step.dims(-1))),
+    "RaggedTensorToSparse": lambda step: parts(len(step.inputs) - 1 + len(step.dims(-1)), entries=step[-1].elements),
     "RaggedGather": _ragged_gather,
     "RaggedRange": _ragged_range,
     **each("UnicodeDecode UnicodeDecodeWithOffsets", lambda step: [_row_splits(step[0]), LIST, LIST]),

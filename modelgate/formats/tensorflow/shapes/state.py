@@ -11,7 +11,7 @@ _SCALARS = (
     "LoopCond IsVariableInitialized VarIsInitializedOp CountUpTo ResourceCountUpTo ShardedFilename ShardedFilespec "
     "ScalarSummary HistogramSummary ImageSummary AudioSummary AudioSummaryV2 TensorSummary TensorSummaryV2 "
     "MergeSummary StringFormat ReadFile EncodeJpeg EncodePng EncodeWav SerializeTensor Timestamp "
-    "IteratorToStringHandle SerializeIterator MultiDeviceIteratorToStringHandle MultiDeviceIteratorInit "
+    "IteratorToStringHandle MultiDeviceIteratorToStringHandle MultiDeviceIteratorInit "
     "OptionalHasValue OptionalNone OptionalFromValue IteratorGetNextAsOptional DatasetCardinality DatasetToGraph "
     "DatasetToGraphV2 LookupTableSize LookupTableSizeV2 QueueSize QueueSizeV2 QueueIsClosedV2 ReaderRead ReaderReadV2 "
     "ReaderNumRecordsProducedV2 ReaderNumWorkUnitsCompletedV2 MutexLock StatelessRandomGetAlg ToBool "
@@ -67,6 +67,10 @@ def _table(step: Step) -> Fact:
     return Fact((), content=Fact(step.attr("value_shape", ())))
 
 
+def _look_up(step: Step) -> Fact:
+    return Fact(step.dims(1) + (() if step[2].shape == () else dims(step.content)))
+
+
 def _slice_shape(spec: str) -> Dims | None:
     """`10 4 0,3:-` is three rows of a 10x4 variable."""
     if not spec:
@@ -107,7 +111,7 @@ RULES: dict[str, Rule] = {
     "LookupTableFindV2": lambda step: Fact(step.dims(1) + dims(step.content)),
     "RestoreV2": lambda step: [Fact(_slice_shape(spec)) for spec in step.attr("shape_and_slices", ())],
     "RestoreSlice": lambda step: Fact(_slice_shape(next(iter(step.attr("shape_and_slices", ())), ""))),
-    "MatchingFiles": lambda step: Fact((None,)),
+    **each("MatchingFiles SerializeIterator", lambda step: Fact((None,))),
     **each("ReaderReadUpTo ReaderReadUpToV2", lambda step: [Fact((None,))] * 2),
     "FakeParam": lambda step: Fact(step.shape("shape")),
     "RngReadAndSkip": lambda step: Fact((3,)),
@@ -117,5 +121,5 @@ WHEN_RUN: dict[str, Rule] = {
     "PlaceholderWithDefault": _default,
     **each("QueueDequeueV2 QueueDequeueManyV2 QueueDequeueUpToV2", _dequeue),
     **each("Switch RefSwitch", lambda step: [step[0]] * 2),
-    **each("LookupTableFind LookupTableFindV2", lambda step: Fact(step.dims(1) if step[2].shape == () else None)),
+    **each("LookupTableFind LookupTableFindV2", _look_up),
 }
