@@ -1,24 +1,27 @@
 """Shape rules for TFLite's operators, most of which are TensorFlow's under other names."""
 
-from modelgate.analysis.shapes import algebra, products
+import math
+
+from modelgate.analysis.shapes import algebra, folding, products
 from modelgate.core.facts import SCALAR, Fact, Inferred, Rule, Size, Step, count, like, listed, paired
 from modelgate.core.tables import each, renamed
 from modelgate.formats.tensorflow.shapes import rules as tensorflow
 
 # A lone name is TensorFlow's, but for its case and underscores.
 _AS_IN_TENSORFLOW = (
-    "ABS ADD ADD_N ARG_MAX ARG_MIN ATAN2 BATCH_TO_SPACE_ND BITWISE_XOR BROADCAST_ARGS BROADCAST_TO BUCKETIZE CAST "
-    "CEIL COMPLEX_ABS COS CUMSUM DEPTH_TO_SPACE DIV ELU EQUAL EXP EXPAND_DIMS FILL FLOOR FLOOR_DIV FLOOR_MOD GATHER "
+    "ABS ADD_N ARG_MAX ARG_MIN ATAN2 BATCH_TO_SPACE_ND BITWISE_XOR BROADCAST_ARGS BROADCAST_TO BUCKETIZE CAST "
+    "CEIL COMPLEX_ABS COS CUMSUM DEPTH_TO_SPACE ELU EQUAL EXP EXPAND_DIMS FILL FLOOR FLOOR_DIV FLOOR_MOD GATHER "
     "GATHER_ND GREATER GREATER_EQUAL IMAG LEAKY_RELU LESS LESS_EQUAL LOG LOG_SOFTMAX LOGICAL_AND LOGICAL_NOT "
-    "LOGICAL_OR MATRIX_DIAG MATRIX_SET_DIAG MAXIMUM MEAN MINIMUM MIRROR_PAD MUL MULTINOMIAL NEG NOT_EQUAL ONE_HOT "
+    "LOGICAL_OR MATRIX_DIAG MATRIX_SET_DIAG MAXIMUM MEAN MINIMUM MIRROR_PAD MULTINOMIAL NEG NOT_EQUAL ONE_HOT "
     "PACK PAD PADV2 POW RANDOM_STANDARD_NORMAL RANDOM_UNIFORM RANGE RANK REAL RELU RELU6 RESIZE_BILINEAR "
     "RESIZE_NEAREST_NEIGHBOR REVERSE_SEQUENCE REVERSE_V2 RFFT2D RIGHT_SHIFT ROUND RSQRT SCATTER_ND SEGMENT_SUM SELECT "
     "SELECT_V2 SHAPE SIGN SIN SLICE SOFTMAX SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPARSE_TO_DENSE SPLIT SPLIT_V SQRT "
-    "SQUARE SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB SUM TANH TILE TOPK_V2 TRANSPOSE UNIQUE UNPACK "
+    "SQUARE SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUM TANH TILE TOPK_V2 TRANSPOSE UNIQUE UNPACK "
     "UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM WHERE ZEROS_LIKE "
     "BATCH_MATMUL PRELU=Xdivy REDUCE_ALL=All REDUCE_ANY=Any REDUCE_MAX=Max REDUCE_MIN=Min REDUCE_PROD=Prod"
 )
 _AUDIO_OPTIONS = {"AudioSpectrogram": "window_size", "Mfcc": "dct_coefficient_count"}
+_ACTIVATION_BOUNDS = {"RELU": (0, math.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 _BY_PLAIN_NAME = {name.lower(): rule for name, rule in tensorflow.RULES.items()}
 
 
@@ -109,6 +112,18 @@ def _stateful(rule: Rule, state: int, kernel: int) -> Rule:
     return checked
 
 
+def _activated(name: str) -> Rule:
+    """The converter fuses `maximum(a - b, 0)` too, which is how a padding is computed from sizes."""
+
+    def rule(step: Step) -> Fact:
+        found = algebra.elementwise(step.given, folding.FUNCTIONS[name])
+        low, high = _ACTIVATION_BOUNDS.get(step.attr("fused_activation_function", "NONE"), (-math.inf, math.inf))
+        clamped = folding.apply(lambda item: min(max(item, low), high), [found], found.shape)
+        return found._replace(value=clamped)
+
+    return rule
+
+
 def _suppression(step: Step) -> list[Fact]:
     return [Fact((step.scalar(2),))] * (len(step.op.outputs) - 1) + [SCALAR]
 
@@ -126,6 +141,7 @@ RULES: dict[str, Rule] = {
         like(0),
         "STABLEHLO_",
     ),
+    **{name.upper(): _activated(name) for name in ("Add", "Div", "Mul", "Sub")},
     "CONV_2D": _convolution,
     "DEPTHWISE_CONV_2D": _depthwise,
     "CONV_3D": _convolution_3d,
