@@ -1,5 +1,6 @@
 """The shapes that layers give. Ports store them, so these matter past a dynamic size."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,16 +31,32 @@ def _divide(step: Step) -> Fact:
     return algebra.elementwise(step.given, folding.FUNCTIONS["FloorDiv" if floors else "Div"])
 
 
+def _round(step: Step) -> Fact:
+    def away_from_zero(number: float) -> float:
+        return math.copysign(math.floor(abs(number) + 0.5), number)
+
+    return algebra.elementwise([step[0]], away_from_zero if step.attr("mode") == "half_away_from_zero" else round)
+
+
 def _sliding(step: Step, kernel: Dims) -> tuple[Dims, Dims, Elements, Elements, Sequence[products.Padding]]:
     rank, mode = len(kernel), str(step.attr("auto_pad")).lower()
     strides, dilations = (numbers(step, name, (1,) * rank) for name in ("strides", "dilations"))
     before, after = (numbers(step, name, (0,) * rank) for name in ("pads_begin", "pads_end"))
     before, after = ((0,) * rank,) * 2 if mode == "valid" else (before, after)
-    if step.attr("rounding_type") == "ceil":
+    sizes, rounds_up = step.dims(0, rank + 2)[2:], step.attr("rounding_type") == "ceil"
+    if mode.startswith("same"):
+        if not rounds_up:
+            return sizes, kernel, strides, dilations, ["SAME"] * rank
+        before, after = (0,) * rank, tuple(_same_padding(*axis) for axis in paired(sizes, kernel, strides, dilations))
+    if rounds_up:
         # Unlike PyTorch's, its last window may start in the padding.
         after = tuple(size + stride - 1 for size, stride in paired(after, strides))
-    paddings = ["SAME"] * rank if mode.startswith("same") else paired(before, after)
-    return step.dims(0, rank + 2)[2:], kernel, strides, dilations, paddings
+    return sizes, kernel, strides, dilations, paired(before, after)
+
+
+def _same_padding(size: Size, span: Size, stride: int, dilation: int) -> int:
+    places = products.window(size, span, stride, dilation, "SAME")
+    return max((places - 1) * stride + (span - 1) * dilation + 1 - size, 0) if places and span and size else 0
 
 
 def _convolution(step: Step) -> Fact:
@@ -49,9 +66,9 @@ def _convolution(step: Step) -> Fact:
     if not step.op.type.endswith("BackpropData"):
         return Fact((batch, algebra.times(groups, first), *products.slide(*sliding)))
     extra = numbers(step, "output_padding", (0,) * len(kernel))
-    sizes = (
-        step.partial(2) if step.has(2) else [algebra.plus(*pair) for pair in paired(products.unslide(*sliding), extra)]
-    )
+    # SAME pads only so as to reach a stated size.
+    full = products.unslide(*sliding[:4], ["VALID" if each == "SAME" else each for each in sliding[4]])
+    sizes = step.partial(2) if step.has(2) else [algebra.plus(*pair) for pair in paired(full, extra)]
     return Fact((batch, algebra.times(groups, second), *sizes))
 
 
@@ -94,14 +111,14 @@ def _split(step: Step) -> list[Fact]:
 def _slice(step: Step) -> Fact:
     starts = step.partial(1)
     axes = step.values(4) if step.has(4) else range(len(starts))
-    return algebra.cut_axes(step[0], axes, starts, step.partial(2), step.partial(3))
+    return algebra.cut_axes(step[0], axes, starts, step.partial(2), step.partial(3), clamps=True)
 
 
 def _strided_slice(step: Step) -> Fact:
     starts = step.partial(1)
     masks = (numbers(step, f"{name}_mask") for name in ("begin", "end", "ellipsis", "new_axis", "shrink_axis"))
     return slicing.strided(
-        step[0], starts, step.partial(2), step.partial(3) if step.has(3) else (1,) * len(starts), *masks
+        step[0], starts, step.partial(2), step.partial(3) if step.has(3) else (1,) * len(starts), *masks, clamps=True
     )
 
 
@@ -142,6 +159,28 @@ def _batches(step: Step) -> Fact:
     return Fact((algebra.split_evenly(batch, algebra.times(*blocks)), *sizes))
 
 
+def _blocks(step: Step) -> Fact:
+    to_depth, rank = step.op.type == "SpaceToDepth", len(step.at_least(0, 3))
+    return algebra.move_blocks(step[0], step.typed("block_size", int), 1, to_depth, rank)
+
+
+def _gather_nd(step: Step) -> Fact:
+    """Version 5 joins the batch axes into one."""
+    batch_axes = step.attr("batch_dims", 0)
+    found = algebra.take_nd(step[0], step[1], batch_axes)
+    if step.op.version != 5 or batch_axes < 2:
+        return found
+    return Fact((algebra.times(*dims(found)[:batch_axes]), *dims(found)[batch_axes:]))
+
+
+def _range(step: Step) -> Fact:
+    """The bounds are first converted to the result's type."""
+    bounds = tuple(map(step.scalar, range(3)))
+    if step.attr("output_type", "").startswith(("i", "u")):
+        bounds = folding.as_dtype(bounds, "int64") or bounds
+    return algebra.arange(*bounds)
+
+
 def _scatter(step: Step) -> Fact:
     return (
         algebra.scatter(step[0], step.known(1), step[2])
@@ -163,7 +202,7 @@ _SAME_SHAPE = (
 _ELEMENTWISE = (
     "Add Subtract=Sub Multiply=Mul Power=Pow Maximum Minimum Mod FloorMod Equal NotEqual Less LessEqual Greater "
     "GreaterEqual LogicalAnd LogicalOr LogicalXor=NotEqual LogicalNot SquaredDifference BitwiseAnd BitwiseOr "
-    "BitwiseXor BitwiseLeftShift BitwiseRightShift Select=SelectV2 Abs Ceiling=Ceil Floor Round Sqrt Exp Log Sign "
+    "BitwiseXor BitwiseLeftShift BitwiseRightShift Select=SelectV2 Abs Ceiling=Ceil Floor Sqrt Exp Log Sign "
     "Negative=Neg ReLU=Relu Relu"
 )
 RULES: dict[str, Rule] = {
@@ -174,6 +213,7 @@ RULES: dict[str, Rule] = {
     "ReadValue": lambda step: Fact(step[0].shape if step.has(0) else None),
     **_elementwise(_ELEMENTWISE),
     "Divide": _divide,
+    "Round": _round,
     **each("Convolution BinaryConvolution DeformableConvolution GroupConvolution", _convolution),
     **each("ConvolutionBackpropData GroupConvolutionBackpropData", _convolution),
     **each("AvgPool MaxPool", _pool),
@@ -199,13 +239,13 @@ RULES: dict[str, Rule] = {
     "Slice": _slice,
     "StridedSlice": _strided_slice,
     "Gather": lambda step: algebra.take(step[0], step[1], _one(step, 2), step.attr("batch_dims", 0)),
-    "GatherND": lambda step: algebra.take_nd(step[0], step[1], step.attr("batch_dims", 0)),
+    "GatherND": _gather_nd,
     "GatherElements": like(1),
     **each("ScatterUpdate ScatterElementsUpdate ScatterNDUpdate", _scatter),
     "Broadcast": _broadcast,
     "Tile": _tile,
     "Pad": lambda step: algebra.pad(step[0], step.partial(1), step.partial(2)),
-    "Range": lambda step: algebra.arange(*map(step.scalar, range(3))),
+    "Range": _range,
     "RandomUniform": lambda step: Fact(step.sizes(0)),
     "Eye": lambda step: Fact((*(step.sizes(3) if step.has(3) else ()), step.scalar(0), step.scalar(1))),
     "OneHot": lambda step: algebra.one_hot(step[0], step.typed("axis", int), step.scalar(1)),
@@ -215,7 +255,6 @@ RULES: dict[str, Rule] = {
     "Interpolate": _interpolate,
     "GridSample": lambda step: Fact((*step.dims(0, 4)[:2], *step.dims(1, 4)[1:3])),
     "ROIAlign": lambda step: Fact((step.size(1, 0), step.size(0, 1), step.attr("pooled_h"), step.attr("pooled_w"))),
-    "DepthToSpace": lambda step: algebra.move_blocks(step[0], step.typed("block_size", int), 1, False),
-    "SpaceToDepth": lambda step: algebra.move_blocks(step[0], step.typed("block_size", int), 1, True),
+    **each("DepthToSpace SpaceToDepth", _blocks),
     **each("SpaceToBatch BatchToSpace", _batches),
 }
