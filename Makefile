@@ -3,7 +3,7 @@ VENV ?= .venv
 FUZZ_SECONDS ?= 600
 PEERS ?= ai-edge-litert coremltools deepbom executorch huggingface_hub onnx-doctor onnx-tool onnxruntime openvino \
 	safetensors tensorflow-cpu==2.21.* torch==2.13.*
-FRAMEWORKS ?= tensorflow-cpu==2.21.* torch==2.13.0
+FRAMEWORKS ?= tensorflow-cpu==2.21.* torch==2.13.0 coremltools==9.* openvino==2026.*
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
 .PHONY: demo test test-frameworks test-lowest lint generated benchmark fuzz
