@@ -33,7 +33,7 @@ inputs:
     description: The most that the check may download, such as `2 GB`.
     default: ""
   fetch:
-    description: Whether to download the Git LFS objects that the comparison needs.
+    description: Whether to download what the check needs from Git LFS, DVC or a URL.
     default: "true"
   strict:
     description: Whether warnings fail the check.

@@ -52,6 +52,9 @@ class Dialect:
     # What `unsupported` measures against.
     stock_runtime = ""
 
+    # The operators that the first release sized wrongly, so that its baselines cannot be compared in compute.
+    corrected_types: frozenset[str] = frozenset()
+
     def __init__(self, model: Model) -> None:
         self.model = model
 

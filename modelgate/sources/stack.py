@@ -41,6 +41,9 @@ class Stack(Tree):
     def among(self, folder: str, names: Collection[str]) -> list[str]:
         return super().among(folder, names) if self._holder(f"{folder}/") else self._below(folder).among(folder, names)
 
+    def has_listed(self, folder: str) -> bool:
+        return self._below(folder).has_listed(folder)
+
     def each(self, work: Callable[[U], T], items: Sequence[U], near: str) -> list[T]:
         return super().each(work, items, near) if self._holder(near) else self._below(near).each(work, items, near)
 

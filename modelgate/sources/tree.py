@@ -88,6 +88,10 @@ class Tree(ABC):
         """Returns those of the names that are in a folder. It answers where a folder cannot be listed, too."""
         return [name for name in self.names(folder) if name in names]
 
+    def has_listed(self, folder: str) -> bool:
+        """Says whether a folder's names are known without a request."""
+        return True
+
     def each(self, work: Callable[[U], T], items: Sequence[U], near: str) -> list[T]:
         """Does some work for each item; side by side, if reading a file `near` this one is mostly waiting."""
         return list(map(work, items))

@@ -98,6 +98,8 @@ def _behaviour(comparison: Comparison, samples: str, labels: str | None, fetch: 
 def _at_revision(name: str, revision: str, path: str) -> tuple[GitTree, str]:
     root, commit = git.root(), git.commit_id(revision)
     if root is None or commit is None:
+        if problem := git.ownership_problem():
+            raise ModelgateError(f"{name}: {problem}")
         cause = f"this clone has no commit {revision}" if root else "this folder is in no git repository"
         raise ModelgateError(f"{name}: no such file, and {cause}. Give a path, or REV:path.")
     tree = GitTree(commit, root)

@@ -104,4 +104,5 @@ def test_the_hub_itself(project, check):
     done = check(name.format(""), "--against", name.format(f"@{commit}"))
     (model,) = done.models.values()
     assert (done.code, model["change"], model["metrics"]["params"]) == (0, "unchanged", 60_506_880)
+    assert check("hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx").json["models"][0]["metrics"]["ops"] > 500
     assert not model["findings"] and os.listdir() == ["modelgate.yaml"]

@@ -44,6 +44,8 @@ def _outdated(old: Snapshot, new: Snapshot, dialect: Dialect) -> list[str]:
         for name in _COMPUTED
         if name in old.incomplete and (has_bodies or (has_same_types and name not in new.incomplete))
     ]
+    if not dialect.corrected_types.isdisjoint(old.operators):
+        found += _COMPUTED
     if has_bodies or any("makes_state" in each.traits for each in operators):
         found.append("peak_activation_bytes")
     if any(weight.dtype == "q8_1" for weight in old.weights):

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 class Onnx(Dialect):
     name, stock_runtime, fused_activation = "onnx", "the ONNX standard or ONNX Runtime", "activation"
     has_libraries = True
+    corrected_types = frozenset({"com.microsoft::GroupQueryAttention"})
 
     def describe_type(self, op_type: str) -> Operator:
         return operators.describe(op_type)

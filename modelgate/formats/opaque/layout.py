@@ -12,6 +12,7 @@ from modelgate.formats.opaque.kinds import DISTRIBUTED, EVERYDAY, FOLDER_KINDS, 
 from modelgate.formats.reader import Layout
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
+from modelgate.sources.urls import is_url
 
 _WITH_PARTS = [kind for kind in KINDS if kind.parts or kind.lists_parts]
 _PART_ENDINGS = tuple(ending for kind in _WITH_PARTS for ending in kind.parts.split())
@@ -61,14 +62,20 @@ def parts(tree: Tree, main: str) -> list[str]:
 
 def _whole_folder_title(tree: Tree, folder: str) -> str | None:
     for kind in FOLDER_KINDS:
-        if tree.is_file(join(folder, kind.marker)) if kind.marker else folder.lower().endswith(kind.ending):
+        if _has(tree, folder, kind.marker) if kind.marker else folder.lower().endswith(kind.ending):
             return kind.title
     return None
 
 
+def _has(tree: Tree, folder: str, name: str) -> bool:
+    # A web server would be asked for each name in each folder on the way, and such a model takes a listing anyway.
+    return (not is_url(folder) or name in tree.names(folder)) and tree.is_file(join(folder, name))
+
+
 def _outermost_whole_folder(tree: Tree, folder: str) -> str | None:
     above = posixpath.dirname(folder)
-    outer = tree.once(_outermost_whole_folder, above) if above not in ("", folder) else None
+    is_top = above in ("", folder) or (is_url(folder) and not tree.has_listed(above))
+    outer = None if is_top else tree.once(_outermost_whole_folder, above)
     return outer or (folder if _whole_folder_title(tree, folder) else None)
 
 

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 class TensorFlow(Dialect):
     name, stock_runtime = "tensorflow", "stock TensorFlow"
     runs_on_demand = has_libraries = True
+    corrected_types = frozenset(
+        "FractionalAvgPool FractionalMaxPool MatrixTriangularSolve SerializeIterator SparseReduceMax SparseReduceSum "
+        "SparseToSparseSetOperation TruncateDiv UniqueWithCounts".split()
+    )
 
     def describe_type(self, op_type: str) -> Operator:
         return operators.describe(op_type)

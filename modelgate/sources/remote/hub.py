@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 from urllib.parse import unquote
 
 from huggingface_hub import HfApi, HfFileSystem
@@ -42,8 +43,7 @@ class Hub(Web):
         found: dict[str, Entry | None] = {}
         for each in self._listing.ls(f"{self._pinned}/{urls.split(folder)[1]}".rstrip("/")):
             assert isinstance(each, dict)
-            digests = {"sha256": each["lfs"]["sha256"]} if each.get("lfs") else {"git": each["blob_id"]}
-            found[posixpath.basename(each["name"])] = Entry(each["size"], digests) if each["type"] == "file" else FOLDER
+            found[posixpath.basename(each["name"])] = _entry(each) if each["type"] == "file" else FOLDER
         return found
 
     def look(self, url: str) -> Entry:
@@ -67,3 +67,7 @@ class Hub(Web):
             if isinstance(each, HfHubHTTPError):
                 return self.refusal(each.response.status_code, each.response.headers)
         return by_status(404, self.credentials) if isinstance(error, FileNotFoundError) else None
+
+
+def _entry(info: Mapping[str, Any]) -> Entry:
+    return Entry(info["size"], {"sha256": info["lfs"]["sha256"]} if info.get("lfs") else {"git": info["blob_id"]})

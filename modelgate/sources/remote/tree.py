@@ -11,7 +11,7 @@ from modelgate.core import display, progress
 from modelgate.core.errors import NotFetchedError, RemoteError
 from modelgate.sources import urls
 from modelgate.sources.files import File
-from modelgate.sources.paths import join, parent, suffix
+from modelgate.sources.paths import ancestors, join, parent, suffix
 from modelgate.sources.remote.file import RemoteFile
 from modelgate.sources.remote.store import FOLDER, AbsentError, Entry, Store
 from modelgate.sources.session import Session
@@ -53,6 +53,9 @@ class RemoteTree(Tree):
         asked = sorted(name for name in names if listing is None or name in listing)
         found = self.each(self.kind, [join(folder, name) for name in asked], folder)
         return [name for name, kind in zip(asked, found, strict=True) if kind]
+
+    def has_listed(self, folder: str) -> bool:
+        return self._known_listing(folder) is not None
 
     def each(self, work: Callable[[U], T], items: Sequence[U], near: str) -> list[T]:
         pool = ThreadPoolExecutor(_AT_ONCE)
@@ -110,6 +113,9 @@ class RemoteTree(Tree):
         store, folder, is_web = self._store(path), parent(path), path.startswith("http")
         if any(isinstance(entry, Entry) and url.startswith(f"{path}/") for url, entry in list(self._entries.items())):
             return FOLDER
+        above = (self._entries.get(each) for each in ancestors(folder))
+        if any(isinstance(each, Entry) and each.size is not None for each in above):
+            raise AbsentError(path, "not found", "Check the address.")
         # A web server's page is no proof of what it has, until it has listed a file that is there.
         listing = None if folder == path else self._known_listing(folder) if is_web else self._listing(folder)
         if listing is not None and posixpath.basename(path) not in listing:
