@@ -21,8 +21,8 @@ def paths(analysis: Analysis) -> list[str]:
     return sorted({*analysis.model.companions, *named})
 
 
-def digest(analysis: Analysis) -> str:
-    return content.digest(analysis.tree, paths(analysis))
+def digests(analysis: Analysis) -> list[str]:
+    return content.digests(analysis.tree, paths(analysis))
 
 
 def text_of(file: File) -> str:

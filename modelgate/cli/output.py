@@ -1,6 +1,7 @@
 """Where text goes: results to stdout or `--output`, everything else to stderr."""
 
 import argparse
+import errno
 import io
 import os
 import sys
@@ -19,6 +20,7 @@ from modelgate.sources import session as sources
 from modelgate.sources.atomic import write_text
 from modelgate.sources.urls import without_secrets
 
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 # The arguments, of any command, that name what it reads. `report` may replace a report that it merges.
 _INPUTS = (
     "model",
@@ -91,11 +93,10 @@ def write(text: str, path: str | None) -> None:
         return
     try:
         _send(text, sys.stdout)
-    except BrokenPipeError:
-        # The reader has what it wanted, and the verdict stands.
-        pass
     except OSError as error:
-        raise ModelgateError(f"cannot write to stdout ({error.strerror}). Send it elsewhere.") from error
+        # If the pipe is closed, the reader has what it wanted, and the verdict stands.
+        if error.errno not in _CLOSED_PIPE:
+            raise ModelgateError(f"cannot write to stdout ({error.strerror}). Send it elsewhere.") from error
 
 
 def tell(message: str) -> None:

@@ -7,7 +7,6 @@ from functools import cached_property
 from modelgate.core.errors import MissingFileError, NotAModelError, ReadError
 from modelgate.core.model import ReadOptions
 from modelgate.formats import reading
-from modelgate.formats.common.parsing import is_text
 from modelgate.formats.embedded import C_ARRAYS
 from modelgate.formats.hub import layout as hub
 from modelgate.formats.opaque import identify
@@ -15,6 +14,7 @@ from modelgate.formats.opaque.kinds import EVERYDAY
 from modelgate.formats.reader import Layout
 from modelgate.formats.registry import READERS, has_model_name
 from modelgate.sources import c_arrays, containers, content
+from modelgate.sources.line_endings import is_text
 from modelgate.sources.paths import ancestors, join, parent, relative, suffix
 from modelgate.sources.tree import Tree
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from modelgate.core.errors import LineEndingsError, NotAModelError, PointerError, ReadError, UnknownFormatError
 from modelgate.core.model import Model, ReadOptions
-from modelgate.formats.common.parsing import is_text
 from modelgate.formats.common.protobuf.peek import Peek
 from modelgate.formats.embedded import C_ARRAYS
 from modelgate.formats.hub.layout import HUB
@@ -15,6 +14,7 @@ from modelgate.formats.reader import Layout, Reader
 from modelgate.formats.registry import READERS, has_model_name
 from modelgate.sources import containers
 from modelgate.sources.files import File, MemoryFile
+from modelgate.sources.line_endings import is_text
 from modelgate.sources.paths import suffix
 from modelgate.sources.tree import Tree
 

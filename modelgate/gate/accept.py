@@ -1,6 +1,6 @@
 """`accept:`, with which a config allows one exact content through the base rules."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from modelgate.config.config import Config
@@ -18,22 +18,22 @@ _SHORT = len("sha256:") + 12
 def apply(
     result: ModelResult,
     settings: Settings,
-    digest: Callable[[], str],
+    digests: Callable[[], Sequence[str]],
     request: Request,
     accepted: bool = False,
-    companions_digest: Callable[[], str] = str,
+    companions_digests: Callable[[], Sequence[str]] = tuple,
 ) -> ModelResult:
     """The digest reads the whole model, so it is only asked for when it matters. That of the companions follows a +."""
     failing = [each for each in result.findings if each.of_change and each.fails(request.strict)]
     if not failing:
         return result
     try:
-        content, config = digest(), settings.config
+        contents, config = digests(), settings.config
     except NotFetchedError:
         # Its server gives no digest, so there is no line to offer.
         return result
-    beside = companions_digest() if any(each.of_companion for each in failing) else ""
-    matching = lines_for(config, result.path, content)
+    beside = companions_digests() if any(each.of_companion for each in failing) else ()
+    matching = lines_for(config, result.path, contents)
     covers_model = accepted or bool(matching)
     accepted |= covers_model and (not beside or any(_names(f"sha256:{rest}", beside) for rest in matching))
 
@@ -43,23 +43,23 @@ def apply(
             return finding
         return replace(finding, severity="warning", excused=is_covered)
 
-    line = line_for(config, result.path, content)
-    line += f"+{beside[:_SHORT].removeprefix('sha256:')}" if beside else ""
+    line = line_for(config, result.path, contents[0])
+    line += f"+{beside[0][:_SHORT].removeprefix('sha256:')}" if beside else ""
     return replace(
         result, findings=tuple(map(judged, result.findings)), accepted=accepted, accept=None if accepted else line
     )
 
 
-def lines_for(config: Config, path: str, content: str) -> list[str]:
+def lines_for(config: Config, path: str, contents: Sequence[str]) -> list[str]:
     """Returns, for each line that accepts this content, its digest of the companions."""
     own = (nodes for each, nodes in config.accept.items() if relative(each, path) == ".")
     given = [node.text.lower().partition("+") for nodes in own for node in nodes]
-    return [rest for text, _, rest in given if _names(text, content)]
+    return [rest for text, _, rest in given if _names(text, contents)]
 
 
 def line_for(config: Config, path: str, content: str) -> str:
     return f"{for_config(path, config.folder)}: {content[:_SHORT]}"
 
 
-def _names(given: str, digest: str) -> bool:
-    return given == digest or (len(given) >= _SHORT and digest.startswith(given))
+def _names(given: str, digests: Sequence[str]) -> bool:
+    return any(given == digest or (len(given) >= _SHORT and digest.startswith(given)) for digest in digests)

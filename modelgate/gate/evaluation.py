@@ -172,10 +172,10 @@ def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: R
     result = accept.apply(
         _related(result, relation, request),
         settings,
-        partial(content.digest, analysis.tree, model.files),
+        partial(content.digests, analysis.tree, model.files),
         request,
         relation.is_accepted,
-        partial(companions.digest, analysis),
+        partial(companions.digests, analysis),
     )
     ignores = {
         ignore: matched

@@ -13,7 +13,7 @@ from modelgate.formats import artifacts
 from modelgate.formats.registry import has_model_name
 from modelgate.gate.errors import Errors
 from modelgate.sources import session
-from modelgate.sources.paths import ancestors, join, normalize, parent, relative
+from modelgate.sources.paths import ancestors, join, normalize, parent, relative, spelled
 from modelgate.sources.stack import Stack
 from modelgate.sources.tree import Gap
 from modelgate.sources.urls import is_url
@@ -45,7 +45,7 @@ def select(paths: Iterable[str], configs: Configs) -> Selection:
             raise ModelgateError(
                 "a path is empty, as an unset variable leaves it. Name a model, or `.` for this folder."
             )
-        with selector.errors.guard(path := normalize(path)):
+        with selector.errors.guard(path := spelled(path)):
             selector.add_typed(path)
     return selector.finish()
 

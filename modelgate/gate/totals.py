@@ -183,12 +183,12 @@ class _Summing:
         if not now.files or all(each.rule != GROWTH for each in self._limits):
             return Member(path, now.side, before)
         try:
-            digest = content.digest(self._selection.tree, now.files)
+            digests = content.digests(self._selection.tree, now.files)
         except NotFetchedError:
             return Member(path, now.side, before)
-        accepted = bool(accept.lines_for(self._config, path, digest)) or self._base.accepts(path)
+        accepted = bool(accept.lines_for(self._config, path, digests)) or self._base.accepts(path)
         return Member(
-            path, now.side, before, None if accepted else accept.line_for(self._config, path, digest), accepted
+            path, now.side, before, None if accepted else accept.line_for(self._config, path, digests[0]), accepted
         )
 
     def _earlier(self, path: str, old: OldModel) -> Side:

@@ -100,7 +100,7 @@ def _removed(selection: Selection, gone: Removed, request: Request) -> ModelResu
         if gone.was_readable and setting.rule.if_removed and setting.is_for(side.format):
             findings += answer(setting, partial(setting.rule.if_removed, side.path)).findings
     result = ModelResult(side.path, side.format, "pass", findings=tuple(findings), change="removed", base=side)
-    return accept.apply(result, settings, lambda: accept.REMOVED, request, gone.is_accepted)
+    return accept.apply(result, settings, lambda: [accept.REMOVED], request, gone.is_accepted)
 
 
 def _stale_ignores(evaluated: Sequence[Evaluated], configs: frozenset[str]) -> Iterator[tuple[str, Finding]]:

@@ -1,9 +1,10 @@
 """A file's identity, whether its content is here or only a pointer to it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 from modelgate.core.results.metrics import Metrics
-from modelgate.sources import session
+from modelgate.sources import line_endings, session
 from modelgate.sources.dvc.pointer import Dvc
 from modelgate.sources.files import File, MemoryFile
 from modelgate.sources.lfs import GitLfs
@@ -46,7 +47,35 @@ def hashed(file: File, algorithm: str, prefix: bytes = b"") -> str:
 
 def digest(tree: Tree, paths: Iterable[str]) -> str:
     """Returns what `sha256sum` prints for one file; for several, the SHA-256 of those, a line each in name order."""
-    each = [_identity(tree.stored(path)) for path in sorted(paths)]
+    return _digest([_identity(tree.stored(path)) for path in sorted(paths)])
+
+
+def checkouts(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[int | None, Callable[[], str]]]:
+    """Yields the size and the way to the digest of some files: as they are, then with each line ending in the texts."""
+    stored = [tree.stored(path) for path in sorted(paths)]
+    identity = cache(_identity)
+
+    def checkout(files: list[File]) -> tuple[int | None, Callable[[], str]]:
+        return _known_total(files), lambda: _digest(list(map(identity, files)))
+
+    yield checkout(stored)
+    for ending in line_endings.ENDINGS:
+        files = [file if pointer_in(file) else line_endings.written_with(ending, file) for file in stored]
+        if any(one.size != other.size for one, other in zip(files, stored, strict=True)):
+            yield checkout(files)
+
+
+def digests(tree: Tree, paths: Iterable[str]) -> list[str]:
+    """Returns `digest`, then what it is in a checkout with other line endings."""
+    return [digest() for _, digest in checkouts(tree, paths)]
+
+
+def of_text_file(file: File) -> str:
+    """Returns a SHA-256 that is the same with either line ending."""
+    return sha256(file if pointer_in(file) or file.digests else line_endings.written_with(b"\n", file))
+
+
+def _digest(each: list[str]) -> str:
     return f"sha256:{each[0] if len(each) == 1 else _of_text(''.join(f'{one}{_LINE}' for one in each))}"
 
 
@@ -105,9 +134,13 @@ def total_size(tree: Tree, paths: Iterable[str]) -> int:
 
 def known_size(tree: Tree, paths: Iterable[str]) -> Metrics:
     """Returns `file_bytes`, unless a pointer does not say."""
-    files = [tree.stored(path) for path in paths]
+    total = _known_total([tree.stored(path) for path in paths])
+    return Metrics({} if total is None else {"file_bytes": total})
+
+
+def _known_total(files: list[File]) -> int | None:
     sizes = [target.size if (target := pointer_in(file)) else file.size for file in files]
-    return Metrics({} if None in sizes else {"file_bytes": sum(each or 0 for each in sizes)})
+    return None if None in sizes else sum(each or 0 for each in sizes)
 
 
 def to_download(tree: Tree, paths: Iterable[str]) -> int:

@@ -2,18 +2,49 @@
 
 import os
 import posixpath
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from modelgate.sources import session, urls
 from modelgate.sources.urls import is_url
+
+_IGNORES_CASE = sys.platform in ("win32", "darwin")
 
 
 def given(path: str | os.PathLike[str]) -> str:
     """Returns the path for what a user typed, which may be a URL with secrets."""
     text = os.fspath(path)
     scheme, mark, rest = text.partition("://")
-    return session.current().admit(url) if is_url(url := scheme.lower() + mark + rest) else normalize(text)
+    return session.current().admit(url) if is_url(url := scheme.lower() + mark + rest) else spelled(text)
+
+
+def spelled(path: str) -> str:
+    """Normalizes a path that a person wrote. Where the disk takes any letter case, it gets the disk's own."""
+    path = normalize(path)
+    if is_url(path) or not _IGNORES_CASE:
+        return path
+    drive, rest = os.path.splitdrive(path)
+    found, known = drive.upper() + "/" * rest.startswith("/"), session.current().shared(_Spellings)
+    for name in filter(None, rest.split("/")):
+        found = posixpath.join(found, known.of(found or ".", name))
+    return found
+
+
+class _Spellings:
+    def __init__(self, _: session.Session) -> None:
+        self._folders: dict[str, dict[str, str]] = {}
+
+    def of(self, folder: str, name: str) -> str:
+        if not os.path.lexists(posixpath.join(folder, name)):
+            return name
+        if folder not in self._folders:
+            with suppress(OSError):
+                names = os.listdir(folder)
+                self._folders[folder] = {each.lower(): each for each in names} | {each: each for each in names}
+        own = self._folders.get(folder, {})
+        return own.get(name) or own.get(name.lower(), name)
 
 
 def absolute(path: str) -> str:
@@ -58,8 +89,9 @@ def _in_project(path: Path) -> Path | None:
 
 
 def join(folder: str, *names: str) -> str:
-    path = posixpath.join(folder, *names)
-    return urls.tidy(path) if is_url(path) else posixpath.normpath(path)
+    if is_url(folder):
+        return urls.tidy(posixpath.join(folder, *names))
+    return os.path.normpath(os.path.join(folder, *names)).replace(os.sep, "/")
 
 
 def parent(path: str) -> str:
@@ -83,10 +115,10 @@ def ancestors(folder: str) -> Iterator[str]:
 def relative(path: str, folder: str) -> str | None:
     """`path` as seen from `folder`, or None if it lies outside."""
     path, folder = absolute(path), absolute(folder)
-    if path == folder:
+    if path == folder or (_IGNORES_CASE and not is_url(path) and path.lower() == folder.lower()):
         return "."
     if is_url(path) or is_url(folder):
         return path[len(folder) + 1 :] if path.startswith(f"{folder}/") else None
     start = os.path.join(folder, "")
-    inside = os.path.normcase(path).startswith(os.path.normcase(start))
+    inside = path.startswith(start) or (_IGNORES_CASE and path[: len(start)].lower() == start.lower())
     return path[len(start) :].replace(os.sep, "/") if inside else None

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from modelgate.sources import content, git
+from modelgate.sources import content, git, line_endings
 from modelgate.sources.disk import DiskTree
 from modelgate.sources.files import File, LocalFile
 from modelgate.sources.objects import Objects
@@ -49,7 +49,8 @@ class GitTree(Tree):
 
     def __init__(self, commit: str, root: str, folder: str = ".") -> None:
         self.commit, self._root, self._objects = commit, root, Objects(commit, root, folder)
-        self._disk = DiskTree()
+        # Windows keeps the current folder in the letter case that it was typed in.
+        self._disk, self._here = DiskTree(), os.path.realpath(".")
         self._submodules: dict[str, GitTree] = {}
         # What git, and Git LFS, would call the files on disk that had to be read.
         self._digests: dict[str, str] = {}
@@ -100,7 +101,8 @@ class GitTree(Tree):
             return True
         old, new = self.stored(path), self._disk.stored(on_disk)
         if content.size(old) != content.size(new):
-            return False
+            # A commit that changes the line endings is a change, but not a checkout that does.
+            return self._staged_id(on_disk) in (None, self.blob_id(path)) and line_endings.alone_differ(old, new)
         # What git has staged may be a pointer, which names the content of a file of any size.
         if (staged := self._staged_id(on_disk)) and content.size(
             blob := self._objects.file(on_disk, staged)
@@ -157,7 +159,7 @@ class GitTree(Tree):
         return blob if blob.strip("0") else None
 
     def _absolute(self, path: str) -> str:
-        absolute = os.path.abspath(path)
+        absolute = os.path.normpath(os.path.join(self._here, path))
         # The way to the repository may itself be through a link.
         return absolute if relative(absolute, self._root) else os.path.realpath(absolute)
 

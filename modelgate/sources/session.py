@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from modelgate.core import display, limits, progress
 from modelgate.core.errors import NotFetchedError
 from modelgate.sources import urls
 
-if TYPE_CHECKING:
-    from modelgate.sources.remote.tree import RemoteTree
-
+T = TypeVar("T")
 _WEB = re.compile(r"(https?://)(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(\?[^#]*)?.*", re.DOTALL)
 
 
@@ -33,12 +30,14 @@ class Session:
         self.fetch, self._most = fetch, limits.DOWNLOAD_BYTES if most_bytes is None else most_bytes
         self._allowed, self._spent = allowed, 0
         self.secrets: dict[str, Secrets] = {}
+        self._shared: dict[object, Any] = {}
 
-    @cached_property
-    def remote(self) -> RemoteTree:
-        from modelgate.sources.remote.tree import RemoteTree
-
-        return RemoteTree(self)
+    def shared(self, make: Callable[[Session], T]) -> T:
+        """Returns the one that all trees of this run use, made when it is first asked for."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        made: T = self._shared[make]
+        return made
 
     @property
     def room(self) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from modelgate.core.errors import MissingFileError, ReadError
 from modelgate.sources import containers, session, urls
@@ -16,6 +16,9 @@ from modelgate.sources.dvc.tree import Tracked
 from modelgate.sources.files import File
 from modelgate.sources.tree import Gap, Kind, Tree
 from modelgate.sources.urls import is_url
+
+if TYPE_CHECKING:
+    from modelgate.sources.remote.tree import RemoteTree
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -35,8 +38,14 @@ class Stack(Tree):
         """Returns the same files, with downloads allowed."""
         return Stack(self.tracked, fetch=True) if fetch and not self._fetch else self
 
+    @property
+    def _remote(self) -> RemoteTree:
+        from modelgate.sources.remote.tree import RemoteTree
+
+        return self._session.shared(RemoteTree)
+
     def _below(self, path: str) -> Tree:
-        return self._session.remote if is_url(path) else self.tracked
+        return self._remote if is_url(path) else self.tracked
 
     def among(self, folder: str, names: Collection[str]) -> list[str]:
         return super().among(folder, names) if self._holder(f"{folder}/") else self._below(folder).among(folder, names)
@@ -56,7 +65,7 @@ class Stack(Tree):
             return super().sibling(owner, name)
         except MissingFileError as error:
             if is_url(owner) and not self._holder(error.missing):
-                self._session.remote.require_absent(error.missing)
+                self._remote.require_absent(error.missing)
             raise
 
     def containers(self, path: str) -> Sequence[str]:

@@ -16,7 +16,7 @@ from modelgate.report.terminal import TERMINAL, Terminal
 from tests.support import copy, write
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 @pytest.mark.parametrize(
     ("rest", "code", "said"),
     [(">&-", 0, ""), (">/dev/full", 2, "cannot write to stdout"), ("--config nope 2>/dev/full", 2, "")],
@@ -26,6 +26,15 @@ def test_a_closed_or_full_stream_keeps_the_exit_status_true(project, rest, code,
     command = f'"{sys.executable}" -m modelgate check m.tflite {rest}'
     done = subprocess.run(command, shell=True, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, said in done.stderr, "Traceback" in done.stderr) == (code, True, False)
+
+
+def test_a_reader_that_has_left_keeps_the_verdict(project):
+    copy("core/kws.tflite", "m.tflite")
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    done = subprocess.run([sys.executable, "-m", "modelgate", "check"], stdout=write_end, stderr=subprocess.PIPE)
+    os.close(write_end)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_a_narrow_terminal_gets_whole_words(project):

@@ -23,7 +23,7 @@ def test_one_cause_comes_before_the_budgets_that_it_broke(repo, run, format):
     commit(BUDGETS)
     network("m.onnx", (8, 60, 4))
     page = run("check", "--base", "HEAD", "--format", format).out
-    assert page.index("wider") < page.index("That breaks 3 budgets") < page.index("is over the limit")
+    assert page.index("resized") < page.index("That breaks 3 budgets") < page.index("is over the limit")
 
 
 def test_the_page_lists_the_models_and_counts_failures(project, run):

@@ -24,7 +24,7 @@ def _parts(analysis: Analysis) -> Mapping[str, Part]:
     found = {name: part for each in analysis.descriptions for name, part in each.parts().items()}
     for path in companions.paths(analysis):
         if (name := posixpath.basename(path)) not in found or not found[name].is_companion:
-            part = Part(content.sha256(analysis.tree.stored(path)), is_companion=True)
+            part = Part(content.of_text_file(analysis.tree.stored(path)), is_companion=True)
             found[f"./{name}" if name in found else name] = part
     derived = {*found, *analysis.format.derived_metadata}
     if keys := {key: value for key, value in analysis.model.metadata.items() if key not in derived}:

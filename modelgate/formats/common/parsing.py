@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -42,10 +41,6 @@ def bytes_in_memory(load: Callable[[], bytes]) -> Callable[[int], Iterator[bytes
 
 def text(content: bytes) -> str:
     return content.decode("utf-8", "replace")
-
-
-def is_text(head: bytes) -> bool:
-    return re.search(rb"[\0-\x08\x0e-\x1a]", head) is None
 
 
 def json_object(path: str, what: str, content: bytes | str) -> dict[str, Any]:

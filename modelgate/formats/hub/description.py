@@ -51,7 +51,7 @@ class Release(Description):
             with suppress(ReadError):
                 keys = dict(_flat(folder.json(name), ())) if name.endswith(".json") and not has_tokens else {}
             tokens = partial(tokenizer.ids, folder, name) if has_tokens else None
-            found[name] = Part(content.sha256(folder.tree.stored(path)), keys, tokens, True, name in _NEEDED)
+            found[name] = Part(content.of_text_file(folder.tree.stored(path)), keys, tokens, True, name in _NEEDED)
         return found
 
     def labels(self) -> Labels | None:

@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from modelgate.core import dtypes, limits
@@ -75,6 +76,9 @@ def _through_library(
 
 
 def _ask(about: File, method: str, *arguments: Any) -> Any:
+    if find_spec("h5py") is None:
+        remedy = "Run `pip install h5py`; where that finds no wheel, as on Python 3.15, use Python 3.14 or older."
+        raise ReadError(about.path, "reading HDF5 takes h5py, which is not installed", remedy)
     try:
         return _worker.call(method, *arguments, seconds=limits.HDF5_SECONDS + about.size // 10**7)
     except StoppedError as error:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from modelgate.analysis import companions, metrics
@@ -28,7 +28,7 @@ from modelgate.core.results.metrics import Metrics
 from modelgate.formats import artifacts
 from modelgate.formats.registry import format_named
 from modelgate.sources import atomic, content, git
-from modelgate.sources.paths import absolute, normalize, seen_from
+from modelgate.sources.paths import absolute, checkout, normalize, seen_from
 from modelgate.sources.tree import Tree
 from modelgate.sources.urls import is_url
 
@@ -47,7 +47,7 @@ class BaselineBase:
     def __init__(self, path: str, disk: Tree, holder: Tree | None = None) -> None:
         """`holder` is where the file is read from, if not from the disk."""
         self._disk, anchor = disk, _anchor()
-        self._digest = cache(partial(content.digest, disk))
+        self._checkouts = cache(lambda files: list(content.checkouts(disk, files)))
         # By absolute path: outside a repository, a path above the current folder has two spellings.
         self._models = {
             each.path if is_url(each.path) else os.path.abspath(os.path.join(anchor, each.path)): each
@@ -69,7 +69,7 @@ class BaselineBase:
         return self._saved(old).digest
 
     def content_key_on_disk(self, new: str) -> Hashable:
-        return self._digest(frozenset(artifacts.at(self._disk, new).members))
+        return self._checkouts(frozenset(artifacts.at(self._disk, new).members))[0][1]()
 
     def looks_same(self, old: str, new: str) -> bool:
         return self._has_files(old, artifacts.at(self._disk, new).members)
@@ -112,9 +112,11 @@ class BaselineBase:
         return replace(stored, path=old, traits=format_named(stored.format or ""))
 
     def _has_files(self, old: str, files: Collection[str]) -> bool:
-        before, size = self._saved(old), content.known_size(self._disk, files).get("file_bytes")
+        before, checkouts = self._saved(old), self._checkouts(frozenset(files))
         with suppress(NotFetchedError):
-            return before.metrics.get("file_bytes") == size and before.digest == self._digest(frozenset(files))
+            return any(
+                before.metrics.get("file_bytes") == size and before.digest == digest() for size, digest in checkouts
+            )
         return False
 
 
@@ -143,7 +145,7 @@ def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot]) -> str:
 
 def _anchor() -> str:
     """Returns where its paths start. It is not the file's own folder: a baseline may be downloaded to anywhere."""
-    return git.root() or os.getcwd()
+    return git.root() or os.path.abspath(checkout() or ".")
 
 
 def _model_text(snapshot: Snapshot) -> str:

@@ -2,7 +2,7 @@
 
 import posixpath
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
@@ -53,6 +53,11 @@ class RemoteTree(Tree):
         asked = sorted(name for name in names if listing is None or name in listing)
         found = self.each(self.kind, [join(folder, name) for name in asked], folder)
         return [name for name, kind in zip(asked, found, strict=True) if kind]
+
+    def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
+        # A page of links does not say what each is.
+        self.each(self.kind, [join(folder, name) for name in self.names(folder)], folder)
+        return super().walk(folder, depth)
 
     def has_listed(self, folder: str) -> bool:
         return self._known_listing(folder) is not None
