@@ -1,47 +1,27 @@
 """What a base adds to a check: nothing much for an unchanged model, and the reading of a modified one."""
 
-import json
-import os
-import struct
-import subprocess
-
 import numpy as np
 
 from benchmarks import harness
+from benchmarks.models import write_safetensors
 
 TENSORS, TENSOR_BYTES = 64, 4 * 2**20
 
 
 def model(path, nudge=0):
-    header = {
-        f"layers.{at}.weight": {
-            "dtype": "F32",
-            "shape": [1024, TENSOR_BYTES // 4096],
-            "data_offsets": [at * TENSOR_BYTES, (at + 1) * TENSOR_BYTES],
-        }
-        for at in range(TENSORS)
-    }
-    text = json.dumps(header).encode()
-    with open(path, "wb") as stream:
-        stream.write(struct.pack("<Q", len(text)) + text)
-        for at in range(TENSORS):
-            values, noise = np.random.default_rng(at).standard_normal((2, TENSOR_BYTES // 4), np.float32)
-            stream.write((values + np.float32(nudge) * noise).tobytes())
+    def values(at):
+        own, noise = np.random.default_rng(at).standard_normal((2, TENSOR_BYTES // 4), np.float32)
+        return own + np.float32(nudge) * noise
+
+    write_safetensors(path, {f"layers.{at}.weight": (1024, TENSOR_BYTES // 4096) for at in range(TENSORS)}, values)
 
 
 def run(scratch):
-    def git(*arguments):
-        author = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid")
-        subprocess.run(["git", *author, *arguments], cwd=scratch, check=True, capture_output=True)
-
-    git("init")
-    git("lfs", "install", "--local", "--skip-repo")
-    git("lfs", "track", "*.safetensors")
+    harness.git(scratch, "init")
+    harness.git(scratch, "lfs", "install", "--local", "--skip-repo")
+    harness.git(scratch, "lfs", "track", "*.safetensors")
     model(path := scratch / "model.safetensors")
-    # Git compares the content of a file that is as new as its index.
-    os.utime(path, (1e9, 1e9))
-    git("add", ".")
-    git("commit", "--message", "model")
+    harness.commit_all(scratch)
     against_base = harness.modelgate("check", "--base", "HEAD")
     ours, plain = harness.race(against_base, harness.modelgate("check"), cwd=scratch)
     yield harness.at_most("check --base, 256 MiB model unchanged", ours, plain, 2, "a check without a base")

@@ -1,6 +1,7 @@
 """Times whole processes against each other, in turns, so that the machine's mood affects all alike."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -11,6 +12,7 @@ GIB = 2**30
 MODELGATE = [str(Path(sys.executable).with_name("modelgate"))]
 # The Python that has the frameworks and the peers.
 PEER_PYTHON = os.environ.get("PEER_PYTHON", sys.executable)
+DEEPBOM = shutil.which("deepbom", path=f"{Path(PEER_PYTHON).parent}{os.pathsep}{os.environ['PATH']}") or "deepbom"
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 # A child starts with its parent's peak memory, so a small process stands in between.
 _LAUNCHER = (
@@ -50,6 +52,25 @@ def modelgate(*arguments):
     return [*MODELGATE, *map(str, arguments)]
 
 
+def git(folder, *arguments):
+    author = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid", "-c", "gc.auto=0")
+    subprocess.run(["git", *author, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def commit_all(folder):
+    """Git compares the content of a file that is as new as its index, so they are made old first."""
+    for path in Path(folder).rglob("*"):
+        if ".git" not in path.parts:
+            os.utime(path, (1e9, 1e9))
+    git(folder, "init")
+    git(folder, "add", ".")
+    git(folder, "commit", "--message", "models")
+
+
+def on_one_core(command):
+    return ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *command]
+
+
 def run_once(command, cwd=None, allowed=(0,)):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     reader, writer = os.pipe()
@@ -74,7 +95,7 @@ def race(*commands, cwd=None, allowed=(0,), rounds=ROUNDS):
 
 def at_most(case, ours, other, ratio, of):
     """Our time may be at most `ratio` times the other's."""
-    measured = f"{ours.seconds / other.seconds:.2f}x ({ours.seconds:.2f} s against {other.seconds:.2f} s)"
+    measured = f"{ours.seconds / other.seconds:.2f}x ({ours.seconds:.3g} s against {other.seconds:.3g} s)"
     return Row(case, measured, f"at most {ratio:g}x {of}", ours.seconds <= ratio * other.seconds)
 
 

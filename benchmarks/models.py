@@ -1,5 +1,7 @@
 """Writes the large graphs that the benchmarks read, in the peers' Python: models.py KIND (PATH WIDTH LAYERS)..."""
 
+import json
+import math
 import sys
 from pathlib import Path
 
@@ -10,11 +12,22 @@ def kernel(width):
     return np.random.default_rng(0).standard_normal((width, width), dtype=np.float32)
 
 
+def write_safetensors(path, shapes, values):
+    """`values` gives the float32 array for a tensor's number."""
+    header, end = {}, 0
+    for name, shape in shapes.items():
+        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [end, end := end + 4 * math.prod(shape)]}
+    text = json.dumps(header).encode()
+    with open(path, "wb") as stream:
+        stream.write(len(text).to_bytes(8, "little") + text)
+        stream.writelines(values(at).tobytes() for at in range(len(shapes)))
+
+
 def onnx_chain(width, layers):
-    """Matrix products, or with no width, a chain of activations with one small product in a hundred."""
+    """Matrix products, or with no width, small ones that take turns with activations."""
     from onnx import helper, numpy_helper
 
-    every, width = (1, width) if width else (100, 4)
+    every, width = (1, width) if width else (2, 4)
     values = kernel(width)
     nodes = [
         helper.make_node("Relu", [f"t{i}"], [f"t{i + 1}"], f"/layer{i}/Relu")
@@ -22,7 +35,7 @@ def onnx_chain(width, layers):
         else helper.make_node("MatMul", [f"t{i}", f"w{i}"], [f"t{i + 1}"], f"/layer{i}/MatMul")
         for i in range(layers)
     ]
-    weights = [numpy_helper.from_array(values, f"w{i}") for i in range(0, layers, every)]
+    weights = [numpy_helper.from_array(values + np.float32(i), f"w{i}") for i in range(0, layers, every)]
     ends = [[helper.make_tensor_value_info(f"t{i}", 1, [1, width])] for i in (0, layers)]
     graph = helper.make_graph(nodes, "chain", *ends, weights)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()

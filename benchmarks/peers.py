@@ -1,9 +1,7 @@
 """`check` with no config beside other tools on the same files, as whole processes and without their start-up."""
 
-import os
 import shutil
 import sys
-from pathlib import Path
 
 from benchmarks import harness
 from benchmarks.gate import SMALL, SMALL_MODELS, write_models
@@ -57,8 +55,7 @@ def run(scratch):
 def compare(case, path, small):
     ours_alone = [sys.executable, "-Ic", TIMED.format(imports=OURS[0], work=OURS[1]), str(path), str(small)]
     our_work = work_seconds(*race(ours_alone, rounds=ROUNDS))
-    deepbom = shutil.which("deepbom", path=f"{Path(harness.PEER_PYTHON).parent}{os.pathsep}{os.environ['PATH']}")
-    peers = {"deepbom": [[deepbom or "deepbom", "audit", str(path)], [deepbom or "deepbom", "--version"]]}
+    peers = {"deepbom": [[harness.DEEPBOM, "audit", str(path)], [harness.DEEPBOM, "--version"]]}
     for name, (imports, work) in LIBRARIES[path.suffix[1:]].items():
         peers[name] = [python(TIMED.format(imports=imports, work=work), path)]
     for name, commands in peers.items():

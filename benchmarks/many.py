@@ -1,0 +1,64 @@
+"""Many models, many files and many tensors, with a config and the default pack."""
+
+import shutil
+
+import numpy as np
+
+from benchmarks import harness
+from benchmarks.gate import CONFIG, SMALL
+from benchmarks.harness import at_most, memory, modelgate, race
+from benchmarks.models import write_safetensors
+
+ROUNDS = min(harness.ROUNDS, 3)
+
+
+def run(scratch):
+    yield from entries(scratch)
+    yield from other_files(scratch / "monorepo")
+    yield from tensors(scratch / "tensors")
+
+
+def entries(scratch):
+    def project(count):
+        (folder := scratch / f"entries{count}" / "models").mkdir(parents=True)
+        for number in range(count):
+            shutil.copy(SMALL / "kws.tflite", folder / f"{number}.tflite")
+        lines = (f"  - path: models/{number}.tflite\n    rules: {{max-params: 1M}}\n" for number in range(count))
+        folder.with_name("modelgate.yaml").write_text(f"models:\n{''.join(lines)}")
+        return modelgate("check", folder.parent)
+
+    yield at_most("3,000 models with an entry each", *race(project(3000), project(300), rounds=ROUNDS), 10, "300")
+
+
+def other_files(folder):
+    suffixes = (".py", ".ts", ".json", ".png", ".txt")
+    for number in range(200_000):
+        path = folder / f"src/{number // 2000}/{number // 20}/{number}{suffixes[number % len(suffixes)]}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    for number in range(10):
+        shutil.copy(SMALL / "kws.tflite", folder / f"src/{number}/kws{number}_a.tflite")
+    lines = (f"  - path: '**/kws{number}_*.tflite'\n    rules: {{max-params: 1M}}\n" for number in range(10))
+    (folder / "modelgate.yaml").write_text(f"models:\n{''.join(lines)}")
+    harness.commit_all(folder)
+    (alone := folder.with_name("alone")).mkdir()
+    shutil.copy(SMALL / "kws.tflite", alone)
+    (alone / "modelgate.yaml").write_text(CONFIG)
+    harness.commit_all(alone)
+    start_up = ["env", "-C", str(alone), *modelgate("hook", "kws.tflite")]
+    ours, listing, small = race(modelgate("hook", "src/0/kws0_a.tflite"), ["git", "ls-files"], start_up, cwd=folder)
+    case = "`hook` of one file, ten `**` entries, 200,000 other files"
+    yield harness.adds(case, [ours, small, listing, listing._replace(seconds=0)], 3, "`git ls-files` to its start-up")
+
+
+def tensors(folder):
+    folder.mkdir()
+    (folder / "modelgate.yaml").write_text(CONFIG)
+    old, new = folder / "old.safetensors", folder / "new.safetensors"
+    values, noise = np.random.default_rng(0).standard_normal((2, 100_000, 16), np.float32)
+    write_safetensors(old, {f"encoder.{at}.weight": (4, 4) for at in range(100_000)}, values.__getitem__)
+    write_safetensors(new, {f"model.blocks.{at}.kernel": (4, 4) for at in range(100_000)}, (values + noise).__getitem__)
+    ours, check = race(modelgate("diff", old, new), modelgate("check", new), rounds=ROUNDS)
+    case = "`diff` of 100,000 tensors, all renamed and retrained"
+    yield at_most(case, ours, check._replace(seconds=2 * check.seconds), 3, "two checks")
+    yield memory(case, ours, 400)
