@@ -6,19 +6,25 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NoReturn
+from functools import partial
+from typing import Any, NoReturn
 
 from modelgate.cli import output
+from modelgate.core import package
 from modelgate.core.errors import ModelgateError
 from modelgate.core.version import VERSION
 from modelgate.sources.urls import without_secrets
 
 COULD_NOT_CHECK = 2
 _INTERRUPTED = 130
+_HELP_WIDTH = 80
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # Left to find a width itself, argparse imports shutil and three compression libraries on every run.
+        super().__init__(formatter_class=partial(argparse.HelpFormatter, width=_HELP_WIDTH), **settings)
+
     def error(self, message: str) -> NoReturn:
         super().error(without_secrets(message))
 
@@ -65,7 +71,7 @@ def _dispatch(arguments: list[str]) -> int:
     )
     parser.add_argument("--version", action="version", version=f"modelgate {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    names = sorted(path.stem for path in Path(__file__).with_name("commands").glob("[!_]*.py"))
+    names = package.stems("cli/commands")
     parsers = {}
     # Only the command that runs is imported.
     first = arguments[0] if arguments else None
@@ -81,7 +87,8 @@ def _dispatch(arguments: list[str]) -> int:
         ((name, chosen),) = parsers.items()
         rest = getattr(module, "prepare_arguments", list)(arguments[1:])
         # Options may come between paths. Up to Python 3.11, that way of parsing mishandles `--`.
-        namespace = chosen.parse_args(rest) if "--" in rest else chosen.parse_intermixed_args(rest)
+        is_mixed = "--" not in rest and any(each.startswith("-") for each in rest)
+        namespace = chosen.parse_intermixed_args(rest) if is_mixed else chosen.parse_args(rest)
     output.require_safe(namespace)
     with output.downloads(namespace):
         status: int = namespace.command.run(namespace)

@@ -1,5 +1,7 @@
 """Where text goes: results to stdout or `--output`, everything else to stderr."""
 
+from __future__ import annotations
+
 import argparse
 import errno
 import io
@@ -7,18 +9,20 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from modelgate import report
 from modelgate.core import progress
 from modelgate.core.display import inert
 from modelgate.core.errors import ConfigError, ModelgateError
-from modelgate.core.results.base import Result
 from modelgate.report.progress import bar
 from modelgate.report.terminal import TERMINAL, Terminal
 from modelgate.sources import session as sources
 from modelgate.sources.atomic import write_text
 from modelgate.sources.urls import without_secrets
+
+if TYPE_CHECKING:
+    from modelgate.core.results.base import Result
 
 _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 # The arguments, of any command, that name what it reads. `report` may replace a report that it merges.

@@ -10,7 +10,7 @@ from modelgate.config.config import Config, Entry, Inline, Pack, RuleLine, Total
 from modelgate.config.model_options import MODEL_OPTIONS
 from modelgate.config.patterns import PathPattern
 from modelgate.config.schema import COMMON_OPTIONS, ENTRY_KEY, SEVERITIES, WAIVER_OPTIONS
-from modelgate.config.validation import SHOWN, raise_together, unknown_rule, validate
+from modelgate.config.validation import SHOWN, raise_together, rule_names, unknown_rule, validate
 from modelgate.core import limits
 from modelgate.core.errors import ConfigError, Location, ReadError
 from modelgate.core.options import document
@@ -121,14 +121,6 @@ def _require_summed(line: RuleLine) -> None:
         raise ConfigError(line.location, f"a total's rule takes no `{key}`. Narrow the total's `path`.")
 
 
-def _rule_names(root: Node) -> Iterator[str]:
-    def listed(key: str) -> list[Node]:
-        return root.fields[key].items if key in root.fields else []
-
-    for owner in (root, *listed("models"), *listed("totals")):
-        yield from owner.fields["rules"].fields if "rules" in owner.fields else ()
-
-
 class _Loader:
     def __init__(self, tree: Tree, catalog: Catalog) -> None:
         self._tree, self._catalog = tree, catalog
@@ -169,7 +161,7 @@ class _Loader:
             raise ConfigError(Location(error.path, 0), f"{error.cause}. {error.remedy}") from error
         # Our own packs are validated by our tests.
         if not (packs.content_of(path) and path.strip("<>") in packs.names()):
-            known = self._catalog.covering(names := set(_rule_names(root)))
+            known = self._catalog.covering(names := rule_names(root))
             if self._catalog.failures and (unknown := sorted(names - known.keys())):
                 message = f"unknown rule `{unknown[0]}`, and {self._catalog.failures[0]}"
                 raise ConfigError(Location(path, 0), message)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 import modelgate_rules
 
+from modelgate.core import package
 from modelgate.core.errors import ConfigError, Location
 from modelgate.core.options.units import nearest
 
@@ -17,14 +18,14 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 DEFAULT = "recommended"
-_FOLDER = Path(modelgate_rules.__file__).parent
+_FOLDER = os.path.dirname(modelgate_rules.__file__)
 _ENTRY_POINTS = "modelgate.packs"
 
 
 @cache
 def names() -> list[str]:
     """Those that ship with modelgate."""
-    return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+    return package.stems(_FOLDER, ".yaml")
 
 
 def all_names() -> list[str]:
@@ -41,8 +42,9 @@ def hint(name: str) -> str:
 
 def content(name: str) -> bytes:
     if name in names():
-        return (_FOLDER / f"{name}.yaml").read_bytes()
+        return package.content(os.path.join(_FOLDER, f"{name}.yaml"))
     from importlib.resources import files
+    from pathlib import Path
 
     point = _installed()[name]
     try:

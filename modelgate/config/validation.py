@@ -27,15 +27,24 @@ def validate(document: Node, rules: Mapping[str, Rule], pack: bool) -> None:
     version = document.fields.get("version")
     if version and version.text.isdecimal() and version.text != str(FORMAT_VERSION):
         raise version.error(f"this modelgate reads version {FORMAT_VERSION} configs, not {version.text}. Upgrade it.")
-    data, expected = document.data() if document.value else {}, schema(rules, pack)
+    named = {name: rules[name] for name in rule_names(document) if name in rules}
+    data, expected = document.data() if document.value else {}, schema(named, pack)
     if conforms(data, expected, expected):
         return
     import jsonschema
 
-    errors = jsonschema.Draft7Validator(expected).iter_errors(data)
+    errors = jsonschema.Draft7Validator(schema(rules, pack)).iter_errors(data)
     problems = [problem for error in islice(errors, _EXPLAINED) for problem in _explain(document, error, rules)]
     ordered = sorted(problems, key=lambda problem: problem[0].location.line)
     raise_together([node.error(message) for node, message in ordered])
+
+
+def rule_names(root: Node) -> set[str]:
+    def listed(key: str) -> list[Node]:
+        return root.fields[key].items if key in root.fields else []
+
+    owners = (each.fields for each in (root, *listed("models"), *listed("totals")))
+    return {name for owner in owners if "rules" in owner for name in owner["rules"].fields}
 
 
 def raise_together(errors: list[ConfigError]) -> None:

@@ -1,11 +1,7 @@
 """Numbers, shapes and untrusted names as a person reads them."""
 
-import heapq
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
-
-from modelgate.core.model import Dim
 
 # A damaged file can declare more than a float holds.
 _HUGE = 10**300
@@ -14,7 +10,7 @@ BYTES_IN = {
     f"{prefix}{i}B": base ** (power + 1) for i, base in (("", 1000), ("i", 1024)) for power, prefix in enumerate("KMGT")
 }
 # Control and bidirectional characters, line separators and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 def size(count: int) -> str:
@@ -72,7 +68,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def shape(sizes: Sequence[Dim] | None) -> str:
+def shape(sizes: Sequence[int | str | None] | None) -> str:
     if sizes is None:
         return "unknown rank"
     if any(isinstance(dim, str) for dim in sizes):
@@ -80,7 +76,7 @@ def shape(sizes: Sequence[Dim] | None) -> str:
     return "x".join("?" if dim is None else str(dim) for dim in sizes) or "scalar"
 
 
-def tensor(dtype: str | None, sizes: Sequence[Dim] | None) -> str:
+def tensor(dtype: str | None, sizes: Sequence[int | str | None] | None) -> str:
     return f"{dtype or 'unknown dtype'} {shape(sizes)}"
 
 
@@ -95,13 +91,13 @@ def listing(names: Sequence[str], most: int = 3) -> str:
 
 
 def largest(parts: Iterable[tuple[str, int]], unit: str, most: int = 3) -> str:
-    top = heapq.nlargest(most, parts, key=lambda part: part[1])
+    top = sorted(parts, key=lambda part: -part[1])[:most]
     return "; ".join(f"{shorten(name)} {amount(value, unit)}" for name, value in top if value)
 
 
 def inert(text: str) -> str:
     """Returns text that can neither steer a terminal, nor break a line, nor give a CI runner a command."""
-    visible = _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    visible = text if text.isprintable() else re.sub(_UNSAFE, lambda it: it[0].encode("unicode_escape").decode(), text)
     return re.sub(r"^(\s*):(?=:)", r"\1\\x3a", visible).replace("##[", "#\\x23[").replace("##vso[", "#\\x23vso[")
 
 
@@ -109,6 +105,8 @@ def width(text: str) -> int:
     """Returns the columns that inert text takes on a terminal, where a wide character takes two."""
     if text.isascii():
         return len(text)
+    import unicodedata
+
     spacing = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
     return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in spacing)
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from modelgate.core.frozen import dataclass
 
 RESTORE = "Download, restore or export the model again."
 UPGRADE = "Upgrade modelgate if the file is newer than it; else export the model again."

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
 
 from modelgate.core.description import Description
+from modelgate.core.frozen import dataclass, field
 
 # A size, the name of a size, or unknown.
 Dim = int | str | None

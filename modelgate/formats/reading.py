@@ -1,9 +1,9 @@
 """From a model's main path to its `Model`, or to the reason that it is none."""
 
 import re
-from dataclasses import replace
 
 from modelgate.core.errors import LineEndingsError, NotAModelError, PointerError, ReadError, UnknownFormatError
+from modelgate.core.frozen import replace
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.common.protobuf.peek import Peek
 from modelgate.formats.embedded import C_ARRAYS

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,6 +19,7 @@ from modelgate.core.errors import (
     ReadError,
     UnknownFormatError,
 )
+from modelgate.core.frozen import replace
 from modelgate.core.model import Port, ReadOptions
 from modelgate.core.results.check import Change, LimitChange, ModelResult, Skipped
 from modelgate.core.results.diff import Behaviour, Side

@@ -1,10 +1,8 @@
 """Whatever a check writes, `report` and the Action must be able to read back."""
 
-import json
-from dataclasses import replace
 from itertools import groupby
 
-from modelgate.core.results import parsing
+from modelgate.core.frozen import replace
 from modelgate.core.results.check import CheckResult, Finding, ModelResult
 
 # So few fit, whatever they are.
@@ -29,6 +27,10 @@ def _lengths(model: ModelResult) -> list[int]:
 
 
 def _fits(result: CheckResult) -> bool:
+    import json
+
+    from modelgate.core.results import parsing
+
     content = json.dumps(result.to_dict(), indent=2).encode()
     try:
         return len(content) < parsing.MOST_BYTES and bool(parsing.parse(content))

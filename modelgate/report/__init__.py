@@ -1,23 +1,29 @@
 """Results to text; nothing else prints.
 
-A reporter is the module `reporters/<kind>/<format>.py` with a function `render(result) -> str`. Every kind has JSON.
+A reporter is the module `report/<kind>/<format>.py` with a function `render(result) -> str`. Every kind has JSON.
 """
 
-import importlib
-import json
-import re
-from pathlib import Path
+from __future__ import annotations
 
-from modelgate.core.results.base import Result
+import importlib
+import re
+from typing import TYPE_CHECKING
+
+from modelgate.core import package
+
+if TYPE_CHECKING:
+    from modelgate.core.results.base import Result
 
 
 def formats(kind: str) -> list[str]:
-    modules = {path.stem for path in Path(__file__).with_name(kind).glob("[!_]*.py")}
+    modules = set(package.stems(f"report/{kind}"))
     return ["text", "json", *sorted(modules - {"text"})]
 
 
 def dump_json(document: object) -> str:
     """Safe to print in a CI log, where `##[` anywhere in a line is a command."""
+    import json
+
     return re.sub(r"#(?=#(vso)?\[)", r"\\u0023", json.dumps(document, indent=2)) + "\n"
 
 

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from types import ModuleType
 
 from modelgate.core.errors import ModelgateError
+from modelgate.rules.registry import RULES, Rules
 from modelgate.rules.rule import Rule
 
 _ENTRY_POINTS = "modelgate.rules"
@@ -21,10 +22,7 @@ class Catalog:
     @cached_property
     def given(self) -> Mapping[str, Rule]:
         """Ours, and those of the files."""
-        # Most commits touch no model, and need no rule.
-        from modelgate.rules.registry import RULES
-
-        known = dict(RULES)
+        known = Rules(RULES.data)
         for file in dict.fromkeys(self._files):
             known |= _rules_of(file, partial(_run_file, file), known)
         return known
@@ -43,7 +41,7 @@ class Catalog:
 
     def covering(self, names: Iterable[str]) -> Mapping[str, Rule]:
         """Looks for installed plugins only if it must: that takes longer than a small check."""
-        return self.given if self.given.keys() >= set(names) else self.all
+        return self.given if all(name in self.given for name in names) else self.all
 
 
 def _run_file(file: str) -> ModuleType:

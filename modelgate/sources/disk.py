@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from modelgate.core.errors import ReadError
 from modelgate.sources import git
@@ -38,6 +37,8 @@ class DiskTree(Tree):
         return LocalFile(path, os.path.getsize(absolute), lambda: absolute)
 
     def leaves_folder(self, path: str, owner: str) -> bool:
+        from pathlib import Path
+
         folder, content = Path(owner).parent.resolve(), Path(owner).resolve()
         homes = [folder, content.parent]
         # Hugging Face's cache and git-annex keep a model as a folder of links into their own store.

@@ -5,7 +5,6 @@ import posixpath
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from modelgate.sources import session, urls
 from modelgate.sources.urls import is_url
@@ -67,7 +66,7 @@ def normalize(path: str | os.PathLike[str]) -> str:
         return urls.tidy(os.fspath(path))
     if (inside := relative(os.fspath(path), ".")) is not None:
         return inside
-    nearby = _in_project(Path(os.path.abspath(path)))
+    nearby = _in_project(os.path.abspath(path))
     return (os.path.relpath(nearby) if nearby else os.path.normpath(path)).replace(os.sep, "/")
 
 
@@ -76,16 +75,16 @@ def checkout() -> str | None:
     return next((folder for folder in ancestors(".") if os.path.exists(join(folder, ".git"))), None)
 
 
-def _in_project(path: Path) -> Path | None:
+def _in_project(path: str) -> str | None:
     """The way there may be through a link, as in a shell's `$PWD`. Links inside the project are left alone."""
     home = checkout() or "."
-    if relative(str(path), home) is not None:
+    if relative(path, home) is not None:
         return path
-    folder = path if os.path.isdir(path) else path.parent
+    folder = path if os.path.isdir(path) else os.path.dirname(path)
     if relative(os.path.realpath(folder), home) is None:
         return None
-    entrance = next(way for way in (*reversed(folder.parents), folder) if relative(os.path.realpath(way), home))
-    return os.path.realpath(entrance) / path.relative_to(entrance)
+    entrance = next(way for way in reversed([*ancestors(folder)]) if relative(os.path.realpath(way), home))
+    return os.path.join(os.path.realpath(entrance), os.path.relpath(path, entrance))
 
 
 def join(folder: str, *names: str) -> str:

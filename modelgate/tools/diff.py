@@ -3,7 +3,6 @@
 import os
 import re
 from contextlib import ExitStack
-from dataclasses import replace
 
 from modelgate.analysis.analysis import Analysis, InputShapes
 from modelgate.analysis.compare.capture import capture
@@ -13,6 +12,7 @@ from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.core import display
 from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ModelgateError, ReadError
+from modelgate.core.frozen import replace
 from modelgate.core.model import Port, ReadOptions
 from modelgate.core.results.diff import Behaviour, DiffResult
 from modelgate.formats import loading

@@ -1,3 +1,4 @@
+import importlib
 import re
 import subprocess
 import sys
@@ -9,9 +10,11 @@ import yaml
 
 from modelgate.config import packs
 from modelgate.config.validation import validate
+from modelgate.core import package
 from modelgate.core.options import document
 from modelgate.formats.tflite.facts import OPERATORS
 from modelgate.rules.registry import RULES
+from modelgate.rules.rule import Rule
 from tests.rules.linting import LINTS, check, onnx_file, weights_file
 from tests.support import copy, write
 
@@ -99,3 +102,9 @@ def test_recommended_loads_no_heavy_library_and_infers_no_shapes():
     code = "import sys, modelgate; assert len(modelgate.check(['.']).models) > 10; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
     assert not {"numpy", "onnx", "modelgate.analysis.shapes"} & set(loaded)
+
+
+def test_every_declared_rule_has_its_row_in_the_registry():
+    modules = [importlib.import_module(f"modelgate.rules.{name}") for name in package.stems("rules")]
+    offered = [vars(each).get("RULES", vars(each).values()) for each in modules]
+    assert {each.name for rules in offered for each in rules if isinstance(each, Rule)} == set(RULES)

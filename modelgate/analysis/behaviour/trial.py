@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from modelgate.analysis.run.arrays import Array, Arrays
 from modelgate.core import display
 from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ReadError, RunError
+from modelgate.core.frozen import replace
 from modelgate.core.options import globs
 from modelgate.core.results.diff import Behaviour, OutputFigures
 from modelgate.sources.tree import Tree

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.core import display, dtypes
+from modelgate.core.frozen import dataclass
 from modelgate.core.model import Weight
 
 if TYPE_CHECKING:

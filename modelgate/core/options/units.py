@@ -3,16 +3,16 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import date, datetime
-from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from modelgate.core import display
 from modelgate.core.tables import renamed
 from modelgate.core.targets import CACHE_DTYPES
 
-_AMOUNT = re.compile(
-    r"\+?((?:\d{1,3}(?:[, \xa0]\d{3})+|\d[\d_]{0,40}|(?=\.\d))(?:\.\d{0,40})?(?:e[-+]?\d{1,2})?)\s*([a-z]*)"
-)
+if TYPE_CHECKING:
+    from datetime import date
+
+_AMOUNT = r"\+?((?:\d{1,3}(?:[, \xa0]\d{3})+|\d[\d_]{0,40}|(?=\.\d))(?:\.\d{0,40})?(?:e[-+]?\d{1,2})?)\s*([a-z]*)"
 _DAYS_AND_MONTHS = ("%d %m", "%m %d", "%d %B", "%d %b", "%B %d", "%b %d")
 _COUNT_UNITS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "B": 10**9, "T": 10**12}
 _BYTE_UNITS = {"": 1, "B": 1, "bytes": 1, **display.BYTES_IN}
@@ -44,7 +44,7 @@ def share(text: str) -> float:
     match = re.fullmatch(r"\+?(\d{1,20}(?:\.\d*)?|\.\d+)\s*(%?)", text.strip())
     if match is None or (not match[2] and float(match[1]) > 1):
         raise ValueError(f"`{text}` is not a share. Write it like 5% or 0.05")
-    return float(Decimal(match[1]) / (100 if match[2] else 1))
+    return float(f"{match[1]}e-2" if match[2] else match[1])
 
 
 def comma_list(text: str) -> tuple[str, ...]:
@@ -64,7 +64,7 @@ def nearest(word: str, known: Mapping[str, object] | list[str]) -> str:
 
 
 def _scaled(text: str, units: Mapping[str, int], what: str, examples: str) -> int:
-    match = _AMOUNT.fullmatch(text.strip().lower())
+    match = re.fullmatch(_AMOUNT, text.strip().lower())
     if match is None or re.match(r"0\d*,", match[1]):
         raise ValueError(f"`{text}` is not {what}. Write it like {examples}")
     factor = {name.lower(): factor for name, factor in units.items()}.get(match[2])
@@ -73,7 +73,12 @@ def _scaled(text: str, units: Mapping[str, int], what: str, examples: str) -> in
         raise ValueError(
             f"`{text}` is not {what}: unknown unit `{unit}`.{nearest(unit, units)} Write it like {examples}"
         )
-    value = Decimal(re.sub("[,_ \xa0]", "", match[1])) * factor
+    digits = re.sub("[,_ \xa0]", "", match[1])
+    if digits.isdecimal():
+        return int(digits) * factor
+    from decimal import Decimal
+
+    value = Decimal(digits) * factor
     # 25.000 is 25 to some and 25,000 to others.
     if factor == 1 and (value != int(value) or re.fullmatch(r"\d{1,3}\.\d{3}", match[1])):
         raise ValueError(f"`{text}` is not a whole number. Write it like {examples}")
@@ -94,8 +99,10 @@ def cache_dtype(text: str) -> str:
     return name
 
 
-def day(text: str) -> date:
+def day(text: str) -> "date":
     """Takes the ISO spelling alone: 03/04/2027 is another day on each side of the Atlantic."""
+    from datetime import date, datetime
+
     with suppress(ValueError):
         if re.fullmatch(r"\d{4}-\d\d-\d\d", text.strip()):
             return date.fromisoformat(text.strip())

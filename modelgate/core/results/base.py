@@ -1,9 +1,10 @@
 """What all results share."""
 
-import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
+
+from modelgate.core.frozen import fields_of
 
 SCHEMA_VERSION = 1
 
@@ -25,8 +26,8 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if dataclasses.is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if names := fields_of(value):
+        return {name: plain(getattr(value, name)) for name in names}
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     return [plain(item) for item in value]

@@ -1,12 +1,12 @@
 """JSON values to result types, by their type hints. The types, not the input, bound the recursion."""
 
-import dataclasses
 import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from modelgate.core.display import shorten
+from modelgate.core.frozen import fields_of
 from modelgate.core.results.fields import alternatives, fields
 from modelgate.core.results.metrics import Metrics
 
@@ -38,7 +38,7 @@ def _value(hint: Any, value: Any, where: str) -> Any:
         items = (_value(get_args(hint)[0], item, f"{where}[{index}]") for index, item in enumerate(value))
         return tuple(item for item in items if item is not _INCOMPLETE)
     if isinstance(value, dict):
-        return _record(hint, value, f"{where}.") if dataclasses.is_dataclass(hint) else _mapping(hint, value, where)
+        return _record(hint, value, f"{where}.") if fields_of(hint) else _mapping(hint, value, where)
     if isinstance(value, int | float) and not abs(value) < _LARGEST:
         raise MismatchError(f"{where} is not a figure that a model can have")
     if get_origin(hint) is Literal and value not in get_args(hint):

@@ -1,10 +1,11 @@
 """The fields of the result types, as the loader and the JSON Schema both see them."""
 
-import dataclasses
 import types
 import typing
 from functools import cache
 from typing import Any, NamedTuple
+
+from modelgate.core.frozen import REQUIRED, fields_of
 
 # The keys that every document has. A key that is added later never joins them, so that older documents stay valid.
 _REQUIRED = {
@@ -35,13 +36,8 @@ class Field(NamedTuple):
 def fields(record: type) -> tuple[Field, ...]:
     hints, required = typing.get_type_hints(record), _REQUIRED.get(record.__name__, "").split()
     return tuple(
-        Field(
-            each.name,
-            hints[each.name],
-            each.name in required,
-            each.default is not dataclasses.MISSING or each.default_factory is not dataclasses.MISSING,
-        )
-        for each in dataclasses.fields(record)
+        Field(name, hints[name], name in required, each.blank() is not REQUIRED)
+        for name, each in fields_of(record).items()
         if each.repr
     )
 

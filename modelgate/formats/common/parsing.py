@@ -1,15 +1,13 @@
 """Checks and conversions that readers share."""
 
-import json
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeGuard, TypeVar
 
 from modelgate.core import display, dtypes, limits
-from modelgate.core.bounded_json import require_small_structure
 from modelgate.core.errors import ReadError
+from modelgate.core.frozen import replace
 from modelgate.core.model import Graph, Signature, TensorKey, Values, Weight
 from modelgate.sources.files import File
 
@@ -44,6 +42,10 @@ def text(content: bytes) -> str:
 
 
 def json_object(path: str, what: str, content: bytes | str) -> dict[str, Any]:
+    import json
+
+    from modelgate.core.bounded_json import require_small_structure
+
     try:
         require_small_structure(content, limits.JSON_CONTAINERS, limits.JSON_VALUES)
     except ValueError as error:

@@ -1,16 +1,15 @@
 """What real releases of a runtime answered. `python -m scripts.runtimes` writes these tables."""
 
-import json
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 
+from modelgate.core import package
 from modelgate.core.targets import Release
 
 
 class Table:
     def __init__(self, format_folder: str) -> None:
-        stored = json.loads((Path(__file__).parents[1] / format_folder / "runtimes.json").read_bytes())
+        stored = package.table(f"formats/{format_folder}/runtimes.json")
         self.releases = [Release.of(each) for each in stored["releases"]]
         # By subject, each fact with a bit for every release that it holds of.
         self._facts: Mapping[str, Mapping[str, int]] = stored["facts"]

@@ -1,9 +1,9 @@
 """What the entries of a weights file are for, by their names."""
 
-import dataclasses
 import re
 from collections.abc import Sequence
 
+from modelgate.core.frozen import replace
 from modelgate.core.model import Role, Weight
 
 _WRAPPER = r"(?:(?:state_dict|module|state)\.)?"
@@ -23,4 +23,4 @@ def settled(weights: Sequence[Weight]) -> tuple[Weight, ...]:
     averaged = sum(weight.params for weight in weights if weight.role == "average")
     if 2 * sum(weight.params for weight in weights if weight.role == "model") >= averaged:
         return tuple(weights)
-    return tuple(dataclasses.replace(each, role="model") if each.role == "average" else each for each in weights)
+    return tuple(replace(each, role="model") if each.role == "average" else each for each in weights)

@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
 from modelgate.core.description import Description
+from modelgate.core.frozen import replace
 from modelgate.core.model import Model
 from modelgate.formats.hub.names import NAMES
 from modelgate.formats.reader import Layout

@@ -1,12 +1,12 @@
 """An ONNX file's graph, bodies and functions."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
+from modelgate.core.frozen import dataclass, replace
 from modelgate.core.model import Graph, Model, Op, Port, Tensor, TensorKey
 from modelgate.core.operators import having_trait
 from modelgate.formats.common.parsing import text, unique_name

@@ -3,12 +3,11 @@
 `scripts/update_onnx_opsets.py` writes opsets.json. Operators are keyed as in `Model.op_counts`.
 """
 
-import json
 from collections.abc import Iterator, Mapping
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
+from modelgate.core import package
 from modelgate.core.dialect import Fault
 from modelgate.core.model import Model, Op
 
@@ -26,7 +25,7 @@ class Opsets(NamedTuple):
 
 @cache
 def opsets() -> Opsets:
-    return Opsets(**json.loads(Path(__file__).with_suffix(".json").read_bytes()))
+    return Opsets(**package.table("formats/onnx/opsets.json"))
 
 
 def domain_of(op_type: str) -> str:

@@ -1,10 +1,10 @@
 """An index and its shards, which must agree, as one `Model`."""
 
-import dataclasses
 from collections.abc import Collection, Sequence
 
 from modelgate.core import display
 from modelgate.core.errors import NotAModelError, ReadError
+from modelgate.core.frozen import replace
 from modelgate.core.model import Model, PickleContents
 from modelgate.formats.common import roles
 from modelgate.formats.shards import layout
@@ -26,7 +26,7 @@ def read(tree: Tree, index: File) -> Model:
             model = _merged(tree.each(lambda shard: _shard(index, shard, shards[shard]), list(shards), index.path))
     except NotAModelError as error:
         raise ReadError(error.path, error.cause) from error
-    return dataclasses.replace(model, path=index.path, files={each.path: each.size for each in (index, *shards)})
+    return replace(model, path=index.path, files={each.path: each.size for each in (index, *shards)})
 
 
 def _shard(index: File, shard: File, listed: Sequence[str]) -> Model:
@@ -47,7 +47,7 @@ def _merged(parts: Sequence[Model]) -> Model:
     pickles = [each for part in parts if (each := part.pickle())]
     names = tuple(sorted({name for each in pickles for name in each.names}))
     refusal = next(filter(None, (each.refusal for each in pickles)), None)
-    return dataclasses.replace(
+    return replace(
         parts[0],
         pickle=lambda: PickleContents(names, refusal) if pickles else None,
         weights=roles.settled([weight for part in parts for weight in part.weights]),

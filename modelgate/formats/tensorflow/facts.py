@@ -3,15 +3,13 @@
 `scripts/update_operator_tables.py` writes facts.json.
 """
 
-import json
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from modelgate.core import limits
+from modelgate.core import limits, package
 from modelgate.formats.tensorflow import protos
 
-_OPERATORS = json.loads(Path(__file__).with_name("facts.json").read_bytes())["operators"]
+_OPERATORS = package.table("formats/tensorflow/facts.json")["operators"]
 _TYPE_LIST = "*"
 
 

@@ -2,11 +2,11 @@
 
 import posixpath
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.errors import NotAModelError, ReadError
+from modelgate.core.frozen import replace
 from modelgate.core.model import Graph, Model, Port, ReadOptions, Signature
 from modelgate.core.operators import having_trait
 from modelgate.formats.common.parsing import choose_signature, text

@@ -3,11 +3,11 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from modelgate.core import dtypes
 from modelgate.core.errors import ReadError
+from modelgate.core.frozen import replace
 from modelgate.core.model import Graph, Op, TensorKey, Weight
 from modelgate.formats.common.parsing import checked_shape, text
 from modelgate.formats.tensorflow import roles

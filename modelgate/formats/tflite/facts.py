@@ -3,14 +3,13 @@
 `scripts/update_operator_tables.py` writes facts.json.
 """
 
-import json
-from pathlib import Path
 from typing import Any
 
+from modelgate.core import package
 from modelgate.formats.common.flatbuffer import Table
 from modelgate.formats.tflite.slots import OPERATOR
 
-_FACTS = json.loads(Path(__file__).with_name("facts.json").read_bytes())
+_FACTS = package.table("formats/tflite/facts.json")
 OPERATORS: dict[int, str] = {int(code): name for code, name in _FACTS["operators"].items()}
 DTYPES: dict[int, str] = {int(code): name for code, name in _FACTS["dtypes"].items()}
 # An operator has two unions of options: the slots of the type and of the table.

@@ -1,11 +1,9 @@
 """A saved baseline as the base. docs/comparing.md describes the file, which every later release must open."""
 
-import dataclasses
 import json
 import os
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -18,6 +16,7 @@ from modelgate.config.settings import Settings
 from modelgate.core import display
 from modelgate.core.bounded_json import require_at_most
 from modelgate.core.errors import ModelgateError, NotFetchedError, ReadError
+from modelgate.core.frozen import dataclass, fields_of, replace
 from modelgate.core.model import Model
 from modelgate.core.results import parsing
 from modelgate.core.results.base import plain
@@ -162,17 +161,13 @@ def _model_text(snapshot: Snapshot) -> str:
 
 
 def _line(value: Any) -> str:
-    return json.dumps(plain(_stated(value) if dataclasses.is_dataclass(value) else value))
+    return json.dumps(plain(_stated(value) if fields_of(value) else value))
 
 
 def _stated(record: Any) -> dict[str, Any]:
     """Returns the fields that are not at their default."""
-    values = ((field, getattr(record, field.name)) for field in dataclasses.fields(record) if field.repr)
-    return {
-        field.name: value
-        for field, value in values
-        if value != (field.default if field.default_factory is dataclasses.MISSING else field.default_factory())
-    }
+    values = ((name, getattr(record, name), field) for name, field in fields_of(record).items() if field.repr)
+    return {name: value for name, value, field in values if value != field.blank()}
 
 
 def _load(tree: Tree, path: str) -> tuple[Snapshot, ...]:

@@ -3,7 +3,6 @@
 import contextlib
 import posixpath
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
 
 from modelgate.config import model_options
 from modelgate.config import settings as config_settings
@@ -12,6 +11,7 @@ from modelgate.config.finder import NAMES
 from modelgate.config.settings import RuleSetting, Settings
 from modelgate.core import display
 from modelgate.core.errors import ConfigError
+from modelgate.core.frozen import replace
 from modelgate.core.options import globs
 from modelgate.core.options.looser import Given
 from modelgate.core.results.check import LimitChange
@@ -74,8 +74,8 @@ class Survey:
             for mark in ("generated", "optional"):
                 if now.options.get(mark) and not before.options.get(mark) and self._base.has(old):
                     changes.append(LimitChange("option", None, f"marked as {mark}, so it may be absent", None, "true"))
-        still_apply = {name for name, rule in RULES.items() if rule.if_removed}
-        self._add((each for each in changes if not removed or each.rule in still_apply), path)
+        still_apply = (each for each in changes if each.rule and each.rule in RULES and RULES[each.rule].if_removed)
+        self._add(still_apply if removed else iter(changes), path)
         return bool(changes)
 
     def _add(self, changes: Iterator[LimitChange], *models: str) -> None:

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from modelgate.analysis import metrics
@@ -15,6 +14,7 @@ from modelgate.config import model_options
 from modelgate.config.settings import Settings
 from modelgate.core import display
 from modelgate.core.errors import ConfigError, ReadError
+from modelgate.core.frozen import replace
 from modelgate.core.model import Model
 from modelgate.core.results.check import Change
 from modelgate.core.results.diff import Side

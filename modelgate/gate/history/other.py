@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import replace
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import capture
@@ -10,6 +9,7 @@ from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config.settings import Settings
 from modelgate.core import limits
 from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
+from modelgate.core.frozen import replace
 from modelgate.core.model import Model
 from modelgate.core.results.diff import Side
 from modelgate.formats import artifacts

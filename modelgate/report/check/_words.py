@@ -2,10 +2,10 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from modelgate.core import display
+from modelgate.core.frozen import replace
 from modelgate.core.results.check import Budget, CheckResult, Finding, ModelResult, Total
 from modelgate.report import changes
 from modelgate.rules.waivers import described

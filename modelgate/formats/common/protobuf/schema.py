@@ -1,16 +1,17 @@
 """Our own short schemas, in a private pool, so that modelgate can share a process with the frameworks."""
 
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from google.protobuf import descriptor_pool, message_factory
+
+from modelgate.core import package
 
 
 @cache
 def _messages(schema: str) -> Any:
     # `scripts/compile_protos.py` writes each .desc from the .proto beside it.
-    compiled = (Path(__file__).parents[2] / f"{schema}.desc").read_bytes()
+    compiled = package.content(f"formats/{schema}.desc")
     return descriptor_pool.DescriptorPool().AddSerializedFile(compiled).message_types_by_name
 
 

@@ -1,0 +1,110 @@
+"""Frozen dataclasses that are cheap to define. Python's own write and compile six methods for each class, which took a
+third of a small check. To a type checker, and to the functions of `dataclasses`, these are Python's own.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+__all__ = ["REQUIRED", "Field", "dataclass", "field", "fields_of", "replace"]
+REQUIRED: Any = object()
+
+
+class Field(NamedTuple):
+    default: Any = REQUIRED
+    default_factory: Callable[[], Any] | None = None
+    repr: bool = True
+
+    def blank(self) -> Any:
+        return self.default_factory() if self.default_factory else self.default
+
+
+def fields_of(record: object) -> dict[str, Field]:
+    """Takes a class or an instance. Anything that is not one of these has no fields."""
+    return getattr(record, "_declared", {})
+
+
+def _declare(record: Any, eq: bool) -> Any:
+    hints = record.__annotations__.items()
+    own = {name: vars(record).get(name, REQUIRED) for name, hint in hints if "ClassVar[" not in str(hint)}
+    declared = fields_of(record) | {
+        name: each if isinstance(each, Field) else Field(each) for name, each in own.items()
+    }
+    names, known = tuple(declared), declared.keys()
+    defaults = {name: each.default for name, each in declared.items() if each.default is not REQUIRED}
+    made = [(name, each.default_factory) for name, each in declared.items() if each.default_factory]
+
+    def initialize(self: Any, *values: Any, **named: Any) -> None:
+        state = vars(self)
+        state.update(defaults)
+        for name, make in made:
+            state[name] = make()
+        state.update(zip(names, values, strict=False), **named)
+        is_unknown = named and not (named.keys() <= known and named.keys().isdisjoint(names[: len(values)]))
+        if len(values) > len(names) or len(state) != len(names) or is_unknown:
+            raise TypeError(f"{record.__name__} takes {', '.join(names)}")
+
+    record._declared = declared
+    setattr(record, "__match_args__", names)  # noqa: B010
+    record.__dataclass_fields__, record.__dataclass_params__ = _AsPythonHasIt("fields"), _AsPythonHasIt("params")
+    record.__init__, record.__repr__, record.__setattr__, record.__delattr__ = initialize, _shown, _refuse, _refuse
+    if eq:
+        record.__eq__, record.__hash__ = _equals, lambda self: hash(_values(self))
+    return record
+
+
+def _values(self: Any) -> tuple[Any, ...]:
+    return tuple(map(vars(self).__getitem__, self._declared))
+
+
+def _equals(self: Any, other: Any) -> Any:
+    return _values(self) == _values(other) if type(self) is type(other) else NotImplemented
+
+
+def _shown(self: Any) -> str:
+    parts = (f"{name}={getattr(self, name)!r}" for name, each in self._declared.items() if each.repr)
+    return f"{type(self).__qualname__}({', '.join(parts)})"
+
+
+def _refuse(self: Any, name: str, *_: Any) -> None:
+    from dataclasses import FrozenInstanceError
+
+    raise FrozenInstanceError(f"cannot change the field {name!r}")
+
+
+class _AsPythonHasIt:
+    """What `dataclasses.asdict` and its kin look for, made only if a program calls them."""
+
+    def __init__(self, part: str) -> None:
+        self._name = f"__dataclass_{part}__"
+        self._twin: type | None = None
+
+    def __get__(self, _: object, record: type) -> Any:
+        import dataclasses
+
+        if self._twin is None:
+            hints = {
+                name: hint for each in reversed(record.__mro__[:-1]) for name, hint in each.__annotations__.items()
+            }
+            rows = [(name, hints[name], _as_python_has_it(each)) for name, each in fields_of(record).items()]
+            self._twin = dataclasses.make_dataclass(record.__name__, rows, frozen=True)
+        return getattr(self._twin, self._name)
+
+
+def _as_python_has_it(own: Field) -> Any:
+    import dataclasses
+
+    given = {name: value for name, value in own._asdict().items() if value is not Field._field_defaults[name]}
+    return dataclasses.field(**given)
+
+
+if TYPE_CHECKING:
+    from dataclasses import dataclass, field, replace
+else:
+    field = Field
+
+    def dataclass(*, frozen: bool, eq: bool = True) -> Callable[[type], type]:
+        assert frozen
+        return lambda record: _declare(record, eq)
+
+    def replace(record: Any, /, **changes: Any) -> Any:
+        return type(record)(**{name: getattr(record, name) for name in record._declared} | changes)

@@ -1,0 +1,24 @@
+"""The files that ship with modelgate. `importlib.resources` and `pathlib` take longer to import than a check to run."""
+
+import os
+from typing import Any
+
+_ROOT = os.path.dirname(os.path.dirname(__file__))
+
+
+def content(path: str) -> bytes:
+    """`path` is absolute, or starts at the package."""
+    with open(os.path.join(_ROOT, path), "rb") as stream:
+        return stream.read()
+
+
+def table(path: str) -> Any:
+    import json
+
+    return json.loads(content(path))
+
+
+def stems(folder: str, ending: str = ".py") -> list[str]:
+    """Returns the names of a folder's public files."""
+    names = (name for name in os.listdir(os.path.join(_ROOT, folder)) if name.endswith(ending) and name[0] != "_")
+    return sorted(name.removesuffix(ending) for name in names)
