@@ -1,12 +1,16 @@
 """Helpers that tests share."""
 
+import contextlib
 import io
 import json
+import os
 import shutil
 import subprocess
 import zipfile
 from pathlib import Path
 from typing import NamedTuple
+
+import pytest
 
 from modelgate.core.model import ReadOptions
 from modelgate.formats import loading
@@ -57,6 +61,14 @@ def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def link(target, path):
+    """Skips the test where there are no symbolic links. Windows asks for a privilege, and Wine makes none."""
+    with contextlib.suppress(OSError):
+        os.symlink(target, path, target_is_directory=Path(path).parent.joinpath(target).is_dir())
+    if not os.path.islink(path):
+        pytest.skip("needs symbolic links")
 
 
 def git(*arguments, cwd=None):

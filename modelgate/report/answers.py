@@ -7,7 +7,7 @@ from modelgate.core.results.diff import Behaviour, LayerChange, OutputFigures
 
 
 def headline(behaviour: Behaviour) -> str:
-    """Returns a line such as `answers: 99.5% the same on 200 samples; accuracy 98.0% → 97.5%`."""
+    """Returns a line such as `answers: 99.5% the same on 200 samples; accuracy 98.0% -> 97.5%`."""
     outputs = behaviour.outputs
     on = f"on {display.plural(behaviour.samples, 'random input' if behaviour.is_random else 'sample')}"
     agreements = [each.top1_agreement for each in outputs if each.top1_agreement is not None]
@@ -24,7 +24,7 @@ def headline(behaviour: Behaviour) -> str:
 
 def accuracy(figures: OutputFigures) -> str:
     both = (figures.old_accuracy, figures.new_accuracy) if figures.new_accuracy is not None else ()
-    return " → ".join(f"{each:.1%}" for each in both if each is not None)
+    return " -> ".join(f"{each:.1%}" for each in both if each is not None)
 
 
 def remarks(behaviour: Behaviour, said: Collection[str] = ()) -> Iterator[str]:

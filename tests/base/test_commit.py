@@ -11,7 +11,7 @@ import modelgate
 from modelgate.sources.objects import Objects
 from tests.base.repos import GROWTH, STRICT, WIDER, commit
 from tests.diff.models import network
-from tests.support import copy, git, write
+from tests.support import copy, git, link, write
 
 pytestmark = pytest.mark.usefixtures("repo")
 
@@ -196,17 +196,16 @@ def test_what_git_never_had_has_no_base(check, tmp_path):
     assert "--baseline" in done.json["notes"][0]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")
 def test_links_are_followed_in_the_base(check):
     network("store/small.onnx")
     network("store/large.onnx", WIDER)
-    os.symlink("store/small.onnx", "latest.onnx")
-    os.symlink("loop.onnx", "loop.onnx")
+    link("store/small.onnx", "latest.onnx")
+    link("loop.onnx", "loop.onnx")
     commit(STRICT)
     os.remove("loop.onnx")
     assert check("--base", "HEAD").changes["latest.onnx"] == "unchanged"
     os.remove("latest.onnx")
-    os.symlink("store/large.onnx", "latest.onnx")
+    link("store/large.onnx", "latest.onnx")
     assert check("latest.onnx", "--base", "HEAD").rules == [GROWTH]
 
 

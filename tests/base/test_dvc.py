@@ -142,7 +142,7 @@ def test_version_2s_cache_a_move_and_a_damaged_pointer(repo, check):
     write(".dvc/.gitignore", "/cache")
     write("m.onnx.dvc", f"outs:\r\n- md5: {md5}\r\n  path: m.onnx\r\n")
     commit(STRICT)
-    Path("m.onnx.dvc").rename(write("moved/m.onnx.dvc", ""))
+    Path("m.onnx.dvc").replace(write("moved/m.onnx.dvc", ""))
     assert check(*BASE).changes == {"moved/m.onnx": "renamed"}
     write("moved/m.onnx.dvc", "<<<<<<< HEAD\nouts: [")
     for done in (check(), check("moved/m.onnx.dvc", command="hook")):

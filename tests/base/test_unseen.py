@@ -16,7 +16,7 @@ from modelgate.gate import shortening
 from modelgate.report import formats
 from tests.base.repos import GROWTH, STRICT, WIDER, commit
 from tests.diff.models import network, safetensors
-from tests.support import FIXTURES, copy, git, write
+from tests.support import FIXTURES, copy, git, link, write
 
 BUDGET = "extends: []\nrules: {max-params: 100}\n"
 OVER = ("max-params", "error", "violation")
@@ -119,7 +119,7 @@ def test_a_bumped_submodule_at_depth_one(repo, submodule, check, monkeypatch, ha
 
 def test_a_link_to_a_folder_elsewhere_is_said(repo, check):
     network("app/m.onnx"), network("store/n.onnx", WIDER)
-    os.symlink("../store", "app/more")
+    link("../store", "app/more")
     commit(BUDGET)
     assert "app/more" in said(check("app"))
     assert said(check()) == ""
@@ -186,19 +186,19 @@ class TestHook:
 
     def test_a_links_target_changes(self, repo, check):
         network("store/blob")
-        os.symlink("store/blob", "m.onnx")
+        link("store/blob", "m.onnx")
         commit(self.ENTRY.format("m.onnx"))
         network("store/blob", WIDER)
         assert check("store/blob", command="hook").rules == check().rules == [OVER]
 
     def test_a_folder_link_is_retargeted_or_its_content_changes(self, repo, check):
         network("v1/m.onnx"), network("v2/m.onnx", WIDER)
-        os.symlink("v1", "current")
+        link("v1", "current")
         commit(self.ENTRY.format("current/m.onnx"))
         network("v1/m.onnx", WIDER)
         assert check("v1/m.onnx", command="hook").rules == check().rules == [OVER]
         git("checkout", ".")
-        os.remove("current"), os.symlink("v2", "current"), git("add", "--all")
+        os.remove("current"), link("v2", "current"), git("add", "--all")
         assert check(command="hook").rules == check().rules == [OVER]
 
     def test_a_submodule_is_bumped(self, submodule, check):
@@ -292,7 +292,8 @@ def test_a_format_that_escapes_a_budget_is_a_loosening(repo, check):
 @pytest.mark.parametrize("command", ["check a.onnx -o", "check a.onnx --save-baseline", "inspect a.onnx -o"])
 def test_an_output_never_replaces_a_model(repo, run, command, target):
     network("a.onnx", data="w.dat"), copy("core/kws.tflite", "b.tflite"), write("modelgate.yaml", BUDGET)
-    os.symlink("b.tflite", "link")
+    if target == "link":
+        link("b.tflite", "link")
     before = Path(target).read_bytes()
     done = run(*command.split(), target)
     assert (done.code, "not overwritten" in done.err, Path(target).read_bytes()) == (2, True, before)
@@ -309,6 +310,7 @@ def test_a_report_of_thirty_thousand_renamed_tensors_can_be_read_back(repo, run)
     assert run("report", "../report.json", "--format", "markdown").code == 0
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="no name there has a colon")
 def test_a_bad_config_in_a_folder_with_a_colon(repo, check):
     network("m.onnx"), network("a: b/m.onnx"), write("a: b/modelgate.yaml", "rules: {max-prams: 1}")
     assert {path for path, model in check().models.items() if model["error"]} == {"a: b/modelgate.yaml"}

@@ -41,7 +41,7 @@ def test_a_healthy_retraining_passes_and_each_side_is_loaded_once(check, run, lo
     put("retrained.onnx")
     assert (check("--base", "HEAD", "--strict").code, len(loads)) == (0, 2)
     comment = run("check", "--base", "HEAD", "--format", "markdown").out
-    assert "the same on 200 samples; accuracy " in comment and "fine-tuned throughout" in comment
+    assert "the same on 200 samples; accuracy 100.0% → 100.0%" in comment and "fine-tuned throughout" in comment
 
 
 def test_a_broken_one_fails_with_its_cause_until_it_is_accepted(check, loads):

@@ -38,6 +38,11 @@ def test_stories(changes, story):
     assert diff(OLD | changes).values_summary.replace("2.9", "3").startswith(story)
 
 
+def test_a_resized_layer_is_not_called_the_same():
+    story = diff(OLD | {"head.weight": nudged("head.weight"), "body.weight": values("wider", 80, 40)}).values_summary
+    assert story.startswith("head tuned") and story.endswith("1 changed weight cannot be compared")
+
+
 def test_relative_change_is_the_ratio_of_the_norms():
     old, new = OLD["head.weight"], nudged("head.weight")
     (weight,) = (each for each in diff(OLD | {"head.weight": new}).other_weights if each.relative_change)

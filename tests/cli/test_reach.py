@@ -1,10 +1,8 @@
 """An entry or an exclude means what it reads, however the model's path is spelt."""
 
-import os
-
 import pytest
 
-from tests.support import copy, git, write
+from tests.support import copy, git, link, write
 
 TIGHT = "rules: {max-params: 1}"
 
@@ -106,7 +104,7 @@ def test_a_glob_that_would_mislead_is_refused(check, item, said):
 
 def test_a_path_through_a_link_to_the_project_is_the_same_path(check, project):
     models("m.onnx")
-    os.symlink(project, "../link")
+    link(project, "../link")
     config = f"models: [{{path: m.onnx, {TIGHT}}}]"
     assert check(config, project.parent / "link/m.onnx", "--config", "modelgate.yaml") == {"m.onnx": "fail"}
 

@@ -6,7 +6,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from modelgate.analysis.weights import values
 from modelgate.core.errors import ReadError
-from tests.support import copy, read
+from tests.support import copy, link, read
 
 
 def info(name, shape=(1,), kind=TensorProto.FLOAT):
@@ -109,7 +109,8 @@ def test_initializers_on_the_same_external_bytes_count_once(project):
 @pytest.mark.parametrize("location", ["../secret", "..\\secret", "/secret", "C:\\secret", "link"])
 def test_external_data_stays_in_the_models_folder(project, location):
     (project.parent / "secret").write_bytes(bytes(8))
-    (project / "link").symlink_to("../secret")
+    if location == "link":
+        link("../secret", "link")
     with pytest.raises(ReadError, match="outside the model's folder"):
         read(save(initializers=[external("w", location)]))
 

@@ -50,7 +50,10 @@ def tell(comparison: Comparison) -> tuple[str | None, tuple[LayerChange, ...]]:
     layers = [_Layer(name, own, any(len(each.pair.latest.shape) > 1 for each in own)) for name, own in by_name.items()]
     kept = (pair.latest for pair in comparison.pairs if pair.old and pair.new)
     every = list(dict.fromkeys(_layer_name(weight, new) for weight in kept if is_learned(weight, new.origin)))
-    parts = [*_of_layers(layers, every, bool(new.dialect)), *_of_scales(comparison, moves)]
+    changed = {id(pair.new) for pair in comparison.pairs if pair.old and pair.new and pair.change != "unchanged"}
+    changed -= {id(move.pair.new) for move in moves}
+    unknown = sum(id(weight) in changed and is_learned(weight, new.origin) for weight in new.weights)
+    parts = [*_of_layers(layers, every, bool(new.dialect), unknown), *_of_scales(comparison, moves)]
     if not layers and any(move.is_learned and move.pair.change == "retyped" for move in moves):
         parts.insert(0, "exactly the same values in another precision")
     rows = [LayerChange(layer.name, _relative(layer.moves), _NOTES.get(layer.kind)) for layer in layers]
@@ -79,7 +82,8 @@ def _named(layers: Sequence[_Layer]) -> str:
     return display.listing([layer.name for layer in layers], 2)
 
 
-def _of_layers(layers: Sequence[_Layer], every: Sequence[str], is_ordered: bool) -> Iterator[str]:
+def _of_layers(layers: Sequence[_Layer], every: Sequence[str], is_ordered: bool, unknown: int) -> Iterator[str]:
+    """`unknown` counts the weights that changed and have no distance: resized ones, and those that are not decoded."""
     for kind in _ODDITIES:
         if odd := [layer for layer in layers if layer.kind == kind]:
             words = "kernel transposed" if kind == "transposed" else _NOTES[kind]
@@ -98,13 +102,15 @@ def _of_layers(layers: Sequence[_Layer], every: Sequence[str], is_ordered: bool)
         is_head = is_ordered and len(every) > 1 and [layer.name for layer in trained] == list(every[-1:])
         which = f"the head ({_named(trained)})" if is_head else _named(trained)
         what = "has unrelated values" if is_unrelated else f"{'tuned' if is_tuned else 'changed'}{_by(trained)}"
-        only = "only " if len(trained) == len(layers) < len(every) else ""
+        only = "only " if len(trained) == len(layers) < len(every) and not unknown else ""
         yield f"{only}{which} {what.replace('has', 'have', 1) if trained[1:] and is_unrelated else what}"
     if rounded:
         others = "elsewhere " if len(rounded) < len(layers) else ""
         yield f"{others}the same values in another precision{_by(rounded).replace(', by', ', off by')}"
-    elif layers and not trained and len(layers) < len(every):
+    elif layers and not trained and len(layers) < len(every) and not unknown:
         yield "the other layers are the same"
+    if layers and unknown:
+        yield f"{display.plural(unknown, 'changed weight')} cannot be compared"
 
 
 def _of_scales(comparison: Comparison, moves: Sequence[Move]) -> Iterator[str]:

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from modelgate.sources.archive import Archive
 
 _NEAR = 1024
-# The metadata that is text is compared as such.
-_TEXT = ("min_runtime_version",)
+# The first is compared as text. The second is the converter's note to itself, which differs with every conversion.
+_NO_PARTS = ("min_runtime_version", "CONVERSION_METADATA")
 
 
 def packed_files(file: File, end: int) -> Archive | None:
@@ -51,7 +51,7 @@ class Packed(Description):
         found = {
             name: Part(content.hashed(Slice(self._path, *place[:3]), "sha256"), is_needed=name == "TFLITE_METADATA")
             for name, place in self._metadata.items()
-            if name not in _TEXT
+            if name not in _NO_PARTS
         }
         files, labels = self._files(), self._label_file()
         for name, file in files.items():

@@ -67,8 +67,8 @@ def _model(model: ModelResult, said_once: Container[str]) -> Iterator[str]:
     facts = [f"{model.format} ({model.seems})" if model.seems else model.format] if model.format else []
     if (size := side.metrics.get("file_bytes")) is not None:
         facts.append(display.size(size))
-    if (params := side.metrics.get("params")) is not None:
-        facts.append(f"{'at least ' if 'params' in side.incomplete else ''}{params:,} params")
+    if params := changes.shown(side, "params").text:
+        facts.append(f"{params} params")
     if model.change:
         facts.append(f"renamed from {model.base.path}" if model.change == "renamed" and model.base else model.change)
     yield f"{paint(inert(model.path), 'bold')}  {inert(', '.join(facts))}".rstrip()

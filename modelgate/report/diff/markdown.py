@@ -42,7 +42,10 @@ def layers(result: DiffResult, most: int) -> str:
 
 def _behaviour(behaviour: Behaviour) -> list[str]:
     titles, rows = answers.output_rows(behaviour)
-    cells = [[code(name), *(cell.replace("<", "&lt;") for cell in rest)] for name, *rest in rows[:_MOST_ITEMS]]
+    cells = [
+        [code(name), *(cell.replace("<", "&lt;").replace("->", "→") for cell in rest)]
+        for name, *rest in rows[:_MOST_ITEMS]
+    ]
     remarks = "\n".join(f"- {prose(line)}" for line in answers.remarks(behaviour))
     return list(
         filter(None, [prose(answers.headline(behaviour)), remarks, table(titles, "<" + ">" * (len(titles) - 1), cells)])

@@ -19,9 +19,7 @@ def render(result: DiffResult) -> str:
     blocks = [[title, inert(result.summary), *_values(result, "")], metric_table(changes.telling_metrics(result))]
     if result.behaviour:
         titles, rows = answers.output_rows(result.behaviour)
-        table = columns(
-            [titles, *([cell.replace("→", "->") for cell in row] for row in rows)], "<" + ">" * (len(titles) - 1)
-        )
+        table = columns([titles, *rows], "<" + ">" * (len(titles) - 1))
         blocks.insert(1, [*behaviour(result.behaviour, ""), *table])
     blocks.append(_section("values by layer", _layers(result, _MOST_LINES, "  ")))
     blocks += [_section(changes.attribution_title(each), _shares(each, "  ")) for each in result.attribution]
@@ -66,7 +64,7 @@ def brief(result: DiffResult) -> Iterator[str]:
 
 
 def behaviour(found: Behaviour, indent: str, said: Collection[str] = ()) -> list[str]:
-    lines = [answers.headline(found).replace("→", "->"), *(f"  {line}" for line in answers.remarks(found, said))]
+    lines = [answers.headline(found), *(f"  {line}" for line in answers.remarks(found, said))]
     return [inert(indent + line) for line in lines]
 
 

@@ -78,7 +78,8 @@ def _arrows(text: str) -> str:
 
 def behaviour(found: Behaviour, level: int) -> Element | None:
     titles, rows = answers.output_rows(found)
-    line = answers.headline(found)
+    rows = [[name, *map(_arrows, rest)] for name, *rest in rows]
+    line = _arrows(answers.headline(found))
     return parts.section(
         "Answers",
         el("p", el("b", parts.sentence(line))),
