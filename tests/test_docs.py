@@ -37,11 +37,12 @@ def examples(project, monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"])
 
 
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 @pages_with("sh")
 def test_commands_run(examples, page):
     lines = "".join(blocks(page, "sh")).splitlines()
     script = "\n".join(line for line in lines if not line.startswith(SETS_UP))
-    done = subprocess.run(["bash", "-ex", "-c", script], capture_output=True, text=True)
+    done = subprocess.run([shutil.which("bash"), "-ex", "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 

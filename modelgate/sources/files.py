@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import io
 import os
 import weakref
@@ -156,7 +157,16 @@ def temporary_file(owner: object, chunks: Iterable[bytes]) -> str:
     import tempfile
 
     descriptor, path = tempfile.mkstemp(prefix="modelgate-")
-    weakref.finalize(owner, os.unlink, path)
+    weakref.finalize(owner, _remove, path)
     with open(descriptor, "wb") as stream:
         stream.writelines(chunks)
     return path
+
+
+def _remove(path: str, may_wait: bool = True) -> None:
+    try:
+        os.unlink(path)
+    except PermissionError:
+        # Windows keeps a file while it is mapped, and an array can outlive the owner of its file.
+        if may_wait:
+            atexit.register(_remove, path, may_wait=False)

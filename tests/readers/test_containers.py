@@ -222,6 +222,7 @@ def test_a_damaged_array_is_an_error(project, run, source, cause):
     ("path", "content"), [("a.task", zipped({"m.tflite": FLOAT})), ("a.cc", c_array(FLOAT))], ids=["task", "array"]
 )
 def test_it_runs_and_an_annotation_points_at_the_outer_file(project, run, in_process, path, content):
+    pytest.importorskip("ai_edge_litert")
     write(path, content)
     write("modelgate.yaml", "rules: {runs: error}")
     done = run("check")

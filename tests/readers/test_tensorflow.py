@@ -107,7 +107,7 @@ def test_variables_count_with_or_without_their_checkpoint(project):
         return sum(weight.bytes for weight in model.weights if weight.kind == "variable")
 
     alone = copy("core/training/model.ckpt.meta", "graph.meta")
-    joined = read(alone, checkpoint=str(CORE / "training/model.ckpt"))
+    joined = read(alone, checkpoint=(CORE / "training/model.ckpt").as_posix())
     assert variable_bytes(read(alone)) == variable_bytes(joined) == (24 + 8) * 2 * 4 + 8
     assert len(joined.files) == 4
 
@@ -116,7 +116,7 @@ def test_a_second_handle_on_a_saved_variable_does_not_count_again(project):
     described = 'attr {key: "dtype" value {type: DT_FLOAT}} attr {key: "shape" value {shape {dim {size: 3}}}}'
     graph = write("g.pbtxt", "".join(node(name, "VarHandleOp", attributes=described) for name in ("bias", "again")))
     checkpoint = CORE / "ranker/variables/variables.index"
-    assert len(read(graph, checkpoint=str(checkpoint)).weights) == len(read(checkpoint).weights)
+    assert len(read(graph, checkpoint=checkpoint.as_posix()).weights) == len(read(checkpoint).weights)
 
 
 def test_several_tag_sets_without_serve_are_listed():
