@@ -75,7 +75,8 @@ def test_it_reads_what_the_package_writes(tmp_path_factory, table):
 
 
 def flex_options(typed):
-    node = message_class("tensorflow/tensorflow", "NodeDef")(op="Unheard", attr={"axis": {"i": 0}, "N": {"i": 3}})
+    node = message_class("tensorflow/tensorflow", "NodeDef")(op="Unheard")
+    node.attr["axis"].i, node.attr["N"].i = 0, 3
     builder = flexbuffers.Builder()
     with builder.TypedVector() if typed else builder.Vector():
         builder.String("Unheard")
