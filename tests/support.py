@@ -1,11 +1,11 @@
 """Helpers that tests share."""
 
-import contextlib
 import io
 import json
 import os
 import shutil
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 from typing import NamedTuple
@@ -64,9 +64,12 @@ def write(path, content):
 
 
 def link(target, path):
-    """Skips the test where there are no symbolic links. Windows asks for a privilege, and Wine makes none."""
-    with contextlib.suppress(OSError):
+    """Skips the test on a Windows that makes no symbolic links: it takes a privilege, and Wine fails in silence."""
+    try:
         os.symlink(target, path, target_is_directory=Path(path).parent.joinpath(target).is_dir())
+    except OSError:
+        if sys.platform != "win32":
+            raise
     if not os.path.islink(path):
         pytest.skip("needs symbolic links")
 

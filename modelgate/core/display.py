@@ -1,7 +1,13 @@
 """Numbers, shapes and untrusted names as a person reads them."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from modelgate.core.model import Dim
 
 # A damaged file can declare more than a float holds.
 _HUGE = 10**300
@@ -68,7 +74,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def shape(sizes: Sequence[int | str | None] | None) -> str:
+def shape(sizes: Sequence[Dim] | None) -> str:
     if sizes is None:
         return "unknown rank"
     if any(isinstance(dim, str) for dim in sizes):
@@ -76,7 +82,7 @@ def shape(sizes: Sequence[int | str | None] | None) -> str:
     return "x".join("?" if dim is None else str(dim) for dim in sizes) or "scalar"
 
 
-def tensor(dtype: str | None, sizes: Sequence[int | str | None] | None) -> str:
+def tensor(dtype: str | None, sizes: Sequence[Dim] | None) -> str:
     return f"{dtype or 'unknown dtype'} {shape(sizes)}"
 
 
@@ -91,7 +97,9 @@ def listing(names: Sequence[str], most: int = 3) -> str:
 
 
 def largest(parts: Iterable[tuple[str, int]], unit: str, most: int = 3) -> str:
-    top = sorted(parts, key=lambda part: -part[1])[:most]
+    import heapq
+
+    top = heapq.nlargest(most, parts, key=lambda part: part[1])
     return "; ".join(f"{shorten(name)} {amount(value, unit)}" for name, value in top if value)
 
 

@@ -147,6 +147,11 @@ def interface_lines(diff: DiffResult) -> list[InterfaceLine]:
     return list(dict.fromkeys(lines))
 
 
+def arrows(text: str) -> str:
+    """For the formats that are not limited to ASCII."""
+    return text.replace("->", "→")
+
+
 def share_detail(share: Share, unit: str) -> str:
     if share.note or share.remainder:
         return share.note or ""

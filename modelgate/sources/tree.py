@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
@@ -116,8 +115,10 @@ class Tree(ABC):
 
     def sibling(self, owner: str, name: str) -> File:
         """A file that the model file `owner` names, which must lie in its folder."""
+        from pathlib import PureWindowsPath
+
         path = join(parent(owner), name.replace("\\", "/"))
-        escapes = "\0" in name or re.match(r"[/\\]|[A-Za-z]:", name) or relative(path, parent(owner)) is None
+        escapes = "\0" in name or PureWindowsPath(name).anchor or relative(path, parent(owner)) is None
         if escapes or (self.is_file(path) and self.leaves_folder(path, owner)):
             raise ReadError(owner, f"its file {name} lies outside the model's folder", "Keep it beside the model.")
         if self.kind(path) is None:

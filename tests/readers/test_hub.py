@@ -11,7 +11,7 @@ import pytest
 
 from modelgate.core.errors import ReadError, UndecodableError
 from tests.fixtures.weights.answers import WEIGHTS, assert_as_saved, magnitude
-from tests.support import copy, git, read, write
+from tests.support import copy, git, link, read, write
 
 INDEX = "hub/model.safetensors.index.json"
 SECOND = "hub/model-00002-of-00002.safetensors"
@@ -57,14 +57,13 @@ def test_shards_may_have_any_name(hub, run):
     assert checked(run, "check") == {variant: "pass"}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="symbolic links need a privilege")
 def test_a_cache_snapshot(project, run):
     snapshot = Path("models--org--name/snapshots/abc")
     snapshot.mkdir(parents=True)
     for number, file in enumerate((WEIGHTS / "hub").iterdir()):
         write(f"models--org--name/blobs/{number}", file.read_bytes())
-        (snapshot / file.name).symlink_to(f"../../blobs/{number}")
-    assert checked(run, "check") == {f"{snapshot}/model.safetensors.index.json": "pass"}
+        link(f"../../blobs/{number}", snapshot / file.name)
+    assert checked(run, "check") == {f"{snapshot.as_posix()}/model.safetensors.index.json": "pass"}
 
 
 @pytest.mark.parametrize("lost", [INDEX, SECOND])

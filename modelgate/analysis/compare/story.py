@@ -48,11 +48,10 @@ def tell(comparison: Comparison) -> tuple[str | None, tuple[LayerChange, ...]]:
     for move in (each for each in moves if each.is_learned and each.distance.difference != 0):
         by_name.setdefault(_layer_name(move.pair.latest, new), []).append(move)
     layers = [_Layer(name, own, any(len(each.pair.latest.shape) > 1 for each in own)) for name, own in by_name.items()]
-    kept = (pair.latest for pair in comparison.pairs if pair.old and pair.new)
-    every = list(dict.fromkeys(_layer_name(weight, new) for weight in kept if is_learned(weight, new.origin)))
-    changed = {id(pair.new) for pair in comparison.pairs if pair.old and pair.new and pair.change != "unchanged"}
-    changed -= {id(move.pair.new) for move in moves}
-    unknown = sum(id(weight) in changed and is_learned(weight, new.origin) for weight in new.weights)
+    kept = [pair for pair in comparison.pairs if pair.old and pair.new and is_learned(pair.new, new.origin)]
+    every = list(dict.fromkeys(_layer_name(pair.latest, new) for pair in kept))
+    measured = {id(move.pair) for move in moves}
+    unknown = sum(pair.change != "unchanged" and id(pair) not in measured for pair in kept)
     parts = [*_of_layers(layers, every, bool(new.dialect), unknown), *_of_scales(comparison, moves)]
     if not layers and any(move.is_learned and move.pair.change == "retyped" for move in moves):
         parts.insert(0, "exactly the same values in another precision")

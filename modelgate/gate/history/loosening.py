@@ -74,13 +74,16 @@ class Survey:
             for mark in ("generated", "optional"):
                 if now.options.get(mark) and not before.options.get(mark) and self._base.has(old):
                     changes.append(LimitChange("option", None, f"marked as {mark}, so it may be absent", None, "true"))
-        still_apply = (each for each in changes if each.rule and each.rule in RULES and RULES[each.rule].if_removed)
-        self._add(still_apply if removed else iter(changes), path)
+        self._add((each for each in changes if not removed or _outlives_its_model(each.rule)), path)
         return bool(changes)
 
     def _add(self, changes: Iterator[LimitChange], *models: str) -> None:
         for change in changes:
             self._found.setdefault(change, []).extend(models or change.models)
+
+
+def _outlives_its_model(rule: str | None) -> bool:
+    return rule is not None and rule in RULES and bool(RULES[rule].if_removed)
 
 
 def _packs(config: Config, path: str) -> set[str]:

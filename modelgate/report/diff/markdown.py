@@ -43,7 +43,7 @@ def layers(result: DiffResult, most: int) -> str:
 def _behaviour(behaviour: Behaviour) -> list[str]:
     titles, rows = answers.output_rows(behaviour)
     cells = [
-        [code(name), *(cell.replace("<", "&lt;").replace("->", "→") for cell in rest)]
+        [code(name), *(changes.arrows(cell).replace("<", "&lt;") for cell in rest)]
         for name, *rest in rows[:_MOST_ITEMS]
     ]
     remarks = "\n".join(f"- {prose(line)}" for line in answers.remarks(behaviour))

@@ -60,7 +60,7 @@ def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
         hint="Area is the larger of the size before and after. Select a scope to open it.",
         level=level,
     )
-    operators = [(name, _arrows(change)) for name, change in changes.operator_changes(diff)]
+    operators = [(name, changes.arrows(change)) for name, change in changes.operator_changes(diff)]
     yield parts.side_by_side(
         parts.section("Interface", parts.bullets(line.text for line in changes.interface_lines(diff)), level=level),
         parts.section("What travels with it", parts.bullets(changes.part_lines(diff)), level=level),
@@ -72,14 +72,10 @@ def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
     yield parts.section("Weights" if whole else "Changed weights", table, level=level)
 
 
-def _arrows(text: str) -> str:
-    return text.replace("->", "→")
-
-
 def behaviour(found: Behaviour, level: int) -> Element | None:
     titles, rows = answers.output_rows(found)
-    rows = [[name, *map(_arrows, rest)] for name, *rest in rows]
-    line = _arrows(answers.headline(found))
+    rows = [[name, *map(changes.arrows, rest)] for name, *rest in rows]
+    line = changes.arrows(answers.headline(found))
     return parts.section(
         "Answers",
         el("p", el("b", parts.sentence(line))),
@@ -141,7 +137,11 @@ def _attribution(attribution: Attribution, level: int) -> Element | None:
     rows: list[list[Child]] = [
         [
             el("span.words.muted", share.name) if share.remainder else share.name,
-            *([_arrows(share.note or "")] if is_noted else [display.amount(n, unit) for n in (share.old, share.new)]),
+            *(
+                [changes.arrows(share.note or "")]
+                if is_noted
+                else [display.amount(n, unit) for n in (share.old, share.new)]
+            ),
             _difference(share.new - share.old, unit),
         ]
         for share in shares
