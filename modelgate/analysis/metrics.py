@@ -1,7 +1,8 @@
 """The metrics, each defined once. docs/metrics.md has the definitions in full."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from modelgate.analysis.analysis import Analysis, Figure
@@ -30,26 +31,26 @@ class Metric(NamedTuple):
 
 def _file_bytes(analysis: Analysis) -> Figure:
     model = analysis.model
-    parts = model.files.items if len(model.files) > 1 else _weights("bytes", analysis).parts
+    parts = model.files.items if len(model.files) > 1 else _weights("bytes", model.weights).parts
     return Figure(model.file_bytes, parts=parts)
 
 
-def _weights(amount: str, analysis: Analysis, wanted: Callable[[Weight], bool] = lambda weight: True) -> Figure:
-    parts = [(weight.name, getattr(weight, amount)) for weight in analysis.model.weights if wanted(weight)]
-    return Figure(sum(size for _, size in parts), parts=lambda: parts)
+def _weights(amount: str, weights: Sequence[Weight]) -> Figure:
+    return Figure(sum(map(attrgetter(amount), weights)), parts=lambda: list(map(attrgetter("name", amount), weights)))
 
 
 def _all_weights(amount: str, analysis: Analysis) -> Figure:
-    return _weights(amount, analysis)._replace(incomplete=next(iter(analysis.model.uncounted_weights), None))
+    model = analysis.model
+    return _weights(amount, model.weights)._replace(incomplete=next(iter(model.uncounted_weights), None))
 
 
 def _variables(amount: str, analysis: Analysis) -> Figure:
-    found = _weights(amount, analysis, lambda weight: weight.kind == "variable")
+    found = _weights(amount, [each for each in analysis.model.weights if each.kind == "variable"])
     return found._replace(incomplete=next(iter(analysis.model.uncounted_variables), None))
 
 
 def _optimizer_bytes(analysis: Analysis) -> Figure:
-    return _weights("bytes", analysis, lambda weight: weight.role == "optimizer")
+    return _weights("bytes", [each for each in analysis.model.weights if each.role == "optimizer"])
 
 
 def _ops(analysis: Analysis) -> Figure:

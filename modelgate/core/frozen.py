@@ -29,27 +29,31 @@ def _declare(record: Any, eq: bool) -> Any:
     declared = fields_of(record) | {
         name: each if isinstance(each, Field) else Field(each) for name, each in own.items()
     }
-    names, known = tuple(declared), declared.keys()
-    defaults = {name: each.default for name, each in declared.items() if each.default is not REQUIRED}
-    made = [(name, each.default_factory) for name, each in declared.items() if each.default_factory]
 
     def initialize(self: Any, *values: Any, **named: Any) -> None:
-        state = vars(self)
-        state.update(defaults)
-        for name, make in made:
-            state[name] = make()
-        state.update(zip(names, values, strict=False), **named)
-        is_unknown = named and not (named.keys() <= known and named.keys().isdisjoint(names[: len(values)]))
-        if len(values) > len(names) or len(state) != len(names) or is_unknown:
-            raise TypeError(f"{record.__name__} takes {', '.join(names)}")
+        record.__init__ = _initializer(record.__name__, declared)
+        record.__init__(self, *values, **named)
 
     record._declared = declared
-    setattr(record, "__match_args__", names)  # noqa: B010
+    setattr(record, "__match_args__", tuple(declared))  # noqa: B010
     record.__dataclass_fields__, record.__dataclass_params__ = _AsPythonHasIt("fields"), _AsPythonHasIt("params")
     record.__init__, record.__repr__, record.__setattr__, record.__delattr__ = initialize, _shown, _refuse, _refuse
     if eq:
         record.__eq__, record.__hash__ = _equals, lambda self: hash(_values(self))
     return record
+
+
+def _initializer(title: str, declared: dict[str, Field]) -> Any:
+    """Compiled when a class is first used: most never are, and some are made a million times."""
+    scope: dict[str, Any] = {"_fields": declared, "_absent": REQUIRED}
+    parameters, lines = ["_self"], ["_state = _self.__dict__"]
+    for name, each in declared.items():
+        is_optional = each.default is not REQUIRED or each.default_factory
+        parameters.append(f"{name}=_fields[{name!r}].default" if is_optional else name)
+        made = f"_fields[{name!r}].blank() if {name} is _absent else " if each.default_factory else ""
+        lines.append(f"_state[{name!r}] = {made}{name}")
+    exec(f"def {title}({', '.join(parameters)}): {'; '.join(lines)}", scope)
+    return scope[title]
 
 
 def _values(self: Any) -> tuple[Any, ...]:

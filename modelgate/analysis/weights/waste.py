@@ -50,6 +50,7 @@ def _used_by_outputs(analysis: Analysis) -> Iterator[Weight]:
     for name, needed in analysis.once(needed_by_graph).items():
         graph = analysis.model.graphs[name]
         for key, tensor in graph.tensors.items():
-            if key in needed and (tensor.weight or tensor.quantization):
-                scales = map(graph.tensor, tensor.quantization.tensors if tensor.quantization else ())
-                yield from (each.weight for each in (tensor, *scales) if each.weight)
+            if tensor.weight and key in needed:
+                yield tensor.weight
+            if tensor.quantization and key in needed:
+                yield from (each.weight for each in map(graph.tensor, tensor.quantization.tensors) if each.weight)

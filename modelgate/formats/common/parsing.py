@@ -17,8 +17,8 @@ T = TypeVar("T")
 def checked_shape(path: str, name: str, sizes: Iterable[int]) -> tuple[int, ...]:
     """Returns the shape of a stored tensor, if it is a possible one."""
     shape = tuple(sizes)
-    limits.require_within(path, f"dimensions for {name}", len(shape), limits.RANK)
-    if any(size < 0 for size in shape) or math.prod(shape) >= 2**63:
+    if len(shape) > limits.RANK or (shape and min(shape) < 0) or math.prod(shape) >= 2**63:
+        limits.require_within(path, f"dimensions for {name}", len(shape), limits.RANK)
         raise ReadError(path, f"damaged: the stored tensor {name} has the impossible shape {list(shape)}")
     return shape
 
@@ -30,11 +30,11 @@ def bytes_in_file(file: File, offset: int, length: int, name: str) -> Callable[[
 
 
 def bytes_in_memory(load: Callable[[], bytes]) -> Callable[[int], Iterator[bytes]]:
-    def read(chunk_size: int) -> Iterator[bytes]:
-        content = load()
-        return (content[start : start + chunk_size] for start in range(0, len(content), chunk_size))
+    return lambda chunk_size: in_pieces(load(), chunk_size)
 
-    return read
+
+def in_pieces(content: bytes, chunk_size: int) -> Iterator[bytes]:
+    return (content[start : start + chunk_size] for start in range(0, len(content), chunk_size))
 
 
 def text(content: bytes) -> str:

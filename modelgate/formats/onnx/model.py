@@ -1,15 +1,16 @@
 """An ONNX file's graph, bodies and functions."""
 
-from collections.abc import Callable, Iterable, Mapping
+import sys
+from collections.abc import Callable, Mapping
 from itertools import chain
 from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.core.frozen import dataclass, replace
-from modelgate.core.model import Graph, Model, Op, Port, Tensor, TensorKey
+from modelgate.core.model import Details, Graph, Model, Op, Port, Tensor, TensorKey
 from modelgate.core.operators import having_trait
-from modelgate.formats.common.parsing import text, unique_name
+from modelgate.formats.common.parsing import text, unique_name, weights_of
 from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.formats.common.protobuf.weightless import Weightless
 from modelgate.formats.onnx.attributes import NodeDetails
@@ -19,8 +20,9 @@ from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
 
 _DEFAULT_DOMAINS = ("", "ai.onnx")
-# The standard operators that hold graphs; the attributes of the others need no look.
-_WITH_BODIES = frozenset({"If", "Loop", "Scan", "SequenceMap"})
+# The standard operators that hold a weight or graphs; the attributes of the others need no look.
+_WITH_CONTENT = frozenset({"Constant", "If", "Loop", "Scan", "SequenceMap"})
+_NO_DETAILS = Details()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ def from_proto(file: File, proto: Any, tensors: TensorReader) -> Model:
         path=file.path,
         format="onnx",
         files={each.path: each.size for each in (file, *tensors.external_files.values())},
-        weights=tuple(dict.fromkeys(t.weight for graph in graphs.values() for t in graph.tensors.values() if t.weight)),
+        weights=weights_of(graphs.values()),
         graphs=graphs,
         inputs=tuple(_port(main.tensors[key]) for key in main.inputs),
         outputs=tuple(map(_port, declared_outputs)),
@@ -116,7 +118,7 @@ class _GraphReader:
         for name, function in self._functions.items():
             self._graphs[name] = None
             tensors: dict[TensorKey, Tensor] = {info.name: declared(info) for info in function.value_info}
-            free = self._finish(name, function.node, tensors, tuple(function.input), tuple(function.output), (), None)
+            free = self._finish(name, function.node, tensors, tuple(function.input), tuple(function.output), {}, None)
             self._require_defined(name, free)
         return {name: graph for name, graph in self._graphs.items() if graph}
 
@@ -135,36 +137,54 @@ class _GraphReader:
         stored += [self._tensors.sparse(each, each.values.name) for each in proto.sparse_initializer]
         described = chain(map(declared, chain(proto.value_info, proto.output, proto.input)), stored)
         tensors: dict[TensorKey, Tensor] = {tensor.name: tensor for tensor in described}
-        stored_names = {tensor.name for tensor in stored}
-        inputs = tuple(each.name for each in proto.input if each.name not in stored_names)
+        defined = {tensor.name: tensor.name for tensor in stored}
+        inputs = tuple(each.name for each in proto.input if each.name not in defined)
         outputs = tuple(each.name for each in proto.output)
-        return name, self._finish(name, proto.node, tensors, inputs, outputs, stored_names, parent)
+        return name, self._finish(name, proto.node, tensors, inputs, outputs, defined, parent)
 
     def _finish(
         self,
         name: str,
         nodes: Any,
         tensors: dict[TensorKey, Tensor],
-        inputs: tuple[TensorKey, ...],
-        outputs: tuple[TensorKey, ...],
-        stored: Iterable[str],
+        inputs: tuple[str, ...],
+        outputs: tuple[str, ...],
+        defined: dict[str, str],
         parent: str | None,
     ) -> tuple[TensorKey, ...]:
+        """`defined` gives each tensor's name as the one string that all its readers share."""
         limits.require_within(self._path, "operators", len(nodes), limits.OPERATORS)
-        ops = [self._op(node, name, tensors) for node in nodes]
+        defined.update(zip(inputs, inputs, strict=True))
+        defined.pop("", None)
+        ops, awaited = [], set[TensorKey](outputs)
+        for node in nodes:
+            reads, gives = tuple(map(defined.get, node.input[:])), tuple(node.output[:])
+            if None in reads:
+                reads = tuple(key or None for key in node.input)
+                awaited.update(filter(None, reads))
+            for key in gives:
+                if key:
+                    defined[key] = key
+            ops.append(op := self._op(node, reads, gives, name, tensors))
+            awaited.update(op.captures)
         self._graphs[name] = Graph(name, ops, tensors, inputs, outputs, parent)
-        read = {*outputs, *chain.from_iterable([op.inputs + op.captures for op in ops])}
-        free = read.difference(inputs, stored, chain.from_iterable([op.outputs for op in ops]))
-        return tuple(sorted((key for key in free if key is not None), key=str))
+        return tuple(sorted((key for key in awaited if key not in defined), key=str))
 
-    def _op(self, node: Any, graph: str, tensors: dict[TensorKey, Tensor]) -> Op:
-        kind, domain = node.op_type, node.domain
-        inputs, outputs = tuple(node.input[:]), tuple(node.output[:])
-        name = node.name or (outputs[0] if outputs else kind)
-        if "" in inputs or "" in outputs:
-            inputs, outputs = (tuple(key or None for key in side) for side in (inputs, outputs))
-        if not domain and kind != "Constant" and kind not in _WITH_BODIES and not self._functions:
-            return Op(name, kind, inputs, outputs, NodeDetails(node, self._tensors))
+    def _op(
+        self,
+        node: Any,
+        inputs: tuple[str | None, ...],
+        outputs: tuple[str | None, ...],
+        graph: str,
+        tensors: dict[TensorKey, Tensor],
+    ) -> Op:
+        kind, domain = sys.intern(node.op_type), node.domain
+        name = node.name or (outputs[0] or "" if outputs else kind)
+        if "" in outputs:
+            outputs = tuple(key or None for key in outputs)
+        if not domain and kind not in _WITH_CONTENT and not self._functions:
+            has_details = node.attribute or node.doc_string or node.metadata_props
+            return Op(name, kind, inputs, outputs, NodeDetails(node, self._tensors) if has_details else _NO_DETAILS)
         function = _function_name(domain, kind, node.overload)
         domain = _domain(domain)
         if kind == "Constant" and not domain and outputs and outputs[0] and node.attribute:

@@ -1,7 +1,7 @@
 """ONNX tensors: inline, typed, sparse or in another file."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import dtypes
 from modelgate.core.errors import UPGRADE, ReadError
@@ -37,23 +37,33 @@ def declared(value_info: Any) -> Tensor:
     return Tensor(value_info.name, DTYPES.get(tensor.elem_type), sizes if tensor.HasField("shape") else None)
 
 
+class _Form(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+    params: int
+    size: int
+
+
 class TensorReader:
     def __init__(self, tree: Tree, weightless: Weightless) -> None:
         self._tree, self._weightless, self._path = tree, weightless, weightless.file.path
         self.external_files: dict[str, File] = {}
         # Initializers can point at the same bytes of a data file.
         self._by_place: dict[tuple[str, int, int], Weight] = {}
+        # Thousands of tensors have a few forms.
+        self._forms: dict[tuple[int, ...], _Form] = {}
         self.aliases: dict[Weight, list[str]] = {}
 
     def attribute(self, proto: Any, name: str) -> TensorAttribute:
-        return self._read(proto, name)[0]
+        form = self._form(proto, name)
+        return TensorAttribute(form.dtype, form.shape, self._values(proto, name, form)[0])
 
     def dense(self, proto: Any, name: str) -> Tensor:
-        (dtype, shape, values), place = self._read(proto, name)
+        dtype, shape, params, size = form = self._form(proto, name)
+        values, place = self._values(proto, name, form)
         if values is None:
             return Tensor(name, dtype, shape)
-        params = math.prod(shape)
-        weight = Weight(name, "constant", dtype, shape, params, dtypes.byte_size(dtype, params), values)
+        weight = Weight(name, "constant", dtype, shape, params, size, values)
         if place and params and (first := self._by_place.setdefault(place, weight)) is not weight:
             self.aliases.setdefault(first, []).append(name)
             weight = first
@@ -77,13 +87,21 @@ class TensorReader:
             return self.sparse(attribute.sparse_tensor, name)
         return Tensor(name)
 
-    def _read(self, proto: Any, name: str) -> tuple[TensorAttribute, tuple[str, int, int] | None]:
-        if proto.data_type not in DTYPES:
-            raise ReadError(self._path, f"the tensor {name} has the unknown type {proto.data_type}", UPGRADE)
-        dtype, shape = DTYPES[proto.data_type], checked_shape(self._path, name, proto.dims)
+    def _form(self, proto: Any, name: str) -> _Form:
+        key = proto.data_type, *proto.dims[:]
+        if key not in self._forms:
+            if proto.data_type not in DTYPES:
+                raise ReadError(self._path, f"the tensor {name} has the unknown type {proto.data_type}", UPGRADE)
+            dtype, shape = DTYPES[proto.data_type], checked_shape(self._path, name, proto.dims)
+            params = math.prod(shape)
+            self._forms[key] = _Form(dtype, shape, params, 0 if dtype == "string" else dtypes.byte_size(dtype, params))
+        return self._forms[key]
+
+    def _values(self, proto: Any, name: str, form: _Form) -> tuple[Values | None, tuple[str, int, int] | None]:
+        """Also returns where they lie, if that is in another file."""
+        dtype, shape, params, size = form
         if dtype == "string":
-            return TensorAttribute(dtype, shape, None), None
-        size = dtypes.byte_size(dtype, math.prod(shape))
+            return None, None
         place, unpacked = None, False
         if proto.data_location == EXTERNAL:
             payload, place = self._external(proto, name, size)
@@ -93,11 +111,11 @@ class TensorReader:
             typed = self._weightless.payload(proto, _TYPED_FIELDS.get(dtype, "int32_data"), dtypes.byte_size(dtype, 1))
             payload = typed or Payload(0, bytes_in_memory(bytes))
             unpacked = dtypes.BITS[dtype] == 6
-        needed = math.prod(shape) if unpacked else size
+        needed = params if unpacked else size
         if payload.size not in (None, needed):
             cause = f"the tensor {name} ({dtype} {list(shape)}) needs {needed:,} bytes, but has {payload.size:,}"
             raise ReadError(self._path, f"damaged: {cause}")
-        return TensorAttribute(dtype, shape, Values(payload.read, unpacked=unpacked)), place
+        return Values(payload.read, unpacked=unpacked), place
 
     def _external(self, proto: Any, name: str, size: int) -> tuple[Payload, tuple[str, int, int]]:
         entries = {text(entry.key): text(entry.value) for entry in proto.external_data}

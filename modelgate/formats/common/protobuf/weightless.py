@@ -14,7 +14,7 @@ from google.protobuf.message import DecodeError
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
-from modelgate.formats.common.parsing import bytes_in_memory
+from modelgate.formats.common.parsing import bytes_in_memory, in_pieces
 from modelgate.formats.common.protobuf import wire
 from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.sources.files import File
@@ -27,7 +27,6 @@ _MOST_FIELDS = limits.OPERATORS + limits.TENSORS
 # A tensor message of ours has this field, which no framework writes: the offsets of its skipped payloads.
 _SKIPPED = "skipped"
 _FIXED_WIDTH = {1: "d", 2: "f"}  # By descriptor type; these are stored as little-endian arrays.
-_BYTES = 12
 _UNSIGNED = {1: "B", 2: "H", 4: "I", 8: "Q"}
 _NOT_PAYLOADS = ("name", "doc_string", "string_val", "dims")
 
@@ -42,6 +41,18 @@ class Payload(NamedTuple):
     # Unknown for varints left in the file.
     size: int | None
     read: Callable[[int], Iterator[bytes]]
+
+
+class _Inline:
+    """Reads a field of bytes. A closure would take five times the memory, for each of a graph's small tensors."""
+
+    __slots__ = ("_field", "_tensor")
+
+    def __init__(self, tensor: Any, field: str) -> None:
+        self._tensor, self._field = tensor, field
+
+    def __call__(self, chunk_size: int) -> Iterator[bytes]:
+        return in_pieces(getattr(self._tensor, self._field), chunk_size)
 
 
 class Weightless:
@@ -89,11 +100,12 @@ class Weightless:
             base = position
             window = self._pages.read(base, min(_WINDOW - base % _WINDOW + 20, end - base))
             at, safe = 0, len(window) - (20 if base + len(window) < end else 0)
+            last, seen = len(window) - 1, 0
             while at < safe:
-                self._fields_seen += counted
+                seen += 1
                 # A graph is mostly short nodes, so a one-byte tag and length are worth their own path.
-                if window[at] & 0x87 == wire.LENGTH and at + 1 < len(window) and window[at + 1] < 0x80:
-                    at += 2 + window[at + 1]
+                if window[at] & 0x87 == wire.LENGTH and at < last and (length := window[at + 1]) < 0x80:
+                    at += 2 + length
                     continue
                 try:
                     field = wire.field_at(window, at)
@@ -103,6 +115,7 @@ class Weightless:
                     yield base + at, field._replace(start=base + field.start, end=base + field.end)
                 at = field.end
             position = base + at
+            self._fields_seen += seen * counted
             limits.require_within(self.file.path, "operators and tensors", self._fields_seen, _MOST_FIELDS)
         if position > end:
             self.file.require(0, position, "its content")
@@ -110,18 +123,20 @@ class Weightless:
 
     def payload(self, tensor: Any, field: str, item_size: int) -> Payload | None:
         """A field of a tensor message as packed little-endian items, or None if it is empty."""
-        spans = [span for at in tensor.skipped if (span := self._spans.get(at)) and span.field == field]
+        skipped = tensor.skipped if self._spans else ()
+        spans = skipped and [span for at in skipped if (span := self._spans.get(at)) and span.field == field]
         inline = getattr(tensor, field)
         if not spans and not inline:
             return None
-        kind = tensor.DESCRIPTOR.fields_by_name[field].type
-        if kind == _BYTES:
-            parts = [Payload(len(inline), bytes_in_memory(lambda: getattr(tensor, field)))]
+        if type(inline) is bytes:
+            varints, here = False, Payload(len(inline), _Inline(tensor, field))
         else:
-            parts = [_numbers(inline, _FIXED_WIDTH.get(kind), item_size)]
-        varints = kind != _BYTES and kind not in _FIXED_WIDTH
-        parts[:0] = [self._varints(span, item_size) if varints else self._raw(span) for span in spans]
-        size = None if spans and varints else sum(part.size or 0 for part in parts)
+            float_code = _FIXED_WIDTH.get(tensor.DESCRIPTOR.fields_by_name[field].type)
+            varints, here = not float_code, _numbers(inline, float_code, item_size)
+        if not spans:
+            return here
+        parts = [*(self._varints(span, item_size) if varints else self._raw(span) for span in spans), here]
+        size = None if varints else sum(part.size or 0 for part in parts)
         return Payload(size, lambda chunk_size: (chunk for part in parts for chunk in part.read(chunk_size)))
 
     def _raw(self, span: _Span) -> Payload:
