@@ -188,6 +188,12 @@ def test_the_python_example_runs(monkeypatch, capsys):
     assert capsys.readouterr().out.startswith("198 ")
 
 
+def test_the_plugin_example_runs(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    (code,) = blocks(ROOT / "docs/plugins.md", "python")
+    exec(code, {})
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
