@@ -120,12 +120,10 @@ def diff(
     from modelgate.sources import session
     from modelgate.tools import diff
 
-    options, samples = (
-        loading.read_options(tags, signature, checkpoint),
-        [None if each is None else os.fspath(each) for each in (inputs, labels)],
-    )
+    options = loading.read_options(tags, signature, checkpoint)
+    samples, classes = (None if each is None else os.fspath(each) for each in (inputs, labels))
     with session.begun(fetch, max_download):
-        return diff.diff(os.fspath(old), os.fspath(new), options, _shapes(input_shapes), fetch, *samples)
+        return diff.diff(os.fspath(old), os.fspath(new), options, _shapes(input_shapes), fetch, samples, classes)
 
 
 def _listed(paths: Path | Iterable[Path]) -> tuple[str, ...]:

@@ -35,7 +35,8 @@ def run() -> None:
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, "r+", encoding="utf-8"))  # noqa: SIM115
     # A model is many small objects and no cycles; collecting as they are made would double the time of a large one.
-    gc.set_threshold(500_000, 50, 100)
+    # With one or two models, there is never anything to collect.
+    gc.set_threshold(0 if sys.argv[1:2] in (["inspect"], ["diff"]) else 500_000, 50, 100)
     status = main()
     # Nor is a last collection, as Python exits, worth a tenth of a quick run.
     gc.freeze()

@@ -86,7 +86,7 @@ class OperandError(Exception):
 class Step:
     """An operator at known inputs: what a shape rule or a cost formula sees."""
 
-    __slots__ = ("bound", "frames", "inputs", "is_foreign", "op", "outputs", "problem", "runs", "version")
+    __slots__ = ("bound", "frames", "inputs", "is_foreign", "op", "outputs", "problem", "repeats", "runs", "version")
 
     def __init__(self, op: Op, inputs: Sequence[Fact | None], version: int, bound: Mapping[str, Any] | None) -> None:
         self.op, self.inputs = op, inputs
@@ -103,6 +103,8 @@ class Step:
         self.problem: Cause | None = None
         # A custom operator: what it does is unknown, but the shapes that the file stores for it hold.
         self.is_foreign = False
+        # An earlier step that differs from it in names alone.
+        self.repeats: Step | None = None
 
     @property
     def label(self) -> str:

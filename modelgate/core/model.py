@@ -168,9 +168,26 @@ class Graph:
     def tensor(self, key: TensorKey) -> Tensor:
         return self.tensors.get(key) or Tensor(str(key))
 
+    def name_of(self, key: TensorKey) -> str:
+        return self.tensors[key].name if key in self.tensors else str(key)
+
     @cached_property
     def producers(self) -> Mapping[TensorKey, Op]:
         return {key: op for op in self.ops for key in op.outputs if key is not None}
+
+    @cached_property
+    def is_sorted(self) -> bool:
+        """Whether no operator reads, or waits for, itself or a later one."""
+        read: set[TensorKey | None] = set()
+        awaited: set[str] = set()
+        for op in self.ops:
+            read.update(op.inputs + op.captures)
+            read.discard(None)
+            if op.control_inputs:
+                awaited.update(op.control_inputs)
+            if not read.isdisjoint(op.outputs) or (awaited and op.name in awaited):
+                return False
+        return True
 
     @cached_property
     def consumers(self) -> Mapping[TensorKey, Sequence[Op]]:

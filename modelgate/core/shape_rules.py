@@ -38,6 +38,8 @@ class Region:
 class ShapeRules:
     # Whether a run settles shapes that the model's own leave open, even at the same input sizes.
     run_knows_more = False
+    # Whether shapes and costs follow from an operator's type, attributes and inputs, and never from its place.
+    see_the_step_alone = False
 
     def __init__(self, model: Model, declared: bool, unsized: Sequence[Cause]) -> None:
         """`declared` is for the model's own input shapes. `unsized` has a cause for each input of unknown size."""

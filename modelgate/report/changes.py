@@ -137,12 +137,13 @@ def shape_flags(input_shapes: Mapping[str, Sequence[int]] | None) -> list[str]:
 
 def interface_lines(diff: DiffResult) -> list[InterfaceLine]:
     """Returns a line for each change. Weights that changed in the same way share one."""
-    counts = Counter(change.group for change in diff.interface)
+    groups = [change.group for change in diff.interface]
+    shared = {
+        each: InterfaceLine(f"{count:,} {each}", None) for each, count in Counter(groups).items() if each and count > 1
+    }
     lines = (
-        InterfaceLine(f"{counts[change.group]:,} {change.group}", None)
-        if change.group and counts[change.group] > 1
-        else InterfaceLine(str(change), change.name)
-        for change in diff.interface
+        shared.get(group or "") or InterfaceLine(str(change), change.name)
+        for change, group in zip(diff.interface, groups, strict=True)
     )
     return list(dict.fromkeys(lines))
 

@@ -28,7 +28,7 @@ def _texts(target: Target) -> Iterator[tuple[str, str]]:
     """Yields each piece of free text, after where it is."""
     yield from ((f"metadata {key}", text) for key, text in target.model.metadata.items())
     if target.analysis.dialect.may_have_notes(_MARKS):
-        notes = (op.details.notes for graph in target.model.graphs.values() for op in graph.ops)
+        notes = filter(None, (op.details.notes for graph in target.model.graphs.values() for op in graph.ops))
         yield from ((f"operators' {key}", text) for own in notes for key, text in own.items())
 
 

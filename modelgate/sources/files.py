@@ -13,6 +13,8 @@ from typing import Any, BinaryIO
 
 from modelgate.core.errors import ReadError
 
+_BLOCK = 4096
+
 
 class File(ABC):
     """A file of known size, read by range. It holds no handle, so a model can outlive any number of them."""
@@ -77,6 +79,17 @@ class LocalFile(File):
     def __init__(self, path: str, size: int, locate: Callable[[], str]) -> None:
         super().__init__(path, size)
         self._locate = locate
+        self._last_block = 0, b""
+
+    def chunks(self, offset: int, length: int, chunk_size: int, what: str = "a weight") -> Iterator[bytes]:
+        """Small weights mostly lie side by side, and opening the file for each would cost more than all else."""
+        if not 0 < length <= min(chunk_size, _BLOCK // 4):
+            return super().chunks(offset, length, chunk_size, what)
+        start, block = self._last_block
+        if not start <= offset <= start + len(block) - length:
+            self.require(offset, length, what)
+            self._last_block = start, block = offset, self.read(offset, min(_BLOCK, self.size - offset), what)
+        return iter([block[offset - start : offset - start + length]])
 
     def open(self) -> BinaryIO:
         try:

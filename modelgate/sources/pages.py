@@ -22,3 +22,6 @@ class Pages:
         if offset >= 0 and 0 < length <= _PAGE - start and offset + length <= self.file.size:
             return self._page(offset // _PAGE)[start : start + length]
         return self.file.read(offset, length, what)
+
+    def forget(self) -> None:
+        self._page.cache_clear()

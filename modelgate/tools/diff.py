@@ -2,10 +2,11 @@
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 
 from modelgate.analysis.analysis import Analysis, InputShapes
-from modelgate.analysis.compare.capture import capture
+from modelgate.analysis.compare.capture import capture, of_copy, of_same_files
 from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.result import diff_result
 from modelgate.analysis.compare.snapshot import Snapshot
@@ -17,7 +18,7 @@ from modelgate.core.model import Port, ReadOptions
 from modelgate.core.results.diff import Behaviour, DiffResult
 from modelgate.formats import loading
 from modelgate.sources import content, git
-from modelgate.sources.paths import given, normalize
+from modelgate.sources.paths import given, normalize, parent, relative, seen_from
 from modelgate.sources.revision import GitTree
 from modelgate.sources.stack import Stack
 from modelgate.sources.tree import Tree
@@ -37,6 +38,7 @@ def diff(
     fetch: bool,
     samples: str | None = None,
     labels: str | None = None,
+    with_weights: bool = True,
 ) -> DiffResult:
     if labels and not samples:
         raise ModelgateError("labels need their samples. Give those with --inputs FILE.npz.")
@@ -71,16 +73,31 @@ def diff(
         sides = [analysis(old), analysis(new)]
         size = 0 if fetch else sum(content.to_download(each.tree, each.model.files) for _, each in sides)
         unread = f"comparing values takes a download of {display.size(size)}; `--fetch` allows that" if size else None
-        comparison = Comparison(*(_snapshot(*each, digests=not size) for each in sides), unread=unread)
+        comparison = Comparison(*_snapshots(sides, digests=not size), unread=unread)
         loading.require_used(input_shapes, inputs, "neither model")
-        result = diff_result(comparison, in_full=True)
+        result = diff_result(comparison, in_full=True, with_weights=with_weights)
         return replace(result, behaviour=_behaviour(comparison, samples, labels, fetch)) if samples else result
 
 
-def _snapshot(prefix: str, analysis: Analysis, digests: bool) -> Snapshot:
-    model, found = analysis.model, capture(analysis, digests)
-    digest = content.digest(analysis.tree, model.files) if model.seems else None
-    return replace(found, path=prefix + found.path, digest=digest)
+def _snapshots(sides: list[tuple[str, Analysis]], digests: bool) -> Iterator[Snapshot]:
+    (_, old), (_, new) = sides
+    found: Iterable[Snapshot] = (capture(each, digests) for each in (old, new))
+    if digests and _have_same_files(old, new):
+        original = capture(old, digests=False)
+        found = of_same_files(original, of_copy(original, new))
+    for (prefix, analysis), each in zip(sides, found, strict=True):
+        digest = each.digest or (content.digest(analysis.tree, analysis.model.files) if analysis.model.seems else None)
+        yield replace(each, path=prefix + each.path, digest=digest)
+
+
+def _have_same_files(old: Analysis, new: Analysis) -> bool:
+    """Names count too, where one file finds another by its name."""
+    before, after = (
+        {relative(path, main) or seen_from(path, parent(main)): each.tree.file(path) for path in each.model.files}
+        for each, main in ((old, old.model.path), (new, new.model.path))
+    )
+    is_alike = old.format == new.format and before.keys() == after.keys()
+    return is_alike and all(content.same(before[place], after[place]) for place in before)
 
 
 def _behaviour(comparison: Comparison, samples: str, labels: str | None, fetch: bool) -> Behaviour:

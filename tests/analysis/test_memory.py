@@ -8,7 +8,7 @@ from tests.fixtures.compute.graphs import function, node, ones, onnx_model
 
 
 def live(analysis):
-    return [point.live_bytes for point in memory.timeline(analysis).points]
+    return memory.timeline(analysis).live_bytes
 
 
 def test_a_skip_connection_stays_alive_and_weights_do_not_count(tmp_path):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from modelgate.analysis import shapes
-from modelgate.analysis.cost.formulas import step_cost
+from modelgate.analysis.cost.formulas import step_costs
 from modelgate.core import facts
 from modelgate.core.facts import Fact, Step
 from tests.support import FIXTURES, analyse, write
@@ -55,5 +55,5 @@ def test_a_malformed_operator_raises_only_what_is_declared(tmp_path, packed):
             except DECLARED:
                 refused += 1
             else:
-                step_cost(known, changed)
+                next(step_costs(known, [changed]))
     assert refused

@@ -3,8 +3,9 @@
 import contextlib
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from modelgate.analysis import metrics, records
@@ -15,11 +16,14 @@ from modelgate.analysis.compare.snapshot import OperatorUse, Snapshot, StoredWei
 from modelgate.analysis.weights.places import first_uses
 from modelgate.core import progress
 from modelgate.core.errors import ReadError
-from modelgate.core.model import Graph, Model, Op, TensorAttribute, Weight
+from modelgate.core.frozen import replace
+from modelgate.core.model import Model, Op, TensorAttribute, Weight
 from modelgate.core.results.inspect import SignatureInfo
 
 _CHUNK_BYTES = 4 * 2**20
 _DIGITS = 16
+_SAME = "same"
+_NUMBER = re.compile(r"\d+")
 # These differ between two exports of the same code.
 _INCIDENTAL = frozenset({"shared_name", "container", "seed", "seed2", "config_proto", "debug_name", "value"})
 
@@ -85,6 +89,19 @@ def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
     )
 
 
+def of_same_files(own: Snapshot, other: Snapshot) -> tuple[Snapshot, Snapshot]:
+    """Marks two snapshots as those of the same files, without a read of their weights. Only companions can differ."""
+    stored = zip(own.weights, own.sources, strict=True)
+    weights = tuple(replace(each, digest=_SAME) if source.values else each for each, source in stored)
+    return replace(own, weights=weights, digest=_SAME), replace(other, weights=weights, digest=_SAME)
+
+
+def of_copy(original: Snapshot, copy: Analysis) -> Snapshot:
+    """Returns the snapshot of a model with the same files, which need not be measured again."""
+    parts, labels = carried.stored_parts(copy), carried.stored_labels(copy)
+    return replace(original, path=copy.model.path, parts=parts, labels=labels, origin=copy)
+
+
 def _oldest_runtimes(analysis: Analysis) -> dict[str, str | None]:
     """Custom and Flex operators stop every release alike, and have rules of their own."""
     if (support := analysis.dialect.support()) is None:
@@ -101,15 +118,15 @@ def _weights(analysis: Analysis, sources: Sequence[Weight], digests: bool) -> It
     with progress.track(f"reading {model.path}", sum(weight.bytes for weight in model.weights)) as advance:
         for weight in sources:
             digest = _digest(weight) if digests else None
-            op, op_name, slot, part = uses.get(weight) or (None, None, None, None)
-            stored = (weight.name, weight.dtype, weight.shape, weight.bytes, digest)
+            op, op_name, slot, part = uses.get(weight, (None, None, None, None))
+            stored = weight.name, weight.dtype, weight.shape, weight.bytes, digest
             yield StoredWeight(*stored, op, op_name, slot, part, weight.role, weight.aliases)
             advance(weight.bytes)
 
 
-def _natural_order(weight: Weight) -> list[tuple[int, str]]:
+def _natural_order(weight: Weight) -> str:
     """`layers.2` comes before `layers.10`."""
-    return [(len(piece) * (index % 2), piece) for index, piece in enumerate(re.split(r"(\d+)", weight.name))]
+    return _NUMBER.sub(lambda number: f"\0{min(len(number[0]), 2**15):c}{number[0]}", weight.name)
 
 
 def _digest(weight: Weight) -> str | None:
@@ -128,17 +145,24 @@ def _digest(weight: Weight) -> str | None:
 
 def _operators(analysis: Analysis) -> Mapping[str, OperatorUse]:
     model = analysis.model
-    versions: dict[str, int] = {}
-    descriptions: dict[str, list[str]] = {}
+    uses = Counter[tuple[str, int, tuple[str, ...], str]]()
     for graph in model.graphs.values():
-        for op in graph.ops:
-            versions[op.type] = max(op.version, versions.get(op.type, op.version))
-            descriptions.setdefault(op.type, []).append(_describe(model, graph, op))
+        # Without names, which converters renumber.
+        feeders = defaultdict(str, {key: op.type for op in graph.ops for key in op.outputs})
+        uses.update(
+            (op.type, op.version, tuple([feeders[key] for key in op.inputs if key is not None]), _options(model, op))
+            for op in graph.ops
+        )
+    versions: dict[str, list[int]] = {}
+    descriptions: dict[str, list[str]] = {}
+    for (kind, version, inputs, options), count in uses.items():
+        versions.setdefault(kind, []).append(version)
+        descriptions.setdefault(kind, []).extend([f"({list(inputs)!a}, {options})"] * count)
     macs = _macs_by_type(analysis) if model.graphs else Counter()
     return {
         kind: OperatorUse(
             count,
-            versions[kind],
+            max(versions[kind]),
             macs[kind],
             hashlib.sha256("\n".join(sorted(descriptions[kind])).encode()).hexdigest()[:_DIGITS],
         )
@@ -150,20 +174,20 @@ def _macs_by_type(analysis: Analysis) -> Counter[str]:
     from modelgate.analysis import cost
 
     macs = Counter[str]()
-    for each in cost.op_costs(analysis):
+    for each in filter(attrgetter("macs"), cost.op_costs(analysis)):
         macs[each.op.type] += each.macs
     return macs
 
 
-def _describe(model: Model, graph: Graph, op: Op) -> str:
-    """Describes an operator without names, which converters renumber."""
-    feeders = [graph.producers[key].type if key in graph.producers else "" for key in op.inputs if key is not None]
-    options = sorted(
+def _options(model: Model, op: Op) -> str:
+    if not (attributes := op.details.attributes):
+        return "[]"
+    options = (
         (name, ascii(value))
-        for name, value in op.attributes.items()
+        for name, value in attributes.items()
         if name not in _INCIDENTAL and not name.startswith("_") and _is_setting(model, value)
     )
-    return ascii((feeders, options))
+    return ascii(sorted(options))
 
 
 def _is_setting(model: Model, value: Any) -> bool:

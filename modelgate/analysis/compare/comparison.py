@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.compare import carried, interface, pairing
+from modelgate.analysis.compare.layers import Layer, group
 from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.analysis.weights.places import Place
 from modelgate.core.results.diff import CountChange, PartChange, RuntimeChange, VersionChange
 from modelgate.sources import content
 
@@ -24,14 +28,32 @@ class Comparison:
         """`unread` says why the weights' values were not read, and what would read them."""
         self.old, self.new, self.unread = old, new, unread
 
+    def place(self, pair: pairing.Pair) -> Place:
+        return (self.new if pair.new else self.old).place(pair.latest)
+
+    @cached_property
+    def layers(self) -> tuple[list[Layer], list[Layer]]:
+        return group(self.old), group(self.new)
+
+    @cached_property
+    def prefixes(self) -> tuple[str, str] | None:
+        return pairing.prefix_change(self.old, self.new)
+
     @cached_property
     def pairs(self) -> list[pairing.Pair]:
-        return pairing.pair(self.old, self.new)
+        return pairing.pair(self.old, self.new, self.prefixes, lambda: self.layers)
+
+    @cached_property
+    def by_change(self) -> Mapping[str, list[pairing.Pair]]:
+        found = defaultdict[str, list[pairing.Pair]](list)
+        for pair in self.pairs:
+            found[pair.change].append(pair)
+        return found
 
     @property
     def has_values_to_compare(self) -> bool:
         """Whether both models are at hand, unlike a baseline's, and a weight or a scale that both have may differ."""
-        differ = (pair.old and pair.new and pair.change != "unchanged" for pair in self.pairs)
+        differ = map(self.by_change.__getitem__, ("revalued", "retyped", "resized"))
         requantized = (each.change.change == "requantized" for each in self.interface)
         return bool(not self.unread and self.old.origin and self.new.origin and (any(differ) or any(requantized)))
 
@@ -48,7 +70,7 @@ class Comparison:
     def interface(self) -> list[interface.Difference]:
         old, new = self.old, self.new
         others = (interface.Difference(each, of_companion=own) for each, own in carried.interface_changes(old, new))
-        return [*interface.of_ports(old, new), *interface.of_weights(old, new, self.pairs), *others]
+        return [*interface.of_ports(old, new), *interface.of_weights(old, new, self.pairs, self.prefixes), *others]
 
     @cached_property
     def parts(self) -> list[PartChange]:

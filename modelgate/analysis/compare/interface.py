@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from modelgate.analysis.compare.layers import match
-from modelgate.analysis.compare.pairing import Pair, prefix_change
+from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot, StoredWeight
 from modelgate.core import display
 from modelgate.core.model import Shape
@@ -114,20 +114,20 @@ def _quantization(port: PortInfo) -> str:
     return "no scale" if port.scale is None else f"scale {port.scale:.8g}, zero point {port.zero_point or 0}"
 
 
-def of_weights(old: Snapshot, new: Snapshot, pairs: Sequence[Pair]) -> Iterator[Difference]:
+def of_weights(
+    old: Snapshot, new: Snapshot, pairs: Sequence[Pair], prefixes: tuple[str, str] | None
+) -> Iterator[Difference]:
     """Code loads a weights file by the names of its tensors. Only training reads optimizer state."""
     if old.dialect or new.dialect:
         return
     before, after = _by_name(old), _by_name(new)
-    gone, fresh = before.keys() - after.keys(), after.keys() - before.keys()
-    renamed = {
-        pair.old.name: pair.new.name
-        for pair in pairs
-        if pair.old and pair.new and pair.old.name in gone and pair.new.name in fresh
-    }
-    if prefixes := prefix_change(old, new):
+    if prefixes:
         renamed = {name: prefixes[1] + name.removeprefix(prefixes[0]) for name in before}
         yield Difference(InterfaceChange("renamed", "weight", None, *(f"{prefix}*" for prefix in prefixes)))
+    else:
+        names = ((one.name, other.name) for one, other in pairs if one and other)
+        gone, fresh = before.keys() - after.keys(), after.keys() - before.keys()
+        renamed = {one: other for one, other in names if one in gone and other in fresh}
     for name, weight in before.items():
         now = after.get(renamed.get(name, name))
         if now is None:

@@ -1,65 +1,66 @@
 """Weights grouped into layers, and two runs of layers lined up."""
 
 import re
-from collections import deque
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from modelgate.analysis.compare.snapshot import Snapshot, StoredWeight
 from modelgate.analysis.graph import scopes
 
 T = TypeVar("T")
+_NUMBER = re.compile(r"_?\d+")
 # Lining up is quadratic. Longer runs are matched by name and shape alone.
 _MOST_CELLS = 250_000
+
+
+class Member(NamedTuple):
+    # Into the snapshot's weights.
+    at: int
+    # Its place in the layer.
+    slot: int | str | None
+    weight: StoredWeight
 
 
 class Layer:
     """The constants of one operator, or the variables of one scope."""
 
-    def __init__(self, name: str, op: str | None) -> None:
+    __slots__ = ("kind", "main", "members", "name", "op", "shape")
+
+    def __init__(self, name: str, op: str | None, first: Member) -> None:
         self.name, self.op = name, op
         # What it is, whatever its number.
-        self.kind = op or re.sub(r"_?\d+", "", name)
-        # Indexes into the snapshot's weights, and each of them with its place in the layer.
-        self.indexes: list[int] = []
-        self.members: list[tuple[int | str | None, StoredWeight]] = []
+        self.kind = op or sys.intern(_NUMBER.sub("", name))
+        # `main` is its kernel, if it has one.
+        self.members, self.main, self.shape = [first], first, first.weight.shape
 
-    @cached_property
-    def main(self) -> int:
-        """The position of its kernel, if it has one."""
-        sizes = [(len(weight.shape) > 1, weight.bytes) for _, weight in self.members]
-        return sizes.index(max(sizes))
+    def add(self, member: Member) -> None:
+        self.members.append(member)
+        self.main = max(self.main, member, key=lambda each: (len(each.weight.shape) > 1, each.weight.bytes))
+        self.shape = self.main.weight.shape
 
-    @cached_property
-    def shape(self) -> tuple[int, ...]:
-        return self.members[self.main][1].shape
-
-    @cached_property
-    def outline(self) -> Hashable:
-        return self.kind, tuple(slot for slot, _ in self.members)
+    @property
+    def outline(self) -> object:
+        return self.kind, [each.slot for each in self.members]
 
 
 def group(snapshot: Snapshot) -> list[Layer]:
     layers: list[Layer] = []
-    by_scope: dict[tuple[str, ...], Layer] = {}
+    by_scope: dict[str, Layer] = {}
     previous: StoredWeight | None = None
     for index, weight in enumerate(snapshot.weights):
-        slot: int | str | None = weight.slot
         if weight.op is None:
-            *above, slot = scopes.path(weight.name, snapshot.traits)
-            scope = tuple(above) or (weight.name,)
-            if scope not in by_scope:
-                separator = "/" if "/" in weight.name else "."
-                by_scope[scope] = Layer(separator.join(scope), None)
+            path = scopes.path(weight.name, snapshot.traits)
+            scope, slot = ("/" if "/" in weight.name else ".").join(path[:-1]) or weight.name, sys.intern(path[-1])
+            if scope in by_scope:
+                by_scope[scope].add(Member(index, slot, weight))
+            else:
+                by_scope[scope] = Layer(scope, None, Member(index, slot, weight))
                 layers.append(by_scope[scope])
-            layer = by_scope[scope]
+        elif _continues(previous, weight):
+            layers[-1].add(Member(index, weight.slot, weight))
         else:
-            if not _continues(previous, weight):
-                layers.append(Layer(weight.op_name or "", weight.op))
-            layer = layers[-1]
-        layer.indexes.append(index)
-        layer.members.append((slot, weight))
+            layers.append(Layer(weight.op_name or "", weight.op, Member(index, weight.slot, weight)))
         previous = weight
     return layers
 
@@ -72,7 +73,7 @@ def _continues(previous: StoredWeight | None, weight: StoredWeight) -> bool:
 
 
 def line_up(old: Sequence[Layer], new: Sequence[Layer]) -> Iterator[tuple[Layer, Layer]]:
-    if [layer.outline for layer in old] == [layer.outline for layer in new]:
+    if len(old) == len(new) and all(one.outline == other.outline for one, other in zip(old, new, strict=True)):
         yield from zip(old, new, strict=True)
     elif len(old) * len(new) <= _MOST_CELLS:
         yield from _best_alignment(old, new)
@@ -86,12 +87,12 @@ def line_up(old: Sequence[Layer], new: Sequence[Layer]) -> Iterator[tuple[Layer,
 
 def match(old: Iterable[T], new: Iterable[T], key: Callable[[T], Hashable]) -> Iterator[tuple[T, T]]:
     """Those with equal keys, in order."""
-    waiting: dict[Hashable, deque[T]] = {}
-    for item in old:
-        waiting.setdefault(key(item), deque()).append(item)
-    for item in new:
+    waiting: dict[Hashable, list[T]] = {}
+    for item in reversed(list(old)):
+        waiting.setdefault(key(item), []).append(item)
+    for item in new if waiting else ():
         if queue := waiting.get(key(item)):
-            yield queue.popleft(), item
+            yield queue.pop(), item
 
 
 def _likeness(old: Layer, new: Layer) -> int:

@@ -4,7 +4,8 @@ Converters renumber names when a layer is inserted, so an old name can mean anot
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
+from operator import attrgetter, eq, itemgetter
 from typing import NamedTuple
 
 from modelgate.analysis.compare import layers
@@ -12,6 +13,11 @@ from modelgate.analysis.compare.layers import Layer
 from modelgate.analysis.compare.snapshot import Snapshot, StoredWeight
 from modelgate.core import dtypes
 from modelgate.core.results.diff import WeightChangeKind
+
+_SLOT, _SHAPE, _SLOT_AND_SHAPE = attrgetter("slot"), attrgetter("weight.shape"), attrgetter("slot", "weight.shape")
+_content = attrgetter("digest", "dtype", "shape")
+_identity = attrgetter("name", "op", "slot")
+_Key = Callable[[StoredWeight], Hashable]
 
 
 class Pair(NamedTuple):
@@ -32,7 +38,8 @@ class Pair(NamedTuple):
 
     @property
     def growth(self) -> int:
-        return self.sizes[1] - self.sizes[0]
+        old, new = self
+        return (new.bytes if new else 0) - (old.bytes if old else 0)
 
     @property
     def change(self) -> WeightChangeKind:
@@ -50,17 +57,23 @@ class Pair(NamedTuple):
         return self.change not in ("revalued", "unchanged")
 
 
-def pair(old: Snapshot, new: Snapshot) -> list[Pair]:
+def pair(
+    old: Snapshot,
+    new: Snapshot,
+    prefixes: tuple[str, str] | None,
+    grouped: Callable[[], tuple[list[Layer], list[Layer]]],
+) -> list[Pair]:
     """Every weight of both sides, once: the new ones in their order, then the removed ones."""
     matching = _Matching(old, new)
-    if list(map(_identity, old.weights)) == list(map(_identity, new.weights)):
+    if len(old.weights) == len(new.weights) and all(map(eq, map(_identity, old.weights), map(_identity, new.weights))):
         return list(map(Pair, old.weights, new.weights))
-    if prefixes := prefix_change(old, new):
+    if prefixes:
         matching.by_rest_of_name(*prefixes)
     matching.by_unique_content()
-    matching.by_place()
+    if not matching.is_done:
+        matching.by_place(*grouped())
     matching.by(lambda weight: (weight.name.removesuffix("_quantized"), weight.shape))
-    matching.by(lambda weight: (weight.name, weight.op))
+    matching.by(attrgetter("name", "op"))
     matching.by_quantized_shape()
     # What is left has moved, or is one of several with the same content.
     matching.by(lambda weight: _content(weight) if weight.digest else id(weight))
@@ -73,26 +86,22 @@ def pair(old: Snapshot, new: Snapshot) -> list[Pair]:
 
 def prefix_change(old: Snapshot, new: Snapshot) -> tuple[str, str] | None:
     """Returns the old prefix and the new one, of which one is empty, if every weight's name gained or lost one."""
+    if old.dialect or new.dialect:
+        return None
     before, after = ({each.name for each in side.weights if each.role != "optimizer"} for side in (old, new))
-    if old.dialect or new.dialect or len(before) != len(after) or len(before) < 2 or before == after:
+    if len(before) != len(after) or len(before) < 2 or before == after:
         return None
     short, long = sorted((min(before), min(after)), key=len)
     prefix = long.removesuffix(short)
     lost, gained = (prefix, "") if long == min(before) else ("", prefix)
-    return (lost, gained) if {gained + name for name in before} == {lost + name for name in after} else None
+    is_everywhere = all(name.startswith(lost) and gained + name[len(lost) :] in after for name in before)
+    return (lost, gained) if is_everywhere else None
 
 
-def _identity(weight: StoredWeight) -> Hashable:
-    return weight.name, weight.op, weight.slot
-
-
-def _content(weight: StoredWeight) -> Hashable:
-    return weight.digest, weight.dtype, weight.shape
-
-
-def _unique(snapshot: Snapshot) -> Mapping[Hashable, int]:
-    counts = Counter(map(_content, snapshot.weights))
-    return {_content(w): index for index, w in enumerate(snapshot.weights) if w.digest and counts[_content(w)] == 1}
+def _unique(snapshot: Snapshot, digests: Container[str | None]) -> Mapping[Hashable, int]:
+    contents = {at: _content(each) for at, each in enumerate(snapshot.weights) if each.digest in digests}
+    counts = Counter(contents.values())
+    return {each: at for at, each in contents.items() if counts[each] == 1}
 
 
 class _Matching:
@@ -102,26 +111,29 @@ class _Matching:
         self.targets: dict[int, int] = {}
         self._taken: set[int] = set()
 
+    @property
+    def is_done(self) -> bool:
+        return len(self.targets) == min(len(self._old.weights), len(self._new.weights))
+
     def by_unique_content(self) -> None:
-        old, new = _unique(self._old), _unique(self._new)
-        links = ((index, new[content]) for content, index in old.items() if content in new)
-        self._link(
-            (source, target) for source, target in links if source not in self.targets and target not in self._taken
+        if self.is_done:
+            return
+        shared = {each.digest for each in self._old.weights}.intersection(each.digest for each in self._new.weights)
+        old, new = (_unique(side, shared - {None}) for side in (self._old, self._new))
+        self._match(
+            ((at, content) for content, at in old.items() if content in new and at not in self.targets),
+            ((at, content) for content, at in new.items() if content in old and at not in self._taken),
         )
 
     def by_rest_of_name(self, lost: str, gained: str) -> None:
-        self._match(
-            {index: gained + weight.name for index, weight in enumerate(self._old.weights)},
-            {index: lost + weight.name for index, weight in enumerate(self._new.weights)},
-        )
+        self._match_all(lambda weight: gained + weight.name, lambda weight: lost + weight.name)
 
-    def by_place(self) -> None:
+    def by_place(self, old: list[Layer], new: list[Layer]) -> None:
         """Layers whose kernel is already paired are landmarks, and those between two landmarks are lined up."""
-        old, new = layers.group(self._old), layers.group(self._new)
-        by_kernel = {layer.indexes[layer.main]: layer for layer in new}
+        by_kernel = {layer.main.at: layer for layer in new if layer.main.at in self._taken}
         landmarks = {}
         for layer in old:
-            if (partner := by_kernel.get(self.targets.get(layer.indexes[layer.main], -1))) is not None:
+            if (partner := by_kernel.get(self.targets.get(layer.main.at, -1))) is not None:
                 landmarks[layer] = partner
                 self._within(layer, partner)
         old_runs = _runs(old, landmarks)
@@ -129,40 +141,37 @@ class _Matching:
             for before, after in layers.line_up(old_runs.get(key, []), run):
                 self._within(before, after)
 
-    def by(self, key: Callable[[StoredWeight], Hashable]) -> None:
-        self._match(
-            {index: key(weight) for index, weight in enumerate(self._old.weights)},
-            {index: key(weight) for index, weight in enumerate(self._new.weights)},
-        )
+    def by(self, key: _Key) -> None:
+        self._match_all(key, key)
 
     def by_quantized_shape(self) -> None:
         """A quantizer renames kernels and reorders their operators, but keeps their shapes."""
-        old, new = (
-            {i: (w.shape, dtypes.is_float(w.dtype) == is_old) for i, w in enumerate(side.weights) if len(w.shape) > 1}
-            for side, is_old in ((self._old, True), (self._new, False))
+        self._match_all(
+            lambda weight: (weight.shape, dtypes.is_float(weight.dtype)) if len(weight.shape) > 1 else "old vector",
+            lambda weight: (weight.shape, not dtypes.is_float(weight.dtype)) if len(weight.shape) > 1 else "new vector",
         )
-        self._match(old, new)
 
     def _within(self, old: Layer, new: Layer) -> None:
-        keys: list[Callable[[object, StoredWeight], Hashable]] = [lambda slot, weight: (slot, weight.shape)]
-        keys.append((lambda slot, weight: slot) if old.kind == new.kind else (lambda slot, weight: weight.shape))
-        for key in keys:
-            self._match(
-                *(
-                    {i: key(*member) for i, member in zip(side.indexes, side.members, strict=True)}
-                    for side in (old, new)
-                )
-            )
+        for key in (_SLOT_AND_SHAPE, _SLOT if old.kind == new.kind else _SHAPE):
+            if not (free := [each for each in old.members if each.at not in self.targets]):
+                return
+            for source, target in layers.match(free, [each for each in new.members if each.at not in self._taken], key):
+                self._link(source.at, target.at)
 
-    def _match(self, old: Mapping[int, Hashable], new: Mapping[int, Hashable]) -> None:
-        free_old = [item for item in old.items() if item[0] not in self.targets]
-        free_new = [item for item in new.items() if item[0] not in self._taken]
-        self._link((source, target) for (source, _), (target, _) in layers.match(free_old, free_new, lambda i: i[1]))
+    def _match_all(self, old_key: _Key, new_key: _Key) -> None:
+        old = ((at, old_key(each)) for at, each in enumerate(self._old.weights) if at not in self.targets)
+        new = ((at, new_key(each)) for at, each in enumerate(self._new.weights) if at not in self._taken)
+        if not self.is_done:
+            self._match(old, new)
 
-    def _link(self, links: Iterable[tuple[int, int]]) -> None:
-        for source, target in links:
-            self.targets[source] = target
-            self._taken.add(target)
+    def _match(self, old: Iterable[tuple[int, Hashable]], new: Iterable[tuple[int, Hashable]]) -> None:
+        """Takes the free weights' indexes, with their keys."""
+        for (source, _), (target, _) in layers.match(old, new, itemgetter(1)):
+            self._link(source, target)
+
+    def _link(self, source: int, target: int) -> None:
+        self.targets[source] = target
+        self._taken.add(target)
 
 
 def _runs(sequence: list[Layer], landmarks: Mapping[Layer, Layer]) -> Mapping[Hashable, list[Layer]]:

@@ -9,8 +9,13 @@ from modelgate.core.results.diff import DiffResult, LayerChange, WeightChange
 _MOST_LAYERS = 200
 
 
-def diff_result(comparison: Comparison, *, in_full: bool = False, with_values: bool = True) -> DiffResult:
-    """With `in_full`, it also has what a check leaves out: the weights that kept their size, and the assumptions."""
+def diff_result(
+    comparison: Comparison, *, in_full: bool = False, with_values: bool = True, with_weights: bool = True
+) -> DiffResult:
+    """With `in_full`, it also has what a check leaves out: the weights that kept their size, and the assumptions.
+
+    Without `with_weights` it lists no weight, for a report that shows none.
+    """
     old, new = comparison.old, comparison.new
     if not comparison.are_read:
         summary = f"{'the same' if old.digest == new.digest else 'other'} content; only its size can be compared"
@@ -20,14 +25,15 @@ def diff_result(comparison: Comparison, *, in_full: bool = False, with_values: b
         from modelgate.analysis.compare.story import tell
 
         story, layers = tell(comparison)
-        relative = {id(move.pair): move.distance.relative for move in comparison.moves}
+        relative = {id(move.pair): move.distance.relative for move in comparison.moves if with_weights}
 
     def described(pair: Pair) -> WeightChange:
         is_same = pair.change == "unchanged" and all(side and side.digest for side in pair)
         return attribution.weight_change(pair, comparison, relative.get(id(pair), 0.0 if is_same else None))
 
     assumed = dict.fromkeys(f"assumed: {each}" for each in (*old.assumptions, *new.assumptions))
-    weights = sorted(comparison.pairs, key=lambda pair: -abs(pair.growth))
+    listed = comparison.pairs if with_weights else []
+    weights = sorted(listed, key=lambda pair: -abs(pair.growth))
     return DiffResult(
         old=old.side(),
         new=new.side(),
@@ -38,7 +44,7 @@ def diff_result(comparison: Comparison, *, in_full: bool = False, with_values: b
         interface=tuple(each.change for each in comparison.interface),
         versions=tuple(comparison.versions),
         attribution=tuple(attribution.attribute(comparison)),
-        other_weights=tuple(described(pair) for pair in comparison.pairs if in_full and not pair.is_structural),
+        other_weights=tuple(described(pair) for pair in listed if in_full and not pair.is_structural),
         notes=(*notes(comparison), *(assumed if in_full else ())),
         runtimes=tuple(comparison.raised_runtimes),
         parts=tuple(comparison.parts),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.weights import places
 from modelgate.core.format import Format
 from modelgate.core.frozen import dataclass, field
 from modelgate.core.model import Weight
@@ -27,6 +28,10 @@ class StoredWeight:
     part: str | None = None
     role: str = "model"
     aliases: tuple[str, ...] = ()
+
+    @property
+    def first_use(self) -> places.FirstUse | None:
+        return places.FirstUse(self.op or "", self.op_name, self.slot or 0, self.part) if self.op_name else None
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,9 @@ class Snapshot:
     sources: tuple[Weight, ...] = field(default=(), repr=False)
     # Not stored: a baseline's loader looks it up by `format`.
     traits: Format = field(default=Format(""), repr=False)
+
+    def place(self, weight: StoredWeight) -> places.Place:
+        return places.place(weight.name, weight.first_use, self.traits)
 
     def side(self) -> Side:
         return Side(self.path, self.metrics, self.format, self.incomplete)

@@ -3,11 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from modelgate.analysis.compare import attribution
 from modelgate.analysis.compare.comparison import Comparison
-from modelgate.analysis.compare.snapshot import Snapshot, StoredWeight
+from modelgate.analysis.compare.pairing import Pair
+from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.analysis.compare.values import Kind, Move, is_learned
 from modelgate.core import display
 from modelgate.core.results.diff import LayerChange
@@ -26,6 +28,7 @@ _NOTES: dict[Kind, str] = {
     "columns": "columns in another order",
     "shuffled": "the same values in other places",
 }
+_OLD, _DIFFERENCE = attrgetter("distance.old"), attrgetter("distance.difference")
 _ODDITIES: tuple[Kind, ...] = ("non-finite", "zeroed", "transposed", "rows", "columns", "shuffled", "scaled")
 
 
@@ -34,24 +37,30 @@ class _Layer(NamedTuple):
     moves: list[Move]
     # Whether it has a matrix or a kernel, of which more can be told than of a vector.
     has_kernel: bool
+    kind: Kind
 
-    @property
-    def kind(self) -> Kind:
-        largest = max(self.moves, key=lambda move: (move.kind not in ("same", "rounded"), move.distance.elements))
-        return "non-finite" if any(move.kind == "non-finite" for move in self.moves) else largest.kind
+
+def _layer(name: str, moves: list[Move]) -> _Layer:
+    telling = max(moves, key=_tells) if moves[1:] else moves[0]
+    return _Layer(name, moves, any(len(each.pair.latest.shape) > 1 for each in moves), telling.kind)
+
+
+def _tells(move: Move) -> tuple[bool, bool, int]:
+    return move.kind == "non-finite", move.kind not in ("same", "rounded"), move.distance.elements
 
 
 def tell(comparison: Comparison) -> tuple[str | None, tuple[LayerChange, ...]]:
     moves, new = comparison.moves, comparison.new
     assert new.origin is not None
+    kept = [pair for pair in comparison.pairs if pair.old and pair.new and is_learned(pair.new, new.origin)]
+    names = {id(pair): _layer_name(pair, comparison) for pair in kept}
     by_name: dict[str, list[Move]] = {}
     for move in (each for each in moves if each.is_learned and each.distance.difference != 0):
-        by_name.setdefault(_layer_name(move.pair.latest, new), []).append(move)
-    layers = [_Layer(name, own, any(len(each.pair.latest.shape) > 1 for each in own)) for name, own in by_name.items()]
-    kept = [pair for pair in comparison.pairs if pair.old and pair.new and is_learned(pair.new, new.origin)]
-    every = list(dict.fromkeys(_layer_name(pair.latest, new) for pair in kept))
+        by_name.setdefault(names[id(move.pair)], []).append(move)
+    layers = [_layer(name, own) for name, own in by_name.items()]
+    every = list(dict.fromkeys(names.values()))
     measured = {id(move.pair) for move in moves}
-    unknown = sum(pair.change != "unchanged" and id(pair) not in measured for pair in kept)
+    unknown = sum(id(pair) not in measured and pair.change != "unchanged" for pair in kept)
     parts = [*_of_layers(layers, every, bool(new.dialect), unknown), *_of_scales(comparison, moves)]
     if not layers and any(move.is_learned and move.pair.change == "retyped" for move in moves):
         parts.insert(0, "exactly the same values in another precision")
@@ -60,15 +69,16 @@ def tell(comparison: Comparison) -> tuple[str | None, tuple[LayerChange, ...]]:
     return "; ".join(parts) or None, tuple(rows)
 
 
-def _layer_name(weight: StoredWeight, snapshot: Snapshot) -> str:
+def _layer_name(pair: Pair, comparison: Comparison) -> str:
+    weight = pair.latest
     if weight.op_name:
         return weight.op_name.strip("/").rpartition("/")[0] or weight.op_name
-    scope = attribution.scope_of(weight, snapshot)
+    scope = comparison.place(pair).scope
     return ("/" if "/" in weight.name else ".").join(scope) or weight.name
 
 
 def _relative(moves: Sequence[Move]) -> float | None:
-    old, difference = sum(move.distance.old for move in moves), sum(move.distance.difference for move in moves)
+    old, difference = sum(map(_OLD, moves)), sum(map(_DIFFERENCE, moves))
     return math.sqrt(difference / old) if old and math.isfinite(old + difference) else None
 
 
@@ -122,7 +132,7 @@ def _of_scales(comparison: Comparison, moves: Sequence[Move]) -> Iterator[str]:
             yield f"{words} in {display.plural(counts[key], 'weight')}"
     before, after = _activation_scales(comparison.old), _activation_scales(comparison.new)
     ratios = [(max(old, after[name]) / min(old, after[name]), name) for name, old in before.items() if name in after]
-    ratios += [(move.scale_ratio, attribution.label(move.pair.latest)) for move in moves]
+    ratios += [(move.scale_ratio, attribution.label(move.pair.latest)) for move in moves if move.scale_ratio > 1]
     if notable := [each for each in ratios if each[0] >= _NOTABLE_RATIO]:
         most = max(ratio for ratio, _ in notable)
         # The first is nearest to the input, and so to the cause.

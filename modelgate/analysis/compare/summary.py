@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from modelgate.analysis.compare import attribution, layers
 from modelgate.analysis.compare.comparison import Comparison
-from modelgate.analysis.compare.pairing import Pair, prefix_change
+from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.core import display
 
@@ -15,7 +15,8 @@ _MOST_NAMED = 2
 def summarize(comparison: Comparison) -> str:
     parts = [*_carried(comparison), _of_the_model(comparison)]
     # A converter rewrites its own notes in every export, so they must not stand before a change to the model.
-    is_restructured = any(each.is_structural for each in comparison.pairs) or comparison.op_counts
+    kept = len(comparison.by_change["revalued"]) + len(comparison.by_change["unchanged"])
+    is_restructured = kept < len(comparison.pairs) or comparison.op_counts
     return "; ".join([parts[-1], *parts[:-1]] if is_restructured else parts)
 
 
@@ -36,8 +37,8 @@ def _of_the_model(comparison: Comparison) -> str:
     ]
     inside = inside or list(_operator_details(comparison))
     outside = [*_interface(comparison), *map(str, comparison.raised_runtimes)]
-    kept = [pair for pair in comparison.pairs if not pair.is_structural]
-    revalued = sum(pair.change == "revalued" for pair in kept)
+    revalued = len(comparison.by_change["revalued"])
+    kept = comparison.by_change["revalued"] + comparison.by_change["unchanged"]
     changed = values_changed(comparison.pairs)
     if not inside and not outside:
         if changed is None:
@@ -85,20 +86,20 @@ def _bytes(pairs: Sequence[Pair], change: str) -> int:
 
 
 def _weights(comparison: Comparison) -> Iterator[str]:
-    pairs = comparison.pairs
-    for change, verb, side in (("added", "inserted", comparison.new), ("removed", "removed", comparison.old)):
-        weights = [pair.latest for pair in pairs if pair.change == change]
+    pairs, by_change = comparison.pairs, comparison.by_change
+    for change, verb, side in (("added", "inserted", 1), ("removed", "removed", 0)):
+        weights = [pair.latest for pair in by_change[change]]
         if state := sum(weight.bytes for weight in weights if weight.role == "optimizer"):
             yield f"{display.size(state)} of optimizer state {change}"
         alone = {id(weight) for weight in weights if weight.role != "optimizer"}
-        whole = _whole_layers(side, alone)
+        whole = _whole_layers(comparison.layers[side], alone) if alone else []
         if whole:
-            names = [_layer_name(layer, side) for layer in whole]
-            named = f" ({', '.join(names)})" if len(names) <= _MOST_NAMED else ""
+            names = (_layer_name(layer, (comparison.old, comparison.new)[side]) for layer in whole)
+            named = f" ({', '.join(names)})" if len(whole) <= _MOST_NAMED else ""
             yield f"{display.plural(len(whole), 'layer')} {verb}{named}"
         if rest := len(alone) - sum(len(layer.members) for layer in whole):
             yield f"{display.plural(rest, 'other weight' if whole else 'weight')} {change}"
-    if resized := [pair for pair in pairs if pair.change == "resized"]:
+    if resized := by_change["resized"]:
         largest = display.shorten(attribution.label(max(resized, key=lambda pair: abs(pair.growth)).latest))
         yield f"{display.plural(len(resized), 'weight')} resized ({largest}{' and others' if resized[1:] else ''})"
     retyped = Counter((old.dtype, new.dtype) for old, new in pairs if old and new and old.dtype != new.dtype)
@@ -107,19 +108,20 @@ def _weights(comparison: Comparison) -> Iterator[str]:
         yield f"{display.plural(total, 'weight')} retyped ({'mostly ' if count < total else ''}{before} -> {after})"
 
 
-def _whole_layers(snapshot: Snapshot, alone: set[int]) -> list[layers.Layer]:
+def _whole_layers(every: list[layers.Layer], alone: set[int]) -> list[layers.Layer]:
     """Returns the layers with a kernel, and with no weight that the other side has."""
     return [
         layer
-        for layer in (layers.group(snapshot) if alone else ())
-        if len(layer.shape) > 1 and all(id(weight) in alone and weight.role == "model" for _, weight in layer.members)
+        for layer in every
+        if len(layer.shape) > 1
+        and all(id(weight) in alone and weight.role == "model" for _, _, weight in layer.members)
     ]
 
 
 def _layer_name(layer: layers.Layer, snapshot: Snapshot) -> str:
     if layer.op is None:
         return display.shorten(layer.name)
-    scope = "/".join(attribution.scope_of(layer.members[layer.main][1], snapshot))
+    scope = "/".join(snapshot.place(layer.main.weight).scope)
     return f"{layer.op} {display.shorten(scope or layer.name)}".rstrip()
 
 
@@ -146,7 +148,7 @@ def _operator_details(comparison: Comparison) -> Iterator[str]:
 
 def _interface(comparison: Comparison) -> Iterator[str]:
     changes = [each.change for each in comparison.interface if each.change.change != "requantized"]
-    if prefixes := prefix_change(comparison.old, comparison.new):
+    if prefixes := comparison.prefixes:
         prefix = display.shorten("".join(prefixes))
         yield f"the prefix {prefix} {'added to' if prefixes[1] else 'removed from'} every name"
     elif renamed := sum(change.role == "weight" and change.change == "renamed" for change in changes):

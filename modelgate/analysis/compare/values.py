@@ -1,8 +1,7 @@
 """What happened to the values of the weights that both versions have. Import this lazily: it loads NumPy."""
 
-import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from modelgate.analysis.analysis import Analysis
@@ -21,6 +20,7 @@ Kind = Literal[
 ]  # fmt: skip
 # Below this, a weight is still recognisably the one that it was.
 _MOST_TUNING = 0.5
+_BATCH_BYTES = 2**18
 
 
 class Move(NamedTuple):
@@ -38,22 +38,43 @@ def measure(old: Snapshot, new: Snapshot, pairs: Sequence[Pair]) -> Iterator[Mov
     """Yields a move for each pair whose values differ as stored, and can be compared."""
     assert old.origin and new.origin
     sides = [dict(zip(map(id, side.weights), side.sources, strict=True)) for side in (old, new)]
-    with progress.track("comparing values", sum(pair.latest.bytes for pair in pairs)) as advance:
+    known = old.origin.once(scalings), new.origin.once(scalings)
+
+    def comparable(pairs: Iterable[Pair]) -> Iterator[tuple[Pair, tuple[Real, Real]]]:
         for pair in pairs:
             if pair.old and pair.new and math.prod(pair.old.shape) == math.prod(pair.new.shape) > 0:
                 before, after = sides[0][id(pair.old)], sides[1][id(pair.new)]
-                found = old.origin.once(scalings).get(before), new.origin.once(scalings).get(after)
-                if not any(isinstance(each, str) for each in found):
-                    first, second = (each if isinstance(each, Scaling) else None for each in found)
-                    # Scales that are weights of their own are no part of the digest.
-                    if pair.change != "unchanged" or (first and not before.quantization):
-                        with contextlib.suppress(UndecodableError):
-                            yield _move(pair, Real(before, first), Real(after, second), new.origin)
-            advance(pair.latest.bytes)
+                first, second = known[0].get(before), known[1].get(after)
+                # Scales that are weights of their own are no part of the digest.
+                may_differ = pair.change != "unchanged" or (first and not before.quantization)
+                if may_differ and not (isinstance(first, str) or isinstance(second, str)):
+                    yield pair, (Real(before, first), Real(after, second))
+
+    with progress.track("comparing values", sum(pair.latest.bytes for pair in pairs)) as advance:
+        for batch, size in _batches(pairs):
+            found = list(comparable(batch))
+            for (pair, reals), apart in zip(found, distance.between([reals for _, reals in found]), strict=True):
+                try:
+                    yield from [_move(pair, *reals, apart, new.origin)] if apart else ()
+                except UndecodableError:
+                    continue
+            advance(size)
+
+
+def _batches(pairs: Iterable[Pair]) -> Iterator[tuple[list[Pair], int]]:
+    """Yields them with their bytes."""
+    batch, size = [], 0
+    for pair in pairs:
+        batch.append(pair)
+        size += pair.latest.bytes
+        if size >= _BATCH_BYTES:
+            yield batch, size
+            batch, size = [], 0
+    yield batch, size
 
 
 def is_learned(weight: StoredWeight, analysis: Analysis) -> bool:
-    holds_reals = weight.part or dtypes.is_float(weight.dtype) or weight.dtype in dtypes.BLOCKS or len(weight.shape) > 1
+    holds_reals = weight.part or len(weight.shape) > 1 or dtypes.is_float(weight.dtype) or weight.dtype in dtypes.BLOCKS
     is_parameter = weight.op is None or weight.part or math.prod(weight.shape) > 1
     return bool(holds_reals and is_parameter and weight.role != "optimizer" and not _is_scale(weight, analysis))
 
@@ -69,21 +90,26 @@ def _scale_names(analysis: Analysis) -> set[str]:
     return {getattr(part, "name", "") for each in found for part in (each.scales, each.zero_points, each.palette)}
 
 
-def _move(pair: Pair, old: Real, new: Real, analysis: Analysis) -> Move:
-    apart, steps = distance.between(old, new), (old.step, new.step)
-    if _is_scale(pair.latest, analysis) and dtypes.is_float(pair.latest.dtype):
+def _move(pair: Pair, old: Real, new: Real, apart: Distance, analysis: Analysis) -> Move:
+    weight, steps, counts = pair.latest, (0.0, 0.0), (0, 0)
+    if old.scaling or new.scaling:
+        steps, counts = (old.step, new.step), (old.scale_count, new.scale_count)
+    if (
+        not (is_trained := is_learned(weight, analysis))
+        and _is_scale(weight, analysis)
+        and dtypes.is_float(weight.dtype)
+    ):
         steps = math.sqrt(apart.old), math.sqrt(apart.new)
-    ratio = max(steps) / min(steps) if min(steps) > 0 and math.isfinite(sum(steps)) else 1.0
-    counts = old.scale_count, new.scale_count
-    return Move(pair, apart, _kind(old, new, apart), is_learned(pair.latest, analysis), ratio, counts)
+    ratio = max(steps) / min(steps) if all(steps) and min(steps) > 0 and math.isfinite(sum(steps)) else 1.0
+    return Move(pair, apart, _kind(old, new, apart, counts), is_trained, ratio, counts)
 
 
-def _kind(old: Real, new: Real, apart: Distance) -> Kind:
+def _kind(old: Real, new: Real, apart: Distance, scale_counts: tuple[int, int]) -> Kind:
     if not math.isfinite(apart.new + apart.old):
         return "changed" if math.isfinite(apart.new) else "non-finite"
     if not apart.difference:
         return "same"
-    is_stored_otherwise = old.weight.dtype != new.weight.dtype or old.scale_count != new.scale_count
+    is_stored_otherwise = old.weight.dtype != new.weight.dtype or scale_counts[0] != scale_counts[1]
     # Calibration moves the scale of a bias, and so its rounding.
     if is_stored_otherwise or (new.weight.dtype in ("int32", "int64") and old.step != new.step):
         explained = sum(side.rounding(math.sqrt(apart.old), apart.elements) for side in (old, new))
@@ -94,9 +120,10 @@ def _kind(old: Real, new: Real, apart: Distance) -> Kind:
     may_be_moved = math.isclose(apart.old, apart.new, rel_tol=1e-5) and (apart.relative or 0) > 0.01
     if may_be_moved and (moved := distance.rearrangement(old, new)):
         return moved
-    if apart.elements > 8 and abs(apart.cosine) > 0.9999 and not 0.8 < apart.new / apart.old < 1.25:
+    cosine = abs(apart.cosine)
+    if apart.elements > 8 and cosine > 0.9999 and not 0.8 < apart.new / apart.old < 1.25:
         return "scaled"
     if (apart.relative or 0) < _MOST_TUNING:
         return "tuned"
     # Two random directions are this near by chance.
-    return "unrelated" if abs(apart.cosine) < max(0.1, min(3 / math.sqrt(apart.elements), 0.5)) else "changed"
+    return "unrelated" if cosine < max(0.1, min(3 / math.sqrt(apart.elements), 0.5)) else "changed"

@@ -1,7 +1,7 @@
 """The MACs and FLOPs of one operator. docs/metrics.md lists the formulas."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from modelgate.analysis.shapes import Shapes, products
@@ -22,8 +22,19 @@ class Amount(NamedTuple):
 _FREE = (Amount(), Amount())
 
 
-def step_cost(known: Shapes, step: Step) -> tuple[Amount, Amount]:
-    """Returns MACs and FLOPs, without those of the graphs that it runs."""
+def step_costs(known: Shapes, steps: Iterable[Step]) -> Iterator[tuple[Amount, Amount]]:
+    """Yields each one's MACs and FLOPs, without those of the graphs that it runs."""
+    recalled: dict[Step | None, tuple[Amount, Amount]] = {}
+    for step in steps:
+        if not (cost := recalled.get(step.repeats)):
+            cost = _step_cost(known, step)
+            # A cause names its own operator.
+            if step.repeats and not cost[1].unknown:
+                recalled[step.repeats] = cost
+        yield cost
+
+
+def _step_cost(known: Shapes, step: Step) -> tuple[Amount, Amount]:
     operator = known.dialect.describe(step.op)
     if step.problem or operator.family in ("opaque", "unknown"):
         amount = Amount(0, step.problem or Cause(f"modelgate cannot count the work inside {step.label}"))

@@ -1,48 +1,60 @@
 """The figures that take shape inference."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from operator import attrgetter
 
 from modelgate.analysis import cost, shapes
 from modelgate.analysis.analysis import Analysis, Figure
-from modelgate.analysis.cost import memory
+from modelgate.analysis.cost import OpCost, memory
+from modelgate.analysis.shapes import Step
 from modelgate.core import display
 from modelgate.core.causes import Cause
-from modelgate.core.model import Op, Port
+from modelgate.core.model import Port
 
 
 def op_output_elements(analysis: Analysis) -> Figure:
     known = shapes.for_inference(analysis) if analysis.input_shapes else shapes.declared(analysis)
-    parts, incomplete = [], None
-    for step in known.frame(next(iter(analysis.model.graphs))).steps:
-        total = 0
+    steps, totals, incomplete = known.frame(next(iter(analysis.model.graphs))).steps, dict[Step, int](), None
+    for step in steps:
+        if step.repeats in totals:
+            totals[step] = totals[step.repeats]
+            continue
+        totals[step] = 0
         for key, fact in zip(step.op.outputs, step.outputs, strict=True):
             elements = 0 if key is None else fact.elements
-            total += elements or 0
+            totals[step] += elements or 0
             if elements is None and incomplete is None:
                 incomplete = fact.cause or Cause(f"the shapes at {step.label} are not known")
-        parts.append((analysis.format.own_name(step.op.name, step.op.type), total))
         incomplete = incomplete or (None if step.is_foreign else step.problem)
-    return Figure(sum(size for _, size in parts), incomplete, lambda: parts)
+    own_name = analysis.format.own_name
+    return Figure(
+        sum(totals.values()),
+        incomplete,
+        lambda: [(own_name(each.op.name, each.op.type), totals[each]) for each in steps],
+    )
 
 
 def macs(analysis: Analysis) -> Figure:
-    return _total(analysis, [(each.op, each.macs, each.macs_unknown) for each in cost.op_costs(analysis)])
+    return _total(analysis, attrgetter("macs"), attrgetter("macs_unknown"))
 
 
 def flops(analysis: Analysis) -> Figure:
-    return _total(analysis, [(each.op, each.flops, each.flops_unknown) for each in cost.op_costs(analysis)])
+    return _total(analysis, attrgetter("flops"), attrgetter("flops_unknown"))
 
 
-def _total(analysis: Analysis, rows: Sequence[tuple[Op, int, str | None]]) -> Figure:
-    parts = [(analysis.format.own_name(op.name, op.type), value) for op, value, _ in rows if value]
-    incomplete = next((cause for _, _, cause in rows if cause), None) or _untraced_output(analysis)
-    return Figure(sum(value for _, value in parts), incomplete, lambda: parts)
+def _total(analysis: Analysis, value: Callable[[OpCost], int], cause: Callable[[OpCost], str | None]) -> Figure:
+    costs, own_name = cost.op_costs(analysis), analysis.format.own_name
+    return Figure(
+        sum(map(value, costs)),
+        next(filter(None, map(cause, costs)), None) or _untraced_output(analysis),
+        lambda: [(own_name(each.op.name, each.op.type), value(each)) for each in costs if value(each)],
+    )
 
 
 def peak_activation_bytes(analysis: Analysis) -> Figure:
     line = memory.timeline(analysis)
     place = ""
-    if op := line.peak and line.peak.op:
+    if op := line.peak:
         place = f"at {display.shorten(op.type)} {display.shorten(analysis.format.own_name(op.name, op.type), 40)}; "
     incomplete = line.incomplete or _untraced_output(analysis)
     # With tensors missing from the sums, the real peak may be at another operator.

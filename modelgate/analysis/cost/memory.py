@@ -1,7 +1,6 @@
 """The bytes of the tensors that are alive at each operator of one inference."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -10,36 +9,30 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.shapes import Frame, Shapes, Step
 from modelgate.core import display, dtypes
 from modelgate.core.causes import UNROLL, Cause
-from modelgate.core.facts import UNKNOWN, Fact
+from modelgate.core.facts import UNKNOWN, Dims, Fact
 from modelgate.core.model import Graph, Op, TensorKey
 
 # Calls are laid out in line, so calls nested to multiply need a bound.
 _MOST_CALLED_STEPS = 300_000
 
 
-class Point(NamedTuple):
-    graph: Graph
-    op: Op
-    live_bytes: int
-
-
 class Timeline(NamedTuple):
-    # In running order, with the operators of a called function in place of its call.
-    points: Sequence[Point]
-    # The first point with the most bytes; None if nothing runs.
-    peak: Point | None
+    # In running order, with the operators of a called function in place of its call; and the bytes alive at each.
+    ops: Sequence[tuple[Graph, Op]]
+    live_bytes: Sequence[int]
+    # The first operator with the most bytes; None if nothing runs.
+    peak: Op | None
     # The names and bytes of the tensors that are alive at the peak.
     alive: Sequence[tuple[str, int]]
     # The cause and the remedy, when tensors are missing from the sums.
     incomplete: str | None
 
 
-@dataclass(slots=True)
 class _Lifetime:
-    name: str
-    size: int
-    first: int
-    last: int
+    __slots__ = ("first", "last", "name", "size")
+
+    def __init__(self, name: str, size: int, first: int, last: int) -> None:
+        self.name, self.size, self.first, self.last = name, size, first, last
 
 
 _Scope = dict[TensorKey | None, _Lifetime | None]
@@ -51,16 +44,16 @@ def timeline(analysis: Analysis) -> Timeline:
 
 def _timeline(analysis: Analysis) -> Timeline:
     if not analysis.model.graphs:
-        return Timeline((), None, (), None)
+        return Timeline((), (), None, (), None)
     inference = _Inference(known := shapes.for_inference(analysis))
     run = _Run(inference, known.entry, {})
     kept = {name: inference.size(name, fact) for name, fact in known.rules.state(known.tensor).items()}
     state = (*kept.items(), *inference.state.values())
     run.lives += [_Lifetime(name, size, 0, len(run.ops)) for name, size in state]
-    points = [Point(graph, op, live) for (graph, op), live in zip(run.ops, run.live_bytes(), strict=False)]
-    at = max(range(len(points)), key=lambda index: points[index].live_bytes, default=0)
+    live = list(run.live_bytes())[: len(run.ops)]
+    at = live.index(max(live)) if live else 0
     alive = [(life.name, life.size) for life in run.lives if life.first <= at <= life.last and life.size]
-    return Timeline(points, points[at] if points else None, alive, inference.incomplete or inference.unsized)
+    return Timeline(run.ops, live, run.ops[at][1] if live else None, alive, inference.incomplete or inference.unsized)
 
 
 class _Inference:
@@ -70,6 +63,7 @@ class _Inference:
         self.known = known
         self.compiled = known.dialect.types_with("compiled")
         self.loop_entries = known.dialect.types_with("enters_loop")
+        self.unfollowed = self.compiled | self.loop_entries
         self.room = _MOST_CALLED_STEPS + sum(len(graph.ops) for graph in known.model.graphs.values())
         self.incomplete: str | None = None
         # A string or a list: the last cause to name, as the user can do least about it.
@@ -77,6 +71,7 @@ class _Inference:
         # The names and bytes of the tensors that outlive the inference, by graph and key.
         self.state: dict[tuple[str, TensorKey], tuple[str, int]] = {}
         self._peaks: dict[Frame, int] = {}
+        self._sizes: dict[tuple[str | None, Dims | None], int] = {}
 
     def peak(self, body: Frame, captures: Sequence[TensorKey]) -> int:
         """What a body captures belongs to the graph around it."""
@@ -85,9 +80,11 @@ class _Inference:
         return self._peaks[body]
 
     def size(self, name: str, fact: Fact) -> int:
+        if size := self._sizes.get(form := (fact.dtype, fact.shape)):
+            return size
         elements = fact.elements
         if fact.dtype in dtypes.BITS and elements is not None:
-            return dtypes.byte_size(fact.dtype, elements)
+            return self._sizes.setdefault(form, dtypes.byte_size(fact.dtype, elements))
         if fact.cause and (fact.dtype is None or fact.dtype in dtypes.BITS):
             self.mark_incomplete(fact.cause)
         elif self.unsized is None and elements != 0:
@@ -125,29 +122,32 @@ class _Run:
 
     def _steps(self, frame: Frame, scope: _Scope) -> Iterator[tuple[Frame, _Scope]]:
         """Yields each call, to be run before it goes on."""
+        graph, inference = frame.graph, self._inference
         for step in self._known.needed(frame):
             op = step.op
-            self._inference.room -= 1
-            if callee := self._callee(step):
+            inference.room -= 1
+            if (step.problem or step.frames or op.type in inference.unfollowed) and (callee := self._callee(step)):
                 inner = {key: scope.get(key) for key in (None, *op.captures)}
                 inner.update(zip(callee.graph.inputs, map(scope.get, op.inputs), strict=False))
                 yield callee, inner
                 scope.update(zip(op.outputs, map(inner.get, callee.graph.outputs), strict=False))
                 continue
             now = len(self.ops)
-            self.ops.append((frame.graph, op))
+            self.ops.append((graph, op))
             for key in op.inputs + op.captures:
-                if key is not None and key not in scope and key not in frame.graph.producers:
-                    scope[key] = None
-                    if life := self._lifetime(frame, key, 0):
-                        self._inference.state[frame.graph.name, key] = life.name, life.size
-                if key is not None and (life := scope.get(key)):
+                if key is None:
+                    continue
+                if life := scope.get(key):
                     life.last = now
+                elif key not in scope and not frame.facts.get(key, UNKNOWN).is_weight and key not in graph.producers:
+                    scope[key] = None
+                    if (fact := frame.facts.get(key, UNKNOWN)).dtype != "resource":
+                        inference.state[graph.name, key] = graph.name_of(key), inference.size(graph.name_of(key), fact)
             for key in op.outputs:
                 if key is not None and key not in scope:
                     scope[key] = self._allocate(frame, key, now)
             if step.frames and self._known.dialect.describe(op).family in ("branch", "loop"):
-                inside = max(self._inference.peak(body, op.captures) for body in step.frames)
+                inside = max(inference.peak(body, op.captures) for body in step.frames)
                 self.lives.append(_Lifetime(f"inside {step.label}", inside, now, now))
 
     def _callee(self, step: Step) -> Frame | None:
@@ -165,14 +165,10 @@ class _Run:
             inference.mark_incomplete(Cause(f"the calls at {step.label} are too many to follow"))
         return None
 
-    def _lifetime(self, frame: Frame, key: TensorKey, when: int) -> _Lifetime | None:
+    def _allocate(self, frame: Frame, key: TensorKey, when: int) -> _Lifetime | None:
         fact = frame.facts.get(key, UNKNOWN)
         if fact.is_weight or fact.dtype == "resource":
             return None
-        name = frame.graph.tensor(key).name
-        return _Lifetime(name, self._inference.size(name, fact), when, when)
-
-    def _allocate(self, frame: Frame, key: TensorKey, when: int) -> _Lifetime | None:
-        if life := self._lifetime(frame, key, when):
-            self.lives.append(life)
+        name = frame.graph.name_of(key)
+        self.lives.append(life := _Lifetime(name, self._inference.size(name, fact), when, when))
         return life

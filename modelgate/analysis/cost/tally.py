@@ -23,10 +23,6 @@ class _Share(NamedTuple):
 
 def tally(known: Shapes, places: Mapping[Frame, list[Region]], own: Mapping[Frame, list[Amount]]) -> dict[int, Amount]:
     """Returns each operator's amount by its id, summed over its calls. The frames come with callers first."""
-    if len(own) == 1 and not any(region.depth for region in places[known.entry]):
-        # Most models have no control flow: each operator runs once.
-        steps = known.needed(known.entry)
-        return {id(step.op): amount for step, amount in zip(steps, own[known.entry], strict=True)}
     totals: dict[Frame, Amount] = {}
     shares: dict[Frame, list[_Share]] = {}
     for frame in reversed(list(own)):

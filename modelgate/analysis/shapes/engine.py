@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from modelgate.analysis.shapes import folding
+from modelgate.analysis.shapes import folding, repeats
 from modelgate.analysis.shapes.feeds import Feeds
 from modelgate.analysis.shapes.order import running_order
 from modelgate.analysis.shapes.stored import StoredShapes
@@ -50,6 +50,8 @@ class Engine:
         self._called: dict[Hashable, Frame] = {}
         self._orders: dict[str, tuple[Sequence[Op], Sequence[Op]]] = {}
         self._constants: dict[str, dict[TensorKey, Fact]] = {}
+        # By likeness.
+        self._firsts: dict[Hashable, Step] = {}
 
     def _call(
         self, caller: Frame, step: Step, name: str, arguments: Sequence[Fact | None], bound: Mapping[str, Any] | None
@@ -95,23 +97,38 @@ class Engine:
         for key in graph.inputs:
             facts[key] = self._stored.fact(graph.tensor(key))
         facts.update(fed)
-        for at, op in enumerate((*ordered, *stuck)):
-            inputs = [None if key is None else facts.get(key) or self._unproduced(frame, key) for key in op.inputs]
-            step = Step(op, inputs, self.rules.version(op), bound)
-            frame.steps.append(step)
-            found: Inferred = []
-            if at >= len(ordered):
-                step.problem = Cause(f"{step.label} depends on a cycle in the graph", _EXPORT_AGAIN)
-            elif len(op.outputs) == 1 and op.outputs[0] in constants:
+        for op in ordered:
+            step = self._step(frame, op, bound)
+            if len(op.outputs) == 1 and op.outputs[0] in constants:
                 step.outputs = [facts[key] for key in op.outputs if key is not None]
                 continue
-            else:
-                found = self._infer(frame, step)
-            self._record(frame, step, listed(found), fed)
+            likeness = repeats.likeness(step, graph.tensors, fed) if self.rules.see_the_step_alone else None
+            if first := self._firsts.get(likeness):
+                step.repeats, step.outputs = first, first.outputs
+                for at, fact in enumerate(first.outputs):
+                    facts[op.outputs[at]] = fact  # type: ignore[index]
+                continue
+            self._record(frame, step, listed(self._infer(frame, step)), fed)
+            if likeness and not self.contradictions and repeats.stands_for_others(step):
+                self._firsts[likeness] = step
+        for op in stuck:
+            step = self._step(frame, op, bound)
+            step.problem = Cause(f"{step.label} depends on a cycle in the graph", _EXPORT_AGAIN)
+            self._record(frame, step, [], fed)
         for key in graph.outputs:
             if key not in facts:
                 self._unproduced(frame, key)
         return frame
+
+    def _step(self, frame: Frame, op: Op, bound: Mapping[str, Any] | None) -> Step:
+        inputs: list[Fact | None] = list(map(frame.facts.get, op.inputs))  # type: ignore[arg-type]
+        if None in inputs:
+            inputs = [
+                None if key is None else frame.facts.get(key) or self._unproduced(frame, key) for key in op.inputs
+            ]
+        step = Step(op, inputs, self.rules.version(op), bound)
+        frame.steps.append(step)
+        return step
 
     def _infer(self, frame: Frame, step: Step) -> Inferred:
         op = step.op
@@ -186,6 +203,8 @@ class Engine:
         return Fact(shape, value, dtype, content, is_weight, cause, adapts)
 
     def _contradict(self, frame: Frame, step: Step, error: MisfitError | OperandError) -> None:
+        # From here on, the stored shapes may no longer be trusted.
+        self._firsts.clear()
         self.contradictions.setdefault(frame, []).append(Contradiction(frame.graph.name, step.op, str(error)))
 
     def _unproduced(self, frame: Frame, key: TensorKey) -> Fact:

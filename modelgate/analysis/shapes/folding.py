@@ -9,10 +9,10 @@ from typing import Any
 
 from modelgate.core import dtypes
 from modelgate.core.facts import Dims, Elements, Fact, OperandError, count, paired
-from modelgate.core.model import Tensor, TensorAttribute
+from modelgate.core.model import Tensor, TensorAttribute, Values
 
 MOST_ELEMENTS = 1024
-# Floats matter only as scales and bounds, which are short.
+# Floats matter only as scales and bounds, which are short, and no matrices.
 _MOST_FLOATS = 16
 _CODES = {
     "int16": "h",
@@ -37,18 +37,19 @@ def weight(tensor: Tensor) -> Fact:
     """By the tensor's own dtype and shape: converters give an integer 0 and a float 0 the same buffer."""
     assert tensor.weight is not None
     shape: Any = tensor.shape if tensor.stored_shape is None else tensor.stored_shape
-    return constant(TensorAttribute(tensor.dtype or tensor.weight.dtype, shape, tensor.weight.values))
+    dtype = tensor.dtype or tensor.weight.dtype
+    return Fact(shape, _decode(dtype, shape, tensor.weight.values), dtype, None, True)
 
 
 def constant(stored: TensorAttribute) -> Fact:
-    return Fact(stored.shape, _decode(stored), stored.dtype, is_weight=True)
+    return Fact(stored.shape, _decode(*stored), stored.dtype, is_weight=True)
 
 
-def _decode(stored: TensorAttribute) -> Elements | None:
-    code, values, elements = _CODES.get(stored.dtype), stored.values, math.prod(stored.shape)
+def _decode(dtype: str, shape: tuple[int, ...], values: Values | None) -> Elements | None:
+    code, elements = _CODES.get(dtype), math.prod(shape)
     if not code or values is None or not values.in_order:
         return None
-    if elements > (_MOST_FLOATS if code in "efd" else MOST_ELEMENTS):
+    if elements > (min(_MOST_FLOATS, max(shape, default=1)) if code in "efd" else MOST_ELEMENTS):
         return None
     data = next(filter(None, values.read(8 * MOST_ELEMENTS * 16)), b"")
     present = min(len(data) // struct.calcsize(code), elements)

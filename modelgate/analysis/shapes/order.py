@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 
 from modelgate.core.dialect import Dialect
 from modelgate.core.facts import Frame, Step
-from modelgate.core.model import Graph, Op, TensorKey
+from modelgate.core.model import Graph, Op
 
 
 def running_order(
@@ -13,7 +13,7 @@ def running_order(
 ) -> tuple[Sequence[Op], Sequence[Op]]:
     """Returns the operators that can run, in stored order where edges allow, and those held up by a cycle."""
     ops = graph.ops
-    if not waits and _is_sorted(graph, back_edges):
+    if not waits and graph.is_sorted:
         return ops, ()
     by_output = {key: at for at, op in enumerate(ops) if op.type not in back_edges for key in op.outputs}
     by_output.pop(None, None)
@@ -38,19 +38,6 @@ def running_order(
             if not waiting[follower]:
                 heapq.heappush(ready, follower)
     return order, [op for op, left in zip(ops, waiting, strict=True) if left]
-
-
-def _is_sorted(graph: Graph, back_edges: Container[str]) -> bool:
-    """Says whether no operator reads, or waits for, itself or a later one."""
-    read: set[TensorKey | None] = set()
-    awaited: set[str] = set()
-    for op in graph.ops:
-        read.update(op.inputs, op.captures)
-        read.discard(None)
-        awaited.update(op.control_inputs)
-        if op.name in awaited or not (read.isdisjoint(op.outputs) or op.type in back_edges):
-            return False
-    return True
 
 
 def needed_steps(dialect: Dialect, frame: Frame) -> Sequence[Step]:

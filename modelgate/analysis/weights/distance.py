@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,11 +11,13 @@ from modelgate.analysis.weights.dequantize import dequantizer
 from modelgate.analysis.weights.values import Array, stored_chunks
 from modelgate.core import dtypes
 from modelgate.core.errors import UndecodableError
-from modelgate.core.model import Scaling, Weight
+from modelgate.core.frozen import replace
+from modelgate.core.model import Scaling, Values, Weight
 
 # Small enough to stay in the processor's cache.
 _PIECE = 2**16
 _READ_BYTES = 2**19
+_MOST_STACKED_BYTES = 4096
 _MOST_AXES, _LONGEST_AXIS = 5, 2**20
 # The most that rounding to each moves a value, as a share of it.
 _ROUNDING = {"float64": 0.0, "float32": 2**-23, "float16": 2**-10, "bfloat16": 2**-8}
@@ -27,13 +29,13 @@ class Real(NamedTuple):
     weight: Weight
     scaling: Scaling | None
 
-    def pieces(self) -> Iterator[Array]:
+    def pieces(self, size: int = _PIECE) -> Iterator[Array]:
         """Yields all the elements in row-major order, in pieces of one size. Raises UndecodableError."""
         held: Array = np.empty(0, np.float32)
         for chunk in self._chunks():
             chunk = np.concatenate((held, chunk)) if len(held) else chunk
-            whole = len(chunk) - len(chunk) % _PIECE
-            yield from (chunk[at : at + _PIECE] for at in range(0, whole, _PIECE))
+            whole = len(chunk) - len(chunk) % size
+            yield from (chunk[at : at + size] for at in range(0, whole, size))
             held = chunk[whole:]
         if len(held):
             yield held
@@ -50,6 +52,13 @@ class Real(NamedTuple):
             yield from decoder.real(chunk) if decoder else (chunk.astype(wide, copy=False),)
         if seen < math.prod(weight.shape):
             raise UndecodableError("not all of its values are stored")
+
+    @property
+    def stackable_form(self) -> tuple[str, int] | None:
+        weight, values = self.weight, self.weight.values
+        is_plain = values and values.in_order and not (values.big_endian or self.scaling)
+        is_small = weight.bytes <= _MOST_STACKED_BYTES and dtypes.BITS.get(weight.dtype, 0) >= 8
+        return (weight.dtype, weight.params) if is_plain and is_small else None
 
     @property
     def scale_count(self) -> int:
@@ -98,18 +107,46 @@ class Distance(NamedTuple):
         return (self.old + self.new - self.difference) / (2 * math.sqrt(self.old * self.new) or math.inf)
 
 
-def between(old: Real, new: Real) -> Distance:
+def between(pairs: Sequence[tuple[Real, Real]]) -> list[Distance | None]:
+    """None where values cannot be had. Small weights of one form are stacked, since a call to NumPy costs more."""
+    stacks: dict[Hashable, list[int]] = {}
+    for at, (old, new) in enumerate(pairs):
+        forms = old.stackable_form, new.stackable_form
+        stacks.setdefault(forms if all(forms) else at, []).append(at)
+    found: dict[int, Distance] = {}
+    pending = list(stacks.values())
+    for places in pending:
+        try:
+            old, new = (_stacked([pairs[at][side] for at in places]) for side in (0, 1))
+            found.update(zip(places, _by_row(old, new, len(places)), strict=True))
+        except UndecodableError:
+            pending += [[at] for at in places] if places[1:] else []
+    return list(map(found.get, range(len(pairs))))
+
+
+def _stacked(reals: Sequence[Real]) -> Real:
+    first = reals[0].weight
+    if len(reals) == 1:
+        return reals[0]
+    rows = [b"".join(each.weight.values.read(_READ_BYTES)) for each in reals if each.weight.values]
+    if set(map(len, rows)) != {first.bytes}:
+        raise UndecodableError("not all of its values are stored")
+    values = Values(lambda _: iter([b"".join(rows)]))
+    return Real(replace(first, shape=(len(rows), first.params), values=values), None)
+
+
+def _by_row(old: Real, new: Real, rows: int) -> Iterator[Distance]:
     """Raises UndecodableError."""
-    elements, sums = 0, [0.0, 0.0, 0.0]
+    elements, sums, size = 0, np.zeros((3, rows)), _PIECE if rows == 1 else math.prod(old.weight.shape)
     with np.errstate(all="ignore"):
-        for before, after in itertools.zip_longest(old.pieces(), new.pieces(), fillvalue=np.empty(0)):
+        for before, after in itertools.zip_longest(old.pieces(size), new.pieces(size), fillvalue=np.empty(0)):
             if len(before) != len(after):
                 raise UndecodableError("they differ in length")
-            elements += len(before)
-            for at, values in enumerate((before, after, after - before)):
+            elements += len(before) // rows
+            for total, values in zip(sums, (before, after, after - before), strict=True):
                 # BLAS would start threads for so short a product.
-                sums[at] += float(np.einsum("i,i", values, values))
-    return Distance(elements, *sums)
+                total += np.einsum("ij,ij->i", *[values.reshape(rows, -1)] * 2)
+    return map(Distance, itertools.repeat(elements), *sums.tolist())
 
 
 def rearrangement(old: Real, new: Real) -> Literal["transposed", "rows", "columns", "shuffled"] | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import NamedTuple
 
 from modelgate.analysis.analysis import Analysis
@@ -47,10 +48,12 @@ def place(name: str, use: FirstUse | None, format: Format) -> Place:
         return Place(tuple(scope), (use.part or f"{op} (input {use.slot})") if scope else whole, whole)
     if not scope or "/" in name or not (format.dotted_names or len(own) == 1):
         return Place(own[:-1], own[-1], name)
+    if len(own) == 1:
+        return Place(tuple(scope), own[0], name)
     # An exporter spells one module two ways, as in `layer.3.dense.bias` and `/layer.3/dense/Add`. The operator's holds.
     modules = {piece for each in scope for piece in each.split(".")}
     start = max((at + 1 for at, piece in enumerate(own[:-1]) if piece in modules), default=0)
-    if len(own) > 1 and not start:
+    if not start:
         return Place(own[:-1], own[-1], name)
     return Place((*scope, *own[start:-1]), own[-1], name)
 
@@ -68,19 +71,18 @@ def _is_unhelpful(name: str) -> bool:
 
 def first_uses(analysis: Analysis) -> Mapping[Weight, FirstUse]:
     """Returns each constant's first use, in graph order. Variables have none: their names are the author's."""
-    ops = (op for graph in analysis.model.graphs.values() for op in graph.ops)
-    position = {id(op): index for index, op in enumerate(ops)}
-    found = []
+    ops = [op for graph in analysis.model.graphs.values() for op in graph.ops]
+    position, uses = dict(zip(map(id, ops), range(len(ops)), strict=True)), []
     for weight, users in analysis.once(users_by_weight).items():
-        handed_on = {key for _, _, key in users}
-        uses = [
-            (position[id(op)], op.inputs.index(key), op)
-            for _, op, key in users
-            if key in op.inputs and handed_on.isdisjoint(op.outputs)
-        ]
-        if uses and weight.kind == "constant":
-            found.append((*min(uses, key=lambda use: use[:2]), weight))
-    return {weight: _use(analysis, op, slot) for _, slot, op, weight in sorted(found, key=lambda use: use[:2])}
+        handed_on = set(map(itemgetter(2), users))
+        for _, op, key in users if weight.kind == "constant" else ():
+            if key in op.inputs and handed_on.isdisjoint(op.outputs):
+                uses.append((position[id(op)], op.inputs.index(key), weight))
+    found = {}
+    for at, slot, weight in sorted(uses, key=itemgetter(0, 1)):
+        if weight not in found:
+            found[weight] = _use(analysis, ops[at], slot)
+    return found
 
 
 def _use(analysis: Analysis, op: Op, slot: int) -> FirstUse:

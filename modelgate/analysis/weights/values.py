@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,7 @@ def _dequantized(dtype: str, values: Values, chunk_bytes: int) -> Iterator[Array
         yield array
 
 
+@cache
 def _numpy_dtype(name: str) -> np.dtype[Any]:
     if name in dtypes.BLOCKS or name == "nf4":
         return np.dtype(np.float32)

@@ -17,8 +17,6 @@ def run(arguments: argparse.Namespace) -> int:
     from modelgate.tools import diff
 
     options, shapes = reading.read_options(arguments), reading.input_shapes(arguments)
-    output.emit(
-        diff.diff(arguments.old, arguments.new, options, shapes, arguments.fetch, arguments.inputs, arguments.labels),
-        arguments,
-    )
+    given = arguments.old, arguments.new, options, shapes, arguments.fetch, arguments.inputs, arguments.labels
+    output.emit(diff.diff(*given, with_weights=arguments.format != "text"), arguments)
     return 0

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from functools import partial
 from typing import Any, TypeGuard, TypeVar
 
 from modelgate.core import display, dtypes, limits
@@ -26,7 +25,18 @@ def checked_shape(path: str, name: str, sizes: Iterable[int]) -> tuple[int, ...]
 def bytes_in_file(file: File, offset: int, length: int, name: str) -> Callable[[int], Iterator[bytes]]:
     """Returns a `Values.read` for a range, which is checked against the file now."""
     file.require(offset, length, f"the weight {name}")
-    return partial(file.chunks, offset, length)
+    return _Range(file, offset, length)
+
+
+class _Range:
+    # A `partial` would take five times the memory, for each of a model's weights.
+    __slots__ = ("_file", "_length", "_offset")
+
+    def __init__(self, file: File, offset: int, length: int) -> None:
+        self._file, self._offset, self._length = file, offset, length
+
+    def __call__(self, chunk_size: int) -> Iterator[bytes]:
+        return self._file.chunks(self._offset, self._length, chunk_size)
 
 
 def bytes_in_memory(load: Callable[[], bytes]) -> Callable[[int], Iterator[bytes]]:
@@ -34,6 +44,8 @@ def bytes_in_memory(load: Callable[[], bytes]) -> Callable[[int], Iterator[bytes
 
 
 def in_pieces(content: bytes, chunk_size: int) -> Iterator[bytes]:
+    if 0 < len(content) <= chunk_size:
+        return iter((content,))
     return (content[start : start + chunk_size] for start in range(0, len(content), chunk_size))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.graph import wiring
@@ -11,7 +11,6 @@ from modelgate.core.dialect import Dialect, Fault, Precision
 from modelgate.core.model import Graph, Op, Scaling, TensorKey
 from modelgate.core.operators import PLAIN_CALL, Operator
 from modelgate.formats.onnx import operators, opsets, precision
-from modelgate.formats.onnx.model import OnnxModel
 
 if TYPE_CHECKING:
     from modelgate.core.activations import Probe
@@ -74,11 +73,6 @@ class Onnx(Dialect):
             for graph in self.model.graphs.values():
                 precision.classify(graph, found)
         return found
-
-    def may_have_notes(self, marks: Sequence[str]) -> bool:
-        assert isinstance(self.model, OnnxModel)
-        skeleton = self.model.skeleton()
-        return any(mark.encode() in skeleton for mark in marks)
 
     def scalings(self, graph: Graph, op: Op, key: TensorKey) -> Iterator[Scaling]:
         from modelgate.formats.onnx.scales import scalings

@@ -1,13 +1,13 @@
 """An ONNX file's graph, bodies and functions."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import chain
 from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import dataclass, replace
+from modelgate.core.frozen import replace
 from modelgate.core.model import Details, Graph, Model, Op, Port, Tensor, TensorKey
 from modelgate.core.operators import having_trait
 from modelgate.formats.common.parsing import text, unique_name, weights_of
@@ -25,12 +25,6 @@ _WITH_CONTENT = frozenset({"Constant", "If", "Loop", "Scan", "SequenceMap"})
 _NO_DETAILS = Details()
 
 
-@dataclass(frozen=True, eq=False)
-class OnnxModel(Model):
-    # Gives the model in its own encoding, without the large payloads.
-    skeleton: Callable[[], bytes] = bytes
-
-
 def read(tree: Tree, file: File) -> Model:
     proto, weightless = Weightless.parse(file, message_class("onnx/onnx", "ModelProto"))
     return from_proto(file, proto, TensorReader(tree, weightless))
@@ -45,7 +39,7 @@ def from_proto(file: File, proto: Any, tensors: TensorReader) -> Model:
     graphs = _with_aliases(_GraphReader(file.path, proto, tensors).read(), tensors)
     main = next(iter(graphs.values()))
     declared_outputs = [declared(output) for output in proto.graph.output]
-    model = OnnxModel(
+    model = Model(
         path=file.path,
         format="onnx",
         files={each.path: each.size for each in (file, *tensors.external_files.values())},
@@ -56,7 +50,6 @@ def from_proto(file: File, proto: Any, tensors: TensorReader) -> Model:
         opsets={_domain(entry.domain): entry.version for entry in proto.opset_import},
         format_version=proto.ir_version,
         metadata=_metadata(proto),
-        skeleton=proto.SerializeToString,
     )
     if not model.opsets.keys() - {""}:
         return model

@@ -106,6 +106,7 @@ class _Walk:
         self.untyped: dict[str, None] = {}
         self._judged: set[tuple[str, Types, Types, tuple[str, ...]]] = set()
         self._called: dict[object, Types] = {}
+        self._given: dict[object, Types] = {}
         main = model.main
         shapes = [main.tensors[key].shape for key in main.inputs if key in main.tensors] if main else []
         is_static = all(shape is not None and all(type(size) is int for size in shape) for shape in shapes)
@@ -125,10 +126,17 @@ class _Walk:
         types = ChainMap(types, outer) if outer else types
         for op in chain(*running_order(graph, (), {})) if depth < limits.NESTING_DEPTH else ():
             inputs = tuple(map(types.get, op.inputs))
-            for key, dtype in zip(op.outputs, self._gives(op, inputs, types, bound, depth), strict=False):
+            # Most operators are like an earlier one, in all that counts here.
+            is_bare = not (op.calls or op.details.attributes or None in op.inputs + op.outputs)
+            likeness = (op.type, inputs, *map(types.get, op.outputs)) if is_bare else None
+            known = self._given.get(likeness)
+            gives = known or self._gives(op, inputs, types, bound, depth)
+            for key, dtype in zip(op.outputs, gives, strict=False):
                 if key is not None and dtype and not types.get(key):
                     types[key] = dtype
-            if op.type not in self._folded and not (op.calls and calls_function(self._model, op)):
+            if likeness:
+                self._given[likeness] = gives
+            if not known and op.type not in self._folded and not (op.calls and calls_function(self._model, op)):
                 self._judge(op, inputs, tuple(map(types.get, op.outputs)))
         return tuple(map(types.get, graph.outputs))
 

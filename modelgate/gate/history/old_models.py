@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Sequence
-from typing import Any
 
 from modelgate.analysis import metrics
 from modelgate.analysis.analysis import Analysis
@@ -14,7 +13,6 @@ from modelgate.config import model_options
 from modelgate.config.settings import Settings
 from modelgate.core import display
 from modelgate.core.errors import ConfigError, ReadError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Model
 from modelgate.core.results.check import Change
 from modelgate.core.results.diff import Side
@@ -104,12 +102,7 @@ class Stored(OldModel):
             return Relation(change, before.side(), Comparison(before, capture.outline(analysis)))
         after = analysis.once(capture.capture) if digests else capture.capture(analysis, digests=False)
         if has_same_files:
-            # Only companions changed, so no weight needs to be read to know that it is the same.
-            alike: dict[str, Any] = {
-                "weights": tuple(replace(each, digest="same") for each in after.weights),
-                "digest": "same",
-            }
-            before, after = replace(before, **alike), replace(after, **alike)
+            after, before = capture.of_same_files(after, before)
         before = without_outdated(before, after, analysis.dialect)
         titles = display.listing([METRICS[name].title for name in before.outdated], 6)
         outdated = (

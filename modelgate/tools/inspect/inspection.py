@@ -1,6 +1,7 @@
 """An analysis as the results that users see."""
 
 import re
+from collections.abc import Iterator
 
 from modelgate.analysis import metrics, records
 from modelgate.analysis.analysis import Analysis
@@ -8,7 +9,7 @@ from modelgate.analysis.metrics import METRICS
 from modelgate.analysis.records import ports
 from modelgate.analysis.weights import places
 from modelgate.core.errors import ReadError
-from modelgate.core.model import Model, Weight
+from modelgate.core.model import Model
 from modelgate.core.results.inspect import InspectResult, SignatureInfo, WeightInfo
 from modelgate.core.results.metrics import ReadOnly
 
@@ -45,7 +46,7 @@ def inspect(analysis: Analysis) -> InspectResult:
         signature=model.signature.key if model.signature else None,
         signatures=tuple(SignatureInfo(each.key, ports(each.inputs), ports(each.outputs)) for each in model.signatures),
         op_counts=ReadOnly(model.op_counts),
-        weights=tuple(_weight(analysis, weight) for weight in model.weights),
+        weights=tuple(_weights(analysis)),
         files=ReadOnly(dict(sorted(model.files.items()))),
         tags=model.tags,
         opsets=ReadOnly(model.opsets),
@@ -54,6 +55,10 @@ def inspect(analysis: Analysis) -> InspectResult:
     )
 
 
-def _weight(analysis: Analysis, weight: Weight) -> WeightInfo:
-    stored = (weight.name, weight.kind, weight.dtype, weight.shape, weight.params, weight.bytes)
-    return WeightInfo(*stored, weight.role, weight.aliases, *places.of_weight(analysis, weight))
+def _weights(analysis: Analysis) -> Iterator[WeightInfo]:
+    uses = analysis.once(places.first_uses)
+    for each in analysis.model.weights:
+        place = places.place(each.name, uses.get(each), analysis.format)
+        yield WeightInfo(
+            each.name, each.kind, each.dtype, each.shape, each.params, each.bytes, each.role, each.aliases, *place
+        )

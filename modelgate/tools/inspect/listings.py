@@ -76,8 +76,8 @@ def operator_costs(analysis: Analysis) -> tuple[OperatorCost, ...]:
         return OperatorCost(op.name, op.type, macs, flops, live_bytes, scope, *indices[id(op)])
 
     costs = {id(each.op): each for each in cost.op_costs(analysis)}
-    points = memory.timeline(analysis).points
-    steps = [step(point.op, costs.pop(id(point.op), None), point.live_bytes) for point in points]
+    line = memory.timeline(analysis)
+    steps = [step(op, costs.pop(id(op), None), live) for (_, op), live in zip(line.ops, line.live_bytes, strict=True)]
     # Memory is not followed into every branch that has a cost.
     return (
         *steps,

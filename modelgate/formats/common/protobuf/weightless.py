@@ -66,7 +66,9 @@ class Weightless:
     def parse(cls, file: File, message_type: Any) -> tuple[Any, Weightless]:
         self = cls(file)
         try:
-            return message_type.FromString(self._strip(0, file.size, message_type.DESCRIPTOR, 0)), self
+            structure = self._strip(0, file.size, message_type.DESCRIPTOR, 0)
+            self._pages.forget()
+            return message_type.FromString(structure), self
         except DecodeError as error:
             cause = "damaged, or nested too deeply: its protobuf encoding does not parse"
             raise ReadError(file.path, cause) from error

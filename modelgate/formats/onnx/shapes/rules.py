@@ -1,7 +1,7 @@
 """Which rule answers for an operator, and how its bodies and functions are called."""
 
 import math
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 from modelgate.analysis.shapes import control, turns
 from modelgate.analysis.shapes.algebra import axis_of, same_size
@@ -16,8 +16,14 @@ _RULES = arithmetic.RULES | arrays.RULES | layers.RULES | runtime.RULES
 
 
 class OnnxRules(ShapeRules):
+    see_the_step_alone = True
+
+    @cached_property
+    def _versions(self) -> dict[str, int]:
+        return {kind: self.model.opsets.get(domain_of(kind), 1) for kind in self.model.op_counts}
+
     def version(self, op: Op) -> int:
-        return self.model.opsets.get(domain_of(op.type), 1)
+        return self._versions[op.type]
 
     def infer(self, step: Step, frame: Frame) -> Inferred | None:
         if rule := _RULES.get(step.op.type):
