@@ -74,6 +74,26 @@ def lstm_weights(d):
     return d.floats(d.c + d.e, 4 * d.e), *[d.floats(d.e)] * 3, d.floats(4 * d.e)
 
 
+def cudnn(d, *lengths, projected=None, time_major=None):
+    """A projection narrows the output and the hidden state, but not the cell's."""
+    mode = "lstm" if projected else d.pick("lstm", "gru", "rnn_tanh")
+    leading = [(1 + d.yes) * d.number(1, 2), d.a][:: -1 if time_major is False else 1]
+    x = d.floats(*[d.b, d.a][:: -1 if time_major is False else 1], d.c)
+    options = {"rnn_mode": mode, "direction": "bidirectional" if d.yes else "unidirectional"}
+    states = d.floats(*leading, projected or d.e + 4), d.floats(*leading, d.e + 4)
+    return call(x, *states, d.floats(9), *lengths, num_proj=projected, time_major=time_major, **options)
+
+
+def fused(x, kernel, width, *more, **options):
+    bias = np.ones(width, "float32")
+    return call(x, kernel, (bias,), *more, fused_ops=["BiasAdd", "Relu"], **options)
+
+
+def volume_gradient(d):
+    x, kernel = d.floats(d.a, 3, 4, 5, d.c), d.floats(1, 2, 3, d.c, d.e)
+    return call(x, kernel, d.floats(d.a, 2, 2, 3, d.e), strides=[1, 2, 2, 2, 1], padding="SAME")
+
+
 def logits(d):
     return d.floats(4, d.a, 3), [4] * d.a
 
@@ -144,6 +164,10 @@ ARITHMETIC = {
         call(d.x, *RANGE, T="quint8"), call(d.image(3), [-1.0] * 3, [1.0] * 3, T="qint8", axis=3)
     ),
     "Dequantize QuantizedRelu QuantizedRelu6": lambda d: call(quantized(d.x), *RANGE),
+    "QuantizedReluX": lambda d: call(quantized(d.x), 0.5, *RANGE),
+    "QuantizedBatchNormWithGlobalNormalization": lambda d: call(
+        quantized(d.image()), *RANGE, *(quantized(d.floats(d.c)), 1.0, 2.0) * 4, "qint32", 0.1, d.yes
+    ),
     "RequantizationRange": lambda d: call(quantized(d.x, "qint32"), *RANGE),
     "QuantizeDownAndShrinkRange": lambda d: call(quantized(d.x, "qint32"), *RANGE, out_type="quint8"),
     "Requantize": lambda d: call(quantized(d.x, "qint32"), *RANGE * 2, out_type="quint8"),
@@ -186,6 +210,7 @@ ARRAYS = {
     "ConcatV2": lambda d: call(tuple(d.joinable()), d.axis),
     "QuantizedConcat": lambda d: call(d.axis % d.rank, (quantized(d.x),) * 2, (-1.0,) * 2, (1.0,) * 2),
     "Pack": lambda d: call((d.x,) * d.a, axis=d.pick(d.axis, d.rank)),
+    "ParallelConcat": lambda d: call((d.x[:1],) * d.a, shape=[d.a, *d.shape[1:]]),
     "Unpack": lambda d: call(d.x, num=d.size, axis=d.axis),
     "Split": lambda d: call(d.axis, d.floats(*d.along(d.a * d.b)), num_split=d.a),
     "SplitV": lambda d: call(d.floats(*d.along(d.a + d.b)), [d.a, d.pick(d.b, -1)], d.axis, num_split=2),
@@ -283,6 +308,8 @@ LAYERS = {
         *[d.floats(d.b, d.a, d.e)] * 9,
         d.yes,
     ),
+    "CudnnRNN CudnnRNNV2": cudnn,
+    "CudnnRNNV3": lambda d: cudnn(d, [d.b] * d.a, projected=d.maybe(d.e), time_major=d.flag()),
     "GRUBlockCell": lambda d: call(
         *(d.floats(d.a, d.c), d.floats(d.a, d.e), d.floats(d.c + d.e, 2 * d.e), d.floats(d.c + d.e, d.e)),
         *(d.floats(2 * d.e), d.floats(d.e)),
@@ -319,7 +346,7 @@ MEDIA = {
     "IRFFT": lambda d: call(d.image(9).astype("complex64"), d.sizes(1, 1, 9)),
     "IRFFT2D": lambda d: call(d.image(9).astype("complex64"), d.sizes(2, 1, 5)),
     "IRFFT3D": lambda d: call(d.image(9).astype("complex64"), d.sizes(3, 1, 5)),
-    "CTCLoss": lambda d: call(logits(d)[0], int64([[at, 0] for at in range(d.a)]), [1] * d.a, logits(d)[1]),
+    "CTCLoss CTCLossV2": lambda d: call(logits(d)[0], int64([[at, 0] for at in range(d.a)]), [1] * d.a, logits(d)[1]),
     "CTCGreedyDecoder": lambda d: call(*logits(d)),
     "CTCBeamSearchDecoder": lambda d: call(*logits(d), beam_width=4, top_paths=1 + d.yes),
     "AsString": lambda d: call(d.x),
@@ -373,6 +400,10 @@ NUMERICS = {
 }
 SPARSE = {
     "StringSplit StringSplitV2": lambda d: call(texts(d.a), "1"),
+    "SparseCrossHashed": lambda d: call(
+        *((each,) for each in (sparse(d)[0], d.integers(d.a, dtype="int64"), sparse(d)[2], texts(4, d.c))),
+        *(int64(9), d.yes, int64(SEED)),
+    ),
     "SparseAdd": lambda d: call(*sparse(d) * 2, 0.0),
     "SparseSparseMaximum SparseSparseMinimum": lambda d: call(*sparse(d) * 2),
     "SparseSlice": lambda d: call(*sparse(d), int64([0, 1]), int64([2, 2])),
@@ -404,4 +435,32 @@ SPARSE = {
     "UnicodeDecode UnicodeDecodeWithOffsets": lambda d: call(texts(d.a), "UTF-8"),
     "UnicodeEncode": lambda d: call(d.indices(99, d.a), int64([0, 1, d.a]), "UTF-8"),
     "StringNGrams": lambda d: call(texts(d.a), int64([0, d.a]), " ", [2], "", "", 0, False),
+}
+# Only old graphs may hold these.
+RETIRED = {
+    "AdjustContrast": lambda d: call(d.image(3), 0.5, *RANGE),
+    "AudioSummary": lambda d: call("tag", d.floats(d.a, d.b), 8000.0),
+    "BatchNormWithGlobalNormalization": lambda d: call(d.image(), *[d.floats(d.c)] * 4, 0.1, d.yes),
+    "BatchNormWithGlobalNormalizationGrad": lambda d: call(x := d.image(), *[d.floats(d.c)] * 3, x, 0.1, d.yes),
+    "Conv3DBackpropFilter Conv3DBackpropInput": volume_gradient,
+    "QuantizeAndDequantize": lambda d: call(d.x),
+    "RandomPoisson": lambda d: call(d.shape, abs(d.floats(d.a, d.b))),
+    "TopK": lambda d: call(d.x, d.number(1, d.shape[-1])),
+}
+# TensorFlow's own passes and its compiler write these.
+INTERNAL = {
+    "_FusedConv2D": lambda d: fused(
+        d.image(), d.floats(2, 3, d.c, d.e), d.e, (), num_args=1, strides=steps(d), padding=padding(d)
+    ),
+    "_FusedDepthwiseConv2dNative": lambda d: fused(
+        d.image(), d.floats(2, 3, d.c, d.e), d.c * d.e, strides=[1, d.b, d.b, 1], padding=padding(d)
+    ),
+    "_FusedMatMul": lambda d: fused(
+        d.floats(d.a, d.b), d.floats(*[d.b, d.c][:: -1 if d.yes else 1]), d.c, transpose_b=d.yes
+    ),
+    "XlaDynamicUpdateSlice": lambda d: call(d.x, d.x[:1], [0] * d.rank),
+    "XlaEinsum": lambda d: call(
+        d.floats(d.a, d.b, d.c), d.floats(d.c, d.e), equation=d.pick("abc,ce->abe", "abc,ce->eab")
+    ),
+    "XlaSharding": lambda d: call(d.x),
 }

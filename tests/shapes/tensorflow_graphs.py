@@ -3,6 +3,7 @@
 Each takes a draw, TensorFlow 1's API, and a function that makes a placeholder for an array.
 """
 
+import contextlib
 from functools import partial
 
 import numpy as np
@@ -26,6 +27,65 @@ def resource_variables(d, tf, fed):
         tf.raw_ops.VarIsInitializedOp(resource=handle)
         tf.raw_ops.ResourceGather(resource=handle, indices=d.indices(1, d.a, d.b), dtype="float32", batch_dims=+d.yes)
         tf.raw_ops.ResourceGatherNd(resource=handle, indices=d.indices(1, d.b, 2), dtype="float32")
+
+
+def counters(d, tf, fed):
+    handle = tf.raw_ops.VarHandleOp(dtype="int32", shape=[])
+    with tf.control_dependencies([tf.raw_ops.AssignVariableOp(resource=handle, value=0)]):
+        tf.raw_ops.ResourceCountUpTo(resource=handle, limit=d.a, T="int32")
+
+
+def temporary_variables(d, tf, fed):
+    variable = tf.raw_ops.TemporaryVariable(shape=d.shape, dtype="float32", var_name="spare")
+    assigned = tf.assign(variable, fed(d.x))
+    tf.raw_ops.DestroyTemporaryVariable(ref=assigned, var_name="spare")
+    # These refer to memory that the run frees.
+    for reference in (variable, assigned):
+        reference.graph.prevent_fetching(reference.op)
+
+
+def host_constants(d, tf, fed):
+    value = tf.AttrValue(tensor=tf.make_tensor_proto(d.shape))
+    attributes = {"value": value, "dtype": tf.AttrValue(type=value.tensor.dtype)}
+    (shape,) = tf.get_default_graph().create_op("HostConst", [], [tf.int32], attrs=attributes).outputs
+    tf.reshape(fed(d.x.ravel()), shape)
+
+
+def checkpoints(d, tf, fed):
+    """Each is read whole, and as a slice."""
+    whole = " ".join(map(str, d.shape))
+    cuts = ":".join(d.pick("-", f"0,{d.number(1, size)}") for size in d.shape)
+    ops, x = tf.raw_ops, fed(d.x)
+    with tf.control_dependencies([ops.SaveV2(prefix="new", tensor_names=["x"], shape_and_slices=[""], tensors=[x])]):
+        ops.RestoreV2(
+            prefix="new", tensor_names=["x"] * 2, shape_and_slices=["", f"{whole} {cuts}"], dtypes=[x.dtype] * 2
+        )
+    with tf.control_dependencies([ops.Save(filename="old", tensor_names=["x"], data=[x])]):
+        for part in ("", f"{whole} {cuts}"):
+            ops.RestoreSlice(file_pattern="old", tensor_name="x", shape_and_slice=part, dt=x.dtype)
+
+
+@contextlib.contextmanager
+def as_edges(tf):
+    """Has branches and loops written as edges of the graph, not as functions."""
+    tf.disable_control_flow_v2()
+    try:
+        yield
+    finally:
+        tf.enable_control_flow_v2()
+
+
+def branches(d, tf, fed):
+    x, variable = fed(d.x), tf.assign(tf.raw_ops.VariableV2(shape=d.shape, dtype="float32"), d.x)
+    with as_edges(tf):
+        tf.cond(fed(np.array(d.yes)), lambda: -x, lambda: tf.assign_add(variable, x))
+
+
+def loops(d, tf, fed):
+    x, variable = fed(d.x), tf.assign(tf.raw_ops.VariableV2(shape=d.shape, dtype="float32"), d.x)
+    with as_edges(tf):
+        tf.while_loop(lambda at, _: at < d.a, lambda at, y: (at + 1, y * x), (0, x))
+        tf.while_loop(lambda at, _: at < d.a, lambda at, y: (at + 1, tf.raw_ops.RefIdentity(input=y)), (0, variable))
 
 
 def lists(d, tf, fed):
@@ -62,6 +122,24 @@ def tensor_arrays(d, tf, fed):
         filled = {"handle": handle, "flow_in": fill(handle=handle, flow_in=flow)}
         ops.TensorArrayGatherV3(indices=[0] * d.b, dtype="float32", **filled), ops.TensorArraySizeV3(**filled)
         ops.TensorArrayReadV3(index=0, dtype="float32", **filled)
+
+
+def joined_tensor_arrays(d, tf, fed):
+    x = fed(d.floats(d.a, *d.shape))
+    with as_edges(tf):
+        tf.TensorArray("float32", d.a).unstack(x).concat()
+        tf.gradients(tf.TensorArray("float32", d.a, element_shape=d.shape).unstack(x).concat(), x)
+        tf.map_fn(tf.negative, x)
+
+
+def stacks(d, tf, fed):
+    tf.raw_ops.StackPushV2(handle=tf.raw_ops.StackV2(max_size=1, elem_type="float32"), elem=fed(d.x))
+
+
+def retired_tensor_arrays(d, tf, fed):
+    tf.import_graph_def(tf.GraphDef(versions={"producer": 15}))
+    handle = tf.raw_ops.TensorArray(size=d.a, dtype="float32")
+    tf.raw_ops.TensorArrayGrad(handle=handle, flow_in=0.0, source="gradients")
 
 
 def queues(d, tf, fed):
@@ -121,6 +199,17 @@ def examples(d, tf, fed):
     tf.raw_ops.ParseSingleExample(serialized=batch[0], num_sparse=1, sparse_types=["int64"], **dense)
 
 
+def sequence_examples(d, tf, fed):
+    batch = fed(np.full(d.a, b"", object))
+    keys = {"context_sparse": "a", "context_dense": "b", "feature_list_sparse": "c", "feature_list_dense": "d"}
+    options = {f"{name}_keys": [key] for name, key in keys.items()}
+    options |= {f"{name}_types": ["int64"] for name in keys if name != "context_dense"}
+    options |= {"context_dense_shapes": [d.shape], "feature_list_dense_shapes": [[d.b, d.c]]}
+    options |= {"context_dense_defaults": [d.x], "feature_list_dense_missing_assumed_empty": ["d"]}
+    tf.raw_ops.ParseSingleSequenceExample(serialized=batch[0], debug_name="", **options)
+    tf.raw_ops.ParseSequenceExample(serialized=batch, debug_name=[], **options, **{f"N{name}": 1 for name in keys})
+
+
 def sparse_tensors(d, tf, fed):
     sparse = tf.sparse.from_dense(fed(d.integers(d.a, d.b, dtype="int64")))
     values = fed(d.floats(d.a * d.b))
@@ -134,9 +223,13 @@ def sparse_tensors(d, tf, fed):
     tf.sparse.cross([sparse] * 2), tf.sparse.cross_hashed([sparse] * 2)
     tf.io.deserialize_many_sparse(tf.io.serialize_many_sparse(sparse), "int64")
     tf.raw_ops.DeserializeSparse(serialized_sparse=tf.io.serialize_sparse(sparse), dtype="int64")
+    parts = {"sparse_indices": sparse.indices, "sparse_values": sparse.values, "sparse_shape": sparse.dense_shape}
+    handles = tf.raw_ops.AddManySparseToTensorsMap(**parts, shared_name="rows")
+    tf.raw_ops.TakeManySparseFromTensorsMap(sparse_handles=handles, dtype="int64", shared_name="rows")
 
 
 GRAPHS = (
     *(reference_variables, resource_variables, lists, tensor_arrays, queues, tables, optionals),
-    *(codecs, examples, sparse_tensors),
+    *(counters, temporary_variables, host_constants, checkpoints, branches, loops, stacks),
+    *(joined_tensor_arrays, retired_tensor_arrays, codecs, examples, sequence_examples, sparse_tensors),
 )

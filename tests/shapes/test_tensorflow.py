@@ -16,14 +16,16 @@ from tests.shapes.tensorflow_graphs import GRAPHS
 from tests.support import write
 
 CASES = cases.ARITHMETIC | cases.ARRAYS | cases.LAYERS | cases.MEDIA | cases.NUMERICS | cases.SPARSE
+CASES |= cases.RETIRED | cases.INTERNAL
 CASES |= {build.__name__: lambda d, build=build: partial(build, d) for build in GRAPHS}
-# Sparse and ragged tensors, selections, and what is decoded. The length of a list that grows is not followed.
+# Sparse and ragged tensors, selections, and what is decoded or restored. A list's growth is not followed.
 DATA_DEPENDENT = """
     AddManySparseToTensorsMap CTCBeamSearchDecoder CTCGreedyDecoder ComputeAccidentalHits DecodeAndCropJpeg DecodeImage
     DecodeJpeg DecodePng DecodeRaw DecodeWav DenseToDenseSetOperation DenseToSparseSetOperation DeserializeManySparse
     DeserializeSparse DynamicPartition ListDiff NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3
     NonMaxSuppressionV4 NonMaxSuppressionV5 NonMaxSuppressionWithOverlaps ParseExample ParseExampleV2
-    ParseSequenceExampleV2 ParseSingleExample QueueDequeueUpToV2 RaggedGather RaggedRange RaggedTensorToTensor
+    ParseSequenceExample ParseSequenceExampleV2 ParseSingleExample ParseSingleSequenceExample QueueDequeueUpToV2
+    RaggedGather RaggedRange RaggedTensorToTensor RestoreSlice RestoreV2 TakeManySparseFromTensorsMap
     SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum SerializeManySparse SparseAdd SparseCross SparseCrossHashed
     SparseCrossV2 SparseFillEmptyRows SparseSegmentMean SparseSegmentMeanGradV2 SparseSegmentSqrtN
     SparseSegmentSqrtNGradV2 SparseSegmentSum SparseSegmentSumGradV2 SparseSlice SparseSparseMaximum SparseSparseMinimum
@@ -48,27 +50,24 @@ CASES[IMPORTED] = lambda d: d.shape
 SPARE_OUTPUTS = {"FusedBatchNormV3:5", "Svd:1", "Svd:2", "SelfAdjointEigV2:1"}
 # The importer also evaluates the sparse tensors in the gradient of ExtractVolumePatches.
 WITHOUT_GRADIENT = {"DebugGradientIdentity", "ExtractVolumePatches", "FusedBatchNormV3", "SelfAdjointEigV2", "Svd"}
-WITHOUT_CASE = {
-    "TensorFlow has retired these": """
-        AdjustContrast AudioSummary BatchNormWithGlobalNormalization BatchNormWithGlobalNormalizationGrad
-        Conv3DBackpropFilter Conv3DBackpropInput QuantizeAndDequantize RandomPoisson TensorArray TensorArrayGrad TopK
-    """,
-    "these run on a GPU or under XLA, or only TensorFlow's own passes and other libraries write them": """
-        AutoReloadVariable CudnnRNN CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3 CudnnRNNV2 CudnnRNNV3
-        HostConst ParallelConcat XlaDynamicUpdateSlice XlaEinsum XlaSharding _FusedConv2D _FusedDepthwiseConv2dNative
-        _FusedMatMul
-    """,
-    "each shares its rule with an operator that has a case": """
-        CTCLossV2 DestroyTemporaryVariable ParseSequenceExample ParseSingleSequenceExample ResourceCountUpTo
-        QuantizedBatchNormWithGlobalNormalization QuantizedReluX SparseCrossHashed TakeManySparseFromTensorsMap
-    """,
-    "a session does not give what is inside a branch or a loop": """
-        Exit NextIteration RefExit RefNextIteration RefSwitch Switch
-    """,
-    "these need a checkpoint, or a loop's gradient": """
-        RestoreSlice RestoreV2 StackPushV2 TensorArrayConcatV3 TensorArrayGradV3
-    """,
-}
+# These have no working kernel for a CPU, so the shapes are those of TensorFlow's inference.
+WITHOUT_KERNEL = """
+    CTCLossV2 CudnnRNN CudnnRNNV2 CudnnRNNV3 QuantizedReluX TopK XlaDynamicUpdateSlice XlaEinsum XlaSharding
+    _FusedDepthwiseConv2dNative
+"""
+
+
+def maker(tf, definition):
+    """Returns a function that adds the operator, and the names of its arguments. Internal ones are not in raw_ops."""
+    from tensorflow.python.framework.op_def_library import apply_op
+
+    if make := getattr(tf.raw_ops, definition.name, None):
+        return make, inspect.signature(make).parameters
+    counts = {each.number_attr for each in definition.input_arg}
+    defaults = {
+        each.name: None for each in definition.attr if each.HasField("default_value") and each.name not in counts
+    }
+    return partial(apply_op, definition.name, "y", **defaults), [each.name for each in definition.input_arg]
 
 
 def add_with_gradients(tf, definition, call, fed):
@@ -81,10 +80,10 @@ def add_with_gradients(tf, definition, call, fed):
             return fed(operand)
         return tf.constant(operand if isinstance(operand, str) else as_array(operand, "int32"))
 
-    make, count = getattr(tf.raw_ops, definition.name), len(definition.input_arg)
+    (make, names), count = maker(tf, definition), len(definition.input_arg)
     inputs = [*map(tensor, call.inputs[:count])]
     # Attributes may follow the inputs, in their order.
-    arguments = dict(zip(inspect.signature(make).parameters, [*inputs, *call.inputs[count:]], strict=False))
+    arguments = dict(zip(names, [*inputs, *call.inputs[count:]], strict=False))
     first, *_ = tf.nest.flatten(make(**arguments, **call.attributes))
     sources = [each for each in tf.nest.flatten(inputs) if each.op.type == "Placeholder" and each.dtype.is_floating]
     if first.dtype.is_floating and definition.name not in WITHOUT_GRADIENT:
@@ -112,8 +111,19 @@ def outputs(graph):
     return {each.name.removesuffix(":0"): each for op in graph.get_operations() for each in op.outputs}
 
 
+def sizes(tensor):
+    return None if tensor.shape.rank is None else tuple(tensor.shape.as_list())
+
+
+def is_inside(op):
+    """Says whether it is in a branch or a loop."""
+    from tensorflow.python.ops.control_flow_util import IsInWhileLoop, IsLoopExit
+
+    return not op.graph.is_fetchable(op) or (IsInWhileLoop(op) and not IsLoopExit(op))
+
+
 def in_session(tf, definition, case):
-    """Returns the graph, and the tensors that can be fetched from it."""
+    """Returns the graph, the tensors that can be fetched from it, and the shapes of those in branches and loops."""
     feeds = {}
 
     def fed(array):
@@ -124,6 +134,9 @@ def in_session(tf, definition, case):
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
     with tf.Graph().as_default() as graph, tf.Session(config=config) as session:
+        if definition and definition.deprecation.version:
+            # A graph takes the version of the oldest one that is imported into it.
+            tf.import_graph_def(tf.GraphDef(versions={"producer": definition.deprecation.version - 1}))
         if definition:
             add_with_gradients(tf, definition, case, fed)
         else:
@@ -134,8 +147,12 @@ def in_session(tf, definition, case):
             if each.dtype not in (tf.resource, tf.variant)
             and each.op.type != "VariableV2"
             and name not in SPARE_OUTPUTS
+            and not is_inside(each.op)
         }
-        return graph.as_graph_def(), session.run(wanted, feeds)
+        has_kernel = not definition or definition.name not in WITHOUT_KERNEL.split()
+        # A session does not give what is inside a branch or a loop, but TensorFlow holds it to these shapes.
+        inside = {name: sizes(each) for name, each in outputs(graph).items() if is_inside(each.op)}
+        return graph.as_graph_def(), session.run(wanted, feeds) if has_kernel else {}, inside
 
 
 def run(tf, folder, kind, case):
@@ -143,25 +160,29 @@ def run(tf, folder, kind, case):
 
     definition = op_def_registry.get(kind)
     is_run = kind not in IMPORTED.split()
-    stored, results = in_session(tf, definition, case) if is_run else (lone_operator(tf, definition, case), {})
+    stored, results, inside = (
+        in_session(tf, definition, case) if is_run else (lone_operator(tf, definition, case), {}, {})
+    )
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(stored, name="")
     static, tensors = {}, {}
     for name, each in outputs(graph).items():
-        static[name] = None if each.shape.rank is None else tuple(each.shape.as_list())
-        tensors[name] = Fact(
-            np.shape(results[name]) if name in results else static[name], dtype=each.dtype.base_dtype.name
-        )
+        # The importer gives a HostConst no shape, though it evaluates it. We take it for any other constant.
+        static[name] = results[name].shape if each.op.type == "HostConst" else sizes(each)
+        shape = np.shape(results[name]) if name in results else inside.get(name, static[name])
+        tensors[name] = Fact(shape, dtype=each.dtype.base_dtype.name)
         if name in results and not each.dtype.is_quantized and each.dtype.base_dtype != tf.string:
             tensors[name] = np.asarray(results[name])
     return Ran(write(folder / "model.pb", stored.SerializeToString()), tensors, static)
 
 
 @pytest.mark.frameworks
-def test_every_rule_gives_what_tensorflow_does(tmp_path):
+def test_every_rule_gives_what_tensorflow_does(tmp_path, monkeypatch):
+    # Some graphs save a checkpoint.
+    monkeypatch.chdir(tmp_path)
     tf = pytest.importorskip("tensorflow").compat.v1
     found = Survey(DATA_DEPENDENT, (tf.errors.OpError, ValueError)).run(
         CASES, partial(run, tf, tmp_path), "int32", draws=3
     )
     assert not found.faults, "\n".join(found.faults)
-    assert found.without_case(rules.WHEN_RUN) == set(" ".join(WITHOUT_CASE.values()).split())
+    assert not found.without_case(rules.WHEN_RUN)

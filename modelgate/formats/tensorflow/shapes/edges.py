@@ -25,7 +25,9 @@ def loop_edge(frame: Frame, step: Step, declared: bool) -> list[Fact]:
     if step.op.type in _ENTERS:
         if step.attr("is_constant"):
             return [step[0]]
-        return [step[0]._replace(value=None, shape=step[0].shape if steady else None, is_weight=False)]
+        # The importer passes on the shape of a reference.
+        keeps = steady or (declared and step.op.type == "RefEnter")
+        return [step[0]._replace(value=None, shape=step[0].shape if keeps else None, is_weight=False)]
     forward = [fact for key, fact in paired(step.op.inputs, step.given) if not _is_back_edge(frame, key)]
     if len(forward) < len(step.inputs) and not steady:
         return [Fact(cause=Cause(f"a shape may change from turn to turn of the loop at {step.label}")), SCALAR]

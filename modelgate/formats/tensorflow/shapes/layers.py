@@ -126,9 +126,11 @@ def _lstm_cell_gradient(step: Step) -> list[Fact]:
 
 
 def _cudnn_rnn(step: Step) -> list[Fact]:
+    """Only an LSTM has a cell state. Version 3 may project the hidden state to another size than the cell's."""
     state = step.dims(1, 3)
+    cell = () if step.attr("rnn_mode") != "lstm" else step.dims(2, 3) if step.op.type == "CudnnRNNV3" else state
     width = algebra.times(state[2], 2 if step.attr("direction") == "bidirectional" else 1)
-    return [Fact((*step.dims(0, 3)[:2], width)), Fact(state), Fact(state if step.attr("rnn_mode") == "lstm" else (0,))]
+    return [Fact((*step.dims(0, 3)[:2], width)), Fact(state), Fact(cell)]
 
 
 def _padded(step: Step, data: Fact, index: int) -> Inferred:

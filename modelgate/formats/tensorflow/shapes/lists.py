@@ -26,6 +26,13 @@ def _array_as_list(step: Step) -> list[Fact]:
     return [held._replace(shape=(2,)), SCALAR]
 
 
+def _concat_array(step: Step) -> list[Fact]:
+    """Also gives the number of rows in each element."""
+    rest = step.shape("element_shape_except0")
+    element = algebra.same_shape(_element(step), None if rest is None else (None, *rest))
+    return [Fact((algebra.times(_length(step), element[0]), *element[1:]) if element else None), Fact((_length(step),))]
+
+
 def _list(length: Size, element: Dims | None, written: Fact | None = None) -> Fact:
     return Fact((), content=Fact((length,), content=Fact(element, content=written)))
 
@@ -97,13 +104,16 @@ RULES: dict[str, Rule] = {
     "TensorListStack": _stack_list,
     "TensorListLength": lambda step: SCALAR,
     "TensorListElementShape": lambda step: Fact((len(dims(Fact(_element(step)))),)),
-    **each("TensorArray TensorArrayV2 TensorArrayGrad TensorArrayGradV2", lambda step: Fact((2,))),
+    **each("TensorArray TensorArrayGrad", lambda step: UNKNOWN),
+    **each("TensorArrayV2 TensorArrayGradV2", lambda step: Fact((2,))),
     **each("SizeV2 SizeV3 WriteV2 WriteV3 ScatterV2 ScatterV3 SplitV2 SplitV3", lambda step: SCALAR, "TensorArray"),
     "StackPushV2": like(1),
 }
 # What the importer leaves unknown, but a run settles.
 WHEN_RUN: dict[str, Rule] = {
+    **each("TensorArray TensorArrayGrad", lambda step: Fact((2,))),
     "TensorArrayV3": _array_as_list,
+    "TensorArrayConcatV3": _concat_array,
     "TensorArraySizeV3": lambda step: Fact((), (_length(step),)),
     "TensorArrayReadV3": lambda step: Fact(_element(step)),
     "TensorArrayGatherV3": lambda step: Fact(

@@ -26,6 +26,7 @@ from modelgate.formats.tensorflow.shapes import (
 _TOPICS = (arithmetic, arrays, layers, lists, media, numerics, padding, sparse, state)
 RULES: dict[str, Rule] = {name: rule for topic in _TOPICS for name, rule in topic.RULES.items()}
 WHEN_RUN = RULES | layers.WHEN_RUN | lists.WHEN_RUN | state.WHEN_RUN
+_JOINS_ARRAY = ("TensorArrayGatherV3", "TensorArrayConcatV3")
 
 
 class TensorFlowRules(ShapeRules):
@@ -37,10 +38,10 @@ class TensorFlowRules(ShapeRules):
             return edges.loop_edge(frame, step, self.declared)
         if op.type in edges.EXITS and not self.declared:
             return edges.loop_exit(frame, step)
-        if op.type == "TensorArrayGatherV3" and self.unsized:
+        if op.type in _JOINS_ARRAY and self.unsized:
             # What a loop wrote is not followed, so it may depend on any input.
-            return Fact(cause=self.unsized[0])
-        if op.type in ("TensorArrayReadV3", "TensorArrayGatherV3") and not self.declared:
+            return [Fact(cause=self.unsized[0])] * len(op.outputs)
+        if op.type in ("TensorArrayReadV3", *_JOINS_ARRAY) and not self.declared:
             step.inputs = [edges.with_written_elements(frame, step), *step.inputs[1:]]
         if not is_stock(op.type):
             raise UnknownOperatorError

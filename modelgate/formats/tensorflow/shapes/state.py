@@ -88,7 +88,7 @@ RULES: dict[str, Rule] = {
     **each(_NAMED_HANDLES, lambda step: Fact((2,))),
     **each("Const HostConst", lambda step: Fact(step.typed("value", TensorAttribute).shape, is_weight=True)),
     **each("Placeholder PlaceholderV2 PlaceholderWithDefault", _placeholder),
-    **each("Variable VariableV2 TemporaryVariable AutoReloadVariable", _variable),
+    **each("Variable VariableV2 TemporaryVariable", _variable),
     "VarHandleOp": lambda step: Fact((), content=_variable(step)),
     "ReadVariableOp": lambda step: step.content._replace(is_weight=True),
     "VariableShape": lambda step: shape_of(step.content),
