@@ -1,18 +1,28 @@
 """The Core ML rules against coremltools' type inference, since Core ML itself runs only on Apple's systems.
 
-Each case is written as an ML program, and also as the layers of a neural network.
+Each case is written as an ML program, and also as the layers of a neural network. The layers that the converter does
+not write have cases of their own.
 """
 
+import inspect
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from modelgate.core.facts import Fact
 from modelgate.formats.coreml.shapes import layers, operations
+from tests.shapes.coreml_layers import BUILT, SIZED_BY_DATA
 from tests.shapes.draws import Stored, as_array, call
 from tests.shapes.survey import Ran, Survey
 from tests.support import write
+
+
+class State(NamedTuple):
+    """An input that the model keeps between predictions."""
+
+    array: np.ndarray
 
 
 def padding(d, *more):
@@ -24,6 +34,12 @@ def convolution(d, channels, *paddings):
     x, kernel = d.floats(d.a, d.b * d.c, *d.extent), Stored(d.floats(*channels, *d.sizes(d.spatial, 1, 3)))
     steps = {d.pick("strides", "dilations"): d.sizes(d.spatial, 1, 2)}
     return call(x=x, weight=kernel, groups=d.b, **steps, **padding(d, *paddings))
+
+
+def quantized_convolution(d):
+    options = convolution(d, [d.b * d.e, d.c]).attributes
+    options["weight"] = Stored(abs(options["weight"].array).astype("uint8"))
+    return call(**options, quantization_type="linear", quant_scale=0.5, quant_bias=0.0)
 
 
 def pool(d):
@@ -59,6 +75,8 @@ CASES = {
     "cast": lambda d: call(x=d.x, dtype=d.pick("int32", "fp16", "bool")),
     "quantize": lambda d: call(input=d.x, scale=0.5, output_dtype="int8"),
     "dequantize": lambda d: call(input=d.like("int8"), scale=0.5),
+    "read_state": lambda d: call(input=State(d.x)),
+    "coreml_update_state": lambda d: call(state=State(d.x), value=d.x),
     "softmax argsort cumsum": lambda d: call(x=d.x, axis=d.axis),
     "band_part instance_norm l2_norm": lambda d: call(x=d.planes()),
     "layer_norm": lambda d: call(x=d.x, axes=[-1]),
@@ -76,6 +94,7 @@ CASES = {
     "reduce_sum reduce_sum_square": lambda d: call(x=d.x, axes=d.maybe(d.axes), keep_dims=d.yes),
     "reduce_argmax reduce_argmin": lambda d: call(x=d.x, axis=d.maybe(d.axis), keep_dims=d.yes),
     "conv": lambda d: convolution(d, [d.b * d.e, d.c], "same_lower"),
+    "conv_quantized": quantized_convolution,
     "conv_transpose": lambda d: convolution(d, [d.b * d.c, d.e]),
     "avg_pool l2_pool max_pool": pool,
     "linear": lambda d: call(x=d.floats(*d.shape[:2], d.b), weight=Stored(d.floats(d.c, d.b))),
@@ -147,20 +166,13 @@ CASES = {
 SAMPLING = {"sampling_mode": "bilinear", "padding_mode": "constant", "padding_value": 0.0, "align_corners": True}
 SAMPLING["coordinates_mode"] = "normalized_minus_one_to_one"
 PROGRAMS_ONLY = """
-    affine dequantize fill_like pixel_unshuffle quantize resample reshape_like resize scaled_dot_product_attention
-    slice_update
+    affine conv_quantized coreml_update_state dequantize fill_like pixel_unshuffle quantize read_state resample
+    reshape_like resize scaled_dot_product_attention slice_update
 """
-# These need a model with a state, or a quantized kernel.
-WITHOUT_CASE = {"coreml_update_state", "read_state", "conv_quantized"}
-# The converter writes none of these as a case's last layer, and coremltools has no other way to infer their shapes.
-LAYERS_WITHOUT_CASE = """
-    NonMaximumSuppression acosh asinh average biDirectionalLSTM bias broadcastToDynamic broadcastToLike
-    broadcastToStatic cropResize dot embedding embeddingND fillDynamic fillLike flatten globalPooling3d gru
-    layerNormalization loadConstant loadConstantND loopBreak loopContinue lowerTriangular mvn permute
-    randomBernoulliDynamic randomBernoulliLike randomNormalDynamic randomNormalLike randomUniformDynamic
-    randomUniformLike rangeStatic rankPreservingReshape reduce reshape reshapeDynamic reshapeLike scale sequenceRepeat
-    simpleRecurrent sliceBySize sliceDynamic split tanh uniDirectionalLSTM upperTriangular
-"""
+# coremltools writes it as write_state and read_state.
+WITHOUT_CASE = {"coreml_update_state"}
+# They only end a loop's turn, and give no tensor.
+LAYERS_WITHOUT_CASE = {"loopBreak", "loopContinue"}
 
 
 def build(kind, call, target):
@@ -185,6 +197,11 @@ def build(kind, call, target):
         for name, each in (call.attributes | listed).items()
         if isinstance(each, np.ndarray) and each.shape
     }
+    inputs |= {
+        name: Builder.state_tensor_placeholder(each.array.shape, types.fp32)
+        for name, each in call.attributes.items()
+        if isinstance(each, State)
+    }
     with Function(inputs or {"spare": Builder.placeholder((1,))}, opset_version=target) as function:
         results = getattr(Builder, kind)(**{name: operand(name, each) for name, each in call.attributes.items()})
         function.set_outputs(list(results) if isinstance(results, tuple | list) else [results])
@@ -204,7 +221,10 @@ def as_program(tools, folder, kind, call):
     # The converter's own description would refuse a boolean input or output.
     description = tools.proto.Model_pb2.ModelDescription()
     for name, variable in function.inputs.items():
-        description.input.add(name=name).type.multiArrayType.shape.extend(variable.shape)
+        if isinstance(call.attributes.get(name), State):
+            description.state.add(name=name).type.stateType.arrayType.shape.extend(variable.shape)
+        else:
+            description.input.add(name=name).type.multiArrayType.shape.extend(variable.shape)
     (folder / "weights").mkdir(exist_ok=True)
     model = load(program, str(folder / "weights"), False, tools.target.iOS18, model_description=description)
     tensors = {each.name: Fact(sizes(each)) if each.val is None else np.asarray(each.val) for each in function.outputs}
@@ -220,6 +240,35 @@ def as_network(tools, folder, kind, call):
     return Ran(write(folder / "model.mlmodel", load(program).SerializeToString()), tensors)
 
 
+def as_layer(tools, folder, kind, call):
+    """What follows a colon in `kind` only tells cases apart. A network holds floats alone."""
+
+    def plain(given):
+        return given.array if isinstance(given, Stored) else given
+
+    settings = {name: plain(each) for name, each in call.attributes.items()}
+    results = settings.pop("gives")
+    results = map(plain, results) if type(results) is tuple else [results]
+    tensors = {f"y{at}": each if isinstance(each, Fact) else np.float32(each) for at, each in enumerate(results)}
+    inputs = {f"x{at}": each for at, each in enumerate(call.inputs)}
+    fed = {
+        name: tools.models.datatypes.Array(*each.shape) for name, each in inputs.items() if isinstance(each, np.ndarray)
+    }
+    builder = tools.models.neural_network.NeuralNetworkBuilder(
+        [*fed.items()] or [("spare", tools.models.datatypes.Array(1))],
+        [(name, None) for name in tensors],
+        disable_rank5_shape_mapping=True,
+        use_float_arraytype=True,
+    )
+    for name in sorted(inputs.keys() - fed):
+        array = np.float32(plain(inputs[name]))
+        builder.add_load_constant_nd(name, name, array, array.shape)
+    add = getattr(builder, f"add_{kind.partition(':')[0]}")
+    ends = {"input_names": [*inputs], "input_name": "x0", "output_names": [*tensors], "output_name": "y0"}
+    add("layer", **{name: ends[name] for name in inspect.signature(add).parameters if name in ends}, **settings)
+    return Ran(write(folder / "model.mlmodel", builder.spec.SerializeToString()), tensors)
+
+
 @pytest.mark.frameworks
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_every_rule_for_programs_gives_the_inferred_type(tmp_path):
@@ -230,10 +279,28 @@ def test_every_rule_for_programs_gives_the_inferred_type(tmp_path):
 
 
 @pytest.mark.frameworks
-def test_the_layers_of_a_network_give_the_shapes_of_its_program(tmp_path):
-    run = partial(as_network, pytest.importorskip("coremltools"), tmp_path)
+def test_interleaved_values_are_not_taken_for_joined_ones(tmp_path):
+    """coremltools' inference overlooks the setting, so the values are NumPy's."""
+    tools, parts = pytest.importorskip("coremltools"), ([1, 2], [3, 4])
+
+    def run(kind, case):
+        ran = as_program(tools, tmp_path, kind, case)
+        return ran._replace(tensors=dict.fromkeys(ran.tensors, np.stack(parts, 1, dtype="int32").ravel()))
+
+    found = Survey("", ()).run({"concat": lambda _: call(values=parts, axis=0, interleave=True)}, run, "int32", draws=1)
+    assert (found.faults, found.compared_types) == ([], {"concat"})
+
+
+@pytest.mark.frameworks
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_every_rule_for_layers_gives_the_shapes_of_the_program_or_the_specification(tmp_path):
+    tools = pytest.importorskip("coremltools")
     cases = {kind: case for kinds, case in CASES.items() for kind in kinds.split() if kind not in PROGRAMS_ONLY.split()}
     # The converter expects constants to have been folded.
-    found = Survey("whereNonZero", (ValueError,), folds=False).run(cases, run, "int32", draws=12)
-    assert not found.faults, "\n".join(found.faults)
-    assert found.without_case(layers.RULES) <= set(LAYERS_WITHOUT_CASE.split())
+    converted = Survey("whereNonZero", (ValueError,), folds=False)
+    converted.run(cases, partial(as_network, tools, tmp_path), "int32", draws=12)
+    run = partial(as_layer, tools, tmp_path)
+    built = Survey("", ()).run(BUILT, run, "int32", draws=12)
+    fed = Survey("sliceDynamic", ()).run(SIZED_BY_DATA, run, "int32", draws=6)
+    assert not (faults := converted.faults + built.faults + fed.faults), "\n".join(faults)
+    assert converted.without_case(layers.RULES) & built.without_case(layers.RULES) == LAYERS_WITHOUT_CASE

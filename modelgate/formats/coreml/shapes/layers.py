@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from modelgate.analysis.shapes import algebra, folding, products, slicing
-from modelgate.core.facts import Dims, Elements, Fact, Rule, Size, Step, count, like, paired
+from modelgate.core.facts import Dims, Elements, Fact, Rule, Size, Step, UnknownError, count, like, paired
 from modelgate.core.tables import each, renamed
 from modelgate.formats.coreml.layers import REDUCTIONS
 from modelgate.formats.coreml.network import Entering, Layer
@@ -114,7 +114,9 @@ def _upsample(step: Step) -> Fact:
 
 def _crop_resize(step: Step) -> Fact:
     boxes, _, numbers, *_ = step.dims(1, 5)
-    return Fact((boxes, step.size(0, -4) if numbers == 4 else 1, step.size(0, -3), *step.integers("targetSize", 2, 1)))
+    # A box of four numbers is cut from every image. A fifth chooses one.
+    images = {4: step.size(0, -4), 5: 1}.get(numbers or 0)
+    return Fact((boxes, images, step.size(0, -3), *step.integers("targetSize", 2, 1)))
 
 
 def _elementwise(pairs: str) -> dict[str, Rule]:
@@ -155,7 +157,8 @@ def _ranked(fact: Fact) -> Fact:
 def _reshape(step: Step) -> Fact:
     target = step.integers("shape")
     leading = step.at_least(0, 3)[:-3] if len(target) < 4 else (target[0], step.size(0, -4))
-    return algebra.reshape(step[0], (*leading, *target[-3:]))
+    # With the channels last, the values change places.
+    return algebra.reshape(Fact(step[0].shape) if step.attr("mode") else step[0], (*leading, *target[-3:]))
 
 
 def _permute(step: Step) -> Fact:
@@ -176,9 +179,12 @@ def _slice(step: Step) -> Fact:
 
 def _strided(step: Step) -> Fact:
     settings = "beginIds endIds strides beginMasks endMasks squeezeMasks".split()
+    # coremltools' builder fills in a setting for five axes, whatever the input has.
     starts, stops, strides, from_start, to_end, dropped = (
-        _whole(step, at, name) for at, name in enumerate(settings, 1)
+        _whole(step, at, name)[: len(step.dims(0))] for at, name in enumerate(settings, 1)
     )
+    if None in (*from_start, *to_end, *dropped):
+        raise UnknownError
     return _ranked(slicing.strided(step[0], starts, stops, strides, from_start, to_end, (), (), dropped))
 
 

@@ -114,6 +114,13 @@ def _reshape_like(step: Step) -> Fact:
     return algebra.reshape(step[0], [size for part in cuts for size in part])
 
 
+def _concat(step: Step) -> Fact:
+    parts = [algebra.unsqueeze(fact, [0]) if fact.shape == () else fact for fact in arguments(step, "values")]
+    found = algebra.concat(parts, setting(step, "axis"))
+    # Interleaved values are in another order.
+    return Fact(found.shape) if setting(step, "interleave", False) else found
+
+
 def _split(step: Step) -> list[Fact]:
     axis, count = setting(step, "axis"), len(step.op.outputs)
     if _place(step, "split_sizes") is None:
@@ -204,10 +211,7 @@ RULES: dict[str, Rule] = {
     "expand_dims": lambda step: algebra.unsqueeze(step[0], numbers(step, "axes")),
     "squeeze": lambda step: algebra.squeeze_ones(step[0], numbers(step, "axes", ()) or None),
     "transpose": lambda step: algebra.transpose(step[0], numbers(step, "perm")),
-    "concat": lambda step: algebra.concat(
-        [algebra.unsqueeze(fact, [0]) if fact.shape == () else fact for fact in arguments(step, "values")],
-        setting(step, "axis"),
-    ),
+    "concat": _concat,
     "stack": lambda step: algebra.stack(arguments(step, "values"), setting(step, "axis")),
     "split": _split,
     "tile": lambda step: algebra.tile(step[0], _partial(step, "reps")),
