@@ -310,9 +310,19 @@ RUNTIME_CASES = {
     "MultiHeadAttention": multi_head_attention,
     "GroupQueryAttention": group_query_attention,
 }
-CASES |= {" ".join(f"com.microsoft::{kind}" for kind in kinds.split()): case for kinds, case in RUNTIME_CASES.items()}
-# ONNX Runtime has these for GPUs alone.
-WITHOUT_CASE = {f"com.microsoft::{kind}" for kind in ("BiasAdd", "BiasSoftmax", "BiasSplitGelu", "GroupNorm")}
+# ONNX Runtime has kernels of these for GPUs alone, but infers their shapes anywhere.
+GPU_CASES = {
+    "BiasAdd": lambda d: call(x := d.floats(d.a, d.b, d.c), d.floats(d.c), x),
+    "BiasSoftmax": lambda d: call(d.x, d.floats(*d.shape[d.axis :]), axis=d.axis, is_inner_broadcast=0),
+    "BiasSplitGelu": lambda d: call(d.floats(d.a, d.b, 2 * d.c), d.floats(2 * d.c)),
+    "GroupNorm": lambda d: call(
+        (d.image if d.yes else d.planes)(), *[d.floats(d.c)] * 2, groups=1, activation=0, channels_last=d.yes
+    ),
+}
+CASES |= {
+    " ".join(f"com.microsoft::{kind}" for kind in kinds.split()): case
+    for kinds, case in (RUNTIME_CASES | GPU_CASES).items()
+}
 
 
 def run(runtime, folder, kind, call):
@@ -334,13 +344,20 @@ def run(runtime, folder, kind, call):
         [numpy_helper.from_array(array, name) for name, array in arrays.items() if name not in fed],
     )
     opsets = [helper.make_opsetid("", call.attributes.get("opset", 21)), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
+    path = write(folder / "model.onnx", model.SerializeToString())
     options = runtime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    results = runtime.InferenceSession(model, options, ["CPUExecutionProvider"]).run(None, fed)
-    tensors = {name: each for name, each in zip(outputs, results, strict=True) if each is not None}
-    return Ran(write(folder / "model.onnx", model), tensors)
+    if kind in GPU_CASES:
+        # The optimizer folds the inferred shape into a constant, and drops the operator that it cannot run.
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        model.graph.node.extend(
+            [helper.make_node("Shape", ["y0"], ["shape"]), helper.make_node("ConstantOfShape", ["shape"], ["zeros"])]
+        )
+        model.graph.output[0].name = "zeros"
+    results = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"]).run(None, fed)
+    return Ran(path, {name: each for name, each in zip(outputs, results, strict=True) if each is not None})
 
 
 def test_every_rule_gives_what_the_runtime_does(tmp_path):
@@ -349,7 +366,7 @@ def test_every_rule_gives_what_the_runtime_does(tmp_path):
     refusals = errors.Fail, errors.InvalidArgument, errors.NotImplemented, errors.RuntimeException
     found = Survey("NonZero", refusals).run(CASES, partial(run, runtime, tmp_path), "int64", draws=9)
     assert not found.faults, "\n".join(found.faults)
-    assert found.without_case(rules._RULES) == WITHOUT_CASE
+    assert not found.without_case(rules._RULES)
 
 
 @pytest.mark.parametrize(("room", "total", "keys"), [(3, 5, 5), (8, 5, 8)])

@@ -1,14 +1,17 @@
 """The OpenVINO rules against the results of its CPU plugin."""
 
+import math
 import sys
 from functools import cache, partial
 
 import numpy as np
 import pytest
 
+from modelgate.core.facts import Fact
 from modelgate.formats.openvino import shapes
 from tests.shapes.draws import Stored, as_array, call
 from tests.shapes.survey import Ran, Survey
+from tests.support import write
 
 
 def window(d, dilates=True):
@@ -65,6 +68,25 @@ def interpolate(d):
     )
 
 
+def binary_convolution(d, ov):
+    x, shape = ov.opset13.parameter(d.planes().shape, np.float32), [d.e, d.c, *d.sizes(2, 1, 3)]
+    kernel = ov.op.Constant(ov.Type.u1, ov.Shape(shape), [1] * math.prod(shape))
+    # It has two spatial axes only.
+    d.spatial = 2
+    options = window(d) | {"mode": "xnor-popcount", "pad_value": 0.0}
+    return ov.Model(factory(1).create("BinaryConvolution", [x.output(0), kernel.output(0)], options).outputs(), [x])
+
+
+def state(d, ov):
+    """It starts from an input, or from a constant."""
+    ops = ov.opset13
+    x = ops.parameter(d.shape, np.float32)
+    held = ops.read_value(x if d.yes else ops.constant(d.x), "state", np.float32, d.shape)
+    total = ops.add(held, x)
+    return ov.Model([ops.result(total)], [ops.assign(total, "state")], [x])
+
+
+GRAPHS = {build.__name__: lambda d, build=build: partial(build, d) for build in (binary_convolution, state)}
 CASES = {
     "Abs Acos Acosh Asin Asinh Atan Atanh Ceiling Cos Cosh Erf Exp Floor Gelu HSigmoid HSwish Identity IsFinite IsInf "
     "IsNaN Log Mish Negative Relu Sigmoid Sign Sin Sinh SoftPlus SoftSign Sqrt Swish Tan Tanh NonZero": (
@@ -194,14 +216,10 @@ CASES = {
     "SpaceToBatch": lambda d: call(d.floats(d.a, 3 * d.b - 1, 4, d.c), [1, d.b, 2, 1], [0, 1, 0, 0], [0, d.b, 2, 0]),
     "BatchToSpace": lambda d: call(d.floats(d.a * d.b, 5, 6, d.c), [1, d.a, d.b, 1], [0, 1, 0, 0], [0, 2, 1, 0]),
 }
-WITHOUT_CASE = {
-    # Other spellings of PReLU, ReLU and SoftMax, which the serializer does not write.
-    *("PRelu", "Relu", "Softmax"),
-    # These only hold a tensor, or pass it on.
-    *("Assign", "Const", "Parameter", "ReadValue", "Result"),
-    # NumPy has no type for its kernel of bits. Its rule is Convolution's.
-    "BinaryConvolution",
-}
+# The serializer spells these otherwise, but the reader takes both.
+RESPELT = {"PRelu": "PReLU", "Relu": "ReLU", "Softmax": "SoftMax"}
+# It gives no tensor.
+WITHOUT_CASE = {"Result"}
 
 
 def run(ov, core, folder, kind, call):
@@ -216,10 +234,37 @@ def run(ov, core, folder, kind, call):
     node = factory(attributes.pop("opset", 16)).create(kind, [each.output(0) for each in operands], attributes)
     node.friendly_name = "y"
     model = ov.Model(node.outputs(), parameters)
-    compiled = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"})
-    results = compiled([each.copy() for each in call.inputs if isinstance(each, np.ndarray)]).to_tuple()
+    results = results_of(core, model, [each for each in call.inputs if isinstance(each, np.ndarray)])
     ov.serialize(model, folder / "model.xml")
     return Ran(folder / "model.xml", {f"y.{at}" if at else "y": each for at, each in enumerate(results)})
+
+
+def results_of(core, model, arrays):
+    compiled = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"})
+    return compiled([each.copy() for each in arrays]).to_tuple()
+
+
+def run_respelt(ov, core, folder, kind, call):
+    path = run(ov, core, folder, kind, call).path
+    write(path, path.read_text().replace(f'type="{RESPELT[kind]}"', f'type="{kind}"'))
+    # A mapping would hold open the file of weights, which the next case overwrites.
+    model = core.read_model(path, config={"ENABLE_MMAP": False})
+    return Ran(path, {"y": results_of(core, model, [each for each in call.inputs if isinstance(each, np.ndarray)])[0]})
+
+
+def run_graph(ov, core, folder, _, build):
+    """Compares every tensor of a graph with what OpenVINO infers for it."""
+    model = build(ov)
+    tensors = {}
+    for at, node in enumerate(model.get_ordered_ops()):
+        node.friendly_name = f"y{at}"
+        dtype = node.get_output_element_type(0)
+        # NumPy has no type for bits.
+        tensors[f"y{at}"] = Fact(
+            tuple(node.get_output_shape(0)), dtype=None if dtype == ov.Type.u1 else dtype.to_dtype()
+        )
+    ov.serialize(model, folder / "model.xml")
+    return Ran(folder / "model.xml", tensors)
 
 
 @cache
@@ -234,8 +279,9 @@ def test_every_rule_gives_what_the_plugin_does(tmp_path, monkeypatch):
     # Without this package, importing OpenVINO sends no usage statistics.
     monkeypatch.setitem(sys.modules, "openvino_telemetry", None)
     ov = pytest.importorskip("openvino")
-    found = Survey("NonZero NonMaxSuppression", (RuntimeError,)).run(
-        CASES, partial(run, ov, ov.Core(), tmp_path), "int64", draws=6
-    )
+    found, core = Survey("NonZero NonMaxSuppression", (RuntimeError,)), ov.Core()
+    respelt = {kind: case for kinds, case in CASES.items() for kind in kinds.split() if kind in RESPELT}
+    for cases, runner in ((CASES, run), (respelt, run_respelt), (GRAPHS, run_graph)):
+        found.run(cases, partial(runner, ov, core, tmp_path), "int64", draws=6)
     assert not found.faults, "\n".join(found.faults)
     assert found.without_case(shapes.RULES) == WITHOUT_CASE
