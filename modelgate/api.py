@@ -34,12 +34,13 @@ def inspect(
 ) -> InspectResult:
     """What is in a model, as `modelgate inspect --format json` gives it. Raises ModelgateError if it cannot be read."""
     from modelgate.formats import loading
+    from modelgate.formats.options import read_options
     from modelgate.sources import session
     from modelgate.sources.paths import given
     from modelgate.sources.stack import Stack
     from modelgate.tools.inspect import inspection
 
-    options = loading.read_options(tags, signature, checkpoint)
+    options = read_options(tags, signature, checkpoint)
     setup = _setup(target, context, batch, cache_dtype)._replace(wanted=frozenset(["compressed_bytes"] * compressed))
     with session.begun(fetch, max_download):
         return inspection.inspect(loading.load(Stack(fetch=fetch), given(path), options, _shapes(input_shapes), setup))
@@ -75,7 +76,7 @@ def check(
     check, raises ModelgateError.
     """
     from modelgate.config.config import Inline
-    from modelgate.formats import loading
+    from modelgate.formats.options import read_options
     from modelgate.gate import engine
     from modelgate.gate.request import Request
     from modelgate.sources import session
@@ -85,7 +86,7 @@ def check(
         request = Request(
             config=Inline.of(config) if isinstance(config, Mapping) else None if config is None else given(config),
             strict=strict,
-            read_options=loading.read_options(tags, signature, checkpoint),
+            read_options=read_options(tags, signature, checkpoint),
             input_shapes=_shapes(input_shapes),
             base=base,
             baseline=None if baseline is None else given(baseline),
@@ -116,11 +117,11 @@ def diff(
     With `inputs`, a file of samples or "random", both are run. `labels` is an array of that file, or an .npy file.
     Raises ModelgateError if either cannot be read, or cannot be run when asked.
     """
-    from modelgate.formats import loading
+    from modelgate.formats.options import read_options
     from modelgate.sources import session
     from modelgate.tools import diff
 
-    options = loading.read_options(tags, signature, checkpoint)
+    options = read_options(tags, signature, checkpoint)
     samples, classes = (None if each is None else os.fspath(each) for each in (inputs, labels))
     with session.begun(fetch, max_download):
         return diff.diff(os.fspath(old), os.fspath(new), options, _shapes(input_shapes), fetch, samples, classes)

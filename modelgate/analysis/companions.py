@@ -1,6 +1,5 @@
 """The files that describe a model, read as people save them; and its labels, wherever they are."""
 
-import json
 import re
 from typing import Any
 
@@ -34,6 +33,8 @@ def text_of(file: File) -> str:
 
 
 def json_of(file: File) -> Any:
+    import json
+
     text = text_of(file)
     if len(text) > limits.COMPANION_VALUES * 2:
         limits.require_within(file.path, "values", text.count(","), limits.COMPANION_VALUES)

@@ -1,11 +1,14 @@
 """The metrics, each defined once. docs/metrics.md has the definitions in full."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from modelgate.analysis.analysis import Analysis, Figure
+from modelgate.core.errors import ReadError
+from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Port, Weight
 from modelgate.core.targets import MICROCONTROLLERS, Setup
 
@@ -179,6 +182,12 @@ def figures(analysis: Analysis, *, everything: bool = False) -> dict[str, Figure
     return {
         each.name: figure(analysis, each.name) for each in _ALL if is_wanted(each) or analysis.has_done(each.measure)
     }
+
+
+def measure_for_show(analysis: Analysis) -> None:
+    """Measures every metric, for a row of the comment. No rule asked, so a graph that defeats this fails nothing."""
+    with contextlib.suppress(ReadError):
+        figures(analysis, everything=True)
 
 
 def outputs(analysis: Analysis) -> tuple[Port, ...] | None:

@@ -1,11 +1,13 @@
 """The command line. A command is a module in `commands/` with a docstring, `add_arguments` and `run`."""
 
 import argparse
+import atexit
 import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
@@ -37,10 +39,23 @@ def run() -> None:
     # A model is many small objects and no cycles; collecting as they are made would double the time of a large one.
     # With one or two models, there is never anything to collect.
     gc.set_threshold(0 if sys.argv[1:2] in (["inspect"], ["diff"]) else 500_000, 50, 100)
-    status = main()
-    # Nor is a last collection, as Python exits, worth a tenth of a quick run.
-    gc.freeze()
-    sys.exit(status)
+    # Registered first, it runs after the other handlers.
+    atexit.register(_leave, statuses := list[int]())
+    try:
+        statuses.append(main())
+    except SystemExit as stop:
+        statuses += [stop.code] if isinstance(stop.code, int) else []
+        raise
+    sys.exit(statuses[0])
+
+
+def _leave(statuses: list[int]) -> None:
+    """To take every object apart is a tenth of a run. Only a plugin could count on it, as to close a file."""
+    if statuses and "modelgate.plugin" not in sys.modules:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(statuses[0])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

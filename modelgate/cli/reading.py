@@ -1,17 +1,21 @@
 """The options of every command that reads a model."""
 
+from __future__ import annotations
+
 import argparse
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from modelgate.analysis.analysis import Analysis, InputShapes
 from modelgate.core.errors import ReadError
 from modelgate.core.model import ReadOptions
 from modelgate.core.options import units
 from modelgate.core.targets import MICROCONTROLLERS, Setup
-from modelgate.formats import loading
+from modelgate.formats import options
 from modelgate.sources.paths import given
-from modelgate.sources.stack import Stack
+
+if TYPE_CHECKING:
+    from modelgate.analysis.analysis import Analysis, InputShapes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +65,7 @@ def _checked(convert: Callable[[str], object]) -> Callable[[str], object]:
 
 
 def read_options(arguments: argparse.Namespace) -> ReadOptions:
-    return loading.read_options(arguments.tags, arguments.signature, arguments.checkpoint)
+    return options.read_options(arguments.tags, arguments.signature, arguments.checkpoint)
 
 
 def input_shapes(arguments: argparse.Namespace) -> InputShapes:
@@ -69,6 +73,9 @@ def input_shapes(arguments: argparse.Namespace) -> InputShapes:
 
 
 def load(path: str, arguments: argparse.Namespace, *, takes_unread: bool = False) -> Analysis:
+    from modelgate.formats import loading
+    from modelgate.sources.stack import Stack
+
     analysis = loading.load(
         Stack(fetch=arguments.fetch), given(path), read_options(arguments), input_shapes(arguments), setup(arguments)
     )

@@ -1,15 +1,18 @@
 """What one config says."""
 
-import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
+from modelgate.config.entry_index import EntryIndex
 from modelgate.config.patterns import PathPattern
 from modelgate.core.errors import ConfigError, Location
+from modelgate.core.frozen import NamedTuple
 from modelgate.core.options.document import Node
 from modelgate.rules.rule import Rule
+from modelgate.sources.urls import is_url
 
 
 class Inline(str):
@@ -19,6 +22,8 @@ class Inline(str):
 
     @classmethod
     def of(cls, mapping: Mapping[str, Any]) -> "Inline":
+        import json
+
         self = cls("(config)")
         try:
             plain = json.dumps(dict(mapping), indent=1, ensure_ascii=False, default=_as_json)
@@ -70,6 +75,16 @@ class Entry(NamedTuple):
         return {path.where for path in self.paths}
 
 
+class Entries(tuple[Entry, ...]):
+    @cached_property
+    def _index(self) -> EntryIndex:
+        return EntryIndex(each.paths for each in self)
+
+    def near(self, main_path: str) -> Sequence[Entry]:
+        """Returns those that may match a model. To index a URL would take a request."""
+        return self if is_url(main_path) else [self[at] for at in self._index.near(main_path)]
+
+
 class TotalEntry(NamedTuple):
     name: str
     paths: tuple[PathPattern, ...]
@@ -104,7 +119,7 @@ class Config(NamedTuple):
     folder: str
     packs: tuple[Pack, ...]
     rules: tuple[RuleLine, ...] = ()
-    entries: tuple[Entry, ...] = ()
+    entries: Entries = Entries()
     exclude: tuple[PathPattern, ...] = ()
     # Digests by model path.
     accept: Mapping[str, tuple[Node, ...]] = {}
@@ -132,14 +147,18 @@ class Config(NamedTuple):
             yield from entry.rules
 
     def entries_for(self, main_path: str) -> list[Entry]:
-        return [each for each in self.entries if any(path.matches_any_file(main_path) for path in each.paths)]
+        return [
+            each
+            for each in self.entries.near(main_path)
+            if any(path.matches_any_file(main_path) for path in each.paths)
+        ]
 
     def excludes(self, main_path: str) -> bool:
         """The narrower path wins: an entry that names the model, or that is only about what is excluded, keeps it."""
         excluding = [pattern for pattern in self.exclude if pattern.matches_main_file(main_path)]
         return bool(excluding) and not any(
             (not path.glob and path.names(main_path)) or all(map(path.lies_within, excluding))
-            for entry in self.entries
+            for entry in self.entries.near(main_path)
             for path in entry.paths
             if path.matches_any_file(main_path)
         )

@@ -1,17 +1,24 @@
 """Which config a path follows."""
 
+from __future__ import annotations
+
 import os
 import re
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from modelgate.config import loading, packs, settings
-from modelgate.config.config import Config
+from modelgate.config import packs
 from modelgate.core import limits
 from modelgate.core.errors import ConfigError, Location, ModelgateError
 from modelgate.rules.catalog import Catalog
 from modelgate.sources.paths import ancestors, checkout, given, join, parent, relative, suffix
 from modelgate.sources.stack import Stack
 from modelgate.sources.urls import is_url, without_secrets
+
+# A commit without a model must not wait for YAML and the rules to be imported.
+if TYPE_CHECKING:
+    from modelgate.config.config import Config
+    from modelgate.config.settings import Settings
 
 NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
 
@@ -29,10 +36,10 @@ class Configs:
         self._in_folder: dict[str, str | None] = {}
         self._loaded: dict[str, Config | ConfigError] = {}
 
-    def in_tree(self, tree: Stack) -> "Configs":
+    def in_tree(self, tree: Stack) -> Configs:
         return Configs(tree, self.override, self.catalog, self.is_policy)
 
-    def policy(self, name: str) -> "Configs":
+    def policy(self, name: str) -> Configs:
         """Returns a policy as the config of every model. No file can take the place of one that has a name."""
         is_named = re.fullmatch(r"[\w-]+", name) and packs.exists(name)
         if not is_named and self.tree.kind(name and given(name)) is None:
@@ -45,8 +52,10 @@ class Configs:
         found = self.path_for(path)
         return self.load(found) if found else self.default
 
-    def settings_for(self, main_path: str) -> settings.Settings:
-        return settings.for_model(self.for_path(main_path), main_path)
+    def settings_for(self, main_path: str) -> Settings:
+        from modelgate.config.settings import for_model
+
+        return for_model(self.for_path(main_path), main_path)
 
     def may_name(self, path: str) -> bool:
         """Says without parsing it whether a file's config can name the file: that takes its suffix, or `opaque`."""
@@ -98,7 +107,7 @@ class Configs:
     def path_for(self, path: str) -> str | None:
         if is_url(path):
             # What lies there is not the user's, so a URL follows the config that names it, or this folder's.
-            loaded = (each for each in self._loaded.values() if isinstance(each, Config))
+            loaded = (each for each in self._loaded.values() if not isinstance(each, ConfigError))
             paths = ((each, it) for each in loaded for entry in each.entries for it in entry.paths)
             return next((each.path for each, it in paths if relative(path, it.base)), None) or self.path_for(".")
         folder = path if self.tree.kind(path) == "folder" else parent(path)
@@ -124,6 +133,8 @@ class Configs:
 
     def load(self, path: str) -> Config:
         if path not in self._loaded:
+            from modelgate.config import loading
+
             try:
                 self._loaded[path] = loading.load(self.tree, path, self.catalog, self.is_policy)
             except ConfigError as error:
@@ -133,6 +144,13 @@ class Configs:
             raise loaded
         return loaded
 
+    @property
+    def files(self) -> set[str]:
+        """Those that were loaded so far, with their packs."""
+        return {file for each in self._loaded.values() if not isinstance(each, ConfigError) for file in each.files}
+
     @cached_property
     def default(self) -> Config:
+        from modelgate.config import loading
+
         return loading.default(self.tree, self.catalog)

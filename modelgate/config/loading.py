@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from modelgate.analysis.metrics import METRICS
 from modelgate.config import packs
-from modelgate.config.config import Config, Entry, Inline, Pack, RuleLine, TotalEntry, WaiverEntry
+from modelgate.config.config import Config, Entries, Entry, Inline, Pack, RuleLine, TotalEntry, WaiverEntry
 from modelgate.config.model_options import MODEL_OPTIONS
 from modelgate.config.patterns import PathPattern
 from modelgate.config.schema import COMMON_OPTIONS, ENTRY_KEY, SEVERITIES, WAIVER_OPTIONS
 from modelgate.config.validation import SHOWN, raise_together, rule_names, unknown_rule, validate
-from modelgate.core import limits
+from modelgate.core import limits, regex
 from modelgate.core.errors import ConfigError, Location, ReadError
 from modelgate.core.options import document
 from modelgate.core.options.document import Node
@@ -27,7 +27,7 @@ from modelgate.sources.tree import Tree
 from modelgate.sources.urls import is_url
 
 T = TypeVar("T")
-_ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|disabled?|enabled?", re.IGNORECASE)
+_ALMOST_A_SEVERITY = regex.lazy(r"warn|warnings?|err|errors?|off|on|disabled?|enabled?", re.IGNORECASE)
 
 
 def default(tree: Tree, catalog: Catalog) -> Config:
@@ -88,7 +88,7 @@ def load(tree: Tree, path: str, catalog: Catalog, is_policy: bool = False) -> Co
         folder=folder,
         packs=loader.packs(top.get("extends", absent if is_policy else Node(packs.DEFAULT, root.location)), path),
         rules=loader.rule_lines(root),
-        entries=loader.each(entry, top.get("models", absent).items),
+        entries=Entries(loader.each(entry, top.get("models", absent).items)),
         exclude=patterns(top.get("exclude", absent)),
         accept={_accepted(folder, key): tuple(node.items) for key, node in top.get("accept", absent).fields.items()},
         totals=loader.each(total, top.get("totals", absent).items),

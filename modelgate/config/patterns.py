@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
+from modelgate.core import regex
 from modelgate.core.options.document import Node, quoted
 from modelgate.formats import artifacts
 from modelgate.sources.named import path_in
@@ -14,7 +15,7 @@ from modelgate.sources.paths import absolute, join, parent, relative, seen_from,
 from modelgate.sources.tree import Tree
 from modelgate.sources.urls import is_url
 
-_MAGIC = re.compile(r"[*?\[]")
+_MAGIC = regex.lazy(r"[*?\[]")
 
 
 def for_config(path: str, folder: str) -> str:
@@ -42,6 +43,18 @@ class PathPattern:
     def depth(self) -> int | None:
         """How far below `base` a match can lie."""
         return len(self.glob) if self.glob and "**" not in self.glob and _MAGIC.search(self.glob[-1]) else None
+
+    @property
+    def plain_text(self) -> str:
+        """A text that most of the paths which a glob matches have in them."""
+        ending = posixpath.splitext(self.glob[-1])[1]
+        pieces = re.split(r"[*?/]|\[.*\]", "/".join((posixpath.basename(self.base).strip("."), *self.glob)))
+        return ending if ending[1:].isalnum() else max(pieces, key=len)
+
+    @property
+    def anchors(self) -> set[str]:
+        """The absolute paths at or under which its models lie, unless only a file beside the main one matches."""
+        return {absolute(self.base), *(() if self.glob or is_url(self.base) else self._main_paths)}
 
     def matches(self, path: str) -> bool:
         """A pattern that ends in a plain name also matches all that is in a folder of that name."""

@@ -1,6 +1,6 @@
 """Why a figure is only a lower bound, and what to do about it."""
 
-from typing import NamedTuple
+from modelgate.core.frozen import NamedTuple
 
 
 class Remedy(NamedTuple):

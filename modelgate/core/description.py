@@ -1,7 +1,8 @@
 """What travels with a model's weights and says what they mean: a config, a tokenizer, labels, packed files."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+
+from modelgate.core.frozen import NamedTuple
 
 
 class Part(NamedTuple):

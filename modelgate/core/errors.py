@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from modelgate.core.frozen import dataclass
+from modelgate.core.frozen import NamedTuple, dataclass
 
 RESTORE = "Download, restore or export the model again."
 UPGRADE = "Upgrade modelgate if the file is newer than it; else export the model again."

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from modelgate.core import display, limits
 from modelgate.core.causes import Cause
 from modelgate.core.errors import our_bug
+from modelgate.core.frozen import NamedTuple, dataclass, field
 from modelgate.core.model import Graph, Op, TensorKey
 
 T = TypeVar("T")
@@ -264,7 +264,7 @@ def like(index: int) -> Rule:
     return lambda step: Fact(step[index].shape)
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Frame:
     """A graph at known inputs. Calls with the same inputs share one."""
 

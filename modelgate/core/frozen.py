@@ -1,12 +1,72 @@
-"""Frozen dataclasses that are cheap to define. Python's own write and compile six methods for each class, which took a
-third of a small check. To a type checker, and to the functions of `dataclasses`, these are Python's own.
+"""Records that are cheap to define. Python's own write and compile methods for each class, which took half of a small
+check. To a type checker, and to the functions of `dataclasses`, these are Python's own.
 """
 
+from collections import namedtuple
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cache
+from types import CodeType, FunctionType
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["REQUIRED", "Field", "dataclass", "field", "fields_of", "replace"]
+__all__ = ["REQUIRED", "Field", "NamedTuple", "dataclass", "field", "fields_of", "replace"]
 REQUIRED: Any = object()
+# Each of its fields reads a place in any tuple.
+_Places = namedtuple("_Places", "a b c d e f g h i j k l m n o p q r s t u v w x y z")
+
+
+class _Tuple(tuple[Any, ...]):
+    __slots__ = ()
+    _fields: tuple[str, ...]
+
+    @classmethod
+    def _make(cls, values: Any) -> Any:
+        return cls(*values)
+
+    def _asdict(self) -> dict[str, Any]:
+        return dict(zip(self._fields, self, strict=True))
+
+    def _replace(self, /, **changes: Any) -> Any:
+        changed = tuple.__new__(type(self), map(changes.pop, self._fields, self))
+        if changes:
+            raise TypeError(f"{type(self).__name__} has no {', '.join(changes)}")
+        return changed
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return tuple(self)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._asdict().items())})"
+
+
+@cache
+def _packing(count: int) -> CodeType:
+    listed = "".join(f"_{at}, " for at in range(count))
+    code: CodeType = eval(f"lambda _class, {listed}: new(_class, ({listed}))").__code__
+    return code
+
+
+class _TupleMaker(type):
+    def __new__(cls, title: str, bases: tuple[type, ...], body: dict[str, Any]) -> Any:
+        record: Any = type(title, (_Tuple,), body | {"__slots__": ()})
+        names = record._fields = tuple(record.__annotations__)
+        defaults = record._field_defaults = {name: body[name] for name in names if name in body}
+        for at, name in enumerate(names):
+            setattr(record, name, getattr(_Places, _Places._fields[at]))
+
+        def new(*values: Any, **named: Any) -> Any:
+            code = _packing(len(names)).replace(co_name=title, co_varnames=("_class", *names))
+            made = FunctionType(code, {"new": tuple.__new__}, None, tuple(defaults.values()))
+            record.__new__ = staticmethod(made)
+            return made(*values, **named)
+
+        record.__new__ = staticmethod(new)
+        return record
+
+
+if TYPE_CHECKING:
+    from typing import NamedTuple
+else:
+    NamedTuple = type.__new__(_TupleMaker, "NamedTuple", (), {})
 
 
 class Field(NamedTuple):

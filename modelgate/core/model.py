@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, Protocol
 
 from modelgate.core.description import Description
-from modelgate.core.frozen import dataclass, field
+from modelgate.core.frozen import NamedTuple, dataclass, field
 
 # A size, the name of a size, or unknown.
 Dim = int | str | None

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from modelgate.core.frozen import NamedTuple
 from modelgate.core.tables import renamed
 
 Family = Literal[

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from modelgate.core import limits
@@ -16,22 +15,23 @@ from modelgate.core.operators import Operator
 Call = Callable[[str, Sequence[Fact | None], Mapping[str, Any] | None], Frame]
 
 
-@dataclass(eq=False)
 class Region:
     """One side of a branch, a loop's body, or the graph outside them all."""
 
-    parent: Region | None = None
-    depth: int = 0
-    # The name of the loop that it is, or is inside.
-    loop: str | None = None
-    is_side: bool = False
-    # How often it runs when its graph does. None in a loop whose turns are not known.
-    times: int | None = 1
-    # By the branch's condition or the loop's name, then by side.
-    inner: dict[TensorKey | None, dict[int, Region]] = field(default_factory=dict)
+    def __init__(
+        self, parent: Region | None = None, loop: str | None = None, is_side: bool = False, times: int | None = 1
+    ) -> None:
+        self.parent, self.is_side = parent, is_side
+        self.depth: int = parent.depth + 1 if parent else 0
+        # The name of the loop that it is, or is inside.
+        self.loop = loop
+        # How often it runs when its graph does. None in a loop whose turns are not known.
+        self.times = times
+        # By the branch's condition or the loop's name, then by side.
+        self.inner: dict[TensorKey | None, dict[int, Region]] = {}
 
     def enter(self, key: TensorKey | None, side: int, loop: str | None = None, times: int | None = 1) -> Region:
-        region = Region(self, self.depth + 1, loop or self.loop, loop is None, times)
+        region = Region(self, loop or self.loop, loop is None, times)
         return self.inner.setdefault(key, {}).setdefault(side, region)
 
 

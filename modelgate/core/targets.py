@@ -1,8 +1,9 @@
 """What a format says about the places where a model runs: microcontrollers, runtimes' releases and accelerators."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Op
 
 # The first is the default.

@@ -91,7 +91,7 @@ class Artifact:
     def is_plain_folder(self) -> bool:
         return self.tree.kind(self.path) == "folder" and self.main_file == self.path
 
-    @property
+    @cached_property
     def is_candidate(self) -> bool:
         """Whether a search takes it up by its name. Reading it will tell if it is a model."""
         return bool(self._layout) or (has_model_name(self.path) and self.tree.kind(self.path) in ("file", "other"))

@@ -1,29 +1,16 @@
 """From a path that a user gave to the one model that it means."""
 
-import os
 from collections.abc import Iterable, Sequence
 
 from modelgate.analysis.analysis import Analysis, InputShapes
 from modelgate.core import display
 from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
 from modelgate.core.model import Model, Port, ReadOptions
-from modelgate.core.options import units
 from modelgate.core.targets import Setup
 from modelgate.formats import artifacts, reading
 from modelgate.formats.registry import READERS, format_named
-from modelgate.sources import paths
 from modelgate.sources.paths import join
 from modelgate.sources.tree import Tree
-
-
-def read_options(
-    tags: str | Iterable[str] | None, signature: str | None, checkpoint: str | os.PathLike[str] | None
-) -> ReadOptions:
-    return ReadOptions(
-        None if tags is None else units.comma_list(tags if isinstance(tags, str) else ",".join(tags)),
-        signature,
-        None if checkpoint is None else paths.given(checkpoint),
-    )
 
 
 def load(

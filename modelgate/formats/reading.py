@@ -2,6 +2,7 @@
 
 import re
 
+from modelgate.core import regex
 from modelgate.core.errors import LineEndingsError, NotAModelError, PointerError, ReadError, UnknownFormatError
 from modelgate.core.frozen import replace
 from modelgate.core.model import Model, ReadOptions
@@ -19,8 +20,8 @@ from modelgate.sources.paths import suffix
 from modelgate.sources.tree import Tree
 
 _HEAD = 4096
-_LONE_LINE_FEED = re.compile(rb"(?<!\r)\n")
-_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)", re.IGNORECASE)
+_LONE_LINE_FEED = regex.lazy(rb"(?<!\r)\n")
+_WEB_PAGE = regex.lazy(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)", re.IGNORECASE)
 
 
 def layouts() -> list[Layout]:

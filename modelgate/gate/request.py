@@ -1,14 +1,19 @@
 """What the command line or the API adds to the config, and how the hook differs from a full check."""
 
-import math
-from typing import NamedTuple
+from __future__ import annotations
 
-from modelgate.analysis.analysis import InputShapes
+import math
+from typing import TYPE_CHECKING
+
 from modelgate.config.finder import Configs
-from modelgate.config.settings import Settings
+from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import ReadOptions
 from modelgate.rules.catalog import Catalog
 from modelgate.sources.stack import Stack
+
+if TYPE_CHECKING:
+    from modelgate.analysis.analysis import InputShapes
+    from modelgate.config.settings import Settings
 
 
 class Mode(NamedTuple):
@@ -54,6 +59,8 @@ class Request(NamedTuple):
     fail_on_loosened: bool = False
     # Another model, folder or release, as the base.
     against: str | None = None
+    # The files of a commit, where nothing else has changed.
+    changed: tuple[str, ...] | None = None
 
     def configs(self, commit: str | None = None) -> list[Configs]:
         """Returns the repository's configs, then the policy if there is one."""

@@ -2,16 +2,17 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from modelgate.config.config import Config, Entry
 from modelgate.config.finder import NAMES, Configs
 from modelgate.config.patterns import PathPattern
 from modelgate.core import display
 from modelgate.core.errors import ConfigError, ModelgateError
+from modelgate.core.frozen import NamedTuple
 from modelgate.formats import artifacts
 from modelgate.formats.registry import has_model_name
 from modelgate.gate.errors import Errors
+from modelgate.gate.expansion import Expansion, Likely, Match
 from modelgate.sources import session
 from modelgate.sources.paths import ancestors, join, normalize, parent, relative, spelled
 from modelgate.sources.stack import Stack
@@ -51,8 +52,10 @@ def select(paths: Iterable[str], configs: Configs) -> Selection:
 
 
 class Selector:
-    def __init__(self, configs: Configs, *, generated_may_be_absent: bool = False) -> None:
-        self.tree, self.configs = configs.tree, configs
+    def __init__(
+        self, configs: Configs, *, generated_may_be_absent: bool = False, likely: Likely | None = None
+    ) -> None:
+        self.tree, self.configs, self._globs = configs.tree, configs, Expansion(configs.tree, self.found_in, likely)
         self._generated_may_be_absent = generated_may_be_absent
         self.models: dict[str, bool] = {}
         self.errors = Errors()
@@ -62,11 +65,10 @@ class Selector:
         self._gaps: dict[Gap, None] = {}
         self._typed_folders: list[str] = []
         self._verified: set[str | None] = set()
-        self._expanded: dict[PathPattern, list[tuple[str, bool]]] = {}
 
     def finish(self, deleted: Iterable[str] = ()) -> Selection:
         models = {path: self.models[path] for path in sorted(self.models) if path not in self.errors}
-        matches = {pattern: [main for main, _ in found] for pattern, found in self._expanded.items()}
+        matches = {pattern: [main for main, _ in found] for pattern, found in self._globs.expanded.items()}
         where = tuple(self.folders), frozenset(self.whole_configs)
         return Selection(
             self.tree, self.configs, models, self.errors, *where, tuple(self.notes), tuple(deleted)
@@ -162,6 +164,12 @@ class Selector:
     def matches(self, entry: Entry) -> Iterator[tuple[str, bool]]:
         return (match for pattern in entry.paths for match in self.expand(pattern))
 
+    def namings(self, entry: Entry, main: str, thorough: bool) -> list[bool]:
+        """Returns, for each way in which an entry reaches a model, whether it names it."""
+        near = () if thorough else (match for pattern in entry.paths for match in self._globs.near(pattern, main))
+        found = [named for each, named in near if each == main]
+        return found or [named for each, named in self.matches(entry) if each == main]
+
     def verify(self, config: Config) -> None:
         """An entry that matches nothing would let the model that it was meant for pass unchecked."""
         if config.path in self._verified or config.is_policy:
@@ -172,7 +180,7 @@ class Selector:
             for pattern in (each for each in entry.paths if not is_url(each.base)):
                 if not entry.is_generated and self.tree.tracked.unlisted(pattern.base):
                     continue
-                matches = [] if entry.is_generated else [main for main, _ in self.expand(pattern)]
+                matches = [] if entry.is_generated else [main for main, _ in self._globs.some(pattern)]
                 if matches or entry.is_generated or entry.may_be_absent:
                     with self.errors.guard(config.folder):
                         self._verify_reach(config, pattern, matches)
@@ -218,34 +226,8 @@ class Selector:
                     elif is_url(main) and inside:
                         self.add_found(main, must_read=must_read)
 
-    def expand(self, pattern: PathPattern) -> list[tuple[str, bool]]:
-        """Returns the models that a pattern matches, and whether it names them or merely covers them."""
-        if pattern not in self._expanded:
-            self._expanded[pattern] = [(normalize(main), named) for main, named in self._search(pattern)]
-        return self._expanded[pattern]
-
-    def _search(self, pattern: PathPattern) -> Iterator[tuple[str, bool]]:
-        tree, base = self.tree, pattern.base
-        if not pattern.glob and artifacts.held_by(tree, base, named=True) is not None:
-            yield from ((each.path, each.path == base) for each in self.found_in(base, named=True))
-            return
-        if not pattern.glob and not artifacts.locate(tree, base).is_plain_folder:
-            yield from ((each.path, True) for each in artifacts.models_of(tree, base) if tree.kind(each.path))
-            return
-        # One level further down lie the files of a SavedModel that it matches.
-        for path in tree.walk(base, pattern.depth and pattern.depth + 1):
-            if artifacts.held_by(tree, path, opens := pattern.opens(path)) is not None:
-                inside = (each.path for each in self.found_in(path, opens))
-                yield from ((main, pattern.names(main)) for main in inside if pattern.matches_main_file(main))
-                continue
-            found = artifacts.locate(tree, path)
-            main = found.path if found.is_candidate else None
-            if pattern.names(path) or (pattern.takes_any_file and pattern.matches(path)):
-                yield main or path, True
-            elif main and pattern.matches(path):
-                yield main, False
-            elif main and main != path and pattern.matches(main):
-                yield main, True
+    def expand(self, pattern: PathPattern) -> list[Match]:
+        return self._globs.every(pattern)
 
     def _report(self, pattern: PathPattern, problem: str) -> None:
         self.errors.update([entry_error(pattern, problem)])

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from modelgate.config.config import Config, TotalEntry
 from modelgate.config.settings import RuleSetting
 from modelgate.core.errors import ConfigError, Location, ReadError
-from modelgate.core.frozen import replace
+from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.results.check import Finding, LimitChange, ModelResult, Total, Waiver
 from modelgate.formats import reading
 from modelgate.gate import accept, coverage

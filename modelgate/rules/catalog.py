@@ -1,14 +1,18 @@
 """The rules that a run knows: ours, and those of plugins. A config can name a plugin's rule, but never loads a file."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
 from functools import cached_property, partial
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from modelgate.core.errors import ModelgateError
-from modelgate.rules.registry import RULES, Rules
-from modelgate.rules.rule import Rule
+
+if TYPE_CHECKING:
+    from modelgate.rules.rule import Rule
 
 _ENTRY_POINTS = "modelgate.rules"
 
@@ -22,6 +26,8 @@ class Catalog:
     @cached_property
     def given(self) -> Mapping[str, Rule]:
         """Ours, and those of the files."""
+        from modelgate.rules.registry import RULES, Rules
+
         known = Rules(RULES.data)
         for file in dict.fromkeys(self._files):
             known |= _rules_of(file, partial(_run_file, file), known)
@@ -76,6 +82,8 @@ def _rules_of(plugin: str, load: Callable[[], object], known: Mapping[str, Rule]
 
 def _declared(loaded: object) -> Iterator[Rule]:
     """It may be a module, a rule, or a list of rules."""
+    from modelgate.rules.rule import Rule
+
     items = (
         vars(loaded).values()
         if isinstance(loaded, ModuleType)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.format import Capability
+from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Model
 from modelgate.core.options.kinds import TEXT, Option, Schema, list_of, scalar
 from modelgate.core.results.check import Budget, Skipped
@@ -95,7 +95,7 @@ PATH = TEXT._replace(parse=lambda node: path_in(parent(node.location.file), node
 class Rule(NamedTuple):
     name: str
     # Markdown: a summary line, then "Why", "Fix" and an example.
-    docs: str
+    docstring: str
     options: tuple[Option, ...]
     # Called with each option as a keyword, after a `Target`; or for the scope `set`, after the models' results.
     check: Callable[..., Outcome]
@@ -132,6 +132,13 @@ class Rule(NamedTuple):
         return self.main_option.kind.schema.get("additionalProperties") if self.main_option else None
 
     @property
+    def docs(self) -> str:
+        import textwrap
+
+        summary, _, rest = self.docstring.partition("\n")
+        return f"{summary}\n{textwrap.dedent(rest)}".strip()
+
+    @property
     def summary(self) -> str:
         return self.docs.partition("\n")[0]
 
@@ -144,7 +151,6 @@ def rule(name: str, *options: Option, **fields: Any) -> Callable[[Callable[..., 
     """Declares a rule, with any further fields of `Rule`. The function's docstring is its page."""
 
     def declare(check: Callable[..., Outcome]) -> Rule:
-        summary, _, rest = (check.__doc__ or "").partition("\n")
-        return Rule(name, f"{summary}\n{textwrap.dedent(rest)}".strip(), options, check, **fields)
+        return Rule(name, check.__doc__ or "", options, check, **fields)
 
     return declare

@@ -5,10 +5,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from functools import cached_property
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
+from modelgate.core.frozen import NamedTuple
 from modelgate.sources.files import File, Slice, temporary_file
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")

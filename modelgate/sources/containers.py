@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from modelgate.core import limits
+from modelgate.core import limits, regex
 from modelgate.core.errors import ReadError
 from modelgate.sources import c_arrays
 from modelgate.sources.files import File
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 BUNDLES = (".task",)
 ZIPS = (*BUNDLES, ".aab", ".aar", ".apk", ".apks", ".ipa", ".jar", ".nupkg", ".whl", ".xapk", ".zip")
 SUFFIXES = (*ZIPS, *c_arrays.SUFFIXES)
-_ENDS = re.compile(rf"\.(?:{'|'.join(each[1:] for each in SUFFIXES)})(?=/)", re.IGNORECASE)
+_ENDS = regex.lazy(rf"\.(?:{'|'.join(each[1:] for each in SUFFIXES)})(?=/)", re.IGNORECASE)
 _ESCAPES = r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|\0"
 
 
 def possible_around(path: str) -> Iterator[str]:
     """Yields the starts of a path that are named like a container, outermost first."""
-    return (path[: match.end()] for match in _ENDS.finditer(path))
+    return (path[: match.end()] for match in (_ENDS.finditer(path) if "/" in path else ()))
 
 
 def is_zip(head: bytes) -> bool:

@@ -2,8 +2,11 @@
 
 import os
 import re
-from collections.abc import Mapping
-from typing import IO, NamedTuple
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import IO
+
+from modelgate.core.frozen import NamedTuple
 
 # Set during a commit, and only right for the repository and the folder that the hook was started in.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX")
@@ -24,17 +27,35 @@ class Listing(NamedTuple):
     unreadable: list[str]
 
 
-def ask(*arguments: str, folder: str = ".") -> bytes | None:
-    """Returns git's output, or None if it fails or is not installed."""
-    import subprocess
+class Question:
+    """Git starts at once, and works while the caller does. Close it if no one may want its answer."""
 
-    try:
-        done = subprocess.run(
-            ["git", *arguments], cwd=folder, env=environment(folder), capture_output=True, stdin=subprocess.DEVNULL
-        )
-    except OSError:
-        return None
-    return done.stdout if done.returncode == 0 else None
+    def __init__(self, *arguments: str, folder: str = ".") -> None:
+        from subprocess import DEVNULL, PIPE, Popen
+
+        try:
+            self._process: Popen[bytes] | None = Popen(
+                ["git", *arguments], cwd=folder, env=environment(folder), stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL
+            )
+        except OSError:
+            self._process = None
+
+    @cached_property
+    def answer(self) -> bytes | None:
+        """Git's output, or None if it fails or is not installed."""
+        if self._process is None:
+            return None
+        output = self._process.communicate()[0]
+        return None if self._process.returncode else output
+
+    def close(self) -> None:
+        if self._process and self._process.returncode is None:
+            self._process.kill()
+            self._process.communicate()
+
+
+def ask(*arguments: str, folder: str = ".") -> bytes | None:
+    return Question(*arguments, folder=folder).answer
 
 
 def attempt(*arguments: str, folder: str = ".", given: bytes = b"", into: IO[bytes] | None = None) -> str | None:
@@ -99,11 +120,36 @@ def ask_paths(command: str, *arguments: str, folder: str = ".") -> list[str] | N
     return None if output is None else [os.fsdecode(name) for name in output.split(b"\0") if name]
 
 
-def listing(folder: str, *, untracked: bool = True) -> Listing | None:
+class Index(Question):
+    """The tracked files under the current folder. There may be a million, so they are searched in bulk, not parsed."""
+
+    def __init__(self) -> None:
+        super().__init__("ls-files", "-z", "--stage")
+        self._found: dict[str, list[tuple[str, str]]] = {}
+
+    def links(self) -> list[str]:
+        return [path for mode, path in self._rows(f"{LINK} ") if mode == LINK]
+
+    def containing(self, text: str) -> list[str]:
+        return [path for _, path in self._rows(text) if text in path]
+
+    def _rows(self, text: str) -> list[tuple[str, str]]:
+        if text not in self._found:
+            self._found[text] = [(row[:6], row.partition("\t")[2]) for row in self._search(os.fsencode(text))]
+        return self._found[text]
+
+    def _search(self, part: bytes) -> Iterator[str]:
+        rows, end = self.answer or b"", -1
+        while 0 <= (at := rows.find(part, end + 1)) < len(rows):
+            start, end = rows.rfind(b"\0", 0, at) + 1, rows.index(b"\0", at)
+            yield os.fsdecode(rows[start:end])
+
+
+def listing(folder: str) -> Listing | None:
     """Returns what git does not ignore under a folder, by its path from there. None outside a repository."""
     import subprocess
 
-    command = ["git", "ls-files", "-z", "-t", "--stage", *(("--others", "--exclude-standard") if untracked else ())]
+    command = ["git", "ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"]
     try:
         variables = {**environment(folder), "LC_ALL": "C"}
         done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, stdin=subprocess.DEVNULL)

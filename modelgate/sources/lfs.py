@@ -25,7 +25,8 @@ class GitLfs:
 
     @staticmethod
     def parse(file: File) -> Pointer | None:
-        match = re.match(_POINTER, file.head(file.size)) if file.size <= _LARGEST_POINTER else None
+        content = file.head(file.size) if file.size <= _LARGEST_POINTER else b""
+        match = re.match(_POINTER, content) if content.startswith(b"version ") else None
         return Pointer(match[1].decode(), int(match[2])) if match else None
 
     def resolve(self, file: File, pointer: Pointer, fetch: bool) -> File:

@@ -1,10 +1,9 @@
 """Git may check a text file out with either line ending. It is the same file."""
 
-import re
-
+from modelgate.core import regex
 from modelgate.sources.files import File, MemoryFile
 
-_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
+_CONTROL = regex.lazy(rb"[\0-\x08\x0e-\x1a]")
 _MOST_BYTES = 64 * 2**20
 ENDINGS = (b"\n", b"\r\n")
 

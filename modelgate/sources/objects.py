@@ -1,13 +1,18 @@
 """Git's objects as files. Readers need random access, so a blob is written out when it is first read."""
 
+from __future__ import annotations
+
 import os
-import tempfile
 from functools import partial
+from typing import TYPE_CHECKING
 
 from modelgate.core.errors import ModelgateError
 from modelgate.sources import git
 from modelgate.sources.files import File, LocalFile
 from modelgate.sources.paths import normalize
+
+if TYPE_CHECKING:
+    import tempfile
 
 
 class Objects:
@@ -29,15 +34,21 @@ class Objects:
         return LocalFile(path, self._sizes[blob], partial(self._write_out, blob))
 
     def ask(self, *arguments: str) -> str:
-        output = git.ask(*arguments, folder=self._folder)
-        if output is None:
-            raise ModelgateError(
-                f"{normalize(self._root)}: cannot read commit {self._commit[:12]} "
-                f"({git.attempt(*arguments, folder=self._folder)}). Fetch it, with its files."
-            )
-        return os.fsdecode(output)
+        return self.ask_all(arguments)[0]
+
+    def ask_all(self, *commands: tuple[str, ...]) -> list[str]:
+        """They run side by side."""
+        questions = [git.Question(*each, folder=self._folder) for each in commands]
+        answers = [each.answer for each in questions]
+        if None in answers:
+            complaint = git.attempt(*commands[answers.index(None)], folder=self._folder)
+            cause = f"cannot read commit {self._commit[:12]} ({complaint})"
+            raise ModelgateError(f"{normalize(self._root)}: {cause}. Fetch it, with its files.")
+        return [os.fsdecode(each or b"") for each in answers]
 
     def _write_out(self, blob: str) -> str:
+        import tempfile
+
         try:
             self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="modelgate-")
             path = os.path.join(self._scratch.name, blob)

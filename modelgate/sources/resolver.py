@@ -1,7 +1,8 @@
 """What a system that keeps large files behind small pointers has to provide."""
 
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from modelgate.core.frozen import NamedTuple
 from modelgate.sources.files import File
 
 

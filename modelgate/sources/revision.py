@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
+from modelgate.core.frozen import NamedTuple
 from modelgate.sources import content, git, line_endings
+from modelgate.sources.commit_entries import FOLDER, Entries
 from modelgate.sources.disk import DiskTree
 from modelgate.sources.files import File, LocalFile
 from modelgate.sources.objects import Objects
@@ -16,19 +17,16 @@ from modelgate.sources.paths import normalize, relative
 from modelgate.sources.tree import Kind, Tree
 from modelgate.sources.urls import is_url
 
-_FOLDER, _LINK, _SUBMODULE = "040000", git.LINK, git.SUBMODULE
+_ABSENT, _LINK, _SUBMODULE = "000000", git.LINK, git.SUBMODULE
+_MOST_WATCHED = 100
 _MOST_LINKS = 40
 # Writing a small blob out twice costs more than keeping it.
 _KEPT_BYTES = 64 * 2**20
 
 
-class _Entry(NamedTuple):
-    mode: str
-    id: str
-
-
 class _Status(NamedTuple):
     letter: str
+    old_mode: str
     # Of what is on disk; all zeros if git would have to read it.
     blob: str
 
@@ -49,6 +47,8 @@ class GitTree(Tree):
 
     def __init__(self, commit: str, root: str, folder: str = ".") -> None:
         self.commit, self._root, self._objects = commit, root, Objects(commit, root, folder)
+        self._entries = Entries(self._objects, commit)
+        self._near: set[str] | None = None
         # Windows keeps the current folder in the letter case that it was typed in.
         self._disk, self._here = DiskTree(), os.path.realpath(".")
         self._submodules: dict[str, GitTree] = {}
@@ -56,6 +56,12 @@ class GitTree(Tree):
         self._digests: dict[str, str] = {}
         self._blob_ids: dict[str, str] = {}
         self._links: dict[str, str] = {}
+
+    def watch_only(self, paths: Collection[str]) -> None:
+        """Spares git a look at every file on disk. Others are then compared by content, and are not `touched`."""
+        places = (self._place(path) for path in paths if self.covers(path)) if len(paths) <= _MOST_WATCHED else ()
+        near = {each.key if each.tree is self else "." for each in places}
+        self._near = None if not near or "." in near else near
 
     def trim(self) -> None:
         """Close, if the blobs that were written out take much room."""
@@ -72,11 +78,11 @@ class GitTree(Tree):
         if tree is None:
             return self._disk.kind(absolute)
         entry = tree._entries.get(key)
-        return entry and ("folder" if entry.mode == _FOLDER else "other" if entry.mode == _LINK else "file")
+        return entry and ("folder" if entry.mode == FOLDER else "other" if entry.mode == _LINK else "file")
 
     def names(self, folder: str) -> Sequence[str]:
         absolute, tree, key = self._place(folder)
-        return self._disk.names(absolute) if tree is None else sorted(tree._names.get(key, ()))
+        return self._disk.names(absolute) if tree is None else sorted(tree._entries.names(key))
 
     def stored(self, path: str) -> File:
         absolute, tree, key = self._place(path)
@@ -85,7 +91,7 @@ class GitTree(Tree):
         return tree._objects.file(path, tree._entries[key].id)
 
     def ending_in(self, folder: str, endings: tuple[str, ...]) -> Iterator[str]:
-        found = (normalize(os.path.join(self._root, key)) for key in self._entries if key.endswith(endings))
+        found = (normalize(os.path.join(self._root, key)) for key in self._entries.every_key() if key.endswith(endings))
         return (path for path in found if relative(path, folder))
 
     def covers(self, path: str) -> bool:
@@ -129,11 +135,13 @@ class GitTree(Tree):
 
     def touched(self) -> Iterator[tuple[str, bool]]:
         """Its files that the work tree may have changed, and whether each is deleted."""
-        for key, (status, _) in self._statuses.items():
+        for key, (status, mode, _) in self._statuses.items():
             path = os.path.join(self._root, key)
-            if key in self._entries and self._entries[key].mode != _SUBMODULE:
+            if status == "U":
+                mode = self._mode(key) or _ABSENT
+            if mode not in (_ABSENT, _SUBMODULE):
                 yield normalize(path), status == "D"
-            elif key in self._entries and (inner := self._submodule(key)) and inner._is_here:
+            elif mode == _SUBMODULE and (inner := self._submodule(key)) and inner._is_here:
                 yield from inner.touched()
 
     def staged_changes(self) -> list[str]:
@@ -143,7 +151,7 @@ class GitTree(Tree):
 
     def absent_submodules(self) -> dict[str, str]:
         """Returns, by its folder, the commit that a submodule had and that its clone lacks, as at depth 1."""
-        moved = (key for key in self._statuses if self._mode(key) == _SUBMODULE)
+        moved = (key for key, each in self._statuses.items() if each.old_mode == _SUBMODULE)
         trees = list(filter(None, map(self._submodule, moved)))
         nested = (item for tree in trees if tree._is_here for item in tree.absent_submodules().items())
         return {normalize(tree._root): tree.commit for tree in trees if not tree._is_here} | dict(nested)
@@ -185,7 +193,7 @@ class GitTree(Tree):
         return _Place(absolute, self, turn or "")
 
     def _mode(self, key: str) -> str | None:
-        return self._entries[key].mode if key in self._entries else None
+        return entry.mode if (entry := self._entries.get(key)) else None
 
     def _submodule(self, key: str) -> GitTree | None:
         folder = os.path.abspath(os.path.join(self._root, key))
@@ -194,33 +202,27 @@ class GitTree(Tree):
         return self._submodules.get(key)
 
     def _is_on_disk(self, key: str, absolute: str) -> bool:
-        return key not in self._statuses and key not in self._unwatched and os.path.isfile(absolute)
+        is_asked = self._near is None or any(f"{key}/".startswith(f"{each}/") for each in self._near)
+        return is_asked and key not in self._statuses and key not in self._unwatched and os.path.isfile(absolute)
 
-    @cached_property
-    def _entries(self) -> Mapping[str, _Entry]:
-        # Without sizes, which would download every blob of a partial clone.
-        listing = self._objects.ask("ls-tree", "-z", "-r", "-t", "--full-tree", self.commit)
-        rows = (row.partition("\t") for row in listing.split("\0")[:-1])
-        return {key: _Entry(facts[:6], facts.rpartition(" ")[2]) for facts, _, key in rows} | {".": _Entry(_FOLDER, "")}
-
-    @cached_property
-    def _names(self) -> Mapping[str, list[str]]:
-        names: dict[str, list[str]] = {}
-        for key in self._entries.keys() - {"."}:
-            folder, _, name = key.rpartition("/")
-            names.setdefault(folder or ".", []).append(name)
-        return names
-
-    @cached_property
+    @property
     def _statuses(self) -> Mapping[str, _Status]:
-        """`git diff` would refresh the index. This does not, so a file that was merely touched is listed too."""
-        options = ("-z", "--raw", "--no-renames", "--ignore-submodules=untracked")
-        fields = self._objects.ask("diff-index", *options, self.commit, "--", ":/").split("\0")
-        rows = zip(fields[1::2], map(str.split, fields[::2]), strict=False)
-        return {key: _Status(facts[4], facts[3]) for key, facts in rows}
+        return self._work_tree[0]
 
-    @cached_property
+    @property
     def _unwatched(self) -> frozenset[str]:
         """Git was told not to look at these on disk: `assume-unchanged` and `skip-worktree`."""
-        rows = self._objects.ask("ls-files", "-z", "-v", "--full-name", "--", ":/").split("\0")
-        return frozenset(row[2:] for row in rows if not row.startswith("H"))
+        return self._work_tree[1]
+
+    @cached_property
+    def _work_tree(self) -> tuple[Mapping[str, _Status], frozenset[str]]:
+        """`git diff` would refresh the index. This does not, so a file that was merely touched is listed too."""
+        where = [":/"] if self._near is None else [f":(top,literal){each}" for each in self._near]
+        options = ("-z", "--raw", "--no-renames", "--ignore-submodules=untracked")
+        changed, listed = self._objects.ask_all(
+            ("diff-index", *options, self.commit, "--", *where), ("ls-files", "-z", "-v", "--full-name", "--", *where)
+        )
+        fields = changed.split("\0")
+        rows = zip(fields[1::2], map(str.split, fields[::2]), strict=False)
+        statuses = {key: _Status(facts[4], facts[0][1:], facts[3]) for key, facts in rows}
+        return statuses, frozenset(row[2:] for row in listed.split("\0") if not row.startswith("H"))

@@ -6,14 +6,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from modelgate.core import display, limits, progress
+from modelgate.core import display, limits, progress, regex
 from modelgate.core.errors import NotFetchedError
+from modelgate.core.frozen import NamedTuple
 from modelgate.sources import urls
 
 T = TypeVar("T")
-_WEB = re.compile(r"(https?://)(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(\?[^#]*)?.*", re.DOTALL)
+_WEB = regex.lazy(r"(https?://)(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(\?[^#]*)?.*", re.DOTALL)
 
 
 class Secrets(NamedTuple):

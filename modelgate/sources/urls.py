@@ -3,8 +3,10 @@
 import posixpath
 import re
 
+from modelgate.core import regex
+
 SCHEMES = ("hf://", "s3://", "gs://", "https://", "http://")
-_ROOT = re.compile(
+_ROOT = regex.lazy(
     r"hf://(?:(?:datasets|spaces)/)?[^/@]*(?:/[^/@]*)?(?:@(?:refs/(?:pr|convert)/)?[^/]*)?|[a-z0-9]+://[^/]*"
 )
 

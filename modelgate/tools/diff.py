@@ -10,7 +10,7 @@ from modelgate.analysis.compare.capture import capture, of_copy, of_same_files
 from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.result import diff_result
 from modelgate.analysis.compare.snapshot import Snapshot
-from modelgate.core import display
+from modelgate.core import display, regex
 from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ModelgateError, ReadError
 from modelgate.core.frozen import replace
@@ -25,7 +25,7 @@ from modelgate.sources.tree import Tree
 from modelgate.sources.urls import is_url
 
 # A revision can hold colons of its own, in braces: `main@{10:30}`.
-_AT_REVISION = re.compile(r"((?:[^:{]|\{[^}]*\})+):(.*)", re.DOTALL)
+_AT_REVISION = regex.lazy(r"((?:[^:{]|\{[^}]*\})+):(.*)", re.DOTALL)
 # The relative error up to which two models agree: `output-drift`'s default.
 _AGREEMENT = 0.05
 

@@ -1,8 +1,6 @@
 """A model as a snapshot."""
 
-import contextlib
 import hashlib
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
@@ -14,8 +12,7 @@ from modelgate.analysis.compare import carried
 from modelgate.analysis.compare.corrections import REVISION
 from modelgate.analysis.compare.snapshot import OperatorUse, Snapshot, StoredWeight
 from modelgate.analysis.weights.places import first_uses
-from modelgate.core import progress
-from modelgate.core.errors import ReadError
+from modelgate.core import progress, regex
 from modelgate.core.frozen import replace
 from modelgate.core.model import Model, Op, TensorAttribute, Weight
 from modelgate.core.results.inspect import SignatureInfo
@@ -23,7 +20,7 @@ from modelgate.core.results.inspect import SignatureInfo
 _CHUNK_BYTES = 4 * 2**20
 _DIGITS = 16
 _SAME = "same"
-_NUMBER = re.compile(r"\d+")
+_NUMBER = regex.lazy(r"\d+")
 # These differ between two exports of the same code.
 _INCIDENTAL = frozenset({"shared_name", "container", "seed", "seed2", "config_proto", "debug_name", "value"})
 
@@ -42,12 +39,6 @@ def outline(analysis: Analysis) -> Snapshot:
         operators={kind: OperatorUse(count) for kind, count in model.op_counts.items()},
         weights=tuple(StoredWeight(each.name, each.dtype, each.shape, each.bytes) for each in model.weights),
     )
-
-
-def measure_for_show(analysis: Analysis) -> None:
-    """Measures every metric, for a row of the comment. No rule asked, so a graph that defeats this fails nothing."""
-    with contextlib.suppress(ReadError):
-        metrics.figures(analysis, everything=True)
 
 
 def capture(analysis: Analysis, digests: bool = True) -> Snapshot:

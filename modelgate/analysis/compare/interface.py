@@ -1,12 +1,12 @@
 """What callers would notice: inputs, outputs and signatures, and the tensors of a weights file."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple
 
 from modelgate.analysis.compare.layers import match
 from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot, StoredWeight
 from modelgate.core import display
+from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Shape
 from modelgate.core.results.diff import InterfaceChange, InterfaceChangeKind, InterfaceRole
 from modelgate.core.results.inspect import PortInfo

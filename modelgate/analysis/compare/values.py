@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare.pairing import Pair
@@ -12,6 +12,7 @@ from modelgate.analysis.weights.distance import Distance, Real
 from modelgate.analysis.weights.scales import scalings
 from modelgate.core import dtypes, progress
 from modelgate.core.errors import UndecodableError
+from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Scaling
 
 Kind = Literal[

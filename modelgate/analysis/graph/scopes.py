@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from modelgate.analysis.analysis import Analysis
@@ -30,17 +29,15 @@ def op_path(op: Op, analysis: Analysis) -> Path:
     return (*path(module, analysis.format), *own) if module else own
 
 
-@dataclass(eq=False, repr=False)
 class Scope(Generic[T]):
-    # The last part of its path; empty for the root.
-    part: str
-    parent: Scope[T] | None = None
-    children: dict[str, Scope[T]] = field(default_factory=dict)
-    # What has exactly this path. Paths need not be unique.
-    items: list[T] = field(default_factory=list)
-    # By the caller's own keys: the amounts of `items`, and those with all that is below.
-    own: Counter[str] = field(default_factory=Counter)
-    total: Counter[str] = field(default_factory=Counter)
+    def __init__(self, part: str, parent: Scope[T] | None = None) -> None:
+        # The last part of its path; empty for the root.
+        self.part, self.parent = part, parent
+        self.children: dict[str, Scope[T]] = {}
+        # What has exactly this path. Paths need not be unique.
+        self.items: list[T] = []
+        # By the caller's own keys: the amounts of `items`, and those with all that is below.
+        self.own, self.total = Counter[str](), Counter[str]()
 
     @property
     def path(self) -> Path:

@@ -1,8 +1,9 @@
 """What passes between modelgate and the driver of a runtime."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
+from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Port, TensorKey
 
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from modelgate.analysis.weights.dequantize import dequantizer
 from modelgate.analysis.weights.values import Array, stored_chunks
 from modelgate.core import dtypes
 from modelgate.core.errors import UndecodableError
-from modelgate.core.frozen import replace
+from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.model import Scaling, Values, Weight
 
 # Small enough to stay in the processor's cache.

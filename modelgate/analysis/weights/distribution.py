@@ -6,11 +6,12 @@ merge without loss: the counts are exact, and do not depend on how the stream wa
 
 import math
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.summarize import Histogram
 
 MOST_BINS = 64

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.core import display, dtypes
-from modelgate.core.frozen import dataclass
+from modelgate.core.frozen import NamedTuple, dataclass
 from modelgate.core.model import Weight
 
 if TYPE_CHECKING:

@@ -19,6 +19,11 @@ def prepare_arguments(arguments: list[str]) -> list[str]:
 
 def run(arguments: argparse.Namespace) -> int:
     result = hook.check(arguments.files, gating.request(arguments))
+    if result is None and arguments.format == "text":
+        return 0
+    from modelgate.core.results.check import CheckResult
+
+    result = CheckResult("pass", ()) if result is None else result
     if result.models or result.findings or arguments.format != "text":
         output.emit(result, arguments)
     return result.exit_code

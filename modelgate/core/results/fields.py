@@ -3,9 +3,9 @@
 import types
 import typing
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from modelgate.core.frozen import REQUIRED, fields_of
+from modelgate.core.frozen import REQUIRED, NamedTuple, fields_of
 
 # The keys that every document has. A key that is added later never joins them, so that older documents stay valid.
 _REQUIRED = {

@@ -1,9 +1,9 @@
 """Which files describe the weights in their folder."""
 
 import posixpath
-import re
 from collections.abc import Iterable
 
+from modelgate.core import regex
 from modelgate.core.description import Description
 from modelgate.core.frozen import replace
 from modelgate.core.model import Model
@@ -13,7 +13,7 @@ from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
 
 # As the libraries name what they save. Any other weights file in the folder is not what they would load.
-_WEIGHTS = re.compile(
+_WEIGHTS = regex.lazy(
     r"((pytorch|tf|flax|adapter|diffusion_pytorch|openvino)_)?model([.-][\w.-]*)?\.(safetensors|bin|h5|msgpack|json|xml)"
     r"|(\w+_)?model(_\w+)?\.onnx"
 )

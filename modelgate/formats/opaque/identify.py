@@ -3,13 +3,14 @@
 import posixpath
 import re
 
+from modelgate.core import regex
 from modelgate.core.errors import ReadError
 from modelgate.formats.opaque.kinds import EVERYDAY, KINDS, PICKLES, Kind, plain_name
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
 
 _WINDOW = 2**14
-_PICKLE_START = re.compile(
+_PICKLE_START = regex.lazy(
     rb"\x80[\2-\5]|\(*[cdl]|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22\x4d\x18"
 )
 _OWN = tuple(ending for kind in KINDS for ending in kind.own.split())

@@ -1,8 +1,9 @@
 """The one table of what is recognised and not read. A format that gains a reader loses its row."""
 
 import re
-from typing import NamedTuple
 
+from modelgate.core import regex
+from modelgate.core.frozen import NamedTuple
 from modelgate.formats.tensorflow.sniff import TABLE_MAGIC
 
 
@@ -36,7 +37,7 @@ class FolderKind(NamedTuple):
 _BINARY = rb".{0,256}?[\0-\x08]"
 _JSON = rb"(\xef\xbb\xbf)?\s*"
 # A step of training, in place of a suffix.
-_STEP = re.compile(r"(?:(?<=\.ckpt)(?:-\d+)+(?:-of-\d+)?|(?<=checkpoint)_\d+)$")
+_STEP = regex.lazy(r"(?:(?<=\.ckpt)(?:-\d+)+(?:-of-\d+)?|(?<=checkpoint)_\d+)$")
 # Every repository is full of these, so only their content makes them candidates.
 EVERYDAY = (".json", ".txt")
 PICKLES = tuple(

@@ -4,9 +4,10 @@
 """
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from modelgate.core import limits, package
+from modelgate.core.frozen import NamedTuple
 from modelgate.formats.tensorflow import protos
 
 _OPERATORS = package.table("formats/tensorflow/facts.json")["operators"]

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import dataclass, field
+from modelgate.core.frozen import NamedTuple, dataclass, field
 from modelgate.core.model import Graph, Model, Op, Port, ReadOptions, Signature, Tensor, TensorKey
 from modelgate.core.operators import having_trait
 from modelgate.formats.common.flatbuffer import FlatBuffer, Table

@@ -1,14 +1,16 @@
 """A commit as the base."""
 
+from __future__ import annotations
+
 import contextlib
 import itertools
 import posixpath
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
+from modelgate.analysis import metrics
 from modelgate.analysis.analysis import Analysis
-from modelgate.analysis.compare import capture
-from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config import settings as config_settings
 from modelgate.config.config import Config
 from modelgate.config.patterns import PathPattern
@@ -27,6 +29,9 @@ from modelgate.sources.paths import join, parent, relative, suffix
 from modelgate.sources.revision import GitTree
 from modelgate.sources.stack import Stack
 from modelgate.sources.urls import is_url
+
+if TYPE_CHECKING:
+    from modelgate.analysis.compare.snapshot import Snapshot
 
 _MOST_EVERYDAY_FILES = 200
 
@@ -183,12 +188,14 @@ class CommitBase:
         return self.looks_same(old, new)
 
     def outline(self, old: str, fetch: bool, measure: bool = False) -> Snapshot:
+        from modelgate.analysis.compare import capture
+
         try:
             analysis = self._read(old, self._former_settings(old), fetch)
         except PointerError as error:
             return self._of_pointer(old, (), error)
         if measure:
-            capture.measure_for_show(analysis)
+            metrics.measure_for_show(analysis)
         return capture.outline(analysis)
 
     def figures(self, old: str, settings: Settings, names: Sequence[str]) -> Side:
@@ -211,6 +218,8 @@ class CommitBase:
         return self._read(old, [settings, *self._former_settings(old)], self._request.fetch)
 
     def snapshot(self, old: str, model: Model, settings: Settings, digests: bool) -> Snapshot:
+        from modelgate.analysis.compare import capture
+
         try:
             analysis = self.read(old, settings)
         except ReadError as error:
@@ -276,6 +285,8 @@ class CommitBase:
         return moved
 
     def _of_pointer(self, old: str, others: Iterable[str], error: PointerError) -> Snapshot:
+        from modelgate.analysis.compare.snapshot import Snapshot
+
         others = list(others)
         files = {*artifacts.at(self.tree, old).members, *filter(self.tree.is_file, others), error.path}
         size = (

@@ -36,6 +36,10 @@ class History(Base):
     def __init__(self, selection: Selection, request: Request, commit: str | None) -> None:
         self._selection, self._request, self._sources = selection, request, Sources()
         self._commit = CommitBase(GitTree(commit, git.root() or "."), selection, request) if commit else None
+        if self._commit and request.changed and not selection.folders:
+            models = [artifacts.at(selection.tree, path) for path in selection.models]
+            files = (path for each in models for path in (*each.members, *each.companions))
+            self._commit.git.watch_only({*request.changed, *files, *selection.configs.files})
         self._absent = self._commit.absent_submodules() if self._commit else {}
         self._notes: list[str] = []
         self._baseline: BaselineBase | None = None

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from modelgate.config import model_options
 from modelgate.config import settings as config_settings
-from modelgate.config.config import Config, WaiverEntry
+from modelgate.config.config import Config, Entries, WaiverEntry
 from modelgate.config.finder import NAMES
 from modelgate.config.settings import RuleSetting, Settings
 from modelgate.core import display
@@ -144,7 +144,7 @@ def _removed_entries(before: Config, now: Config, as_strict: list[str]) -> Itera
     for entry in before.entries:
         for pattern in (each for each in entry.paths if each.where not in kept):
             # An entry that was reworded, or that followed its model to a new name, took nothing away.
-            only = before._replace(entries=(entry._replace(paths=(pattern,)),))
+            only = before._replace(entries=Entries([entry._replace(paths=(pattern,))]))
             if not any(map(only.entries_for, as_strict)):
                 yield LimitChange("entry", None, f"the entry for {pattern.text} is removed", pattern.text)
 

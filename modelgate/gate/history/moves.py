@@ -5,13 +5,10 @@ from collections.abc import Callable, Hashable
 from functools import partial
 
 from modelgate.analysis.analysis import Analysis
-from modelgate.analysis.compare import capture
 from modelgate.core.errors import ConfigError, ReadError
 from modelgate.formats import artifacts
 from modelgate.formats.registry import has_model_name
-from modelgate.gate.history import renames
 from modelgate.gate.history.commit import CommitBase
-from modelgate.gate.history.renames import Candidate
 from modelgate.gate.history.source import Sources
 from modelgate.gate.selection import Selection
 
@@ -32,6 +29,9 @@ def find(
     gone = {old: source for old, source in sources.gone().items() if old not in present} if added else {}
     if not gone:
         return moved
+    from modelgate.analysis.compare import capture
+    from modelgate.gate.history.renames import Candidate, pair
+
     holders = set(gone.values())
 
     def before(old: str) -> Candidate:
@@ -44,7 +44,7 @@ def find(
             contents = {source.content_key_on_disk(new) for source in holders}
         return Candidate(new, contents, _entries(new, False, selection, commit), lambda: capture.outline(read(new)))
 
-    return moved | renames.pair(list(map(before, sorted(gone))), list(map(after, added)))
+    return moved | pair(list(map(before, sorted(gone))), list(map(after, added)))
 
 
 def _entries(path: str, is_old: bool, selection: Selection, commit: CommitBase | None) -> set[Hashable]:

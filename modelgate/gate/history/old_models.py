@@ -5,9 +5,6 @@ from collections.abc import Sequence
 
 from modelgate.analysis import metrics
 from modelgate.analysis.analysis import Analysis
-from modelgate.analysis.compare import capture
-from modelgate.analysis.compare.comparison import Comparison
-from modelgate.analysis.compare.corrections import without_outdated
 from modelgate.analysis.metrics import METRICS
 from modelgate.config import model_options
 from modelgate.config.settings import Settings
@@ -36,7 +33,7 @@ class Absent(OldModel):
     def relate(self, analysis: Analysis, settings: Settings) -> Relation:
         relation = self._relation()
         if relation.change and self._mode.measures_changes:
-            capture.measure_for_show(analysis)
+            metrics.measure_for_show(analysis)
         return relation
 
     def change_if_unreadable(self) -> Change | None:
@@ -85,10 +82,17 @@ class Stored(OldModel):
         has_same_files, is_renamed = self._source.is_same(self.path, analysis.model), self.path != self._new
         is_same = has_same_files and self._source.has_same_companions(self.path, analysis)
         if self._mode.measures_changes and (is_renamed or not is_same):
-            capture.measure_for_show(analysis)
+            metrics.measure_for_show(analysis)
         change: Change = "renamed" if is_renamed else "unchanged" if is_same else "modified"
         if is_same:
             return Relation(change, Side(self.path))
+        return self._compared(analysis, settings, change, has_same_files)
+
+    def _compared(self, analysis: Analysis, settings: Settings, change: Change, has_same_files: bool) -> Relation:
+        from modelgate.analysis.compare import capture
+        from modelgate.analysis.compare.comparison import Comparison
+        from modelgate.analysis.compare.corrections import without_outdated
+
         unread = None if has_same_files else self._why_unread(analysis, settings)
         digests = not (has_same_files or unread)
         try:

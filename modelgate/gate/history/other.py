@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Collection, Hashable, Iterator, Sequence
 
+from modelgate.analysis import metrics
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import capture
 from modelgate.analysis.compare.snapshot import Snapshot
@@ -101,7 +102,7 @@ class OtherBase:
     def outline(self, old: str, fetch: bool, measure: bool = False) -> Snapshot:
         analysis = rereading.read(self._tree.fetching(fetch), self._real[old], [], self._request, None)
         if measure:
-            capture.measure_for_show(analysis)
+            metrics.measure_for_show(analysis)
         return replace(capture.outline(analysis), path=old)
 
     def figures(self, old: str, settings: Settings, names: Sequence[str]) -> Side:

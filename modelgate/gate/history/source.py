@@ -1,13 +1,17 @@
 """What a commit and a baseline have in common."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from modelgate.analysis.analysis import Analysis
-from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config.settings import Settings
 from modelgate.core.model import Model
 from modelgate.core.results.diff import Side
+
+if TYPE_CHECKING:
+    from modelgate.analysis.compare.snapshot import Snapshot
 
 
 class Source(Protocol):

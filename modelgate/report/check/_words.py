@@ -1,11 +1,9 @@
 """What every format of a check says in the same words. It can hold a model's names, and is not escaped."""
 
-import shlex
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from modelgate.core import display
-from modelgate.core.frozen import replace
+from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.results.check import Budget, CheckResult, Finding, ModelResult, Total
 from modelgate.report import changes
 from modelgate.rules.waivers import described
@@ -91,5 +89,7 @@ def next_step(model: ModelResult, broken: list[Finding] | None = None) -> str | 
         other = "ask the policy's owner for a waiver"
     else:
         other = f"raise the limit{'s' * (len(broken) > 1)} {f'at {places}' if places else 'in your config'}"
+    import shlex
+
     step = "shrink it" if model.seems else f"`modelgate advise {shlex.quote(model.path)}` shows what to shrink"
     return f"{step}; or {other}"

@@ -1,7 +1,6 @@
 """A diff for the terminal."""
 
 import re
-import textwrap
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from modelgate.core import display
@@ -40,6 +39,8 @@ def page(lines: Iterable[str]) -> str:
 def _wrapped(line: str, width: int) -> str:
     if len(re.sub(r"\x1b\[\d+m", "", line)) <= width:
         return line
+    import textwrap
+
     indent = " " * min(len(line) - len(line.lstrip(" ")), 6)
     words = re.sub(" {3,}", "  ", line.lstrip(" "))
     pieces = textwrap.wrap(words, max(width - len(indent) - 2, 20), break_long_words=False, break_on_hyphens=False)

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
+from modelgate.core.frozen import NamedTuple
 from modelgate.formats.common.parsing import bytes_in_memory, in_pieces
 from modelgate.formats.common.protobuf import wire
 from modelgate.formats.common.protobuf.schema import message_class
