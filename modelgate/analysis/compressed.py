@@ -1,12 +1,11 @@
 """What a model takes to download."""
 
-import os
 import zlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from modelgate.analysis.analysis import Analysis, Figure
-from modelgate.core import progress
+from modelgate.core import cores, progress
 from modelgate.core.errors import NotFetchedError, PointerError
 from modelgate.core.frozen import NamedTuple
 from modelgate.sources.files import File
@@ -32,7 +31,7 @@ def compressed_bytes(analysis: Analysis) -> Figure:
         except (PointerError, NotFetchedError) as error:
             absent = str(error)
     sizes = Counter[str]()
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(cores.usable())
     try:
         with progress.track(f"compressing {analysis.model.path}", analysis.model.file_bytes) as advance:
             for piece, size in zip(pieces, pool.map(_deflated, pieces), strict=True):

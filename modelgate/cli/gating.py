@@ -1,6 +1,7 @@
 """The options of the commands that apply a config."""
 
 import argparse
+import sys
 
 from modelgate.cli import output, reading
 from modelgate.gate.request import Request
@@ -53,7 +54,13 @@ def request(arguments: argparse.Namespace) -> Request:
     own = Request(config, arguments.strict, reading.read_options(arguments), reading.input_shapes(arguments))
     return own._replace(
         fetch=arguments.fetch,
+        # macOS has `fork` too, but its system libraries do not survive it.
+        may_fork=sys.platform == "linux" and not _has_threads(),
         policy=arguments.policy,
         plugins=tuple(arguments.plugin),
         fail_on_loosened=arguments.fail_on_loosened,
     )
+
+
+def _has_threads() -> bool:
+    return "threading" in sys.modules and sys.modules["threading"].active_count() > 1

@@ -17,7 +17,7 @@ from modelgate.sources.urls import is_url, without_secrets
 
 # A commit without a model must not wait for YAML and the rules to be imported.
 if TYPE_CHECKING:
-    from modelgate.config.config import Config
+    from modelgate.config.config import Config, Entry
     from modelgate.config.settings import Settings
 
 NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
@@ -107,8 +107,7 @@ class Configs:
     def path_for(self, path: str) -> str | None:
         if is_url(path):
             # What lies there is not the user's, so a URL follows the config that names it, or this folder's.
-            loaded = (each for each in self._loaded.values() if not isinstance(each, ConfigError))
-            paths = ((each, it) for each in loaded for entry in each.entries for it in entry.paths)
+            paths = ((each, it) for each in self._valid for entry in each.entries for it in entry.paths)
             return next((each.path for each, it in paths if relative(path, it.base)), None) or self.path_for(".")
         folder = path if self.tree.kind(path) == "folder" else parent(path)
         if not self.override and folder not in self._nearest:
@@ -147,7 +146,16 @@ class Configs:
     @property
     def files(self) -> set[str]:
         """Those that were loaded so far, with their packs."""
-        return {file for each in self._loaded.values() if not isinstance(each, ConfigError) for file in each.files}
+        return {file for each in self._valid for file in each.files}
+
+    @property
+    def entries(self) -> list[Entry]:
+        """Of those that were loaded so far."""
+        return [entry for each in self._valid for entry in each.entries]
+
+    @property
+    def _valid(self) -> list[Config]:
+        return [each for each in self._loaded.values() if not isinstance(each, ConfigError)]
 
     @cached_property
     def default(self) -> Config:

@@ -14,6 +14,10 @@ UPGRADE = "Upgrade modelgate if the file is newer than it; else export the model
 class ModelgateError(Exception):
     """modelgate could not do what was asked. The message names the file, the cause and the remedy."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A subclass's arguments are not its `args`, so it is rebuilt without them."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
 
 @dataclass(frozen=True)
 class Location:

@@ -32,6 +32,11 @@ class Values(NamedTuple):
     # Sub-byte elements take a byte each.
     unpacked: bool = False
 
+    @property
+    def is_thread_safe(self) -> bool:
+        """Whether several threads may read such values at once. `read` says so by an attribute of this name."""
+        return bool(getattr(self.read, "is_thread_safe", False))
+
 
 class Quantization(NamedTuple):
     """real = (stored - zero point) * scale, with one scale, or one for each index along `axis`."""

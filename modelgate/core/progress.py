@@ -9,11 +9,11 @@ Display = Callable[[str, int], AbstractContextManager[Advance]]
 
 
 @contextmanager
-def _silent(description: str, total: int) -> Iterator[Advance]:
+def silent(description: str, total: int) -> Iterator[Advance]:
     yield lambda done: None
 
 
-DISPLAY: ContextVar[Display] = ContextVar("display", default=_silent)
+DISPLAY: ContextVar[Display] = ContextVar("display", default=silent)
 
 
 def track(description: str, total: int) -> AbstractContextManager[Advance]:

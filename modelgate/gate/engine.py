@@ -1,9 +1,9 @@
 """The stages in a row. Only frozen values pass between them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 
-from modelgate.core import progress
+from modelgate.core import cores, progress
 from modelgate.core.errors import ModelgateError
 from modelgate.core.frozen import replace
 from modelgate.core.results.check import LOOSENED, CheckResult
@@ -13,7 +13,7 @@ from modelgate.gate.coverage import COVERAGE
 from modelgate.gate.evaluation import Evaluated, evaluate
 from modelgate.gate.judging import judge
 from modelgate.gate.overwriting import require_replaceable
-from modelgate.gate.pairing import Base
+from modelgate.gate.pairing import Base, OldModel
 from modelgate.gate.request import HOOK, Request
 from modelgate.gate.selection import Selection, select
 from modelgate.gate.shortening import within_limits
@@ -21,6 +21,9 @@ from modelgate.gate.whole import Whole, evaluate_set, totals_due
 from modelgate.sources import content
 from modelgate.sources.paths import given
 from modelgate.sources.urls import is_url, without_secrets
+
+# Fewer would not pay for starting one.
+_MODELS_PER_WORKER = 16
 
 
 def check(paths: Sequence[str], request: Request) -> CheckResult:
@@ -93,9 +96,8 @@ def _evaluate(selection: Selection, request: Request, commit: str | None) -> tup
     with closing(_base(selection, request, commit)) as base:
         pairs, evaluated = base.pair([*selection.models, *selection.errors]), []
         with progress.track("checking", len(selection.models)) as advance:
-            for path in selection.models:
-                evaluated.append(evaluate(selection, path, pairs[path], request))
-                base.release()
+            for each in _each_model(selection, base, pairs, request):
+                evaluated.append(each)
                 advance(1)
         whole = evaluate_set(selection, base, pairs, evaluated, request)
         whole, due = totals_due(whole, selection)
@@ -104,6 +106,37 @@ def _evaluate(selection: Selection, request: Request, commit: str | None) -> tup
 
             whole = totals.add(whole, due, selection, base, evaluated, request)
     return waiving.apply(whole, selection), evaluated
+
+
+def _each_model(
+    selection: Selection, base: Base, pairs: Mapping[str, OldModel], request: Request
+) -> Iterator[Evaluated]:
+    def work(path: str) -> Evaluated:
+        found = evaluate(selection, path, pairs[path], request)
+        base.release()
+        return found
+
+    paths = list(selection.models)
+    count = min(cores.usable(), len(paths) // _MODELS_PER_WORKER) if _can_be_shared(selection, request) else 1
+    if count < 2:
+        yield from map(work, paths)
+        return
+    from modelgate.gate import workers
+
+    # No two may share the blobs that were written out.
+    base.close()
+    # Settings hold the config and its tree, which stay here.
+    for each in workers.each(lambda path: work(path)._replace(settings=None), paths, count):
+        was_judged = each.result and each.result.format
+        yield each._replace(settings=selection.configs.settings_for(each.path)) if was_judged else each
+
+
+def _can_be_shared(selection: Selection, request: Request) -> bool:
+    """Downloads count against one cap, a plugin may keep state, and a runtime takes every core by itself."""
+    if not request.may_fork or request.fetch or request.save_baseline or is_url(request.against or ""):
+        return False
+    runs_models = any("sample-inputs" in each.options for each in selection.configs.entries)
+    return not (runs_models or selection.configs.catalog.has_plugins or any(map(is_url, selection.models)))
 
 
 def _fetch_archives(selection: Selection, request: Request, commit: str | None) -> bool:

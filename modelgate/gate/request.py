@@ -61,6 +61,8 @@ class Request(NamedTuple):
     against: str | None = None
     # The files of a commit, where nothing else has changed.
     changed: tuple[str, ...] | None = None
+    # Only a process that is ours alone may be copied, to share out the models.
+    may_fork: bool = False
 
     def configs(self, commit: str | None = None) -> list[Configs]:
         """Returns the repository's configs, then the policy if there is one."""

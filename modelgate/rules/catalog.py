@@ -45,6 +45,10 @@ class Catalog:
                 self.failures.append(str(error))
         return known
 
+    @property
+    def has_plugins(self) -> bool:
+        return bool(self._files) or "all" in vars(self)
+
     def covering(self, names: Iterable[str]) -> Mapping[str, Rule]:
         """Looks for installed plugins only if it must: that takes longer than a small check."""
         return self.given if all(name in self.given for name in names) else self.all

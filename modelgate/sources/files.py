@@ -23,6 +23,8 @@ class File(ABC):
     digests: Mapping[str, str] = {}
     # Whether reading all of it would take a download.
     is_remote = False
+    # Whether each `open` gives a stream that shares nothing with the others.
+    is_thread_safe = False
 
     def __init__(self, path: str, size: int) -> None:
         self.path, self.size = path, size
@@ -76,6 +78,8 @@ class File(ABC):
 class LocalFile(File):
     """A file on disk. `locate` may first have to write it out, as for a git blob."""
 
+    is_thread_safe = True
+
     def __init__(self, path: str, size: int, locate: Callable[[], str]) -> None:
         super().__init__(path, size)
         self._locate = locate
@@ -117,6 +121,7 @@ class Slice(File):
         whole.require(offset, size, "a part of it")
         super().__init__(path, size)
         self._whole, self._offset, self.is_remote = whole, offset, whole.is_remote
+        self.is_thread_safe = whole.is_thread_safe
 
     def prepare(self, offset: int, length: int) -> None:
         self._whole.prepare(self._offset + offset, length)

@@ -1,15 +1,17 @@
 """One streaming pass over weights' values, in bounded memory. Import this lazily: it loads NumPy."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 from modelgate.analysis.weights.values import Array, load, stored_chunks
-from modelgate.core import progress
+from modelgate.core import cores, progress
 from modelgate.core.errors import UndecodableError
 from modelgate.core.model import TensorAttribute, Values, Weight
 
 # Small enough to stay in the processor's cache from the read to the last accumulator.
 _CHUNK_BYTES = 2**19
+_WORTH_A_THREAD = 2**20
 
 
 class Accumulator(Protocol):
@@ -25,14 +27,23 @@ class Accumulator(Protocol):
 def scan(accumulators: Mapping[Weight, Sequence[Accumulator]], description: str) -> dict[Weight, str]:
     """Read each weight once, for all its accumulators. Gives those that cannot be decoded, with cause and remedy."""
     wanted = {weight: own for weight, own in accumulators.items() if own}
-    undecodable = {}
+    large = [each for each in wanted if each.bytes >= _WORTH_A_THREAD and each.values and each.values.is_thread_safe]
     with progress.track(description, sum(weight.params for weight in wanted)) as advance:
-        for weight, own in wanted.items():
-            try:
-                _feed(weight, own, advance)
-            except UndecodableError as error:
-                undecodable[weight] = str(error)
-                advance(weight.params)
+        pool, undecodable = ThreadPoolExecutor(cores.usable()), {}
+        try:
+            started = {weight: pool.submit(_feed, weight, wanted[weight], lambda done: None) for weight in large}
+            for weight, own in wanted.items():
+                try:
+                    if weight in started:
+                        started[weight].result()
+                        advance(weight.params)
+                    else:
+                        _feed(weight, own, advance)
+                except UndecodableError as error:
+                    undecodable[weight] = str(error)
+                    advance(weight.params)
+        finally:
+            pool.shutdown(cancel_futures=True)
     return undecodable
 
 

@@ -35,6 +35,10 @@ class _Range:
     def __init__(self, file: File, offset: int, length: int) -> None:
         self._file, self._offset, self._length = file, offset, length
 
+    @property
+    def is_thread_safe(self) -> bool:
+        return self._file.is_thread_safe
+
     def __call__(self, chunk_size: int) -> Iterator[bytes]:
         return self._file.chunks(self._offset, self._length, chunk_size)
 

@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.core.frozen import NamedTuple
-from modelgate.formats.common.parsing import bytes_in_memory, in_pieces
+from modelgate.formats.common.parsing import bytes_in_file, bytes_in_memory, in_pieces
 from modelgate.formats.common.protobuf import wire
 from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.sources.files import File
@@ -138,12 +138,15 @@ class Weightless:
             varints, here = not float_code, _numbers(inline, float_code, item_size)
         if not spans:
             return here
-        parts = [*(self._varints(span, item_size) if varints else self._raw(span) for span in spans), here]
+        parts = [self._varints(span, item_size) if varints else self._raw(span) for span in spans]
+        if len(parts) == 1 and not inline:
+            return parts[0]
+        parts.append(here)
         size = None if varints else sum(part.size or 0 for part in parts)
         return Payload(size, lambda chunk_size: (chunk for part in parts for chunk in part.read(chunk_size)))
 
     def _raw(self, span: _Span) -> Payload:
-        return Payload(span.length, lambda chunk_size: self.file.chunks(span.offset, span.length, chunk_size))
+        return Payload(span.length, bytes_in_file(self.file, span.offset, span.length, span.field))
 
     def _varints(self, span: _Span, item_size: int) -> Payload:
         def read(chunk_size: int) -> Iterator[bytes]:

@@ -1,0 +1,45 @@
+"""Many models, checked side by side by copies of this process."""
+
+import multiprocessing
+import signal
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from modelgate.core import progress
+
+T = TypeVar("T")
+_AT_A_TIME = 4
+# In a copy. It inherits the work, which could not be sent to it.
+_work: list[Callable[[str], Any]] = []
+
+
+def each(work: Callable[[str], T], paths: Sequence[str], count: int) -> Iterator[T]:
+    """Yields the results in order. If the copies cannot start, or one is killed, this process does the rest."""
+    done = 0
+    with (
+        suppress(OSError, BrokenExecutor, NotImplementedError),
+        tempfile.TemporaryDirectory(prefix="modelgate-") as own,
+    ):
+        pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _start, (work, own))
+        try:
+            for result in pool.map(_do, paths, chunksize=_AT_A_TIME):
+                done += 1
+                yield result
+        finally:
+            pool.shutdown(cancel_futures=True)
+    yield from map(work, paths[done:])
+
+
+def _start(work: Callable[[str], Any], scratch: str) -> None:
+    _work.append(work)
+    # A copy ends without cleaning up, so its files go where the original will.
+    tempfile.tempdir = scratch
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    progress.DISPLAY.set(progress.silent)
+
+
+def _do(path: str) -> Any:
+    return _work[0](path)
