@@ -1,6 +1,6 @@
 """All the names that a person might know a weight by."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.core.dialect import Dialect
@@ -31,20 +31,19 @@ def operator_names(name: str) -> tuple[str, ...]:
 def users_by_weight(analysis: Analysis) -> Mapping[Weight, list[Use]]:
     """Returns the operators that read each weight, directly or through casts and reads."""
     found: dict[Weight, list[Use]] = {}
-    passing = {kind for kind in analysis.model.op_counts if analysis.dialect.describe_type(kind).passes_on}
     for graph in analysis.model.graphs.values():
         for key, tensor in graph.tensors.items():
             if tensor.weight:
-                _add_users(found.setdefault(tensor.weight, []), analysis.dialect, graph, key, passing)
+                _add_users(found.setdefault(tensor.weight, []), analysis.dialect, graph, key)
     return found
 
 
-def _add_users(found: list[Use], dialect: Dialect, graph: Graph, key: TensorKey, passing: Container[str]) -> None:
+def _add_users(found: list[Use], dialect: Dialect, graph: Graph, key: TensorKey) -> None:
     pending, seen = [(graph, key, 0)], {(graph.name, key)}
     for graph, key, hops in pending:
         for op in graph.consumers.get(key, ()):
             found.append((graph, op, key))
-            if not op.captures and op.type not in passing:
+            if not op.captures and op.inputs[0] != key:
                 continue
             onward = [(dialect.model.graphs[name], key) for name in op.calls] if key in op.captures else []
             if op.inputs[:1] == (key,) and dialect.describe(op).passes_on:
