@@ -13,6 +13,9 @@ from modelgate.core.frozen import NamedTuple
 from modelgate.sources.files import File, Slice, temporary_file
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
+_LOCAL_MAGIC = b"PK\3\4"
+# What may stand before the first member; and the records after the directory, with the longest comment.
+_PADDING, _LONGEST_END = 16, 2**16 + 128
 _ALLOWANCE = 64 * 2**20
 _LARGEST_DESCRIPTION = 2**20
 _PIECE = 2**14
@@ -34,6 +37,7 @@ class Archive:
         try:
             with file.open() as stream, zipfile.ZipFile(stream) as archive:
                 entries = archive.infolist()
+                _require_own_directory(file, archive.start_dir)
         except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError, OverflowError, struct.error) as error:
             cause = f"truncated or damaged: no whole zip directory ends its {file.size:,} bytes"
             raise ReadError(file.path, cause) from error
@@ -59,7 +63,7 @@ class Archive:
             raise ReadError(path, f"the member {name} is encrypted", "Check the model before it is packed.")
         header = self.file.read(entry.header_offset, _LOCAL_HEADER.size, f"the member {name}")
         magic, name_size, extra_size = _LOCAL_HEADER.unpack(header)
-        if magic != b"PK\3\4":
+        if magic != _LOCAL_MAGIC:
             raise ReadError(path, f"damaged: the member {name} is not at byte {entry.header_offset:,}, as listed")
         offset = entry.header_offset + _LOCAL_HEADER.size + name_size + extra_size
         self.file.require(offset, entry.compress_size, f"the member {name}")
@@ -81,6 +85,19 @@ class Archive:
         member = self.member(name)
         limits.require_within(self.file.path, f"bytes for {name}", member.size, limit)
         return member.file.read(member.offset, member.size)
+
+
+def _require_own_directory(file: File, start: int) -> None:
+    """Once an archive is cut, the last directory in it may be a stored member's. Its offsets count from that member."""
+    if _LOCAL_MAGIC not in file.head(_PADDING):
+        return
+    tail = file.tail(min(file.size - start, _LONGEST_END))
+    end = tail.rfind(b"PK\5\6")
+    stated = int.from_bytes(tail[end + 16 : end + 20], "little")
+    if stated == 2**32 - 1:
+        stated = int.from_bytes(tail[tail.rfind(b"PK\6\6", 0, end) :][48:56], "little")
+    if start - stated > _PADDING:
+        raise zipfile.BadZipFile
 
 
 class _Inflated(File):

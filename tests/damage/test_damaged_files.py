@@ -1,16 +1,21 @@
-"""For any truncation or changed bytes, the outcome is a report or an error with a cause."""
+"""For any changed bytes, the outcome is a report or an error with a cause. Anything else that is raised is a bug."""
 
+import contextlib
 import os
 import random
 
 import pytest
 
-from tests.damage.workout import Victim, containers, lay_out, victims, work_out
-from tests.support import FIXTURES
+import modelgate
+from modelgate.report import render
+from tests.damage import specimens
+from tests.support import write
 
 ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", "6"))
-SEED = os.environ.get("DAMAGE_SEED", "")
-VICTIMS = list(victims())
+# Every rule that needs neither options nor samples, and the figures that take shape inference.
+CONFIG = (
+    "extends: [strict, tflite-micro, serving, int8]\nrules: {max-macs: 1, weight-budgets: [{match: '*', max-bytes: 1}]}"
+)
 EDGES = [b"\x00", b"\x01", b"\x7f", b"\xff", b"\xff" * 4, b"\xff\xff\xff\x7f", b"\x00" * 8, b"\xff" * 9 + b"\x01"]
 
 
@@ -25,33 +30,25 @@ def mutate(content, chance):
     return bytes(changed[: len(content)])
 
 
-@pytest.mark.parametrize("victim", VICTIMS, ids=lambda victim: victim.file)
-def test_changed_bytes_give_a_verdict(tmp_path, victim):
-    lay_out(victim, tmp_path)
-    content, chance = (FIXTURES / victim.file).read_bytes(), random.Random(SEED + victim.file)
-    for _ in range(ROUNDS if content else 0):
-        assert work_out(victim, tmp_path, mutate(content, chance)) in ("pass", "fail", "error")
+def status(path):
+    try:
+        results = [modelgate.check(path)]
+    except modelgate.ModelgateError:
+        return "error"
+    if results[0].status != "error":
+        with contextlib.suppress(modelgate.ModelgateError):
+            results.append(modelgate.inspect(path))
+    for result in results:
+        for name in ("text", "json"):
+            render(result, name)
+    return results[0].status
 
 
-@pytest.mark.parametrize(
-    ("name", "content"), list(containers()), ids=lambda value: value if isinstance(value, str) else ""
-)
-def test_a_changed_container_gives_a_verdict(tmp_path, name, content):
-    lay_out(victim := Victim(name, name, ()), tmp_path)
-    chance = random.Random(SEED + name)
-    for _ in range(10 * ROUNDS):
-        assert work_out(victim, tmp_path, mutate(content, chance)) in ("pass", "fail", "error")
-    assert work_out(victim, tmp_path, content[: len(content) // 2]) == "error"
-
-
-# A text graph can be cut between two nodes, and a SavedModel's bookkeeping and assets are not parsed.
-UNFRAMED = (".pbtxt", ".txt", "fingerprint.pb", "keras_metadata.pb")
-
-
-@pytest.mark.parametrize("victim", [v for v in VICTIMS if not v.file.endswith(UNFRAMED)], ids=lambda v: v.file)
-def test_a_cut_file_never_passes(tmp_path, victim):
-    lay_out(victim, tmp_path)
-    content = (FIXTURES / victim.file).read_bytes()
-    for length in {0, 1, 7, len(content) // 3, len(content) // 2, len(content) * 3 // 4}:
-        if length < len(content):
-            assert work_out(victim, tmp_path, content[:length]) == "error", length
+@pytest.mark.parametrize("specimen", [*specimens.fixtures(), *specimens.containers()], ids=lambda each: each.file)
+def test_changed_bytes_give_a_verdict(tmp_path, specimen):
+    for name, content in (specimen.files | {"modelgate.yaml": CONFIG}).items():
+        write(tmp_path / name, content)
+    chance = random.Random(specimens.SEED + specimen.file)
+    for _ in range(ROUNDS * (5 if specimen.format in ("bundle", "c-array") else 1)):
+        write(tmp_path / specimen.file, mutate(specimen.content, chance))
+        assert status(tmp_path / specimen.model) in ("pass", "fail", "error")

@@ -48,7 +48,7 @@ MODELS = [
     ("cloudpickle", "a.pkl", b"\x80\x04\x8c\x17cloudpickle.cloudpickle\x94\x8c\x0e_make_function\x94\x93."),
     ("a model in a pickle", "model.pkl", b"\x80\x02cteam.nets\nRanker\n)\x81."),
     ("XGBoost", "a.json", '{"learner":{"attributes":{}}}'),
-    ("XGBoost", "a.model", b"{L" + bytes(7) + b"\x07learner{"),
+    ("XGBoost", "a.model", b"{L" + bytes(7) + b"\x07learner{}version[]}"),
     ("LightGBM", "a.txt", "tree\nversion=v4\n"),
     ("Flax", "checkpoint_100", b"\x81\xa6params\x81\xa1w\xc7\x15\x01\x93\x91\x02\xa7float32"),
     ("torch.package", "a.pt", archive("a/.data/0.storage", "a/.data/extern_modules")),

@@ -52,6 +52,13 @@ class FlatBuffer:
             self._layouts[offset] = self.scalars(offset + 4, max(size // 2 - 2, 0), "H")
         return self._layouts[offset]
 
+    def string(self, start: int) -> str:
+        """A runtime requires the zero that ends it, and a file mostly ends in a string."""
+        self.file.require(start + 4, (length := self.scalar(start, "I")) + 1, "a text")
+        self.spend(length)
+        self.reach = max(self.reach, start + 4 + length)
+        return text(self.read(start + 4, length)) if length else ""
+
     def spend(self, size: int) -> None:
         self._budget -= size
         if self._budget < 0:
@@ -120,9 +127,8 @@ class Table:
         return Scalars(self._buffer, *self.span(slot, _FORMATS[code].size), code)
 
     def string(self, slot: int) -> str:
-        offset, length = self.span(slot)
-        self._buffer.spend(length)
-        return text(self._buffer.read(offset, length)) if length else ""
+        place = self._place(slot)
+        return self._buffer.string(place + self._buffer.scalar(place, "I")) if place else ""
 
     def required(self, slot: int, what: str) -> Table:
         if (table := self.table(slot)) is None:
@@ -130,11 +136,7 @@ class Table:
         return table
 
     def strings(self, slot: int) -> list[str]:
-        found = []
-        for start in self._targets(slot):
-            self._buffer.spend(length := self._buffer.scalar(start, "I"))
-            found.append(text(self._buffer.read(start + 4, length)) if length else "")
-        return found
+        return list(map(self._buffer.string, self._targets(slot)))
 
     def tables(self, slot: int) -> list[Table]:
         return [Table(self._buffer, start) for start in self._targets(slot)]

@@ -5,9 +5,10 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, TypeGuard, TypeVar
 
 from modelgate.core import display, dtypes, limits
-from modelgate.core.errors import ReadError
+from modelgate.core.errors import LineEndingsError, ReadError
 from modelgate.core.frozen import replace
 from modelgate.core.model import Graph, Signature, TensorKey, Values, Weight
+from modelgate.sources import line_endings
 from modelgate.sources.files import File
 
 T = TypeVar("T")
@@ -41,6 +42,12 @@ class _Range:
 
     def __call__(self, chunk_size: int) -> Iterator[bytes]:
         return self._file.chunks(self._offset, self._length, chunk_size)
+
+
+def require_unshifted(file: File, end: int) -> None:
+    """Raw values stay in bounds when carriage returns are put among them. Only a file that is too long is looked at."""
+    if file.size > end and line_endings.were_added(file, file.size - end):
+        raise LineEndingsError(file.path)
 
 
 def bytes_in_memory(load: Callable[[], bytes]) -> Callable[[int], Iterator[bytes]]:

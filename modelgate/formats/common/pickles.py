@@ -26,6 +26,10 @@ class PickleError(Exception):
     """The pickle is damaged, or over a limit."""
 
 
+class CutPickleError(PickleError):
+    """The file ends before the pickle does."""
+
+
 class Global:
     """A class, a function or a constant, by name."""
 
@@ -76,7 +80,7 @@ class Pickles:
         `persistent` turns the ids of objects stored elsewhere into values. `built` gets each finished object.
         """
         source = _Source(stream, min(end - stream.tell(), self._bytes_left))
-        machine, start = _Machine(self.names, persistent), stream.tell()
+        machine, start, frame_end = _Machine(self.names, persistent), stream.tell(), 0
         try:
             # pickletools warns of bad escapes in the oldest protocol.
             with warnings.catch_warnings():
@@ -88,16 +92,20 @@ class Pickles:
                     machine.step(opcode.name, argument)
                     if opcode.name == "PROTO" and isinstance(argument, int):
                         self.protocols.add(argument)
+                    elif opcode.name == "FRAME" and isinstance(argument, int):
+                        frame_end = stream.tell() + argument
                     elif built and opcode.name == "BUILD" and isinstance(machine.stack[-1], Node):
                         built(machine.stack[-1])
                     if isinstance(argument, str) and len(self.paths) < _MOST_PATHS:
                         self._note_path(argument)
+            if frame_end > end:
+                raise CutPickleError(f"its last frame lacks {frame_end - end:,} of its bytes")
             return machine.stack.pop()
         except (ValueError, LookupError) as error:
             if stream.tell() < end and end - start > self._bytes_left and source.ran_out:
                 raise PickleError(f"it is larger than the {self._bytes_left:,} bytes that modelgate reads") from error
-            what = "it ends too soon" if source.ran_out else "it is malformed"
-            raise PickleError(f"{what}, after {stream.tell() - start:,} bytes") from error
+            kind, what = (CutPickleError, "it ends too soon") if source.ran_out else (PickleError, "it is malformed")
+            raise kind(f"{what}, after {stream.tell() - start:,} bytes") from error
         finally:
             self._bytes_left -= stream.tell() - start
 

@@ -44,6 +44,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
     for name, inputs, outputs in interfaces or [(default, description.every(_INPUTS), description.every(_OUTPUTS))]:
         scope = Scope(file.path, name, graphs)
         signatures.append(reader.function(scope, stored, name, features.ports(inputs), features.ports(outputs)))
+    blobs.require_unshifted()
     listed = tuple(signatures) if functions else ()
     chosen = choose_signature(file.path, listed, options.signature) if options.signature else signatures[0]
     system = f"iOS {kinds.oldest_ios(version)}"

@@ -10,7 +10,7 @@ from modelgate.core.facts import whole
 from modelgate.core.frozen import replace
 from modelgate.core.model import Graph, Op, Tensor, TensorKey, Values, Weight
 from modelgate.core.tables import each
-from modelgate.formats.common.parsing import constant, constant_in, text
+from modelgate.formats.common.parsing import constant, constant_in, require_unshifted, text
 from modelgate.formats.common.protobuf.lazy import Message
 from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.formats.common.protobuf.weightless import Weightless
@@ -53,6 +53,7 @@ class Blobs:
         self.files: dict[str, File] = {}
         self._pages: dict[str, Pages] = {}
         self._weights: dict[tuple[str, int], Weight] = {}
+        self._ends: dict[str, int] = {}
 
     def weight(self, stored: Any, name: str, dtype: str, shape: Sequence[int]) -> Weight:
         if stored.file not in self.files:
@@ -65,7 +66,12 @@ class Blobs:
         weight = constant_in(file, offset, size, name, dtype, shape)
         if weight.bytes != size:
             raise ReadError(file.path, f"damaged, or another model's: {name} has {size:,} bytes, not {weight.bytes:,}")
+        self._ends[stored.file] = max(self._ends.get(stored.file, 0), offset + size)
         return self._weights.setdefault((file.path, offset), weight)
+
+    def require_unshifted(self) -> None:
+        for name, end in self._ends.items():
+            require_unshifted(self.files[name], end)
 
 
 class Program:

@@ -8,7 +8,7 @@ from modelgate.core.errors import UPGRADE, ReadError
 from modelgate.core.model import Weight
 from modelgate.formats.common import aten
 from modelgate.formats.common.flatbuffer import FlatBuffer, Table, slots
-from modelgate.formats.common.parsing import constant_in, item
+from modelgate.formats.common.parsing import constant_in, item, require_unshifted
 from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent, suffix
 from modelgate.sources.tree import Tree
@@ -38,6 +38,8 @@ def _segments(file: File, base: int, stored: Iterable[Table]) -> list[Place]:
     places = [Place(file, base + each.scalar(0, "Q"), each.scalar(1, "Q")) for each in stored]
     for place in (place for place in places if place.size):
         file.require(place.offset, place.size, "a segment")
+    if ends := [place.offset + place.size for place in places if place.size]:
+        require_unshifted(file, max(ends))
     return places
 
 

@@ -9,7 +9,7 @@ from modelgate.core import dtypes
 from modelgate.core.description import Description
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Model, Values, Weight
-from modelgate.formats.common.parsing import bytes_in_file, checked_shape
+from modelgate.formats.common.parsing import bytes_in_file, checked_shape, require_unshifted
 from modelgate.formats.gguf.header import Entry, Header, read_header
 from modelgate.formats.shards.layout import Numbered
 from modelgate.sources.files import File
@@ -81,6 +81,11 @@ def _weights(file: File, header: Header) -> Iterator[Weight]:
         reached = max(reached, entry.offset + size)
         read = bytes_in_file(file, start + entry.offset if size else 0, size, entry.name)
         yield Weight(entry.name, "variable", dtype, shape, params, size, Values(read, big_endian=header.big_endian))
+    end, padded = start + reached, start + -(-reached // alignment) * alignment
+    # A writer pads the last tensor in full, or not at all. Lost bytes may have been anywhere among the values.
+    if end < file.size < padded:
+        file.require(0, padded, "its last tensor, with its padding,")
+    require_unshifted(file, padded)
 
 
 def _dtype(file: File, entry: Entry) -> str:

@@ -11,13 +11,17 @@ from modelgate.sources.paths import suffix
 from modelgate.sources.tree import Tree
 
 _GRAPH = 7
+_FIRST_OPERATOR = (_GRAPH, 1, 4)
 _NUMBERS = (1, 5)
 _MESSAGES_AND_TEXT = (2, 3, 4, 6, 7, 8, 14, 20, 25, 26)
 
 
 def _sniff(file: File, head: bytes) -> bool:
     """There is no magic number: a model has a version, and a graph, in fields of the right types."""
-    fields = Peek.of(file).fields
+    fields = (message := Peek.of(file)).fields
+    if message.at(*_FIRST_OPERATOR).text.isalnum():
+        # A graph that lost or gained bytes is followed by nonsense.
+        fields = fields[: [field.number for field in fields].index(_GRAPH) + 1]
     expected = dict.fromkeys(_NUMBERS, wire.VARINT) | dict.fromkeys(_MESSAGES_AND_TEXT, wire.LENGTH)
     if not fields or any(expected.get(field.number, field.wire_type) != field.wire_type for field in fields):
         return False

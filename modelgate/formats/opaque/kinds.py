@@ -22,6 +22,9 @@ class Kind(NamedTuple):
     parts: str = ""
     # Finds lists of further files in its text.
     lists_parts: bytes = b""
+    # What shows a cut: how a whole one ends, or how one starts that is a plain protobuf, and not an encrypted one.
+    closing: bytes = b""
+    protobuf_start: bytes = b""
 
     def ending(self, name: str) -> str | None:
         return next((each for each in f"{self.own} {self.shared}".split() if name.endswith(each)), None)
@@ -35,6 +38,10 @@ class FolderKind(NamedTuple):
 
 
 _BINARY = rb".{0,256}?[\0-\x08]"
+_VARINT = rb"[\x80-\xff]{0,4}[\0-\x7f]"
+_V1_START = rb"\0\0%b\n%b\n" % (_VARINT, _VARINT)
+_VERSION_LIST = rb"version\[.{0,48}\}"
+_NAME_OR_LAYER = rb"\n.[ -~]{2}|(\x12|\xa2\x06)%b\n" % _VARINT
 _JSON = rb"(\xef\xbb\xbf)?\s*"
 # A step of training, in place of a suffix.
 _STEP = regex.lazy(r"(?:(?<=\.ckpt)(?:-\d+)+(?:-of-\d+)?|(?<=checkpoint)_\d+)$")
@@ -49,9 +56,11 @@ PICKLES = tuple(
 KINDS = (
     Kind("a program compiled by AOTInductor", start=rb"PK\x03\x04", end=rb"/data/aotinductor/", is_distinct=True),
     Kind("a torch.package archive", "", ".package", rb"PK\x03\x04", rb"/\.data/extern_modules", is_distinct=True),
+    Kind("a torch.package archive", "", ".package", rb"PK\x03\x04.{26}[^/\0]*/\.data/"),
     Kind("a PyTorch Mobile flatbuffer", "", ".ptl .ff", rb"....PTMF", is_distinct=True),
     Kind("a LiteRT-LM bundle", ".litertlm", "", rb"LITERTLM", is_distinct=True),
     Kind("a TensorFlow V1 checkpoint", "", ".ckpt", rb".", re.escape(TABLE_MAGIC) + rb"\Z"),
+    Kind("a TensorFlow V1 checkpoint", "", ".ckpt", _V1_START, closing=re.escape(TABLE_MAGIC)),
     Kind(
         "a TensorFlow.js model",
         shared=".json",
@@ -63,11 +72,12 @@ KINDS = (
     Kind("an ncnn model", "", ".param.bin", rb"\xdd\x85\x76\0", parts=".bin"),
     Kind("a TNN model", ".tnnmodel", parts=".tnnproto"),
     Kind("a Tengine model", ".tmfile"),
-    Kind("a Caffe model", ".caffemodel", parts=".prototxt"),
+    Kind("a Caffe model", ".caffemodel", parts=".prototxt", protobuf_start=_NAME_OR_LAYER),
     Kind("a Darknet model", "", ".weights", rb"\0\0\0\0[\1\2]\0\0\0", parts=".cfg"),
     Kind("a Torch7 model", "", ".t7", rb"[\3\4]\0\0\0.*?nn\."),
     Kind("a Paddle model", ".pdiparams", parts=".pdmodel .json .pdiparams.info"),
-    Kind("a Paddle model", ".pdmodel .pdparams /__model__ /__params__"),
+    Kind("a Paddle model", ".pdmodel /__model__", protobuf_start=rb"\n%b\x08\0\x10" % _VARINT),
+    Kind("a Paddle model", ".pdparams /__params__"),
     Kind("a Paddle Lite model", "", ".nb", rb"[\1\2]\0[\w.\0-]{16}"),
     Kind("MXNet parameters", "", ".params .nd", rb"\x12\x01\0{14}", is_distinct=True),
     Kind("a MindSpore model", ".mindir", ".ms", rb"....MSL\d", is_distinct=True),
@@ -89,7 +99,8 @@ KINDS = (
     Kind("a Myriad VPU model", "", ".blob", rb"\x7fELF.{48}\xed\x25\0\0"),
     Kind("a model for a vendor's NPU", ".axmodel .bmodel .cvimodel .dxnn .armnn", ".xmodel .dla .nef .hbm", _BINARY),
     Kind("an XGBoost model", "", ".json .model .bst .xgb", _JSON + rb'\{\s*"learner"\s*:\s*\{\s*"(attr|feat|grad)'),
-    Kind("an XGBoost model", "", ".ubj .bst .xgb", rb"\{L\0{7}\x07learner|(binf)?.{136,200}\0gbtree", is_distinct=True),
+    Kind("an XGBoost model", "", ".ubj .bst .xgb", rb"\{L\0{7}\x07learner", is_distinct=True, closing=_VERSION_LIST),
+    Kind("an XGBoost model", "", ".ubj .bst .xgb", rb"(binf)?.{136,200}\0gbtree", is_distinct=True),
     Kind("a LightGBM model", "", ".txt .lgb .lgbm", _JSON + rb"tree\r?\nversion=v\d", is_distinct=True),
     Kind("a CatBoost model", "", ".cbm .cb", rb"CBM1", is_distinct=True),
     Kind("a scikit-learn model", ".skops"),

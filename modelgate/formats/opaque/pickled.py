@@ -49,7 +49,10 @@ def kind_of(file: File) -> Kind | None:
     name, head = posixpath.basename(file.path).lower(), file.head(_WINDOW)
     if head.startswith(_LZ4):
         return Kind("a compressed joblib file") if ".joblib" in name else None
-    content = _unpacked(head, _WINDOW)
+    content = _unpacked(unpacker, head, _WINDOW) if (unpacker := _unpacker(head)) else None
+    # bzip2 gives nothing before the end of a block, which may be cut off or lie further on.
+    if content == b"" and ".joblib" in name:
+        return Kind("a compressed joblib file")
     content = head + file.tail(min(_WINDOW, file.size - len(head))) if content is None else content
     names = {b".".join(filter(None, parts)).decode() for parts in _GLOBAL.findall(content)}
     names = {each for each in names if not each.startswith(_NOT_MODELS)}
@@ -71,11 +74,14 @@ def contents(file: File) -> PickleContents | None:
     if head.startswith(_LZ4):
         return PickleContents(unread="it is compressed with LZ4; save it with another compressor")
     most = min(limits.STRUCTURE_BYTES, 2**20 + limits.ZIP_EXPANSION * file.size)
-    is_packed = _unpacked(head, 1) is not None
-    content = _unpacked(file.head(most), most) or b"" if is_packed else head
+    unpacker = _unpacker(head)
+    is_packed = unpacker is not None
+    content = _unpacked(unpacker, file.head(most), most) if is_packed else head
+    if is_packed and not content:
+        return PickleContents(unread="it does not unpack; restore it, or save the model again")
     if not re.match(rb"\x80[\2-\5]|\(*c[\w.]+\n|\([dl]p\d", content):
         return None
-    unread = None
+    unread = "its compressed content ends too soon; restore it" if is_packed and not unpacker.eof else None
     with io.BytesIO(content) if is_packed else file.open() as stream:
         end = len(content) if is_packed else file.size
         try:
@@ -87,17 +93,18 @@ def contents(file: File) -> PickleContents | None:
     return PickleContents(tuple(sorted(pickles.names)), unread=unread)
 
 
-def _unpacked(content: bytes, most: int) -> bytes | None:
-    """Returns the start of what is compressed in one of joblib's ways; None if it is not."""
-    unpacker: Any
-    if content.startswith((b"\x78", b"\x1f\x8b")):
-        unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32)
-    elif content.startswith(b"BZh"):
-        unpacker = bz2.BZ2Decompressor()
-    elif content.startswith((b"\xfd7zXZ", b"\x5d\0\0")):
-        unpacker = lzma.LZMADecompressor(memlimit=limits.STRUCTURE_BYTES)
-    else:
-        return None
+def _unpacker(head: bytes) -> Any:
+    """Returns None unless the file is compressed in one of joblib's ways."""
+    if head.startswith((b"\x78", b"\x1f\x8b")):
+        return zlib.decompressobj(zlib.MAX_WBITS | 32)
+    if head.startswith(b"BZh"):
+        return bz2.BZ2Decompressor()
+    return (
+        lzma.LZMADecompressor(memlimit=limits.STRUCTURE_BYTES) if head.startswith((b"\xfd7zXZ", b"\x5d\0\0")) else None
+    )
+
+
+def _unpacked(unpacker: Any, content: bytes, most: int) -> bytes:
     try:
         return bytes(unpacker.decompress(content, most))
     except (zlib.error, OSError, lzma.LZMAError):

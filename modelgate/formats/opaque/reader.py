@@ -18,10 +18,14 @@ def _sniff(file: File, head: bytes) -> bool:
 
 
 def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
+    from modelgate.formats.opaque import damage
     from modelgate.formats.opaque.model import read
 
     kind = identify.by_name(file.path) or identify.by_content(file)
-    return read(tree, file.path, _LAYOUT.members(tree, file.path), kind and kind.title)
+    members = list(_LAYOUT.members(tree, file.path))
+    if kind:
+        damage.require_none(file, kind, (tree.stored(each) for each in members if each != file.path))
+    return read(tree, file.path, members, kind and kind.title)
 
 
 OPAQUE = Reader(

@@ -93,6 +93,7 @@ class GraphReader:
         self._path, self._open_weights = path, cache(open_weights)
         self.graphs: dict[str, Graph] = {}
         self.opset = 0
+        self.weights_end = 0
         self._weights: dict[tuple[int, int], Weight] = {}
 
     def main(self, root: Element) -> tuple[tuple[Port, ...], tuple[Port, ...]]:
@@ -167,6 +168,7 @@ class GraphReader:
         shape = tuple(int(size) for size in settings["shape"].split(",") if size.strip())
         place = int(settings["offset"]), int(settings["size"])
         self._open_weights().require(*place, f"the weight {name}")
+        self.weights_end = max(self.weights_end, sum(place))
         if dtype not in dtypes.BITS:
             return Tensor(name, dtype, shape)
         weight = constant_in(self._open_weights(), *place, name, dtype, shape)

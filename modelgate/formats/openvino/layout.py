@@ -11,7 +11,9 @@ from modelgate.sources.paths import suffix
 from modelgate.sources.tree import Tree
 
 _PASSED_OVER = rb"(?:\s|<!--(?:(?!-->).)*-->|<(?:\?|![A-Z])[^>]*>|\]\s*>)*"
-_START = rb"(?s)(?:\xef\xbb\xbf)?%b<net\s[^>]*>%b<(?:layers|input|rt_info|meta_data)\b" % (_PASSED_OVER, _PASSED_OVER)
+_ROOT = rb"(?s)(?:\xef\xbb\xbf)?%b<net\s[^>]*" % _PASSED_OVER
+_START = rb"%b>%b<(?:layers|input|rt_info|meta_data)\b" % (_ROOT, _PASSED_OVER)
+_CUT_START = rb"%b(?:(?<!/)>\s*(?:<\w*)?)?\Z" % _ROOT
 
 
 def weights_path(path: str) -> str:
@@ -19,7 +21,7 @@ def weights_path(path: str) -> str:
 
 
 def sniff(file: File, head: bytes) -> bool:
-    return b"<net" in head and re.match(_START, head) is not None
+    return b"<net" in head and bool(re.match(_START, head) or (len(head) == file.size and re.match(_CUT_START, head)))
 
 
 def _is_graph(tree: Tree, path: str) -> bool:

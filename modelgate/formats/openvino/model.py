@@ -8,7 +8,7 @@ from xml.parsers import expat
 from modelgate.core import limits
 from modelgate.core.errors import UPGRADE, ReadError
 from modelgate.core.model import Model
-from modelgate.formats.common.parsing import weights_of
+from modelgate.formats.common.parsing import require_unshifted, weights_of
 from modelgate.formats.openvino.graph import GraphReader
 from modelgate.formats.openvino.layout import weights_path
 from modelgate.sources import content
@@ -30,6 +30,8 @@ def read(tree: Tree, file: File) -> Model:
         inputs, outputs = reader.main(root)
     except (KeyError, ValueError) as error:
         raise ReadError(path, f"damaged: a layer or an edge has a missing or wrong value ({error})") from error
+    if reader.weights_end:
+        require_unshifted(tree.file(beside), reader.weights_end)
     files = {path: file.size} | ({beside: content.size(tree.stored(beside))} if tree.is_file(beside) else {})
     notes = (each for tag in ("meta_data", "rt_info") for holder in root.iterfind(tag) for each in _notes(holder, ()))
     return Model(

@@ -10,12 +10,13 @@ from typing import Any
 from modelgate.core import display
 from modelgate.core.errors import NotAModelError, ReadError
 from modelgate.core.model import Model, PickleContents
-from modelgate.formats.common.pickles import PickleError, Pickles
+from modelgate.formats.common.pickles import CutPickleError, PickleError, Pickles
 from modelgate.formats.pytorch import storages
 from modelgate.formats.pytorch.magic import LEGACY_KEYS, LEGACY_MAGIC
 from modelgate.formats.pytorch.walk import Found, find_tensors
 from modelgate.formats.pytorch.weights import to_weights
 from modelgate.sources.files import File
+from modelgate.sources.paths import suffix
 
 _PLAIN_DATA = re.compile(
     r"builtins\.(set|frozenset|dict|list|tuple|bytes|bytearray|int|float|complex|bool|str|slice|range|object)"
@@ -26,6 +27,7 @@ _PLAIN_DATA = re.compile(
 )
 # What Hugging Face's Trainer keeps in rng_state.pth.
 _RANDOM_STATE = re.compile(r"(python|numpy|cpu|cuda|xla|npu|xpu|mlu|musa|hpu)(\.\d+)*")
+_ANY_DATA = (".bin", ".pkl", ".pickle")
 _NAME_THE_WEIGHTS = "Name the file that holds the model's weights."
 
 
@@ -48,7 +50,9 @@ def read(file: File) -> Model:
         if foreign := sorted(name for name in pickles.names if not _is_expected(name)):
             cause += f". Before that it names {display.listing(_system_names(foreign) or foreign, 10)}"
         ours = not is_bare or _system_names(pickles.names) or any(name.startswith("torch.") for name in pickles.names)
-        raise (ReadError if ours else NotAModelError)(file.path, cause) from error
+        # What is left may be too little to name PyTorch, so the file's name decides.
+        is_cut = isinstance(error, CutPickleError) and head[0] == 0x80 and suffix(file.path) not in _ANY_DATA
+        raise (ReadError if ours or is_cut else NotAModelError)(file.path, cause) from error
     # A pickle that reaches into the system is kept, tensors or not, for the rules to see.
     if not _system_names(pickles.names):
         _require_a_model(file.path, found, is_bare)

@@ -11,7 +11,7 @@ from modelgate.core import dtypes
 from modelgate.core.errors import ReadError
 from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Values, Weight
-from modelgate.formats.common.parsing import bytes_in_file, checked_shape, text
+from modelgate.formats.common.parsing import bytes_in_file, checked_shape, require_unshifted, text
 from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.formats.tensorflow import protos, roles
 from modelgate.formats.tensorflow.layout import INDEX
@@ -41,6 +41,11 @@ def read(tree: Tree, index: File) -> Checkpoint:
         raise ReadError(index.path, "damaged: the checkpoint's index has no header")
     stem, count = posixpath.basename(index.path).removesuffix(INDEX), header.num_shards
     shards = [tree.sibling(index.path, f"{stem}.data-{number:05}-of-{count:05}") for number in range(count)]
+    ends = dict.fromkeys(range(count), 0)
+    for entry in entries.values():
+        ends[entry.shard_id] = max(ends.get(entry.shard_id, 0), entry.offset + entry.size)
+    for number, shard in enumerate(shards):
+        require_unshifted(shard, ends[number])
     slices: dict[bytes, list[Any]] = {}
     for key in [key for key in entries if key.startswith(b"\0")]:
         slices.setdefault(key[1:].partition(_END_OF_NAME)[0], []).append(entries.pop(key))

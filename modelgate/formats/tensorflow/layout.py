@@ -11,6 +11,7 @@ from modelgate.sources.tree import Tree
 
 INDEX, META = ".index", ".meta"
 SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt")
+BOOKKEEPING = ("fingerprint.pb", "keras_metadata.pb")
 _CHECKPOINT_FILE = regex.lazy(r"(.*)\.(?:index|meta|data-\d{5}-of-\d{5})", re.DOTALL)
 _IN_SAVED_MODEL = regex.lazy(r"saved_model\.[^/]*|fingerprint\.pb|keras_metadata\.pb|(variables|assets[^/]*)(/.*)?")
 # Not counted in its size, but no model of its own either.
@@ -73,7 +74,7 @@ class TensorFlowLayout(Layout):
 
     def stands_alone(self, path: str) -> bool:
         """An index names the checkpoint without its graph. A SavedModel's bookkeeping is no model to look at."""
-        return path.endswith((INDEX, "fingerprint.pb", "keras_metadata.pb"))
+        return path.endswith((INDEX, *BOOKKEEPING))
 
 
 def has_shards(tree: Tree, prefix: str) -> bool:

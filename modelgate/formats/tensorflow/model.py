@@ -10,6 +10,7 @@ from modelgate.core.frozen import replace
 from modelgate.core.model import Graph, Model, Port, ReadOptions, Signature
 from modelgate.core.operators import having_trait
 from modelgate.formats.common.parsing import choose_signature, text
+from modelgate.formats.common.protobuf.framing import require_whole_message
 from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.formats.common.protobuf.weightless import Weightless
 from modelgate.formats.tensorflow import checkpoint, layout, protos, roles, sniff, variables
@@ -20,6 +21,9 @@ from modelgate.sources.paths import join, parent, relative
 from modelgate.sources.tree import Tree
 
 _FORMATS = {"GraphDef": "graphdef", "MetaGraphDef": "metagraph", "SavedModel": "savedmodel"}
+_CALLS = frozenset(
+    "PartitionedCall StatefulPartitionedCall While StatelessWhile If StatelessIf Case StatelessCase".split()
+)
 _NEVER_OUTPUTS = frozenset({"Const", "Assign", "NoOp", "Parameter", "Assert"})
 
 
@@ -44,6 +48,7 @@ def read_graph_file(tree: Tree, file: File, options: ReadOptions) -> Model:
     if not graph_def.node:
         raise (NotAModelError if kind == "GraphDef" else ReadError)(file.path, "it holds no graph nodes")
     graphs = read_graphs(graph_def, weightless)
+    _require_library(file.path, graph_def)
     main = next(iter(graphs.values()))
 
     is_folder = kind == "SavedModel" and posixpath.basename(file.path) in layout.SAVED_MODEL_NAMES
@@ -88,6 +93,15 @@ def read_graph_file(tree: Tree, file: File, options: ReadOptions) -> Model:
     )
 
 
+def _require_library(path: str, graph_def: Any) -> None:
+    """The functions and the versions follow the nodes, so this is how a cut between two nodes can show."""
+    if graph_def.HasField("library") or graph_def.HasField("versions"):
+        return
+    for node in (node for node in graph_def.node if node.op in _CALLS):
+        for name in filter(None, protos.function_names(node)):
+            raise ReadError(path, f"truncated or damaged: {node.name} calls {name}, but the graph has no functions")
+
+
 def _parse_text(file: File, message_type: Any) -> tuple[Any, Weightless]:
     from google.protobuf import text_format
 
@@ -120,7 +134,10 @@ def _saved_model_files(tree: Tree, file: File, meta: Any) -> dict[str, int]:
         for asset in meta.asset_file_def
         if tree.kind(join(folder, "assets", asset.filename)) != "folder"
     ]
-    return {member.path: member.size for member in (tree.sibling(file.path, name) for name in names)}
+    members = {name: tree.sibling(file.path, name) for name in names}
+    for name in filter(members.__contains__, layout.BOOKKEEPING):
+        require_whole_message(members[name])
+    return {member.path: member.size for member in members.values()}
 
 
 def _find_checkpoint(tree: Tree, file: File, kind: str, main: Graph, options: ReadOptions) -> File | None:

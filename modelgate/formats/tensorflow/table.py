@@ -8,7 +8,7 @@ from modelgate.formats.common.protobuf.wire import varint
 from modelgate.formats.tensorflow.sniff import TABLE_MAGIC
 from modelgate.sources.files import File
 
-_FOOTER = 48
+_FOOTER, _BLOCK_TRAILER = 48, 5
 _PLAIN, _SNAPPY = 0, 1
 
 
@@ -18,6 +18,9 @@ def read_table(file: File) -> Iterator[tuple[bytes, bytes]]:
     try:
         # The footer locates an unused block, then the block that locates the others.
         position = varint(footer, varint(footer, 0)[1])[1]
+        start, after = varint(footer, position)
+        if start + varint(footer, after)[0] + _BLOCK_TRAILER + _FOOTER != file.size:
+            raise ValueError("the last block does not end where the footer starts")
         total = 0
         for _, handle in _entries(_block(file, footer[position:])):
             for key, value in _entries(_block(file, handle)):

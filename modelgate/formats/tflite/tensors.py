@@ -7,7 +7,7 @@ from modelgate.core.errors import UPGRADE, ReadError
 from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.model import Quantization, Tensor, Values, Weight
 from modelgate.formats.common.flatbuffer import Table
-from modelgate.formats.common.parsing import bytes_in_file, checked_shape
+from modelgate.formats.common.parsing import bytes_in_file, checked_shape, require_unshifted
 from modelgate.formats.tflite.facts import DTYPES
 from modelgate.formats.tflite.slots import (
     BLOCKWISE,
@@ -45,6 +45,12 @@ class Buffers:
             each.scalar(EXTERNAL_BUFFER.id, "I"): self._external_place(tree, each)
             for each in root.tables(MODEL.external_buffers)
         }
+        ends: dict[str, int] = {}
+        for place in self._external.values():
+            place.file.require(place.offset, place.length, "an external buffer")
+            ends[place.file.path] = max(ends.get(place.file.path, 0), place.offset + place.length)
+        for each in self.external_files:
+            require_unshifted(each, ends.get(each.path, each.size))
 
     def _place(self, index: int, buffer: Table) -> Place:
         # Past 2 GB the bytes follow the flatbuffer. An offset of 1 is the converter's placeholder.
