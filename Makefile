@@ -54,5 +54,4 @@ benchmark:
 
 fuzz: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet atheris
-	mkdir -p build/fuzz
-	$(BIN)/python -m tests.damage.fuzz -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/fuzz/
+	$(BIN)/python -m tests.damage.fuzz --seconds $(FUZZ_SECONDS) $(PARSERS)

@@ -1,76 +1,87 @@
-"""Coverage-guided fuzzing of every parser that we wrote: `make fuzz`. Arguments go to libFuzzer.
+"""Coverage-guided fuzzing of every parser that we wrote: `make fuzz`. It exits 1 if it found a fault.
 
-An input's first two bytes choose a fixture file, a config, a saved report, a baseline or a trace; the rest replaces it.
+Each parser has a process and a corpus of its own. An input's first byte says which seed's place it takes.
 """
 
-import contextlib
+import argparse
 import importlib
-import io
+import multiprocessing
 import os
 import pkgutil
+import random
+import re
 import sys
-import tempfile
+import traceback
+from functools import partial
 from pathlib import Path
 
 import atheris
 
 with atheris.instrument_imports(include=["modelgate"]):
     import modelgate
-    from modelgate import cli
 
     for module in pkgutil.walk_packages(modelgate.__path__, "modelgate."):
-        if not module.name.endswith((".__main__", ".session")):
+        if not re.search(r"\.(__main__|session|shapes|tools|cli)\b", module.name):
             importlib.import_module(module.name)
 
-from tests.damage.workout import Victim, containers, lay_out, victims, work_out
-from tests.support import FIXTURES, ROOT
+from tests.damage.mutations import restructured
+from tests.damage.parsers import seeds_by_parser, survives
 
-MODEL = FIXTURES / "core/kws.tflite"
-# What else users hand to modelgate, and the command that reads it.
-DOCUMENTS = [
-    (ROOT / "examples/modelgate.yaml", ["check", MODEL, "--config"]),
-    (FIXTURES / "reports/version-1.json", ["report", "--format", "markdown"]),
-    (FIXTURES / "diff/baseline-1.json", ["check", FIXTURES / "diff/deeper.onnx", "--baseline"]),
-    (FIXTURES / "profile/step0.runmeta", ["profile", FIXTURES / "profile/train.pb", "--trace"]),
-    (FIXTURES / "profile/train.oplog", ["profile", FIXTURES / "profile/train.pb", "--view", "code", "--op-log"]),
-    (FIXTURES / "profile/torch.ort.json", ["profile", FIXTURES / "profile/torch.onnx", "--trace"]),
-]
+LIMITS = ["-timeout=20", "-rss_limit_mb=1024", "-print_final_stats=1"]
 
 
-def targets(scratch):
-    for number, victim in enumerate(victims()):
-        folder = scratch / str(number)
-        lay_out(victim, folder)
-        yield FIXTURES / victim.file, lambda content, victim=victim, folder=folder: work_out(victim, folder, content)
-    for name, original in containers():
-        lay_out(victim := Victim(name, name, ()), scratch)
-        (seed := scratch / f"{name}.seed").write_bytes(original)
-        yield seed, lambda content, victim=victim: work_out(victim, scratch, content)
-    for seed, command in DOCUMENTS:
-        yield seed, lambda content, seed=seed, command=command: run(command, scratch / seed.name, content)
+def attempt(seeds, folder, data):
+    """Keeps the first input for each place that raises, and goes on."""
+    try:
+        survives(seeds[data[0] % len(seeds) if data else 0].parse, data[1:])
+    except Exception as error:
+        place = [each for each in traceback.extract_tb(error.__traceback__) if "modelgate" in each.filename][-1]
+        fault = folder / f"fault-{Path(place.filename).stem}-{place.lineno}-{type(error).__name__}"
+        if not fault.exists():
+            fault.write_bytes(data)
+            traceback.print_exc()
 
 
-def run(command, path, content):
-    path.write_bytes(content)
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        cli.main([*map(str, command), str(path)])
+def mutate(data, most, seed):
+    chance = random.Random(seed)
+    changed = restructured(data[1:], chance) if chance.random() < 0.5 else None
+    return data[:1] + changed if changed and len(changed) < most else atheris.Mutate(data, most)
+
+
+def fuzz(seeds, folder, options):
+    (corpus := folder / "corpus").mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds):
+        (corpus / f"seed-{number}").write_bytes(bytes([number]) + seed.content)
+    with open(folder / "log", "wb") as log:
+        os.dup2(log.fileno(), 2)
+    longest = max(len(seed.content) for seed in seeds) + 1024
+    options = [*LIMITS, f"-max_len={longest}", f"-artifact_prefix={folder}/fault-", *options]
+    atheris.Setup([sys.argv[0], *options, str(corpus)], partial(attempt, seeds, folder), custom_mutator=mutate)
+    atheris.Fuzz()
 
 
 def main():
     os.environ["MODELGATE_DEBUG"] = "1"
-    with tempfile.TemporaryDirectory() as scratch:
-        seeds, parsers = Path(scratch, "seeds"), []
-        seeds.mkdir()
-        for number, (seed, parse) in enumerate(targets(Path(scratch))):
-            (seeds / str(number)).write_bytes(number.to_bytes(2, "little") + seed.read_bytes())
-            parsers.append(parse)
-        limits = ["-timeout=10", "-rss_limit_mb=1024", "-max_len=70000"]
-        atheris.Setup(
-            [sys.argv[0], *limits, *sys.argv[1:], str(seeds)],
-            lambda data: parsers[int.from_bytes(data[:2], "little") % len(parsers)](data[2:]),
-        )
-        atheris.Fuzz()
+    known = seeds_by_parser()
+    command = argparse.ArgumentParser(description=__doc__)
+    command.add_argument("parsers", nargs="*", default=list(known), help=", ".join(known))
+    command.add_argument("--seconds", type=int, default=600, help="for all of them together")
+    command.add_argument("--folder", type=Path, default=Path("build/fuzz"), help="keeps corpora, logs and faults")
+    asked, faults = command.parse_args(), []
+    for name in asked.parsers:
+        folder, seconds = asked.folder / name, max(asked.seconds // len(asked.parsers), 1)
+        for old in folder.glob("fault-*"):
+            old.unlink()
+        options = [f"-max_total_time={seconds}"]
+        process = multiprocessing.get_context("fork").Process(target=fuzz, args=(known[name], folder, options))
+        process.start()
+        process.join()
+        runs = re.search(rb"executed_units: (\d+)", (folder / "log").read_bytes())
+        found = sorted(folder.glob("fault-*")) or ([folder / "log"] if process.exitcode else [])
+        print(f"{name}: {int(runs[1]) if runs else 0:,} runs", *found, sep="\n  ", flush=True)
+        faults += found
+    return bool(faults)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
