@@ -7,6 +7,8 @@ from modelgate.analysis.weights.value_pass import scan
 from modelgate.core import progress
 from modelgate.core.model import Values, Weight
 from modelgate.formats.common.parsing import bytes_in_memory
+from tests.diff.models import safetensors
+from tests.support import read
 
 
 class Record:
@@ -57,3 +59,11 @@ def test_what_cannot_be_decoded_is_returned_and_progress_still_ends():
     assert "checkpoint" in undecodable[absent]
     assert record.chunks
     assert sum(steps) == 0
+
+
+def test_large_weights_in_a_file_are_read_side_by_side_and_each_in_order(tmp_path):
+    arrays = {f"w{at}": np.arange(at, at + 2**19, dtype=np.float32) for at in range(6)}
+    records = {each: [Record()] for each in read(safetensors(tmp_path / "m.safetensors", arrays)).weights}
+    assert all(each.values.is_thread_safe for each in records) and not weight([1], 1).values.is_thread_safe
+    assert scan(records, "") == {}
+    assert all(np.array_equal(np.concatenate(own.chunks), arrays[each.name]) for each, (own,) in records.items())

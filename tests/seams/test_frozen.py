@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import pickle
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import pytest
 
@@ -56,3 +56,33 @@ def test_a_record_cannot_change_and_shares_no_default():
     assert Ours("a").notes is not Ours("a").notes
     assert len({Named("a"), Named("a"), Named("b")}) == 2
     assert [each.name for each in dataclasses.fields(Ours)] == ["name", "size", "notes"]
+
+
+class Row(frozen.NamedTuple):
+    name: str
+    size: int = 1
+
+    @property
+    def twice(self):
+        return 2 * self.size
+
+
+class TheirRow(NamedTuple):
+    name: str
+    size: int = 1
+
+
+@pytest.mark.parametrize(("values", "named"), [(["a"], {}), (["a", 2], {}), ([], {"size": 3, "name": "a"})])
+def test_a_tuple_is_made_and_shown_alike(values, named):
+    ours, theirs = Row(*values, **named), TheirRow(*values, **named)
+    assert (ours, hash(ours), ours._asdict(), ours.twice) == (theirs, hash(theirs), theirs._asdict(), 2 * theirs.size)
+    assert repr(ours) == repr(theirs).replace("TheirRow", "Row")
+    for alike in (copy.deepcopy(ours), pickle.loads(pickle.dumps(ours)), Row._make(iter(ours)), ours._replace()):
+        assert (type(alike), alike) == (Row, ours)
+    assert ours._replace(size=9) == theirs._replace(size=9)
+
+
+@pytest.mark.parametrize("make", [Row, lambda: Row("a", 1, 2), lambda: Row("a", x=1), lambda: Row("a")._replace(x=1)])
+def test_a_tuple_refuses_wrong_arguments(make):
+    with pytest.raises(TypeError):
+        make()

@@ -1,6 +1,7 @@
 """A commit, a baseline or another release as the base: which old model each one is, and which are gone."""
 
 import contextlib
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -19,7 +20,7 @@ from modelgate.gate.pairing import Base, OldModel, Removed
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
 from modelgate.sources import git
-from modelgate.sources.paths import relative
+from modelgate.sources.paths import join, parent, relative
 from modelgate.sources.revision import GitTree
 
 if TYPE_CHECKING:
@@ -37,8 +38,7 @@ class History(Base):
         self._selection, self._request, self._sources = selection, request, Sources()
         self._commit = CommitBase(GitTree(commit, git.root() or "."), selection, request) if commit else None
         if self._commit and request.changed and not selection.folders:
-            models = [artifacts.at(selection.tree, path) for path in selection.models]
-            files = (path for each in models for path in (*each.members, *each.companions))
+            files = (path for main in selection.models for path in _likely_files(artifacts.at(selection.tree, main)))
             self._commit.git.watch_only({*request.changed, *files, *selection.configs.files})
         self._absent = self._commit.absent_submodules() if self._commit else {}
         self._notes: list[str] = []
@@ -169,3 +169,12 @@ class History(Base):
         with contextlib.suppress(ConfigError):
             return not self._selection.configs.excludes_from_here(old)
         return True
+
+
+def _likely_files(model: artifacts.Artifact) -> Iterator[str]:
+    """Without reading it. Data mostly lies beside its model."""
+    yield from (*model.members, *model.companions)
+    if model.names_data:
+        folder = parent(model.path)
+        beside = (join(folder, name) for name in model.tree.names(folder))
+        yield from filter(os.path.isfile, beside) if folder == "." else [folder]

@@ -91,5 +91,6 @@ def next_step(model: ModelResult, broken: list[Finding] | None = None) -> str | 
         other = f"raise the limit{'s' * (len(broken) > 1)} {f'at {places}' if places else 'in your config'}"
     import shlex
 
-    step = "shrink it" if model.seems else f"`modelgate advise {shlex.quote(model.path)}` shows what to shrink"
+    is_read = model.format and not model.seems
+    step = f"`modelgate advise {shlex.quote(model.path)}` shows what to shrink" if is_read else "shrink it"
     return f"{step}; or {other}"

@@ -161,6 +161,12 @@ def _reshape(step: Step) -> Fact:
     return algebra.reshape(Fact(step[0].shape) if step.attr("mode") else step[0], (*leading, *target[-3:]))
 
 
+def _concat(step: Step) -> Fact:
+    found = algebra.concat(step.given, step.attr("axis"))
+    # Interleaved values are in another order.
+    return Fact(found.shape) if step.attr("interleave") else found
+
+
 def _permute(step: Step) -> Fact:
     """Its four axes are those of five, without the batch."""
     first, *rest = (axis + (axis > 0) for axis in step.attr("axes") or range(4))
@@ -272,7 +278,7 @@ RULES: dict[str, Rule] = {
     "flatten": lambda step: _ending(step, count(step.at_least(0, 3)[-3:]), 1, 1),
     "permute": _permute,
     "concat": lambda step: algebra.concat(step.given, -5 if step.attr("sequenceConcat") else -3),
-    "concatND": lambda step: algebra.concat(step.given, step.attr("axis")),
+    "concatND": _concat,
     "stack": lambda step: algebra.stack(step.given, step.attr("axis")),
     **each("split splitND", _split),
     "sequenceRepeat": lambda step: algebra.tile(step[0], (step.attr("nRepetitions") or 1, 1, 1, 1, 1)),
