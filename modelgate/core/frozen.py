@@ -106,13 +106,13 @@ def _declare(record: Any, eq: bool) -> Any:
 def _initializer(title: str, declared: dict[str, Field]) -> Any:
     """Compiled when a class is first used: most never are, and some are made a million times."""
     scope: dict[str, Any] = {"_fields": declared, "_absent": REQUIRED}
-    parameters, lines = ["_self"], ["_state = _self.__dict__"]
+    lines = ["_state = _self.__dict__"]
     for name, each in declared.items():
-        is_optional = each.default is not REQUIRED or each.default_factory
-        parameters.append(f"{name}=_fields[{name!r}].default" if is_optional else name)
         made = f"_fields[{name!r}].blank() if {name} is _absent else " if each.default_factory else ""
         lines.append(f"_state[{name!r}] = {made}{name}")
-    exec(f"def {title}({', '.join(parameters)}): {'; '.join(lines)}", scope)
+    exec(f"def {title}(_self, {', '.join(declared)}): {'; '.join(lines)}", scope)
+    optional = (each for each in declared.values() if each.default is not REQUIRED or each.default_factory)
+    scope[title].__defaults__ = tuple(each.default for each in optional)
     return scope[title]
 
 

@@ -12,7 +12,6 @@ from modelgate.gate import waiving
 from modelgate.gate.coverage import COVERAGE
 from modelgate.gate.evaluation import Evaluated, evaluate
 from modelgate.gate.judging import judge
-from modelgate.gate.overwriting import require_replaceable
 from modelgate.gate.pairing import Base, OldModel
 from modelgate.gate.request import HOOK, Request
 from modelgate.gate.selection import Selection, select
@@ -32,6 +31,8 @@ def check(paths: Sequence[str], request: Request) -> CheckResult:
         raise ModelgateError("`--against` takes a path or a URL, and no `--baseline` beside it.")
     request = request._replace(against=request.against and given(request.against))
     if request.save_baseline:
+        from modelgate.gate.overwriting import require_replaceable
+
         require_replaceable(request.save_baseline, request.config, *paths)
     if request.base is not None:
         from modelgate.gate.ci import base_commit

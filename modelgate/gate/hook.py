@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from modelgate.gate import staged
 from modelgate.gate.request import HOOK, Request
 from modelgate.sources import git
 from modelgate.sources.dvc.pointer import is_pointer_name
@@ -21,7 +20,11 @@ def check(files: Sequence[str], request: Request) -> CheckResult | None:
     """The base is HEAD, or the start of the range that pre-commit was given. None if no file can concern a model."""
     start = os.environ.get("PRE_COMMIT_FROM_REF") if os.environ.get("PRE_COMMIT_TO_REF") else None
     base = (start and git.ask_text("merge-base", "--end-of-options", start, "HEAD")) or "HEAD"
-    deleted, withheld = staged.not_passed(base)
+    # Git works on each question while the next stage is imported.
+    changes = git.Question("diff-index", "-z", "--cached", "--raw", "--no-renames", "--relative", base, "--")
+    from modelgate.gate import staged
+
+    deleted, withheld = staged.not_passed(changes.paths)
     given = list(dict.fromkeys([*map(normalize, files), *(deleted or ()), *withheld]))
     since = None if deleted is None else base
     if any(map(is_pointer_name, given)):

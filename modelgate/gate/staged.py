@@ -12,9 +12,11 @@ from modelgate.sources.stack import Stack
 PACK_SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def not_passed(base: str) -> tuple[list[str] | None, list[str]]:
-    """Returns the deleted files, and the others that pre-commit may not pass. Before the first commit, None."""
-    fields = git.ask_paths("diff-index", "--cached", "--raw", "--no-renames", "--relative", base, "--")
+def not_passed(fields: list[str] | None) -> tuple[list[str] | None, list[str]]:
+    """Takes git's raw list of the staged changes, which before the first commit is None.
+
+    Returns the deleted files, and the others that pre-commit may not pass.
+    """
     if fields is None:
         return None, []
     staged = {path: facts.split() for facts, path in zip(fields[::2], fields[1::2], strict=True)}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import io
 import os
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
@@ -173,6 +172,7 @@ class _Window(Ranges):
 def temporary_file(owner: object, chunks: Iterable[bytes]) -> str:
     """Writes the chunks to a file that lasts as long as `owner` does, and returns its path."""
     import tempfile
+    import weakref
 
     descriptor, path = tempfile.mkstemp(prefix="modelgate-")
     weakref.finalize(owner, _remove, path)

@@ -48,6 +48,11 @@ class Question:
         output = self._process.communicate()[0]
         return None if self._process.returncode else output
 
+    @property
+    def paths(self) -> list[str] | None:
+        """The answer to a command with `-z`."""
+        return None if self.answer is None else [os.fsdecode(name) for name in self.answer.split(b"\0") if name]
+
     def close(self) -> None:
         if self._process and self._process.returncode is None:
             self._process.kill()
@@ -116,8 +121,7 @@ def commit_id(revision: str, folder: str = ".") -> str | None:
 
 
 def ask_paths(command: str, *arguments: str, folder: str = ".") -> list[str] | None:
-    output = ask(command, "-z", *arguments, folder=folder)
-    return None if output is None else [os.fsdecode(name) for name in output.split(b"\0") if name]
+    return Question(command, "-z", *arguments, folder=folder).paths
 
 
 class Index(Question):
