@@ -54,6 +54,9 @@ class Cache(NamedTuple):
     granularity: int = 1
     assumptions: Sequence[str] = ()
 
+    def not_kept(self) -> "Cache":
+        return self._replace(assumptions=("it generates nothing, and so keeps no cache",))
+
 
 class Description:
     """A format overrides what it has. Each method raises ReadError for a file that does not parse."""

@@ -52,3 +52,8 @@ def require_within(path: str, what: str, count: int, limit: int) -> None:
     if count > limit:
         remedy = "The file is probably damaged; if it is a real model, report it to modelgate."
         raise ReadError(path, f"it declares {count:,} {what}, over modelgate's limit of {limit:,}", remedy)
+
+
+def unpacked_structure(file_size: int) -> int:
+    """Returns the most bytes of pickles that a file may unpack to."""
+    return min(STRUCTURE_BYTES, 2**20 + ZIP_EXPANSION * file_size)

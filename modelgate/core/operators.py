@@ -70,6 +70,11 @@ class Operator(NamedTuple):
         return self.family == "quantization" or not self.traits.isdisjoint(_PASSES_ON)
 
     @property
+    def moves_only(self) -> bool:
+        """Whether it computes nothing: it passes its input on, perhaps in another shape."""
+        return self.passes_on or "reshapes" in self.traits
+
+    @property
     def has_macs(self) -> bool:
         return self.family in _MULTIPLYING
 

@@ -12,6 +12,7 @@ from modelgate.core.errors import ReadError
 from modelgate.core.frozen import dataclass
 from modelgate.core.options.kinds import PART, Option
 from modelgate.rules.rule import Outcome, Problem, Target, rule
+from modelgate.rules.wording import about_error
 
 if TYPE_CHECKING:
     from modelgate.analysis.run.sites import Site
@@ -125,8 +126,7 @@ def _check(
         return
     seen = target.analysis.once(_Run(samples))
     if isinstance(seen, ReadError):
-        message = f"{seen.cause}. {seen.remedy}" if seen.path == target.model.path else str(seen)
-        yield Problem(message, unchecked=True)
+        yield about_error(target, seen)
         return
     for hidden in seen.unobserved:
         if hidden.name in names:

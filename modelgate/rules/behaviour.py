@@ -14,6 +14,7 @@ from modelgate.core.options.looser import if_lowered, if_raised
 from modelgate.core.results.check import Skipped
 from modelgate.core.results.diff import Behaviour, OutputFigures
 from modelgate.rules.rule import PATH, Outcome, Problem, Target, rule
+from modelgate.rules.wording import about_error
 
 if TYPE_CHECKING:
     from modelgate.analysis.behaviour.trial import Measured, Trial
@@ -25,7 +26,6 @@ _LIMITS = (
     Option("min-top1-agreement", PART.looser_by(if_lowered), "The share of positions at which both choose alike."),
     Option("outputs", NAME_GLOBS, "The outputs to compare; by default, all."),
 )
-# From the folder of the config that names it.
 # Rounding must not fail a figure that equals its limit.
 _SLACK = 1e-12
 
@@ -37,12 +37,6 @@ def _trial(target: Target, default: str | None = None) -> Trial:
         remedy = "Give its `models` entry `sample-inputs: FILE.npz`, or `sample-inputs: random`."
         raise RunError(target.model.path, "it has no samples to run on", remedy)
     return Trial(target.analysis, source, target.options.get("sample-labels"))
-
-
-def _problem(target: Target, error: ReadError, *, unchecked: bool = True) -> Problem:
-    return Problem(
-        f"{error.cause}. {error.remedy}" if error.path == target.model.path else str(error), unchecked=unchecked
-    )
 
 
 @rule("runs", needs="graph")
@@ -69,7 +63,7 @@ def runs(target: Target) -> Outcome:
         yield trial.alone().behaviour
         varies = trial.varies() if target.model.inputs else True
     except ReadError as error:
-        yield _problem(target, error, unchecked=not isinstance(error, RefusedRunError | NotFiniteError))
+        yield about_error(target, error, unchecked=not isinstance(error, RefusedRunError | NotFiniteError))
         return
     if varies is None:
         yield Problem(
@@ -182,13 +176,13 @@ def min_accuracy(target: Target, limit: float | None, max_drop: float | None) ->
             raise RunError(target.model.path, "it has no labels", "Give its `models` entry `sample-labels`.")
         measured = (trial := _trial(target)).alone()
     except ReadError as error:
-        yield _problem(target, error)
+        yield about_error(target, error)
         return
     if max_drop is not None and target.comparison:
         try:
             measured = trial.beside_base(target.comparison.old)
         except ReadError as error:
-            yield _problem(target, error)
+            yield about_error(target, error)
     figures = next((each for each in measured.behaviour.outputs if each.new_accuracy is not None), None)
     if figures is None or (accuracy := figures.new_accuracy) is None:
         yield Problem(
@@ -218,7 +212,7 @@ def _compare(target: Target, measure: Callable[[], Measured], limits: dict[str, 
     try:
         measured = measure()
     except ReadError as error:
-        yield _problem(target, error)
+        yield about_error(target, error)
         return
     outputs = measured.behaviour.outputs
     failing = [(each, faults) for each in outputs if (faults := list(_faults(each, **limits)))]

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from modelgate.core import display
+from modelgate.core.errors import ReadError
 from modelgate.core.model import Op, Weight
 from modelgate.core.options import globs
-from modelgate.rules.rule import Problem
+from modelgate.rules.rule import Problem, Target
 
 
 def per_type(ops: Iterable[Op], verdict: str, *advice: str) -> Iterator[Problem]:
@@ -28,3 +29,9 @@ def about_weight(
 ) -> Problem:
     message = f"{display.shorten(weight.name)} ({display.tensor(weight.dtype, weight.shape)}) {verdict}"
     return Problem(message, weight.name or "unnamed", details, actual, limit, series="weights")
+
+
+def about_error(target: Target, error: ReadError, *, unchecked: bool = True) -> Problem:
+    """The file is named only if it is not the model."""
+    is_own = error.path == target.model.path
+    return Problem(f"{error.cause}. {error.remedy}" if is_own else str(error), unchecked=unchecked)

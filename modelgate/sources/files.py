@@ -126,7 +126,7 @@ class Slice(File):
         self._whole.prepare(self._offset + offset, length)
 
     def open(self) -> BinaryIO:
-        return io.BufferedReader(_Window(self._whole.open(), self._offset, self.size))
+        return io.BufferedReader(Window(self._whole.open(), self._offset, self.size))
 
 
 class Ranges(io.RawIOBase):
@@ -155,7 +155,7 @@ class Ranges(io.RawIOBase):
         return len(content)
 
 
-class _Window(Ranges):
+class Window(Ranges):
     def __init__(self, stream: BinaryIO, start: int, size: int) -> None:
         def read_at(offset: int, length: int) -> bytes:
             stream.seek(start + offset)

@@ -45,7 +45,7 @@ def plan(analysis: Analysis, arrays: Arrays, twin: Analysis | None, labels: str 
 
 def of_model(analysis: Analysis, batches: Batches) -> Answers:
     """Raises RunError, the same one each time that it is asked."""
-    known, key = analysis.once(_known), (batches.plan, getattr(batches.arrays, "recipe", None))
+    known, key = analysis.once(_known), (batches.plan, batches.arrays.recipe)
     if key not in known:
         try:
             known[key] = _record(analysis, batches)
@@ -105,9 +105,7 @@ def of_file(arrays: Arrays, like: Answers, is_input: Callable[[str], bool]) -> A
     offered = [name for name in arrays if not is_input(name) and arrays[name].ndim]
     wanted = {samples.plain_name(name) for names in like.names for name in names}
     names = [name for name in offered if samples.plain_name(name) in wanted] or offered
-    count = (
-        like.batches.samples + max((each.left_out for each in like.batches.columns), default=0) if like.batches else 0
-    )
+    count = like.batches.samples_given if like.batches else 0
     if not names or any(arrays[name].dtype.kind not in "fiub" for name in names):
         raise ReadError(arrays.path, "it holds no outputs as numbers", "Save an array for each output, by its name.")
     if odd := next((name for name in names if len(arrays[name]) != count and count > 1), None):
@@ -127,8 +125,8 @@ def of_file(arrays: Arrays, like: Answers, is_input: Callable[[str], bool]) -> A
 
 
 def samples_digest(analysis: Analysis, arrays: Arrays) -> str:
-    if recipe := getattr(arrays, "recipe", None):
-        return f"sha256:{hashlib.sha256(recipe.encode()).hexdigest()}"
+    if arrays.recipe:
+        return f"sha256:{hashlib.sha256(arrays.recipe.encode()).hexdigest()}"
     return content.digest(analysis.tree, [arrays.path])
 
 

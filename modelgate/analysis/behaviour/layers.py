@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.behaviour import patterns
 from modelgate.analysis.behaviour.answers import Answers
 from modelgate.analysis.behaviour.figures import aligned
 from modelgate.analysis.graph import wiring
@@ -82,7 +83,7 @@ def find(old: Answers, new: Answers, sample: int, output_error: float) -> Partin
 
 
 def _error(old: Array, new: Array) -> float:
-    found = float(np.linalg.norm(new - old) / (np.linalg.norm(old) or np.linalg.norm(new) or 1))
+    found = patterns.error(old, new)
     return found if math.isfinite(found) else 1.0
 
 

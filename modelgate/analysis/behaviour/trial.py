@@ -130,7 +130,7 @@ class Trial:
             raise ReadError(
                 self._source, f"it has no array {name} of labels; it holds {held}", "Name one, or an .npy file."
             )
-        count = new.batches.samples + max((column.left_out for column in new.batches.columns), default=0)
+        count = new.batches.samples_given
         if labels.dtype.kind not in "iubf" or not labels.ndim or len(labels) != count:
             given = display.tensor(labels.dtype.name, labels.shape)
             cause = f"its labels are {given}, for {display.plural(count, 'sample')}"

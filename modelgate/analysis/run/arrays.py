@@ -25,6 +25,9 @@ _HEADER_BYTES = 2**14
 class Arrays(Mapping[str, Array]):
     """The array of an .npy file has the name ""."""
 
+    # For those that no file holds, what they were generated from.
+    recipe: str | None = None
+
     def __init__(self, path: str, arrays: Mapping[str, Array] | None = None) -> None:
         self.path, self._arrays = path, dict(arrays or {})
         # A member that had to be unpacked lasts as long as its file is held.

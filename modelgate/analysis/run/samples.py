@@ -49,6 +49,11 @@ class Batches(NamedTuple):
         return self.runs * self.batch
 
     @property
+    def samples_given(self) -> int:
+        """With those that fill no batch."""
+        return self.samples + max((each.left_out for each in self.columns), default=0)
+
+    @property
     def plan(self) -> tuple[object, ...]:
         """Equal for two that feed a model the same values."""
         return self.arrays.path, *(

@@ -13,7 +13,7 @@ from modelgate.core.model import Tensor, TensorAttribute, Values
 
 MOST_ELEMENTS = 1024
 # Floats matter only as scales and bounds, which are short, and no matrices.
-_MOST_FLOATS = 16
+MOST_FLOATS = 16
 _CODES = {
     "int16": "h",
     "uint16": "H",
@@ -49,7 +49,7 @@ def _decode(dtype: str, shape: tuple[int, ...], values: Values | None) -> Elemen
     code, elements = _CODES.get(dtype), math.prod(shape)
     if not code or values is None or not values.in_order:
         return None
-    if elements > (min(_MOST_FLOATS, max(shape, default=1)) if code in "efd" else MOST_ELEMENTS):
+    if elements > (min(MOST_FLOATS, max(shape, default=1)) if code in "efd" else MOST_ELEMENTS):
         return None
     data = next(filter(None, values.read(8 * MOST_ELEMENTS * 16)), b"")
     present = min(len(data) // struct.calcsize(code), elements)

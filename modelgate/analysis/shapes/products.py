@@ -1,5 +1,6 @@
 """The shapes of matrix products and of sliding windows."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -133,3 +134,13 @@ def windows(fact: Fact, axis: int, size: int, stride: int) -> Fact:
     """An axis becomes two: the places of a window, and its elements."""
     shape = dims(fact)
     return Fact(replaced(shape, axis, window(shape[axis_of(axis, len(shape))], size, stride, 1, "VALID"), size))
+
+
+def pooled(kernel: Sequence[int]) -> int:
+    """Returns the elements of a pooling window that count. tfprof has no formula for three dimensions."""
+    return math.prod(kernel) if len(kernel) <= 2 else 0
+
+
+def ending(step: Step, *sizes: Size) -> Fact:
+    """Returns the first input's shape, with these as its last sizes."""
+    return Fact((*step.at_least(0, len(sizes))[: -len(sizes) or None], *sizes))

@@ -9,7 +9,6 @@ from modelgate.analysis.weights.names import Use, users_by_weight
 from modelgate.core.dialect import Dialect
 from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Op, TensorKey, Weight
-from modelgate.core.operators import Operator
 from modelgate.core.results.summarize import SummaryKind
 
 _MOST_HOPS = 6
@@ -39,10 +38,6 @@ def uses_by_weight(analysis: Analysis) -> Mapping[Weight, WeightUse]:
     return found
 
 
-def _hands_on(operator: Operator) -> bool:
-    return operator.passes_on or "reshapes" in operator.traits
-
-
 def _final_uses(dialect: Dialect, first: Sequence[Use]) -> Iterator[Use]:
     """Follows a weight through reshapes, and into the functions that it is passed to."""
     pending, seen = list(first), {(graph.name, key) for graph, _, key in first}
@@ -52,7 +47,7 @@ def _final_uses(dialect: Dialect, first: Sequence[Use]) -> Iterator[Use]:
             bodies = [dialect.model.graphs[name] for name in op.calls]
             pairs = ((body, zip(op.inputs, body.inputs, strict=False)) for body in bodies)
             onward = [(body, inner) for body, both in pairs for outer, inner in both if outer == key]
-        elif _hands_on(dialect.describe(op)) and op.inputs[:1] == (key,):
+        elif dialect.describe(op).moves_only and op.inputs[:1] == (key,):
             onward = [(graph, output) for output in op.outputs[:1]]
         else:
             # Saving and initializing a variable is not using it.
@@ -94,7 +89,7 @@ def _is_product(dialect: Dialect, graph: Graph, key: TensorKey | None) -> bool:
         # Dynamic quantization casts the product, then scales it.
         source = wiring.producer(graph, op.inputs[0])
         rescales = dialect.describe(op).like == "Mul" and source and "casts" in dialect.describe(source).traits
-        if not _hands_on(dialect.describe(op)) and not rescales:
+        if not dialect.describe(op).moves_only and not rescales:
             break
         key = op.inputs[0]
     return False

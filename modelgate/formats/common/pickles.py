@@ -65,7 +65,7 @@ class Pickles:
         self.protocols: set[int] = set()
         # The first absolute paths in its strings, such as those of a training run's arguments.
         self.paths: dict[str, None] = {}
-        self._bytes_left = min(limits.STRUCTURE_BYTES, 2**20 + limits.ZIP_EXPANSION * file_size)
+        self._bytes_left = limits.unpacked_structure(file_size)
         self._opcodes_left = limits.PICKLE_OPCODES
 
     def load(

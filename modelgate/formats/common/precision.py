@@ -30,7 +30,7 @@ def _sources(dialect: Dialect, graph: Graph, key: TensorKey | None) -> tuple[lis
     passed: list[Op] = []
     while (op := wiring.producer(graph, key)) and op.inputs and len(passed) < _MOST_HOPS:
         operator = dialect.describe(op)
-        if not (operator.passes_on or "reshapes" in operator.traits or operator.like == "MaxPool"):
+        if not (operator.moves_only or operator.like == "MaxPool"):
             break
         passed.append(op)
         key = op.inputs[0]

@@ -9,7 +9,6 @@ from modelgate.core.model import Graph
 from modelgate.core.shape_rules import ShapeRules
 
 # Scales and bounds are this short.
-_MOST_FLOATS = 16
 
 
 class TypedRules(ShapeRules):
@@ -35,5 +34,5 @@ class TypedRules(ShapeRules):
 
 
 def _may_be_sizes(fact: Fact) -> bool:
-    is_short = (fact.elements or 0) <= _MOST_FLOATS and len(fact.shape or ()) <= 1
+    is_short = (fact.elements or 0) <= folding.MOST_FLOATS and len(fact.shape or ()) <= 1
     return is_short or (folding.is_small(fact.shape) and not dtypes.is_float(fact.dtype))

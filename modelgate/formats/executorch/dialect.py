@@ -61,7 +61,7 @@ class ExecuTorch(aten.Aten):
         for graph in self.model.graphs.values():
             for op in graph.ops:
                 operator = self.describe(op)
-                if operator.passes_on or operator.family in ("call", "opaque") or "reshapes" in operator.traits:
+                if operator.moves_only or operator.family in ("call", "opaque"):
                     continue
                 inputs, outputs = (
                     [graph.tensor(key) for key in side if key is not None] for side in (op.inputs, op.outputs)

@@ -58,7 +58,7 @@ class Keys(Description):
             return None
         cache = Cache((), longest_context=self._number("context_length") or None, granularity=_CONTEXT_STEP)
         if self._header.keys.get(f"{self._prefix}attention.causal") is False:
-            return cache._replace(assumptions=("it generates nothing, and so keeps no cache",))
+            return cache.not_kept()
         own = [
             key.removeprefix(self._prefix) for key in self._header.keys if self._number(key.removeprefix(self._prefix))
         ]

@@ -34,7 +34,7 @@ def of(config: Mapping[str, Any], tower: Tower) -> Cache:
     if keys.architecture(config).endswith(_NO_CACHE) or (
         is_encoder and not keys.architecture(config).endswith(keys.GENERATIVE)
     ):
-        return cache._replace(assumptions=("it generates nothing, and so keeps no cache",))
+        return cache.not_kept()
     stack = max(stacks.values(), key=len, default={})
     count = min(depth.value if depth else len(stack) or tower.number(keys.DEPTH), limits.RANK**2)
     values, kinds = _values(tower, {} if keys.is_quantized(config) else stack, count), _kinds(tower, count)

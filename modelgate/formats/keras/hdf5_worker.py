@@ -1,6 +1,5 @@
 """The service that runs h5py. The HDF5 library can loop or crash on a damaged file, so it has a process of its own."""
 
-import io
 import math
 import sys
 from collections.abc import Iterator
@@ -11,36 +10,18 @@ import h5py
 
 from modelgate.core import limits
 from modelgate.core.child import RefusedError
+from modelgate.sources.files import Window
 
 _KERAS_ATTRIBUTES = ("model_config", "layer_names", "layer_names0", "keras_version", "nb_layers")
 _TEXT_ATTRIBUTES = ("model_config", "keras_version", "backend")
-
-
-class _Range(io.RawIOBase):
-    """Part of a file as a whole one. Given no path, HDF5 also has no neighbours to open."""
-
-    def __init__(self, stream: io.BufferedReader, offset: int, size: int) -> None:
-        self._stream, self._offset, self._size, self._position = stream, offset, size, 0
-
-    def seek(self, position: int, whence: int = 0) -> int:
-        self._position = position + (0, self._position, self._size)[whence]
-        return self._position
-
-    def tell(self) -> int:
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        self._stream.seek(self._offset + self._position)
-        count = self._stream.readinto(memoryview(buffer)[: max(self._size - self._position, 0)])
-        self._position += count
-        return count
 
 
 @contextmanager
 def _open(place: tuple[str, int, int]) -> Iterator[Any]:
     path, offset, size = place
     try:
-        with open(path, "rb") as stream, h5py.File(_Range(stream, offset, size), "r") as file:
+        # Given no path, HDF5 has no neighbours to open.
+        with open(path, "rb") as stream, h5py.File(Window(stream, offset, size), "r") as file:
             yield file
     # All that h5py turns the library's errors into.
     except (OSError, LookupError, ValueError, TypeError, RuntimeError, MemoryError, OverflowError) as error:

@@ -73,7 +73,7 @@ def contents(file: File) -> PickleContents | None:
     head, pickles = file.head(_WINDOW), Pickles(file.size)
     if head.startswith(_LZ4):
         return PickleContents(unread="it is compressed with LZ4; save it with another compressor")
-    most = min(limits.STRUCTURE_BYTES, 2**20 + limits.ZIP_EXPANSION * file.size)
+    most = limits.unpacked_structure(file.size)
     unpacker = _unpacker(head)
     is_packed = unpacker is not None
     content = _unpacked(unpacker, file.head(most), most) if is_packed else head

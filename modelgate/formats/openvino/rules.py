@@ -1,10 +1,9 @@
 """Which rule answers for a layer, and how its bodies are called."""
 
-import math
 from collections.abc import Sequence
 from functools import reduce
 
-from modelgate.analysis.shapes import algebra, control, turns
+from modelgate.analysis.shapes import algebra, control, products, turns
 from modelgate.core.facts import Fact, Frame, Inferred, Step, UnknownOperatorError, listed, paired
 from modelgate.core.operators import Operator
 from modelgate.core.shape_rules import Call
@@ -83,8 +82,7 @@ class OpenVinoRules(TypedRules):
 
     def window(self, step: Step) -> int:
         kernel = shapes.numbers(step, "kernel")
-        # tfprof has no formula for pooling in three dimensions.
-        return math.prod(kernel) if len(kernel) <= 2 else 0
+        return products.pooled(kernel)
 
 
 def _along(fact: Fact, link: Link, size: int | None) -> Fact:

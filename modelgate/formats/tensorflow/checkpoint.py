@@ -65,7 +65,7 @@ def read(tree: Tree, index: File) -> Checkpoint:
         if size != needed and not (entry.slices and len(stored) == len(entry.slices) and size < needed):
             raise ReadError(index.path, f"damaged: {name} needs {needed:,} bytes, but the index gives it {size:,}")
         values = Values(
-            _chained(parts),
+            parts[0] if len(parts) == 1 else _chained(parts),
             in_order=len(parts) == 1,
             big_endian=bool(header.endianness),
             unpacked=dtypes.BITS[dtype] < 8,

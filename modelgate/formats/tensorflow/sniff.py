@@ -5,6 +5,7 @@ import re
 from modelgate.core import regex
 from modelgate.formats.common.protobuf import wire
 from modelgate.formats.common.protobuf.peek import Peek
+from modelgate.sources import line_endings
 from modelgate.sources.files import File
 
 TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
@@ -30,7 +31,7 @@ def is_index(file: File, head: bytes) -> bool:
 
 
 def is_text(head: bytes) -> bool:
-    return _FIRST_KEY.match(head) is not None and not re.search(rb"[\x00-\x08\x0e-\x1f]", head)
+    return _FIRST_KEY.match(head) is not None and line_endings.is_text(head)
 
 
 def message_name(file: File, head: bytes) -> str | None:

@@ -39,10 +39,6 @@ def _whole(step: Step, index: int, otherwise: str = "") -> Elements:
     return tuple(None if size is None else int(size) for size in step.partial(index))
 
 
-def _ending(step: Step, *sizes: Size) -> Fact:
-    return Fact((*step.at_least(0, len(sizes))[: -len(sizes)], *sizes))
-
-
 def _sliding(step: Step) -> tuple[Dims, Dims, Elements, Elements, Sequence[products.Padding]]:
     kernel = step.attr("kernelSize") or (3, 3)
     rank = len(kernel)
@@ -64,21 +60,21 @@ def _convolution(step: Step) -> Fact:
     sliding, width = _sliding(step), step.attr("outputChannels")
     if not step.attr("isDeconvolution"):
         products.check_channels(step.size(0, -len(sliding[0]) - 1), step.size(1, 1), step.attr("nGroups") or 1)
-        return _ending(step, width, *products.slide(*sliding))
-    return _ending(step, width, *(step.attr("outputShape")[-len(sliding[0]) :] or products.unslide(*sliding)))
+        return products.ending(step, width, *products.slide(*sliding))
+    return products.ending(step, width, *(step.attr("outputShape")[-len(sliding[0]) :] or products.unslide(*sliding)))
 
 
 def _pool(step: Step) -> Fact:
     if step.attr("globalPooling"):
-        return _ending(step, 1, 1)
-    return _ending(step, *products.slide(*_sliding(step), step.attr("includeLastPixel", False)))
+        return products.ending(step, 1, 1)
+    return products.ending(step, *products.slide(*_sliding(step), step.attr("includeLastPixel", False)))
 
 
 def _inner_product(step: Step) -> Fact:
     shape = step.at_least(0, 1)
     taken = 3 if len(shape) > 3 else 1
     algebra.same_size(count(shape[-taken:]), step.attr("inputChannels"))
-    return _ending(step, *(step.attr("outputChannels"), 1, 1)[:taken])
+    return products.ending(step, *(step.attr("outputChannels"), 1, 1)[:taken])
 
 
 def _matmul(step: Step) -> Fact:
@@ -100,16 +96,18 @@ def _recurrent(step: Step) -> list[Fact]:
 def _border(sign: int) -> Rule:
     def rule(step: Step) -> Fact:
         if step.has(1):
-            return _ending(step, *step.at_least(1, 2)[-2:])
+            return products.ending(step, *step.at_least(1, 2)[-2:])
         top, bottom, left, right = (sign * size for size in step.integers("padding", 4, 0))
-        return _ending(step, algebra.plus(step.size(0, -2), top, bottom), algebra.plus(step.size(0, -1), left, right))
+        return products.ending(
+            step, algebra.plus(step.size(0, -2), top, bottom), algebra.plus(step.size(0, -1), left, right)
+        )
 
     return rule
 
 
 def _upsample(step: Step) -> Fact:
     factors = step.attr("fractionalScalingFactor") or step.integers("scalingFactor", 2, 1)
-    return _ending(step, *(algebra.scaled(*pair) for pair in paired(step.at_least(0, 2)[-2:], factors)))
+    return products.ending(step, *(algebra.scaled(*pair) for pair in paired(step.at_least(0, 2)[-2:], factors)))
 
 
 def _crop_resize(step: Step) -> Fact:
@@ -175,7 +173,7 @@ def _permute(step: Step) -> Fact:
 
 def _reorganize(step: Step) -> Fact:
     moved = algebra.move_blocks(Fact((1, *step.at_least(0, 3)[-3:])), step.attr("blockSize"), 1, not step.attr("mode"))
-    return _ending(step, *(moved.shape or ())[1:])
+    return products.ending(step, *(moved.shape or ())[1:])
 
 
 def _slice(step: Step) -> Fact:
@@ -258,24 +256,24 @@ RULES: dict[str, Rule] = {
     **each("loopBreak loopContinue", lambda step: []),
     **each("convolution convolution3d", _convolution),
     **each("pooling pooling3d", _pool),
-    "globalPooling3d": lambda step: _ending(step, 1, 1, 1),
+    "globalPooling3d": lambda step: products.ending(step, 1, 1, 1),
     "innerProduct": _inner_product,
     "batchedMatmul": _matmul,
-    "embedding": lambda step: _ending(step, step.attr("outputChannels"), 1, 1),
-    "embeddingND": lambda step: _ending(step, step.attr("outputChannels")),
+    "embedding": lambda step: products.ending(step, step.attr("outputChannels"), 1, 1),
+    "embeddingND": lambda step: products.ending(step, step.attr("outputChannels")),
     **each("simpleRecurrent gru uniDirectionalLSTM biDirectionalLSTM", _recurrent),
     "crop": _border(-1),
     "padding": _border(1),
     "upsample": _upsample,
-    "resizeBilinear": lambda step: _ending(step, *step.integers("targetSize", 2, 1)),
+    "resizeBilinear": lambda step: products.ending(step, *step.integers("targetSize", 2, 1)),
     "cropResize": _crop_resize,
-    "dot": lambda step: _ending(step, 1, 1, 1),
+    "dot": lambda step: products.ending(step, 1, 1, 1),
     "reduce": _reduce,
     **each(REDUCTIONS, _reduction, "reduce"),
     "loadConstant": lambda step: step[0]._replace(shape=(1, 1, *step.dims(0))),
     "loadConstantND": lambda step: step[0],
     "reshape": _reshape,
-    "flatten": lambda step: _ending(step, count(step.at_least(0, 3)[-3:]), 1, 1),
+    "flatten": lambda step: products.ending(step, count(step.at_least(0, 3)[-3:]), 1, 1),
     "permute": _permute,
     "concat": lambda step: algebra.concat(step.given, -5 if step.attr("sequenceConcat") else -3),
     "concatND": _concat,
@@ -319,7 +317,7 @@ RULES: dict[str, Rule] = {
         step[0], [size or own for size, own in paired(step.attr("shape"), step.dims(0))]
     ),
     "constantPad": _constant_pad,
-    "categoricalDistribution": lambda step: _ending(step, step.attr("numSamples")),
+    "categoricalDistribution": lambda step: products.ending(step, step.attr("numSamples")),
     "whereNonZero": lambda step: Fact((None, step[0].rank)),
     "NonMaximumSuppression": _suppression,
     "oneHot": lambda step: algebra.one_hot(step[0], step.attr("axis"), _whole(step, 1, "oneHotVectorSize")[0]),

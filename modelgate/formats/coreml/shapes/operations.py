@@ -150,20 +150,16 @@ def _slice_by_size(step: Step) -> Fact:
 
 def _upsample(step: Step) -> Fact:
     factors = (setting(step, f"scale_factor_{side}", 1) for side in ("height", "width"))
-    return _with_sizes(step, *map(algebra.scaled, step.at_least(0, 2)[-2:], factors))
-
-
-def _with_sizes(step: Step, *sizes: Any) -> Fact:
-    return Fact((*step.at_least(0, len(sizes))[: -len(sizes) or None], *sizes))
+    return products.ending(step, *map(algebra.scaled, step.at_least(0, 2)[-2:], factors))
 
 
 def _crop(step: Step) -> Fact:
     height, width = (-sum(numbers(step, f"crop_{side}")) for side in ("height", "width"))
-    return _with_sizes(step, algebra.plus(step.size(0, -2), height), algebra.plus(step.size(0, -1), width))
+    return products.ending(step, algebra.plus(step.size(0, -2), height), algebra.plus(step.size(0, -1), width))
 
 
 def _sizes_of(*names: str) -> Rule:
-    return lambda step: _with_sizes(step, *(_partial(step, name, (1,))[0] for name in names))
+    return lambda step: products.ending(step, *(_partial(step, name, (1,))[0] for name in names))
 
 
 def _blocks(name: str, to_depth: bool) -> Rule:
@@ -202,7 +198,7 @@ RULES: dict[str, Rule] = {
         products.matmul(step.dims(0), step.dims(1), *(setting(step, f"transpose_{side}", False) for side in "xy"))
     ),
     "einsum": _einsum,
-    "scaled_dot_product_attention": lambda step: _with_sizes(step, step.size(2, -1)),
+    "scaled_dot_product_attention": lambda step: products.ending(step, step.size(2, -1)),
     **each("lstm gru rnn", _recurrent),
     "shape": lambda step: algebra.vector(step.dims(0)),
     "reshape": _reshape,
@@ -242,7 +238,7 @@ RULES: dict[str, Rule] = {
     **each("upsample_bilinear upsample_nearest_neighbor", _upsample),
     **each("resize_bilinear resize_nearest_neighbor", _sizes_of("target_size_height", "target_size_width")),
     "affine": _sizes_of("output_height", "output_width"),
-    "resize": lambda step: _with_sizes(step, *_partial(step, "shape")[-setting(step, "resized_dims") :]),
-    "resample": lambda step: _with_sizes(step, *dims(_argument(step, "coordinates"), 4)[1:3]),
+    "resize": lambda step: products.ending(step, *_partial(step, "shape")[-setting(step, "resized_dims") :]),
+    "resample": lambda step: products.ending(step, *dims(_argument(step, "coordinates"), 4)[1:3]),
     "crop": _crop,
 }

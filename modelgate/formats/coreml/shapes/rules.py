@@ -79,5 +79,4 @@ class CoreMlRules(TypedRules):
     def window(self, step: Step) -> int:
         is_layer = isinstance(step.op.details, Layer)
         kernel = (step.attr("kernelSize") or (3, 3)) if is_layer else operations.numbers(step, "kernel_sizes")
-        # tfprof has no formula for pooling in three dimensions.
-        return math.prod(kernel) if len(kernel) <= 2 else 0
+        return products.pooled(kernel)

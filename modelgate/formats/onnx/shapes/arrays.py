@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from modelgate.analysis.shapes import algebra, folding
-from modelgate.core.facts import Fact, Rule, Step, UnknownError, count, paired
+from modelgate.core.facts import Fact, Rule, Step, UnknownError, paired
 from modelgate.core.model import TensorAttribute
 from modelgate.core.tables import each
 from modelgate.formats.onnx.shapes.arithmetic import attribute_or_input
 
+_FARTHEST = (2**31 - 1, 2**63 - 1)
 _BARE_CONSTANTS = {"int": ("int64", int), "float": ("float32", float), "string": ("string", str)}
 
 
@@ -49,26 +50,18 @@ def _reshape(step: Step) -> Fact:
 
 
 def _flatten(step: Step) -> Fact:
-    shape, axis = step[0].shape, step.attr("axis", 1)
-    return Fact((None, None)) if shape is None else Fact((count(shape[:axis]), count(shape[axis:])), step[0].value)
+    return Fact((None, None)) if step[0].shape is None else algebra.flatten(step[0], step.attr("axis", 1))
 
 
 def _slice(step: Step) -> Fact:
-    shape = step.dims(0)
     starts, stops = (
         (step.partial(1), step.partial(2)) if step.has(1) else (step.integers("starts"), step.integers("ends"))
     )
     axes = attribute_or_input(step, "axes", 3) or range(len(starts))
-    strides = step.partial(4) if step.has(4) else [1] * len(starts)
-    cuts: list[slice | None] = [slice(None)] * len(shape)
-    for axis, start, stop, stride in paired(axes, starts, stops, strides):
-        axis = algebra.axis_of(axis, len(shape))
-        if None in (start, stop, stride):
-            cuts[axis] = None
-            continue
-        # Going backwards, the largest end means "to the front".
-        cuts[axis] = slice(start, None if stride < 0 and stop in (2**31 - 1, 2**63 - 1) else stop, stride)
-    return algebra.cut(step[0], cuts, clamps=True)
+    strides = step.partial(4) if step.has(4) else (1,) * len(starts)
+    # Going backwards, the largest end means "to the front".
+    ends = tuple(-_FARTHEST[1] if (by or 0) < 0 and stop in _FARTHEST else stop for stop, by in paired(stops, strides))
+    return algebra.cut_axes(step[0], axes, starts, ends, strides, clamps=True)
 
 
 def _split(step: Step) -> list[Fact]:

@@ -1,9 +1,8 @@
 """Which rule answers for an operator, and how its bodies and functions are called."""
 
-import math
 from functools import cached_property, partial, reduce
 
-from modelgate.analysis.shapes import control, turns
+from modelgate.analysis.shapes import control, products, turns
 from modelgate.analysis.shapes.algebra import axis_of, same_size
 from modelgate.core.facts import Fact, Frame, Inferred, Step, UnknownOperatorError, known_elements, known_sizes, paired
 from modelgate.core.model import Op
@@ -56,8 +55,7 @@ class OnnxRules(ShapeRules):
 
     def window(self, step: Step) -> int:
         kernel = step.integers("kernel_shape")
-        # tfprof has no formula for pooling in three dimensions.
-        return math.prod(kernel) if len(kernel) <= 2 else 0
+        return products.pooled(kernel)
 
 
 def _loop(rules: ShapeRules, step: Step, call: Call) -> list[Fact]:

@@ -78,9 +78,7 @@ def _gather(step: Step) -> Fact:
 
 
 def _one_hot(step: Step) -> Fact:
-    shape = list(step.dims(0))
-    shape.insert(algebra.axis_of(step.attr("axis", -1), len(shape) + 1), step.scalar(1))
-    return Fact(tuple(shape))
+    return algebra.one_hot(step[0], step.attr("axis", -1), step.scalar(1))
 
 
 def _stitch(step: Step) -> Fact:
