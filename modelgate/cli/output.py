@@ -18,7 +18,6 @@ from modelgate.core.errors import ConfigError, ModelgateError
 from modelgate.report.progress import bar
 from modelgate.report.terminal import TERMINAL, Terminal
 from modelgate.sources import session as sources
-from modelgate.sources.atomic import write_text
 from modelgate.sources.urls import without_secrets
 
 if TYPE_CHECKING:
@@ -93,6 +92,8 @@ def emit(result: Result, arguments: argparse.Namespace) -> None:
 
 def write(text: str, path: str | None) -> None:
     if path and path != "-":
+        from modelgate.sources.atomic import write_text
+
         write_text(path, text)
         return
     try:

@@ -41,7 +41,7 @@ def check(files: Sequence[str], request: Request) -> CheckResult | None:
     has_work = any(each.models or each.folders or each.deleted for each in selections)
     if not (has_work or any(each.errors for each in selections)):
         return CheckResult("pass", (), selections[0].notes)
+    commit = git.which_commit(base) if has_work and deleted is not None else None
     from modelgate.gate import engine
 
-    commit = git.commit_id(base) if has_work and deleted is not None else None
-    return engine.run(selections, request._replace(mode=HOOK, changed=tuple(given)), commit)
+    return engine.run(selections, request._replace(mode=HOOK, changed=tuple(given)), commit.text if commit else None)

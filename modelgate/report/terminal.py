@@ -1,6 +1,7 @@
 """Colour and columns for plain text, cheap enough to import for every check."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
 
 from modelgate.core.display import inert, padded, width
@@ -29,3 +30,24 @@ def columns(rows: Sequence[Sequence[str]], align: str, indent: str = "  ") -> li
     cells = [[inert(cell) for cell in row] for row in rows]
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     return [(indent + "  ".join(map(padded, row, widths, align))).rstrip() for row in cells]
+
+
+def page(lines: Iterable[str]) -> str:
+    """A narrow terminal gets long lines broken between words. Files and logs get them whole, to be searched."""
+    room = TERMINAL.get().width
+    fitted = (_wrapped(line, room) for line in lines) if room < Terminal().width else lines
+    return "\n".join(fitted).lstrip("\n") + "\n"
+
+
+def _wrapped(line: str, room: int) -> str:
+    if len(re.sub(r"\x1b\[\d+m", "", line)) <= room:
+        return line
+    import textwrap
+
+    indent = " " * min(len(line) - len(line.lstrip(" ")), 6)
+    words = re.sub(" {3,}", "  ", line.lstrip(" "))
+    pieces = textwrap.wrap(words, max(room - len(indent) - 2, 20), break_long_words=False, break_on_hyphens=False)
+    # A piece can start with what a CI runner would take for a command.
+    return indent + f"\n{indent}  ".join(
+        inert(piece[:2]) + piece[2:] if piece[:2] == "::" else piece for piece in pieces
+    )

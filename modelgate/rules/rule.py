@@ -140,7 +140,7 @@ class Rule(NamedTuple):
 
     @property
     def summary(self) -> str:
-        return self.docs.partition("\n")[0]
+        return self.docstring.partition("\n")[0]
 
 
 def wanting(setup: Setup, *metrics: str) -> Setup:

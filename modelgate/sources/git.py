@@ -49,6 +49,10 @@ class Question:
         return None if self._process.returncode else output
 
     @property
+    def text(self) -> str | None:
+        return None if self.answer is None else os.fsdecode(self.answer).removesuffix("\n")
+
+    @property
     def paths(self) -> list[str] | None:
         """The answer to a command with `-z`."""
         return None if self.answer is None else [os.fsdecode(name) for name in self.answer.split(b"\0") if name]
@@ -84,8 +88,7 @@ def attempt(*arguments: str, folder: str = ".", given: bytes = b"", into: IO[byt
 
 
 def ask_text(*arguments: str, folder: str = ".") -> str | None:
-    output = ask(*arguments, folder=folder)
-    return None if output is None else os.fsdecode(output).removesuffix("\n")
+    return Question(*arguments, folder=folder).text
 
 
 def root(folder: str = ".") -> str | None:
@@ -117,7 +120,11 @@ def ownership_problem(folder: str = ".") -> str | None:
 
 
 def commit_id(revision: str, folder: str = ".") -> str | None:
-    return ask_text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", folder=folder)
+    return which_commit(revision, folder).text
+
+
+def which_commit(revision: str, folder: str = ".") -> Question:
+    return Question("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", folder=folder)
 
 
 def ask_paths(command: str, *arguments: str, folder: str = ".") -> list[str] | None:

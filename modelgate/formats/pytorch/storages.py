@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from modelgate.core.errors import NotAModelError, ReadError
+from modelgate.core.frozen import NamedTuple
 from modelgate.formats.common.parsing import is_sizes, text
 from modelgate.formats.common.pickles import Global, PickleError, Pickles
 from modelgate.formats.pytorch.types import STORAGE_DTYPES, element_size

@@ -1,9 +1,10 @@
 """Finding the tensors in whatever was saved, and naming them as a `state_dict` would."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from modelgate.core import limits
+from modelgate.core.frozen import NamedTuple
 from modelgate.formats.common.pickles import Node, PickleError, call
 from modelgate.formats.pytorch.storages import Storage
 from modelgate.formats.pytorch.tensors import View, as_view

@@ -8,8 +8,7 @@ from modelgate.core.display import inert
 from modelgate.core.results.check import CheckResult, Finding, LimitChange, ModelResult
 from modelgate.report import changes
 from modelgate.report.check import _words
-from modelgate.report.diff import text as diff_text
-from modelgate.report.terminal import TERMINAL, paint
+from modelgate.report.terminal import TERMINAL, page, paint
 from modelgate.rules.waivers import described
 
 _STYLES = {"error": "red", "warning": "yellow"}
@@ -40,7 +39,7 @@ def render(result: CheckResult) -> str:
     lines += ["", paint(inert(f"compared with {' and '.join(bases)}"), "dim")] if bases else []
     lines += [paint(inert(f"judged by the policy {result.policy} too"), "dim")] if result.policy else []
     lines += [paint(inert(f"note: {note}"), "dim") for note in result.notes]
-    return diff_text.page([*lines, "", paint(verdict(result), "green" if result.passed else "red")])
+    return page([*lines, "", paint(verdict(result), "green" if result.passed else "red")])
 
 
 def verdict(result: CheckResult) -> str:
@@ -76,9 +75,8 @@ def _model(model: ModelResult, said_once: Container[str]) -> Iterator[str]:
     if model.status == "skipped":
         yield from (inert(f"  skipped: {reason}") for reason in dict.fromkeys(each.reason for each in model.skipped))
     yield from (paint(inert(f"  {line}"), "dim") for line in model.skips_to_say if line not in said_once)
-    yield from _comparison(model)
-    said = {line for finding in model.findings for line in finding.details}
-    yield from (line for each in model.behaviour for line in diff_text.behaviour(each, "  ", said))
+    if model.diff or model.behaviour or model.change in ("modified", "renamed"):
+        yield from _comparison(model)
     if _words.cause(model):
         yield f"  That breaks {len(_words.breaches(model))} budgets:"
     yield from _findings(_words.in_order(model))
@@ -97,11 +95,15 @@ def _error(cause: str | None) -> list[str]:
 
 
 def _comparison(model: ModelResult) -> Iterator[str]:
+    from modelgate.report.diff import text as diff_text
+
     if model.diff:
         yield from diff_text.brief(model.diff)
     elif model.base and model.change in ("modified", "renamed"):
         rows = changes.metric_changes(model.base, changes.side_of(model))
         yield from diff_text.metric_table([row for row in rows if row.moved])
+    said = {line for finding in model.findings for line in finding.details}
+    yield from (line for each in model.behaviour for line in diff_text.behaviour(each, "  ", said))
 
 
 def _limit_change(change: LimitChange) -> str:

@@ -1,14 +1,13 @@
 """A diff for the terminal."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from modelgate.core import display
 from modelgate.core.display import inert
 from modelgate.core.results.diff import Attribution, Behaviour, DiffResult
 from modelgate.report import answers, changes
 from modelgate.report.changes import MetricChange
-from modelgate.report.terminal import TERMINAL, Terminal, columns, paint
+from modelgate.report.terminal import columns, page, paint
 
 _MOST_LINES, _BRIEF_LAYERS = 20, 3
 
@@ -27,27 +26,6 @@ def render(result: DiffResult) -> str:
     blocks.append(_section("operators", _listed(columns(list(changes.operator_changes(result)), "<<"))))
     blocks.append([paint(inert(note), "dim") for note in changes.diff_notes(result)])
     return page(line for block in blocks if block for line in ("", *block))
-
-
-def page(lines: Iterable[str]) -> str:
-    """A narrow terminal gets long lines broken between words. Files and logs get them whole, to be searched."""
-    width = TERMINAL.get().width
-    fitted = (_wrapped(line, width) for line in lines) if width < Terminal().width else lines
-    return "\n".join(fitted).lstrip("\n") + "\n"
-
-
-def _wrapped(line: str, width: int) -> str:
-    if len(re.sub(r"\x1b\[\d+m", "", line)) <= width:
-        return line
-    import textwrap
-
-    indent = " " * min(len(line) - len(line.lstrip(" ")), 6)
-    words = re.sub(" {3,}", "  ", line.lstrip(" "))
-    pieces = textwrap.wrap(words, max(width - len(indent) - 2, 20), break_long_words=False, break_on_hyphens=False)
-    # A piece can start with what a CI runner would take for a command.
-    return indent + f"\n{indent}  ".join(
-        inert(piece[:2]) + piece[2:] if piece[:2] == "::" else piece for piece in pieces
-    )
 
 
 def brief(result: DiffResult) -> Iterator[str]:

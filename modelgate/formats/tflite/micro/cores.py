@@ -1,6 +1,8 @@
 """What differs between targets: the sizes of the runtime's structures, and the library of kernels."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from modelgate.core.frozen import NamedTuple
 
 SOURCE = "TFLite Micro 90b983c with CMSIS-NN 4ab83cc"
 
