@@ -21,7 +21,10 @@ def run(scratch):
     inspect, diff, peer = race(modelgate("inspect", long), modelgate("diff", short, long), python(INFER, long))
     yield at_most("`inspect` of it", inspect, peer, 1.5, "`onnx.load` and `infer_shapes`")
     yield at_most("`diff` of it against 10,000 operators", diff, peer, 2, "`onnx.load` and `infer_shapes`")
-    for title, path in {"a 1 GiB model": heavy, "that chain": long}.items():
-        twin = shutil.copy(path, scratch / "twin.onnx")
-        costs = race(modelgate("diff", path, twin), python(HASH, path, twin))
-        yield at_most(f"`diff` of {title} with an identical copy", *costs, 1.2, "hashing both")
+    twin = shutil.copy(heavy, scratch / "twin.onnx")
+    costs = race(modelgate("diff", heavy, twin), python(HASH, heavy, twin))
+    yield at_most("`diff` of a 1 GiB model with an identical copy", *costs, 1.2, "hashing both")
+    # Its figures are still shown, so a small file with a large graph costs far more than its hash.
+    shutil.copy(long, twin)
+    costs = race(modelgate("diff", long, twin), modelgate("inspect", long))
+    yield at_most("`diff` of that chain with an identical copy", *costs, 2, "`inspect` of it")

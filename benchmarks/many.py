@@ -57,8 +57,10 @@ def tensors(folder):
     old, new = folder / "old.safetensors", folder / "new.safetensors"
     values, noise = np.random.default_rng(0).standard_normal((2, 100_000, 16), np.float32)
     write_safetensors(old, {f"encoder.{at}.weight": (4, 4) for at in range(100_000)}, values.__getitem__)
-    write_safetensors(new, {f"model.blocks.{at}.kernel": (4, 4) for at in range(100_000)}, (values + noise).__getitem__)
-    ours, check = race(modelgate("diff", old, new), modelgate("check", new), rounds=ROUNDS)
-    case = "`diff` of 100,000 tensors, all renamed and retrained"
-    yield at_most(case, ours, check._replace(seconds=2 * check.seconds), 3, "two checks")
-    yield memory(case, ours, 400)
+    renamings = {"with a prefix": "model.encoder.{}.weight", "renumbered": "encoder.1{:05}.weight"}
+    for title, name in (renamings | {"beyond recognition": "model.blocks.{}.kernel"}).items():
+        write_safetensors(new, {name.format(at): (4, 4) for at in range(100_000)}, (values + noise).__getitem__)
+        ours, check = race(modelgate("diff", old, new), modelgate("check", new), rounds=ROUNDS)
+        case = f"`diff` of 100,000 tensors, all retrained and renamed, {title}"
+        yield at_most(case, ours, check._replace(seconds=2 * check.seconds), 3, "two checks")
+        yield memory(case, ours, 400)

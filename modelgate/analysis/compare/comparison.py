@@ -41,7 +41,11 @@ class Comparison:
 
     @cached_property
     def pairs(self) -> list[pairing.Pair]:
-        return pairing.pair(self.old, self.new, self.prefixes, lambda: self.layers)
+        pairs = pairing.pair(self.old, self.new, self.prefixes, lambda: self.layers)
+        # From here on they only name what was added or removed, and they take as much memory as the weights.
+        if all(map(all, pairs)):
+            vars(self).pop("layers", None)
+        return pairs
 
     @cached_property
     def by_change(self) -> Mapping[str, list[pairing.Pair]]:
