@@ -68,6 +68,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         output.tell("interrupted")
         return _INTERRUPTED
+    except MemoryError:
+        output.tell("error: out of memory. Run modelgate with more.")
     except Exception as error:
         # Only for our own bugs: whatever bad input can cause is a ModelgateError, raised where it is found.
         if os.environ.get("MODELGATE_DEBUG"):

@@ -93,6 +93,11 @@ class LineEndingsError(ReadError):
         super().__init__(path, "damaged: its line endings were rewritten, as git does to text", remedy)
 
 
+class OutOfMemoryError(ReadError):
+    def __init__(self, path: str) -> None:
+        super().__init__(path, "what it describes does not fit in memory", "Run modelgate with more memory.")
+
+
 class MissingFileError(ReadError):
     """A file that the model names is not there."""
 

@@ -15,6 +15,11 @@ STRUCTURE_BYTES = 256 * 2**20
 JSON_BYTES = 100_000_000
 JSON_CONTAINERS = 2_000_000
 JSON_VALUES = 5_000_000
+# Of an OpenVINO graph.
+XML_ELEMENTS = 2_000_000
+# Of a Core ML network, which is decoded in Python.
+PROTOBUF_FIELDS = 1_000_000
+NETWORK_LAYERS = 50_000
 PICKLE_OPCODES = 2_000_000
 # Python itself cannot pickle objects nested nearly this deep.
 PICKLE_DEPTH = 10_000

@@ -3,7 +3,14 @@
 import re
 
 from modelgate.core import regex
-from modelgate.core.errors import LineEndingsError, NotAModelError, PointerError, ReadError, UnknownFormatError
+from modelgate.core.errors import (
+    LineEndingsError,
+    NotAModelError,
+    OutOfMemoryError,
+    PointerError,
+    ReadError,
+    UnknownFormatError,
+)
 from modelgate.core.frozen import replace
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.common.protobuf.peek import Peek
@@ -75,7 +82,7 @@ def read(tree: Tree, main: str, options: ReadOptions) -> Model:
             raise ReadError(error.path, error.cause) from error
         raise
     except MemoryError as error:
-        raise ReadError(path, "its graph or header does not fit in memory", "Check it with more memory.") from error
+        raise OutOfMemoryError(path) from error
     for layout in layouts():
         layout.require_whole(tree, path)
         model = layout.adopt(tree, path, model)

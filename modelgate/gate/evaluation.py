@@ -15,6 +15,7 @@ from modelgate.core.errors import (
     ModelgateError,
     NotAModelError,
     NotApplicableError,
+    OutOfMemoryError,
     PointerError,
     ReadError,
     UnknownFormatError,
@@ -96,6 +97,8 @@ def evaluate(selection: Selection, path: str, old: OldModel, request: Request) -
         return Evaluated(path, _by_recorded_size(selection, path, old, request), error)
     except ModelgateError as error:
         return Evaluated(path, error=error)
+    except MemoryError:
+        return Evaluated(path, error=OutOfMemoryError(path))
 
 
 def _by_recorded_size(selection: Selection, path: str, old: OldModel, request: Request) -> ModelResult | None:

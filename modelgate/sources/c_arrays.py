@@ -42,8 +42,9 @@ class CSource:
     @cached_property
     def _text(self) -> bytes:
         """Without comments, and without the zeros of UTF-16. A character is its number."""
-        limits.require_within(self._file.path, "bytes of source", self._file.size, limits.SOURCE_BYTES)
-        return re.sub(_LITERAL_OR_COMMENT, _plain, self._file.head(self._file.size).replace(b"\0", b""))
+        # The start of one that is too large still shows a model, so that it is refused and not passed over.
+        size = self._file.size if self._file.size <= limits.SOURCE_BYTES else _PIECE
+        return re.sub(_LITERAL_OR_COMMENT, _plain, self._file.head(size).replace(b"\0", b""))
 
     @cached_property
     def _arrays(self) -> Mapping[str, tuple[int, bytes]]:
@@ -69,6 +70,7 @@ class CSource:
         return found[:length]
 
     def _whole(self, name: str) -> File:
+        limits.require_within(self._file.path, "bytes of source", self._file.size, limits.SOURCE_BYTES)
         path = f"{self._file.path}/{name}"
         try:
             return MemoryFile(path, b"".join(self._pieces(name, _PIECE)))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from modelgate.core import dtypes
+from modelgate.core import dtypes, limits
 from modelgate.core.errors import ReadError
 from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.model import Graph, Op, Port, Scaling, Shape, Tensor, TensorKey, Values, Weight
@@ -72,6 +72,7 @@ class _Network:
         self._entering = entering
 
     def add(self, scope: Scope, stored: Message) -> None:
+        limits.require_within(scope.path, "layers", len(scope.ops) + len(stored.spans(1)), limits.NETWORK_LAYERS)
         for layer in stored.every(1):
             kind, own = _kind(layer)
             name, settings = scope.prefix + (layer.text(1) or kind), layers.settings(kind, own)

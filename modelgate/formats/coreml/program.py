@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from modelgate.core import dtypes
+from modelgate.core import dtypes, limits
 from modelgate.core.errors import UPGRADE, ReadError
 from modelgate.core.facts import whole
 from modelgate.core.frozen import NamedTuple, replace
@@ -96,14 +96,17 @@ class Program:
                 scope.write(tensor)
             elif not scope.prefix:
                 scope.tensors[scope.read(variable.name)] = tensor
+        self._operations(scope, block)
+
+    def _operations(self, scope: Scope, block: Any) -> None:
+        limits.require_within(self._path, "operators", len(scope.ops) + len(block.operations), limits.OPERATORS)
         for operation in block.operations:
             self._operation(scope, operation)
 
     def _body(self, outer: Scope, block: Any, name: str) -> Graph:
         scope = outer.body(name)
         inputs = [scope.write(self._tensor(variable.name, variable.type)) for variable in block.inputs]
-        for operation in block.operations:
-            self._operation(scope, operation)
+        self._operations(scope, block)
         return scope.finish(inputs, map(scope.read, block.outputs))
 
     def _operation(self, scope: Scope, stored: Any) -> None:

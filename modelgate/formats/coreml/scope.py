@@ -6,7 +6,6 @@ from collections import ChainMap, Counter
 from collections.abc import Iterable, Sequence
 from copy import copy
 
-from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Graph, Op, Tensor, TensorKey, Weight
 from modelgate.formats.common.parsing import free_tensors, unique_name
@@ -62,7 +61,6 @@ class Scope:
         return key
 
     def add(self, op: Op, bodies: Sequence[Graph] = ()) -> None:
-        limits.require_within(self.path, "operators", len(self.ops), limits.OPERATORS)
         if bodies:
             captures = dict.fromkeys(key for body in bodies for key in free_tensors(body))
             op = op._replace(calls=tuple(body.name for body in bodies), captures=tuple(captures))

@@ -81,6 +81,7 @@ class _Cursor:
         self.position = 0
         self._file, self._order = file, order
         self._window, self._start = b"", 0
+        self._texts = 0
 
     def take(self, codes: str) -> tuple[Any, ...]:
         layout = self._order + codes
@@ -123,6 +124,8 @@ class _Cursor:
     def _skip_strings(self, count: int) -> None:
         """A tokenizer has hundreds of thousands, so this hops from length to length and decodes nothing."""
         self._require(8 * count)
+        self._texts += count
+        limits.require_within(self._file.path, "texts", self._texts, limits.COMPANION_VALUES)
         length_at = struct.Struct(self._order + "Q").unpack_from
         while count:
             self._load(8)

@@ -63,7 +63,7 @@ def _parsed(file: File) -> Element:
     try:
         for chunk in file.pieces(0, file.size, 2**20):
             marks += chunk.count(b"<") - chunk.count(b"</")
-            limits.require_within(file.path, "XML elements", marks, limits.JSON_VALUES)
+            limits.require_within(file.path, "XML elements", marks, limits.XML_ELEMENTS)
             parser.Parse(chunk)
         parser.Parse(b"", True)
     except (expat.ExpatError, LookupError, ValueError) as error:

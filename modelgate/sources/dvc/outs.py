@@ -69,7 +69,8 @@ def read(tree: Tree, pointer: str) -> list[Out]:
             found += _outs(stage, pointer, _at(own, "wdir").text or _at(own, "do", "wdir").text)
         return found
     except (ModelgateError, ValueError) as error:
-        raise ReadError(pointer, f"this DVC file cannot be read ({error})") from error
+        cause = error.cause if isinstance(error, ReadError) else error
+        raise ReadError(pointer, f"this DVC file cannot be read ({cause})") from error
 
 
 def _document(tree: Tree, path: str) -> Node:

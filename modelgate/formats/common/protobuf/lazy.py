@@ -44,7 +44,7 @@ class Message:
             found.setdefault(number, []).append(wire.Field(number, kind, value, at + start, at + end))
             at += end
             source.fields_seen += 1
-            limits.require_within(path, "fields", source.fields_seen, limits.JSON_VALUES)
+            limits.require_within(path, "fields", source.fields_seen, limits.PROTOBUF_FIELDS)
         if at > self.end:
             self.file.require(0, at, "its content")
             raise ReadError(path, f"damaged: a field runs past the end of its message at byte {self.end:,}")
