@@ -116,14 +116,14 @@ _ALL = (
         "variable_params",
         "variable parameters",
         "count",
-        "the number of elements in TensorFlow variables and in the entries of weights files",
+        "the number of elements in variables: those of TensorFlow and torch.export, and the entries of weights files",
         partial(_variables, "params"),
     ),
     Metric(
         "variable_bytes",
         "variable size",
         "bytes",
-        "the size of TensorFlow variables and of the entries of weights files",
+        "the size of variables: those of TensorFlow and torch.export, and the entries of weights files",
         partial(_variables, "bytes"),
     ),
     Metric(

@@ -17,7 +17,7 @@ ALLOW_INCOMPLETE = Option(
 _DOCS = """Limits {definition}.
 
 ## Why
-A model grows a little with each change, and nobody sees it in a binary diff. A limit makes growth a decision.
+{why}
 
 ## Fix
 Shrink what the finding lists as largest (`modelgate advise MODEL` has suggestions), or raise the limit.
@@ -25,9 +25,22 @@ A value equal to its limit passes. A figure that is only a lower bound is unchec
 complete it.
 
 ```yaml
-rules:
-  {name}: {example}
+{example}
 ```"""
+_WHY = "A model grows a little with each change, and nobody sees it in a binary diff. A limit makes growth a decision."
+_WHY_SERVING = (
+    "The cache grows with the context and the batch, so a model that loads can run out of memory in use."
+)
+# For a metric that depends on a setting of the model's entry: why it matters, the setting, and a likely limit.
+_WITH_SETTING = {
+    "arena_bytes": (
+        "Firmware reserves a fixed arena. A model that outgrows it builds and flashes, and then fails to start.",
+        "target: cortex-m4",
+        "256 KiB",
+    ),
+    "kv_cache_bytes": (_WHY_SERVING, "context: 8192", "2 GB"),
+    "serving_bytes": (_WHY_SERVING, "context: 8192", "22 GB"),
+}
 
 
 def over_limit(actual: int, limit: int, unit: str, written_in: str) -> str:
@@ -68,7 +81,11 @@ def _check(metric: Metric, target: Target, limit: int, allow_incomplete: bool) -
 
 def _declare(metric: Metric) -> Rule:
     name = f"max-{metric.key}"
-    docs = _DOCS.format(definition=metric.definition, name=name, example="300 KB" if metric.unit == "bytes" else "25k")
+    why, example = _WHY, f"rules:\n  {name}: {'300 KB' if metric.unit == 'bytes' else '25k'}"
+    if metric.name in _WITH_SETTING:
+        why, setting, most = _WITH_SETTING[metric.name]
+        example = f"models:\n  - path: models/\n    {setting}\n    rules: {{{name}: {most}}}"
+    docs = _DOCS.format(definition=metric.definition, why=why, example=example)
     limit = Option("limit", AMOUNTS[metric.unit], "The most that passes.", required=True)
     return Rule(
         name,
