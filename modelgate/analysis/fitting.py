@@ -50,7 +50,7 @@ def _size(analysis: Analysis, cache: Cache, context: int) -> int:
 def kv_cache_bytes(analysis: Analysis) -> Figure:
     setup, cache = analysis.setup, analysis.once(_cache)
     if cache is None:
-        return Figure(None)
+        return Figure(None, note="that takes a language model's config.json beside its weights, or a GGUF header")
     context = setup.context or cache.longest_context or 0
     incomplete = cache.unmeasured if context >= cache.unmeasured_from else None
     note = f"at {display.plural(context, 'token')}{'' if setup.context else ', the longest that the model states'}"
@@ -65,7 +65,7 @@ def kv_cache_bytes(analysis: Analysis) -> Figure:
 def serving_bytes(analysis: Analysis) -> Figure:
     cache, kept = analysis.once(_cache), kv_cache_bytes(analysis)
     if cache is None or kept.value is None:
-        return Figure(None)
+        return kept
     weights = sum(weight.bytes for weight in analysis.model.weights)
 
     def fitting(limit: int) -> str:

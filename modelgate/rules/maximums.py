@@ -28,9 +28,7 @@ complete it.
 {example}
 ```"""
 _WHY = "A model grows a little with each change, and nobody sees it in a binary diff. A limit makes growth a decision."
-_WHY_SERVING = (
-    "The cache grows with the context and the batch, so a model that loads can run out of memory in use."
-)
+_WHY_SERVING = "The cache grows with the context and the batch, so a model that loads can run out of memory in use."
 # For a metric that depends on a setting of the model's entry: why it matters, the setting, and a likely limit.
 _WITH_SETTING = {
     "arena_bytes": (
@@ -57,7 +55,8 @@ def over_limit(actual: int, limit: int, unit: str, written_in: str) -> str:
 def _check(metric: Metric, target: Target, limit: int, allow_incomplete: bool) -> Outcome:
     figure = metrics.figure(target.analysis, metric.name)
     if figure.value is None:
-        raise NotApplicableError(f"{target.a_file} has no {metric.title} to measure")
+        needs = f" ({figure.note})" if figure.note else ""
+        raise NotApplicableError(f"{target.a_file} has no {metric.title} to measure{needs}")
     yield Budget(f"max-{metric.key}", metric.name, None, figure.value, limit, unit_of(limit))
     if figure.value > limit:
         largest = display.largest(figure.parts(), metric.unit)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import modelgate
@@ -44,3 +46,10 @@ def test_another_kind_of_layer_is_unchecked(check):
     write("modelgate.yaml", "rules: {max-serving-bytes: 1 GB}")
     (found,) = check().findings
     assert found["kind"] == "unchecked" and "linear_attention" in found["message"]
+
+
+def test_without_its_config_the_skip_says_what_is_missing(run):
+    release()
+    Path("llm/config.json").unlink()
+    write("modelgate.yaml", "rules: {max-serving-bytes: 1 GB}")
+    assert "no serving memory to measure (that takes a language model's config.json" in run("check").out
