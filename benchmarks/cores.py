@@ -27,17 +27,19 @@ def shards(folder):
     values, homes = np.random.default_rng(0).standard_normal(2**22, np.float32), {}
     for shard in range(8):
         name = f"model-{shard + 1:05}-of-00008.safetensors"
-        shapes = {f"layers.{shard}.{at}.weight": (2048, 2048) for at in range(32)}
-        write_safetensors(folder / name, shapes, lambda at, shard=shard: values + np.float32(shard + at / 32))
+        shapes = {f"layers.{shard}.{at}.weight": (2048, 2048) for at in range(64)}
+        write_safetensors(folder / name, shapes, lambda at, shard=shard: values + np.float32(shard + at / 64))
         homes |= dict.fromkeys(shapes, name)
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": homes}))
-    return on_two_cores("value rules on 8 shards, 4 GiB in all", modelgate("check"), folder)
+    return on_two_cores("value rules on 8 shards, 8 GiB in all", modelgate("check"), folder)
 
 
 def changed_models(folder):
     folder.mkdir()
     (folder / "modelgate.yaml").write_text(CONFIG)
-    for layers in (20, 21):
+    for layers in (100, 101):
         write_models("onnx", *(each for at in range(300) for each in (folder / f"{at}.onnx", 16 + at % 50, layers)))
         harness.commit_all(folder)
-    return on_two_cores("`check --base`, 300 changed models", modelgate("check", "--base", "HEAD~"), folder)
+    return on_two_cores(
+        "`check --base`, 300 changed models of 100 operators", modelgate("check", "--base", "HEAD~"), folder
+    )

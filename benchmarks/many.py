@@ -30,25 +30,26 @@ def entries(scratch):
     yield at_most("3,000 models with an entry each", *race(project(3000), project(300), rounds=ROUNDS), 10, "300")
 
 
-def other_files(folder):
+def monorepo(folder, others):
     suffixes = (".py", ".ts", ".json", ".png", ".txt")
-    for number in range(200_000):
+    for number in range(others):
         path = folder / f"src/{number // 2000}/{number // 20}/{number}{suffixes[number % len(suffixes)]}"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
     for number in range(10):
+        (folder / f"src/{number}").mkdir(parents=True, exist_ok=True)
         shutil.copy(SMALL / "kws.tflite", folder / f"src/{number}/kws{number}_a.tflite")
     lines = (f"  - path: '**/kws{number}_*.tflite'\n    rules: {{max-params: 1M}}\n" for number in range(10))
     (folder / "modelgate.yaml").write_text(f"models:\n{''.join(lines)}")
     harness.commit_all(folder)
-    (alone := folder.with_name("alone")).mkdir()
-    shutil.copy(SMALL / "kws.tflite", alone)
-    (alone / "modelgate.yaml").write_text(CONFIG)
-    harness.commit_all(alone)
-    start_up = ["env", "-C", str(alone), *modelgate("hook", "kws.tflite")]
-    ours, listing, small = race(modelgate("hook", "src/0/kws0_a.tflite"), ["git", "ls-files"], start_up, cwd=folder)
-    case = "`hook` of one file, ten `**` entries, 200,000 other files"
-    yield harness.adds(case, [ours, small, listing, listing._replace(seconds=0)], 3, "`git ls-files` to its start-up")
+    return ["env", "-C", str(folder), *modelgate("hook", "src/0/kws0_a.tflite")]
+
+
+def other_files(folder):
+    commands = monorepo(folder, 200_000), monorepo(folder.with_name("alone"), 0), ["git", "ls-files"]
+    ours, start_up, listing = race(*commands, cwd=folder, rounds=4 * harness.ROUNDS)
+    case, of = "`hook` of one file, ten `**` entries, 200,000 other files", "`git ls-files` to the same without them"
+    yield harness.adds(case, [ours, start_up, listing, listing._replace(seconds=0)], 3, of)
 
 
 def tensors(folder):

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from modelgate.analysis.analysis import Figure
 from modelgate.core.model import Port
 from modelgate.core.results.metrics import Metrics, ReadOnly
+from modelgate.sources import content
+from modelgate.sources.tree import Tree
 
 if TYPE_CHECKING:
     from modelgate.core.results.inspect import PortInfo
@@ -26,3 +28,9 @@ def ports(found: Iterable[Port] | None) -> tuple[PortInfo, ...]:
     from modelgate.core.results.inspect import PortInfo
 
     return tuple(PortInfo(p.name, p.key, p.dtype, p.shape, p.scale, p.zero_point) for p in found or ())
+
+
+def known_size(tree: Tree, paths: Iterable[str]) -> Metrics:
+    """Returns `file_bytes`, unless a pointer does not say."""
+    total = content.known_total(map(tree.stored, paths))
+    return Metrics({} if total is None else {"file_bytes": total})

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from modelgate.core.description import Description
 from modelgate.core.frozen import NamedTuple, dataclass, field
+
+if TYPE_CHECKING:
+    from modelgate.core.description import Description
 
 # A size, the name of a size, or unknown.
 Dim = int | str | None
@@ -292,7 +294,7 @@ class Model:
     # The files that describe it without being part of it.
     companions: tuple[str, ...] = ()
     # Each is made when it is first needed.
-    descriptions: tuple[Callable[["Model"], Description], ...] = ()
+    descriptions: tuple[Callable[["Model"], "Description"], ...] = ()
     # Of a model that is not read, what it seems to be: `an MNN model`.
     seems: str | None = None
 

@@ -136,7 +136,7 @@ def _skipped(
     selection: Selection, settings: Settings, old: OldModel, pointer: PointerError, request: Request
 ) -> ModelResult:
     path, reason = settings.path, f"it is a {pointer.system} pointer, and {request.mode.unchanged_pointer}"
-    sizes = content.known_size(selection.tree, artifacts.at(selection.tree, path).members)
+    sizes = records.known_size(selection.tree, artifacts.at(selection.tree, path).members)
     change: Change = "unchanged" if old.path == path else "renamed"
     skipped = tuple(Skipped(rule, reason) for rule in settings.rules)
     return ModelResult(path, None, "skipped", metrics=sizes, skipped=skipped, change=change, base=Side(old.path, sizes))

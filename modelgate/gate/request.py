@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 from modelgate.config.finder import Configs
@@ -20,7 +19,7 @@ class Mode(NamedTuple):
     # Whether the rules that need a base can fail the run.
     enforces_changes: bool = True
     # The base rules need no values, so those of a larger model are left unread.
-    most_digested_bytes: float = math.inf
+    most_digested_bytes: float = float("inf")
     # Whether a changed model gets every metric, for its row in the comment, though no rule asks.
     measures_changes: bool = True
     # Whether the user chose the models, so that each shape given must be for one of them.

@@ -146,7 +146,7 @@ class _Summing:
             return _Measured(side, frozenset(analysis.model.files), bool(old and old.has_content(analysis.model)))
         except PointerError as error:
             files = frozenset(artifacts.at(self._selection.tree, path).members)
-            side = self._unknown(path, error, content.known_size(self._selection.tree, files))
+            side = self._unknown(path, error, records.known_size(self._selection.tree, files))
             self._spared_a_download |= bool(side.incomplete)
             return _Measured(side, files, is_same_pointer)
         except ModelgateError as error:
@@ -159,7 +159,7 @@ class _Summing:
         return Side(path, Metrics(known), None, {name: cause for name in self._metrics if name not in (known or ())})
 
     def _sized(self, path: str) -> bool:
-        return bool(content.known_size(self._selection.tree, artifacts.at(self._selection.tree, path).members))
+        return bool(records.known_size(self._selection.tree, artifacts.at(self._selection.tree, path).members))
 
     def _has_changes(self) -> bool:
         return any(map(self._entry.covers, self._base.changed_under(self._config.folder)))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
-from modelgate.core.results.metrics import Metrics
 from modelgate.sources import line_endings, session
 from modelgate.sources.dvc.pointer import Dvc
 from modelgate.sources.files import File, MemoryFile
@@ -56,7 +55,7 @@ def checkouts(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[int | None, Ca
     identity = cache(_identity)
 
     def checkout(files: list[File]) -> tuple[int | None, Callable[[], str]]:
-        return _known_total(files), lambda: _digest(list(map(identity, files)))
+        return known_total(files), lambda: _digest(list(map(identity, files)))
 
     yield checkout(stored)
     for ending in line_endings.ENDINGS:
@@ -132,13 +131,8 @@ def total_size(tree: Tree, paths: Iterable[str]) -> int:
     return sum(size(tree.stored(path)) for path in paths)
 
 
-def known_size(tree: Tree, paths: Iterable[str]) -> Metrics:
-    """Returns `file_bytes`, unless a pointer does not say."""
-    total = _known_total([tree.stored(path) for path in paths])
-    return Metrics({} if total is None else {"file_bytes": total})
-
-
-def _known_total(files: list[File]) -> int | None:
+def known_total(files: Iterable[File]) -> int | None:
+    """Returns their size, unless a pointer does not say."""
     sizes = [target.size if (target := pointer_in(file)) else file.size for file in files]
     return None if None in sizes else sum(each or 0 for each in sizes)
 

@@ -9,8 +9,8 @@ from modelgate.core import cores, progress
 from modelgate.core.errors import UndecodableError
 from modelgate.core.model import TensorAttribute, Values, Weight
 
-# Small enough to stay in the processor's cache from the read to the last accumulator.
-_CHUNK_BYTES = 2**19
+# Small enough to stay in the processor's cache, and large enough that threads seldom wait for Python's lock.
+_CHUNK_BYTES = 2**21
 _WORTH_A_THREAD = 2**20
 
 

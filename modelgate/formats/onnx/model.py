@@ -150,8 +150,11 @@ class _GraphReader:
         defined.update(zip(inputs, inputs, strict=True))
         defined.pop("", None)
         ops, awaited = [], set[TensorKey](outputs)
+        gives: tuple[str, ...] = ()
         for node in nodes:
-            reads, gives = tuple(map(defined.get, node.input[:])), tuple(node.output[:])
+            reads = tuple(map(defined.get, node.input[:]))
+            # Many read just what the one before gives, and can share its tuple.
+            reads, gives = gives if reads == gives else reads, tuple(node.output[:])
             if None in reads:
                 reads = tuple(key or None for key in node.input)
                 awaited.update(filter(None, reads))

@@ -7,7 +7,6 @@ import posixpath
 from modelgate.core import limits, regex
 from modelgate.core.errors import ReadError
 from modelgate.core.frozen import NamedTuple
-from modelgate.formats.common.parsing import json_object
 from modelgate.formats.reader import Layout
 from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent
@@ -84,6 +83,8 @@ class Shards(Layout):
 
 def read_index(file: File) -> dict[str, list[str]]:
     """Returns the names that each shard should hold. The index's own totals are often wrong, and are not read."""
+    from modelgate.formats.common.parsing import json_object
+
     limits.require_within(file.path, "bytes of index", file.size, limits.JSON_BYTES)
     weight_map = json_object(file.path, "the index", file.head(file.size)).get("weight_map")
     if not isinstance(weight_map, dict) or not weight_map:

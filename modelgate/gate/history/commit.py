@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from modelgate.analysis import metrics
+from modelgate.analysis import metrics, records
 from modelgate.analysis.analysis import Analysis
 from modelgate.config import settings as config_settings
 from modelgate.config.config import Config
@@ -290,7 +290,7 @@ class CommitBase:
         others = list(others)
         files = {*artifacts.at(self.tree, old).members, *filter(self.tree.is_file, others), error.path}
         size = (
-            content.known_size(self.tree, files)
+            records.known_size(self.tree, files)
             if self.tree.is_file(error.path) or self.tree.containers(old)
             else Metrics()
         )

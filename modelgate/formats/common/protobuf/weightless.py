@@ -23,6 +23,7 @@ from modelgate.sources.pages import Pages
 
 # Smaller fields stay inline: shape inference needs the small tensors, and a walk costs more than it saves.
 _INLINE_BYTES = 1024
+_COPIED_BYTES = 128
 _WINDOW = 4096
 _MOST_FIELDS = limits.OPERATORS + limits.TENSORS
 # A tensor message of ours has this field, which no framework writes: the offsets of its skipped payloads.
@@ -54,6 +55,13 @@ class _Inline:
 
     def __call__(self, chunk_size: int) -> Iterator[bytes]:
         return in_pieces(getattr(self._tensor, self._field), chunk_size)
+
+
+class _Copy(bytes):
+    """A few bytes take less memory than the message that holds them does, once Python has seen it."""
+
+    __slots__ = ()
+    __call__ = in_pieces
 
 
 class Weightless:
@@ -132,7 +140,10 @@ class Weightless:
         if not spans and not inline:
             return None
         if type(inline) is bytes:
-            varints, here = False, Payload(len(inline), _Inline(tensor, field))
+            varints, here = (
+                False,
+                Payload(len(inline), _Copy(inline) if len(inline) <= _COPIED_BYTES else _Inline(tensor, field)),
+            )
         else:
             float_code = _FIXED_WIDTH.get(tensor.DESCRIPTOR.fields_by_name[field].type)
             varints, here = not float_code, _numbers(inline, float_code, item_size)
