@@ -184,6 +184,9 @@ def temporary_file(owner: object, chunks: Iterable[bytes]) -> str:
 def _remove(path: str, may_wait: bool = True) -> None:
     try:
         os.unlink(path)
+    except FileNotFoundError:
+        # A forked copy of the process got there first.
+        return
     except PermissionError:
         # Windows keeps a file while it is mapped, and an array can outlive the owner of its file.
         if may_wait:
