@@ -8,7 +8,7 @@ from benchmarks.gate import CONFIG, SMALL, SMALL_MODELS
 from benchmarks.harness import Row, WouldNotRunError, at_most, modelgate, race
 
 FLOOR = '`python -c "import yaml"`'
-ROUNDS = 4 * harness.ROUNDS
+ROUNDS = 20 * harness.ROUNDS
 
 
 def run(scratch):
