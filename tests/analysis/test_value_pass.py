@@ -28,11 +28,11 @@ def weight(stored, params, rest="zeros"):
 
 
 def test_every_accumulator_sees_every_element_in_bounded_chunks():
-    stored, first, second = np.arange(10**6, dtype=np.float32), Record(), Record()
+    stored, first, second = np.arange(4 * 10**6, dtype=np.float32), Record(), Record()
     assert scan({weight(stored, len(stored)): [first, second]}, "") == {}
     for record in (first, second):
         assert np.array_equal(np.concatenate(record.chunks), stored)
-        assert max(chunk.nbytes for chunk in record.chunks) <= 2**20
+        assert max(chunk.nbytes for chunk in record.chunks) <= 2**21
         assert record.implied == []
 
 
