@@ -6,6 +6,9 @@ from modelgate import cli
 from modelgate.analysis.run import running, worker
 from tests.support import Run, git
 
+# On some processors TensorFlow picks oneDNN's kernels, which give other shapes for unused outputs than its own do.
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="a test that skips itself fails")
