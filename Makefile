@@ -49,7 +49,7 @@ generated: $(VENV)/installed
 # In an environment of its own, with modelgate installed as a user has it, and the peers. TOPICS chooses some.
 benchmark:
 	$(PYTHON) -m venv .venv-benchmark
-	.venv-benchmark/bin/python -m pip install --quiet . aiohttp fsspec gguf $(PEERS)
+	.venv-benchmark/bin/python -m pip install --quiet . aiohttp fsspec $(PEERS)
 	.venv-benchmark/bin/python -m benchmarks $(TOPICS)
 
 fuzz: $(VENV)/installed
