@@ -1,11 +1,6 @@
-# `recommended`, and the rules that read every weight or infer shapes.
+# `recommended`, and warnings for values that waste bytes or will not survive a cast to float16.
 version: 1
 extends: [recommended]
 rules:
-  # No model works with these.
-  non-finite-weights: error
-  invalid-graph: error
-
-  # These cost bytes, or matter once the model is cast to float16.
   duplicate-weights: warning
   weight-range: {severity: warning, limit: float16}

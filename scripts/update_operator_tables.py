@@ -66,11 +66,11 @@ def tflite_facts():
 
 
 def tensorflow_facts():
-    """For each operator: its outputs as [name, type, count attribute], and the attribute defaults."""
+    """For each operator: its outputs as [name, type, count attribute], the attribute defaults, and its inputs."""
     from tensorflow.core.framework import op_def_pb2
     from tensorflow.python.client import pywrap_tf_session as session
 
-    def output(arg):
+    def operand(arg):
         if arg.type_list_attr:
             return [arg.name, arg.type_list_attr, "*"]
         return [arg.name, arg.type_attr or arg.type, *filter(None, [arg.number_attr])]
@@ -90,7 +90,11 @@ def tensorflow_facts():
                 yield attr.name, plain
 
     ops = op_def_pb2.OpList.FromString(session.TF_GetBuffer(session.TF_GetAllOpList())).op
-    return {"operators": {op.name: [[output(arg) for arg in op.output_arg], dict(defaults(op))] for op in ops}}
+    return {
+        "operators": {
+            op.name: [[*map(operand, op.output_arg)], dict(defaults(op)), [*map(operand, op.input_arg)]] for op in ops
+        }
+    }
 
 
 if __name__ == "__main__":

@@ -112,7 +112,7 @@ def firmware():
 
 
 def hollow_release(folder, added_tokens=()):
-    """Writes a folder with the shapes of SmolLM2-135M. Its weights are a hole in a sparse file."""
+    """Writes a folder with the shapes of SmolLM2-135M. Each weight is one byte and a hole in a sparse file."""
     tokens, width, inner, keys, depth = 49152, 576, 1536, 192, 30
     layer = {
         "self_attn.q_proj": [width, width],
@@ -132,6 +132,10 @@ def hollow_release(folder, added_tokens=()):
         header[f"model.{name}.weight"] = {"dtype": "BF16", "shape": shape, "data_offsets": [start, end]}
     text = json.dumps(header).encode()
     os.truncate(write(f"{folder}/model.safetensors", struct.pack("<Q", len(text)) + text), 8 + len(text) + end)
+    with open(f"{folder}/model.safetensors", "r+b") as file:
+        for entry in header.values():
+            file.seek(8 + len(text) + entry["data_offsets"][0])
+            file.write(b"\1")
     config = {
         "architectures": ["LlamaForCausalLM"],
         "model_type": "llama",

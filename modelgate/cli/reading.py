@@ -51,7 +51,8 @@ def add_target(parser: argparse.ArgumentParser) -> None:
 
 def setup(arguments: argparse.Namespace) -> Setup:
     wanted = ["compressed_bytes"] if vars(arguments).get("compressed") else []
-    return Setup(frozenset(wanted), *map(vars(arguments).get, ("target", "context", "batch", "cache_dtype")))
+    given = vars(arguments).get
+    return Setup(frozenset(wanted), given("target"), given("context"), given("batch"), given("cache_dtype"))
 
 
 def _checked(convert: Callable[[str], object]) -> Callable[[str], object]:

@@ -28,6 +28,11 @@ def names() -> list[str]:
     return package.stems(_FOLDER, ".yaml")
 
 
+def is_shipped(file: str) -> bool:
+    """Says whether a location's file is a pack that ships with modelgate."""
+    return file[:1] == "<" and file[1:-1] in names()
+
+
 def all_names() -> list[str]:
     return sorted({*names(), *_installed()})
 

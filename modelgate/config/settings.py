@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from modelgate.analysis.analysis import InputShapes
-from modelgate.config import model_options
+from modelgate.config import model_options, packs
 from modelgate.config.config import Config, RuleLine, TotalEntry
 from modelgate.core.errors import ConfigError, Location
 from modelgate.core.frozen import NamedTuple
@@ -13,7 +13,7 @@ from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import as_arguments
 from modelgate.core.results.check import Severity
 from modelgate.core.targets import Setup
-from modelgate.rules.rule import Rule
+from modelgate.rules.rule import Problem, Rule
 
 
 class RuleSetting(NamedTuple):
@@ -31,6 +31,21 @@ class RuleSetting(NamedTuple):
     demanded: bool
     # None for all.
     formats: tuple[str, ...] | None = None
+
+    @property
+    def is_default(self) -> bool:
+        """Whether packs that ship with modelgate set it, and the user added no more than `ignore` or a `message`."""
+        deciding = (node for name, node in self.nodes.items() if name not in ("ignore", "message", "formats"))
+        return "severity" in self.nodes and all(packs.is_shipped(node.location.file) for node in deciding)
+
+    @property
+    def is_recommended(self) -> bool:
+        """Whether its severity is the one that the default pack gives it."""
+        return "severity" in self.nodes and self.nodes["severity"].location.file == f"<{packs.DEFAULT}>"
+
+    def severity_of(self, problem: Problem) -> Severity:
+        """The default pack fails a build only on evidence. Any other `error` holds for all that the rule finds."""
+        return "warning" if problem.doubtful and self.is_recommended else self.severity
 
     def is_for(self, format: str | None) -> bool:
         return self.formats is None or format is None or format in self.formats
@@ -65,8 +80,8 @@ class Settings(NamedTuple):
 
     @property
     def setup(self) -> Setup:
-        given = (self.options.get(name) for name in ("target", "context", "batch", "cache-dtype"))
-        setup = Setup(frozenset(), *given)
+        given = self.options.get
+        setup = Setup(frozenset(), given("target"), given("context"), given("batch"), given("cache-dtype"))
         totals = (each for each in self.config.totals if each.covers(self.path))
         for each in (*self.rules.values(), *(rule for total in totals for rule in of_total(total))):
             setup = each.rule.sets_up(setup, **each.arguments) if each.rule.sets_up else setup
@@ -104,6 +119,7 @@ def _merge(earlier: RuleLine | None, later: RuleLine) -> RuleLine:
     values, nodes = (dict(earlier.values), dict(earlier.nodes)) if earlier else ({}, {})
     if values.get("severity", "off") == "off":
         values["severity"] = "error"
+        nodes.pop("severity", None)
     return RuleLine(later.rule, values | dict(later.values), nodes | dict(later.nodes), later.location)
 
 

@@ -33,6 +33,8 @@ class Mismatch(NamedTuple):
     # What loading would do, or the remedy.
     effect: str
     unchecked: bool = False
+    # The model may load and work all the same.
+    doubtful: bool = False
 
 
 class CacheLayer(NamedTuple):
@@ -63,6 +65,10 @@ class Description:
 
     def parts(self) -> Mapping[str, Part]:
         return {}
+
+    def replaces(self, name: str) -> bool:
+        """Says whether loading finds elsewhere what a needed file of this name held, though the file is gone."""
+        return False
 
     def labels(self) -> Labels | None:
         return None

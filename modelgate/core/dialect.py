@@ -30,8 +30,10 @@ class Fault(NamedTuple):
     subject: str
     verdict: str
     remedy: str
-    # None where modelgate cannot tell.
+    # None if it is about the model as a whole.
     ops: Sequence[Op] | None = None
+    # False if some runtime may load it all the same, or if modelgate cannot tell.
+    is_certain: bool = True
 
 
 class Dialect:
@@ -93,7 +95,26 @@ class Dialect:
         return None
 
     def faults(self) -> Iterable[Fault]:
-        return ()
+        """Yields what breaks the format's own rules. By default that is stored operand types which must agree."""
+        mixed: dict[tuple[str, str], list[Op]] = {}
+        for graph, op in self.model.find_ops(self.types_with("one_type").__contains__):
+            found = (self._operand_type(graph, key) for key in op.inputs if key is not None)
+            if len(types := list(dict.fromkeys(filter(None, found)))) > 1:
+                mixed.setdefault((op.type, " and ".join(types)), []).append(op)
+        for (kind, names), ops in mixed.items():
+            yield Fault(kind, f"has operands of different types, {names}", "convert it again", ops)
+
+    def _operand_type(self, graph: Graph, key: TensorKey) -> str | None:
+        """Returns a tensor's stored type, unless the operator that gives it would overrule that with its inputs'."""
+        dtype, source = graph.tensor(key).dtype, graph.producers.get(key)
+        if source and "one_type" in self.describe(source).traits:
+            return dtype if any(graph.tensor(own).dtype == dtype for own in source.inputs if own is not None) else None
+        return dtype
+
+    @property
+    def trusts_stored_shapes(self) -> bool:
+        """Whether a runtime may refuse or misuse the shapes that the file stores for computed tensors."""
+        return False
 
     def precision(self, *, unless_float: bool) -> Precision | None:
         """Returns None if the file does not fix it. With `unless_float`, a plainly float model may be left unsorted."""

@@ -39,6 +39,18 @@ def byte_size(dtype: str, elements: int) -> int:
     return (elements * BITS[dtype] + 7) // 8
 
 
+def chunk_size(dtype: str, about: int) -> int:
+    """Returns how many bytes to read at a time, so that a chunk ends where an element or a block does.
+
+    A chunk of blocks is smaller than `about`, which is then its size as float32.
+    """
+    if dtype in BLOCKS:
+        per_block, size = BLOCKS[dtype]
+        return max(about // (4 * per_block), 1) * size
+    bits = BITS.get(dtype, 8)
+    return max(about // 8, 1) * bits if 8 % bits and bits < 8 else about
+
+
 def is_float(dtype: str | None) -> bool:
     return dtype is not None and dtype.startswith(("float", "bfloat"))
 

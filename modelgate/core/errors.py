@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from modelgate.core.frozen import NamedTuple, dataclass
 
 RESTORE = "Download, restore or export the model again."
+NO_VALUES = "the model does not hold these values; pass its checkpoint if it has one"
 UPGRADE = "Upgrade modelgate if the file is newer than it; else export the model again."
 
 

@@ -288,6 +288,8 @@ class Contradiction(NamedTuple):
     graph: str
     op: Op
     message: str
+    # Only the stored shape is wrong.
+    is_stored: bool = False
 
 
 def known_sizes(fact: Fact) -> list[int]:

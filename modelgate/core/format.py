@@ -49,5 +49,11 @@ class Format(NamedTuple):
     kept_for_training: bool = False
     # Whether its tools leave biases and other vectors in float32 when they narrow a model.
     narrows_kernels_only: bool = False
+    # The library or runtime that loads it, where that loads other formats too.
+    loaded_by: str | None = None
+    # Whether callers have to name its inputs and outputs, even outside a signature.
+    feeds_by_name: bool = False
+    # Whether its metadata is the config that a loader builds the model from.
+    holds_its_config: bool = False
     # By an input's or an output's type here, the types that its converter turns into that one.
     stands_for: Mapping[str, tuple[str, ...]] = {}

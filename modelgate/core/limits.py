@@ -62,3 +62,8 @@ def require_within(path: str, what: str, count: int, limit: int) -> None:
 def unpacked_structure(file_size: int) -> int:
     """Returns the most bytes of pickles that a file may unpack to."""
     return min(STRUCTURE_BYTES, 2**20 + ZIP_EXPANSION * file_size)
+
+
+def unpacked_archive(file_size: int) -> int:
+    """Returns the most bytes that an archive or a compressed file may unpack to."""
+    return 64 * 2**20 + ZIP_EXPANSION * file_size

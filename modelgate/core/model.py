@@ -90,6 +90,10 @@ class Scaling(NamedTuple):
     # In place of scales: the elements are indices into this table, or into one for each index along `axis`.
     palette: Numbers = ()
 
+    @property
+    def numbers(self) -> tuple[Numbers, ...]:
+        return self.scales, self.zero_points, self.offsets, self.palette
+
 
 class Tensor(NamedTuple):
     """What the file says about a tensor; nothing here is inferred."""
@@ -219,6 +223,8 @@ class Port(NamedTuple):
     # In the signature's graph. None for a composite tensor, or in a file without a graph.
     tensor: TensorKey | None = None
     aliases: tuple[str, ...] = ()
+    # Whether a caller may leave this input out.
+    is_optional: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -242,9 +248,19 @@ class ReadOptions(NamedTuple):
     opaque: bool | None = None
 
 
+class Undecoded(NamedTuple):
+    """Bytes that decide what a model does, and that modelgate can only digest."""
+
+    # As a sentence names it: `the glmClassifier`. Pieces with one name are digested together.
+    name: str
+    read: Callable[[int], Iterator[bytes]]
+
+
 class PickleContents(NamedTuple):
     # What it refers to, as `module.name`.
     names: tuple[str, ...] = ()
+    # Those of the names that loading calls.
+    called: frozenset[str] = frozenset()
     # Why the format's own loader refuses it by default, whatever it names.
     refusal: str | None = None
     # Why `names` may lack some, with the remedy.
@@ -285,10 +301,17 @@ class Model:
     # Why `weights` lacks some constants, or some variables, that the model has. Each comes with its remedy.
     uncounted_constants: tuple[str, ...] = ()
     uncounted_variables: tuple[str, ...] = ()
+    undecoded: tuple[Undecoded, ...] = ()
+    # Whether a weights file also holds its architecture, so that no code loads its tensors by name.
+    builds_itself: bool = False
     # Returns None for a file that holds no pickle.
     pickle: Callable[[], PickleContents | None] = field(default_factory=lambda: lambda: None)
+    # The layers whose Python code it holds, which loading runs.
+    layers_with_code: tuple[str, ...] = ()
     # What its compute and memory figures rest on, whatever the inputs.
     assumptions: tuple[str, ...] = ()
+    # Whether it lies in a C array, as firmware holds a model.
+    is_embedded: bool = False
     # Of a model in a C array: each length that the source gives for it, by the constant's name.
     stated_lengths: Mapping[str, int] = field(default_factory=dict)
     # The files that describe it without being part of it.

@@ -34,6 +34,10 @@ Trait = Literal[
     "compiled", "hides_weights", "reads_program",
     # It may change state, so it runs even if nothing reads its outputs.
     "has_effects",
+    # Its runtime refuses inputs of different types.
+    "one_type",
+    # It writes a file.
+    "writes_files",
     # It is for debugging; calls Python; needs the training framework's kernels in the runtime.
     "debug", "callback", "flex",
     # It is for training; or may be, which `Dialect.in_training_mode` settles.

@@ -15,6 +15,17 @@ CACHE_DTYPES = (
 )
 
 
+class ValueNeeds(NamedTuple):
+    """What the rules want to learn from the one read of a model's values."""
+
+    # Which weights hold NaN or infinity, and which are all zero.
+    soundness: bool = False
+    # The magnitude beyond which values are counted.
+    range_limit: float | None = None
+    # The bytes from which a weight is searched for copies.
+    smallest_copy: int | None = None
+
+
 class Setup(NamedTuple):
     """What a model is measured for, besides the sizes of its inputs."""
 
@@ -26,6 +37,7 @@ class Setup(NamedTuple):
     cache_dtype: str | None = None
     # The file that has its labels.
     labels: str | None = None
+    values: ValueNeeds = ValueNeeds()
 
 
 class Arena(NamedTuple):

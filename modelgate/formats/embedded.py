@@ -73,7 +73,7 @@ class _Arrays(Layout):
         for each in dict.fromkeys((*_beside(tree, holder, c_arrays.HEADERS), holder)):
             with contextlib.suppress(ReadError):
                 lengths |= (tree.container(each).source or source).lengths(name)
-        return replace(model, path=main, stated_lengths=lengths)
+        return replace(model, path=main, is_embedded=True, stated_lengths=lengths)
 
 
 C_ARRAYS = _Arrays()

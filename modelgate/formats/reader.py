@@ -30,6 +30,10 @@ class Layout:
         """Returns the files that describe the model without being part of it."""
         return ()
 
+    def is_superseded(self, tree: Tree, main: str) -> bool:
+        """Says whether whatever loaded a model that is gone now loads another file of its folder by itself."""
+        return False
+
     def only_carries(self, main: str, member: str) -> bool:
         """Says whether a member is cargo, such as an asset, and so may be a model of its own as well."""
         return False

@@ -28,11 +28,11 @@ from modelgate.core.results.metrics import Metrics
 from modelgate.formats import artifacts, loading, reading
 from modelgate.gate import accept
 from modelgate.gate.findings import Answer, Ignore, answer
-from modelgate.gate.pairing import OldModel, Relation
+from modelgate.gate.pairing import WORTH_A_DOWNLOAD, OldModel, Relation
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
 from modelgate.rules.rule import Outcome, Problem, Target
-from modelgate.sources import content
+from modelgate.sources import content, session
 
 if TYPE_CHECKING:
     from modelgate.analysis.compare.snapshot import SavedAnswers, Snapshot
@@ -144,7 +144,6 @@ def _skipped(
 
 def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: Request) -> Evaluated:
     model, relation, snapshot = analysis.model, old.relate(analysis, settings), None
-    answers = list(run_rules(analysis, settings, relation, old))
     if request.save_baseline:
         from modelgate.analysis.compare.capture import capture
 
@@ -152,6 +151,7 @@ def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: R
         has_values = request.fetch or not content.to_download(analysis.tree, model.files)
         snapshot = analysis.once(capture) if has_values else capture(analysis, digests=False)
         snapshot = replace(snapshot, digest=digest, answers=kept, origin=None, sources=())
+    answers = list(run_rules(analysis, settings, relation, old))
     figures = metrics.figures(analysis)
     result = ModelResult(
         path=model.path,
@@ -169,7 +169,7 @@ def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: R
             skip.rule
             for each in answers
             for skip in each.skipped
-            if not (setting := settings.rules[skip.rule]).location.in_pack and setting.is_for(model.format)
+            if each.is_unanswered or _is_asked_for(settings.rules[skip.rule], model.format)
         ),
     )
     result = accept.apply(
@@ -193,6 +193,10 @@ def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: R
     return Evaluated(settings.path, result, None, None, settings, files, inputs, ignores, notes, snapshot, escaped)
 
 
+def _is_asked_for(setting: RuleSetting, format: str) -> bool:
+    return not (setting.location.in_pack or setting.is_default) and setting.is_for(format)
+
+
 def _escaped(result: ModelResult, settings: Settings, old: OldModel) -> Iterator[LimitChange]:
     """Yields the rules that held the base's version, and that cannot apply to the new one's format."""
     asked = (
@@ -200,7 +204,9 @@ def _escaped(result: ModelResult, settings: Settings, old: OldModel) -> Iterator
         for each in result.skipped
         if each.rule in result.notable_skips or settings.rules[each.rule].severity == "error"
     )
-    skipped = [each for each in asked if settings.rules[each.rule].rule.scope == "model"]
+    # The default pack follows a model into any format, so nothing is loosened where one of its rules does not apply.
+    chosen = (each for each in asked if not settings.rules[each.rule].is_recommended)
+    skipped = [each for each in chosen if settings.rules[each.rule].rule.scope == "model"]
     if not (skipped and result.base and result.base.format and result.base.format != result.format):
         return
     # A baseline cannot be asked, so then each is listed.
@@ -253,16 +259,35 @@ def run_rules(analysis: Analysis, settings: Settings, relation: Relation, old: O
         partial(old.read, settings),
         relation.no_base,
         partial(_read_other, analysis),
+        frozenset(name for name in enabled if settings.rules[name].severity == "error"),
     )
     for setting in settings.rules.values():
         if not setting.is_for(format):
             yield Answer(
                 skipped=[Skipped(setting.rule.name, f"it is only for {', '.join(setting.formats or ['no format'])}")]
             )
+        elif setting.rule.reads_values and setting.is_default and (unread := _left_unread(analysis, setting, relation)):
+            yield unread
         elif setting.rule.scope == "model" or (setting.rule.scope == "change" and relation.comparison):
             yield answer(setting, partial(_check, target, setting))
         elif setting.rule.scope == "change" and relation.no_base:
             yield Answer(skipped=[Skipped(setting.rule.name, relation.no_base)])
+
+
+def _left_unread(analysis: Analysis, setting: RuleSetting, relation: Relation) -> Answer | None:
+    """Returns the skip of a default rule that reads values, if they are unchanged or would take a download."""
+    size = content.to_download(analysis.tree, analysis.model.files)
+    if relation.has_same_files:
+        reason = "its values are the base's"
+    elif size and not (session.current().fetch and size <= WORTH_A_DOWNLOAD):
+        remedy = "pass `--fetch`" if size <= WORTH_A_DOWNLOAD else "set the rule in the config, and pass `--fetch`"
+        reason = f"its values are at a URL; to download their {display.size(size)}, {remedy}"
+    else:
+        return None
+    # An ignore may be there for the values that were not read.
+    ignores = {Ignore(setting.rule.name, glob.location, glob.text): True for glob in setting.ignore}
+    is_unanswered = not relation.has_same_files and analysis.format.is_read
+    return Answer(skipped=[Skipped(setting.rule.name, reason)], ignores=ignores, is_unanswered=is_unanswered)
 
 
 def _read_other(analysis: Analysis, path: str) -> Analysis:

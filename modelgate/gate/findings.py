@@ -13,7 +13,7 @@ from modelgate.core.results.check import Budget, Finding, Skipped
 from modelgate.core.results.diff import Behaviour
 from modelgate.rules.rule import Note, Outcome, Problem, Said
 
-_MOST_UNGROUPED, _MOST_EXAMPLES = 10, 3
+_MOST_UNGROUPED, _MOST_EXAMPLES, _MOST_NAMED = 10, 3, 6
 # The subject of a group of subjects that are only numbers. A bare `*`, once ignored, would hide every later finding.
 _NUMBERED = "numbered"
 
@@ -34,6 +34,8 @@ class Answer(NamedTuple):
     ignores: Mapping[Ignore, bool] = {}
     behaviour: Sequence[Behaviour] = ()
     notes: Sequence[str] = ()
+    # Whether it was skipped for want of an answer, which the report must say, and not because it does not apply.
+    is_unanswered: bool = False
 
 
 def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
@@ -44,7 +46,7 @@ def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
         for item in check():
             outcome.append(item)
     except NotApplicableError as reason:
-        if setting.demanded:
+        if setting.demanded and not setting.is_default:
             outcome.append(Problem(f"{reason}; take the rule out of this model's entry", unchecked=True))
         elif not outcome:
             return Answer(skipped=[Skipped(setting.rule.name, str(reason))])
@@ -54,9 +56,9 @@ def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
         outcome.append(Problem(f"{error.cause}. {error.remedy}", unchecked=True))
     except PluginError as error:
         message = f"the plugin {setting.rule.plugin} failed ({error}); mend it, or turn the rule off"
-        outcome.append(Problem(message, unchecked=True))
+        outcome.append(Problem(message, unchecked=True, doubtful=True))
     except Exception as error:
-        outcome.append(Problem(f"{our_bug(error)}; please report it", unchecked=True))
+        outcome.append(Problem(f"{our_bug(error)}; please report it", unchecked=True, doubtful=True))
     problems = [item for item in outcome if isinstance(item, Problem)]
     subjects = {subject for problem in problems for subject in _subjects(problem)}
     matches = {
@@ -65,13 +67,17 @@ def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
     }
     ignored = set[str]().union(*matches.values())
     kept = [problem for problem in problems if ignored.isdisjoint(_subjects(problem))]
+    # Nobody asked for a default rule, so a sound model must not fail for what cannot be known of it.
+    unanswered = [problem for problem in kept if problem.unchecked and not problem.doubtful and setting.is_default]
+    kept = [problem for problem in kept if problem not in unanswered]
+    skipped += [Skipped(setting.rule.name, problem.message) for problem in unanswered]
     budgets = [item for item in outcome if isinstance(item, Budget)]
     findings = [_finding(setting, problem) for problem in _grouped(list(_merged(kept)))]
     skipped += [item for item in outcome if isinstance(item, Skipped)]
     behaviour = [item for item in outcome if isinstance(item, Behaviour)]
     notes = [item.text for item in outcome if isinstance(item, Note)]
     used = {ignore: bool(found) for ignore, found in matches.items()}
-    return Answer(findings, budgets, skipped, used, behaviour, notes)
+    return Answer(findings, budgets, skipped, used, behaviour, notes, bool(unanswered))
 
 
 def _subjects(problem: Problem) -> tuple[str, ...]:
@@ -84,24 +90,32 @@ def _subjects(problem: Problem) -> tuple[str, ...]:
 
 def _merged(problems: Sequence[Problem]) -> Iterator[Problem]:
     """Makes one problem of each group that has several, with the first few as its details."""
-    groups: dict[str | int, list[Problem]] = {}
-    for place, problem in enumerate(problems):
-        groups.setdefault(problem.group or place, []).append(problem)
-    for group, members in groups.items():
-        examples = tuple(each.message for each in members[:_MOST_EXAMPLES])
-        yield Problem(f"{len(members):,} {group}", str(group), examples) if members[1:] else members[0]
+    groups: dict[tuple[str | int, bool], list[Problem]] = {}
+    for index, problem in enumerate(problems):
+        groups.setdefault((problem.group or index, problem.doubtful), []).append(problem)
+    for (group, doubtful), (first, *others) in groups.items():
+        if not others:
+            yield first
+            continue
+        examples = [problem.message for problem in (first, *others[: _MOST_EXAMPLES - 1])]
+        if rest := [problem.subject or "" for problem in others[_MOST_EXAMPLES - 1 :]]:
+            examples.append(f"also: {display.listing(rest, _MOST_NAMED)}")
+        shared = (line for line in first.details if line in others[-1].details)
+        of_companion = any(problem.of_companion for problem in (first, *others))
+        message = f"{len(others) + 1:,} {group}"
+        yield Problem(message, str(group), (*examples, *shared), doubtful=doubtful, of_companion=of_companion)
 
 
 def _grouped(problems: Sequence[Problem]) -> Iterator[Problem]:
     """Makes one of the many in a series whose subjects differ only in their numbers, such as `layer.*.bias`."""
     sizes = Counter(problem.series for problem in problems)
-    groups: dict[tuple[str | None, str | int], list[Problem]] = {}
+    groups: dict[tuple[str | None, bool, str | int], list[Problem]] = {}
     for place, problem in enumerate(problems):
         is_many = problem.series and sizes[problem.series] > _MOST_UNGROUPED
         groups.setdefault(
-            (problem.series, re.sub(r"\d+", "*", problem.subject or "") if is_many else place), []
+            (problem.series, problem.doubtful, re.sub(r"\d+", "*", problem.subject or "") if is_many else place), []
         ).append(problem)
-    for (_, pattern), (first, *others) in groups.items():
+    for (*_, pattern), (first, *others) in groups.items():
         subject = str(pattern) if str(pattern).strip("*") else _NUMBERED
         more = f"and {len(others):,} more like it, together the subject {display.shorten(subject)}"
         yield first._replace(subject=subject, details=(more, *first.details)) if others else first
@@ -111,7 +125,7 @@ def _finding(setting: RuleSetting, problem: Problem) -> Finding:
     return Finding(
         rule=setting.rule.name,
         kind="unchecked" if problem.unchecked else "violation",
-        severity=setting.severity,
+        severity=setting.severity_of(problem),
         subject=problem.subject,
         message=problem.message,
         actual=problem.actual,

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from modelgate.analysis.compare.comparison import Comparison
 
 NO_BASE = "no base"
+# Under `--fetch`, values that no config asks for are downloaded up to this size.
+WORTH_A_DOWNLOAD = 64 * 2**20
 
 
 class Relation(NamedTuple):
@@ -30,6 +32,8 @@ class Relation(NamedTuple):
     note: str | None = None
     # The change saved the baseline again, with this content.
     is_accepted: bool = False
+    # Whether the model's own files are the base's, whatever its companions are.
+    has_same_files: bool = False
 
 
 class OldModel:

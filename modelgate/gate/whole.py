@@ -95,8 +95,11 @@ def _claimed(selection: Selection, evaluated: Sequence[Evaluated]) -> Iterator[s
 def _removed(selection: Selection, gone: Removed, request: Request) -> ModelResult:
     side = gone.side
     settings, findings = selection.configs.settings_for(side.path), list[Finding]()
+    is_missed = gone.was_readable and not any(
+        each.is_superseded(selection.tree, side.path) for each in reading.layouts()
+    )
     for setting in settings.rules.values():
-        if gone.was_readable and setting.rule.if_removed and setting.is_for(side.format):
+        if is_missed and setting.rule.if_removed and setting.is_for(side.format):
             findings += answer(setting, partial(setting.rule.if_removed, side.path)).findings
     result = ModelResult(side.path, side.format, "pass", findings=tuple(findings), change="removed", base=side)
     return accept.apply(result, settings, lambda: [accept.REMOVED], request, gone.is_accepted)

@@ -26,4 +26,4 @@ def config_mismatch(target: Target, read_values: bool) -> Outcome:
     if not found:
         raise NotApplicableError("it has no config beside it")
     for each in (each for own in found for each in own):
-        yield Problem(each.message, each.subject, (each.effect,), unchecked=each.unchecked)
+        yield Problem(each.message, each.subject, (each.effect,), unchecked=each.unchecked, doubtful=each.doubtful)

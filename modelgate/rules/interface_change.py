@@ -8,7 +8,7 @@ from modelgate.core.errors import NotApplicableError
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 if TYPE_CHECKING:
-    from modelgate.analysis.compare.interface import Difference
+    from modelgate.analysis.compare.difference import Difference
 
 
 def _removed(path: str) -> Outcome:
@@ -17,19 +17,26 @@ def _removed(path: str) -> Outcome:
 
 @rule("interface-change", scope="change", if_removed=_removed)
 def interface_change(target: Target) -> Outcome:
-    """Flags inputs, outputs and signatures that differ from the base's, and a removed model.
+    """Flags what breaks a call or a loader that worked with the base's version, and a removed model.
 
     ## Why
     Code that uses a model by name or by position breaks, or silently reads the wrong tensor, when an input or output
-    is added, removed, renamed, reordered, retyped or reshaped. A weights file is loaded by the names of its tensors, so
-    there it is a removed, renamed, reshaped or retyped tensor. So is a label that is added, removed or moved, and the
-    loss of a file that loading needs, such as a packed file, `TFLITE_METADATA` or `config.json`.
-    Tensors that changed in the same way are one finding, which `ignore` takes as `weights reshaped`, say, or by name.
+    is removed, renamed, reordered, retyped or reshaped, or an input is added. A weights file is loaded by the names of
+    its tensors, so there it is a removed, renamed or reshaped tensor. So is a label that is added, removed or moved,
+    and the loss of a file that loading needs, such as a packed file, `TFLITE_METADATA` or `config.json`.
+
+    These pass: a wider interface, such as a dynamic batch, a further output or a new signature; a new scale or zero
+    point; another precision; a tied head or a buffer that is no longer stored; rows appended to a vocabulary, and
+    another LoRA rank, where the config states them; and the names and layout of another file format.
+
+    By default it only warns where the files leave doubt: other sizes that follow the config, the layers inside a
+    Keras or TorchScript model, a new name for a port that callers take by position, and a conversion that changes
+    more than names and layout.
 
     ## Fix
     Export the model with its old interface, or change its callers and put the `accept:` line of the report in the
-    config. What `inputs` and `outputs` pin is left to those rules. A new signature, a new scale or zero point, and a
-    new name for a dynamic size all pass.
+    config. What `inputs` and `outputs` pin as an error is left to those rules. Tensors that changed in the same way are
+    one finding, which `ignore` takes as `weights reshaped`, say, or by name.
 
     ```yaml
     rules:
@@ -43,20 +50,22 @@ def interface_change(target: Target) -> Outcome:
     if not comparison.old.traits.is_read:
         raise NotApplicableError("its base was not read")
     for difference in comparison.interface:
-        if difference.breaks_callers and not _is_pinned(target, difference):
+        if difference.effect != "harmless" and not _is_pinned(target, difference):
             change = difference.change
             yield Problem(
                 str(change),
                 f"{change.role}s" if change.name is None else change.name,
                 of_companion=difference.of_companion,
                 group=change.group,
+                doubtful=difference.effect == "doubtful",
             )
 
 
 def _is_pinned(target: Target, difference: Difference) -> bool:
     change = difference.change
     pinned = target.enabled.get(f"{change.role}s") if change.role in ("input", "output") else None
-    if pinned is None or change.signature is not None:
+    is_weaker = "interface-change" in target.errors and f"{change.role}s" not in target.errors
+    if pinned is None or is_weaker or change.signature is not None:
         return False
     pin = next((each for each in pinned["expect"] if each.name in difference.new_names), None)
     if change.change == "renamed":

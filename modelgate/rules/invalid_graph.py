@@ -5,20 +5,89 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.graph.usage import inference_ops, running_ops
 from modelgate.core import display
 from modelgate.core.model import Op, TensorKey
 from modelgate.rules.rule import Outcome, Problem, Target, rule
-from modelgate.rules.wording import per_type
+from modelgate.rules.wording import per_callback, per_type
 
 if TYPE_CHECKING:
     from modelgate.analysis.shapes import Contradiction
 
 
-def _first_contradictions(found: Sequence[Contradiction]) -> Iterator[Problem]:
-    """One wrong size makes every stored shape after it wrong, so each chain is reported where it starts."""
+@rule("invalid-graph", needs="operators")
+def invalid_graph(target: Target) -> Outcome:
+    """Flags a graph that its runtime refuses, at load or at the first call. Infers shapes.
+
+    ## Why
+    A conversion to float16 that misses an operand, or an edit by hand such as a lower opset number, leaves a file that
+    saves well and does not load. So does a Python callback (`tf.py_function`): the file holds only a token for a
+    function of the process that wrote it.
+
+    ## Fix
+    Export again instead of editing. If you must edit, use `onnx.version_converter`. Rewrite a callback with operators.
+    The subject is the operator's type, or its name for a shape or a cycle.
+
+    It finds operands of different types, shapes that cannot fit, a cycle and a callback. In ONNX it also finds an
+    opset that does not exist, an operator that its opset lacks, and missing or unknown operands and attributes; opsets
+    are those of ONNX 1.24. It does not flag a dynamic size, a branch that may never run, or a stale stored shape that
+    the runtime works out again. By default it only warns of what some runtime may load: an operator that only ONNX
+    Runtime or TensorRT has, an opset just past the newest, or a callback that no signature needs.
+
+    ```yaml
+    rules:
+      invalid-graph: {ignore: [MyTensorRtLayer]}
+    ```
+    """
+    from modelgate.analysis import shapes
+
+    analysis, reported = target.analysis, set[int]()
+    for fault in analysis.dialect.faults():
+        reported.update(map(id, fault.ops or ()))
+        whole = Problem(
+            f"{fault.subject} {fault.verdict}; {fault.remedy}", fault.subject, unchecked=not fault.is_certain
+        )
+        problems = per_type(fault.ops, fault.verdict, fault.remedy) if fault.ops else [whole]
+        yield from (problem._replace(doubtful=not fault.is_certain) for problem in problems)
+    yield from _callbacks(analysis)
+    yield from _cycles(analysis)
+    found = [each for each in shapes.declared(analysis).contradictions if id(each.op) not in reported]
+    yield from _first_contradictions(analysis, [each for each in found if not each.is_stored])
+    if analysis.dialect.trusts_stored_shapes:
+        stale = _first_contradictions(analysis, [each for each in found if each.is_stored])
+        yield from (problem._replace(doubtful=True) for problem in stale)
+
+
+def _served(analysis: Analysis) -> set[int]:
+    """Returns the ids of the operators that an inference runs. A graph that is still being trained serves none."""
+    if analysis.dialect.runs_on_demand and not analysis.model.signatures and analysis.dialect.types_with("update"):
+        return set()
+    return {id(op) for _, op in inference_ops(analysis)}
+
+
+def _callbacks(analysis: Analysis) -> Iterator[Problem]:
+    callbacks = [op for _, op in running_ops(analysis, "callback")]
+    served = [op for op in callbacks if id(op) in analysis.once(_served)]
+    yield from (problem._replace(doubtful=not served) for problem in per_callback(served or callbacks))
+
+
+def _cycles(analysis: Analysis) -> Iterator[Problem]:
+    from modelgate.analysis.shapes.order import cycle_in
+
+    back_edges = analysis.dialect.types_with("back_edge")
+    for graph in analysis.model.graphs.values():
+        if cycle := cycle_in(graph, back_edges):
+            first, details = cycle[0], (f"through: {display.listing([op.name for op in cycle], 6)}", "export it again")
+            message = f"{first.type} {display.shorten(first.name)} depends on its own output: the graph has a cycle"
+            yield Problem(message, first.name, details)
+
+
+def _first_contradictions(analysis: Analysis, found: Sequence[Contradiction]) -> Iterator[Problem]:
+    """Reports each chain of contradictions where it starts, since one wrong size makes those after it wrong."""
     chains: list[tuple[str, Op, list[str]]] = []
     chain_of: dict[tuple[str, TensorKey | None], list[str]] = {}
-    for graph, op, why in found:
+    for graph, op, why, _ in found:
         later = next((chain_of[graph, key] for key in op.inputs if (graph, key) in chain_of), None)
         if later is None:
             chains.append((why, op, later := []))
@@ -28,38 +97,5 @@ def _first_contradictions(found: Sequence[Contradiction]) -> Iterator[Problem]:
     for why, op, names in chains:
         after = [f"and so after it, at: {display.listing(names)}"] if names else []
         details = (*after, "export it again, or correct the shapes that it declares")
-        yield Problem(f"{op.type} {display.shorten(op.name)}: {why}", op.name, details, series="shapes")
-
-
-@rule("invalid-graph", needs="operators")
-def invalid_graph(target: Target) -> Outcome:
-    """Flags an operator that its opset does not have or that lacks an operand, and contradictory shapes. Infers shapes.
-
-    ## Why
-    Editing a graph by hand, such as lowering its opset number or changing an input's size, leaves a file that saves
-    well. The runtime refuses it, or plans its memory from a shape that is wrong.
-
-    ## Fix
-    Export again instead of editing. If you must edit, use `onnx.version_converter`, and clear the stored shapes before
-    inferring them anew. The subject is the operator's type for an opset, and its name for a shape.
-
-    Opsets are those of ONNX 1.24. In a model that imports `com.microsoft`, what ONNX Runtime 1.32 adds to the default
-    domain passes. Only a certain contradiction is flagged: not a dynamic size, nor a branch that may never run.
-
-    ```yaml
-    rules:
-      invalid-graph: error
-    ```
-    """
-    from modelgate.analysis import shapes
-
-    reported: set[int] = set()
-    for subject, verdict, remedy, ops in target.analysis.dialect.faults():
-        reported.update(map(id, ops or ()))
-        yield from (
-            per_type(ops, verdict, remedy)
-            if ops
-            else [Problem(f"{subject} {verdict}; {remedy}", subject, unchecked=True)]
-        )
-    found = shapes.declared(target.analysis).contradictions
-    yield from _first_contradictions([each for each in found if id(each.op) not in reported])
+        message, is_idle = f"{op.type} {display.shorten(op.name)}: {why}", id(op) not in analysis.once(_served)
+        yield Problem(message, op.name, details, series="shapes", doubtful=is_idle)

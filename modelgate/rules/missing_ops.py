@@ -3,16 +3,15 @@
 from modelgate.analysis.graph.usage import running_ops
 from modelgate.core.errors import NotApplicableError
 from modelgate.rules.rule import Outcome, Problem, Target, rule
-from modelgate.rules.wording import per_type
+from modelgate.rules.wording import per_callback, per_type
 
 
 @rule("custom-ops", needs="graph")
 def custom_ops(target: Target) -> Outcome:
-    """Flags operators that the stock runtime lacks, and Python callbacks.
+    """Flags operators that the stock runtime lacks.
 
     ## Why
-    The model loads on its author's machine, where the operator's library is registered, and nowhere else. A Python
-    callback (`tf.py_function`) is worse: the file holds only a token for a function of the process that wrote it.
+    The model loads on its author's machine, where the operator's library is registered, and nowhere else.
 
     ## Fix
     Rewrite the layer with standard operators. If your runtime does register the operator, ignore its type.
@@ -20,7 +19,8 @@ def custom_ops(target: Target) -> Outcome:
     Stock means TensorFlow 2.21, LiteRT 2.4, and ONNX 1.24 with what ONNX Runtime 1.32 adds. LiteRT has a few custom
     operators, such as `TFLite_Detection_PostProcess` and those that XNNPACK supplies, and lacks most of StableHLO's.
     For another ONNX runtime, also set `forbidden-ops: ["com.microsoft*"]`.
-    Functions that the file defines are not custom, and Flex operators are left to `flex-ops`.
+    In a C array, the kernels that TFLite Micro ships are stock too. Functions that the file defines are not custom.
+    Flex operators are left to `flex-ops`, and Python callbacks to `invalid-graph`, unless this rule is an error.
 
     ```yaml
     rules:
@@ -29,7 +29,8 @@ def custom_ops(target: Target) -> Outcome:
     """
     dialect = target.analysis.dialect
     callbacks = (op for _, op in running_ops(target.analysis, "callback"))
-    yield from per_type(callbacks, "calls Python code that is not in the file", "rewrite the function with operators")
+    if "invalid-graph" not in target.enabled or "custom-ops" in target.errors:
+        yield from per_callback(callbacks)
     if (unsupported := dialect.unsupported()) is None:
         yield Problem(f"modelgate does not know which operators a {target.model.format} runtime has", unchecked=True)
     custom = (op for op in unsupported or () if "callback" not in dialect.describe(op).traits)

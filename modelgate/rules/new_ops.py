@@ -1,5 +1,8 @@
 """What the base's runtime did not need."""
 
+from collections.abc import Iterator
+
+from modelgate.core.errors import NotApplicableError
 from modelgate.rules.operator_lists import by_type
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
@@ -14,19 +17,27 @@ def new_ops(target: Target) -> Outcome:
 
     ## Fix
     Export with the old operators and opset, or make sure that every runtime in the field has the new ones and put the
-    `accept:` line of the report in the config.
+    `accept:` line of the report in the config. All that is new is one finding, and `ignore` takes each by its name.
 
     ```yaml
     rules:
       new-ops: {severity: error, ignore: [RESHAPE]}
     ```
     """
+    from modelgate.analysis.compare.ports import is_conversion
+
     comparison = target.compared
     if comparison.old.missing:
         yield Problem(f"the base's operators are not known: {comparison.old.missing}", unchecked=True)
         return
-    yield from by_type(target, lambda kind: kind not in comparison.old.operators, "is a new operator")
-    for each in comparison.versions:
+    if is_conversion(comparison.old, comparison.new):
+        raise NotApplicableError("the base is for another runtime")
+    needs = (*_raised(target), *by_type(target, lambda kind: kind not in comparison.old.operators, "is a new operator"))
+    yield from (problem._replace(group="new operators or versions") for problem in needs)
+
+
+def _raised(target: Target) -> Iterator[Problem]:
+    for each in target.compared.versions:
         what = f"opset {each.name}" if each.of == "opset" else f"the {each.name} version"
         if each.new is not None and each.old is None and each.of == "opset":
             yield Problem(f"{what} is new, at version {each.new}", each.name)

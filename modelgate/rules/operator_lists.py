@@ -1,16 +1,16 @@
 """Operators by allow list and by deny list."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from modelgate.core.options.kinds import NAME_GLOBS, Option
 from modelgate.core.options.looser import if_fewer_forbidden, if_more_allowed
-from modelgate.rules.rule import Outcome, Target, rule
+from modelgate.rules.rule import Outcome, Problem, Target, rule
 from modelgate.rules.wording import per_type, type_matches
 
 _OPS = Option("ops", NAME_GLOBS, "As `inspect` lists them; one in lower case matches any case.", required=True)
 
 
-def by_type(target: Target, wanted: Callable[[str], bool], verdict: str) -> Outcome:
+def by_type(target: Target, wanted: Callable[[str], bool], verdict: str) -> Iterator[Problem]:
     """Gives one problem for each wanted operator type, with where it is used."""
     model, dialect = target.model, target.analysis.dialect
     return per_type((op for graph, op in model.find_ops(wanted) if not dialect.is_saver(graph, op)), verdict)

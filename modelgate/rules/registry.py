@@ -40,7 +40,7 @@ _ROWS = {
     "unused": "unused-weights unused-inputs",
     "versions": "max-opset max-ir-version max-op-versions max-runtime-version",
     "weight_budgets": "weight-budgets",
-    "weight_values": "non-finite-weights weight-range duplicate-weights",
+    "weight_values": "non-finite-weights empty-weights weight-range duplicate-weights",
 }
 
 

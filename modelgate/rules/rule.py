@@ -32,13 +32,15 @@ class Problem(NamedTuple):
     limit: int | float | None = None
     # The rule could not be answered; the message gives the cause and the remedy.
     unchecked: bool = False
+    # The files do not prove that anything is wrong. It is only a warning, unless a config asks for an error.
+    doubtful: bool = False
     # The line to edit, where the rule knows better than the line of its main option.
     location: Location | None = None
     # When many problems of one series are left after `ignore`, the engine groups those that differ only in numbers.
     series: str | None = None
     # A change to a companion is its cause, so `accept` needs their digest too.
     of_companion: bool = False
-    # Those of one group that are left after `ignore` become one: `47 weights reshaped`. It is a subject too.
+    # The problems of one group that are left after `ignore` become one: `47 weights reshaped`. It is a subject too.
     group: str | None = None
 
 
@@ -61,6 +63,8 @@ class Target(NamedTuple):
     no_base: str | None = None
     # Reads another model by its path, such as a twin.
     read_other: Callable[[str], Analysis] | None = None
+    # Those of the enabled rules whose severity is `error`.
+    errors: frozenset[str] = frozenset()
 
     @property
     def compared(self) -> Comparison:
@@ -113,6 +117,8 @@ class Rule(NamedTuple):
     keeps_answers: Callable[..., bool] | None = None
     # Given the setup and the options, the setup that it needs, which the base's version gets too.
     sets_up: Callable[..., Setup] | None = None
+    # Whether it reads every value. By default it then skips a model that is unchanged, or that lies at a URL.
+    reads_values: bool = False
     # For the scope `change`: whether it is worth downloading both versions for.
     compares_values: bool = False
     has_main_option: bool = True
@@ -145,6 +151,11 @@ class Rule(NamedTuple):
 
 def wanting(setup: Setup, *metrics: str) -> Setup:
     return setup._replace(wanted=setup.wanted.union(metrics))
+
+
+def needing(setup: Setup, **needs: Any) -> Setup:
+    """Returns a setup that also asks for these fields of `ValueNeeds`."""
+    return setup._replace(values=setup.values._replace(**needs))
 
 
 def rule(name: str, *options: Option, **fields: Any) -> Callable[[Callable[..., Outcome]], Rule]:

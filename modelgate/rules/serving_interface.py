@@ -94,7 +94,7 @@ def _baked_in(target: Target) -> Outcome:
     runs = {size: shapes.at_batch(target.analysis, size) for size in (2, 3)}
     for size, known in runs.items():
         needed = {id(step.op) for step in known.needed(known.entry)}
-        for graph, op, why in known.contradictions:
+        for graph, op, why, _ in known.contradictions:
             if graph != known.entry.graph.name or id(op) in needed:
                 failure = f"{op.type} {display.shorten(op.name)} fails: {why}"
                 yield Problem(f"the batch is declared dynamic, but at size {size}, {failure}", op.name, (advice,))

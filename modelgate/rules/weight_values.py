@@ -3,38 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from modelgate.analysis.weights.value_scan import SMALLEST_COPY, Scan, ScanRequest
+from modelgate.analysis.weights.value_scan import SMALLEST_COPY, scan
 from modelgate.core import display
+from modelgate.core.errors import NO_VALUES
 from modelgate.core.model import Model, Weight
 from modelgate.core.options import units
 from modelgate.core.options.kinds import BYTES, Option, scalar
 from modelgate.core.options.looser import if_raised
 from modelgate.rules import dtype_names
-from modelgate.rules.rule import Outcome, Problem, Target, rule
+from modelgate.rules.rule import Outcome, Problem, Target, needing, rule
 from modelgate.rules.wording import about_weight
 
 if TYPE_CHECKING:
-    from modelgate.analysis.weights.extremes import Extremes
+    pass
 
 _FLOAT16_MAX = 65504.0
 _LARGEST = {"float16": _FLOAT16_MAX, "float8_e4m3fn": 448.0, "float8_e5m2": 57344.0}
 # From here up, a constant stands for infinity.
 _SENTINEL = 1e9
 _ACCEPT = "`ignore: [{}]` accepts that"
-
-
-def _scan(target: Target) -> Scan:
-    ranged, duplicate = target.enabled.get("weight-range"), target.enabled.get("duplicate-weights")
-    request = ScanRequest(
-        extremes=ranged is not None or "non-finite-weights" in target.enabled,
-        limit=ranged["limit"] if ranged else math.inf,
-        smallest_copy=duplicate["min_bytes"] if duplicate else None,
-    )
-    return target.analysis.once(request)
 
 
 def _unchecked(model: Model, causes: Mapping[Weight, str]) -> Iterator[Problem]:
@@ -54,14 +45,9 @@ def _is_lone_constant(weight: Weight) -> bool:
     return weight.params == 1 and weight.kind == "constant"
 
 
-def _is_infinite_on_purpose(weight: Weight, found: Extremes) -> bool:
-    is_mask = not found.plus_infinity and (found.peak == 0 or "mask" in weight.name.lower().rpartition("/")[2])
-    return not found.nan and (is_mask or _is_lone_constant(weight))
-
-
-@rule("non-finite-weights")
+@rule("non-finite-weights", reads_values=True, sets_up=lambda setup: needing(setup, soundness=True))
 def non_finite_weights(target: Target) -> Outcome:
-    """Flags weights that hold NaN or infinity. Reads every float value.
+    """Flags weights and quantization scales that hold NaN or infinity. Reads every value.
 
     ## Why
     A run that diverged, or a cast that overflowed, saves and loads without complaint. One NaN then spreads to every
@@ -70,23 +56,80 @@ def non_finite_weights(target: Target) -> Outcome:
     ## Fix
     Go back to a checkpoint from before the loss diverged, or keep the layer in a wider type. The subject is the weight.
 
-    Not flagged: an attention mask, which is a tensor of only zeros and -inf, or one named `mask` that holds -inf; and a
-    graph's scalar infinity, as in a clip without a bound. NaN is always flagged. Values that cannot be decoded are
-    unchecked, with their dtype as the subject, or `no-values` for a graph without its checkpoint.
+    Infinities pass in a mask or a bound, which is told by its pattern, by the operators that take it, or by its name.
+    So does a graph's scalar that no arithmetic takes, even a NaN. By default it is only a warning in optimizer state,
+    in a weight that nothing uses, for an infinite factor, and for -inf before a softmax. Values that cannot be decoded
+    have their dtype as the subject, or `no-values` for a graph without its checkpoint.
 
     ```yaml
     rules:
       non-finite-weights: {ignore: ["*.alibi"]}
     ```
     """
-    result, problems = _scan(target), []
+    result = scan(target.analysis)
     for weight, found in result.extremes.items():
         counts = {"NaN": found.nan, "+inf": found.plus_infinity, "-inf": found.minus_infinity}
-        if any(counts.values()) and not _is_infinite_on_purpose(weight, found):
-            held = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-            advice = "use an earlier checkpoint, or a wider dtype if a cast overflowed"
-            problems.append(about_weight(weight, f"holds {held}", (advice,), sum(counts.values())))
-    return [*problems, *_unchecked(target.model, result.unmeasured)]
+        if any(counts.values()):
+            from modelgate.analysis.weights.non_finite import judge
+
+            if (verdict := judge(target.analysis, weight, found)) != "sound":
+                held = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+                advice = "use an earlier checkpoint, or a wider dtype if a cast overflowed"
+                problem = about_weight(weight, f"holds {held}", (advice,), sum(counts.values()))
+                yield problem._replace(doubtful=verdict == "doubtful")
+    for name, scales in _scales(target.model):
+        if not math.isfinite(sum(scales)):
+            advice = "calibrate again, on samples for which the float model gives finite outputs"
+            message = f"{display.shorten(name)} has a quantization scale that is NaN or infinite"
+            yield Problem(message, name or "unnamed", (advice,), series="scales")
+    yield from _unchecked(target.model, result.unmeasured)
+
+
+def _scales(model: Model) -> Iterator[tuple[str, Sequence[float]]]:
+    """Yields the quantization scales that are stored as plain numbers, after their tensor's name."""
+    for weight in model.weights:
+        for scaling in (weight.quantization, weight.scaling):
+            if scaling and not isinstance(scaling.scales, Weight):
+                yield weight.name, scaling.scales
+    for graph in model.graphs.values():
+        activations = (tensor for tensor in graph.tensors.values() if not tensor.weight)
+        yield from ((tensor.name, tensor.quantization.scales) for tensor in activations if tensor.quantization)
+
+
+@rule("empty-weights", reads_values=True, sets_up=lambda setup: needing(setup, soundness=True))
+def empty_weights(target: Target) -> Outcome:
+    """Flags a model in which every kernel is zero, or every kernel of a stretch of the file. Reads every value.
+
+    ## Why
+    A copy or a download that only reserved the space, or a save from a worker that held no parameters, gives a file of
+    the right size that loads. Its outputs do not depend on its inputs.
+
+    ## Fix
+    Copy or save the model again. The subject is `all`, or the first kernel of the stretch.
+
+    A stretch is three kernels in a row, or two that hold a tenth of all the kernels' bytes. One zero tensor is usual,
+    and so are zero biases, caches and optimizer state. Layers that start at zero, as LoRA's second factor does, count
+    only in an adapter that has nothing else.
+
+    ```yaml
+    rules:
+      empty-weights: {ignore: ["pooler.*"]}
+    ```
+    """
+    result = scan(target.analysis)
+    if any(len(weight.shape) > 1 for weight in result.zero):
+        from modelgate.analysis.weights.empty import empty_stretches
+
+        for kernels, extent in empty_stretches(target.analysis, result.zero):
+            first, last = (display.shorten(weight.name) for weight in (kernels[0], kernels[-1]))
+            message = {
+                "model": f"every kernel is zero ({first}{f' and {len(kernels) - 1:,} more' if kernels[1:] else ''})",
+                "adapter": f"every lora_B is zero, as before training, so the adapter changes nothing ({first})",
+                "stretch": f"{len(kernels):,} kernels in a row are zero, from {first} to {last}",
+            }[extent]
+            advice = "copy or save the model again, with all its parameters gathered"
+            yield Problem(message, kernels[0].name if extent == "stretch" else "all", (advice,), len(kernels))
+    yield from _unchecked(target.model, {weight: NO_VALUES for weight in target.model.weights if not weight.values})
 
 
 def _magnitude(text: str) -> float:
@@ -102,7 +145,12 @@ def _magnitude(text: str) -> float:
 _LIMIT = scalar("a number, float16, float8_e4m3fn or float8_e5m2", _magnitude).looser_by(if_raised)
 
 
-@rule("weight-range", Option("limit", _LIMIT, "The largest magnitude; by default float16's.", default=_FLOAT16_MAX))
+@rule(
+    "weight-range",
+    Option("limit", _LIMIT, "The largest magnitude; by default float16's.", default=_FLOAT16_MAX),
+    reads_values=True,
+    sets_up=lambda setup, limit: needing(setup, range_limit=limit),
+)
 def weight_range(target: Target, limit: float) -> Outcome:
     """Limits the magnitude of float weights, by default to float16's 65,504. Reads every float value.
 
@@ -122,7 +170,7 @@ def weight_range(target: Target, limit: float) -> Outcome:
       weight-range: float8_e4m3fn  # 448
     ```
     """
-    result, problems = _scan(target), []
+    result, problems = scan(target.analysis), []
     for weight, found in sorted(result.extremes.items(), key=lambda item: -item[1].peak):
         is_sentinel = found.peak >= _SENTINEL and (_is_lone_constant(weight) or not (found.above or found.has_ordinary))
         if found.peak > limit and weight.role != "optimizer" and not is_sentinel:
@@ -136,6 +184,8 @@ def weight_range(target: Target, limit: float) -> Outcome:
 @rule(
     "duplicate-weights",
     Option("min-bytes", BYTES, "Pass over smaller weights; by default 128 B.", default=SMALLEST_COPY),
+    reads_values=True,
+    sets_up=lambda setup, min_bytes: needing(setup, smallest_copy=min_bytes),
 )
 def duplicate_weights(target: Target, min_bytes: int) -> Outcome:
     """Flags values that are stored more than once. Reads the weights that could be equal.
@@ -156,7 +206,7 @@ def duplicate_weights(target: Target, min_bytes: int) -> Outcome:
       duplicate-weights: {min-bytes: 10 KB}
     ```
     """
-    result, problems = _scan(target), []
+    result, problems = scan(target.analysis), []
     for (first, *others), transposed in result.copies:
         saving = sum(weight.bytes for weight in others)
         verdict = f"is stored {len(others) + 1:,} times; once would save {display.size(saving)}"

@@ -19,6 +19,10 @@ def per_type(ops: Iterable[Op], verdict: str, *advice: str) -> Iterator[Problem]
         yield Problem(f"{kind} {verdict} ({uses})", kind, (f"at: {display.listing(names)}", *advice), len(names))
 
 
+def per_callback(ops: Iterable[Op]) -> Iterator[Problem]:
+    return per_type(ops, "calls Python code that is not in the file", "rewrite the function with operators")
+
+
 def type_matches(kind: str, glob: str) -> bool:
     """A glob without capitals ignores case: `conv_2d` would otherwise match no operator, and pass unnoticed."""
     return globs.matches(kind.lower() if glob.islower() else kind, glob)

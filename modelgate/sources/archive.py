@@ -10,13 +10,13 @@ from typing import BinaryIO
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.core.frozen import NamedTuple
+from modelgate.sources.checksums import Crc, checked_range
 from modelgate.sources.files import File, Slice, temporary_file
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _LOCAL_MAGIC = b"PK\3\4"
 # What may stand before the first member; and the records after the directory, with the longest comment.
 _PADDING, _LONGEST_END = 16, 2**16 + 128
-_ALLOWANCE = 64 * 2**20
 _LARGEST_DESCRIPTION = 2**20
 _PIECE = 2**14
 
@@ -50,7 +50,7 @@ class Archive:
     def _spend(self, size: int) -> None:
         whole = self._outermost
         whole._unpacked += size
-        most = _ALLOWANCE + limits.ZIP_EXPANSION * whole.file.size
+        most = limits.unpacked_archive(whole.file.size)
         limits.require_within(whole.file.path, "bytes once unpacked", whole._unpacked, most)
 
     def member(self, name: str) -> Member:
@@ -68,7 +68,11 @@ class Archive:
         offset = entry.header_offset + _LOCAL_HEADER.size + name_size + extra_size
         self.file.require(offset, entry.compress_size, f"the member {name}")
         if entry.compress_type == zipfile.ZIP_STORED and entry.compress_size == entry.file_size:
-            return Member(self.file, offset, entry.file_size)
+            # PyTorch writes a CRC of 0 when it is told to skip them.
+            if not entry.CRC:
+                return Member(self.file, offset, entry.file_size)
+            checked = checked_range(self.file, offset, entry.file_size, Crc(entry.CRC), f"the member {name}")
+            return Member(checked, offset, entry.file_size)
         if entry.compress_type != zipfile.ZIP_DEFLATED:
             raise ReadError(path, f"damaged: the member {name} is neither stored whole nor deflated")
         self._spend(entry.file_size)
@@ -76,7 +80,7 @@ class Archive:
 
     def as_file(self, name: str, path: str) -> File:
         member = self.member(name)
-        if member.file is self.file:
+        if self.entries[name].compress_type == zipfile.ZIP_STORED:
             return Slice(path, *member)
         member.file.path = path
         return member.file
@@ -135,5 +139,7 @@ class _Inflated(File):
                     break
         except zlib.error as error:
             raise ReadError(self.path, damaged) from error
-        if (written, checksum) != (self.size, self._entry.CRC):
+        if written != self.size:
             raise ReadError(self.path, damaged)
+        if checksum != self._entry.CRC:
+            raise ReadError(self.path, f"damaged: the member {self._entry.filename} does not match its checksum")

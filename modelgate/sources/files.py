@@ -43,6 +43,16 @@ class File(ABC):
     def prepare(self, offset: int, length: int) -> None:  # noqa: B027
         """Says that a range of values is about to be read. Raises NotFetchedError if that takes a download."""
 
+    @cached_property
+    def checked_ranges(self) -> dict[tuple[int, int], File]:
+        """The views of this file that readers have made for ranges with a checksum, by offset and length."""
+        return {}
+
+    def verify(self) -> None:
+        """Raises ReadError if the content does not match a checksum that is stated for it, or for a range of it."""
+        for view in self.checked_ranges.values():
+            view.verify()
+
     def require(self, offset: int, length: int, what: str) -> None:
         if offset < 0 or length < 0 or offset + length > self.size:
             where = f"{what} needs bytes {offset:,} to {offset + length:,}, but the file has {self.size:,}"
@@ -124,6 +134,14 @@ class Slice(File):
 
     def prepare(self, offset: int, length: int) -> None:
         self._whole.prepare(self._offset + offset, length)
+
+    def chunks(self, offset: int, length: int, chunk_size: int, what: str = "a weight") -> Iterator[bytes]:
+        self.require(offset, length, what)
+        return self._whole.chunks(self._offset + offset, length, chunk_size, what)
+
+    def verify(self) -> None:
+        self._whole.verify()
+        super().verify()
 
     def open(self) -> BinaryIO:
         return io.BufferedReader(Window(self._whole.open(), self._offset, self.size))

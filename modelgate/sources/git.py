@@ -181,3 +181,8 @@ def environment(folder: str) -> Mapping[str, str]:
     if folder == ".":
         return os.environ
     return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+
+
+def is_ignored(path: str) -> bool:
+    """Says whether git ignores a path. It ignores none that is tracked, or that lies outside a repository."""
+    return ask("check-ignore", "--quiet", "--", f"./{path}" if path[0] == ":" else path) is not None

@@ -4,7 +4,7 @@ import os
 import re
 from functools import cache
 
-from modelgate.core.errors import NotFetchedError, PointerError
+from modelgate.core.errors import NotFetchedError, PointerError, ReadError
 from modelgate.sources import git, session
 from modelgate.sources.files import File, LocalFile
 from modelgate.sources.paths import ancestors, parent
@@ -43,11 +43,20 @@ class GitLfs:
                     raise PointerError(file.path, "Git LFS", pointer.size, error.as_remedy) from error
                 self._failures[pointer] = _download(file, folder) or "git-lfs did not store it"
             if _holds(place, pointer):
-                return LocalFile(file.path, os.path.getsize(place), lambda: place)
+                return _stored_object(file.path, place, oid)
         remedy = "Run `git lfs pull`, check out with `lfs: true`, or pass `--fetch`."
         if failure := self._failures.get(pointer):
             remedy = f"Fetching it failed ({failure}). Check that git-lfs is installed, and that the object was pushed."
         raise PointerError(file.path, "Git LFS", pointer.size, remedy)
+
+
+def _stored_object(path: str, place: str, oid: str) -> File:
+    from modelgate.sources.checksums import CheckedFile, Sha256
+
+    file = LocalFile(path, os.path.getsize(place), lambda: place)
+    cause = "damaged: its Git LFS object does not match the checksum in its pointer"
+    mismatch = ReadError(path, cause, "Run `git lfs fsck`, then fetch it again.")
+    return CheckedFile(file, 0, file.size, Sha256(oid), mismatch)
 
 
 def _store(folder: str) -> str | None:

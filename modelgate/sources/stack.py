@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
+from weakref import WeakValueDictionary
 
 from modelgate.core.errors import MissingFileError, ReadError
 from modelgate.sources import containers, session, urls
@@ -33,6 +34,8 @@ class Stack(Tree):
         self._fetch, self._session = fetch, session.current()
         self._resolvers = [resolver() for resolver in RESOLVERS]
         self._opened: dict[str, Container | ReadError] = {}
+        # While a model holds a file, everyone gets that same object, which knows its checksums.
+        self._in_use = WeakValueDictionary[str, File]()
 
     def fetching(self, fetch: bool = True) -> Stack:
         """Returns the same files, with downloads allowed."""
@@ -124,6 +127,11 @@ class Stack(Tree):
         return self.walk(folder) if self._holder(f"{folder}/") else self._below(folder).search(folder)
 
     def file(self, path: str) -> File:
+        if (file := self._in_use.get(path)) is None:
+            file = self._in_use[path] = self._resolved(path)
+        return file
+
+    def _resolved(self, path: str) -> File:
         if holder := self._holder(path):
             # It says why, if the container cannot be opened.
             self.container(holder)

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from modelgate.analysis.analysis import Analysis, InputShapes
 from modelgate.analysis.compare.capture import capture, of_copy, of_same_files
 from modelgate.analysis.compare.comparison import Comparison
+from modelgate.analysis.compare.joint_read import read_together
 from modelgate.analysis.compare.result import diff_result
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.core import display, regex
@@ -85,6 +86,8 @@ def _snapshots(sides: list[tuple[str, Analysis]], digests: bool) -> Iterator[Sna
     if digests and _have_same_files(old, new):
         original = capture(old, digests=False)
         found = of_same_files(original, of_copy(original, new))
+    elif digests:
+        read_together(old, new)
     for (prefix, analysis), each in zip(sides, found, strict=True):
         digest = each.digest or (content.digest(analysis.tree, analysis.model.files) if analysis.model.seems else None)
         yield replace(each, path=prefix + each.path, digest=digest)

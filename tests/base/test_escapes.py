@@ -76,7 +76,7 @@ def test_the_hook_leaves_the_values_of_a_large_model_unread(repo, check, monkeyp
     network("m.onnx")
     commit(STRICT)
     monkeypatch.setattr(hook, "HOOK", hook.HOOK._replace(most_digested_bytes=100))
-    monkeypatch.setattr("modelgate.analysis.compare.capture._digest", None)
+    monkeypatch.setattr("modelgate.analysis.weights.value_scan._sha256", None)
     done = check(network("m.onnx", WIDER), command="hook")
     assert done.rules == [("max-growth", "warning", "violation")]
     assert "left unread" in done.models["m.onnx"]["diff"]["notes"][0]

@@ -149,3 +149,14 @@ def test_the_pointer_of_a_model_that_is_not_read_has_all_that_is_needed(clone, c
     write("a.mnn", bytes(200))
     clone()
     assert (check("--base", "HEAD~").rules, objects()) == ([GROWTH], 0)
+
+
+def test_an_object_that_does_not_match_its_pointer_is_damaged(clone, check):
+    network("m.onnx", seeds="ab")
+    clone()
+    assert check("m.onnx", "--fetch").code == 0
+    write("modelgate.yaml", "extends: [recommended]")
+    (stored,) = (path for path in Path(".git/lfs/objects").rglob("*") if path.is_file())
+    stored.chmod(0o644)
+    stored.write_bytes(stored.read_bytes().replace(b"/fc0/", b"/fc9/"))
+    assert "does not match the checksum in its pointer" in check("m.onnx").models["m.onnx"]["error"]

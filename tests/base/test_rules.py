@@ -74,7 +74,7 @@ def test_without_a_base_they_are_skipped(check):
         ({"opset": 18}, ["ai.onnx"]),
         ({"opset": 13, "ir": 7}, []),
         ({"ir": 9}, ["IR"]),
-        ({"tail": CUSTOM}, ["acme::Mystery", "acme"]),
+        ({"tail": CUSTOM}, ["new operators or versions"]),
         ({"widths": (8, 6, 6, 4)}, []),
     ],
 )
@@ -86,16 +86,17 @@ def test_a_raised_operator_version(check):
     copy("diff/shallow.tflite", "m.tflite")
     commit("extends: []\nrules: {new-ops: error}")
     copy("core/kws.tflite", "m.tflite")
-    messages = [each["message"] for each in check("--base", "HEAD").findings]
-    assert any(message.startswith("the FULLY_CONNECTED version rose from 1 to") for message in messages)
+    (finding,) = check("--base", "HEAD").findings
+    assert any(line.startswith("the FULLY_CONNECTED version rose from 1 to") for line in finding["details"])
 
 
 @pytest.mark.parametrize(
     ("pins", "new", "subjects"),
     [
-        ("", {"tap": "last"}, ["h0"]),
-        ("outputs: [y, h0]", {"tap": "last"}, []),
-        ("inputs: [x]", {"tap": "last"}, ["h0"]),
+        ("", {"tap": "first"}, ["h0"]),
+        ("outputs: [h0, y]", {"tap": "first"}, []),
+        ("inputs: [x]", {"tap": "first"}, ["h0"]),
+        ("outputs: {severity: warning, expect: [z]}", {"output": "z"}, ["y"]),
         ("outputs: [z]", {"output": "z"}, []),
         ("outputs: [y]", {"widths": (8, 6, 5)}, ["y"]),
         ("outputs: [{name: y, shape: [null, 5]}]", {"widths": (8, 6, 5)}, []),
@@ -124,7 +125,6 @@ def test_the_interface_of_a_weights_file_is_its_tensors(check):
     done = check("--base", "HEAD")
     assert [each["message"] for each in done.findings if each["rule"] == "interface-change"] == [
         "weight before.w renamed: before.w -> after.w",
-        "weight half.w retyped: float32 -> float16",
         "weight lm_head.weight removed (float32 4x4)",
         "weight wide.w reshaped: 4x4 -> 4x90",
     ]
@@ -135,17 +135,17 @@ def test_the_interface_of_a_weights_file_is_its_tensors(check):
 @pytest.mark.parametrize(
     ("ignore", "messages"),
     [
-        ("[]", ["3 weights retyped"]),
-        ("[a.w]", ["2 weights retyped"]),
-        ("['*.w']", ["weight a.b retyped: float32 -> float16"]),
-        ("[weights retyped]", []),
+        ("[]", ["3 weights reshaped"]),
+        ("[a.w]", ["2 weights reshaped"]),
+        ("['*.w']", ["weight a.b reshaped: 4x4 -> 4x5"]),
+        ("[weights reshaped]", []),
     ],
 )
 def test_weights_that_changed_alike_are_one_finding_and_each_can_be_ignored(check, run, ignore, messages):
     names = ("a.b", "a.w", "b.w")
     safetensors("m.safetensors", {name: values(name, 4, 4) for name in names})
     commit(f"extends: []\nrules: {{interface-change: {{severity: error, ignore: {ignore}}}}}")
-    safetensors("m.safetensors", {name: values(name, 4, 4, dtype="float16") for name in names})
+    safetensors("m.safetensors", {name: values(name, 4, 5) for name in names})
     done = check("--base", "HEAD")
     assert [each["message"] for each in done.findings] == messages
     assert done.json["findings"] == []

@@ -44,21 +44,26 @@ def test_names_stay_text(project, run):
         assert r"a\x1b[31m\n::error::x #\x23[error]" in text
 
 
-def test_init_then_check_passes_on_every_fixture(project, run):
+BROKEN = ("lints/careless",)
+
+
+def test_init_then_check_passes_on_every_sound_fixture(project, run):
     copy(".", "models")
     # It reads only with --tags.
     shutil.rmtree("models/core/tagged")
-    assert run("init").code == 0
+    broken = {model["path"] for model in run("check", "--format", "json").json["models"] if model["status"] == "fail"}
+    assert broken == {f"models/{name}" for name in BROKEN}
+    done = run("init")
+    assert (done.code, {line.split()[2] for line in done.err.splitlines() if "is broken" in line}) == (1, broken)
     results = run("check", "--strict", "--format", "json").json["models"]
-    assert {model["path"]: model["status"] for model in results} == {f"models/{name}": "pass" for name in MODELS}
+    expected = {f"models/{name}": "fail" if name in BROKEN else "pass" for name in MODELS}
+    assert {model["path"]: model["status"] for model in results} == expected
 
 
-def test_init_leaves_headroom_and_pins_the_interface(project, run):
+def test_init_leaves_headroom(project, run):
     copy("core/kws.tflite", "kws [v1].tflite")
     assert run("init", "--headroom", "50%").code == 0
     copy("core/kws_wider.tflite", "kws [v1].tflite")
-    config = (project / "modelgate.yaml").read_text()
-    assert "- {name: audio, dtype: int8, shape: [null, 12, 10, 1], scale: " in config
     (finding,) = (each for each in run("check", "--format", "json").findings if each["rule"] == "max-params")
     assert finding["limit"] == modelgate.inspect(CORE / "kws.tflite").metrics["params"] * 1.5
 

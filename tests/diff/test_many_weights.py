@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import modelgate
-from modelgate.analysis.compare import capture
 from modelgate.analysis.weights import distance
 from modelgate.core.model import Values, Weight
 from modelgate.formats.common.parsing import bytes_in_memory
@@ -40,7 +39,7 @@ def test_a_copy_compares_as_it_would_in_full_without_a_weight_being_read(name, m
     for side in ("old", "new"):
         copy(name.split("/")[0], f"{side}/{name.split('/')[0]}")
     with monkeypatch.context() as patch:
-        patch.setattr(capture, "_digest", None)
+        patch.setattr("modelgate.analysis.weights.value_scan.Scan", None)
         quick = modelgate.diff(f"old/{name}", f"new/{name}")
     monkeypatch.setattr(diff, "_have_same_files", lambda old, new: False)
     assert quick == modelgate.diff(f"old/{name}", f"new/{name}")

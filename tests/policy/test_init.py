@@ -35,8 +35,8 @@ def test_like_models_share_a_glob(init, check):
         network(f"voices/{at}/model.onnx", (8, 30 + at % 9, 4 + at % 7))
     network("other/x.onnx", input="image")
     assert [each["path"] for each in init()["models"]] == ["other/x.onnx", "voices/**/*.onnx"]
-    network("voices/new/model.onnx", (8, 30, 4), output="z")
-    assert {each["rule"] for each in check().findings} == {"outputs"}
+    network("voices/new/model.onnx", (8, 45, 9))
+    assert "max-params" in {each["rule"] for each in check().findings}
 
 
 @pytest.mark.parametrize("folder", ["llm", "."])
@@ -59,9 +59,13 @@ def test_later_models_have_a_budget_and_growth_a_limit(init, check):
     assert {each["rule"] for each in check("--base", "HEAD").findings} == {"max-file-bytes", "max-growth"}
 
 
-def test_quantization_is_pinned(init, check):
+def test_only_a_generated_model_has_its_interface_pinned(repo, run, check):
     copy("behaviour/int8.tflite", "m.tflite")
-    init()
+    network("tracked.onnx")
+    write(".gitignore", "m.tflite")
+    assert run("init", "m.tflite", "tracked.onnx").code == 0
+    generated, tracked = yaml.safe_load(Path("modelgate.yaml").read_text())["models"]
+    assert generated["generated"] and {"inputs", "outputs"}.isdisjoint(tracked["rules"])
     copy("behaviour/miscalibrated.tflite", "m.tflite")
     assert any("has scale" in each["message"] for each in check().findings)
 

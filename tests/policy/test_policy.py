@@ -14,6 +14,7 @@ WAIVER = "waivers: [{rule: non-finite-weights, path: m/, until: 2999-01-01, owne
 def nan(repo):
     safetensors("m/w.safetensors", {"w": np.array([np.nan], "float32")})
     network("ok.onnx")
+    write("modelgate.yaml", "extends: []")
     write("../policy.yaml", "rules: {non-finite-weights: error}")
 
 
@@ -117,7 +118,7 @@ def test_fail_on_loosened(repo, check, run):
 
 def test_any_rule_takes_formats(nan, check, run):
     commit("rules: {max-params: 0}")
-    write("modelgate.yaml", "models: [{path: '**', rules: {max-macs: {limit: 0, formats: ONNX}}}]")
+    write("modelgate.yaml", "extends: []\nmodels: [{path: '**', rules: {max-macs: {limit: 0, formats: ONNX}}}]")
     assert {path: each["status"] for path, each in check().models.items()} == {
         "m/w.safetensors": "pass",
         "ok.onnx": "fail",

@@ -134,7 +134,7 @@ def test_no_rule_passes_on_what_was_not_read(project, run):
     write("a.mnn", FILLER)
     write("modelgate.yaml", "rules: {max-params: 1, non-finite-weights: error}")
     done = run("check")
-    assert (done.code, "skipped max-params, non-finite-weights: the model is not read" in done.out) == (0, True)
+    assert (done.code, "skipped non-finite-weights, max-params: the model is not read" in done.out) == (0, True)
     write("modelgate.yaml", "models: [{path: a.mnn, opaque: true, rules: {max-params: 1}}]")
     assert [(each["rule"], each["kind"]) for each in run("check", "--format", "json").findings] == [
         ("max-params", "unchecked")

@@ -7,7 +7,7 @@ from modelgate.analysis.weights.values import load
 from modelgate.core import limits
 from modelgate.core.errors import NotAModelError, ReadError
 from tests.fixtures.weights.answers import WEIGHTS, assert_as_saved, by_name, magnitude
-from tests.support import read, write
+from tests.support import read, write, zipped
 
 CALL = b"cos\nmkdir\n(Vran\ntR"
 
@@ -105,7 +105,7 @@ def test_names_are_noted_and_never_called(project, make):
 
 
 def test_names_are_python_3s(project):
-    assert read(repacked({"data.pkl": b"c__builtin__\nprint\n."})).pickle().names == ("builtins.print",)
+    assert read(repacked({"data.pkl": b"c__builtin__\neval\n."})).pickle().names == ("builtins.eval",)
 
 
 def test_a_broken_pickle_still_tells_its_names(project):
@@ -172,3 +172,13 @@ def test_a_damaged_model_is_not_something_else(project, fixture, name):
 def test_other_things_with_the_same_suffixes(project, name, content):
     with pytest.raises(NotAModelError):
         read(write(name, content))
+
+
+def test_torchscript_may_be_code_alone(project):
+    members = {
+        "data.pkl": b"\x80\x02c__torch__\nNet\n)\x81}b.",
+        "constants.pkl": b"\x80\x02).",
+        "code/n.py": b"class Net",
+    }
+    model = read(write("m.pt", zipped({f"m/{name}": content for name, content in members.items()})))
+    assert (model.weights, model.builds_itself) == ((), True)

@@ -47,7 +47,7 @@ def test_the_hook_follows_a_companion(check):
     commit()
     release(num_hidden_layers=6)
     git("add", ".")
-    assert check("llm/config.json", command="hook").rules == [("config-mismatch", "warning", "violation")]
+    assert check("llm/config.json", command="hook").rules == [("config-mismatch", "error", "violation")]
 
 
 def test_a_broken_companion_still_compares(check):
@@ -90,7 +90,7 @@ def test_packed_labels(run, check):
     packed("bac")
     assert "labels reordered" in check("--base", "HEAD").models["m.tflite"]["diff"]["summary"]
     copy("core/kws.tflite", "m.tflite")
-    assert check("--base", "HEAD").rules == [("interface-change", "warning", "violation")]
+    assert check("--base", "HEAD").rules == [("interface-change", "error", "violation")]
     packed("abc")
     write("m.tflite", Path("m.tflite").read_bytes()[:-10])
     done = run("check")

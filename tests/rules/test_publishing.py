@@ -28,13 +28,14 @@ def named(names):
 
 
 def test_pickles_of_objects_are_flagged_and_plain_ones_pass(run):
-    assert subjects(run, "objects.pt", "unsafe-pickle") == ["argparse.Namespace", "torch.nn.modules"]
+    assert subjects(run, "objects.pt", "unsafe-pickle") == ["pickled objects other than tensors"]
+    assert subjects(run, "objects.pt", "unsafe-pickle", {"ignore": "argparse.*"}) == ["torch.nn.modules"]
     assert subjects(run, "plain.pt", "unsafe-pickle") == []
 
 
 def test_a_name_cannot_hide_behind_a_trusted_prefix():
     names = ["builtins.setattr", "torch.float32.__class__", "torch.hub.load", "torch.nn.modules.module.torch.load"]
-    assert named(names) == names
+    assert sorted(named(names)) == names
 
 
 @pytest.mark.frameworks

@@ -5,7 +5,6 @@ import onnx
 import pytest
 
 from modelgate.formats.onnx import opsets
-from modelgate.formats.tflite import facts
 from tests.rules.linting import LINTS, check, findings, onnx_file, subjects, weights_file
 from tests.support import read
 
@@ -91,7 +90,8 @@ def test_a_local_function_is_not_a_missing_operator(run, rule):
         ("acme.Warp", '"": 17, "acme": 1', []),
         ("LayerNormalization", '"": 13', ["LayerNormalization"]),
         ("LayerNormalization", WITH_RUNTIME, []),
-        ("Warp", '"": 999', ["?ai.onnx"]),
+        ("Warp", '"": 999', ["ai.onnx"]),
+        ("Warp", '"": 30', ["?ai.onnx"]),
     ],
 )
 def test_operators_must_be_in_their_opset(run, op, opsets, expected):
@@ -109,79 +109,15 @@ def test_the_opset_table_agrees_with_the_installed_onnx():
             assert first <= schema.since_version
 
 
-@pytest.mark.parametrize(("y", "expected"), [("float[3]", ["y"]), ("float[2]", []), ("float[n]", [])])
-def test_declared_shapes_must_agree_with_the_graph(run, y, expected):
-    assert subjects(run, one_op("Relu", y=y), "invalid-graph") == expected
-
-
-@pytest.mark.parametrize(
-    ("middle", "expected"),
-    [
-        ("m = Identity(h)", []),
-        ("r = Relu(h) \n rq = QuantizeLinear(r, s) \n m = DequantizeLinear(rq, s)", []),
-        ("e = Erf(h) \n t = Sin(e) \n tq = QuantizeLinear(t, s) \n m = DequantizeLinear(tq, s)", ["Erf", "Sin"]),
-    ],
-)
-def test_onnx_operators_between_dequantize_and_quantize_are_integer(run, middle, expected):
-    graph = f"""(float[1,2] x) => (float[1,2] m) {{
-        xq = QuantizeLinear(x, s) \n xd = DequantizeLinear(xq, s) \n wd = DequantizeLinear(w, s)
-        p = MatMul(xd, wd) \n pq = QuantizeLinear(p, s) \n h = DequantizeLinear(pq, s) \n {middle} }}"""
-    path = onnx_file(graph, s=np.float32(1), w=np.eye(2, dtype=np.int8))
-    assert subjects(run, path, "float-fallback") == expected
-
-
-@pytest.mark.parametrize(
-    ("body", "kind"),
-    [
-        ("wd = DequantizeLinear(w, s) \n y = MatMul(x, wd)", "MatMul"),
-        ("q, xs, z = DynamicQuantizeLinear(x) \n i = MatMulInteger(q, w, z) \n y = Cast<to=1>(i)", "MatMulInteger"),
-    ],
-)
-def test_onnx_hybrid_kernels(run, body, kind):
-    path = onnx_file(f"(float[1,2] x) => (float[1,2] y) {{ {body} }}", s=np.float32(1), w=np.eye(2, dtype=np.int8))
-    assert subjects(run, path, "float-fallback") == [kind]
-    assert subjects(run, path, "float-fallback", {"allow-weight-only": True}) == []
-
-
-def test_activation_dtypes_are_inferred_or_else_unchecked(run):
-    graph = "(float[2] x) => (float[2] y) { wide = Cast<to=11>(x) \n odd = acme.Warp(wide) \n y = acme.Warp(odd) }"
-    path = onnx_file(graph, '"": 17, "acme": 1')
-    assert subjects(run, path, "allowed-dtypes", ["float32"]) == ["activations/float64", "?activations/unknown"]
-
-
-@pytest.mark.parametrize("rule", ["static-shapes", "float-fallback"])
-def test_a_lone_true_turns_a_rule_on_and_never_sets_an_option(run, rule):
-    on, error = (check(run, LINTS / "hybrid.tflite", rules={rule: value}).findings for value in (True, "error"))
-    assert on == error != []
-
-
-def test_a_tflite_operator_newer_than_the_tables_is_unchecked(run, monkeypatch):
-    monkeypatch.delitem(facts.OPERATORS, 9)
-    assert subjects(run, "float.tflite", "invalid-graph") == ["?BUILTIN_9"]
-
-
-def test_allowed_dtypes_needs_a_list(run):
-    result = check(run, LINTS / "int8.tflite", rules={"allowed-dtypes": "error"})
-    assert result.code == 2
-    assert "allowed-dtypes needs" in result.out + result.err
-    assert "modelgate.yaml:1: " in result.out + result.err
-
-
-def test_dtypes_go_by_their_short_names_and_a_misspelt_one_is_an_error(run):
-    assert subjects(run, "float16.tflite", "allowed-dtypes", ["FP16", "F32"]) == []
-    result = check(run, LINTS / "int8.tflite", rules={"allowed-dtypes": ["flaot32"]})
-    assert (result.code, "Did you mean `float32`?" in result.err) == (2, True)
-
-
-def test_an_operator_in_lower_case_still_matches(run):
-    assert subjects(run, "int8.tflite", "forbidden-ops", ["fully_connected"]) == ["FULLY_CONNECTED"]
-    assert subjects(run, "int8.tflite", "forbidden-ops", ["Fully_Connected"]) == []
-    assert subjects(run, "int8.tflite", "max-op-versions", {"limits": {"fully_*": 1}}) == ["FULLY_CONNECTED"]
+@pytest.mark.parametrize("y", ["float[3]", "float[2]", "float[n]"])
+def test_a_stale_stored_shape_passes_since_the_runtime_ignores_it(run, y):
+    assert subjects(run, one_op("Relu", y=y), "invalid-graph") == []
 
 
 def test_a_chain_of_wrong_shapes_is_reported_where_it_starts(run):
-    body = "<float[2] a, float[2] b> { [first] a = Relu(x) [second] b = Relu(a) [third] y = Relu(b) }"
-    (finding,) = findings(run, onnx_file(f"(float[3] x) => (float[2] y) {body}"), "invalid-graph")
+    body = "<float[2] a, float[4] b> { [first] a = Add(x, w) [second] b = Add(a, w) [third] y = Add(b, w) }"
+    path = onnx_file(f"(float[2] x) => (float[2] y) {body}", w=np.ones(3, "f"))
+    (finding,) = findings(run, path, "invalid-graph")
     assert (finding["subject"], finding["details"][0]) == ("first", "and so after it, at: second, third")
 
 

@@ -2,8 +2,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from modelgate.analysis.weights import duplicates, value_pass
+from modelgate.analysis.weights import duplicates
 from modelgate.analysis.weights.extremes import Extremes
+from modelgate.analysis.weights.value_scan import Scan
 from tests.rules.linting import check, findings, subjects, weights_file
 from tests.support import copy, read
 
@@ -49,7 +50,13 @@ def test_one_nan_at_the_end_of_many_chunks(run, dtype):
 def test_infinity_on_purpose_passes(run):
     causal = np.triu(np.full((4, 4), -INF), 1)
     on_purpose = {"causal": causal, "sloped_mask": causal + noise(4, 4), "no_bound": INF}
-    mistakes = {"overflowed": causal + noise(4, 4), "plus": -causal, "nan_mask": np.float32([0, -INF, np.nan])}
+    on_purpose |= {"sloped": causal + noise(4, 4), "subtracted": -causal, "act.min_val": np.full(3, INF)}
+    mistakes = {
+        "overflowed": np.float32([1, -INF]),
+        "both": causal - causal.T,
+        "var": np.full(3, INF),
+        "nan_mask": np.float32([0, -INF, np.nan]),
+    }
     assert subjects(run, weights_file(**on_purpose, **mistakes), "non-finite-weights") == list(mistakes)
 
 
@@ -86,8 +93,8 @@ def test_only_weights_that_could_be_equal_are_hashed():
 
 
 def test_the_three_rules_share_one_pass(run, monkeypatch):
-    reads, stored_chunks = [], value_pass.stored_chunks
-    monkeypatch.setattr(value_pass, "stored_chunks", lambda w, size: reads.append(w.name) or stored_chunks(w, size))
+    reads, chunks = [], Scan._chunks
+    monkeypatch.setattr(Scan, "_chunks", lambda scan, w, size: reads.append(w.name) or chunks(scan, w, size))
     bad = noise(64) * np.float32(1e6)
     bad[0] = np.nan
     rules = dict.fromkeys(("non-finite-weights", "weight-range", "duplicate-weights"), "error")

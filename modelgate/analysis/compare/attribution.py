@@ -76,7 +76,7 @@ def _shares(old: Mapping[str, int], new: Mapping[str, int]) -> list[_Row]:
 
 
 def _by_weight(comparison: Comparison) -> list[_Row]:
-    return [(pair, *pair.sizes) for pair in comparison.pairs if pair.growth]
+    return [(pair, *pair.sizes) for pair in comparison.pairs]
 
 
 def _by_scope(comparison: Comparison) -> list[_Row]:
@@ -106,11 +106,14 @@ def _table(
     if old is None or new is None or not (moved or (metric == "file_bytes" and old != new)):
         return
     rows, others = [_share(*each) for each in moved[:MOST_ROWS]], moved[MOST_ROWS:]
-    old, new = old - sum(row.old for row in rows), new - sum(row.new for row in rows)
+    # The last row has what is neither listed nor as large as it was.
+    steady = sum(before for _, before, after in parts if before == after)
+    old, new = old - steady - sum(row.old for row in rows), new - steady - sum(row.new for row in rows)
     if others or old != new:
         words = [display.plural(len(others), f"other {by}")] if others else []
         if new - old != sum(after - before for _, before, after in others):
-            words.append("the graph, scales and metadata" if metric == "file_bytes" else "the rest")
+            overhead = "the graph, scales and metadata" if comparison.new.dialect else "headers and metadata"
+            words.append(overhead if metric == "file_bytes" else "the rest")
         rows.append(Share(", and ".join(words), old, new, remainder=True))
     yield Attribution(by, metric, tuple(rows))
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -11,13 +12,13 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import carried
 from modelgate.analysis.compare.corrections import REVISION
 from modelgate.analysis.compare.snapshot import OperatorUse, Snapshot, StoredWeight
+from modelgate.analysis.weights import value_pass, value_scan
 from modelgate.analysis.weights.places import first_uses
-from modelgate.core import progress, regex
+from modelgate.core import regex
 from modelgate.core.frozen import replace
-from modelgate.core.model import Model, Op, TensorAttribute, Weight
+from modelgate.core.model import Model, Op, TensorAttribute, Undecoded, Weight
 from modelgate.core.results.inspect import SignatureInfo
 
-_CHUNK_BYTES = 4 * 2**20
 _DIGITS = 16
 _SAME = "same"
 _NUMBER = regex.lazy(r"\d+")
@@ -75,6 +76,7 @@ def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
         weights=tuple(_weights(analysis, sources, digests)),
         parts=carried.stored_parts(analysis),
         labels=carried.stored_labels(analysis),
+        undecoded=_undecoded(analysis) if digests else None,
         origin=analysis,
         sources=sources,
     )
@@ -84,7 +86,8 @@ def of_same_files(own: Snapshot, other: Snapshot) -> tuple[Snapshot, Snapshot]:
     """Marks two snapshots as those of the same files, without a read of their weights. Only companions can differ."""
     stored = zip(own.weights, own.sources, strict=True)
     weights = tuple(replace(each, digest=_SAME) if source.values else each for each, source in stored)
-    return replace(own, weights=weights, digest=_SAME), replace(other, weights=weights, digest=_SAME)
+    same: dict[str, Any] = {"weights": weights, "digest": _SAME, "undecoded": {}}
+    return replace(own, **same), replace(other, **same)
 
 
 def of_copy(original: Snapshot, copy: Analysis) -> Snapshot:
@@ -105,33 +108,42 @@ def _oldest_runtimes(analysis: Analysis) -> dict[str, str | None]:
 
 
 def _weights(analysis: Analysis, sources: Sequence[Weight], digests: bool) -> Iterator[StoredWeight]:
-    model, uses = analysis.model, analysis.once(first_uses)
-    with progress.track(f"reading {model.path}", sum(weight.bytes for weight in model.weights)) as advance:
-        for weight in sources:
-            digest = _digest(weight) if digests else None
-            op, op_name, slot, part = uses.get(weight, (None, None, None, None))
-            stored = weight.name, weight.dtype, weight.shape, weight.bytes, digest
-            yield StoredWeight(*stored, op, op_name, slot, part, weight.role, weight.aliases)
-            advance(weight.bytes)
+    uses = analysis.once(first_uses)
+    scan = analysis.once(value_scan.with_digests).finish() if digests else None
+    for weight in sources:
+        op, op_name, slot, part = uses.get(weight, (None, None, None, None))
+        stored = weight.name, weight.dtype, weight.shape, weight.bytes, scan.digest(weight) if scan else None
+        yield StoredWeight(*stored, op, op_name, slot, part, weight.role, weight.aliases)
+
+
+def _undecoded(analysis: Analysis) -> dict[str, str]:
+    digests: defaultdict[str, hashlib._Hash] = defaultdict(hashlib.sha256)
+    for name, read in (*analysis.model.undecoded, *_attribute_values(analysis.model)):
+        for chunk in read(value_pass.CHUNK_BYTES):
+            digests[name].update(chunk)
+    return {name: digest.hexdigest()[:_DIGITS] for name, digest in sorted(digests.items())}
+
+
+def _attribute_values(model: Model) -> Iterator[Undecoded]:
+    """Yields the values that operators keep in attributes, which are no weights and which `_options` leaves out."""
+    for graph in model.graphs.values():
+        for op in (op for op in graph.ops if op.details.attributes):
+            if any(key is not None and graph.tensor(key).weight for key in op.outputs[:1]):
+                continue
+            for name, value in op.attributes.items():
+                if isinstance(value, TensorAttribute) and value.values:
+                    yield Undecoded("constants in attributes", value.values.read)
+                elif name == "value" and isinstance(value, int | float):
+                    yield Undecoded("constants in attributes", partial(_spelled, value))
+
+
+def _spelled(value: float, chunk_size: int) -> Iterator[bytes]:
+    yield repr(value).encode()
 
 
 def _natural_order(weight: Weight) -> str:
     """`layers.2` comes before `layers.10`."""
     return _NUMBER.sub(lambda number: f"\0{min(len(number[0]), 2**15):c}{number[0]}", weight.name)
-
-
-def _digest(weight: Weight) -> str | None:
-    if weight.values is None:
-        return None
-    digest = hashlib.sha256()
-    for chunk in weight.values.read(_CHUNK_BYTES):
-        digest.update(chunk)
-    if weight.quantization:
-        digest.update(repr((list(weight.quantization.scales), list(weight.quantization.zero_points))).encode())
-    if own := weight.scaling:
-        for numbers in (own.scales, own.zero_points, own.offsets, own.palette):
-            digest.update(repr(_digest(numbers) if isinstance(numbers, Weight) else list(numbers)).encode())
-    return digest.hexdigest()[:_DIGITS]
 
 
 def _operators(analysis: Analysis) -> Mapping[str, OperatorUse]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from itertools import islice
 
 from modelgate.analysis import companions
 from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare.difference import Difference, Effect
 from modelgate.analysis.compare.snapshot import Snapshot, StoredLabels, StoredPart
 from modelgate.core import display
 from modelgate.core.description import Part
@@ -114,15 +116,28 @@ def _tokens(old: Snapshot, new: Snapshot, name: str) -> Iterator[str]:
             )
 
 
-def interface_changes(old: Snapshot, new: Snapshot) -> Iterator[tuple[InterfaceChange, bool]]:
-    """Yields what breaks the code that uses the model, and whether a companion is its cause."""
+def differences(old: Snapshot, new: Snapshot) -> Iterator[Difference]:
+    """Yields the lost files that loading needs, and the changes to the labels."""
     if old.parts is None or new.parts is None:
         return
     lost = {name: part for name, part in old.parts.items() if part.is_needed and name not in new.parts}
-    yield from ((InterfaceChange("removed", "file", name), part.is_companion) for name, part in lost.items())
+    descriptions = new.origin.descriptions if new.origin else []
+    for name, part in lost.items():
+        # A packed file is found through the metadata, whatever its name.
+        is_renamed = not part.is_companion and any(other.digest == part.digest for other in new.parts.values())
+        is_replaced = is_renamed or any(description.replaces(name) for description in descriptions)
+        effect: Effect = "harmless" if is_replaced else "breaking"
+        yield Difference(InterfaceChange("removed", "file", name), effect, of_companion=part.is_companion)
     if old.labels and old.labels.names and (new.labels.names if new.labels else not lost):
         labels = new.labels or StoredLabels(old.labels.source, (), old.labels.is_companion)
-        yield from ((each, labels.is_companion) for each in _labels(labels.source, old.labels.names, labels.names))
+        # Placeholders promised nothing, and a format that has no place for labels leaves them to its callers.
+        is_unnamed = all(re.fullmatch(r"LABEL_\d+", name) for name in old.labels.names)
+        is_left_out = not new.labels and old.format != new.format
+        effect = (
+            "doubtful" if (is_unnamed and len(labels.names) == len(old.labels.names)) or is_left_out else "breaking"
+        )
+        for change in _labels(labels.source, old.labels.names, labels.names):
+            yield Difference(change, effect, of_companion=labels.is_companion)
 
 
 def _labels(source: str, old: Sequence[str], new: Sequence[str]) -> Iterator[InterfaceChange]:

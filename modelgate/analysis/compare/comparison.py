@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.compare import carried, interface, pairing
+from modelgate.analysis.compare.difference import Difference
 from modelgate.analysis.compare.layers import Layer, group
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.analysis.weights.places import Place
@@ -71,14 +72,34 @@ class Comparison:
         return list(values.measure(self.old, self.new, self.pairs))
 
     @cached_property
-    def interface(self) -> list[interface.Difference]:
-        old, new = self.old, self.new
-        others = (interface.Difference(each, of_companion=own) for each, own in carried.interface_changes(old, new))
-        return [*interface.of_ports(old, new), *interface.of_weights(old, new, self.pairs, self.prefixes), *others]
+    def interface(self) -> list[Difference]:
+        return list(interface.differences(self.old, self.new, self.pairs, self.prefixes))
 
     @cached_property
     def parts(self) -> list[PartChange]:
         return list(carried.part_changes(self.old, self.new))
+
+    @cached_property
+    def undecoded_changes(self) -> list[str] | None:
+        """The names of the parts that are not decoded and that differ. None if that cannot be told."""
+        old, new = self.old.undecoded, self.new.undecoded
+        if old is None or new is None:
+            # A baseline of an earlier release has no digests of them.
+            has_any = bool(new) or bool(self.new.origin and self.new.origin.model.uncounted_weights)
+            return None if has_any and not self.has_same_files else []
+        return [name for name in sorted({*old, *new}) if old.get(name) != new.get(name)]
+
+    @cached_property
+    def values_changed(self) -> bool | None:
+        """Whether a weight that both sides have differs, or a part that hides weights. None if that is not known."""
+        digests = [(old.digest, new.digest) for old, new in self.pairs if old and new]
+        hides_weights = bool(self.new.origin and self.new.origin.model.uncounted_weights)
+        if any(old and new and old != new for old, new in digests) or (hides_weights and self.undecoded_changes):
+            return True
+        is_compared = all(old and new for old, new in digests) and not (
+            hides_weights and self.undecoded_changes is None
+        )
+        return False if is_compared else None
 
     @cached_property
     def has_same_files(self) -> bool | None:

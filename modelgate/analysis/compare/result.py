@@ -3,7 +3,7 @@
 from modelgate.analysis.compare import attribution
 from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.pairing import Pair
-from modelgate.analysis.compare.summary import notes, summarize, values_changed
+from modelgate.analysis.compare.summary import notes, summarize
 from modelgate.core.results.diff import DiffResult, LayerChange, WeightChange
 
 _MOST_LAYERS = 200
@@ -38,7 +38,7 @@ def diff_result(
         old=old.side(),
         new=new.side(),
         summary=summarize(comparison),
-        values_changed=values_changed(comparison.pairs),
+        values_changed=comparison.values_changed,
         weights=tuple(described(pair) for pair in weights if pair.is_structural),
         op_counts=comparison.op_counts,
         interface=tuple(each.change for each in comparison.interface),

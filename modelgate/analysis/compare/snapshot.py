@@ -121,6 +121,8 @@ class Snapshot:
     # What travels with it, by name. None where that was not looked at.
     parts: Mapping[str, StoredPart] | None = None
     labels: StoredLabels | None = None
+    # The digest of each part that is not decoded, by name. None where they were not read.
+    undecoded: Mapping[str, str] | None = None
     # Not stored: the model itself, and the weight behind each of `weights`.
     origin: Analysis | None = field(default=None, repr=False)
     sources: tuple[Weight, ...] = field(default=(), repr=False)

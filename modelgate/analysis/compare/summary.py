@@ -7,6 +7,7 @@ from modelgate.analysis.compare import attribution, layers
 from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.analysis.compare.tensors import is_buffer
 from modelgate.core import display
 
 _MOST_NAMED = 2
@@ -15,9 +16,12 @@ _MOST_NAMED = 2
 def summarize(comparison: Comparison) -> str:
     parts = [*_carried(comparison), _of_the_model(comparison)]
     # A converter rewrites its own notes in every export, so they must not stand before a change to the model.
+    return "; ".join([parts[-1], *parts[:-1]] if _are_restructured(comparison) else parts)
+
+
+def _are_restructured(comparison: Comparison) -> bool:
     kept = len(comparison.by_change["revalued"]) + len(comparison.by_change["unchanged"])
-    is_restructured = kept < len(comparison.pairs) or comparison.op_counts
-    return "; ".join([parts[-1], *parts[:-1]] if is_restructured else parts)
+    return kept < len(comparison.pairs) or bool(comparison.op_counts)
 
 
 def _carried(comparison: Comparison) -> Iterator[str]:
@@ -39,9 +43,12 @@ def _of_the_model(comparison: Comparison) -> str:
     outside = [*_interface(comparison), *map(str, comparison.raised_runtimes)]
     revalued = len(comparison.by_change["revalued"])
     kept = comparison.by_change["revalued"] + comparison.by_change["unchanged"]
-    changed = values_changed(comparison.pairs)
+    changed, undecoded = comparison.values_changed, comparison.undecoded_changes
+    hidden = [f"a difference in {display.listing(undecoded)}, which modelgate does not decode"] if undecoded else []
+    if hidden and not (revalued or outside or _are_restructured(comparison)):
+        return "; ".join([*hidden, *inside, *(["same weights"] if kept and changed is False else [])])
     if not inside and not outside:
-        if changed is None:
+        if changed is None or (undecoded is None and not changed):
             return "same structure; values not compared"
         if not changed:
             is_explained = any(not each.is_companion for each in comparison.parts) or comparison.interface
@@ -58,13 +65,6 @@ def _of_the_model(comparison: Comparison) -> str:
     else:
         values = ["same weights"] if changed is False and kept and len(kept) == len(comparison.pairs) else []
     return "; ".join([*outside, *inside, *values])
-
-
-def values_changed(pairs: Sequence[Pair]) -> bool | None:
-    digests = [(old.digest, new.digest) for old, new in pairs if old and new]
-    if any(old and new and old != new for old, new in digests):
-        return True
-    return False if all(old and new for old, new in digests) else None
 
 
 def notes(comparison: Comparison) -> Iterator[str]:
@@ -91,7 +91,10 @@ def _weights(comparison: Comparison) -> Iterator[str]:
         weights = [pair.latest for pair in by_change[change]]
         if state := sum(weight.bytes for weight in weights if weight.role == "optimizer"):
             yield f"{display.size(state)} of optimizer state {change}"
-        alone = {id(weight) for weight in weights if weight.role != "optimizer"}
+        learned = [weight for weight in weights if weight.role != "optimizer"]
+        if buffers := [weight.name for weight in learned if weight.op is None and is_buffer(weight)]:
+            yield f"{display.plural(len(buffers), 'buffer')} {change} ({display.listing(buffers, _MOST_NAMED)})"
+        alone = {id(weight) for weight in learned if weight.op or not is_buffer(weight)}
         whole = _whole_layers(comparison.layers[side], alone) if alone else []
         if whole:
             names = (_layer_name(layer, (comparison.old, comparison.new)[side]) for layer in whole)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare import joint_read
 from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot, StoredWeight
 from modelgate.analysis.weights import distance
@@ -39,6 +40,7 @@ def measure(old: Snapshot, new: Snapshot, pairs: Sequence[Pair]) -> Iterator[Mov
     """Yields a move for each pair whose values differ as stored, and can be compared."""
     assert old.origin and new.origin
     sides = [dict(zip(map(id, side.weights), side.sources, strict=True)) for side in (old, new)]
+    measured = new.origin.once(joint_read.distances)
     known = old.origin.once(scalings), new.origin.once(scalings)
 
     def comparable(pairs: Iterable[Pair]) -> Iterator[tuple[Pair, tuple[Real, Real]]]:
@@ -54,7 +56,12 @@ def measure(old: Snapshot, new: Snapshot, pairs: Sequence[Pair]) -> Iterator[Mov
     with progress.track("comparing values", sum(pair.latest.bytes for pair in pairs)) as advance:
         for batch, size in _batches(pairs):
             found = list(comparable(batch))
-            for (pair, reals), apart in zip(found, distance.between([reals for _, reals in found]), strict=True):
+            unmeasured = [(was, now) for _, (was, now) in found if (was.weight, now.weight) not in measured]
+            measured |= zip(
+                ((was.weight, now.weight) for was, now in unmeasured), distance.between(unmeasured), strict=True
+            )
+            for pair, reals in found:
+                apart = measured[reals[0].weight, reals[1].weight]
                 try:
                     yield from [_move(pair, *reals, apart, new.origin)] if apart else ()
                 except UndecodableError:

@@ -186,7 +186,7 @@ class Engine:
                 try:
                     shape = self._stored.complete(step, tensor, shape, cause)
                 except MisfitError as error:
-                    self._contradict(frame, step, error)
+                    self._contradict(frame, step, error, is_stored=True)
         if dtype is None and first and not step.problem and not step.op.calls:
             dtype = first.dtype
         if shape is None or None in shape:
@@ -202,10 +202,12 @@ class Engine:
             cause = None
         return Fact(shape, value, dtype, content, is_weight, cause, adapts)
 
-    def _contradict(self, frame: Frame, step: Step, error: MisfitError | OperandError) -> None:
+    def _contradict(self, frame: Frame, step: Step, error: MisfitError | OperandError, is_stored: bool = False) -> None:
         # From here on, the stored shapes may no longer be trusted.
         self._firsts.clear()
-        self.contradictions.setdefault(frame, []).append(Contradiction(frame.graph.name, step.op, str(error)))
+        self.contradictions.setdefault(frame, []).append(
+            Contradiction(frame.graph.name, step.op, str(error), is_stored)
+        )
 
     def _unproduced(self, frame: Frame, key: TensorKey) -> Fact:
         """Describes a parameter, recurrent state, a table of strings, or the far end of a loop's back edge."""

@@ -40,6 +40,21 @@ def running_order(
     return order, [op for op, left in zip(ops, waiting, strict=True) if left]
 
 
+def cycle_in(graph: Graph, back_edges: Container[str]) -> list[Op]:
+    """Returns the operators of one cycle in the order of their edges, or none if the graph has no cycle."""
+    stuck = running_order(graph, back_edges, {})[1]
+    by_output = {key: op for op in stuck if op.type not in back_edges for key in op.outputs if key is not None}
+    by_name = {op.name: op for op in stuck}
+    path: dict[int, Op] = {}
+    op = stuck[0] if stuck else None
+    # Each stuck operator waits for another, so walking back from any of them comes round.
+    while op and id(op) not in path:
+        path[id(op)] = op
+        sources = (by_output.get(key) for key in op.inputs + op.captures if key is not None)
+        op = next(filter(None, (*sources, *map(by_name.get, op.control_inputs))), None)
+    return list(path.values())[list(path).index(id(op)) :][::-1] if op else []
+
+
 def needed_steps(dialect: Dialect, frame: Frame) -> Sequence[Step]:
     """Returns what a signature's outputs need, where graphs run on demand.
 

@@ -22,7 +22,7 @@ class Copies(NamedTuple):
 
 
 class Fingerprint:
-    """An accumulator for `value_pass.scan`."""
+    """An `Accumulator` whose digest is equal for equal weights, and whose sums also reveal a transposed matrix."""
 
     def __init__(self, matrix_shape: tuple[int, ...] | None) -> None:
         self._hash = hashlib.sha256()
@@ -88,11 +88,16 @@ class Search:
         for group in _collisions(filter(_is_matrix, self._heads), self._corner):
             shapes = {weight.shape for weight in group}
             mirrored.update(weight for weight in group if weight.shape[::-1] in shapes)
+        self._mirrored = mirrored
         self.fingerprints = {
-            weight: Fingerprint(weight.shape if weight in mirrored else None)
-            for weight in self._heads
-            if weight in equal or weight in mirrored
+            weight: Fingerprint(None) for weight in self._heads if weight in equal or weight in mirrored
         }
+
+    def start(self, weight: Weight) -> Fingerprint | None:
+        """Returns a new fingerprint to feed with the weight's values, or None if the weight can have no copy."""
+        if weight in self.fingerprints:
+            self.fingerprints[weight] = Fingerprint(weight.shape if weight in self._mirrored else None)
+        return self.fingerprints.get(weight)
 
     def _corner(self, weight: Weight) -> Hashable:
         return _size(weight), self._heads[weight][: dtypes.byte_size(weight.dtype, 1)]

@@ -7,11 +7,11 @@ import numpy as np
 from modelgate.analysis.weights.values import Array
 
 # A sign bit, then a magnitude whose bits sort as its value does, with infinity and NaN on top.
-_SORTS_BY_BITS = frozenset({"float64", "float32", "float16", "bfloat16", "float8_e5m2", "float8_e4m3fn"})
+SORTS_BY_BITS = frozenset({"float64", "float32", "float16", "bfloat16", "float8_e5m2", "float8_e4m3fn"})
 
 
 class Extremes:
-    """An accumulator for `value_pass.scan`."""
+    """An `Accumulator` that counts one weight's non-finite values, and those beyond a limit."""
 
     def __init__(self, limit: float = math.inf) -> None:
         self._limit = limit
@@ -50,7 +50,7 @@ class Extremes:
 
 def _largest_magnitude(values: Array) -> float:
     """NaN if there is one, or if only a count can tell. Integer maxima are many times faster than 16-bit float ones."""
-    if values.dtype.type.__name__ not in _SORTS_BY_BITS:
+    if values.dtype.type.__name__ not in SORTS_BY_BITS:
         return math.nan
     size = values.itemsize
     magnitude = 2 ** (8 * size - 1) - 1

@@ -30,7 +30,7 @@ def uses_by_weight(analysis: Analysis) -> Mapping[Weight, WeightUse]:
     ranks = {weight.name: len(weight.shape) for weight in model.weights}
     found = {}
     for weight in model.weights:
-        uses = list(_final_uses(dialect, users.get(weight, ())))
+        uses = list(final_uses(dialect, users.get(weight, ())))
         placed = (WeightUse(kind, use[1].type) for use in uses if (kind := _by_place(dialect, weight, *use)))
         named = WeightUse(_by_name(weight, ranks), uses[0][1].type if uses else None)
         # A moment has its variable's shape and nearly its name.
@@ -38,7 +38,7 @@ def uses_by_weight(analysis: Analysis) -> Mapping[Weight, WeightUse]:
     return found
 
 
-def _final_uses(dialect: Dialect, first: Sequence[Use]) -> Iterator[Use]:
+def final_uses(dialect: Dialect, first: Sequence[Use]) -> Iterator[Use]:
     """Follows a weight through reshapes, and into the functions that it is passed to."""
     pending, seen = list(first), {(graph.name, key) for graph, _, key in first}
     for graph, op, key in pending:

@@ -73,7 +73,7 @@ class _RealValues:
 def summarize_weights(analysis: Analysis, weights: Sequence[Weight]) -> WeightSummaries:
     scaled, uses = scalings(analysis), analysis.once(uses_by_weight)
     seen = {weight: _RealValues(weight, scaled.get(weight)) for weight in weights}
-    undecodable = value_pass.scan({weight: [own] for weight, own in seen.items()}, f"reading {analysis.model.path}")
+    undecodable = value_pass.accumulate(seen, f"reading {analysis.model.path}")
     decoded = {weight: own for weight, own in seen.items() if weight not in undecodable}
     caveats: dict[str, list[str]] = {}
     for weight, own in decoded.items():

@@ -1,68 +1,67 @@
-"""One streaming pass over weights' values, in bounded memory. Import this lazily: it loads NumPy."""
+"""Going over many weights' values in bounded memory, with progress, and with threads for the large ones."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
+from typing import TYPE_CHECKING
 
-from modelgate.analysis.weights.values import Array, load, stored_chunks
-from modelgate.core import cores, progress
+from modelgate.core import cores, dtypes, progress
 from modelgate.core.errors import UndecodableError
-from modelgate.core.model import TensorAttribute, Values, Weight
+from modelgate.core.model import Weight
+
+if TYPE_CHECKING:
+    from modelgate.analysis.weights.accumulating import Accumulator
 
 # Small enough to stay in the processor's cache, and large enough that threads seldom wait for Python's lock.
-_CHUNK_BYTES = 2**21
+CHUNK_BYTES = 2**21
 _WORTH_A_THREAD = 2**20
 
 
-class Accumulator(Protocol):
-    """Sees every element of one weight. Arrays are flat, read-only, never empty, and of the dtype as stored."""
+def for_each(
+    weights: Sequence[Weight], work: Callable[[Weight], object], description: str, *, use_threads: bool = True
+) -> None:
+    """Calls `work` on each weight. Large weights go to threads, if their files can be read that way."""
+    large = [
+        weight
+        for weight in weights
+        if use_threads and weight.bytes >= _WORTH_A_THREAD and weight.values and weight.values.is_thread_safe
+    ]
+    with progress.track(description, sum(weight.bytes for weight in weights)) as advance:
+        if len(large) < 2:
+            for weight in weights:
+                work(weight)
+                advance(weight.bytes)
+            return
+        from concurrent.futures import ThreadPoolExecutor
 
-    def add(self, chunk: Array) -> None:
-        """The next stored elements."""
-
-    def add_implied(self, element: Array, count: int) -> None:
-        """After the stored ones, `count` more that all equal the one in `element`. `count` can be huge."""
-
-
-def scan(accumulators: Mapping[Weight, Sequence[Accumulator]], description: str) -> dict[Weight, str]:
-    """Read each weight once, for all its accumulators. Gives those that cannot be decoded, with cause and remedy."""
-    wanted = {weight: own for weight, own in accumulators.items() if own}
-    large = [each for each in wanted if each.bytes >= _WORTH_A_THREAD and each.values and each.values.is_thread_safe]
-    with progress.track(description, sum(weight.params for weight in wanted)) as advance:
-        pool, undecodable = ThreadPoolExecutor(cores.usable()), {}
+        pool = ThreadPoolExecutor(cores.usable())
         try:
-            started = {weight: pool.submit(_feed, weight, wanted[weight], lambda done: None) for weight in large}
-            for weight, own in wanted.items():
-                try:
-                    if weight in started:
-                        started[weight].result()
-                        advance(weight.params)
-                    else:
-                        _feed(weight, own, advance)
-                except UndecodableError as error:
-                    undecodable[weight] = str(error)
-                    advance(weight.params)
+            started = {weight: pool.submit(work, weight) for weight in large}
+            for weight in weights:
+                if weight in started:
+                    started[weight].result()
+                else:
+                    work(weight)
+                advance(weight.bytes)
         finally:
             pool.shutdown(cancel_futures=True)
-    return undecodable
 
 
-def _feed(weight: Weight, accumulators: Sequence[Accumulator], advance: Callable[[int], None]) -> None:
-    left, last = weight.params, None
-    for chunk in stored_chunks(weight, _CHUNK_BYTES):
-        if len(chunk):
-            for accumulator in accumulators:
-                accumulator.add(chunk)
-            left, last = left - len(chunk), chunk[-1:]
-            advance(len(chunk))
-    if left > 0:
-        repeats = weight.values is not None and weight.values.rest == "last"
-        element = last if repeats and last is not None else _zero(weight.dtype)
-        for accumulator in accumulators:
-            accumulator.add_implied(element, left)
-        advance(left)
+def accumulate(accumulators: Mapping[Weight, Accumulator], description: str) -> dict[Weight, str]:
+    """Feeds each weight to its accumulator. Returns the weights that cannot be decoded, with cause and remedy."""
+    from modelgate.analysis.weights.accumulating import Feeder
 
+    causes = {}
 
-def _zero(dtype: str) -> Array:
-    nothing_stored = Values(lambda size: iter(()))
-    return load(TensorAttribute(dtype, (1,), nothing_stored))
+    def feed(weight: Weight) -> None:
+        try:
+            feeder = Feeder(weight, [accumulators[weight]])
+            assert weight.values is not None
+            for chunk in weight.values.read(dtypes.chunk_size(weight.dtype, CHUNK_BYTES)):
+                feeder.add(chunk)
+            feeder.finish()
+        except UndecodableError as error:
+            causes[weight] = str(error)
+
+    for_each(list(accumulators), feed, description)
+    return {weight: causes[weight] for weight in accumulators if weight in causes}

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelgate.core import dtypes
-from modelgate.core.errors import UndecodableError
-from modelgate.core.model import TensorAttribute, Values, Weight
+from modelgate.core.errors import NO_VALUES, UndecodableError
+from modelgate.core.model import TensorAttribute, Weight
 
 Array = NDArray[Any]
 CHUNK_BYTES = 4 * 2**20
@@ -24,31 +24,38 @@ _NF4 = np.array(
 )  # fmt: skip
 
 
-def stored_chunks(weight: Weight | TensorAttribute, chunk_bytes: int = CHUNK_BYTES) -> Iterator[Array]:
-    """The stored elements, flat, a bounded piece at a time. `Values.rest` says what any others are.
+class Decoder:
+    """Turns one weight's stored bytes into flat arrays, a chunk at a time. ggml's block types come out as float32."""
 
-    GGUF's block types come dequantized, as float32.
-    """
-    values = weight.values
-    if values is None:
-        raise UndecodableError("the model does not hold these values; pass its checkpoint if it has one")
-    if weight.dtype in dtypes.BLOCKS:
-        yield from _dequantized(weight.dtype, values, chunk_bytes)
-        return
-    if weight.dtype not in dtypes.BITS or weight.dtype.startswith(("float6_", "complex32")):
-        raise UndecodableError(f"modelgate does not decode {weight.dtype} values; check the model before it is packed")
-    bits, dtype = dtypes.BITS[weight.dtype], _numpy_dtype(weight.dtype)
-    left = math.prod(weight.shape)
-    # A piece must end where an element does.
-    for chunk in values.read(max(chunk_bytes // 8, 1) * bits if 8 % bits and bits < 8 else chunk_bytes):
+    def __init__(self, weight: Weight | TensorAttribute) -> None:
+        """Raises UndecodableError."""
+        if weight.values is None:
+            raise UndecodableError(NO_VALUES)
+        dtype = weight.dtype
+        if dtype not in dtypes.BLOCKS and (dtype not in dtypes.BITS or dtype.startswith(("float6_", "complex32"))):
+            raise UndecodableError(f"modelgate does not decode {dtype} values; check the model before it is packed")
+        self.values, self._dtype, self._left = weight.values, dtype, math.prod(weight.shape)
+
+    def decode(self, chunk: bytes) -> Array:
+        """Takes the next chunk, which must end where an element or a block does. Raises UndecodableError."""
+        dtype, values = self._dtype, self.values
+        if dtype in dtypes.BLOCKS:
+            return _dequantized(dtype, chunk, values.big_endian)
+        bits, numpy_dtype = dtypes.BITS[dtype], _numpy_dtype(dtype)
         if bits < 8:
             array = unpack(np.frombuffer(chunk, np.uint8), bits, 1 if values.unpacked else None, values.big_endian)
-            array = _NF4[array] if weight.dtype == "nf4" else array.view(dtype)
+            array = _NF4[array] if dtype == "nf4" else array.view(numpy_dtype)
         else:
-            array = np.frombuffer(chunk, dtype, len(chunk) // dtype.itemsize)
-        array = (array.byteswap() if values.big_endian and bits > 8 else array)[:left]
-        left -= len(array)
-        yield array
+            array = np.frombuffer(chunk, numpy_dtype, len(chunk) // numpy_dtype.itemsize)
+        array = (array.byteswap() if values.big_endian and bits > 8 else array)[: self._left]
+        self._left -= len(array)
+        return array
+
+
+def stored_chunks(weight: Weight | TensorAttribute, chunk_bytes: int = CHUNK_BYTES) -> Iterator[Array]:
+    """Yields the stored elements, flat, in arrays of about this size. `Values.rest` says what any others are."""
+    decoder = Decoder(weight)
+    yield from map(decoder.decode, decoder.values.read(dtypes.chunk_size(weight.dtype, chunk_bytes)))
 
 
 def load(weight: Weight | TensorAttribute) -> Array:
@@ -79,30 +86,23 @@ def _scaled(dtype: str, blocks: Array) -> Array:
     return values
 
 
-def _dequantized(dtype: str, values: Values, chunk_bytes: int) -> Iterator[Array]:
+def _dequantized(dtype: str, chunk: bytes, big_endian: bool) -> Array:
     import gguf
 
-    refusal = f"modelgate does not decode {'big-endian ' * values.big_endian}{dtype} values"
+    refusal = f"modelgate does not decode {'big-endian ' * big_endian}{dtype} values"
     undecodable = UndecodableError(f"{refusal}; check the model before it is quantized")
     kind = gguf.GGMLQuantizationType.__members__.get(dtype.upper())
-    if (kind is None and dtype not in _OWN_BLOCKS) or values.big_endian:
+    if (kind is None and dtype not in _OWN_BLOCKS) or big_endian:
         raise undecodable
-    per_block, size = dtypes.BLOCKS[dtype]
-    # The bound is on what comes out, which is many times what is stored.
-    blocks = max(chunk_bytes // (4 * per_block), 1)
-    for chunk in values.read(blocks * size):
-        try:
-            # A damaged scale is a value to report, not a warning to print.
-            with np.errstate(all="ignore"):
-                stored = np.frombuffer(chunk, np.uint8)
-                array = (
-                    _scaled(dtype, stored.reshape(-1, size))
-                    if kind is None or dtype in _OWN_BLOCKS
-                    else gguf.dequantize(stored, kind)
-                )
-        except NotImplementedError as error:
-            raise undecodable from error
-        yield array
+    stored = np.frombuffer(chunk, np.uint8)
+    try:
+        # A damaged scale is a value to report, not a warning to print.
+        with np.errstate(all="ignore"):
+            if kind is None or dtype in _OWN_BLOCKS:
+                return _scaled(dtype, stored.reshape(-1, dtypes.BLOCKS[dtype][1]))
+            return gguf.dequantize(stored, kind)
+    except NotImplementedError as error:
+        raise undecodable from error
 
 
 @cache

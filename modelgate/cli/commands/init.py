@@ -1,4 +1,4 @@
-"""Write a modelgate.yaml that today's models pass."""
+"""Write a modelgate.yaml that today's sound models pass."""
 
 import argparse
 
@@ -38,15 +38,19 @@ def run(arguments: argparse.Namespace) -> int:
         selection, notes = init.without_nested(selection)
     for note in notes:
         output.tell(f"note: {note}")
-    text, paths, errors = init.write(selection, request, arguments.headroom, arguments.inputs, arguments.labels)
+    text, models, errors = init.write(selection, request, arguments.headroom, arguments.inputs, arguments.labels)
     for error in errors.values():
         output.tell_error(error)
-    if not paths:
+    for model in models:
+        for fault in model.faults:
+            advice = "".join(f"; {line}" for line in fault.details[-1:])
+            output.tell(f"error: {model.path} is broken, and will fail {fault.rule}: {fault.message}{advice}")
+    if not models:
         raise ModelgateError("no readable model was found, so no config was written. Name a model or its folder.")
     output.write(text, None if arguments.stdout else NAMES[0])
     if not arguments.stdout:
-        output.tell(f"wrote {NAMES[0]} for {display.plural(len(paths), 'model')}. Next: `modelgate check`.")
-    return EXIT_CODES["error" if errors else "pass"]
+        output.tell(f"wrote {NAMES[0]} for {display.plural(len(models), 'model')}. Next: `modelgate check`.")
+    return EXIT_CODES["error" if errors else "fail" if any(model.faults for model in models) else "pass"]
 
 
 def _headroom(text: str) -> float:

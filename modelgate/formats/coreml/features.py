@@ -10,11 +10,13 @@ _IMAGE, _ARRAY = 4, 5
 _CONTAINERS = {6: "map", 7: "sequence"}
 _ARRAY_DTYPES = {65552: "float16", 65568: "float32", 65600: "float64", 131080: "int8", 131104: "int32"}
 _COLOURS = {10: ("gray_image", 1), 20: ("rgb_image", 3), 30: ("bgr_image", 3), 40: ("gray16_image", 1)}
-_LISTED, _RANGES = 21, 31
+_LISTED, _RANGES, _OPTIONAL = 21, 31, 1000
 
 
 def ports(features: Iterable[Message]) -> tuple[Port, ...]:
-    return tuple(Port(each.text(1), *_type(each.at(3))) for each in features)
+    return tuple(
+        Port(each.text(1), *_type(each.at(3)), is_optional=bool(each.at(3).number(_OPTIONAL))) for each in features
+    )
 
 
 def _type(stored: Message) -> tuple[str | None, Shape]:

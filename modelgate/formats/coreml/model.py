@@ -6,8 +6,8 @@ from modelgate.core import dtypes, limits
 from modelgate.core.description import Description, Labels
 from modelgate.core.errors import ReadError
 from modelgate.core.frozen import replace
-from modelgate.core.model import Details, Graph, Model, Op, Port, ReadOptions, Signature, Tensor
-from modelgate.formats.common.parsing import choose_signature, json_object, weights_of
+from modelgate.core.model import Details, Graph, Model, Op, Port, ReadOptions, Signature, Tensor, Undecoded
+from modelgate.formats.common.parsing import bytes_in_file, choose_signature, json_object, weights_of
 from modelgate.formats.common.protobuf.lazy import Message
 from modelgate.formats.coreml import features, kinds, network
 from modelgate.formats.coreml.program import Blobs, Program
@@ -63,6 +63,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
         format_version=version,
         min_runtime_version=system,
         metadata={"minimum_os": system, **_metadata(description.at(_METADATA))},
+        undecoded=tuple(reader.undecoded.values()),
         uncounted_constants=tuple(
             f"{kind} keeps its numbers in fields of its own; budget file bytes instead" for kind in reader.hiding
         ),
@@ -88,6 +89,7 @@ class _Reader:
         self._blobs = blobs
         self._programs: dict[int, Program] = {}
         self.hiding: dict[str, None] = {}
+        self.undecoded: dict[int, Undecoded] = {}
         # Reads those of the last member that has any.
         self.labels: Callable[[], Sequence[object]] = tuple
 
@@ -114,6 +116,7 @@ class _Reader:
         if kind.startswith("pipeline"):
             self._pipeline(scope, body if kind == "pipeline" else body.at(1))
         elif kind.startswith("neuralNetwork"):
+            self._leave_undecoded("the image preprocessing", *body.every(2))
             network.add(scope, body, inputs, outputs if kind.endswith("Classifier") else ())
         elif kind == "mlProgram":
             if body.start not in self._programs:
@@ -124,9 +127,15 @@ class _Reader:
         else:
             if kind in kinds.HIDING or number not in kinds.NAMES:
                 self.hiding[kind] = None
+            self._leave_undecoded(f"the {kind}", body)
             # An optional input, such as a threshold, need not be given.
             given = tuple(scope.keys.get(port.name) for port in inputs)
             scope.add(Op(scope.prefix + kind, kind, given, tuple(map(scope.write, map(_tensor, outputs))), Details()))
+
+    def _leave_undecoded(self, name: str, *messages: Message) -> None:
+        for stored in messages:
+            content = bytes_in_file(stored.file, stored.start, stored.end - stored.start, name)
+            self.undecoded[stored.start] = Undecoded(name, content)
 
     def _pipeline(self, scope: Scope, stored: Message) -> None:
         names = stored.texts(2)

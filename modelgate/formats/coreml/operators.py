@@ -60,6 +60,7 @@ OPERATIONS = with_traits(
         "transposes": "transpose",
         "reshapes": "reshape reshape_like squeeze expand_dims flatten2d",
         "reads_shape": "shape",
+        "one_type": "add sub mul real_div pow maximum minimum",
         "has_effects": "write_state coreml_update_state",
     },
 )

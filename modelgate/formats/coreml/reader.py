@@ -55,5 +55,6 @@ _FORMAT = Format(
         **dict.fromkeys(("float16", "float64"), ("float32",)),
         **dict.fromkeys(IMAGES, ("float32", "float16", "uint8", "int8")),
     },
+    feeds_by_name=True,
 )
 COREML = Reader("Core ML", (_FORMAT,), _sniff, _read, (".mlmodel",), layout=Package())

@@ -3,8 +3,8 @@
 import contextlib
 
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.model import Graph, Model, ReadOptions, Weight
-from modelgate.formats.common.parsing import choose_signature, constant_in, weights_of
+from modelgate.core.model import Graph, Model, ReadOptions, Undecoded, Weight
+from modelgate.formats.common.parsing import bytes_in_file, choose_signature, constant_in, weights_of
 from modelgate.formats.executorch import xnnpack
 from modelgate.formats.executorch.method import Method
 from modelgate.formats.executorch.storage import PROGRAM, Place, Storage, dtype_of, named_in_data_file
@@ -21,9 +21,11 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
             raise NotAModelError(file.path, "it holds the weights of a program beside it", "Name the .pte file.")
         return _data_alone(file)
     storage, blobs = Storage(tree, file), dict[tuple[int, int], Graph]()
+    undecoded: dict[int, Undecoded] = {}
 
     def open_blob(backend: str, place: Place) -> Graph | None:
         if backend != xnnpack.BACKEND:
+            undecoded[place.offset] = Undecoded(f"the {backend} blob", bytes_in_file(*place, backend))
             return None
         if place[1:] not in blobs:
             blobs[place.offset, place.size] = xnnpack.read(storage, place, f"xnnpack_{len(blobs)}")
@@ -54,6 +56,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
             for name in backends
             if name != xnnpack.BACKEND
         ),
+        undecoded=tuple(undecoded.values()),
         assumptions=(_AT_BOUNDS,) if methods[signatures.index(chosen)].is_dynamic else (),
     )
 

@@ -128,7 +128,7 @@ class Keys(Description):
                 and rows <= value < 2**32 - 1
             ):
                 effect = "llama.cpp warns, and takes its own default"
-                yield Mismatch(key, f"{key} is {value:,}, but {_EMBEDDING} has {rows:,} rows", effect)
+                yield Mismatch(key, f"{key} is {value:,}, but {_EMBEDDING} has {rows:,} rows", effect, doubtful=True)
 
     def _wrong(self, key: str, found: str) -> Mismatch:
         return Mismatch(self._prefix + key, f"{self._prefix}{key} is {self._number(key):,}, but {found}", _REFUSED)

@@ -36,6 +36,7 @@ _FORMAT = Format(
     "gguf",
     remedies=_REMEDIES,
     headline=_HEADLINE,
+    holds_its_config=True,
     version_title="gguf",
     narrows_kernels_only=True,
     derived_metadata=("bits_per_weight",),

@@ -54,6 +54,24 @@ class Release(Description):
             found[name] = Part(content.of_text_file(folder.tree.stored(path)), keys, tokens, True, name in _NEEDED)
         return found
 
+    def replaces(self, name: str) -> bool:
+        folder = self._folder
+        with suppress(ReadError):
+            match name:
+                case "chat_template.jinja":
+                    return any(
+                        "chat_template" in folder.json(each) for each in ("tokenizer_config.json", "chat_template.json")
+                    )
+                case "preprocessor_config.json":
+                    return (
+                        not folder.json("processor_config.json")
+                        .keys()
+                        .isdisjoint(("image_processor", "feature_extractor"))
+                    )
+                case "tokenizer.json":
+                    return any(each in folder.paths for each in tokenizer.VOCABULARIES)
+        return False
+
     def labels(self) -> Labels | None:
         if not (stored := self._folder.json(_CONFIG).get("id2label")):
             return None
@@ -136,7 +154,9 @@ def _untied(config: Mapping[str, Any], text: tower.Tower) -> Iterator[Mismatch]:
     pairs = (zip(head.values.read(2**22), each.read(2**22), strict=False) for each in alike)
     if alike and not any(all(left == right for left, right in chunks) for chunks in pairs):
         message = "tie_word_embeddings is true, but lm_head.weight has other values than the embedding"
-        yield Mismatch("tie_word_embeddings", message, "a loader that ties them loses the head; set it to false")
+        yield Mismatch(
+            "tie_word_embeddings", message, "a loader that ties them loses the head; set it to false", doubtful=True
+        )
 
 
 def _flat(stored: Mapping[str, Any], above: tuple[str, ...]) -> Iterator[tuple[str, str]]:

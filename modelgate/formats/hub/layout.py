@@ -17,6 +17,8 @@ _WEIGHTS = regex.lazy(
     r"((pytorch|tf|flax|adapter|diffusion_pytorch|openvino)_)?model([.-][\w.-]*)?\.(safetensors|bin|h5|msgpack|json|xml)"
     r"|(\w+_)?model(_\w+)?\.onnx"
 )
+# The libraries prefer safetensors to these, where a folder has both.
+_OLDER_WEIGHTS = regex.lazy(r"((?:diffusion_)?pytorch_model|adapter_model)\.bin(\.index\.json)?")
 
 
 def described_by(tree: Tree, path: str) -> list[str]:
@@ -29,6 +31,11 @@ class Hub(Layout):
     def companions(self, tree: Tree, main: str) -> Iterable[str]:
         names = tree.among(parent(main), NAMES) if _WEIGHTS.fullmatch(posixpath.basename(main)) else ()
         return [join(parent(main), name) for name in names]
+
+    def is_superseded(self, tree: Tree, main: str) -> bool:
+        match = _OLDER_WEIGHTS.fullmatch(posixpath.basename(main))
+        stem = match and match[1].removeprefix("pytorch_")
+        return bool(stem and tree.among(parent(main), (f"{stem}.safetensors", f"{stem}.safetensors.index.json")))
 
     def adopt(self, tree: Tree, path: str, model: Model) -> Model:
         def describe(model: Model) -> Description:

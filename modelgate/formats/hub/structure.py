@@ -51,7 +51,9 @@ def dtype(config: Mapping[str, Any], weights: Mapping[str, Weight]) -> Iterator[
         and 2 * counts[stored or ""] > counts.total()
         and stated != stored
     ):
-        yield Mismatch(key, f"{key} is {stated}, but most weights are {stored}", "loading casts them without a word")
+        yield Mismatch(
+            key, f"{key} is {stated}, but most weights are {stored}", "loading casts them without a word", doubtful=True
+        )
 
 
 def depth(tower: Tower) -> Iterator[Mismatch]:

@@ -1,5 +1,6 @@
 """What a model's config says about its layers, inputs and outputs. Any part of it may be absent or odd."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -55,6 +56,11 @@ def interface(model: Layer) -> tuple[Ports, Ports]:
         return None, None
     first = _input(layers[0], None)
     return None if first.shape is None else (first,), (Port(layers[-1].name, None, None),)
+
+
+def settings_text(architecture: Any) -> bytes:
+    """Returns a config as text, without the addresses in memory that differ from one save to the next."""
+    return re.sub(r'"shared_object_id": \d+', "", json.dumps(architecture, sort_keys=True)).encode()
 
 
 def _layers(model: Layer) -> list[Layer]:

@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from modelgate.core import dtypes, limits
 from modelgate.core.errors import ReadError
-from modelgate.core.model import Model, Weight
-from modelgate.formats.common.parsing import json_object
+from modelgate.core.model import Model, Undecoded, Weight
+from modelgate.formats.common.parsing import bytes_in_memory, json_object
 from modelgate.formats.keras import config, lambdas, names
 from modelgate.formats.keras.hdf5 import Contents, Dataset, read_contents
 from modelgate.sources.files import File
@@ -48,10 +49,22 @@ def assemble(file: File, parts: Sequence[Contents], architecture: dict[str, Any]
     metadata = {key: value for key, value in parts[0].attributes.items() if key != "model_config"}
     if name := root.name or parts[0].group_names.get("vars"):
         metadata["name"] = name
-    if sources := lambdas.source_files(architecture):
+    codes = list(lambdas.stored_code(architecture))
+    if sources := lambdas.source_files(code for _, code in codes):
         metadata["lambda_sources"] = "\n".join(sources)
-    weights = tuple(_weights(parts, root))
-    return Model(file.path, "keras", {file.path: file.size}, weights, inputs=inputs, outputs=outputs, metadata=metadata)
+    weights, stored = tuple(_weights(parts, root)), bytes_in_memory(partial(config.settings_text, architecture))
+    return Model(
+        file.path,
+        "keras",
+        {file.path: file.size},
+        weights,
+        inputs=inputs,
+        outputs=outputs,
+        metadata=metadata,
+        builds_itself=bool(architecture),
+        undecoded=(Undecoded("its config", stored),) if architecture else (),
+        layers_with_code=tuple(dict.fromkeys(layer for layer, _ in codes)),
+    )
 
 
 def _weights(parts: Sequence[Contents], root: config.Layer) -> Iterator[Weight]:

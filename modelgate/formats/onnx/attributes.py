@@ -34,6 +34,10 @@ class NodeDetails:
         notes = {text(entry.key): text(entry.value) for entry in self._node.metadata_props}
         return {"doc_string": text(self._node.doc_string), **notes} if self._node.doc_string else notes
 
+    def stored(self) -> bytes:
+        """Returns the attributes as they are encoded, without decoding them."""
+        return b"".join(attribute.SerializeToString() for attribute in self._node.attribute)
+
     def _decode(self, attribute: Any) -> Any:
         if attribute.ref_attr_name:
             # Inside a function: the caller's attribute of that name.

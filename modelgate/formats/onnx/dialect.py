@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.graph import wiring
 from modelgate.core.dialect import Dialect, Fault, Precision
-from modelgate.core.model import Graph, Op, Scaling, TensorKey
+from modelgate.core.model import Graph, Model, Op, Scaling, TensorKey
 from modelgate.core.operators import PLAIN_CALL, Operator
 from modelgate.formats.onnx import operators, opsets, precision
 
@@ -56,16 +57,11 @@ class Onnx(Dialect):
         return opsets.unsupported(self.model)
 
     def faults(self) -> Iterable[Fault]:
-        from modelgate.formats.onnx.shapes.library import misuse
+        from modelgate.formats.onnx import signatures
 
         yield from (faults := list(opsets.faults(self.model)))
-        wrong = {fault.subject for fault in faults}
-        misused: dict[tuple[str, str], list[Op]] = {}
-        for op in (op for graph in self.model.graphs.values() for op in graph.ops if op.type not in wrong):
-            opset = self.model.opsets.get(opsets.domain_of(op.type))
-            if opset and not opsets.calls_function(self.model, op) and (verdict := misuse(op, opset)):
-                misused.setdefault((op.type, verdict), []).append(op)
-        yield from (Fault(kind, verdict, "export it again", ops) for (kind, verdict), ops in misused.items())
+        yield from signatures.faults(self.model, {fault.subject for fault in faults})
+        yield from _repeated_names(self.model)
 
     def precision(self, *, unless_float: bool) -> Precision:
         found = Precision([], [], [])
@@ -98,3 +94,13 @@ class Onnx(Dialect):
         from modelgate.formats.onnx.profiler import OnnxProfiler
 
         return OnnxProfiler(self.model)
+
+
+def _repeated_names(model: Model) -> Iterator[Fault]:
+    """Yields the operators that give a tensor a name which another of its graph already has."""
+    for graph in model.graphs.values():
+        outputs = [key for op in graph.ops for key in op.outputs if key is not None]
+        if len({*outputs, *graph.inputs}) < len(outputs) + len(set(graph.inputs)):
+            counts = Counter((*set(graph.inputs), *outputs))
+            ops = [op for op in graph.ops if any(key is not None and counts[key] > 1 for key in op.outputs)]
+            yield Fault("names", "gives a tensor whose name is taken", "give each tensor a name of its own", ops)

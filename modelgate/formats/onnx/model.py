@@ -8,9 +8,9 @@ from typing import Any
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.core.frozen import replace
-from modelgate.core.model import Details, Graph, Model, Op, Port, Tensor, TensorKey
+from modelgate.core.model import Details, Graph, Model, Op, Port, Tensor, TensorKey, Undecoded
 from modelgate.core.operators import having_trait
-from modelgate.formats.common.parsing import text, unique_name, weights_of
+from modelgate.formats.common.parsing import bytes_in_memory, text, unique_name, weights_of
 from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.formats.common.protobuf.weightless import Weightless
 from modelgate.formats.onnx.attributes import NodeDetails
@@ -50,14 +50,18 @@ def from_proto(file: File, proto: Any, tensors: TensorReader) -> Model:
         opsets={_domain(entry.domain): entry.version for entry in proto.opset_import},
         format_version=proto.ir_version,
         metadata=_metadata(proto),
+        undecoded=tuple(tensors.texts),
     )
     if not model.opsets.keys() - {""}:
         return model
-    remedy = "budget file bytes instead"
     hiding = having_trait(OPERATORS, "hides_weights", model.op_counts)
-    return replace(
-        model, uncounted_constants=tuple(f"{name} keeps its weights in attributes; {remedy}" for name in hiding)
+    causes = tuple(f"{name} keeps its weights in attributes; budget file bytes instead" for name in hiding)
+    hidden = (
+        Undecoded(f"the attributes of {op.type}", bytes_in_memory(op.details.stored))
+        for _, op in model.find_ops(hiding.__contains__)
+        if isinstance(op.details, NodeDetails)
     )
+    return replace(model, uncounted_constants=causes, undecoded=(*model.undecoded, *hidden))
 
 
 def _domain(name: str) -> str:
@@ -65,7 +69,7 @@ def _domain(name: str) -> str:
 
 
 def _port(tensor: Tensor) -> Port:
-    return Port(tensor.name, tensor.dtype, tensor.shape, tensor=tensor.name)
+    return Port(tensor.name, tensor.dtype, tensor.shape, tensor=tensor.name, is_optional=tensor.dtype == "optional")
 
 
 def _metadata(proto: Any) -> dict[str, str]:

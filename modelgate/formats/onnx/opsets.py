@@ -11,6 +11,9 @@ from modelgate.core.dialect import Fault
 from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Model, Op
 
+# An opset this far past the newest may have come out since this release of modelgate. One beyond that is a mistake.
+_OPSETS_TO_COME = 3
+
 
 class Opsets(NamedTuple):
     # The versions of the packages that were asked.
@@ -47,18 +50,32 @@ def unsupported(model: Model) -> Iterator[Op]:
 
 
 def faults(model: Model) -> Iterator[Fault]:
+    """Yields the opsets that do not exist, and the operators that are not in theirs."""
     wrong = {kind: fault for kind in model.op_counts if (fault := _not_in_opset(model, kind))}
     users: dict[str, list[Op]] = {}
     for graph, op in model.find_ops(wrong.__contains__):
         # A function has imports of its own.
         if not calls_function(model, op) and (graph is model.main or domain_of(op.type) in model.opsets):
             users.setdefault(op.type, []).append(op)
-    yield from (Fault(kind, *wrong[kind], ops) for kind, ops in sorted(users.items()))
+    yield from (Fault(kind, *wrong[kind], ops, _is_refused(model, kind)) for kind, ops in sorted(users.items()))
     for domain, newest in opsets().newest.items():
-        if (version := model.opsets.get(domain, 0)) > newest:
-            yield Fault(
-                domain or "ai.onnx", f"opset {version} is newer than modelgate knows ({newest})", "upgrade modelgate"
-            )
+        name, version = domain or "ai.onnx", model.opsets.get(domain, 1)
+        if not 0 < version <= newest + _OPSETS_TO_COME:
+            yield Fault(name, f"opset {version} does not exist (the newest is {newest})", "export it again")
+        elif version > newest:
+            verdict = f"opset {version} is newer than any that modelgate knows ({newest})"
+            yield Fault(name, verdict, "upgrade modelgate, or export at an older opset", is_certain=False)
+
+
+def _is_refused(model: Model, kind: str) -> bool:
+    """Says whether no runtime loads an operator that is not in its opset.
+
+    ONNX Runtime has operators of its own, and imports the domains that it knows. TensorRT ignores a plugin's domain.
+    """
+    known, domain = opsets(), domain_of(kind)
+    if domain not in model.opsets:
+        return not domain
+    return known.onnxruntime.get(kind, 2**63) > model.opsets[domain] and not kind.endswith(("_TRT", "Plugin"))
 
 
 def _not_in_opset(model: Model, kind: str) -> tuple[str, str] | None:

@@ -61,5 +61,7 @@ _FORMAT = Format(
     version_title="IR",
     default_opset="ai.onnx",
     headline={"producer_name": "from"},
+    loaded_by="onnxruntime",
+    feeds_by_name=True,
 )
 ONNX = Reader("ONNX", (_FORMAT,), _sniff, _read, (".onnx",), (".pb",), _ExternalData(), is_embedded=True)

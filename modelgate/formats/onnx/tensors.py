@@ -6,7 +6,7 @@ from typing import Any
 from modelgate.core import dtypes
 from modelgate.core.errors import UPGRADE, ReadError
 from modelgate.core.frozen import NamedTuple
-from modelgate.core.model import Tensor, TensorAttribute, Values, Weight
+from modelgate.core.model import Tensor, TensorAttribute, Undecoded, Values, Weight
 from modelgate.core.tables import renamed
 from modelgate.formats.common.parsing import bytes_in_file, bytes_in_memory, checked_shape, text
 from modelgate.formats.common.protobuf.weightless import Payload, Weightless
@@ -53,6 +53,7 @@ class TensorReader:
         self._by_place: dict[tuple[str, int, int], Weight] = {}
         # Thousands of tensors have a few forms.
         self._forms: dict[tuple[int, ...], _Form] = {}
+        self.texts: list[Undecoded] = []
         self.aliases: dict[Weight, list[str]] = {}
 
     def attribute(self, proto: Any, name: str) -> TensorAttribute:
@@ -102,6 +103,7 @@ class TensorReader:
         """Also returns where they lie, if that is in another file."""
         dtype, shape, params, size = form
         if dtype == "string":
+            self.texts.append(Undecoded("its string tensors", bytes_in_memory(proto.SerializeToString)))
             return None, None
         place, unpacked = None, False
         if proto.data_location == EXTERNAL:

@@ -3,16 +3,12 @@
 import posixpath
 import re
 
-from modelgate.core import regex
 from modelgate.core.errors import ReadError
-from modelgate.formats.opaque.kinds import EVERYDAY, KINDS, PICKLES, Kind, plain_name
+from modelgate.formats.opaque.kinds import COMPRESSED_START, EVERYDAY, KINDS, PICKLES, TORCH_PICKLES, Kind, plain_name
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
 
 _WINDOW = 2**14
-_PICKLE_START = regex.lazy(
-    rb"\x80[\2-\5]|\(*[cdl]|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22\x4d\x18"
-)
 _OWN = tuple(ending for kind in KINDS for ending in kind.own.split())
 
 
@@ -27,7 +23,9 @@ def by_content(file: File) -> Kind | None:
         applies = kind.ending(name) or (kind.is_distinct and not name.endswith(EVERYDAY))
         if applies and kind.start and re.match(kind.start, head, re.DOTALL) and _ends_as(kind, file):
             return kind
-    if _PICKLE_START.match(head) and (head[0] == 0x80 or name.endswith(PICKLES)):
+    # The two oldest protocols have no signature, so the name decides whether to try.
+    is_bare = name.endswith(TORCH_PICKLES) and not re.match(rb"PK|" + COMPRESSED_START, head)
+    if re.match(rb"\x80[\2-\5]", head) or name.endswith(PICKLES) or is_bare:
         from modelgate.formats.opaque import pickled
 
         return pickled.kind_of(file)

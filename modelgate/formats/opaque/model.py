@@ -1,7 +1,6 @@
 """A model that is not read, as a `Model`."""
 
 from collections.abc import Iterable
-from functools import cache, partial
 
 from modelgate.core.errors import PointerError
 from modelgate.core.model import Model, PickleContents
@@ -20,8 +19,8 @@ def read(tree: Tree, path: str, members: Iterable[str], title: str | None = None
             tree.sibling(path, seen_from(part, parent(path)))
     title = title or (layout.folder_title(tree, path) if is_folder else kind and kind.title)
     files = {each: content.size(tree.stored(each)) for each in members if tree.is_file(each)}
-    pickle = cache(partial(_pickle, tree, path)) if not is_folder else lambda: None
-    return Model(path, "opaque", files, (), seems=title or "a file", pickle=pickle)
+    pickle = None if is_folder else _pickle(tree, path)
+    return Model(path, "opaque", files, (), seems=title or "a file", pickle=lambda: pickle)
 
 
 def _pickle(tree: Tree, path: str) -> PickleContents | None:

@@ -1,27 +1,32 @@
 """Pickled models: telling them from pickled data, and listing what they name. Nothing in them is run."""
 
 import bz2
-import io
+import gzip
 import lzma
 import math
 import posixpath
 import re
 import zlib
-from typing import IO, Any
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
 
+from modelgate.analysis.pickle_names import runs_code
 from modelgate.core import limits
+from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import PickleContents
 from modelgate.formats.common.parsing import is_sizes
-from modelgate.formats.common.pickles import Node, PickleError, Pickles
-from modelgate.formats.opaque.kinds import PICKLES, Kind
+from modelgate.formats.common.pickles.machine import Node, Pickles, SkippedTooMuchError
+from modelgate.formats.common.pickles.source import PickleError, PickleLimitError, Source
+from modelgate.formats.opaque.kinds import COMPRESSED_START, PICKLES, Kind
+from modelgate.sources import session
 from modelgate.sources.files import File
 
-_WINDOW = 2**17
+_PIECE_BYTES = 2**16
+# How much of a pickle at a URL is read without `--fetch`.
+_REMOTE_BYTES = 2**22
 _LZ4 = b"\x04\x22\x4d\x18"
-# A module and a name, as protocols 0 to 3 spell them, and as the later ones do.
-_GLOBAL = re.compile(
-    rb"c([A-Za-z_][\w.]{0,200})\n([\w.]{1,200})\n|\x8c.([A-Za-z_][\w.]{0,200})\x94?\x8c.([\w.]{1,200})\x94?\x93", re.S
-)
 # By the start of a name. The first that a pickle has gives its title.
 _LIBRARIES = {
     "xgboost.": "an XGBoost model",
@@ -40,78 +45,117 @@ _LIBRARIES = {
 }
 # These hold data sets.
 _NOT_MODELS = ("sklearn.utils.", "sklearn.datasets.")
-_RUNS_CODE = re.compile(r"(posix|nt|os|subprocess)\.(?!stat|PathLike).*|(builtins|__builtin__)\.(eval|exec|__import__)")
 _MODEL_NAME = re.compile(r"(.*[_.-])?(model|weights|params|checkpoint|classifier)([_-]?v?\d+)?")
 
 
+class _Walk(NamedTuple):
+    contents: PickleContents
+    # Whether it is certainly a pickle: it starts as one of the binary protocols does, or it was read to its end.
+    is_certain: bool
+    # Whether modelgate, and not damage, is why it was not read to its end.
+    is_over_limit: bool = False
+
+
+# Several stages ask about one file, and a walk takes as long as its opcodes do.
+_walks: WeakKeyDictionary[File, _Walk] = WeakKeyDictionary()
+
+
 def kind_of(file: File) -> Kind | None:
-    """Only the two ends are searched, so that a large data frame costs no more than a small one."""
-    name, head = posixpath.basename(file.path).lower(), file.head(_WINDOW)
-    if head.startswith(_LZ4):
-        return Kind("a compressed joblib file") if ".joblib" in name else None
-    content = _unpacked(unpacker, head, _WINDOW) if (unpacker := _unpacker(head)) else None
-    # bzip2 gives nothing before the end of a block, which may be cut off or lie further on.
-    if content == b"" and ".joblib" in name:
-        return Kind("a compressed joblib file")
-    content = head + file.tail(min(_WINDOW, file.size - len(head))) if content is None else content
-    names = {b".".join(filter(None, parts)).decode() for parts in _GLOBAL.findall(content)}
-    names = {each for each in names if not each.startswith(_NOT_MODELS)}
+    """Returns what a pickle holds, or None if that is plain data or if the file is no pickle."""
+    name, walk = posixpath.basename(file.path).lower(), _walked(file)
+    names = [each for each in walk.contents.names if not each.startswith(_NOT_MODELS)]
     for start, title in _LIBRARIES.items():
-        if any(each.startswith(start) for each in names):
+        if any(each.startswith(start) for each in names) and walk.is_certain:
             return Kind(f"{title} in a pickle")
-    if not name.endswith(PICKLES):
-        return None
-    if any(map(_RUNS_CODE.fullmatch, names)):
+    # Lines of text can pass for a name, though hardly for a call.
+    if any(walk.is_certain or each in walk.contents.called for each in runs_code(walk.contents)):
         return Kind("a pickle that runs code")
+    if ".joblib" in name and walk.contents.unread and not walk.contents.names and _is_compressed(file):
+        return Kind("a compressed joblib file")
+    if not (walk.is_certain and name.endswith(PICKLES)):
+        return None
+    if walk.is_over_limit:
+        return Kind("a pickle")
     is_a_table = any(each.startswith(("pandas.", "polars.", "pyarrow.")) for each in names)
     is_named = _MODEL_NAME.fullmatch(name.partition(".")[0])
     return Kind("a model in a pickle") if names and is_named and not is_a_table else None
 
 
 def contents(file: File) -> PickleContents | None:
-    """Returns None if the file is no pickle."""
-    head, pickles = file.head(_WINDOW), Pickles(file.size)
-    if head.startswith(_LZ4):
-        return PickleContents(unread="it is compressed with LZ4; save it with another compressor")
-    most = limits.unpacked_structure(file.size)
-    unpacker = _unpacker(head)
-    is_packed = unpacker is not None
-    content = _unpacked(unpacker, file.head(most), most) if is_packed else head
-    if is_packed and not content:
-        return PickleContents(unread="it does not unpack; restore it, or save the model again")
-    if not re.match(rb"\x80[\2-\5]|\(*c[\w.]+\n|\([dl]p\d", content):
-        return None
-    unread = "its compressed content ends too soon; restore it" if is_packed and not unpacker.eof else None
-    with io.BytesIO(content) if is_packed else file.open() as stream:
-        end = len(content) if is_packed else file.size
+    """Returns what a pickle names and calls, or None if the file is no pickle."""
+    walk = _walked(file)
+    may_be_one = walk.is_certain or walk.contents.called or (_is_compressed(file) and ".joblib" in file.path.lower())
+    return walk.contents if may_be_one else None
+
+
+def _walked(file: File) -> _Walk:
+    if file not in _walks:
         try:
-            while stream.tell() < end:
-                pickles.load(stream, end, built=lambda node: _skip_array(node, stream, end, pickles))
-        except (PickleError, RecursionError) as error:
-            cause = f"it unpacks to over {most:,} bytes" if len(content) >= most else error
-            unread = f"{cause}; save the model again, or in a format without pickles"
-    return PickleContents(tuple(sorted(pickles.names)), unread=unread)
+            _walks[file] = _walk(file, skips_batches=file.size > _PIECE_BYTES)
+        except SkippedTooMuchError:
+            _walks[file] = _walk(file, skips_batches=False)
+    return _walks[file]
 
 
-def _unpacker(head: bytes) -> Any:
-    """Returns None unless the file is compressed in one of joblib's ways."""
-    if head.startswith((b"\x78", b"\x1f\x8b")):
-        return zlib.decompressobj(zlib.MAX_WBITS | 32)
-    if head.startswith(b"BZh"):
-        return bz2.BZ2Decompressor()
-    return (
-        lzma.LZMADecompressor(memlimit=limits.STRUCTURE_BYTES) if head.startswith((b"\xfd7zXZ", b"\x5d\0\0")) else None
-    )
-
-
-def _unpacked(unpacker: Any, content: bytes, most: int) -> bytes:
+def _walk(file: File, skips_batches: bool) -> _Walk:
+    pickles, finished = Pickles(file.size, skips_blobs=True, skips_batches=skips_batches), 0
+    source = Source(_unpacked(file)) if _is_compressed(file) else Source.of(file)
+    is_partial = file.is_remote and not session.current().fetch
+    source.allowance = _REMOTE_BYTES if is_partial else limits.unpacked_archive(file.size)
     try:
-        return bytes(unpacker.decompress(content, most))
-    except (zlib.error, OSError, lzma.LZMAError):
-        return b""
+        while source.has_more():
+            pickles.load(source, built=lambda node: _skip_array(node, source, pickles))
+            finished += 1
+    except PickleLimitError as error:
+        remedy = "pass `--fetch`" if is_partial else "save it in another format, or exclude it if it is no model"
+        return _Walk(pickles.contents(unread=f"{error}; {remedy}"), is_certain=True, is_over_limit=True)
+    except (PickleError, RecursionError) as error:
+        unread = f"{error}; save the model again, or in a format without pickles"
+        return _Walk(pickles.contents(unread=unread), bool(pickles.protocols or (finished and pickles.called)))
+    return _Walk(pickles.contents(), finished > 0)
 
 
-def _skip_array(node: Node, stream: IO[bytes], end: int, pickles: Pickles) -> None:
+def _is_compressed(file: File) -> bool:
+    return re.match(COMPRESSED_START, file.head(8)) is not None
+
+
+def _unpacked(file: File) -> Iterator[bytes]:
+    """Yields the content of a file that is compressed in one of joblib's ways. Raises PickleError."""
+    head = file.head(4)
+    try:
+        if head == _LZ4:
+            yield _from_lz4(file)
+        elif head.startswith(b"\x78"):
+            inflater = zlib.decompressobj()
+            # zlib unpacks a piece to at most about a thousand times its size.
+            yield from map(inflater.decompress, file.pieces(0, file.size, _PIECE_BYTES // 8))
+            if not inflater.eof:
+                raise EOFError
+        else:
+            module: Any = gzip if head.startswith(b"\x1f") else bz2 if head.startswith(b"B") else lzma
+            with file.open() as packed, module.open(packed) as stream:
+                yield from iter(partial(stream.read1, _PIECE_BYTES), b"")
+    except EOFError as error:
+        raise PickleError("its compressed content ends too soon") from error
+    except (zlib.error, OSError, lzma.LZMAError) as error:
+        raise PickleError("it does not unpack") from error
+
+
+def _from_lz4(file: File) -> bytes:
+    """cramjam unpacks a frame only as a whole, so a buffer bounds it."""
+    import cramjam
+
+    most = limits.unpacked_structure(file.size)
+    if file.size > (_REMOTE_BYTES if file.is_remote else most):
+        raise PickleLimitError("it is larger than modelgate reads")
+    try:
+        size = cramjam.lz4.decompress_into(file.head(file.size), buffer := bytearray(most))
+    except cramjam.DecompressionError as error:
+        raise PickleError(f"it does not unpack to at most {most:,} bytes") from error
+    return bytes(memoryview(buffer)[:size])
+
+
+def _skip_array(node: Node, source: Source, pickles: Pickles) -> None:
     """joblib writes an array's bytes into the pickle, straight after the object that describes them."""
     if not node.name.endswith("joblib.numpy_pickle.NumpyArrayWrapper") or not isinstance(node.state, Node):
         return
@@ -123,10 +167,9 @@ def _skip_array(node: Node, stream: IO[bytes], end: int, pickles: Pickles) -> No
         ) and re.fullmatch(r"[A-Za-z]\d{1,9}", code):
             if flags & 1:
                 # Objects are a pickle of their own.
-                pickles.load(stream, end)
+                pickles.load(source)
                 return
-            padding = int.from_bytes(stream.read(1), "little") if fields.get("numpy_array_alignment_bytes") else 0
-            length = padding + math.prod(shape) * (size if size >= 0 else int(code[1:]))
-            stream.seek(min(stream.tell() + length, end))
+            padding = int.from_bytes(source.read(1), "little") if fields.get("numpy_array_alignment_bytes") else 0
+            source.skip(padding + math.prod(shape) * (size if size >= 0 else int(code[1:])))
         case _:
             raise PickleError("one of its arrays is malformed")

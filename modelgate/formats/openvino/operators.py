@@ -59,6 +59,8 @@ TABLE = with_traits(
     {
         "constant": "Const",
         "copies": "Identity",
+        "one_type": "Add Subtract Multiply Divide Power Maximum Minimum SquaredDifference Concat MatMul Convolution "
+        "GroupConvolution",
         "casts": "Convert ConvertLike",
         "transposes": "Transpose",
         "reshapes": "Reshape Squeeze Unsqueeze",

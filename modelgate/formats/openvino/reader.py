@@ -35,5 +35,6 @@ _FORMAT = Format(
     version_title="IR",
     default_opset="openvino",
     headline={"Runtime_version": "from OpenVINO"},
+    feeds_by_name=True,
 )
 OPENVINO = Reader("OpenVINO IR", (_FORMAT,), sniff, _read, layout=Pair())

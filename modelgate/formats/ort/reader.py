@@ -33,5 +33,7 @@ _FORMAT = Format(
     version_title="IR",
     default_opset="ai.onnx",
     headline={"producer_name": "from", "ort_version": "ORT format"},
+    loaded_by="onnxruntime",
+    feeds_by_name=True,
 )
 ORT = Reader("ORT", (_FORMAT,), lambda file, head: head[4:8] == b"ORTM", _read, (".ort",), is_embedded=True)

@@ -52,7 +52,7 @@ _REMEDIES = Remedies(
 )
 PYTORCH = Reader(
     "PyTorch",
-    (Format("pytorch", remedies=_REMEDIES),),
+    (Format("pytorch", remedies=_REMEDIES, loaded_by="torch"),),
     _sniff,
     _read,
     shared_suffixes=_SUFFIXES + _PICKLES,

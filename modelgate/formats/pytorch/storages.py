@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any
+from functools import partial
+from typing import Any
 
+from modelgate.core import limits
 from modelgate.core.errors import NotAModelError, ReadError
 from modelgate.core.frozen import NamedTuple
-from modelgate.formats.common.parsing import is_sizes, text
-from modelgate.formats.common.pickles import Global, PickleError, Pickles
+from modelgate.core.model import Undecoded
+from modelgate.formats.common.parsing import bytes_in_memory, is_sizes, text
+from modelgate.formats.common.pickles.machine import Global, Pickles
+from modelgate.formats.common.pickles.source import PickleError, Source
 from modelgate.formats.pytorch.types import STORAGE_DTYPES, element_size
 from modelgate.sources.archive import Archive
 from modelgate.sources.files import File
@@ -39,6 +43,7 @@ class Loaded(NamedTuple):
     roots: dict[str, Any]
     metadata: dict[str, str]
     unread: tuple[str, ...] = ()
+    code: tuple[Undecoded, ...] = ()
 
 
 def as_bytes(content: str | bytes | bytearray) -> bytes:
@@ -91,14 +96,12 @@ def load_archive(file: File, pickles: Pickles) -> Loaded:
     roots, unread = {}, []
     for name in (name for name in archive.entries if name.lower().endswith((".pkl", ".pickle"))):
         member, storages = archive.member(name), _Storages()
-        with member.file.open() as stream:
-            stream.seek(member.offset)
-            end = member.offset + member.size
-            if name in holders:
-                roots[holders[name]] = pickles.load(stream, end, storages)
-                scan(stream, end, pickles)
-            elif cause := scan(stream, end, pickles):
-                unread.append(f"the pickle {name} cannot be read in full: {cause}; save the model again")
+        source = Source.of(*member)
+        if name in holders:
+            roots[holders[name]] = pickles.load(source, storages)
+            pickles.scan(source)
+        elif cause := pickles.scan(source):
+            unread.append(f"the pickle {name} cannot be read in full: {cause}; save the model again")
         for key, storage in storages.by_key.items():
             data = archive.member(f"{name.removesuffix('.pkl')}/{key}")
             if data.size < storage.size:
@@ -108,45 +111,37 @@ def load_archive(file: File, pickles: Pickles) -> Loaded:
             storage.big_endian = notes.get("byteorder") == "big"
     container = "torchscript" if "constants" in roots else "zip"
     version = notes.get("version") or notes.get(".data/version")
-    return Loaded(roots, {"container": container} | ({"archive_version": version} if version else {}), tuple(unread))
+    metadata = {"container": container} | ({"archive_version": version} if version else {})
+    sources = sorted(name for name in archive.entries if name.startswith(f"{top}/code/") and name.endswith(".py"))
+    code = (Undecoded("its code", bytes_in_memory(partial(archive.read, name, limits.JSON_BYTES))) for name in sources)
+    return Loaded(roots, metadata, tuple(unread), tuple(code))
 
 
-def load_legacy(path: str, stream: IO[bytes], size: int, chunks: Chunks, pickles: Pickles) -> Loaded:
+def load_legacy(file: File, pickles: Pickles) -> Loaded:
     """Also a bare pickle, which `torch.load` would run before it found the magic number wrong."""
-    first = pickles.load(stream, size)
+    path, size, source = file.path, file.size, Source.of(file)
+    first = pickles.load(source)
     if not isinstance(first, int) or first != _MAGIC_NUMBER:
-        scan(stream, size, pickles)
+        pickles.scan(source)
         return Loaded({"": first}, {"container": "pickle"})
     storages = _Storages()
-    _version, _system, root, keys = (pickles.load(stream, size, storages) for _ in range(4))
+    _version, _system, root, keys = (pickles.load(source, storages) for _ in range(4))
     listed = [str(key) for key in keys if isinstance(key, str | int)] if isinstance(keys, list) else []
     if len(listed) != len(storages.by_key) or set(listed) != storages.by_key.keys():
         raise ReadError(
             path, f"damaged: the {len(listed):,} storages it lists are not the {len(storages.by_key):,} used"
         )
-    position = stream.tell()
+    position = source.tell()
     for key in listed:
         storage = storages.by_key[key]
-        storage.chunks, storage.offset = chunks, position + 8
+        storage.chunks, storage.offset = file.chunks, position + 8
         end = storage.offset + storage.size
         if end > size:
             where = f"the storage {key} needs bytes {position:,} to {end:,}, but the file has {size:,}"
             raise ReadError(path, f"truncated or damaged: {where}")
-        stream.seek(position)
-        stored = int.from_bytes(stream.read(8), "little") * element_size(storage.dtype)
+        stored = int.from_bytes(file.read(position, 8), "little") * element_size(storage.dtype)
         if stored != storage.size:
             raise ReadError(path, f"damaged: the storage {key} needs {storage.size:,} bytes, but declares {stored:,}")
         position = end
-    stream.seek(position)
-    scan(stream, size, pickles)
+    pickles.scan(Source.of(file, position))
     return Loaded({"": root}, {"container": "legacy"})
-
-
-def scan(stream: IO[bytes], end: int, pickles: Pickles) -> str | None:
-    """Note the names in whatever pickles follow. Returns why that stopped short, if it did."""
-    try:
-        while stream.tell() < end:
-            pickles.load(stream, end)
-    except PickleError as error:
-        return str(error)
-    return None

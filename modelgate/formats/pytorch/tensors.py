@@ -11,7 +11,8 @@ from modelgate.core import dtypes, limits
 from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Quantization
 from modelgate.formats.common.parsing import is_sizes
-from modelgate.formats.common.pickles import Global, Node, PickleError
+from modelgate.formats.common.pickles.machine import Global, Node
+from modelgate.formats.common.pickles.source import PickleError
 from modelgate.formats.pytorch import types
 from modelgate.formats.pytorch.storages import Storage, StorageView, chunks_in_memory
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.frozen import NamedTuple
-from modelgate.formats.common.pickles import Node, PickleError, call
+from modelgate.formats.common.pickles.machine import Node, call
+from modelgate.formats.common.pickles.source import PickleError
 from modelgate.formats.pytorch.storages import Storage
 from modelgate.formats.pytorch.tensors import View, as_view
 

@@ -20,5 +20,5 @@ def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
     return read(file)
 
 
-_FORMAT = Format("safetensors", remedies=Remedies(add_metadata="pass it in `metadata=` when saving"))
+_FORMAT = Format("safetensors", remedies=Remedies(add_metadata="pass it in `metadata=` when saving"), loaded_by="torch")
 SAFETENSORS = Reader("safetensors", (_FORMAT,), _sniff, _read, (".safetensors",), (".sft",))

@@ -47,9 +47,10 @@ def _merged(parts: Sequence[Model]) -> Model:
     pickles = [each for part in parts if (each := part.pickle())]
     names = tuple(sorted({name for each in pickles for name in each.names}))
     refusal = next(filter(None, (each.refusal for each in pickles)), None)
+    called = frozenset(name for each in pickles for name in each.called)
     return replace(
         parts[0],
-        pickle=lambda: PickleContents(names, refusal) if pickles else None,
+        pickle=lambda: PickleContents(names, called, refusal) if pickles else None,
         weights=roles.settled([weight for part in parts for weight in part.weights]),
         metadata={key: value for part in reversed(parts) for key, value in part.metadata.items()},
         uncounted_variables=tuple(cause for part in parts for cause in part.uncounted_variables),

@@ -16,11 +16,13 @@ from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.formats.tensorflow import protos, roles
 from modelgate.formats.tensorflow.layout import INDEX
 from modelgate.formats.tensorflow.table import read_table
+from modelgate.sources.checksums import Crc, checked_range
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
 
 # A slice's key is a zero byte, its variable's name, this, and its extents.
 _END_OF_NAME = b"\x00\x01"
+_CRC_MASK = 0xA282EAD8
 
 
 class Checkpoint(NamedTuple):
@@ -79,7 +81,25 @@ def read(tree: Tree, index: File) -> Checkpoint:
 def _stored_bytes(path: str, shards: list[File], entry: Any, name: str) -> Callable[[int], Iterator[bytes]]:
     if not 0 <= entry.shard_id < len(shards):
         raise ReadError(path, f"damaged: {name} is in shard {entry.shard_id} of {len(shards)}")
-    return bytes_in_file(shards[entry.shard_id], entry.offset, entry.size, name)
+    shard = shards[entry.shard_id]
+    # Strings and variants are no weights, and their checksum is not of the bytes as stored.
+    if protos.stored_dtype(path, name, entry.dtype) not in dtypes.NOT_NUMERIC:
+        shard.require(entry.offset, entry.size, f"the weight {name}")
+        checksum = Crc(_unmasked(entry.crc32c), _crc32c)
+        shard = checked_range(shard, entry.offset, entry.size, checksum, f"the variable {name}")
+    return bytes_in_file(shard, entry.offset, entry.size, name)
+
+
+def _unmasked(stored: int) -> int:
+    """Returns the CRC that TensorFlow rotated, and added a constant to, before it stored it."""
+    rotated = (stored - _CRC_MASK) % 2**32
+    return (rotated >> 17 | rotated << 15) % 2**32
+
+
+def _crc32c(chunk: bytes, crc: int) -> int:
+    import google_crc32c
+
+    return int(google_crc32c.extend(crc, chunk))
 
 
 def _chained(parts: list[Callable[[int], Iterator[bytes]]]) -> Callable[[int], Iterator[bytes]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from modelgate.core.dialect import Dialect
+from modelgate.core.dialect import Dialect, Fault
 from modelgate.core.model import Graph, Op, Scaling, TensorKey, Weight
 from modelgate.core.operators import PLAIN_CALL, Operator
 from modelgate.formats.tensorflow import facts, operators, training, usage
@@ -43,6 +43,16 @@ class TensorFlow(Dialect):
 
     def unsupported(self) -> Iterable[Op]:
         return (op for _, op in self.model.find_ops(lambda kind: not facts.is_stock(kind)) if op.type not in op.calls)
+
+    def faults(self) -> Iterable[Fault]:
+        from modelgate.formats.tensorflow.operands import faults
+
+        return faults(self.model)
+
+    @property
+    def trusts_stored_shapes(self) -> bool:
+        """`import_graph_def` refuses an `_output_shapes` that it can disprove."""
+        return True
 
     def may_have_notes(self, marks: Sequence[str]) -> bool:
         return False

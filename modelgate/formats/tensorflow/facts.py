@@ -1,8 +1,9 @@
-"""The outputs and attribute defaults of stock TensorFlow's operators, which a graph does not store.
+"""The inputs, outputs and attribute defaults of stock TensorFlow's operators, which a graph does not store.
 
 `scripts/update_operator_tables.py` writes facts.json.
 """
 
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -10,7 +11,6 @@ from modelgate.core import limits, package
 from modelgate.core.frozen import NamedTuple
 from modelgate.formats.tensorflow import protos
 
-_OPERATORS = package.table("formats/tensorflow/facts.json")["operators"]
 _TYPE_LIST = "*"
 
 
@@ -22,8 +22,15 @@ class Output(NamedTuple):
     dtype: str | None
 
 
+@cache
+def _operators() -> Mapping[str, Any]:
+    """TFLite shares TensorFlow's shape rules, and mostly never needs this table."""
+    table: Mapping[str, Any] = package.table("formats/tensorflow/facts.json")["operators"]
+    return table
+
+
 def is_stock(op_type: str) -> bool:
-    return op_type in _OPERATORS
+    return op_type in _operators()
 
 
 @cache
@@ -33,14 +40,14 @@ def defaults(op_type: str) -> dict[str, Any]:
             return protos.dtype(value["type"])
         return tuple(value) if isinstance(value, list) else value
 
-    return {name: plain(value) for name, value in _OPERATORS[op_type][1].items()} if is_stock(op_type) else {}
+    return {name: plain(value) for name, value in _operators()[op_type][1].items()} if is_stock(op_type) else {}
 
 
 def outputs(path: str, node: Any) -> list[Output]:
     """Of a node whose operator is a stock one."""
     found: list[Output] = []
     attr, default = node.attr, defaults(node.op)
-    for argument, kind, *repeat in _OPERATORS[node.op][0]:
+    for argument, kind, *repeat in _operators()[node.op][0]:
         if repeat == [_TYPE_LIST]:
             types = [protos.dtype(code) for code in attr[kind].list.type] if kind in attr else []
         else:
@@ -52,3 +59,17 @@ def outputs(path: str, node: Any) -> list[Output]:
                 types = [protos.dtype(attr[kind].type) if kind in attr else default.get(kind)] * count
         found += [Output(argument, place, each) for place, each in enumerate(types)]
     return found
+
+
+def input_types(op_type: str, attributes: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
+    """Yields the argument and the dtype of each input of a stock operator, as far as its attributes settle them."""
+    for argument, kind, *repeat in _operators()[op_type][2]:
+        dtype = protos.dtype(kind) if isinstance(kind, int) else attributes.get(kind)
+        if repeat == [_TYPE_LIST]:
+            if not isinstance(dtype, tuple):
+                return
+            yield from ((argument, each if isinstance(each, str) else None) for each in dtype)
+        elif isinstance(count := attributes.get(repeat[0]) if repeat else 1, int):
+            yield from ((argument, dtype if isinstance(dtype, str) else None) for _ in range(count))
+        else:
+            return

@@ -1,21 +1,24 @@
 """A GraphDef, MetaGraph, SavedModel or checkpoint as one model."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.errors import NotAModelError, ReadError
 from modelgate.core.frozen import replace
-from modelgate.core.model import Graph, Model, Port, ReadOptions, Signature
+from modelgate.core.model import Graph, Model, Port, ReadOptions, Signature, Undecoded
 from modelgate.core.operators import having_trait
-from modelgate.formats.common.parsing import choose_signature, text
+from modelgate.formats.common.parsing import bytes_in_memory, choose_signature, text
 from modelgate.formats.common.protobuf.framing import require_whole_message
 from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.formats.common.protobuf.weightless import Weightless
 from modelgate.formats.tensorflow import checkpoint, layout, protos, roles, sniff, variables
 from modelgate.formats.tensorflow.graph import read_graphs, tensor_key
 from modelgate.formats.tensorflow.operators import OPERATORS
+from modelgate.sources import content
 from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent, relative
 from modelgate.sources.tree import Tree
@@ -90,7 +93,26 @@ def read_graph_file(tree: Tree, file: File, options: ReadOptions) -> Model:
             f"{name} keeps its weights in its engine; budget file bytes instead" for name in hiding
         ),
         uncounted_variables=tuple(joined.uncounted),
+        undecoded=tuple(_undecoded(tree, graph_def, saved.files)),
     )
+
+
+def _undecoded(tree: Tree, graph_def: Any, files: Iterable[str]) -> Iterator[Undecoded]:
+    """Yields what holds a model's vocabularies and compiled programs."""
+    yield Undecoded("its strings", lambda size: _strings(graph_def))
+    for path in sorted(path for path in files if "/assets/" in f"/{path}"):
+        yield Undecoded("its assets", bytes_in_memory(partial(_digest_of, tree, path)))
+
+
+def _strings(graph_def: Any) -> Iterator[bytes]:
+    for node in chain(graph_def.node, *(function.node_def for function in graph_def.library.function)):
+        if node.op == "Const" and "value" in node.attr:
+            yield from (text + b"\0" for text in node.attr["value"].tensor.string_val)
+        yield from (node.attr[name].s for name in ("module", "serialized_segment") if name in node.attr)
+
+
+def _digest_of(tree: Tree, path: str) -> bytes:
+    return content.of_text_file(tree.stored(path)).encode()
 
 
 def _require_library(path: str, graph_def: Any) -> None:

@@ -97,6 +97,7 @@ OPERATORS = with_traits(
         "AudioSummary AudioSummaryV2 HistogramSummary ImageSummary ScalarSummary TensorSummary TensorSummaryV2 "
         "WriteSummary WriteAudioSummary WriteGraphSummary WriteHistogramSummary WriteImageSummary WriteRawProtoSummary "
         "WriteScalarSummary",
+        "writes_files": "WriteFile Save SaveSlices SaveV2 SaveDataset SaveDatasetV2 DatasetToTFRecord",
         "callback": "PyFunc PyFuncStateless EagerPyFunc",
         "dropout": "RandomUniform StatelessRandomUniform StatelessRandomUniformV2",
         "batch_norm": "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",

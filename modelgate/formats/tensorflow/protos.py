@@ -1,15 +1,19 @@
 """TensorFlow's dtypes, shapes, tensors and attributes as plain values."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from modelgate.core import dtypes
 from modelgate.core.errors import UPGRADE, ReadError
 from modelgate.core.model import Shape, TensorAttribute, Values
 from modelgate.core.tables import renamed
 from modelgate.formats.common.parsing import bytes_in_memory, checked_shape, text
-from modelgate.formats.common.protobuf.weightless import Weightless
+
+if TYPE_CHECKING:
+    from modelgate.formats.common.protobuf.weightless import Weightless
 
 _NAMES = (
     "float32 float64 int32 uint8 int16 int8 string complex64 int64 bool qint8 quint8 qint32 bfloat16 qint16 quint16 "

@@ -37,6 +37,7 @@ _GRAPHDEF = Format(
     frozenset({"checkpoint"}),
     Remedies(cut_overhead="prune the graph to its outputs, and save it as binary without _output_shapes"),
     dotted_names=False,
+    feeds_by_name=True,
 )
 _METAGRAPH = _GRAPHDEF._replace(
     name="metagraph",

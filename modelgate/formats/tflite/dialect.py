@@ -63,14 +63,20 @@ class Tflite(Dialect):
     def unsupported(self) -> Iterable[Op]:
         def is_missing(kind: str) -> bool:
             if kind in self.model.custom_types:
-                return kind not in _IN_LITERT + _IN_XNNPACK
+                return kind not in _IN_LITERT + _IN_XNNPACK and not (self.model.is_embedded and _is_in_micro(kind))
             return kind in _NO_KERNEL or (kind.startswith("STABLEHLO_") and kind.partition("_")[2] not in _STABLEHLO)
 
         return (op for _, op in self.model.find_ops(is_missing))
 
     def faults(self) -> Iterable[Fault]:
         newer = (kind for kind in self.model.op_counts if kind.startswith("BUILTIN_"))
-        return (Fault(kind, "is newer than modelgate", "upgrade it") for kind in newer)
+        yield from (Fault(kind, "is newer than modelgate", "upgrade it", is_certain=False) for kind in newer)
+        yield from super().faults()
+
+    @property
+    def trusts_stored_shapes(self) -> bool:
+        """LiteRT works out each shape again, and TFLite Micro does not."""
+        return self.model.is_embedded
 
     def precision(self, *, unless_float: bool) -> Precision:
         found, graphs = Precision([], [], []), self.model.graphs.values()
@@ -116,3 +122,9 @@ class Tflite(Dialect):
         from modelgate.formats.tflite.profiler import TfliteProfiler
 
         return TfliteProfiler(self.model)
+
+
+def _is_in_micro(op_type: str) -> bool:
+    from modelgate.formats.tflite.micro.kernels import KERNELS
+
+    return op_type in KERNELS

@@ -1,20 +1,30 @@
 """A TFLite file's subgraphs, signatures and metadata."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 from modelgate.core.errors import ReadError
 from modelgate.core.frozen import NamedTuple, dataclass, field
-from modelgate.core.model import Graph, Model, Op, Port, ReadOptions, Signature, Tensor, TensorKey
+from modelgate.core.model import Graph, Model, Op, Port, ReadOptions, Signature, Tensor, TensorKey, Undecoded
 from modelgate.core.operators import having_trait
 from modelgate.formats.common.flatbuffer import FlatBuffer, Table
-from modelgate.formats.common.parsing import choose_signature, text, unique_name
+from modelgate.formats.common.parsing import bytes_in_file, choose_signature, text, unique_name
 from modelgate.formats.tflite import facts
 from modelgate.formats.tflite.operators import FLEX, OPERATORS
 from modelgate.formats.tflite.packed import Packed, packed_files
-from modelgate.formats.tflite.slots import CODE, METADATA, MODEL, MODEL_CARD, OPERATOR, SIGNATURE, SUBGRAPH, TENSOR_MAP
+from modelgate.formats.tflite.slots import (
+    CODE,
+    METADATA,
+    MODEL,
+    MODEL_CARD,
+    OPERATOR,
+    SIGNATURE,
+    SUBGRAPH,
+    TENSOR,
+    TENSOR_MAP,
+)
 from modelgate.formats.tflite.tensors import Buffers, Place, read_tensors
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
@@ -33,7 +43,14 @@ class Code(NamedTuple):
 
 class OperatorDetails:
     def __init__(self, operator: Table, code: Code) -> None:
-        self._operator, self._code = operator, code
+        self._operator, self._code, self.is_custom = operator, code, code.is_custom
+
+    def custom_options(self) -> tuple[int, int]:
+        """Returns the offset and the length of a custom operator's options, which may be a whole compiled network."""
+        offset, size = (
+            self._operator.scalar(slot, "Q") for slot in (OPERATOR.large_options_offset, OPERATOR.large_options_size)
+        )
+        return (offset, size) if offset > 1 else self._operator.span(OPERATOR.custom_options)
 
     @cached_property
     def attributes(self) -> Mapping[str, Any]:
@@ -117,6 +134,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
         metadata=metadata,
         custom_types=frozenset(code.type for code in codes if code.is_custom),
         descriptions=(partial(Packed, archive=packed_files(file, max(whole.reach, *ends)), metadata=places),),
+        undecoded=tuple(_undecoded(file, graphs, tables, buffers)),
         codes=codes,
         buffers=buffers.inside,
         metadata_places=places,
@@ -126,6 +144,20 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
             for name in hiding
         ),
     )
+
+
+def _undecoded(
+    file: File, graphs: Sequence[Graph], tables: Sequence[Sequence[Table]], buffers: Buffers
+) -> Iterator[Undecoded]:
+    for graph, own in zip(graphs, tables, strict=True):
+        for op in graph.ops:
+            if isinstance(op.details, OperatorDetails) and op.details.is_custom:
+                yield Undecoded(f"the options of {op.type}", bytes_in_file(file, *op.details.custom_options(), op.name))
+        for key, tensor in graph.tensors.items():
+            if tensor.dtype == "string" and (
+                place := buffers.find(own[int(key)].scalar(TENSOR.buffer, "I"), tensor.name)
+            ):
+                yield Undecoded("its string tensors", bytes_in_file(*place[:3], tensor.name))
 
 
 def _code(table: Table) -> Code:

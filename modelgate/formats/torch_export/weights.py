@@ -8,7 +8,8 @@ from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.core.model import PickleContents
 from modelgate.formats.common.parsing import checked_shape, is_sizes, json_object
-from modelgate.formats.common.pickles import PickleError, Pickles
+from modelgate.formats.common.pickles.machine import Pickles
+from modelgate.formats.common.pickles.source import PickleError, Source
 from modelgate.formats.pytorch import storages
 from modelgate.formats.pytorch.storages import Storage
 from modelgate.formats.pytorch.tensors import View
@@ -67,8 +68,7 @@ def pickles(archive: Archive) -> PickleContents | None:
                 storages.load_archive(file, found)
             elif is_object:
                 count += 1
-                with file.open() as stream:
-                    storages.scan(stream, file.size, found)
+                found.scan(Source.of(file))
         except (PickleError, ReadError) as error:
             unread = f"{name}: {error.cause if isinstance(error, ReadError) else error}; save the program again"
-    return PickleContents(tuple(sorted(found.names)), unread=unread) if count or unread else None
+    return found.contents(unread=unread) if count or unread else None

@@ -103,7 +103,7 @@ class BaselineBase:
     def read(self, old: str, settings: Settings) -> Analysis:
         raise ReadError(old, "a baseline holds its figures, not the model", "Compare with a commit: `--base REV`.")
 
-    def snapshot(self, old: str, model: Model, settings: Settings, digests: bool) -> Snapshot:
+    def snapshot(self, old: str, new: Analysis, settings: Settings, digests: bool) -> Snapshot:
         return self._saved(old)
 
     def _saved(self, old: str) -> Snapshot:

@@ -217,8 +217,7 @@ class CommitBase:
     def read(self, old: str, settings: Settings) -> Analysis:
         return self._read(old, [settings, *self._former_settings(old)], self._request.fetch)
 
-    def snapshot(self, old: str, model: Model, settings: Settings, digests: bool) -> Snapshot:
-        from modelgate.analysis.compare import capture
+    def snapshot(self, old: str, new: Analysis, settings: Settings, digests: bool) -> Snapshot:
 
         try:
             analysis = self.read(old, settings)
@@ -227,8 +226,8 @@ class CommitBase:
             pointer = error if isinstance(error, PointerError) else error.__cause__
             if not isinstance(pointer, PointerError):
                 raise
-            return self._of_pointer(old, self._other_files(old, model), pointer)
-        return capture.capture(analysis, digests)
+            return self._of_pointer(old, self._other_files(old, new.model), pointer)
+        return rereading.snapshot(analysis, new, digests, self._request)
 
     def config(self, path: str) -> Config:
         """Returns the config that a path followed. Raises ConfigError."""

@@ -15,12 +15,9 @@ from modelgate.core.results.check import Change
 from modelgate.core.results.diff import Side
 from modelgate.gate.history.commit import CommitBase
 from modelgate.gate.history.source import Source
-from modelgate.gate.pairing import NO_BASE, OldModel, Relation
+from modelgate.gate.pairing import NO_BASE, WORTH_A_DOWNLOAD, OldModel, Relation
 from modelgate.gate.request import Mode
 from modelgate.sources import content, git, session
-
-# Values that no rule asks for only add a line to the report.
-_WORTH_A_DOWNLOAD = 64 * 2**20
 
 
 class Absent(OldModel):
@@ -48,10 +45,7 @@ class Absent(OldModel):
             return Relation("added", no_base=NO_BASE)
         if self._commit and not self._commit.git.covers(path):
             return Relation(None, no_base=f"{NO_BASE}: it lies outside the repository")
-        if (
-            self._commit
-            and git.ask("check-ignore", "--quiet", "--", f"./{path}" if path[0] == ":" else path) is not None
-        ):
+        if self._commit and git.is_ignored(path):
             note = f"{path} has no base, since git ignores it; compare it with `--baseline FILE`"
             return Relation(None, no_base=f"{NO_BASE}: git ignores it", note=note)
         return Relation("added", no_base=NO_BASE)
@@ -85,8 +79,8 @@ class Stored(OldModel):
             metrics.measure_for_show(analysis)
         change: Change = "renamed" if is_renamed else "unchanged" if is_same else "modified"
         if is_same:
-            return Relation(change, Side(self.path))
-        return self._compared(analysis, settings, change, has_same_files)
+            return Relation(change, Side(self.path), has_same_files=True)
+        return self._compared(analysis, settings, change, has_same_files)._replace(has_same_files=has_same_files)
 
     def _compared(self, analysis: Analysis, settings: Settings, change: Change, has_same_files: bool) -> Relation:
         from modelgate.analysis.compare import capture
@@ -96,7 +90,7 @@ class Stored(OldModel):
         unread = None if has_same_files else self._why_unread(analysis, settings)
         digests = not (has_same_files or unread)
         try:
-            before = self._source.snapshot(self.path, analysis.model, settings, digests)
+            before = self._source.snapshot(self.path, analysis, settings, digests)
         except ReadError as error:
             # It must not block the change that repairs it.
             note = f"{self._new} was not compared, since its base cannot be read: {error.cause}"
@@ -122,8 +116,8 @@ class Stored(OldModel):
         ):
             return "a large model's values are left unread, to keep the commit quick; `modelgate diff` compares them"
         size = content.to_download(analysis.tree, analysis.model.files) + self._source.to_download(self.path)
-        if size and not (session.current().fetch and (is_asked or size <= _WORTH_A_DOWNLOAD)):
-            flag = "`--fetch` allows that" if is_asked or size <= _WORTH_A_DOWNLOAD else "`diff --fetch` does that"
+        if size and not (session.current().fetch and (is_asked or size <= WORTH_A_DOWNLOAD)):
+            flag = "`--fetch` allows that" if is_asked or size <= WORTH_A_DOWNLOAD else "`diff --fetch` does that"
             return f"comparing values takes a download of {display.size(size)}; {flag}"
         return None
 

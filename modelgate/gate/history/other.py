@@ -127,5 +127,5 @@ class OtherBase:
                 raise ModelgateError(f"its base cannot be read: {error}") from error
         return self._last[1]
 
-    def snapshot(self, old: str, model: Model, settings: Settings, digests: bool) -> Snapshot:
-        return replace(capture.capture(self.read(old, settings), digests), path=old)
+    def snapshot(self, old: str, new: Analysis, settings: Settings, digests: bool) -> Snapshot:
+        return replace(rereading.snapshot(self.read(old, settings), new, digests, self._request), path=old)

@@ -46,7 +46,7 @@ class Source(Protocol):
     def read(self, old: str, settings: Settings) -> Analysis:
         """Raises ReadError if it has only a snapshot."""
 
-    def snapshot(self, old: str, model: Model, settings: Settings, digests: bool) -> Snapshot:
+    def snapshot(self, old: str, new: Analysis, settings: Settings, digests: bool) -> Snapshot:
         """Reads it in the way that `model` was. Raises ReadError."""
 
 

@@ -8,6 +8,7 @@ from modelgate.analysis.weights import places, value_scan, waste
 from modelgate.core import display, dtypes
 from modelgate.core.model import Weight
 from modelgate.core.results.advise import Advice, Part
+from modelgate.core.targets import ValueNeeds
 from modelgate.tools.advise import overhead
 from modelgate.tools.profile.profile import Subject
 
@@ -53,7 +54,7 @@ def _removals(analysis: Analysis) -> Iterator[tuple[str, Iterable[Weight], str, 
     unused = dict.fromkeys(waste.unused_weights(analysis) if analysis.model.graphs else ())
     remedy = "prune the graph to its outputs; the rule unused-weights lists them"
     yield "unused-weights", unused, "remove the weights that nothing uses", remedy
-    groups = analysis.once(value_scan.ScanRequest(smallest_copy=value_scan.SMALLEST_COPY)).copies
+    groups = value_scan.Scan(analysis, ValueNeeds(smallest_copy=value_scan.SMALLEST_COPY)).finish().copies
     # The copy that stays must be one that is used.
     copies = [copy for group, _ in groups for copy in sorted(group, key=unused.__contains__)[1:]]
     remedy = "let their users share one; the rule duplicate-weights lists them"

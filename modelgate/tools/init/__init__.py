@@ -1,6 +1,7 @@
 """A first config that today's models pass, and that goes on protecting as they are added, resharded and removed."""
 
 from modelgate.core.errors import ModelgateError, NotAModelError
+from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Port
 from modelgate.formats import loading
 from modelgate.gate.errors import Errors
@@ -24,10 +25,17 @@ def without_nested(selection: Selection) -> tuple[Selection, list[str]]:
     return selection._replace(models=models), notes
 
 
+class Written(NamedTuple):
+    text: str
+    # The models that it has entries for.
+    models: list[Seen]
+    # Why the others have none.
+    errors: Errors
+
+
 def write(
     selection: Selection, request: Request, headroom: float, samples: str | None = None, labels: str | None = None
-) -> tuple[str, list[str], Errors]:
-    """Returns the config's text, the paths of the models in it, and why the others are not."""
+) -> Written:
     survey, errors = Survey(selection, request, samples, labels), Errors(selection.errors)
     found: dict[str, Seen] = {}
     claimed, inputs = set[str](), list[Port]()
@@ -43,7 +51,7 @@ def write(
         claimed |= seen.files - {path, seen.path}
     models = [each for path, each in found.items() if path not in claimed]
     if not models:
-        return "", [], errors
+        return Written("", [], errors)
     if not errors:
         loading.require_used(request.input_shapes, inputs)
-    return text.config(grouping.groups(models, selection), headroom), [each.path for each in models], errors
+    return Written(text.config(grouping.groups(models, selection), headroom), models, errors)

@@ -2,7 +2,7 @@
 
 import math
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 from modelgate.analysis import metrics
@@ -18,12 +18,14 @@ from modelgate.core.errors import ReadError
 from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Port
 from modelgate.core.options.document import quoted
+from modelgate.core.results.check import Finding
 from modelgate.gate.evaluation import analyse, run_rules
 from modelgate.gate.pairing import OldModel, Relation
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
-from modelgate.sources import c_arrays
+from modelgate.sources import c_arrays, git
 from modelgate.sources.paths import ancestors, given, parent, relative, suffix
+from modelgate.sources.urls import is_url
 
 _BUDGETED = ("file_bytes", "params", "weight_bytes", "macs", "peak_activation_bytes")
 _APP_FILES = ("AndroidManifest.xml", "build.gradle", "build.gradle.kts", "pubspec.yaml", "Podfile", ".xcodeproj")
@@ -47,7 +49,11 @@ class Seen(NamedTuple):
     unknown: Mapping[str, str]
     inputs: tuple[Port, ...] | None
     outputs: tuple[Port, ...] | None
+    # Whether git ignores it, so that no commit holds a base for it.
+    is_generated: bool
+    # What its entry ignores; and what is wrong with it, which no entry may ignore.
     findings: tuple[Found, ...]
+    faults: tuple[Finding, ...]
 
 
 class Survey:
@@ -58,12 +64,16 @@ class Survey:
     def of(self, path: str) -> Seen:
         analysis = analyse(self._selection, path, self._request, self._with_packs())
         model, findings = analysis.model, self._findings(analysis)
-        settings, budgeted = list(self._reading(analysis)), list(_BUDGETED)
+        faults = tuple(finding for finding in findings if finding.severity == "error")
+        is_generated = self._is_generated(path)
+        settings = [*["generated: true  # git ignores it"] * is_generated, *self._reading(analysis)]
+        budgeted = list(_BUDGETED)
         is_in_app = any(map(self._is_app, ancestors(parent(path))))
         pack, sign = _pack_for(analysis, is_in_app)
         if pack:
             stricter = self._findings(analysis, pack)
-            if new := sorted({rule for rule, _ in set(stricter) - set(findings)}):
+            known = set(map(_found, findings))
+            if new := sorted({finding.rule for finding in stricter if _found(finding) not in known}):
                 settings.append(f"# extends: [{pack}]  # suits {sign}, but finds {display.listing(new)} today")
             else:
                 settings.append(f"extends: [{pack}]  # {sign}")
@@ -83,8 +93,19 @@ class Survey:
             unknown={name: each.incomplete for name, each in figures.items() if each.incomplete},
             inputs=model.inputs,
             outputs=metrics.outputs(analysis),
-            findings=findings,
+            is_generated=is_generated,
+            findings=tuple(dict.fromkeys(_found(finding) for finding in findings if _may_be_ignored(finding, faults))),
+            faults=faults,
         )
+
+    def _is_generated(self, path: str) -> bool:
+        """Git also ignores what DVC tracks. A search passes over the rest, so only a named model can be one."""
+        tree = self._selection.tree
+        file = next(iter(tree.containers(path)), path)
+        is_named = self._selection.models[path] or any(
+            relative(path, each) for each in self._selection.folders if each != "."
+        )
+        return is_named and not is_url(path) and not tree.tracked.out_around(file) and git.is_ignored(file)
 
     def _with_packs_now(self, *more: str) -> Settings:
         return Configs(self._selection.tree, Inline.of({"extends": [packs.DEFAULT, *more]})).settings_for(".")
@@ -92,10 +113,10 @@ class Survey:
     def _is_app_now(self, folder: str) -> bool:
         return bool(relative(folder, ".")) and any(it.endswith(_APP_FILES) for it in self._selection.tree.names(folder))
 
-    def _findings(self, analysis: Analysis, *more: str) -> tuple[Found, ...]:
+    def _findings(self, analysis: Analysis, *more: str) -> list[Finding]:
         settings = self._with_packs(*more)._replace(options={"opaque": True} if analysis.model.seems else {})
         answers = run_rules(analysis, settings, Relation(None), OldModel(analysis.model.path))
-        return tuple(dict.fromkeys((it.rule, it.subject) for each in answers for it in each.findings))
+        return [finding for answer in answers for finding in answer.findings]
 
     def _reading(self, analysis: Analysis) -> Iterator[str]:
         model, options = analysis.model, self._request.read_options
@@ -110,6 +131,17 @@ class Survey:
         if analysis.input_shapes:
             shapes = ", ".join(f"{quoted(name)}: {list(sizes)}" for name, sizes in analysis.input_shapes.items())
             yield f"input-shapes: {{{shapes}}}"
+
+
+def _found(finding: Finding) -> Found:
+    return finding.rule, finding.subject
+
+
+def _may_be_ignored(finding: Finding, faults: Sequence[Finding]) -> bool:
+    """An ignore must not hide a fault, of today or of tomorrow. So none stands for a rule that found one."""
+    if any(fault.rule == finding.rule for fault in faults):
+        return False
+    return finding.kind != "unchecked" and finding.subject is not None
 
 
 def _pack_for(analysis: Analysis, is_in_app: bool) -> tuple[str | None, str]:

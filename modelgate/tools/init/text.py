@@ -57,8 +57,9 @@ def _entry(group: Group, headroom: float) -> Iterator[str]:
     yield from (f"    {line}" for line in ("optional: true", *first.settings, "rules:"))
     lines = [
         *_budgets(models, headroom),
-        *_pins("inputs", [each.inputs for each in models]),
-        *_pins("outputs", [each.outputs for each in models]),
+        # Any other model has a base, against which `interface-change` guards it.
+        *(_pins("inputs", [each.inputs for each in models]) if first.is_generated else ()),
+        *(_pins("outputs", [each.outputs for each in models]) if first.is_generated else ()),
         *first.behaviour,
         *_ignores([found for each in models for found in each.findings]),
     ]
@@ -110,14 +111,11 @@ def _fields(port: Port) -> dict[str, str | None]:
 
 
 def _ignores(findings: Sequence[Found]) -> Iterator[str]:
-    subjects: dict[str, list[str | None]] = {}
+    subjects: dict[str, dict[str | None, None]] = {}
     for rule, subject in findings:
-        subjects.setdefault(rule, []).append(subject)
+        subjects.setdefault(rule, {})[subject] = None
     if subjects:
         yield "# Found when this file was written. Fix each, then take it out."
     for rule, found in subjects.items():
-        if None in found:
-            yield f"{rule}: off"
-        else:
-            yield from (f"{rule}:", "  ignore:")
-            yield from (f"    - {quoted(subject or '')}" for subject in dict.fromkeys(found))
+        yield from (f"{rule}:", "  ignore:")
+        yield from (f"    - {quoted(subject or '')}" for subject in found)

@@ -6,8 +6,10 @@ to protobuf's C parser.
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -25,12 +27,34 @@ from modelgate.sources.pages import Pages
 _INLINE_BYTES = 1024
 _COPIED_BYTES = 128
 _WINDOW = 4096
-_MOST_FIELDS = limits.OPERATORS + limits.TENSORS
+_MOST_MESSAGES = limits.OPERATORS + limits.TENSORS
+# Once parsed, even an empty message takes the memory of this many short strings.
+_MESSAGE_COST = 16
 # A tensor message of ours has this field, which no framework writes: the offsets of its skipped payloads.
 _SKIPPED = "skipped"
 _FIXED_WIDTH = {1: "d", 2: "f"}  # By descriptor type; these are stored as little-endian arrays.
 _UNSIGNED = {1: "B", 2: "H", 4: "I", 8: "Q"}
 _NOT_PAYLOADS = ("name", "doc_string", "string_val", "dims")
+
+
+def _tags(wire_type: int) -> bytes:
+    """Returns a pattern for the one-byte tags of a wire type."""
+    return b"[%b]" % re.escape(bytes(range(8 | wire_type, 0x80, 8)))
+
+
+_NUMBERS = re.compile(
+    rb"(?:%b[\x80-\xff]{0,9}[\0-\x7f]|%b.{4})+" % (_tags(wire.VARINT), _tags(wire.FIXED32)), re.DOTALL
+)
+
+
+@cache
+def _costs_by_tag(descriptor: Any) -> list[int]:
+    """Returns what a field of a message costs once parsed, by the first byte of its tag. A tensor's cost nothing."""
+    if _SKIPPED in descriptor.fields_by_name:
+        return [0] * 256
+    messages = [field.number for field in descriptor.fields if field.message_type]
+    tags = {wire.encode_field(number, b"")[0] for number in messages}
+    return [_MESSAGE_COST if tag in tags else 1 for tag in range(256)]
 
 
 class _Span(NamedTuple):
@@ -69,7 +93,7 @@ class Weightless:
         self.file = file
         self._pages = Pages(file)
         self._spans: dict[int, _Span] = {}
-        self._kept = self._fields_seen = 0
+        self._kept = self._cost = 0
 
     @classmethod
     def parse(cls, file: File, message_type: Any) -> tuple[Any, Weightless]:
@@ -91,7 +115,7 @@ class Weightless:
         limits.require_within(self.file.path, "levels of nesting", depth, limits.NESTING_DEPTH)
         skipped = descriptor.fields_by_name.get(_SKIPPED)
         parts, kept_from = [], start
-        for position, field in self._large_fields(start, end, counted=not skipped):
+        for position, field in self._large_fields(start, end, descriptor):
             known = descriptor.fields_by_number.get(field.number)
             if known and known.message_type:
                 content = self._strip(field.start, field.end, known.message_type, depth + 1)
@@ -105,18 +129,23 @@ class Weightless:
             kept_from = field.end
         return b"".join([*parts, self._keep(kept_from, end)])
 
-    def _large_fields(self, position: int, end: int, counted: bool) -> Iterator[tuple[int, wire.Field]]:
-        """A parsed message takes a hundred bytes even if it is empty, so they are counted before they are parsed."""
+    def _large_fields(self, position: int, end: int, descriptor: Any) -> Iterator[tuple[int, wire.Field]]:
+        """Yields the large fields of a message, and counts the memory that the others will take once parsed."""
+        costs = _costs_by_tag(descriptor)
         while position < end:
             base = position
             window = self._pages.read(base, min(_WINDOW - base % _WINDOW + 20, end - base))
             at, safe = 0, len(window) - (20 if base + len(window) < end else 0)
-            last, seen = len(window) - 1, 0
+            last, cost = len(window) - 1, 0
             while at < safe:
-                seen += 1
+                cost += costs[window[at]]
                 # A graph is mostly short nodes, so a one-byte tag and length are worth their own path.
                 if window[at] & 0x87 == wire.LENGTH and at < last and (length := window[at + 1]) < 0x80:
                     at += 2 + length
+                    continue
+                # A tree ensemble lists millions of numbers, each with a tag of its own.
+                if numbers := _NUMBERS.match(window, at):
+                    at = numbers.end()
                     continue
                 try:
                     field = wire.field_at(window, at)
@@ -126,8 +155,8 @@ class Weightless:
                     yield base + at, field._replace(start=base + field.start, end=base + field.end)
                 at = field.end
             position = base + at
-            self._fields_seen += seen * counted
-            limits.require_within(self.file.path, "operators and tensors", self._fields_seen, _MOST_FIELDS)
+            self._cost += cost
+            limits.require_within(self.file.path, "operators and tensors", self._cost // _MESSAGE_COST, _MOST_MESSAGES)
         if position > end:
             self.file.require(0, position, "its content")
             raise ReadError(self.file.path, f"damaged: a field runs past the end of its message at byte {end:,}")

@@ -6,9 +6,8 @@ from typing import Any
 import onnx
 from onnx import helper
 
-from modelgate.core import display
 from modelgate.core.facts import Fact, Step, UnknownOperatorError
-from modelgate.core.model import Op, TensorAttribute
+from modelgate.core.model import TensorAttribute
 
 _NAMES = {code: helper.tensor_dtype_to_np_dtype(code).name for code in helper.get_all_tensor_dtypes()}
 _NAMES[onnx.TensorProto.STRING] = "string"
@@ -42,25 +41,6 @@ def infer(step: Step) -> list[Fact] | None:
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError):
         return None
     return [_fact(found[name]) if name in found else Fact() for name in node.output]
-
-
-def misuse(op: Op, opset: int) -> str | None:
-    """Returns how an operator breaks its definition's rules on inputs, outputs and required attributes."""
-    domain, _, kind = op.type.rpartition("::")
-    if (schema := _schema(kind, opset, domain)) is None:
-        return None
-    for noun, keys, least, most in (
-        ("input", op.inputs, schema.min_input, schema.max_input),
-        ("output", op.outputs, schema.min_output, schema.max_output),
-    ):
-        if not least <= len(keys) <= most:
-            needs = f"at least {least}" if len(keys) < least else f"at most {most}"
-            return f"has {display.plural(len(keys), noun)}, but takes {needs}"
-    for key, formal in zip(op.inputs, schema.inputs, strict=False):
-        if key is None and formal.option == onnx.defs.OpSchema.FormalParameterOption.Single:
-            return f"lacks its input {formal.name}"
-    required = (name for name, each in schema.attributes.items() if each.required)
-    return next((f"lacks its attribute {name}" for name in required if name not in op.attributes), None)
 
 
 @cache

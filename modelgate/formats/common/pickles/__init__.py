@@ -1,0 +1,1 @@
+"""Pickles as plain data. Nothing that they name is imported or called."""
