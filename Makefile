@@ -29,6 +29,12 @@ test: $(VENV)/installed
 test-frameworks: .venv-frameworks/installed
 	.venv-frameworks/bin/python -m pytest --numprocesses auto -m frameworks --no-skips
 
+# The plain install, as the hook has it.
+.venv-plain/installed: pyproject.toml setup.py
+	$(PYTHON) -m venv .venv-plain
+	.venv-plain/bin/python -m pip install --quiet --editable .
+	touch $@
+
 # In an environment of its own, with the oldest dependencies that pyproject.toml allows. Use PYTHON=python3.10.
 test-lowest:
 	$(PYTHON) -m venv .venv-lowest

@@ -51,6 +51,7 @@ def arrays(scratch):
 
 
 def run(scratch):
+    (scratch / "modelgate.yaml").write_text("extends: []")
     yield from arrays(scratch)
     for suffix, title in FORMATS.items():
         (folder := scratch / suffix).mkdir()

@@ -1,4 +1,4 @@
-"""`check` on graphs: the cost must follow the graph, not the weights."""
+"""A check of sizes on graphs: the cost must follow the graph, not the weights."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from benchmarks.harness import at_most, faster, memory, modelgate, python, race
 SMALL = Path(__file__).parent.parent / "tests/fixtures/core"
 SMALL_MODELS = {"ONNX": "mlp.onnx", "frozen graph": "frozen.pb", "TFLite": "kws.tflite"}
 CONFIG = "rules: {max-params: 1G, max-file-bytes: 2 GB}\n"
+SIZES_ALONE = f"extends: []\n{CONFIG}"
 ONNX_LOAD = "import math, onnx, sys; print(sum(math.prod(t.dims) for t in onnx.load(sys.argv[1]).graph.initializer))"
 
 
@@ -16,7 +17,7 @@ def write_models(kind, *jobs):
 
 
 def run(scratch):
-    (scratch / "modelgate.yaml").write_text(CONFIG)
+    (scratch / "modelgate.yaml").write_text(SIZES_ALONE)
     yield from large_weights(scratch)
 
 

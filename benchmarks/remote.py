@@ -24,6 +24,7 @@ def write_gguf(path, tokens=150_000):
 
 
 def run(scratch):
+    (scratch / "modelgate.yaml").write_text("extends: []")
     (scratch / "llm").mkdir()
     write_sharded(scratch / "llm", llama_shapes(80, 8192, 28672, 128256))
     (scratch / "m.onnx").write_bytes(onnx_chain(1024, 256))

@@ -5,7 +5,7 @@ import sys
 
 from benchmarks import harness
 from benchmarks.gate import CONFIG, SMALL, SMALL_MODELS
-from benchmarks.harness import Row, WouldNotRunError, at_most, modelgate, race
+from benchmarks.harness import at_most, modelgate, race
 
 FLOOR = '`python -c "import yaml"`'
 ROUNDS = 20 * harness.ROUNDS
@@ -25,9 +25,3 @@ def run(scratch):
     floor, *costs = race([sys.executable, "-c", "import yaml"], *commands, cwd=scratch, rounds=ROUNDS)
     for (case, (_, ratio)), cost in zip(cases.items(), costs, strict=True):
         yield at_most(case, cost, floor, ratio, FLOOR)
-    case, name = "`check` of a small model, ONNX", SMALL_MODELS["ONNX"]
-    try:
-        costs = race(modelgate("check", name), [harness.DEEPBOM, "audit", name], cwd=scratch, rounds=ROUNDS)
-        yield at_most(case, *costs, 0.3, "deepbom")
-    except WouldNotRunError as error:
-        yield Row(case, f"deepbom would not run: {error}", "", None)

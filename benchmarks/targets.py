@@ -13,6 +13,7 @@ PARSE = "import json; json.load(open('whole/tokenizer.json', encoding='utf-8'))"
 
 
 def releases(scratch):
+    (scratch / "modelgate.yaml").write_text("extends: []\nrules: {config-mismatch: error}")
     for name in ("whole", "bare"):
         (scratch / name).mkdir()
         write_sparse(scratch / name / "model.safetensors", llama_shapes(32, 4096, 14336, TOKENS))

@@ -44,7 +44,7 @@ def test_names_stay_text(project, run):
         assert r"a\x1b[31m\n::error::x #\x23[error]" in text
 
 
-BROKEN = ("lints/careless",)
+BROKEN = ("lints/careless", "lints/diverged.onnx")
 
 
 def test_init_then_check_passes_on_every_sound_fixture(project, run):

@@ -78,6 +78,7 @@ def test_strict_finds_nothing_in_a_healthy_model(run, path):
 def test_init_ignores_todays_findings_by_subject(run):
     copy("lints", "models")
     shutil.rmtree("models/careless")
+    Path("models/diverged.onnx").unlink()
     assert run("check", "--strict").code == 1
     assert run("init").code == 0
     result = run("check", "--strict", "--format", "json")
@@ -87,6 +88,7 @@ def test_init_ignores_todays_findings_by_subject(run):
 
 def test_recommended_loads_no_heavy_library_for_small_models():
     copy("lints", "models")
+    Path("models/diverged.onnx").unlink()
     onnx_file("(float[2] x) => (float[2] y) { y = Dropout(x, , on) }", on=True)
     code = "import sys, modelgate; assert len(modelgate.check(['.']).models) > 10; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()

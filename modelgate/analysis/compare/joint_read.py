@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.analysis import Analysis
@@ -33,12 +34,13 @@ def read_together(old: Analysis, new: Analysis) -> None:
     scans = [side.once(value_scan.with_digests) for side in (old, new)]
     known, found = [side.once(scalings) for side in (old, new)], new.once(distances)
 
-    def measure(weight: Weight) -> None:
+    def measure(weight: Weight) -> Iterator[int]:
         pair = partners[weight], weight
         first, second = (own.get(side) for own, side in zip(known, pair, strict=True))
         if not (isinstance(first, str) or isinstance(second, str)):
             reals = distance.Real(scans[0].watched(pair[0]), first), distance.Real(scans[1].watched(weight), second)
             found[pair] = distance.between([reals])[0]
+        yield weight.bytes
 
     use_threads = all(other.values and other.values.is_thread_safe for other in partners.values())
     value_pass.for_each(list(partners), measure, f"comparing {new.model.path}", use_threads=use_threads)

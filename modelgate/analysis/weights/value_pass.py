@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from modelgate.core import cores, dtypes, progress
@@ -18,33 +19,25 @@ _WORTH_A_THREAD = 2**20
 
 
 def for_each(
-    weights: Sequence[Weight], work: Callable[[Weight], object], description: str, *, use_threads: bool = True
+    weights: Sequence[Weight], work: Callable[[Weight], Iterable[int]], description: str, *, use_threads: bool = True
 ) -> None:
-    """Calls `work` on each weight. Large weights go to threads, if their files can be read that way."""
+    """Runs `work` on each weight, which yields the bytes that it has done. Large weights go to threads."""
     large = [
         weight
         for weight in weights
         if use_threads and weight.bytes >= _WORTH_A_THREAD and weight.values and weight.values.is_thread_safe
     ]
-    with progress.track(description, sum(weight.bytes for weight in weights)) as advance:
-        if len(large) < 2:
-            for weight in weights:
-                work(weight)
-                advance(weight.bytes)
-            return
-        from concurrent.futures import ThreadPoolExecutor
+    with progress.track(description, sum(weight.bytes for weight in weights)) as advance, ExitStack() as stack:
+        started = {}
+        if len(large) > 1:
+            from concurrent.futures import ThreadPoolExecutor
 
-        pool = ThreadPoolExecutor(cores.usable())
-        try:
-            started = {weight: pool.submit(work, weight) for weight in large}
-            for weight in weights:
-                if weight in started:
-                    started[weight].result()
-                else:
-                    work(weight)
-                advance(weight.bytes)
-        finally:
-            pool.shutdown(cancel_futures=True)
+            pool = ThreadPoolExecutor(cores.usable())
+            stack.callback(pool.shutdown, cancel_futures=True)
+            started = {weight: pool.submit(lambda weight: [sum(work(weight))], weight) for weight in large}
+        for weight in weights:
+            for done in started[weight].result() if weight in started else work(weight):
+                advance(done)
 
 
 def accumulate(accumulators: Mapping[Weight, Accumulator], description: str) -> dict[Weight, str]:
@@ -53,15 +46,19 @@ def accumulate(accumulators: Mapping[Weight, Accumulator], description: str) -> 
 
     causes = {}
 
-    def feed(weight: Weight) -> None:
+    def feed(weight: Weight) -> Iterator[int]:
+        left = weight.bytes
         try:
             feeder = Feeder(weight, [accumulators[weight]])
             assert weight.values is not None
             for chunk in weight.values.read(dtypes.chunk_size(weight.dtype, CHUNK_BYTES)):
                 feeder.add(chunk)
+                left -= len(chunk)
+                yield len(chunk)
             feeder.finish()
         except UndecodableError as error:
             causes[weight] = str(error)
+        yield left
 
     for_each(list(accumulators), feed, description)
     return {weight: causes[weight] for weight in accumulators if weight in causes}

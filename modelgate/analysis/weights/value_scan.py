@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -76,7 +75,7 @@ class Scan:
     def digest(self, weight: Weight) -> str | None:
         """Returns a hash of a weight's stored bytes and scales, or None if the model does not hold its values."""
         if weight.values and weight not in self._read:
-            self._read_whole(weight)
+            sum(self._read_whole(weight))
         return self._digests.get(weight)
 
     @property
@@ -109,8 +108,8 @@ class Scan:
             with suppress(PointerError):
                 self._analysis.tree.file(path).verify()
 
-    def _read_whole(self, weight: Weight) -> None:
-        deque(self._chunks(weight, dtypes.chunk_size(weight.dtype, value_pass.CHUNK_BYTES)), maxlen=0)
+    def _read_whole(self, weight: Weight) -> Iterator[int]:
+        return map(len, self._chunks(weight, dtypes.chunk_size(weight.dtype, value_pass.CHUNK_BYTES)))
 
     def _chunks(self, weight: Weight, chunk_size: int) -> Iterator[bytes]:
         """Yields a weight's stored bytes, and notes what they show."""

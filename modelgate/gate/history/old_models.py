@@ -114,7 +114,7 @@ class Stored(OldModel):
         if analysis.model.file_bytes > self._mode.most_digested_bytes and not (
             is_asked and self._mode.enforces_changes
         ):
-            return "a large model's values are left unread, to keep the commit quick; `modelgate diff` compares them"
+            return "the base's values are left unread, to keep the commit quick; `modelgate diff` compares them"
         size = content.to_download(analysis.tree, analysis.model.files) + self._source.to_download(self.path)
         if size and not (session.current().fetch and (is_asked or size <= WORTH_A_DOWNLOAD)):
             flag = "`--fetch` allows that" if is_asked or size <= WORTH_A_DOWNLOAD else "`diff --fetch` does that"
