@@ -73,6 +73,7 @@ def on_one_core(command):
 
 def run_once(command, cwd=None, allowed=(0,)):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    environment.setdefault("ORT_DISABLE_TELEMETRY", "1")
     reader, writer = os.pipe()
     with os.fdopen(reader) as report:
         launcher = [sys.executable, "-IS", "-c", _LAUNCHER, str(writer), *command]

@@ -26,5 +26,6 @@ rules:
   float-fallback: {severity: warning, allow-weight-only: true}
   # Not for other people's eyes.
   leaked-paths: warning
+  leaked-secrets: warning
   # Seen, but checked by size alone.
   unread-models: warning

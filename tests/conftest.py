@@ -8,6 +8,7 @@ from tests.support import Run, git
 
 # On some processors TensorFlow picks oneDNN's kernels, which give other shapes for unused outputs than its own do.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+os.environ |= dict.fromkeys(("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "DVC_NO_ANALYTICS"), "1")
 
 
 def pytest_addoption(parser):

@@ -55,6 +55,14 @@ class Analysis:
     def descriptions(self) -> list[Description]:
         return [describe(self.model) for describe in self.model.descriptions]
 
+    def own_name(self, name: str, op_type: str) -> str:
+        """Returns the part of an operator's or a tensor's name that is shown, where a converter joined several."""
+        return self._layer_names.get(name) or self.format.own_name(name, op_type) if ";" in name else name
+
+    @cached_property
+    def _layer_names(self) -> Mapping[str, str]:
+        return self.dialect.layer_names()
+
     def once(self, work: Callable[[Analysis], T]) -> T:
         if work not in self._known:
             self._known[work] = work(self)

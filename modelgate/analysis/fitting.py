@@ -25,10 +25,8 @@ def arena_bytes(analysis: Analysis) -> Figure:
     }
     note = f"on {target}, " + ", ".join(f"{display.size(size)} {title}" for title, size in sizes.items() if size)
     if op := arena.peak:
-        note += (
-            f"; fullest at {display.shorten(op.type)} {display.shorten(analysis.format.own_name(op.name, op.type), 40)}"
-        )
-    alive = [(analysis.format.own_name(name, ""), size) for name, size in arena.alive]
+        note += f"; fullest at {display.shorten(op.type)} {display.shorten(analysis.own_name(op.name, op.type), 40)}"
+    alive = [(analysis.own_name(name, ""), size) for name, size in arena.alive]
     return Figure(arena.total, arena.incomplete, lambda: alive, f"{note}; by {arena.source}")
 
 

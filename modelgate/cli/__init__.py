@@ -23,11 +23,13 @@ _HELP_WIDTH = 80
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, arguments: list[str], **settings: Any) -> None:
+        self._arguments = arguments
         # Left to find a width itself, argparse imports shutil and three compression libraries on every run.
         super().__init__(formatter_class=partial(argparse.HelpFormatter, width=_HELP_WIDTH), **settings)
 
     def error(self, message: str) -> NoReturn:
+        _report_bad_usage(self._arguments, message)
         super().error(without_secrets(message))
 
 
@@ -60,29 +62,51 @@ def _leave(statuses: list[int]) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    # Holds the parsed arguments once it is safe to write to their `--output`.
+    started: list[argparse.Namespace] = []
+    status = COULD_NOT_CHECK
     try:
         with output.session():
-            return _dispatch(arguments)
+            return _dispatch(arguments, started)
     except ModelgateError as error:
         output.tell_error(error)
+        failure = str(error)
     except KeyboardInterrupt:
-        output.tell("interrupted")
-        return _INTERRUPTED
+        output.tell(failure := "interrupted")
+        status = _INTERRUPTED
     except MemoryError:
-        output.tell("error: out of memory. Run modelgate with more.")
+        failure = "out of memory. Run modelgate with more."
+        output.tell(f"error: {failure}")
     except Exception as error:
         # Only for our own bugs: whatever bad input can cause is a ModelgateError, raised where it is found.
         if os.environ.get("MODELGATE_DEBUG"):
             raise
         output.tell(
-            f"internal error: {type(error).__name__}: {error}. This is a bug in modelgate; please report it, "
+            failure
+            := f"internal error: {type(error).__name__}: {error}. This is a bug in modelgate; please report it, "
             "with the output of the same command under MODELGATE_DEBUG=1."
         )
-    return COULD_NOT_CHECK
+    for namespace in started:
+        output.report_failure(namespace, failure)
+    return status
 
 
-def _dispatch(arguments: list[str]) -> int:
+def _report_bad_usage(arguments: list[str], message: str) -> None:
+    """Replaces an earlier report even if the other arguments do not parse. Any of them may be an input."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    for flags in (("--output", "-o"), ("--format",), ("--config",)):
+        parser.add_argument(*flags, nargs="?")
+    with suppress(argparse.ArgumentError, ModelgateError):
+        namespace, rest = parser.parse_known_args(arguments)
+        namespace.paths = [each.rpartition("=")[2] for each in rest]
+        if namespace.output and os.path.isfile(namespace.output):
+            output.require_safe(namespace)
+            output.report_failure(namespace, message)
+
+
+def _dispatch(arguments: list[str], started: list[argparse.Namespace]) -> int:
     parser = _Parser(
+        arguments,
         prog="modelgate",
         description="The linter and budget gate for machine learning model files.",
         epilog="Exit status: 0 passed, 1 a rule failed, 2 could not check.",
@@ -96,7 +120,9 @@ def _dispatch(arguments: list[str]) -> int:
     for name in [first] if first in names else [] if first == "--version" else names:
         module = importlib.import_module(f"{__name__}.commands.{name}")
         summary = (module.__doc__ or "").partition("\n")[0]
-        parsers[name] = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
+        parsers[name] = commands.add_parser(
+            name, arguments=arguments, help=summary, description=module.__doc__, allow_abbrev=False
+        )
         module.add_arguments(parsers[name])
         parsers[name].set_defaults(command=module)
     if len(parsers) != 1:
@@ -107,7 +133,8 @@ def _dispatch(arguments: list[str]) -> int:
         # Options may come between paths. Up to Python 3.11, that way of parsing mishandles `--`.
         is_mixed = "--" not in rest and any(each.startswith("-") for each in rest)
         namespace = chosen.parse_intermixed_args(rest) if is_mixed else chosen.parse_args(rest)
-    output.require_safe(namespace)
     with output.downloads(namespace):
+        output.require_safe(namespace)
+        started.append(namespace)
         status: int = namespace.command.run(namespace)
     return status

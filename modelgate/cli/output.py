@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 # The arguments, of any command, that name what it reads. `report` may replace a report that it merges.
+_BASELINES = ("baseline", "save_baseline")
 _INPUTS = (
     "model",
     "old",
@@ -34,7 +35,7 @@ _INPUTS = (
     "policy",
     "plugin",
     "against",
-    "baseline",
+    "checkpoint",
     "inputs",
     "labels",
     "trace",
@@ -71,15 +72,33 @@ def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
 
 
 def require_safe(arguments: argparse.Namespace) -> None:
-    """Refuses, before any work, an `--output` that would destroy an input."""
+    """Refuses, before any work, an `--output` that would destroy an input or the baseline that is being saved."""
     given = vars(arguments)
-    if given.get("output") and os.path.isfile(arguments.output):
+    if (path := given.get("output")) in (None, "", "-"):
+        return
+    if any(other and os.path.realpath(other) == os.path.realpath(path) for other in map(given.get, _BASELINES)):
+        raise ModelgateError(f"{path}: not written, since it is also the baseline. Give `--output` another path.")
+    if os.path.isfile(path):
         from modelgate.gate.overwriting import require_replaceable
+        from modelgate.gate.request import Request
 
-        named = (given.get(name) for name in _INPUTS)
-        require_replaceable(
-            arguments.output, *(path for each in named for path in (each if isinstance(each, list) else [each]))
-        )
+        named = (each if isinstance(each, list) else [each] for each in map(given.get, _INPUTS))
+        request = Request(given.get("config"), policy=given.get("policy"), plugins=tuple(given.get("plugin") or ()))
+        require_replaceable(path, request, [path for paths in named for path in paths if path and "://" not in path])
+
+
+def report_failure(arguments: argparse.Namespace, message: str) -> None:
+    """Writes to `--output` that the run could not be done, so that an earlier run's verdict does not stay there."""
+    from modelgate.core.results.check import CheckResult
+
+    given = vars(arguments)
+    if given.get("output") in (None, "", "-"):
+        return
+    # `report` may replace a report that it merges, but not with this.
+    if not any(os.path.realpath(each) == os.path.realpath(arguments.output) for each in given.get("files") or ()):
+        name = given["format"] if given.get("format") in report.formats("check") else "text"
+        with suppress(ModelgateError):
+            write(report.render(CheckResult("error", (), error=without_secrets(message)), name), arguments.output)
 
 
 def emit(result: Result, arguments: argparse.Namespace) -> None:

@@ -30,6 +30,8 @@ class Configs:
         self, tree: Stack, override: str | None = None, catalog: Catalog | None = None, is_policy: bool = False
     ) -> None:
         self.tree, self.override, self.catalog, self.is_policy = tree, override, catalog or Catalog(), is_policy
+        # By a renamed model's new path, the entries that still have its old one.
+        self.inherited: dict[str, list[Entry]] = {}
         self._nearest: dict[str, str | None] = {}
         self._spellings: dict[str, str] = {}
         self._texts: dict[str, bytes] = {}
@@ -55,7 +57,7 @@ class Configs:
     def settings_for(self, main_path: str) -> Settings:
         from modelgate.config.settings import for_model
 
-        return for_model(self.for_path(main_path), main_path)
+        return for_model(self.for_path(main_path), main_path, self.inherited.get(main_path, ()))
 
     def may_name(self, path: str) -> bool:
         """Says without parsing it whether a file's config can name the file: that takes its suffix, or `opaque`."""
@@ -152,6 +154,11 @@ class Configs:
     def entries(self) -> list[Entry]:
         """Of those that were loaded so far."""
         return [entry for each in self._valid for entry in each.entries]
+
+    @property
+    def errors(self) -> list[ConfigError]:
+        """Why each config that could not be loaded so far was not."""
+        return [each for each in self._loaded.values() if isinstance(each, ConfigError)]
 
     @property
     def _valid(self) -> list[Config]:

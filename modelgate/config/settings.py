@@ -1,11 +1,11 @@
 """What applies to one model, once packs, top-level rules and entries are merged."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from modelgate.analysis.analysis import InputShapes
 from modelgate.config import model_options, packs
-from modelgate.config.config import Config, RuleLine, TotalEntry
+from modelgate.config.config import Config, Entry, RuleLine, TotalEntry
 from modelgate.core.errors import ConfigError, Location
 from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import ReadOptions
@@ -97,8 +97,10 @@ class Settings(NamedTuple):
         )
 
 
-def for_model(config: Config, main_path: str) -> Settings:
+def for_model(config: Config, main_path: str, inherited: Sequence[Entry] = ()) -> Settings:
+    """Merges what applies to a model. `inherited` are entries that named it before it was renamed."""
     entries = config.entries_for(main_path)
+    entries = sorted((*entries, *inherited), key=config.entries.index) if inherited else entries
     merged: dict[str, RuleLine] = {}
     for line in config.rules_for(entries):
         merged[line.rule.name] = _merge(merged.get(line.rule.name), line)

@@ -66,6 +66,10 @@ class Description:
     def parts(self) -> Mapping[str, Part]:
         return {}
 
+    def secrets(self) -> Iterable[str]:
+        """Returns the places in its files that hold a token or a password."""
+        return ()
+
     def replaces(self, name: str) -> bool:
         """Says whether loading finds elsewhere what a needed file of this name held, though the file is gone."""
         return False

@@ -50,6 +50,8 @@ class Dialect:
     has_libraries = False
     # Whether the file numbers its tensors, in the order of `Graph.tensors`.
     numbers_tensors = False
+    # Whether its operators can carry free text, such as a doc string.
+    has_notes = True
     # The attribute that names an activation which is fused into an operator.
     fused_activation = ""
     # What `unsupported` measures against.
@@ -74,6 +76,10 @@ class Dialect:
     def module_of(self, op: Op) -> str:
         """Returns the module that made an operator, where the exporter noted that apart from its name."""
         return ""
+
+    def layer_names(self) -> Mapping[str, str]:
+        """Returns, by operator name, the part that names its layer, where only the whole model tells which that is."""
+        return {}
 
     def buffer_of(self, graph: Graph, key: TensorKey) -> int | None:
         return None
@@ -119,10 +125,6 @@ class Dialect:
     def precision(self, *, unless_float: bool) -> Precision | None:
         """Returns None if the file does not fix it. With `unless_float`, a plainly float model may be left unsorted."""
         return None
-
-    def may_have_notes(self, marks: Sequence[str]) -> bool:
-        """Returns False if no operator's notes can hold any of these, which spares a walk."""
-        return True
 
     def scalings(self, graph: Graph, op: Op, key: TensorKey) -> Iterator[Scaling]:
         """Yields how an operator dequantizes the weight at its input `key`. Raises UndecodableError."""

@@ -298,6 +298,8 @@ class Model:
     min_runtime_version: str | None = None
     # Producer, description, doc string and the file's own key-value pairs.
     metadata: Mapping[str, str] = field(default_factory=dict)
+    # The places that hold a token or a password, such as `metadata hf_token`. In `metadata` these are masked.
+    secrets: tuple[str, ...] = ()
     # Why `weights` lacks some constants, or some variables, that the model has. Each comes with its remedy.
     uncounted_constants: tuple[str, ...] = ()
     uncounted_variables: tuple[str, ...] = ()

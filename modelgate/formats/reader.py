@@ -34,6 +34,10 @@ class Layout:
         """Says whether whatever loaded a model that is gone now loads another file of its folder by itself."""
         return False
 
+    def is_optional(self, main: str, member: str) -> bool:
+        """Says whether the model loads without one of its members."""
+        return False
+
     def only_carries(self, main: str, member: str) -> bool:
         """Says whether a member is cargo, such as an asset, and so may be a model of its own as well."""
         return False

@@ -2,7 +2,7 @@
 
 import re
 
-from modelgate.core import regex
+from modelgate.core import regex, secrets
 from modelgate.core.errors import (
     LineEndingsError,
     NotAModelError,
@@ -87,6 +87,7 @@ def read(tree: Tree, main: str, options: ReadOptions) -> Model:
         layout.require_whole(tree, path)
         model = layout.adopt(tree, path, model)
     tree.belong_together(model.path, list(model.files))
+    model = _without_secrets(model)
     return replace(model, companions=found) if (found := companions(tree, model.path)) else model
 
 
@@ -98,6 +99,13 @@ def is_certain(tree: Tree, path: str) -> bool:
     """Says whether a file can only be a model, whatever is in it."""
     is_own = any(suffix(path) in each.own_suffixes for each in READERS)
     return is_own or any(layout.is_certain(tree, path) for layout in layouts())
+
+
+def _without_secrets(model: Model) -> Model:
+    """Masks the metadata here, so that no report and no baseline can hold what it must not."""
+    shown = {key: secrets.masked(text, key) for key, text in model.metadata.items()}
+    places = tuple(f"metadata {key}" for key, text in model.metadata.items() if shown[key] != text)
+    return replace(model, metadata=shown, secrets=(*model.secrets, *places)) if places else model
 
 
 def _by_content(tree: Tree, file: File, head: bytes, options: ReadOptions) -> Model:

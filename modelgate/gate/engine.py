@@ -11,13 +11,14 @@ from modelgate.formats import loading
 from modelgate.gate import waiving
 from modelgate.gate.coverage import COVERAGE
 from modelgate.gate.evaluation import Evaluated, evaluate
+from modelgate.gate.inheriting import follow_renames
 from modelgate.gate.judging import judge
 from modelgate.gate.pairing import Base, OldModel
 from modelgate.gate.request import HOOK, Request
 from modelgate.gate.selection import Selection, select
 from modelgate.gate.shortening import within_limits
 from modelgate.gate.whole import Whole, evaluate_set, totals_due
-from modelgate.sources import content
+from modelgate.sources import content, git
 from modelgate.sources.paths import given
 from modelgate.sources.urls import is_url, without_secrets
 
@@ -26,23 +27,34 @@ _MODELS_PER_WORKER = 16
 
 
 def check(paths: Sequence[str], request: Request) -> CheckResult:
-    commit, notes, paths = None, [], [path and (given(path) if is_url(path.lower()) else path) for path in paths]
+    commit, notes, paths = None, [], [path and (given(path) if "://" in path else path) for path in paths]
     if request.against is not None and (request.baseline or not request.against):
         raise ModelgateError("`--against` takes a path or a URL, and no `--baseline` beside it.")
     request = request._replace(against=request.against and given(request.against))
     if request.save_baseline:
         from modelgate.gate.overwriting import require_replaceable
 
-        require_replaceable(request.save_baseline, request.config, *paths)
+        require_replaceable(
+            request.save_baseline,
+            request,
+            [*paths, *request.plugins, *filter(None, (request.config, request.policy, request.against))],
+        )
     if request.base is not None:
         from modelgate.gate.ci import base_commit
 
         found = base_commit.resolve(request.base)
         if isinstance(found, str):
             commit = found
+        elif isinstance(found, base_commit.Guess):
+            commit = found.commit
+            notes.append(f"no event gives a base, so it is where HEAD left {found.branch}")
+            # On that branch itself nothing has changed, and the run is meant to check all that is there.
+            request = request._replace(reads_unchanged=commit == git.commit_id("HEAD"))
+        elif request.baseline or request.against:
+            notes.append(f"no base commit: {found.reason}")
         else:
-            effect = "" if request.baseline or request.against else ", so the base rules are skipped"
-            notes.append(f"no base commit{effect}: {found.reason}")
+            notes.append(f"no base commit, so the base rules are skipped: {found.reason}")
+            request = request._replace(lacks_base=None if base_commit.is_first_commit() else found.reason)
     selections = _select(paths, request, commit)
     if request.fetch and any([_fetch_archives(each, request, commit) for each in selections]):  # noqa: C419
         selections = _select(paths, request, commit)
@@ -88,7 +100,8 @@ def run(selections: Sequence[Selection], request: Request, commit: str | None) -
     if request.save_baseline and result.models:
         from modelgate.gate.history import baseline
 
-        note = baseline.save(request.save_baseline, result, [each.snapshot for each in evaluated if each.snapshot])
+        snapshots = [each.snapshot for each in evaluated if each.snapshot]
+        note = baseline.save(request.save_baseline, result, snapshots, compared_with=request.baseline)
         result = replace(result, notes=(*result.notes, note))
     return result
 
@@ -96,6 +109,8 @@ def run(selections: Sequence[Selection], request: Request, commit: str | None) -
 def _evaluate(selection: Selection, request: Request, commit: str | None) -> tuple[Whole, list[Evaluated]]:
     with closing(_base(selection, request, commit)) as base:
         pairs, evaluated = base.pair([*selection.models, *selection.errors]), []
+        followed = follow_renames(selection, {path: old.path for path, old in pairs.items()})
+        selection = selection._replace(notes=(*selection.notes, *followed))
         with progress.track("checking", len(selection.models)) as advance:
             for each in _each_model(selection, base, pairs, request):
                 evaluated.append(each)

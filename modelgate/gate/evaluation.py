@@ -73,6 +73,8 @@ def evaluate(selection: Selection, path: str, old: OldModel, request: Request) -
         try:
             # Downloads spend the owner's quota, so they are the last resort.
             analysis = analyse(selection, path, request._replace(fetch=False), settings)
+            if any(setting.rule.reads_pickles for setting in settings.rules.values()):
+                analysis.model.pickle()
         except ReadError as error:
             pointer = error.__cause__ if isinstance(error, NotAModelError) else error
             if not isinstance(pointer, PointerError):
@@ -144,6 +146,7 @@ def _skipped(
 
 def _evaluated(analysis: Analysis, settings: Settings, old: OldModel, request: Request) -> Evaluated:
     model, relation, snapshot = analysis.model, old.relate(analysis, settings), None
+    relation = relation._replace(has_same_files=relation.has_same_files and not request.reads_unchanged)
     if request.save_baseline:
         from modelgate.analysis.compare.capture import capture
 

@@ -76,7 +76,9 @@ def answer(setting: RuleSetting, check: Callable[[], Outcome]) -> Answer:
     skipped += [item for item in outcome if isinstance(item, Skipped)]
     behaviour = [item for item in outcome if isinstance(item, Behaviour)]
     notes = [item.text for item in outcome if isinstance(item, Note)]
-    used = {ignore: bool(found) for ignore, found in matches.items()}
+    # An ignore may be there for what could not be looked at.
+    is_partial = any(problem.unchecked for problem in (*kept, *unanswered))
+    used = {ignore: bool(found) or is_partial for ignore, found in matches.items()}
     return Answer(findings, budgets, skipped, used, behaviour, notes, bool(unanswered))
 
 

@@ -60,6 +60,10 @@ class Request(NamedTuple):
     against: str | None = None
     # The files of a commit, where nothing else has changed.
     changed: tuple[str, ...] | None = None
+    # Why there is no base, though one was asked for.
+    lacks_base: str | None = None
+    # Whether the default rules read the values of a model that is the same in the base.
+    reads_unchanged: bool = False
     # Only a process that is ours alone may be copied, to share out the models.
     may_fork: bool = False
 

@@ -37,6 +37,8 @@ class Selection(NamedTuple):
     # The folders that the user named, and what each entry's path matched. Each should turn out to hold a model.
     typed_folders: tuple[str, ...] = ()
     matches: Mapping[PathPattern, Sequence[str]] = {}
+    # The paths of optional entries that match no model.
+    unmatched: tuple[PathPattern, ...] = ()
 
 
 def select(paths: Iterable[str], configs: Configs) -> Selection:
@@ -64,6 +66,7 @@ class Selector:
         self.notes: list[str] = []
         self._gaps: dict[Gap, None] = {}
         self._typed_folders: list[str] = []
+        self._unmatched: list[PathPattern] = []
         self._verified: set[str | None] = set()
 
     def finish(self, deleted: Iterable[str] = ()) -> Selection:
@@ -75,6 +78,7 @@ class Selector:
         )._replace(
             gaps=tuple(self._gaps),
             typed_folders=tuple(self._typed_folders),
+            unmatched=tuple(self._unmatched),
             matches={} if self.configs.is_policy else matches,
         )
 
@@ -185,7 +189,7 @@ class Selector:
                     with self.errors.guard(config.folder):
                         self._verify_reach(config, pattern, matches)
                     if not (matches or entry.is_generated):
-                        self.notes.append(f"{pattern.location}: the optional path {pattern.text} matches no model")
+                        self._unmatched.append(pattern)
                 else:
                     self._report(
                         pattern,

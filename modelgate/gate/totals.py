@@ -174,7 +174,7 @@ class _Summing:
         if path not in earlier and self._base.pair([path])[path].change_if_unreadable() is None:
             self.notes.append(f"{path} has no base, so it does not count towards the growth of {self._entry.name}")
             return Member(path, now.side, now.side)
-        if now.is_unchanged:
+        if now.is_unchanged and path in earlier:
             return Member(path, now.side, now.side)
         before = None
         with suppress(NotAModelError):

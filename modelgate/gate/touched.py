@@ -3,7 +3,7 @@
 import contextlib
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from modelgate.config import model_options
 from modelgate.config.config import Config
@@ -18,14 +18,16 @@ from modelgate.sources.dvc.pointer import is_pointer_name
 from modelgate.sources.paths import join, parent, relative, suffix
 
 
-def select(configs: Configs, touched: list[str], deleted: list[str], index: git.Index) -> Selection:
+def select(
+    configs: Configs, touched: list[str], deleted: list[str], index: git.Index, near: Sequence[str] = ()
+) -> Selection:
+    """Selects the models that these files concern. The configs of the paths `near` are asked, tracked or not."""
     selector = Selector(configs, generated_may_be_absent=True, likely=lambda text: (*touched, *index.containing(text)))
-    _select(selector, touched, index)
+    _select(selector, touched, index, near)
     _add_linked(selector, touched, index)
     for pointer in filter(is_pointer_name, touched):
         if error := selector.tree.tracked.damaged.get(pointer):
             selector.errors.add(pointer, ReadError(pointer, error.cause, "Restore it."))
-    _refuse_untracked_parts(selector, deleted)
     return selector.finish(path for path in deleted if path in touched)
 
 
@@ -56,9 +58,9 @@ def _passes(link: str, other: str) -> bool:
     return os.path.islink(link) and relative(join(os.path.realpath(parent(link)), os.readlink(link)), other) is not None
 
 
-def _select(selector: Selector, touched: list[str], index: git.Index) -> None:
+def _select(selector: Selector, touched: list[str], index: git.Index, near: Sequence[str] = ()) -> None:
     tree, configs = selector.tree, selector.configs
-    for config in _configs_near(selector, touched, index):
+    for config in _configs_near(selector, touched, index, near):
         if not config.files.isdisjoint(touched):
             selector.add_folder("." if configs.override else config.folder)
         with selector.errors.guard(config.folder):
@@ -98,7 +100,7 @@ def _models_of(selector: Selector, path: str) -> list[artifacts.Artifact]:
     return artifacts.models_of(tree, path) if has_model_name(path) else [artifacts.locate(tree, path)]
 
 
-def _configs_near(selector: Selector, touched: list[str], index: git.Index) -> Iterator[Config]:
+def _configs_near(selector: Selector, touched: list[str], index: git.Index, near: Sequence[str]) -> Iterator[Config]:
     """Yields the configs that may extend or read any of these files."""
     configs, seen = selector.configs, set[str | None]()
     if configs.override:
@@ -113,7 +115,7 @@ def _configs_near(selector: Selector, touched: list[str], index: git.Index) -> I
     everywhere = index.containing("modelgate.y") if any(map(may_be_named, touched)) else []
     listed = [path for path in everywhere if posixpath.basename(path) in NAMES]
     may_be_pack = any(suffix(path) in PACK_SUFFIXES for path in touched)
-    for folder in dict.fromkeys(map(parent, (*filter(selector.tree.is_file, listed), *touched))):
+    for folder in dict.fromkeys((*map(parent, (*filter(selector.tree.is_file, listed), *touched)), *near)):
         # A broken config only matters to the commits that touch its models, or what may be its packs.
         with selector.errors.guard(folder) if may_be_pack else contextlib.suppress(ConfigError):
             if not configs.excludes_from_here(folder) and (config := configs.for_path(folder)).path not in seen:
@@ -136,31 +138,17 @@ def _add_file(selector: Selector, model: artifacts.Artifact, by_entry_only: bool
 
 def _add_dependents(selector: Selector, config: Config, touched: list[str]) -> None:
     """Adds the models whose check reads one of these files: their samples, say, or a rule's companions."""
-    tree, candidates = selector.tree, dict[str, bool]()
+    candidates: dict[str, bool] = {}
     for entry in config.entries:
         has_companions = any(line.rule.companions for line in config.rules_for([entry]))
         if has_companions or any(model_options.reads(entry.options, path) for path in touched):
             candidates.update(selector.matches(entry))
     if any(line.rule.companions for line in config.rules_for([])):
-        nearby = (join(folder, name) for folder in set(map(parent, touched)) for name in tree.names(folder))
-        found = (artifacts.locate(tree, path) for path in nearby)
-        candidates = {each.path: False for each in found if each.is_candidate} | candidates
+        # A top-level rule is for every model of the config, wherever the file that it reads lies.
+        everything = Selector(selector.configs, generated_may_be_absent=True)
+        everything.add_folder("." if selector.configs.override else config.folder)
+        candidates = everything.models | candidates
     for main, must_read in candidates.items():
         with selector.errors.guard(main):
             if any(map(selector.configs.settings_for(main).reads, touched)):
                 selector.add_found(main, must_read=must_read)
-
-
-def _refuse_untracked_parts(selector: Selector, deleted: list[str]) -> None:
-    """After `git rm --cached`, the file is still here to be read, but the commit will not have it."""
-    for path in filter(selector.tree.kind, deleted):
-        for main in (each.path for each in artifacts.models_of(selector.tree, path)):
-            is_part = path not in artifacts.at(selector.tree, main).companions
-            if (
-                is_part
-                and main in selector.models
-                and main != path
-                and git.ask_paths("ls-files", "--", f":(literal){main}")
-            ):
-                remedy = "Add it again, or remove the whole model."
-                selector.errors.add(main, ReadError(main, f"this commit deletes its file {path}", remedy))

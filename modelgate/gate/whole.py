@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from modelgate.config.config import Config, TotalEntry
-from modelgate.config.settings import RuleSetting
+from modelgate.config.settings import RuleSetting, of_total
 from modelgate.core.errors import ConfigError, Location, ReadError
 from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.results.check import Finding, LimitChange, ModelResult, Total, Waiver
@@ -16,6 +16,8 @@ from modelgate.gate.findings import Ignore, answer
 from modelgate.gate.pairing import Base, OldModel, Removed
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
+from modelgate.gate.untracked import partly_tracked
+from modelgate.rules.rule import Problem
 
 
 class Whole(NamedTuple):
@@ -36,6 +38,8 @@ def evaluate_set(
     for each in evaluated:
         if each.error:
             errors.add(each.path, each.error)
+    for incomplete in partly_tracked(selection.tree, evaluated, must_be_staged=request.changed is not None):
+        errors.add(incomplete.path, incomplete)
     results = {each.result.path: each.result for each in evaluated if each.result}
     claimed = set(_claimed(selection, evaluated))
     passed_over = {each.path for each in evaluated if not (each.result or each.error)}
@@ -61,7 +65,8 @@ def evaluate_set(
     compared = [each.path for each in models if each.change or each.format or each.path in unreadable]
     removed = {each.path for each in models if each.change == "removed"}
     loosened, notes = base.loosened({path: pairs[path].path if path in pairs else path for path in compared}, removed)
-    findings = _by_set_rules(each for each in evaluated if each.path not in claimed)
+    findings = [*_by_set_rules(each for each in evaluated if each.path not in claimed)]
+    findings += _without_base(evaluated, request.lacks_base) if request.lacks_base else ()
     notes = [*(note for each in evaluated for note in each.notes), *notes, *selection.notes, *unseen.notes]
     escaped = (change for each in evaluated for change in each.escaped)
     return Whole(models, (*findings, *unseen.findings), (*loosened, *escaped), tuple(notes))
@@ -103,6 +108,20 @@ def _removed(selection: Selection, gone: Removed, request: Request) -> ModelResu
             findings += answer(setting, partial(setting.rule.if_removed, side.path)).findings
     result = ModelResult(side.path, side.format, "pass", findings=tuple(findings), change="removed", base=side)
     return accept.apply(result, settings, lambda: [accept.REMOVED], request, gone.is_accepted)
+
+
+def _without_base(evaluated: Sequence[Evaluated], reason: str) -> Iterator[Finding]:
+    """Yields a finding for each line of a config that sets a base rule, which a run without its base cannot answer."""
+    asked: dict[tuple[str, Location], RuleSetting] = {}
+    for settings in (each.settings for each in evaluated if each.settings):
+        in_totals = (
+            rule for total in settings.config.totals if total.covers(settings.path) for rule in of_total(total)
+        )
+        own = (each for each in (*settings.rules.values(), *in_totals) if each.rule.scope == "change")
+        asked |= {(setting.rule.name, setting.location): setting for setting in own if not setting.is_default}
+    problem = Problem(f"there is no base: {reason}", None, ("Name one, as in `--base origin/main`.",), unchecked=True)
+    for setting in asked.values():
+        yield from answer(setting, lambda: [problem]).findings
 
 
 def _stale_ignores(evaluated: Sequence[Evaluated], configs: frozenset[str]) -> Iterator[tuple[str, Finding]]:

@@ -40,7 +40,7 @@ def gpu_delegate(target: Target) -> Outcome:
     for op, reason in found.refused:
         by_type.setdefault(op.type, []).append((op, reason))
     for kind, own in by_type.items():
-        names = display.listing([analysis.format.own_name(op.name, kind) for op, _ in own])
+        names = display.listing([analysis.own_name(op.name, kind) for op, _ in own])
         reasons = "; ".join(list(dict.fromkeys(reason for _, reason in own))[:3])
         message = f"{display.shorten(kind)} is refused ({display.plural(len(own), 'use')}): {reasons}"
         yield Problem(message, kind, (f"at: {names}", f"in all: {effect}, by the rules of {found.source}"))

@@ -1,13 +1,15 @@
 """What a model says about itself, and what it should not."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from modelgate.analysis.analysis import Analysis
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import NAME_GLOBS, Option, map_of
 from modelgate.core.options.looser import if_fewer_required
+from modelgate.core.secrets import has_secret, masked
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 _MARKS = ("/home/", "Users", "/root/")
@@ -27,9 +29,41 @@ _PREFIXES = ("", "general.", "model_", "modelspec.")
 def _texts(target: Target) -> Iterator[tuple[str, str]]:
     """Yields each piece of free text, after where it is."""
     yield from ((f"metadata {key}", text) for key, text in target.model.metadata.items())
-    if target.analysis.dialect.may_have_notes(_MARKS):
-        notes = filter(None, (op.details.notes for graph in target.model.graphs.values() for op in graph.ops))
-        yield from ((f"operators' {key}", text) for own in notes for key, text in own.items())
+    yield from ((f"operators' {key}", masked(text, key)) for key, text in target.analysis.once(_notes))
+
+
+def _notes(analysis: Analysis) -> Iterable[tuple[str, str]]:
+    """Returns each distinct note on an operator, after its key."""
+    graphs = analysis.model.graphs.values() if analysis.dialect.has_notes else ()
+    return dict.fromkeys(item for graph in graphs for op in graph.ops for item in op.details.notes.items())
+
+
+@rule("leaked-secrets", is_never_ignored_by_init=True)
+def leaked_secrets(target: Target) -> Outcome:
+    """Flags a token, a key or a password in a model's metadata or in a file that describes it.
+
+    ## Why
+    Trainers save their arguments with the model, an access token among them. Whoever gets the model gets the token.
+
+    ## Fix
+    Revoke the secret, take it out, and save the model again. The subject is the place. modelgate masks these in all
+    that it prints and saves, whether or not this rule is on.
+
+    It knows the tokens of the usual services by their shape, a value by a key such as `api_key` or `password`, and a
+    URL's password or signature. It searches metadata, operators' notes, the strings of a PyTorch pickle, and companions
+    other than vocabularies. `eos_token` and its kin are no secrets.
+
+    ```yaml
+    rules:
+      leaked-secrets: error
+    ```
+    """
+    analysis = target.analysis
+    in_notes = (f"operators' {key}" for key, text in analysis.once(_notes) if has_secret(text, key))
+    in_files = (place for description in analysis.descriptions for place in description.secrets())
+    for place in dict.fromkeys((*target.model.secrets, *in_notes, *in_files)):
+        message = f"{display.shorten(place)} holds a token or a password, which the model is about to publish"
+        yield Problem(message, place, ("revoke it, take it out, and save the model again",), series="secrets")
 
 
 @rule("leaked-paths")

@@ -25,7 +25,7 @@ _ROWS = {
     "loads_on": "loads-on",
     "max_growth": "max-growth",
     "maximums": " ".join(f"max-{metric.key}" for metric in METRICS.values()),
-    "metadata": "leaked-paths required-metadata",
+    "metadata": "leaked-paths leaked-secrets required-metadata",
     "missing_ops": "custom-ops flex-ops",
     "new_ops": "new-ops",
     "operator_lists": "allowed-ops forbidden-ops",

@@ -119,8 +119,12 @@ class Rule(NamedTuple):
     sets_up: Callable[..., Setup] | None = None
     # Whether it reads every value. By default it then skips a model that is unchanged, or that lies at a URL.
     reads_values: bool = False
+    # Whether it reads a pickle, so that even a model which is not read needs the content behind its pointer.
+    reads_pickles: bool = False
     # For the scope `change`: whether it is worth downloading both versions for.
     compares_values: bool = False
+    # Whether `init` must leave its findings to be seen, though they are only warnings.
+    is_never_ignored_by_init: bool = False
     has_main_option: bool = True
     # Options of which a config must give at least one.
     needs_one_of: tuple[str, ...] = ()

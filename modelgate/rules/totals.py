@@ -112,7 +112,7 @@ def _growth(total: Total, limit: TotalLimit, metric: Metric, now: Side, base: Si
     lines = [
         f"if it is intended, add under `accept:` {each.accept}" for each in grown if each.accept and not total.policy
     ]
-    return replace(found, details=(*details, *lines[:3], *([f"and {len(lines) - 3:,} more"] if lines[3:] else [])))
+    return replace(found, details=(*details, *lines))
 
 
 def _figure(side: Side | None, metric: Metric) -> int:

@@ -33,7 +33,7 @@ _EVERYDAY = ("numpy.", "joblib.", "builtins.", "copyreg.", "collections.")
 _ADVICE = "save a state_dict of tensors, or safetensors"
 
 
-@rule("unsafe-pickle", takes_unread=True)
+@rule("unsafe-pickle", takes_unread=True, reads_pickles=True)
 def unsafe_pickle(target: Target) -> Outcome:
     """Flags a pickle that runs code when it is loaded, and a model that holds code or writes files.
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import IO
 
@@ -186,3 +186,15 @@ def environment(folder: str) -> Mapping[str, str]:
 def is_ignored(path: str) -> bool:
     """Says whether git ignores a path. It ignores none that is tracked, or that lies outside a repository."""
     return ask("check-ignore", "--quiet", "--", f"./{path}" if path[0] == ":" else path) is not None
+
+
+def tracked_among(paths: Collection[str]) -> set[str]:
+    """Returns those of the paths that are in the index. Git is asked once, for the folder that holds them all."""
+    inside = [os.path.abspath(path) for path in paths]
+    folder = os.path.commonpath([os.path.dirname(path) for path in inside])
+    top = root()
+    if top is None:
+        return set()
+    folder = folder if os.path.commonpath([folder, top]) == os.path.normpath(top) else top
+    listed = {os.path.normpath(os.path.join(folder, path)) for path in ask_paths("ls-files", folder=folder) or ()}
+    return {path for path, whole in zip(paths, inside, strict=True) if whole in listed}

@@ -10,7 +10,7 @@ from modelgate.sources.paths import given, join, spelled
 def path_in(folder: str, node: Node) -> str:
     """Returns the path that a value means in a config in that folder. Raises ConfigError."""
     text = node.text.replace("\\", "/")
-    if not urls.is_url(text.lower()):
+    if not urls.typed_url(text):
         return spelled(join(folder, text))
     if urls.without_secrets(text) != text or "#" in text:
         raise node.error("a URL in a config takes no login and no query. Keep credentials in the environment.")

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
+from modelgate.core.errors import ModelgateError
 from modelgate.sources import session, urls
 from modelgate.sources.urls import is_url
 
@@ -15,8 +16,12 @@ _IGNORES_CASE = sys.platform in ("win32", "darwin")
 def given(path: str | os.PathLike[str]) -> str:
     """Returns the path for what a user typed, which may be a URL with secrets."""
     text = os.fspath(path)
-    scheme, mark, rest = text.partition("://")
-    return session.current().admit(url) if is_url(url := scheme.lower() + mark + rest) else spelled(text)
+    if url := urls.typed_url(text):
+        return session.current().admit(url)
+    # As a path it would lose a slash, and no longer be known for a URL when it is printed.
+    if (shown := urls.without_secrets(text)) != text and not os.path.lexists(text):
+        raise ModelgateError(f"{shown}: modelgate reads only URLs that start with {', '.join(urls.SCHEMES)}.")
+    return spelled(text)
 
 
 def spelled(path: str) -> str:

@@ -9,12 +9,14 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from modelgate.core import display, limits, progress, regex
-from modelgate.core.errors import NotFetchedError
+from modelgate.core.errors import ModelgateError, NotFetchedError
 from modelgate.core.frozen import NamedTuple
 from modelgate.sources import urls
 
 T = TypeVar("T")
-_WEB = regex.lazy(r"(https?://)(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(\?[^#]*)?.*", re.DOTALL)
+_WEB = regex.lazy(rf"(https?://)(?:({urls.LOGIN}|[^/?#]*)@)?([^/?#]*)([^?#]*)(\?[^#]*)?.*", re.DOTALL)
+# How each store's own tools name one version of an object.
+_VERSION = regex.lazy(r"s3://.*[?&](?i:version_?id)=([^&#]+).*|gs://.*(?:[?&]generation=|#)(\d+)(?:&.*)?")
 
 
 class Secrets(NamedTuple):
@@ -46,10 +48,20 @@ class Session:
 
     def admit(self, url: str) -> str:
         """Returns the path that stands for a URL that the user gave, and keeps its secrets here."""
+        from urllib.parse import quote, unquote
+
+        if version := _VERSION.fullmatch(url):
+            root, key = urls.split(re.sub(r"#\d+$", "", urls.without_secrets(url)))
+            # The version joins the root, so that two versions of an object are two paths.
+            path = f"{root}#{quote(unquote(version[1] or version[2]), safe='')}/{key}"
+            self.secrets[path] = Secrets()
+            return path
+        if url.startswith("hf:") and "?" in url:
+            raise ModelgateError(
+                f"{urls.without_secrets(url)}: it takes no query. Name a revision as in hf://ORG/NAME@REV."
+            )
         if not (web := _WEB.fullmatch(url)):
             return urls.tidy(urls.without_secrets(url) if "?" in url or re.match("[^/]*//[^/]*:[^/]*@", url) else url)
-        from urllib.parse import unquote
-
         scheme, login, host, path, query = (each or "" for each in web.groups())
         given = Secrets(login, query, path if query else "")
         # Two versions may differ in nothing but their query.

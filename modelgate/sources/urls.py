@@ -9,6 +9,8 @@ SCHEMES = ("hf://", "s3://", "gs://", "https://", "http://")
 _ROOT = regex.lazy(
     r"hf://(?:(?:datasets|spaces)/)?[^/@]*(?:/[^/@]*)?(?:@(?:refs/(?:pr|convert)/)?[^/]*)?|[a-z0-9]+://[^/]*"
 )
+# A user and a password. One that was not escaped may hold any character, and then does not look like a port.
+LOGIN = r"[^/\s:]*:(?:[^/\s]*|(?!\d+[/?#])[^@\n]{1,256}?[^/\s]*)"
 
 
 def is_url(path: str) -> bool:
@@ -27,6 +29,12 @@ def tidy(url: str) -> str:
     return f"{root}/{inner}" if inner else root
 
 
+def typed_url(text: str) -> str | None:
+    """Returns the URL that a person typed or pasted, whatever its scheme's case and the blanks around it."""
+    scheme, mark, rest = text.strip().partition("://")
+    return url if is_url(url := scheme.lower() + mark + rest) else None
+
+
 def without_secrets(text: str) -> str:
     """Takes the user, the password and the query out of each URL in a text."""
-    return re.sub(r"(\w://)(?:[^/\s'\"]*:[^/\s'\"]*@|(?<=[ps]://)[^/\s'\"]*@)?([^?\s]*)(?:\?\S*)?", r"\1\2", text)
+    return re.sub(rf"(\w://)(?:{LOGIN}@|(?<=[ps]://)[^/\s]*@)?([^?\s]*)(?:\?\S*)?", r"\1\2", text)

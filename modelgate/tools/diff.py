@@ -23,7 +23,6 @@ from modelgate.sources.paths import given, normalize, parent, relative, seen_fro
 from modelgate.sources.revision import GitTree
 from modelgate.sources.stack import Stack
 from modelgate.sources.tree import Tree
-from modelgate.sources.urls import is_url
 
 # A revision can hold colons of its own, in braces: `main@{10:30}`.
 _AT_REVISION = regex.lazy(r"((?:[^:{]|\{[^}]*\})+):(.*)", re.DOTALL)
@@ -57,7 +56,7 @@ def diff(
         match = _AT_REVISION.fullmatch(name)
         if (
             match is None
-            or is_url(name.lower())
+            or "://" in name
             or os.path.lexists(name)
             or os.path.isabs(name)
             or os.path.splitdrive(name)[0]

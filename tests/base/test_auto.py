@@ -79,12 +79,35 @@ def test_a_gitlab_merge_request(ci, check, branch, kind):
     blames_only_this_change(check("--base", "auto"), ci.fork if kind == "detached" else ci.main)
 
 
-@pytest.mark.parametrize("event", [None, "schedule", "push", "pull_request_target"])
-def test_an_event_without_a_base_says_so(ci, check, event):
-    ci.check_out("main", event, push("1" * 40, "main") | ci.pull)
+def test_a_merge_train_that_fast_forwards(ci, check):
+    git("rebase", "main", "topic")
+    write("README.md", "The second commit changes no model.")
+    commit()
+    train = {"CI_MERGE_REQUEST_EVENT_TYPE": "merge_train", "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": ci.main}
+    ci.check_out("topic", CI_MERGE_REQUEST_DIFF_BASE_SHA=ci.fork, **train)
+    blames_only_this_change(check("--base", "auto"), ci.main)
+
+
+def test_outside_ci_the_base_is_where_the_branch_left_the_default_one(ci, check):
+    git("switch", "topic")
+    blames_only_this_change(check("--base", "auto"), ci.fork)
+
+
+@pytest.mark.parametrize("event", ["schedule", "workflow_dispatch"])
+def test_an_event_without_a_base_fetches_the_default_branch(ci, check, event):
+    ci.check_out("topic", event, push(None))
+    blames_only_this_change(check("--base", "auto"), ci.fork)
+
+
+@pytest.mark.parametrize(("branch", "event"), [("topic", None), ("main", "push"), ("main", "pull_request_target")])
+def test_with_no_base_at_all_a_base_rule_is_unchecked(ci, check, branch, event):
+    ci.check_out(branch, event, push("1" * 40, "main") | ci.pull)
     done = check("--base", "auto")
-    assert (done.code, done.json["base_commit"], set(done.changes.values())) == (0, None, {None})
-    assert "the base rules are skipped" in done.json["notes"][0]
+    assert (done.code, done.json["base_commit"], set(done.changes.values())) == (1, None, {None})
+    assert {each["kind"] for each in done.json["findings"]} == {"unchecked"}
+    write("modelgate.yaml", "rules: {max-params: 1M}")
+    done = check("--base", "auto")
+    assert (done.code, "the base rules are skipped" in done.json["notes"][0]) == (0, True)
 
 
 @pytest.mark.parametrize("event", ["pull_request", "push"])

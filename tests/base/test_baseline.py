@@ -46,7 +46,7 @@ def test_added_removed_renamed_and_unchanged_without_git(check):
     os.rename("ranker/1", "ranker/2")
     network("net_v2.onnx", WIDER)
     copy("core/frozen.pb", "fresh.pb")
-    done = check("--baseline", "base.json", "--save-baseline", "base.json")
+    done = check("--baseline", "base.json")
     assert done.changes == {
         "fresh.pb": "added",
         "gone.tflite": "removed",
@@ -55,6 +55,7 @@ def test_added_removed_renamed_and_unchanged_without_git(check):
         "same.onnx": "unchanged",
     }
     assert (done.code, done.json["baseline"], GROWTH in done.rules) == (1, "base.json", True)
+    check("--save-baseline", "base.json")
     assert {model.change for model in modelgate.check(baseline="base.json").models} == {"unchanged"}
 
 

@@ -160,3 +160,18 @@ def test_an_object_that_does_not_match_its_pointer_is_damaged(clone, check):
     stored.chmod(0o644)
     stored.write_bytes(stored.read_bytes().replace(b"/fc0/", b"/fc9/"))
     assert "does not match the checksum in its pointer" in check("m.onnx").models["m.onnx"]["error"]
+
+
+def test_a_changed_pickle_is_fetched_and_read_under_the_config_that_init_writes(clone, check, run):
+    git("lfs", "track", "*.pkl")
+    for name in ("same", "changed"):
+        write(f"{name}.pkl", b"\x80\x02csklearn.svm\nSVC\n)\x81V" + name.encode() + b"\n0.")
+    Path("modelgate.yaml").unlink()
+    assert run("init").code == 0
+    commit()
+    write("changed.pkl", b"\x80\x02cos\nabort\n)R.")
+    clone()
+    done = check("--base", "HEAD~")
+    assert (done.code, done.findings, done.models["same.pkl"]["status"]) == (2, [], "skipped")
+    done = check("--base", "HEAD~", "--fetch")
+    assert (done.code, [each["subject"] for each in done.findings], objects()) == (1, ["os.abort"], 2)

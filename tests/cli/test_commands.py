@@ -161,11 +161,12 @@ def test_colour_obeys_the_environment(run, monkeypatch):
 )
 def test_output_is_never_left_half_written(project, run, monkeypatch, failure, code, said):
     def fail(*arguments):
+        monkeypatch.setattr(os, "replace", replace)
         raise failure
 
-    report = write("report.json", "the earlier report")
+    report, replace = write("report.json", "the earlier report"), os.replace
     monkeypatch.delenv("MODELGATE_DEBUG")
     monkeypatch.setattr(os, "replace", fail)
     result = run("check", CORE / "mlp.onnx", "--output", report)
     assert (result.code, said in result.err) == (code, True)
-    assert (report.read_text(), os.listdir()) == ("the earlier report", ["report.json"])
+    assert (said in report.read_text(), os.listdir()) == (True, ["report.json"])

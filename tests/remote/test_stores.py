@@ -69,6 +69,35 @@ def test_what_is_not_there(bucket, check):
     )
 
 
+def test_a_version_of_an_s3_object(s3, check):
+    url, put = s3
+    client = pytest.importorskip("boto3").session.Session().client("s3")
+    client.put_bucket_versioning(Bucket="models", VersioningConfiguration={"Status": "Enabled"})
+    first = put("m.onnx", network("a.onnx"))["VersionId"]
+    put("m.onnx", network("b.onnx", LARGE))
+    (model,) = check(f"{url}/m.onnx", "--against", f"{url}/m.onnx?versionId={first}").models.values()
+    assert (model["change"], model["base"]["metrics"]["params"]) == ("modified", 82)
+    assert "not found" in check(f"{url}/m.onnx?versionId=absent").json["models"][0]["error"]
+
+
+def test_a_generation_of_a_google_object(project, web, check, monkeypatch):
+    gcsfs = pytest.importorskip("gcsfs.core")
+    generations = {"1": Path(network("a.onnx")).read_bytes(), "2": Path(network("b.onnx", LARGE)).read_bytes()}
+
+    # The emulator keeps no generations.
+    def call(self, method, address, *parts, generation=None, headers=None, json_out=False):
+        if json_out:
+            return {"size": str(len(generations[generation])), "generation": generation}
+        start, end = map(int, headers["Range"].removeprefix("bytes=").split("-"))
+        return {}, generations[address.rpartition("&generation=")[2]][start : end + 1]
+
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", web.url)
+    monkeypatch.setitem(pytest.importorskip("fsspec.config").conf, "gs", {"token": "anon"})
+    monkeypatch.setattr(gcsfs.GCSFileSystem, "call", call)
+    (model,) = check("gs://b/m.onnx?generation=2", "--against", "gs://b/m.onnx?generation=1").models.values()
+    assert (model["change"], model["base"]["metrics"]["params"]) == ("modified", 82)
+
+
 def test_an_object_that_is_replaced_meanwhile(s3, check, monkeypatch):
     url, put = s3
     for name in "ab":

@@ -63,6 +63,13 @@ def test_reads_standard_input_and_what_powershell_writes(run, monkeypatch):
     assert run("report", "-") == run("report", VERSION_1)
 
 
+def test_merging_keeps_every_release_that_was_compared_with(run):
+    files = [save(check(model(f"{name}.onnx"), against=name), f"{name}.json") for name in ("v1", "v2")]
+    plain = save(check(model("m.onnx")), "plain.json")
+    assert run("report", plain, files[1], "--format", "json").json["against"] == "v2"
+    assert run("report", *files, "--format", "json").json["notes"] == ["compared with v1, v2"]
+
+
 def test_merging(run):
     shared = model("shared.onnx")
     first = save(check(model("z.onnx"), shared, model("m.onnx"), base_commit="a" * 40, notes=("n",)), "1.json")

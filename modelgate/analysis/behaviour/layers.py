@@ -131,7 +131,7 @@ def _points(analysis: Analysis) -> list[_Point]:
 
 
 def _name(analysis: Analysis, op: Op) -> str:
-    own = analysis.format.own_name(op.name, op.type) or str(op.outputs[0])
+    own = analysis.own_name(op.name, op.type) or str(op.outputs[0])
     return own.strip("/").rpartition("/")[0] or own
 
 

@@ -16,6 +16,7 @@ from modelgate.core import display
 from modelgate.core.description import Part
 from modelgate.core.errors import ReadError
 from modelgate.core.results.diff import InterfaceChange, PartChange, PartChangeKind
+from modelgate.core.secrets import masked
 from modelgate.sources import content
 
 METADATA = "metadata"
@@ -90,6 +91,8 @@ def part_changes(old: Snapshot, new: Snapshot) -> Iterator[PartChange]:
 
 
 def _keys(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
+    # An earlier release saved secrets in its baselines.
+    old = {key: masked(text, key) for key, text in old.items()}
     for key in sorted(key for key in {*old, *new} if old.get(key) != new.get(key)):
         name = display.shorten(key)
         if key in old and key in new:

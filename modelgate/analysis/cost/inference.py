@@ -26,7 +26,7 @@ def op_output_elements(analysis: Analysis) -> Figure:
             if elements is None and incomplete is None:
                 incomplete = fact.cause or Cause(f"the shapes at {step.label} are not known")
         incomplete = incomplete or (None if step.is_foreign else step.problem)
-    own_name = analysis.format.own_name
+    own_name = analysis.own_name
     return Figure(
         sum(totals.values()),
         incomplete,
@@ -43,7 +43,7 @@ def flops(analysis: Analysis) -> Figure:
 
 
 def _total(analysis: Analysis, value: Callable[[OpCost], int], cause: Callable[[OpCost], str | None]) -> Figure:
-    costs, own_name = cost.op_costs(analysis), analysis.format.own_name
+    costs, own_name = cost.op_costs(analysis), analysis.own_name
     return Figure(
         sum(map(value, costs)),
         next(filter(None, map(cause, costs)), None) or _untraced_output(analysis),
@@ -55,11 +55,11 @@ def peak_activation_bytes(analysis: Analysis) -> Figure:
     line = memory.timeline(analysis)
     place = ""
     if op := line.peak:
-        place = f"at {display.shorten(op.type)} {display.shorten(analysis.format.own_name(op.name, op.type), 40)}; "
+        place = f"at {display.shorten(op.type)} {display.shorten(analysis.own_name(op.name, op.type), 40)}; "
     incomplete = line.incomplete or _untraced_output(analysis)
     # With tensors missing from the sums, the real peak may be at another operator.
     note = f"{'highest known ' if incomplete and place else ''}{place}a lower bound, not a runtime's arena"
-    alive = [(analysis.format.own_name(name, ""), size) for name, size in line.alive]
+    alive = [(analysis.own_name(name, ""), size) for name, size in line.alive]
     return Figure(sum(size for _, size in alive), incomplete, lambda: alive, note)
 
 

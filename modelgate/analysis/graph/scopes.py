@@ -24,7 +24,7 @@ def path(name: str, format: Format, op_type: str | None = None) -> Path:
 
 def op_path(op: Op, analysis: Analysis) -> Path:
     """Returns the `path` of an operator, which goes under its module if its name is flat."""
-    own = path(op.name, analysis.format, op.type)
+    own = path(analysis.own_name(op.name, op.type), analysis.format, op.type)
     module = analysis.dialect.module_of(op) if len(own) == 1 else ""
     return (*path(module, analysis.format), *own) if module else own
 

@@ -19,11 +19,13 @@ def prepare_arguments(arguments: list[str]) -> list[str]:
 
 def run(arguments: argparse.Namespace) -> int:
     result = hook.check(arguments.files, gating.request(arguments))
-    if result is None and arguments.format == "text":
+    # A commit is quiet unless there is something to say, but a file must not keep an earlier verdict.
+    is_quiet = arguments.format == "text" and not arguments.output
+    if result is None and is_quiet:
         return 0
     from modelgate.core.results.check import CheckResult
 
     result = CheckResult("pass", ()) if result is None else result
-    if result.models or result.findings or arguments.format != "text":
+    if result.models or result.findings or not is_quiet:
         output.emit(result, arguments)
     return result.exit_code

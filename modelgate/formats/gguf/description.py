@@ -43,10 +43,23 @@ class Keys(Description):
             for key, (start, end, length) in self._header.arrays.items()
         }
 
-    def _head_sizes(self) -> tuple[int, int]:
+    def _head_sizes(self, slides: bool = False) -> tuple[int, int]:
+        """Returns the size of a head's key and of its value. Layers that slide may have sizes of their own."""
         heads = self._by_layer("attention.head_count", 1)[0]
         usual = self._number("embedding_length") // heads if heads > 0 else 0
-        return self._number("attention.key_length") or usual, self._number("attention.value_length") or usual
+        key, value = (
+            (slides and self._number(f"attention.{part}_length_swa"))
+            or self._number(f"attention.{part}_length")
+            or usual
+            for part in ("key", "value")
+        )
+        return key, value
+
+    def _values_per_head(self, slides: bool) -> int:
+        """llama.cpp keeps a latent, and no values, only where the file states both sizes that it expands to."""
+        key, value = self._head_sizes(slides)
+        is_latent = self._number("attention.key_length_mla") and self._number("attention.value_length_mla")
+        return key if is_latent else key + value
 
     def _shared_heads(self, depth: int) -> list[int]:
         key = "attention.head_count_kv"
@@ -67,19 +80,19 @@ class Keys(Description):
             cause = f"its layers keep other state than keys and values ({next(iter(others), 'it has no heads')})"
             return cache._replace(unmeasured=Cause(cause, MEASURE))
         depth = max(depth - self._number("nextn_predict_layers"), 0)
-        values = [max(heads, 0) * sum(self._head_sizes()) for heads in self._shared_heads(depth)]
-        if rank := self._number("attention.kv_lora_rank"):
-            values = [rank + self._number("rope.dimension_count")] * depth
         window = self._number("attention.sliding_window") or None
         slides = self._by_layer("attention.sliding_window_pattern", depth)
         if period := self._number("attention.sliding_window_pattern"):
             slides = [(at + 1) % period for at in range(depth)]
         if window and not period and f"{self._prefix}attention.sliding_window_pattern" not in self._header.arrays:
             slides, cause = [1] * depth, Cause("the file does not say which layers slide", MEASURE)
-            cache = cache._replace(unmeasured=cause, unmeasured_from=window + 1)
-        return cache._replace(
-            layers=[CacheLayer(each, window if slide else None) for each, slide in zip(values, slides, strict=True)]
-        )
+            has_two_sizes = self._head_sizes(slides=True) != self._head_sizes()
+            cache = cache._replace(unmeasured=cause, unmeasured_from=0 if has_two_sizes else window + 1)
+        layers = [
+            CacheLayer(max(heads, 0) * self._values_per_head(bool(slide)), window if slide else None)
+            for heads, slide in zip(self._shared_heads(depth), slides, strict=True)
+        ]
+        return cache._replace(layers=layers)
 
     def mismatches(self, read_values: bool) -> Iterator[Mismatch]:
         """A file with no tensors is a vocabulary, and an adapter has only some of the layers."""

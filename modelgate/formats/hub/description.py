@@ -8,10 +8,11 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
-from modelgate.analysis.companions import listed_labels
+from modelgate.analysis.companions import listed_labels, text_of
 from modelgate.core.description import Cache, Description, Labels, Mismatch, Part
 from modelgate.core.errors import PointerError, ReadError
 from modelgate.core.model import Model, Weight
+from modelgate.core.secrets import has_secret, masked
 from modelgate.formats.hub import adapter, cache, structure, tokenizer, tower
 from modelgate.formats.hub.folder import Folder
 from modelgate.formats.hub.names import NAMES
@@ -50,9 +51,17 @@ class Release(Description):
             keys, has_tokens = dict[str, str](), name in (*tokenizer.VOCABULARIES, "added_tokens.json")
             with suppress(ReadError):
                 keys = dict(_flat(folder.json(name), ())) if name.endswith(".json") and not has_tokens else {}
+            keys = {key: masked(text, key) for key, text in keys.items()}
             tokens = partial(tokenizer.ids, folder, name) if has_tokens else None
             found[name] = Part(content.of_text_file(folder.tree.stored(path)), keys, tokens, True, name in _NEEDED)
         return found
+
+    def secrets(self) -> Iterator[str]:
+        for name in sorted(self._folder.paths.keys() - {*tokenizer.VOCABULARIES, "added_tokens.json", "merges.txt"}):
+            with suppress(ReadError):
+                if has_secret(text_of(self._folder.file(name))):
+                    settings = _flat(self._folder.json(name), ()) if name.endswith(".json") else ()
+                    yield from [f"{name} {key}" for key, text in settings if has_secret(text, key)] or [name]
 
     def replaces(self, name: str) -> bool:
         folder = self._folder

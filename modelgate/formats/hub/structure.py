@@ -20,6 +20,7 @@ _HEAD = re.compile(
 _CLASSIFIER = re.compile(r"(^|\.)(classifier|score|classification_head)(\.\w+)?\.weight$")
 # With these, layers are shared or come in stages, and their number is not that of a stack.
 _IRREGULAR = r"^depths$|hidden_groups|shared?_(layer|block)|(layer|block)s?_shar|loop|repeats|recurr|cycles|^stages?$"
+_WITH_OWN_ROWS = ("mllama", "moshi", "kyutai")
 _EXTRA_LAYERS = "num_nextn_predict_layers mtp_num_hidden_layers num_mtp_layers"
 
 
@@ -168,6 +169,8 @@ def vocabulary(tower: Tower) -> Iterator[Mismatch]:
     # Some models keep a few rows of their own past the tokens that they can give.
     has_own_rows = table.shape[0] > stated.value and any(each.shape[0] == stated.value for each in heads.values())
     is_padded = table.shape[0] > stated.value and tower.has("vocab.*(multiple|divisible)|(pad|additional|extra).*vocab")
+    # These keep rows of their own too, which without a head only their type tells.
+    is_padded |= table.shape[0] > stated.value and str(tower.config.get("model_type")).startswith(_WITH_OWN_ROWS)
     if not (has_own_rows or is_padded or any(each.shape[0] in others for each in tables.values())):
         yield Mismatch(stated.key, f"{stated}, but {name} has {table.shape[0]:,} rows", RAISES)
     elif "lm_head.weight" in heads and (rows := heads["lm_head.weight"].shape[0]) < stated.value and rows not in others:

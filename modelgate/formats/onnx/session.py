@@ -3,6 +3,9 @@
 import os
 from collections.abc import Sequence
 
+# ONNX Runtime reads this as it is imported. Only a child process of modelgate's imports this module.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 import onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
@@ -32,7 +35,6 @@ class Session:
         # Another model may be running beside this one.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.load_model_format", job.format.upper())
-        onnxruntime.disable_telemetry_events()
         self._session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
 
     def run(self, feed: Sequence[Array]) -> list[Array]:

@@ -1,11 +1,13 @@
 """A model that is not read, as a `Model`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from modelgate.core.errors import PointerError
 from modelgate.core.model import Model, PickleContents
 from modelgate.formats.opaque import identify, layout
-from modelgate.sources import content
+from modelgate.formats.opaque.kinds import PICKLES, TORCH_PICKLES, plain_name
+from modelgate.sources import content, session
 from modelgate.sources.paths import parent, seen_from
 from modelgate.sources.tree import Tree
 
@@ -19,15 +21,21 @@ def read(tree: Tree, path: str, members: Iterable[str], title: str | None = None
             tree.sibling(path, seen_from(part, parent(path)))
     title = title or (layout.folder_title(tree, path) if is_folder else kind and kind.title)
     files = {each: content.size(tree.stored(each)) for each in members if tree.is_file(each)}
-    pickle = None if is_folder else _pickle(tree, path)
-    return Model(path, "opaque", files, (), seems=title or "a file", pickle=lambda: pickle)
+    pickle = (lambda: None) if is_folder else _pickle(tree, path)
+    return Model(path, "opaque", files, (), seems=title or "a file", pickle=pickle)
 
 
-def _pickle(tree: Tree, path: str) -> PickleContents | None:
+def _pickle(tree: Tree, path: str) -> Callable[[], PickleContents | None]:
+    """Returns the way to a file's pickle. Behind a pointer, that raises PointerError if the file must be one."""
     from modelgate.formats.opaque import pickled
 
     try:
-        return pickled.contents(tree.file(path))
+        return partial(pickled.contents, tree.file(path))
     except PointerError as error:
-        may_be_one = identify.by_name(path) is None
-        return PickleContents(unread=f"{error.cause}. {error.remedy}") if may_be_one else None
+        name = plain_name(path)
+        if identify.by_name(path) or not name.endswith((*PICKLES, *TORCH_PICKLES)):
+            return lambda: None
+        # Under these suffixes lie other things too, of which a size may be all that is wanted.
+        if name.endswith((".bin", ".model", ".sav")) and not session.current().fetch:
+            return partial(PickleContents, unread=f"{error.cause}. {error.remedy}")
+        return lambda: pickled.contents(tree.file(path))

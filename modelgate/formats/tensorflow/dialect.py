@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from modelgate.core.dialect import Dialect, Fault
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class TensorFlow(Dialect):
     name, stock_runtime = "tensorflow", "stock TensorFlow"
     runs_on_demand = has_libraries = True
+    has_notes = False
     corrected_types = frozenset(
         "FractionalAvgPool FractionalMaxPool MatrixTriangularSolve SerializeIterator SparseReduceMax SparseReduceSum "
         "SparseToSparseSetOperation TruncateDiv UniqueWithCounts".split()
@@ -53,9 +54,6 @@ class TensorFlow(Dialect):
     def trusts_stored_shapes(self) -> bool:
         """`import_graph_def` refuses an `_output_shapes` that it can disprove."""
         return True
-
-    def may_have_notes(self, marks: Sequence[str]) -> bool:
-        return False
 
     def scalings(self, graph: Graph, op: Op, key: TensorKey) -> Iterator[Scaling]:
         from modelgate.formats.tensorflow.scales import scaling

@@ -64,6 +64,9 @@ class TensorFlowLayout(Layout):
     def companions(self, tree: Tree, main: str) -> Iterable[str]:
         return filter(tree.is_file, [join(main, _DEBUG_INFO)])
 
+    def is_optional(self, main: str, member: str) -> bool:
+        return (relative(member, main) or "").startswith(("fingerprint.pb", "keras_metadata.pb", "assets.extra/"))
+
     def only_carries(self, main: str, member: str) -> bool:
         return (relative(member, main) or "").startswith("assets")
 

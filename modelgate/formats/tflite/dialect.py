@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from modelgate.core.dialect import Dialect, Fault, Precision
@@ -10,6 +10,7 @@ from modelgate.core.model import Graph, Op, TensorKey
 from modelgate.core.operators import OTHER, Operator
 from modelgate.formats.tflite import precision
 from modelgate.formats.tflite.model import TfliteModel
+from modelgate.formats.tflite.names import own_names
 from modelgate.formats.tflite.operators import BASIC_LSTM, FLEX, OPERATORS, XNNPACK_OPERATORS
 from modelgate.formats.tflite.slots import TENSOR
 
@@ -33,7 +34,7 @@ _NO_KERNEL = ("CALL", "CONCAT_EMBEDDINGS", "DELEGATE", "PLACEHOLDER_FOR_GREATER_
 class Tflite(Dialect):
     model: TfliteModel
     name, stock_runtime, fused_activation = "tflite", "stock LiteRT", "fused_activation_function"
-    numbers_tensors = True
+    numbers_tensors, has_notes = True, False
 
     def describe_type(self, op_type: str) -> Operator:
         if op_type.startswith(FLEX):
@@ -51,6 +52,9 @@ class Tflite(Dialect):
     def describe(self, op: Op) -> Operator:
         is_basic = op.type == "LSTM" and op.attributes.get("kernel_type") == "BASIC"
         return BASIC_LSTM if is_basic else self.describe_type(op.type)
+
+    def layer_names(self) -> Mapping[str, str]:
+        return own_names(op for graph in self.model.graphs.values() for op in graph.ops)
 
     def buffer_of(self, graph: Graph, key: TensorKey) -> int:
         return int(self.model.tensor_tables[graph.name][int(key)].scalar(TENSOR.buffer, "I"))
@@ -84,9 +88,6 @@ class Tflite(Dialect):
             for graph in graphs:
                 precision.classify(graph, found)
         return found
-
-    def may_have_notes(self, marks: Sequence[str]) -> bool:
-        return False
 
     def shape_rules(self) -> type[ShapeRules]:
         from modelgate.formats.tflite.rules import TfliteRules

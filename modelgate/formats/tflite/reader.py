@@ -1,11 +1,10 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
-import re
-
 from modelgate.core.dialect import Dialect
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.reader import Layout, Reader
+from modelgate.formats.tflite.names import own_name
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
 
@@ -22,19 +21,6 @@ def _dialect(model: Model) -> Dialect:
     return Tflite(model)
 
 
-def _own_name(name: str, op_type: str | None) -> str:
-    """Returns the name of the layer that does the work, of those that the converter joined with `;`."""
-    if ";" not in name:
-        return name
-    parts = [part for part in name.split(";") if part and not part.isdecimal()] or [name]
-    # An operator's name also has those of the weights that were folded into it.
-    parts = [part for part in parts if op_type is None or "/ReadVariableOp" not in part] or parts
-    # The operator that survived is the last of its type. The others only share its zero bias.
-    if op_type == "DEPTHWISE_CONV_2D":
-        parts = [part for part in parts if re.search(r"/depthwise\d*$", part)] or parts
-    return parts[-1]
-
-
 class _ExternalBuffers(Layout):
     names_data = (".tflite",)
 
@@ -49,7 +35,7 @@ _FORMAT = Format(
         cut_overhead="drop the names with TFLite's strip_strings tool, unless callers use names or signatures",
         add_metadata="add it as a metadata entry, or to the TFLite model metadata",
     ),
-    _own_name,
+    own_name,
     dotted_names=False,
     version_title="tflite",
     headline={"min_runtime_version": "needs runtime"},

@@ -9,6 +9,7 @@ from modelgate.sources import git
 AUTO = "auto"
 # History holds old models, so it is fetched in steps. The last is git's own number for all of it.
 _DEPTHS = (20, 200, 2**31 - 1)
+_USUAL_DEFAULTS = ("main", "master")
 _FULL_HISTORY = "Check out the full history (`fetch-depth: 0`, `GIT_DEPTH: 0`)"
 
 
@@ -16,10 +17,24 @@ class NoBase(NamedTuple):
     reason: str
 
 
-def resolve(revision: str) -> str | NoBase:
+def is_first_commit() -> bool:
+    """Says whether HEAD has no parent, so that there was never anything to compare with."""
+    return git.commit_id("HEAD") is not None and not _parents()
+
+
+class Guess(NamedTuple):
+    """Where HEAD left the default branch, for a run that no event gives a base."""
+
+    commit: str
+    branch: str
+
+
+def resolve(revision: str) -> str | Guess | NoBase:
     event = events.current() if revision == AUTO else None
     if revision == AUTO and event is None:
-        return NoBase("this is no GitHub or GitLab job; name the base, as in `--base origin/main`")
+        return _guess(None) or NoBase("this is no GitHub or GitLab job, and no default branch was found")
+    if event and event.optional and not (event.commit or event.branch or event.may_be_rewritten):
+        return _guess(event) or NoBase(f"{event.title} has none, and no default branch was found")
     if event and event.optional and not (event.commit or event.branch):
         return NoBase(f"{event.title} has none")
     if complaint := git.attempt("rev-parse", "--verify", "HEAD"):
@@ -29,6 +44,20 @@ def resolve(revision: str) -> str | NoBase:
             f"--base needs a git repository with a commit ({complaint}). Run it in one, or use `--baseline FILE`."
         )
     return _of_event(event) if event else _merge_base(revision)
+
+
+def _guess(event: Event | None) -> Guess | None:
+    if git.commit_id("HEAD") is None:
+        return None
+    remote = _remote()
+    known = git.ask_text("symbolic-ref", "--quiet", "--short", f"refs/remotes/{remote}/HEAD")
+    named = (event and event.default_branch) or (known and known.removeprefix(f"{remote}/"))
+    for branch in [named] if named else _USUAL_DEFAULTS:
+        found = _known_fork_point(branch) or git.ask_text("merge-base", f"refs/heads/{branch}", "HEAD")
+        # Only a CI job fetches: its clone is mostly shallow, and is nobody's own.
+        if found := found or (event and _fetched_fork_point(branch, git.commit_id("HEAD") or "HEAD")[0]):
+            return Guess(found, branch)
+    return None
 
 
 def _merge_base(revision: str) -> str:
@@ -48,7 +77,7 @@ def _of_event(event: Event) -> str | NoBase:
     head, parents = git.commit_id("HEAD"), _parents()
     commit, branch = event.commit, event.branch
     # The pull request's own tip may be a merge too.
-    if parents and head != event.head and (event.merge in (head, "HEAD") or parents[1:] == [event.head]):
+    if parents[1:] and head != event.head and (event.merge in (head, "HEAD") or parents[1:] == [event.head]):
         commit, branch = parents[0], None
     elif event.needs_head and head != event.head:
         return NoBase(f"{event.title} checks out the target branch, not the change; use `pull_request`")

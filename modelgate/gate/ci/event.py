@@ -24,6 +24,8 @@ class Event(NamedTuple):
     needs_head: bool = False
     # `commit` is the branch's old tip, and a force push may have left it out of the history.
     may_be_rewritten: bool = False
+    # For an event that is about no change: the repository's default branch, if the event names it.
+    default_branch: str | None = None
 
 
 def current() -> Event | None:
@@ -37,7 +39,7 @@ def current() -> Event | None:
 def _github(name: str) -> Event:
     title = f"the {name} event"
     if name not in ("push", "merge_group") and not name.startswith("pull_request"):
-        return Event(title)
+        return Event(title, default_branch=_field(github_event.current(), "repository", "default_branch"))
     payload = github_event.read("name the base: `--base origin/main`")
     if name == "merge_group":
         return Event(title, commit=_commit(_field(payload, "merge_group", "base_sha")), optional=False)
@@ -67,11 +69,13 @@ def _gitlab() -> Event:
     if fork_point := _commit(variable("CI_MERGE_REQUEST_DIFF_BASE_SHA")):
         merged = variable("CI_MERGE_REQUEST_EVENT_TYPE") in ("merged_result", "merge_train")
         merge = (_commit(variable("CI_COMMIT_SHA")) or "HEAD") if merged else None
-        return Event("the merge request", merge=merge, commit=fork_point, optional=False)
+        # In a fast-forward project the ref is no merge, but the request's commits rebased onto this one.
+        target = _commit(variable("CI_MERGE_REQUEST_TARGET_BRANCH_SHA")) if merged else None
+        return Event("the merge request", merge=merge, commit=target or fork_point, optional=False)
     source = variable("CI_PIPELINE_SOURCE", "push")
-    if source != "push":
-        return Event(f"a {source} pipeline")
     default = variable("CI_DEFAULT_BRANCH")
+    if source != "push":
+        return Event(f"a {source} pipeline", default_branch=default)
     branch = default if variable("CI_COMMIT_BRANCH") != default else None
     # No variable says whether the push was forced.
     return Event("the push", commit=_commit(variable("CI_COMMIT_BEFORE_SHA")), branch=branch, may_be_rewritten=True)

@@ -10,7 +10,7 @@ from typing import Any
 from modelgate.analysis import companions, metrics
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import carried
-from modelgate.analysis.compare.corrections import CORRECTED, REVISION
+from modelgate.analysis.compare.corrections import may_be_outdated
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config.settings import Settings
 from modelgate.core import display
@@ -92,7 +92,7 @@ class BaselineBase:
             name: saved.metrics[name]
             for name in names
             if name in saved.metrics
-            and (saved.revision >= REVISION or name not in CORRECTED)
+            and not may_be_outdated(saved, name)
             and saved.measured_for.get(name, "") == metrics.measured_for(settings.setup, name)
         }
         return Side(old, Metrics(held), None, {name: why for name, why in saved.incomplete.items() if name in held})
@@ -119,10 +119,14 @@ class BaselineBase:
         return False
 
 
-def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot]) -> str:
+def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot], compared_with: str | None) -> str:
     """Saves the models of a run, and returns a note on what it did."""
     if result.status == "error":
         return f"{path} was not written: it would lack the models that could not be checked"
+    if not result.passed and compared_with and os.path.realpath(compared_with) == os.path.realpath(path):
+        return (
+            f"{path} was not written: the check failed against it. To accept the change, save it without `--baseline`"
+        )
     anchor, listed = _anchor(), {model.path for model in result.models}
     models: dict[str, Snapshot] = {}
     for each in (each for each in snapshots if each.path in listed):

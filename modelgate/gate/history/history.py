@@ -111,10 +111,14 @@ class History(Base):
         return pairs
 
     def versions(self, paths: Collection[str], covers: Callable[[str], bool]) -> Mapping[str, OldModel]:
-        sources = {path: self._sources.having(path) for path in paths}
-        sources |= {old: source for old, source in self._sources.gone().items() if covers(old)}
-        mode = self._request.mode
-        return {path: Stored(path, path, source, self._commit, mode) for path, source in sources.items() if source}
+        # A model that is renamed into the set is new to it.
+        olds = {path: old if covers(old := self._renamed.get(path, path)) else path for path in paths}
+        kept = set(olds.values())
+        olds |= {old: old for old in self._sources.gone() if covers(old) and old not in kept}
+        sources = ((path, old, self._sources.having(old)) for path, old in olds.items())
+        return {
+            path: Stored(old, path, source, self._commit, self._request.mode) for path, old, source in sources if source
+        }
 
     def has_same(self, files: Collection[str]) -> bool:
         tree = self._commit and self._commit.git

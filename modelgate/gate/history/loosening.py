@@ -69,7 +69,7 @@ class Survey:
             return False
         changes: list[LimitChange] = []
         with contextlib.suppress(ConfigError):
-            before, now = config_settings.for_model(pair[0], old), config_settings.for_model(pair[1], path)
+            before, now = config_settings.for_model(pair[0], old), self._selection.configs.settings_for(path)
             changes = [*_rules(before, now, _packs(pair[0], old) - _packs(pair[1], path)), *_reading(before, now)]
             for mark in ("generated", "optional"):
                 if now.options.get(mark) and not before.options.get(mark) and self._base.has(old):

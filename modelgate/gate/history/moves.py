@@ -1,6 +1,8 @@
 """The models that only one side has, described so that `renames` can pair them."""
 
 import contextlib
+import posixpath
+from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import partial
 
@@ -44,7 +46,11 @@ def find(
             contents = {source.content_key_on_disk(new) for source in holders}
         return Candidate(new, contents, _entries(new, False, selection, commit), lambda: capture.outline(read(new)))
 
-    return moved | pair(list(map(before, sorted(gone))), list(map(after, added)))
+    # The top folder is nobody's own, and neither is one in which a model stays.
+    shared = {"", *(posixpath.dirname(path) for path in present.difference(added))}
+    for paths in (gone, added):
+        shared.update(folder for folder, count in Counter(map(posixpath.dirname, paths)).items() if count > 1)
+    return moved | pair(list(map(before, sorted(gone))), list(map(after, added)), shared)
 
 
 def _entries(path: str, is_old: bool, selection: Selection, commit: CommitBase | None) -> set[Hashable]:

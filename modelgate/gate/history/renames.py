@@ -20,7 +20,8 @@ class Candidate:
         # The name without its version. A folder that is only a number goes by the one above it.
         self.family = re.sub(r"[-_.]?v?\d+", "", posixpath.basename(path)) or posixpath.dirname(path)
         # And with its folder, but in any format: a model that outgrows one file gets a shard index.
-        self.place = posixpath.dirname(path), self.family.partition(".")[0]
+        self.folder = posixpath.dirname(path)
+        self.place = self.folder, self.family.partition(".")[0]
 
     @cached_property
     def traits(self) -> tuple[frozenset[Hashable], ...]:
@@ -47,11 +48,18 @@ _KEPT_NAMES: tuple[Callable[[str], str], ...] = (
 )
 
 
-def pair(gone: Sequence[Candidate], added: Sequence[Candidate]) -> dict[str, str]:
-    """By the new path, the old one: by content, then by config entry, then by structure."""
+def pair(gone: Sequence[Candidate], added: Sequence[Candidate], shared_folders: Set[str]) -> dict[str, str]:
+    """Returns the old path by the new one: paired by content, then by folder, then by config entry, then by structure.
+
+    `shared_folders` are those that hold more models than one which is gone and one which is added.
+    """
     matching = _Matching(gone, added)
     for name in _KEPT_NAMES:
         matching.link(matching.sharing(_with_content(name)))
+    # A model that is converted in place changes its structure, and keeps its folder or its name.
+    matching.link(matching.sharing(lambda each: [] if each.folder in shared_folders else [each.folder]))
+    matching.link(matching.sharing(_with_traits(lambda each: [each.folder], _KEPT_NAMES[-1])))
+    matching.by_structure(lambda each: [each.place])
     matching.by_structure(lambda each: each.entries)
     matching.by_structure(lambda each: [None], _alike)
     return matching.found

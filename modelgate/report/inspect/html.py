@@ -138,7 +138,8 @@ def _memory(result: InspectResult) -> Element | None:
             op.live_bytes,
             display.size(op.live_bytes),
             inert(f"{_number(op)}: {op.type}"),
-            inert(own_name(op.name, op.type)),
+            # Of a name that joins several, the scope tells which is the operator's own.
+            inert(op.name if own_name(op.name, op.type) == op.name else "/".join(op.scope) or op.name),
         ]
         for op in result.operators or ()
         if op.live_bytes is not None

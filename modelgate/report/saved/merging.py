@@ -38,6 +38,9 @@ def merge(results: Sequence[CheckResult]) -> CheckResult:
         notes.append(f"listed once for each different result: {display.listing(sorted(set(repeated)))}")
     commits = sorted({result.base_commit for result in results if result.base_commit})
     baselines = sorted({result.baseline for result in results if result.baseline})
+    releases = sorted({result.against for result in results if result.against})
+    if releases[1:]:
+        notes.append(f"compared with {display.listing(releases, 6)}")
     if commits[1:]:
         notes.append(f"the reports have different bases: {display.listing([commit[:12] for commit in commits], 6)}")
     if baselines[1:]:
@@ -49,6 +52,7 @@ def merge(results: Sequence[CheckResult]) -> CheckResult:
         notes=tuple(dict.fromkeys(notes)),
         base_commit=commits[0] if len(commits) == 1 else None,
         baseline=baselines[0] if len(baselines) == 1 else None,
+        against=releases[0] if len(releases) == 1 else None,
         findings=findings,
         error=error,
         totals=totals,

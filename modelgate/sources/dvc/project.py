@@ -111,7 +111,7 @@ class Project:
             subprocess.Popen(
                 arguments,
                 cwd=self._root,
-                env=git.environment(os.path.abspath(self._root)),
+                env={"DVC_NO_ANALYTICS": "1", **git.environment(os.path.abspath(self._root))},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -3,22 +3,40 @@
 import base64
 import posixpath
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
+from urllib.parse import unquote
 
 from modelgate.core import limits
+from modelgate.sources import urls
 from modelgate.sources.remote.store import FOLDER, Entry, RefusalError, Store, by_etag, by_status, changed
 
 
 class _Bucket(Store):
+    """A bucket. The root `s3://bucket#VERSION` holds only the objects that were named at that version."""
+
     credentials: str
     _files: Any
+
+    def __init__(self, root: str, named: Container[str]) -> None:
+        self._version, self._named = unquote(root.partition("#")[2]), named
+
+    def _key(self, url: str) -> str:
+        """Returns the bucket's name and the object's, joined by a slash."""
+        if self._version and url not in self._named:
+            raise FileNotFoundError(url)
+        root, inner = urls.split(url)
+        return posixpath.join(root.partition("://")[2].partition("#")[0], inner).rstrip("/")
+
+    def _info(self, key: str) -> Mapping[str, Any]:
+        info: Mapping[str, Any] = self._files.info(key)
+        return info
 
     @abstractmethod
     def _entry(self, info: Mapping[str, Any]) -> Entry: ...
 
     def list(self, folder: str) -> Mapping[str, Entry | None]:
-        key = folder.partition("://")[2]
+        key = self._key(folder)
         # A console marks a folder with an empty object of its name.
         infos = (each for each in self._files.ls(key, detail=True) if each["name"].rstrip("/") != key)
         return {
@@ -27,7 +45,7 @@ class _Bucket(Store):
         }
 
     def look(self, url: str) -> Entry:
-        info = self._files.info(url.partition("://")[2])
+        info = self._info(self._key(url))
         return self._entry(info) if info["type"] == "file" else FOLDER
 
     def explain(self, error: Exception) -> RefusalError | None:
@@ -38,9 +56,10 @@ class _Bucket(Store):
 class S3(_Bucket):
     credentials = "Check AWS_PROFILE or the AWS_ keys, the endpoint, and the rights to list and to read."
 
-    def __init__(self) -> None:
+    def __init__(self, root: str, named: Container[str]) -> None:
         import fsspec
 
+        super().__init__(root, named)
         stall = limits.STALL_SECONDS
         own = {"connect_timeout": stall, "read_timeout": stall, "retries": {"total_max_attempts": 1}}
         self._options = {"config_kwargs": own | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})}
@@ -52,17 +71,31 @@ class S3(_Bucket):
         self._files = S3FileSystem(skip_instance_cache=True, **self._options, **more)
         self._files.retries = 1
 
+    def _info(self, key: str) -> Mapping[str, Any]:
+        if not self._version:
+            return super()._info(key)
+        head = self._files.call_s3("head_object", **self._object(key))
+        return {"type": "file", "name": key, "size": head["ContentLength"], "ETag": head.get("ETag")}
+
+    def _object(self, key: str) -> dict[str, str]:
+        """Returns the arguments that name an object in a request."""
+        bucket, _, name = key.partition("/")
+        return {
+            "Bucket": bucket,
+            "Key": name,
+            **({"VersionId": self._version} if self._version else {}),
+            **self._files.req_kw,
+        }
+
     def _entry(self, info: Mapping[str, Any]) -> Entry:
         return Entry(info["size"], by_etag(info["name"], info.get("ETag")), info.get("ETag"))
 
     def read(self, url: str, entry: Entry, start: int, end: int) -> bytes:
         from fsspec.asyn import sync
 
-        bucket, _, key = url.partition("://")[2].partition("/")
-
         async def get() -> bytes:
             pin = {"IfMatch": entry.pin} if entry.pin else {}
-            request = {"Bucket": bucket, "Key": key, "Range": f"bytes={start}-{end - 1}", **pin, **self._files.req_kw}
+            request = {**self._object(self._key(url)), "Range": f"bytes={start}-{end - 1}", **pin}
             reply = await self._files._call_s3("get_object", **request)
             try:
                 if entry.pin and reply.get("ETag", entry.pin) != entry.pin:
@@ -92,11 +125,18 @@ class S3(_Bucket):
 class Google(_Bucket):
     credentials = "Set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`."
 
-    def __init__(self) -> None:
+    def __init__(self, root: str, named: Container[str]) -> None:
         from gcsfs.core import GCSFileSystem
 
+        super().__init__(root, named)
         self._files = GCSFileSystem(skip_instance_cache=True, requests_timeout=4 * limits.STALL_SECONDS)
         self._files.retries = 1
+
+    def _info(self, key: str) -> Mapping[str, Any]:
+        if not self._version:
+            return super()._info(key)
+        stored = self._files.call("GET", "b/{}/o/{}", *key.split("/", 1), generation=self._version, json_out=True)
+        return {**stored, "type": "file", "name": key, "size": int(stored["size"])}
 
     def _entry(self, info: Mapping[str, Any]) -> Entry:
         generation = info.get("generation")
@@ -105,7 +145,10 @@ class Google(_Bucket):
         return Entry(info["size"], {"version": f"{info['name']} {generation}"} if generation else {}, generation)
 
     def read(self, url: str, entry: Entry, start: int, end: int) -> bytes:
-        address = self._files.url(url.partition("://")[2]) + (f"&ifGenerationMatch={entry.pin}" if entry.pin else "")
+        pin = (
+            f"&generation={self._version}" if self._version else f"&ifGenerationMatch={entry.pin}" if entry.pin else ""
+        )
+        address = self._files.url(self._key(url)) + pin
         return bytes(self._files.call("GET", address, headers={"Range": f"bytes={start}-{end - 1}"})[1])
 
     def explain(self, error: Exception) -> RefusalError | None:

@@ -1,5 +1,6 @@
 """All URLs as one tree. It asks for each thing once, so a run sees one version of it."""
 
+import os
 import posixpath
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -181,9 +182,11 @@ def _connect(root: str, session: Session) -> Store:
 
         return Web(session)
     if root.startswith("hf:"):
+        # The library reads this as it is imported.
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         from modelgate.sources.remote.hub import Hub
 
         return Hub(session, root)
     from modelgate.sources.remote.buckets import S3, Google
 
-    return S3() if root.startswith("s3:") else Google()
+    return (S3 if root.startswith("s3:") else Google)(root, session.secrets)

@@ -23,6 +23,7 @@ from modelgate.gate.evaluation import analyse, run_rules
 from modelgate.gate.pairing import OldModel, Relation
 from modelgate.gate.request import Request
 from modelgate.gate.selection import Selection
+from modelgate.rules.registry import RULES
 from modelgate.sources import c_arrays, git
 from modelgate.sources.paths import ancestors, given, parent, relative, suffix
 from modelgate.sources.urls import is_url
@@ -139,7 +140,7 @@ def _found(finding: Finding) -> Found:
 
 def _may_be_ignored(finding: Finding, faults: Sequence[Finding]) -> bool:
     """An ignore must not hide a fault, of today or of tomorrow. So none stands for a rule that found one."""
-    if any(fault.rule == finding.rule for fault in faults):
+    if RULES[finding.rule].is_never_ignored_by_init or any(fault.rule == finding.rule for fault in faults):
         return False
     return finding.kind != "unchecked" and finding.subject is not None
 

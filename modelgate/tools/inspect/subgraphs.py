@@ -14,6 +14,7 @@ from modelgate.core import display, dtypes
 from modelgate.core.frozen import replace
 from modelgate.core.model import Graph, Op, Tensor, TensorAttribute, TensorKey, Weight
 from modelgate.core.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
+from modelgate.core.secrets import masked
 from modelgate.tools.inspect.picking import pick
 from modelgate.tools.inspect.previews import first_values
 
@@ -177,4 +178,4 @@ def _plain(value: Any) -> Any:
         return display.tensor(value.dtype, value.shape)
     if isinstance(value, tuple | list):
         return tuple(map(_plain, value))
-    return value if value is None or isinstance(value, str | int | float) else str(value)
+    return value if value is None or isinstance(value, int | float) else masked(str(value))

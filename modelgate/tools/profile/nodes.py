@@ -79,7 +79,7 @@ def inventory(analysis: Analysis, *, whole_graph: bool) -> Inventory:
     _connect(model, nodes)
     _add_weights(analysis, nodes, found)
     for node in found.nodes:
-        node.short_name = analysis.format.own_name(node.name, node.type)
+        node.short_name = analysis.own_name(node.name, node.type)
     return found
 
 

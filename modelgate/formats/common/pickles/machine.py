@@ -16,6 +16,7 @@ from typing import Any
 from modelgate.analysis.pickle_names import COMPUTED
 from modelgate.core import limits
 from modelgate.core.model import PickleContents
+from modelgate.core.secrets import has_secret, masked
 from modelgate.formats.common.pickles.source import (
     BLOB_HEAD_BYTES,
     CutPickleError,
@@ -77,6 +78,9 @@ class Pickles:
         self.protocols: set[int] = set()
         # The first absolute paths in its strings, such as those of a training run's arguments.
         self.paths: dict[str, None] = {}
+        # The keys under which it holds a token or a password, and the string that was read last.
+        self.secret_keys: dict[str, None] = {}
+        self._last_text = ""
         self._skips_blobs, self._skips_batches = skips_blobs, skips_batches
         self._bytes_left = limits.unpacked_structure(file_size)
         self._opcodes_left = limits.PICKLE_OPCODES
@@ -139,8 +143,8 @@ class Pickles:
                 frame_end = source.tell() + argument
             elif built and code == "BUILD" and isinstance(machine.stack[-1], Node):
                 built(machine.stack[-1])
-            elif isinstance(argument, str) and len(self.paths) < _MOST_PATHS:
-                self._note_path(argument)
+            elif isinstance(argument, str) and len(argument) < 2**16 and not self._skips_blobs:
+                self._note_text(argument)
 
     def note_call(self, function: Any, arguments: tuple[Any, ...]) -> None:
         """Notes what a call runs: the function, and whatever a known rebuilder would call in turn."""
@@ -173,9 +177,13 @@ class Pickles:
                     return
         self.called.add(COMPUTED)
 
-    def _note_path(self, text: str) -> None:
-        if len(text) < 2**16 and ("/" in text or "\\" in text) and (found := _ABSOLUTE_PATH.search(text)):
+    def _note_text(self, text: str) -> None:
+        if len(self.paths) < _MOST_PATHS and ("/" in text or "\\" in text) and (found := _ABSOLUTE_PATH.search(text)):
             self.paths[found[0]] = None
+        # In a mapping, a value follows its key.
+        key, self._last_text = self._last_text[:100], text
+        if has_secret(text, key):
+            self.secret_keys[masked(key)] = None
 
 
 class SkippedTooMuchError(Exception):
