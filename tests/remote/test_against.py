@@ -50,7 +50,6 @@ def test_a_base_that_cannot_be_had_is_exit_2(release, web, run, check):
 
 def test_a_release_with_nothing_in_common_is_a_warning(release, check):
     os.remove("models/deep/grown.onnx")
-    os.remove("models/new name.onnx")
     assert "no model matched" in check("models", "--against", f"{release}/deep").json["findings"][0]["message"]
 
 
