@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from modelgate.core.description import Description
 from modelgate.core.dialect import Dialect
 from modelgate.core.format import Format
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Model
 from modelgate.core.targets import Setup
 from modelgate.sources.tree import Tree

@@ -3,11 +3,11 @@
 import zlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from modelgate.analysis.analysis import Analysis, Figure
 from modelgate.core import cores, progress
 from modelgate.core.errors import NotFetchedError, PointerError
-from modelgate.core.frozen import NamedTuple
 from modelgate.sources.files import File
 
 _LEVEL = 6

@@ -4,11 +4,10 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from modelgate.analysis.analysis import Analysis, Figure
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Port, Weight
 from modelgate.core.targets import MICROCONTROLLERS, Setup
 

@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any, NoReturn
 
 from modelgate.cli import output
@@ -19,14 +18,12 @@ from modelgate.sources.urls import without_secrets
 
 COULD_NOT_CHECK = 2
 _INTERRUPTED = 130
-_HELP_WIDTH = 80
 
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, arguments: list[str], **settings: Any) -> None:
         self._arguments = arguments
-        # Left to find a width itself, argparse imports shutil and three compression libraries on every run.
-        super().__init__(formatter_class=partial(argparse.HelpFormatter, width=_HELP_WIDTH), **settings)
+        super().__init__(**settings)
 
     def error(self, message: str) -> NoReturn:
         _report_bad_usage(self._arguments, message)

@@ -4,12 +4,11 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.config.entry_index import EntryIndex
 from modelgate.config.patterns import PathPattern
 from modelgate.core.errors import ConfigError, Location
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.options.document import Node
 from modelgate.rules.rule import Rule
 from modelgate.sources.urls import is_url

@@ -11,7 +11,7 @@ from modelgate.config.model_options import MODEL_OPTIONS
 from modelgate.config.patterns import PathPattern
 from modelgate.config.schema import COMMON_OPTIONS, ENTRY_KEY, SEVERITIES, WAIVER_OPTIONS
 from modelgate.config.validation import SHOWN, raise_together, rule_names, unknown_rule, validate
-from modelgate.core import limits, regex
+from modelgate.core import limits
 from modelgate.core.errors import ConfigError, Location, ReadError
 from modelgate.core.options import document
 from modelgate.core.options.document import Node
@@ -27,7 +27,7 @@ from modelgate.sources.tree import Tree
 from modelgate.sources.urls import is_url
 
 T = TypeVar("T")
-_ALMOST_A_SEVERITY = regex.lazy(r"warn|warnings?|err|errors?|off|on|disabled?|enabled?", re.IGNORECASE)
+_ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|disabled?|enabled?", re.IGNORECASE)
 
 
 def default(tree: Tree, catalog: Catalog) -> Config:

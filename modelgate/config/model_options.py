@@ -2,11 +2,10 @@
 
 import posixpath
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import display
 from modelgate.core.activations import RANDOM
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.options import units
 from modelgate.core.options.kinds import FLAG, TEXT, Option, choice, list_of, map_of, scalar
 from modelgate.core.targets import MICROCONTROLLERS

@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from modelgate.core import regex
 from modelgate.core.options.document import Node, quoted
 from modelgate.formats import artifacts
 from modelgate.sources.named import path_in
@@ -15,7 +14,7 @@ from modelgate.sources.paths import absolute, join, parent, relative, seen_from,
 from modelgate.sources.tree import Tree
 from modelgate.sources.urls import is_url
 
-_MAGIC = regex.lazy(r"[*?\[]")
+_MAGIC = re.compile(r"[*?\[]")
 
 
 def for_config(path: str, folder: str) -> str:

@@ -1,13 +1,12 @@
 """What applies to one model, once packs, top-level rules and entries are merged."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.analysis.analysis import InputShapes
 from modelgate.config import model_options, packs
 from modelgate.config.config import Config, Entry, RuleLine, TotalEntry
 from modelgate.core.errors import ConfigError, Location
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import ReadOptions
 from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import as_arguments

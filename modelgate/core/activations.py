@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Model, Op
 
 # Those that have a share of zeros.

@@ -1,6 +1,6 @@
 """Why a figure is only a lower bound, and what to do about it."""
 
-from modelgate.core.frozen import NamedTuple
+from typing import NamedTuple
 
 
 class Remedy(NamedTuple):

@@ -1,8 +1,7 @@
 """What travels with a model's weights and says what they mean: a config, a tokenizer, labels, packed files."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-
-from modelgate.core.frozen import NamedTuple
+from typing import NamedTuple
 
 
 class Part(NamedTuple):

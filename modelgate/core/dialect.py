@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Model, Op, Scaling, TensorKey, Weight
 from modelgate.core.operators import UNKNOWN, Operator, Trait
 

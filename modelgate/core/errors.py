@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-
-from modelgate.core.frozen import NamedTuple, dataclass
+from dataclasses import dataclass
+from typing import NamedTuple
 
 RESTORE = "Download, restore or export the model again."
 NO_VALUES = "the model does not hold these values; pass its checkpoint if it has one"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
 from modelgate.core import display, limits
 from modelgate.core.causes import Cause
 from modelgate.core.errors import our_bug
-from modelgate.core.frozen import NamedTuple, dataclass, field
 from modelgate.core.model import Graph, Op, TensorKey
 
 T = TypeVar("T")

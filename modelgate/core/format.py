@@ -1,10 +1,9 @@
 """What a format can have, and how its users fix things. The stages above ask this, and never its name."""
 
 from collections.abc import Callable, Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from modelgate.core.dialect import Dialect
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Model
 
 Capability = Literal["signatures", "checkpoint", "opsets", "ir_version", "op_versions", "runtime_version", "flex"]

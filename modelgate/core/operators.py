@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.tables import renamed
 
 Family = Literal[

@@ -1,9 +1,8 @@
 """What a format says about the places where a model runs: microcontrollers, runtimes' releases and accelerators."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Op
 
 # The first is the default.

@@ -1,8 +1,8 @@
 """What traces say, whichever runtime wrote them, and what a dialect tells `profile` and `advise`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Model, Op
 
 TIMES = ("micros", "accelerator_micros", "cpu_micros")

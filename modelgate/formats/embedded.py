@@ -3,9 +3,9 @@
 import contextlib
 import posixpath
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Model
 from modelgate.formats.reader import Layout
 from modelgate.formats.registry import READERS

@@ -1,9 +1,9 @@
 """What a format's folder gives the registry."""
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from modelgate.core.format import Format
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Model, ReadOptions
 from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent

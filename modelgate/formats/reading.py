@@ -1,8 +1,9 @@
 """From a model's main path to its `Model`, or to the reason that it is none."""
 
 import re
+from dataclasses import replace
 
-from modelgate.core import regex, secrets
+from modelgate.core import secrets
 from modelgate.core.errors import (
     LineEndingsError,
     NotAModelError,
@@ -11,7 +12,6 @@ from modelgate.core.errors import (
     ReadError,
     UnknownFormatError,
 )
-from modelgate.core.frozen import replace
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.common.protobuf.peek import Peek
 from modelgate.formats.embedded import C_ARRAYS
@@ -27,8 +27,8 @@ from modelgate.sources.paths import suffix
 from modelgate.sources.tree import Tree
 
 _HEAD = 4096
-_LONE_LINE_FEED = regex.lazy(rb"(?<!\r)\n")
-_WEB_PAGE = regex.lazy(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)", re.IGNORECASE)
+_LONE_LINE_FEED = re.compile(rb"(?<!\r)\n")
+_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)", re.IGNORECASE)
 
 
 def layouts() -> list[Layout]:

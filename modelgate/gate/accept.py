@@ -1,12 +1,12 @@
 """`accept:`, with which a config allows one exact content through the base rules."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from modelgate.config.config import Config
 from modelgate.config.patterns import for_config
 from modelgate.config.settings import Settings
 from modelgate.core.errors import NotFetchedError
-from modelgate.core.frozen import replace
 from modelgate.core.results.check import Finding, ModelResult
 from modelgate.gate.request import Request
 from modelgate.sources.paths import relative

@@ -1,10 +1,10 @@
 """What a run did not look at, or looked at and found no model in. None of it may pass without a word."""
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from modelgate.core import display
 from modelgate.core.errors import ModelgateError, PointerError, ReadError, UnknownFormatError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.check import Finding
 from modelgate.formats.registry import has_model_name
 from modelgate.gate.evaluation import Evaluated

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 
 from modelgate.core import cores, progress
 from modelgate.core.errors import ModelgateError
-from modelgate.core.frozen import replace
 from modelgate.core.results.check import LOOSENED, CheckResult
 from modelgate.formats import loading
 from modelgate.gate import waiving

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.analysis import companions, metrics, records
 from modelgate.analysis.analysis import Analysis
@@ -20,7 +21,6 @@ from modelgate.core.errors import (
     ReadError,
     UnknownFormatError,
 )
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.model import Port, ReadOptions
 from modelgate.core.results.check import Change, LimitChange, ModelResult, Skipped
 from modelgate.core.results.diff import Behaviour, Side

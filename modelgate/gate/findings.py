@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from modelgate.config.settings import RuleSetting
 from modelgate.core import display
 from modelgate.core.errors import Location, NotApplicableError, NotFetchedError, PluginError, our_bug
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.options import globs
 from modelgate.core.results.check import Budget, Finding, Skipped
 from modelgate.core.results.diff import Behaviour

@@ -1,9 +1,9 @@
 """Stage 5: the verdict on each model, and on the run."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from modelgate.core import display
-from modelgate.core.frozen import replace
 from modelgate.core.results.check import LOOSENED, CheckResult, Finding, ModelResult
 from modelgate.gate.request import Request
 from modelgate.gate.whole import Whole

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.config.settings import Settings
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Model
 from modelgate.core.results.check import Change, LimitChange
 from modelgate.core.results.diff import Side

@@ -1,9 +1,9 @@
 """`--policy`: the same models judged a second time, by a config that the repository has no say in."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TypeVar
 
-from modelgate.core.frozen import replace
 from modelgate.core.results.check import Finding, ModelResult
 from modelgate.core.results.diff import Side
 from modelgate.core.results.metrics import Metrics

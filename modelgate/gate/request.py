@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.config.finder import Configs
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import ReadOptions
 from modelgate.rules.catalog import Catalog
 from modelgate.sources.stack import Stack

@@ -2,13 +2,13 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from modelgate.config.config import Config, Entry
 from modelgate.config.finder import NAMES, Configs
 from modelgate.config.patterns import PathPattern
 from modelgate.core import display
 from modelgate.core.errors import ConfigError, ModelgateError
-from modelgate.core.frozen import NamedTuple
 from modelgate.formats import artifacts
 from modelgate.formats.registry import has_model_name
 from modelgate.gate.errors import Errors

@@ -1,8 +1,8 @@
 """Whatever a check writes, `report` and the Action must be able to read back."""
 
+from dataclasses import replace
 from itertools import groupby
 
-from modelgate.core.frozen import replace
 from modelgate.core.results.check import CheckResult, Finding, ModelResult
 
 # So few fit, whatever they are.

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
 
 from modelgate.analysis import metrics, records
 from modelgate.analysis.metrics import METRICS
@@ -9,7 +11,6 @@ from modelgate.config.config import Config, TotalEntry
 from modelgate.config.patterns import PathPattern
 from modelgate.config.settings import RuleSetting, of_total
 from modelgate.core.errors import ConfigError, ModelgateError, NotAModelError, NotFetchedError, PointerError
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.options.units import unit_of
 from modelgate.core.results.check import Member, ModelResult, Total, TotalLimit
 from modelgate.core.results.diff import Side

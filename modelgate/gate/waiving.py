@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timezone
 
 from modelgate.config.config import Config, WaiverEntry
 from modelgate.core.errors import ConfigError
-from modelgate.core.frozen import replace
 from modelgate.core.results.check import Finding, ModelResult, Waiver
 from modelgate.gate.selection import Selection
 from modelgate.gate.whole import Whole

@@ -1,12 +1,13 @@
 """Stage 4: what only the whole set of models shows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from modelgate.config.config import Config, TotalEntry
 from modelgate.config.settings import RuleSetting, of_total
 from modelgate.core.errors import ConfigError, Location, ReadError
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.results.check import Finding, LimitChange, ModelResult, Total, Waiver
 from modelgate.formats import reading
 from modelgate.gate import accept, coverage

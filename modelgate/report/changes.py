@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from modelgate.analysis.metrics import METRICS
 from modelgate.core import display
 from modelgate.core.causes import for_flags
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.check import ModelResult
 from modelgate.core.results.diff import Attribution, DiffResult, Share, Side, VersionChange
 

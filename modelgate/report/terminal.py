@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
+from typing import NamedTuple
 
 from modelgate.core.display import inert, padded, width
-from modelgate.core.frozen import NamedTuple
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.core import display
 from modelgate.core.activations import DEAD_SHARE, RECTIFIERS, SATURATED_SHARE, short_name
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import dataclass
 from modelgate.core.options.kinds import PART, Option
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 from modelgate.rules.wording import about_error

@@ -26,9 +26,9 @@ class Catalog:
     @cached_property
     def given(self) -> Mapping[str, Rule]:
         """Ours, and those of the files."""
-        from modelgate.rules.registry import RULES, Rules
+        from modelgate.rules.registry import RULES
 
-        known = Rules(RULES.data)
+        known = dict(RULES)
         for file in dict.fromkeys(self._files):
             known |= _rules_of(file, partial(_run_file, file), known)
         return known

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from modelgate.analysis import metrics
 from modelgate.core import display
 from modelgate.core.errors import Location, NotApplicableError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Dim, Port, Shape
 from modelgate.core.options.kinds import INTEGER, NUMBER, SHAPE, TEXT, Option, list_of, record
 from modelgate.core.options.looser import if_unpinned

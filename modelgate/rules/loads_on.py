@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import NAME_GLOBS, PERMISSION, Option, list_of, scalar
 from modelgate.core.options.looser import Given, Ways, if_more_allowed

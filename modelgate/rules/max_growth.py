@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 from fractions import Fraction
+from typing import NamedTuple
 
 from modelgate.analysis.metrics import METRICS, Metric
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.options import units
 from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import PERMISSION, Kind, Option, list_of, scalar

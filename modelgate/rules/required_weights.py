@@ -3,11 +3,11 @@
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from modelgate.analysis.weights.names import names_by_weight
 from modelgate.core import display
 from modelgate.core.errors import Location, NotApplicableError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Dim, Weight
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import SHAPE, TEXT, Option, list_of, record

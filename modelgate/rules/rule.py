@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.format import Capability
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Model
 from modelgate.core.options.kinds import TEXT, Option, Schema, list_of, scalar
 from modelgate.core.results.check import Budget, Skipped

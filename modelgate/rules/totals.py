@@ -1,11 +1,11 @@
 """Budgets on the sum over several models. It needs only what a report holds, so merged reports are judged by it too."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 from modelgate.analysis.metrics import METRICS, Metric
 from modelgate.core import display
-from modelgate.core.frozen import replace
 from modelgate.core.results.check import Budget, Finding, Member, Total, TotalLimit
 from modelgate.core.results.diff import Side
 from modelgate.core.results.metrics import Metrics

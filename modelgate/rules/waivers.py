@@ -1,7 +1,8 @@
 """What a waiver does to a finding, and how one is worded."""
 
+from dataclasses import replace
+
 from modelgate.core import display
-from modelgate.core.frozen import replace
 from modelgate.core.results.check import Finding, Waiver
 
 SOON_DAYS = 14

@@ -1,11 +1,11 @@
 """Limits on parts of a model."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from modelgate.analysis.weights.names import names_by_weight
 from modelgate.core import display
 from modelgate.core.errors import ConfigError, Location
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Weight
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import BYTES, COUNT, FLAG, NAME_GLOBS, Option, list_of, record

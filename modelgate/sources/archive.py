@@ -5,11 +5,10 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from functools import cached_property
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.sources.checksums import Crc, checked_range
 from modelgate.sources.files import File, Slice, temporary_file
 

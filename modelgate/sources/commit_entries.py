@@ -2,8 +2,8 @@
 
 import posixpath
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.sources.objects import Objects
 
 FOLDER = "040000"

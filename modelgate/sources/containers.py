@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from modelgate.core import limits, regex
+from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.sources import c_arrays
 from modelgate.sources.files import File
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 BUNDLES = (".task",)
 ZIPS = (*BUNDLES, ".aab", ".aar", ".apk", ".apks", ".ipa", ".jar", ".nupkg", ".whl", ".xapk", ".zip")
 SUFFIXES = (*ZIPS, *c_arrays.SUFFIXES)
-_ENDS = regex.lazy(rf"\.(?:{'|'.join(each[1:] for each in SUFFIXES)})(?=/)", re.IGNORECASE)
+_ENDS = re.compile(rf"\.(?:{'|'.join(each[1:] for each in SUFFIXES)})(?=/)", re.IGNORECASE)
 _ESCAPES = r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|\0"
 
 

@@ -4,9 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
-from typing import IO
-
-from modelgate.core.frozen import NamedTuple
+from typing import IO, NamedTuple
 
 # Set during a commit, and only right for the repository and the folder that the hook was started in.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX")

@@ -1,9 +1,10 @@
 """Git may check a text file out with either line ending. It is the same file."""
 
-from modelgate.core import regex
+import re
+
 from modelgate.sources.files import File, MemoryFile
 
-_CONTROL = regex.lazy(rb"[\0-\x08\x0e-\x1a]")
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
 _MOST_BYTES = 64 * 2**20
 _SAMPLE_BYTES = 2**14
 # Among arbitrary bytes, one line feed in 256 follows a carriage return.

@@ -1,8 +1,7 @@
 """What a system that keeps large files behind small pointers has to provide."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.sources.files import File
 
 

@@ -6,8 +6,8 @@ import os
 import posixpath
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.sources import content, git, line_endings
 from modelgate.sources.commit_entries import FOLDER, Entries
 from modelgate.sources.disk import DiskTree

@@ -6,17 +6,16 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from modelgate.core import display, limits, progress, regex
+from modelgate.core import display, limits, progress
 from modelgate.core.errors import ModelgateError, NotFetchedError
-from modelgate.core.frozen import NamedTuple
 from modelgate.sources import urls
 
 T = TypeVar("T")
-_WEB = regex.lazy(rf"(https?://)(?:({urls.LOGIN}|[^/?#]*)@)?([^/?#]*)([^?#]*)(\?[^#]*)?.*", re.DOTALL)
+_WEB = re.compile(rf"(https?://)(?:({urls.LOGIN}|[^/?#]*)@)?([^/?#]*)([^?#]*)(\?[^#]*)?.*", re.DOTALL)
 # How each store's own tools name one version of an object.
-_VERSION = regex.lazy(r"s3://.*[?&](?i:version_?id)=([^&#]+).*|gs://.*(?:[?&]generation=|#)(\d+)(?:&.*)?")
+_VERSION = re.compile(r"s3://.*[?&](?i:version_?id)=([^&#]+).*|gs://.*(?:[?&]generation=|#)(\d+)(?:&.*)?")
 
 
 class Secrets(NamedTuple):

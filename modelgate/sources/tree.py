@@ -5,10 +5,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from modelgate.core.errors import MissingFileError, ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.sources.containers import Container
 from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent, relative

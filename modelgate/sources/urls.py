@@ -3,10 +3,8 @@
 import posixpath
 import re
 
-from modelgate.core import regex
-
 SCHEMES = ("hf://", "s3://", "gs://", "https://", "http://")
-_ROOT = regex.lazy(
+_ROOT = re.compile(
     r"hf://(?:(?:datasets|spaces)/)?[^/@]*(?:/[^/@]*)?(?:@(?:refs/(?:pr|convert)/)?[^/]*)?|[a-z0-9]+://[^/]*"
 )
 # A user and a password. One that was not escaped may hold any character, and then does not look like a port.

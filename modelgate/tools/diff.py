@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 
 from modelgate.analysis.analysis import Analysis, InputShapes
 from modelgate.analysis.compare.capture import capture, of_copy, of_same_files
@@ -11,10 +12,9 @@ from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.joint_read import read_together
 from modelgate.analysis.compare.result import diff_result
 from modelgate.analysis.compare.snapshot import Snapshot
-from modelgate.core import display, regex
+from modelgate.core import display
 from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ModelgateError, ReadError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Port, ReadOptions
 from modelgate.core.results.diff import Behaviour, DiffResult
 from modelgate.formats import loading
@@ -25,7 +25,7 @@ from modelgate.sources.stack import Stack
 from modelgate.sources.tree import Tree
 
 # A revision can hold colons of its own, in braces: `main@{10:30}`.
-_AT_REVISION = regex.lazy(r"((?:[^:{]|\{[^}]*\})+):(.*)", re.DOTALL)
+_AT_REVISION = re.compile(r"((?:[^:{]|\{[^}]*\})+):(.*)", re.DOTALL)
 # The relative error up to which two models agree: `output-drift`'s default.
 _AGREEMENT = 0.05
 

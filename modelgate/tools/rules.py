@@ -1,12 +1,12 @@
 """The rules and packs, described for `modelgate rules` and the docs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from modelgate.config import packs, settings
 from modelgate.config.finder import Configs
 from modelgate.config.settings import RuleSetting
 from modelgate.core.errors import ModelgateError
-from modelgate.core.frozen import replace
 from modelgate.core.options.units import nearest
 from modelgate.core.results.rules import OptionInfo, PackInfo, RuleInfo, RulesResult
 from modelgate.formats import artifacts

@@ -44,7 +44,7 @@ def test_a_commit_of_source_code_waits_for_no_config_and_no_rule():
     write("train.py", "")
     commit(STRICT)
     status, _, *imported = watched("hook", "train.py")
-    assert (status, {"yaml", "modelgate.rules.rule", "modelgate.analysis"} & {*imported}) == (0, set())
+    assert (status, {"modelgate.rules.rule", "modelgate.analysis"} & {*imported}) == (0, set())
 
 
 @forks

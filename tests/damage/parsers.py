@@ -9,6 +9,7 @@ import zipfile
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -22,7 +23,6 @@ from modelgate.analysis.run import samples
 from modelgate.analysis.run.arrays import Arrays
 from modelgate.config import loading as config_loading
 from modelgate.core.errors import ModelgateError, NotAModelError, UndecodableError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Port, ReadOptions
 from modelgate.formats import artifacts, loading, reading
 from modelgate.formats.hub.layout import HUB

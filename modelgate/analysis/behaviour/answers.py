@@ -6,6 +6,7 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from modelgate.analysis.run.arrays import Array, Arrays
 from modelgate.analysis.run.samples import Batches
 from modelgate.core import dtypes, limits
 from modelgate.core.errors import ReadError, RunError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Port
 from modelgate.sources import content
 

@@ -8,6 +8,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,6 @@ from modelgate.analysis.run.job import Tap
 from modelgate.analysis.run.running import Run
 from modelgate.analysis.run.sites import visible_ops
 from modelgate.core import display
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Op, Quantization, TensorKey
 from modelgate.core.results.diff import LayerChange
 

@@ -3,7 +3,9 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +19,6 @@ from modelgate.analysis.run.arrays import Array, Arrays
 from modelgate.core import display
 from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ReadError, RunError
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.options import globs
 from modelgate.core.results.diff import Behaviour, OutputFigures
 from modelgate.sources.tree import Tree

@@ -1,8 +1,10 @@
 """A model as a snapshot."""
 
 import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -14,14 +16,12 @@ from modelgate.analysis.compare.corrections import REVISION
 from modelgate.analysis.compare.snapshot import OperatorUse, Snapshot, StoredWeight
 from modelgate.analysis.weights import value_pass, value_scan
 from modelgate.analysis.weights.places import first_uses
-from modelgate.core import regex
-from modelgate.core.frozen import replace
 from modelgate.core.model import Model, Op, TensorAttribute, Undecoded, Weight
 from modelgate.core.results.inspect import SignatureInfo
 
 _DIGITS = 16
 _SAME = "same"
-_NUMBER = regex.lazy(r"\d+")
+_NUMBER = re.compile(r"\d+")
 # These differ between two exports of the same code.
 _INCIDENTAL = frozenset({"shared_name", "container", "seed", "seed2", "config_proto", "debug_name", "value"})
 

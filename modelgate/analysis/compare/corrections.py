@@ -1,10 +1,10 @@
 """Figures that were corrected since a baseline was saved. Comparing with them would show growth that is not there."""
 
 import re
+from dataclasses import replace
 
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.core.dialect import Dialect
-from modelgate.core.frozen import replace
 from modelgate.core.results.metrics import Metrics
 
 # Raise it when a figure changes for some kind of model, and say for which in `_outdated`.

@@ -1,8 +1,7 @@
 """One difference between two versions of a model, with what it does to the old version's callers."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.diff import InterfaceChange
 
 # `doubtful` depends on something that the files do not say.

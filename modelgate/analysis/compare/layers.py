@@ -1,16 +1,15 @@
 """Weights grouped into layers, and two runs of layers lined up."""
 
+import re
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from modelgate.analysis.compare.snapshot import Snapshot, StoredWeight
 from modelgate.analysis.graph import scopes
-from modelgate.core import regex
-from modelgate.core.frozen import NamedTuple
 
 T = TypeVar("T")
-_NUMBER = regex.lazy(r"_?\d+")
+_NUMBER = re.compile(r"_?\d+")
 # Lining up is quadratic. Longer runs are matched by name and shape alone.
 _MOST_CELLS = 250_000
 

@@ -6,12 +6,12 @@ Converters renumber names when a layer is inserted, so an old name can mean anot
 from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from operator import attrgetter, eq, itemgetter
+from typing import NamedTuple
 
 from modelgate.analysis.compare import layers
 from modelgate.analysis.compare.layers import Layer
 from modelgate.analysis.compare.snapshot import Snapshot, StoredWeight
 from modelgate.core import dtypes
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.diff import WeightChangeKind
 
 _SLOT, _SHAPE, _SLOT_AND_SHAPE = attrgetter("slot"), attrgetter("weight.shape"), attrgetter("slot", "weight.shape")

@@ -1,11 +1,11 @@
 """All that a comparison needs of a model. A baseline stores these types: add fields with defaults, and change none."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.weights import places
 from modelgate.core.format import Format
-from modelgate.core.frozen import dataclass, field
 from modelgate.core.model import Weight
 from modelgate.core.results.diff import Side
 from modelgate.core.results.inspect import PortInfo, SignatureInfo

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
+from typing import NamedTuple
 
 from modelgate.analysis.compare import attribution
 from modelgate.analysis.compare.comparison import Comparison
@@ -11,7 +12,6 @@ from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.analysis.compare.values import Kind, Move, is_learned
 from modelgate.core import display
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.diff import LayerChange
 
 # Two calibrations on like data stay within this factor.

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from modelgate.analysis import metrics
 from modelgate.analysis.analysis import Analysis
 from modelgate.core import display
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Port, Shape
 
 

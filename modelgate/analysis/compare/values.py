@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import joint_read
@@ -13,7 +13,6 @@ from modelgate.analysis.weights.distance import Distance, Real
 from modelgate.analysis.weights.scales import scalings
 from modelgate.core import dtypes, progress
 from modelgate.core.errors import UndecodableError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Scaling
 
 Kind = Literal[

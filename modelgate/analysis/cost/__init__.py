@@ -1,13 +1,13 @@
 """What each operator costs in one inference."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from modelgate.analysis import shapes
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.cost.formulas import Amount, step_costs
 from modelgate.analysis.cost.tally import tally
 from modelgate.core.causes import Cause
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Op
 
 __all__ = ["OpCost", "graph_costs", "op_costs"]

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from modelgate.analysis.shapes import Shapes, products
 from modelgate.analysis.shapes.algebra import axis_of
 from modelgate.core.causes import Cause
 from modelgate.core.facts import Step, UnknownError, known_elements, known_sizes
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.operators import Operator
 from modelgate.core.shape_rules import ShapeRules
 from modelgate.core.tables import each

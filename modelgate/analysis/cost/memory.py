@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 from modelgate.analysis import shapes
 from modelgate.analysis.analysis import Analysis
@@ -9,7 +10,6 @@ from modelgate.analysis.shapes import Frame, Shapes, Step
 from modelgate.core import display, dtypes
 from modelgate.core.causes import UNROLL, Cause
 from modelgate.core.facts import UNKNOWN, Dims, Fact
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Op, TensorKey
 
 # Calls are laid out in line, so calls nested to multiply need a bound.

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from modelgate.analysis.cost.formulas import Amount
 from modelgate.analysis.shapes import Frame, Shapes, Step
 from modelgate.core import display
 from modelgate.core.causes import UNROLL, Cause
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.shape_rules import Region
 
 # Loops and calls that are nested to multiply could go past what a float holds.

@@ -1,9 +1,8 @@
 """What passes between modelgate and the driver of a runtime."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Port, TensorKey
 
 

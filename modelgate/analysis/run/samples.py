@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from modelgate.analysis.run.arrays import Array, Arrays
 from modelgate.core import display, dtypes
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Dim, Port
 
 _STACK = "Stack samples of that shape along the first axis."

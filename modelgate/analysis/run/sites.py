@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.graph import wiring
@@ -11,7 +12,6 @@ from modelgate.analysis.shapes.order import running_order
 from modelgate.core import limits
 from modelgate.core.activations import IN_CONTROL_FLOW, Activation, Probe
 from modelgate.core.dialect import Dialect
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Op, Port, TensorKey
 
 _IS_COMPILED = "{} hides its activations in compiled code; use the model from before it was compiled"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from modelgate.analysis.run.samples import load
 from modelgate.analysis.run.sites import Site, inputs_needed
 from modelgate.analysis.weights.distribution import Distribution
 from modelgate.core.activations import RECTIFIERS, Scale
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.summarize import Summary, Unobserved
 
 # A 6 that was quantized and dequantized inside the model can come back a float32 step or two short.

@@ -1,11 +1,11 @@
 """The sizes of a model's inputs for one inference: given, or else assumed."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from modelgate.core import display, dtypes
 from modelgate.core.causes import Cause, about_shapes
 from modelgate.core.facts import Dims, Fact, is_possible
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Model, Port, Shape, TensorKey
 
 

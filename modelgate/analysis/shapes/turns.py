@@ -1,6 +1,7 @@
 """How many times a loop turns, found by replaying only the arithmetic that its condition depends on."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from modelgate.analysis.shapes import folding
 from modelgate.core.facts import (
@@ -14,7 +15,6 @@ from modelgate.core.facts import (
     UnknownOperatorError,
     listed,
 )
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import TensorKey
 from modelgate.core.shape_rules import ShapeRules
 

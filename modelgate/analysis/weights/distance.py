@@ -3,7 +3,8 @@
 import itertools
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from modelgate.analysis.weights.dequantize import dequantizer
 from modelgate.analysis.weights.values import Array, stored_chunks
 from modelgate.core import dtypes
 from modelgate.core.errors import UndecodableError
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.model import Scaling, Values, Weight
 
 # Small enough to stay in the processor's cache.

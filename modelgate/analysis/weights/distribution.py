@@ -6,12 +6,11 @@ merge without loss: the counts are exact, and do not depend on how the stream wa
 
 import math
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.summarize import Histogram
 
 MOST_BINS = 64

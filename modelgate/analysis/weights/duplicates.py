@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from modelgate.analysis.weights.values import CHUNK_BYTES, Array
 from modelgate.core import dtypes
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Weight
 
 _HEAD_BYTES = 64

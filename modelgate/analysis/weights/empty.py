@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.weights.kinds import uses_by_weight
 from modelgate.core import dtypes
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Weight
 
 _LORA_UPDATE = re.compile(r"lora_(B|up|embedding_A)\b")

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.graph import wiring
 from modelgate.analysis.weights.names import Use, users_by_weight
 from modelgate.core.dialect import Dialect
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Op, TensorKey, Weight
 from modelgate.core.results.summarize import SummaryKind
 

@@ -1,18 +1,18 @@
 """Where a weight belongs, and what reports call it. Converters number weights, or join many names into one."""
 
+import re
 from collections.abc import Mapping
 from operator import itemgetter
+from typing import NamedTuple
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.graph import scopes
 from modelgate.analysis.weights.names import users_by_weight
-from modelgate.core import regex
 from modelgate.core.format import Format
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Op, Weight
 
 # What converters call a constant when they have lost its name.
-_GENERATED = regex.lazy(r"onnx::.*|(arith\.constant|tfl\.pseudo_\w+?|val_|_v_|const_fold_opt__|Const_?)?\d*")
+_GENERATED = re.compile(r"onnx::.*|(arith\.constant|tfl\.pseudo_\w+?|val_|_v_|const_fold_opt__|Const_?)?\d*")
 
 
 class FirstUse(NamedTuple):

@@ -1,9 +1,9 @@
 """Tests on a weight's stored bytes that need no decoding, and so no NumPy."""
 
 from functools import cache
+from typing import NamedTuple
 
 from modelgate.core import dtypes
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Weight
 
 

@@ -1,6 +1,7 @@
 """Statistics of stored weights, through the one pass over values. Import this lazily: it loads NumPy."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from modelgate.analysis.weights.scales import scalings
 from modelgate.analysis.weights.values import Array
 from modelgate.core import display, dtypes
 from modelgate.core.errors import UndecodableError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Scaling, Weight
 from modelgate.core.results.summarize import Summary, Unobserved
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,6 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.weights import screening, value_pass
 from modelgate.core import display, dtypes
 from modelgate.core.errors import NO_VALUES, PointerError, UndecodableError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Weight
 from modelgate.core.targets import ValueNeeds
 

@@ -1,11 +1,11 @@
 """Weights that inference can do without. The rules flag them, and `advise` adds them up."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.graph.usage import needed_by_graph
 from modelgate.core import dtypes
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Role, Weight
 
 _LONGEST_SHAPE = 8

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-from modelgate.core import limits, regex
+from modelgate.core import limits
 from modelgate.core.errors import ConfigError, Location
-from modelgate.core.frozen import NamedTuple
 
 _NULL = ("", "~", "null", "Null", "NULL")
-_NUMBER = regex.lazy(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _MERGE = "<<"
 _CHARACTERS_PER_VALUE = 32
 _HINTS = {

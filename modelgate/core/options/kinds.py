@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.options import units
 from modelgate.core.options.document import Node
 from modelgate.core.options.looser import Looser, if_changed, if_raised, if_switched, if_turned_on

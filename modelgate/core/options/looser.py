@@ -1,10 +1,9 @@
 """How one value of an option is looser than another. Each function gets two values that differ."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import display
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.options import globs
 from modelgate.core.options.document import Node
 from modelgate.core.results.check import Loosening

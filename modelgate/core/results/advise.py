@@ -1,9 +1,9 @@
 """What would make a model smaller or faster."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from modelgate.core.frozen import dataclass
 from modelgate.core.results.base import Result
 
 

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from typing import Any, ClassVar
-
-from modelgate.core.frozen import fields_of
 
 SCHEMA_VERSION = 1
 
@@ -26,8 +25,8 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if names := fields_of(value):
-        return {name: plain(getattr(value, name)) for name in names}
+    if is_dataclass(value):
+        return {name: plain(getattr(value, name)) for name in value.__dataclass_fields__}
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     return [plain(item) for item in value]

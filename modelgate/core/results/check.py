@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
 from modelgate.core import display
 from modelgate.core.errors import Location
-from modelgate.core.frozen import dataclass, field, replace
 from modelgate.core.results.base import Result
 from modelgate.core.results.diff import Behaviour, DiffResult, Side
 from modelgate.core.results.metrics import Metrics

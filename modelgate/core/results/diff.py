@@ -1,9 +1,9 @@
 """What changed between two versions of a model, and why."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
-from modelgate.core.frozen import dataclass, field
 from modelgate.core.results.base import Result
 from modelgate.core.results.metrics import Metrics
 

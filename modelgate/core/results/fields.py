@@ -1,11 +1,10 @@
 """The fields of the result types, as the loader and the JSON Schema both see them."""
 
+import dataclasses
 import types
 import typing
 from functools import cache
-from typing import Any
-
-from modelgate.core.frozen import REQUIRED, NamedTuple, fields_of
+from typing import Any, NamedTuple
 
 # The keys that every document has. A key that is added later never joins them, so that older documents stay valid.
 _REQUIRED = {
@@ -29,17 +28,22 @@ class Field(NamedTuple):
     name: str
     hint: Any
     required: bool
-    has_default: bool
+    # `dataclasses.MISSING` if it has none.
+    default: Any
 
 
 @cache
-def fields(record: type) -> tuple[Field, ...]:
+def fields(record: Any) -> tuple[Field, ...]:
     hints, required = typing.get_type_hints(record), _REQUIRED.get(record.__name__, "").split()
     return tuple(
-        Field(name, hints[name], name in required, each.blank() is not REQUIRED)
-        for name, each in fields_of(record).items()
-        if each.repr
+        Field(field.name, hints[field.name], field.name in required, _default(field))
+        for field in dataclasses.fields(record)
+        if field.repr
     )
+
+
+def _default(field: dataclasses.Field[Any]) -> Any:
+    return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
 
 
 def alternatives(hint: Any) -> tuple[Any, ...]:

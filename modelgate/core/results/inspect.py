@@ -1,9 +1,9 @@
 """What is in a model."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
-from modelgate.core.frozen import dataclass, fields_of
 from modelgate.core.model import Shape
 from modelgate.core.results.base import Result
 from modelgate.core.results.listings import GraphStats, OperatorCost, OpOutputs, SubgraphInfo, WeightTotals
@@ -78,5 +78,5 @@ class InspectResult(Result):
     resolver: Mapping[str, str | None] | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        absent = {name for name, own in fields_of(self).items() if own.default is None and getattr(self, name) is None}
+        absent = {field.name for field in fields(self) if field.default is None and getattr(self, field.name) is None}
         return {key: value for key, value in super().to_dict().items() if key not in absent}

@@ -1,9 +1,9 @@
 """What `inspect` lists when it is asked to."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from modelgate.core.frozen import dataclass
 from modelgate.core.model import Shape
 
 

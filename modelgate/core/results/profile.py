@@ -1,9 +1,9 @@
 """Where a model's parameters, compute, time and memory go."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from modelgate.core.frozen import dataclass, replace
 from modelgate.core.results.base import Result, plain
 
 FIGURES = (

@@ -1,9 +1,9 @@
 """The rules and packs there are, or those that apply to a model."""
 
+from dataclasses import dataclass
 from typing import ClassVar
 
 from modelgate.core.errors import Location
-from modelgate.core.frozen import dataclass
 from modelgate.core.results.base import Result
 
 

@@ -1,8 +1,8 @@
 """Statistics and histograms of weights and activations."""
 
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from modelgate.core.frozen import dataclass
 from modelgate.core.results.base import Result
 
 SummaryKind = Literal["kernel", "bias", "other", "activation"]

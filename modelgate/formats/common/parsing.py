@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeGuard, TypeVar
 
 from modelgate.core import display, dtypes, limits
 from modelgate.core.errors import LineEndingsError, ReadError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Graph, Signature, TensorKey, Values, Weight
 from modelgate.sources import line_endings
 from modelgate.sources.files import File

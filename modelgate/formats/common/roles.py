@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
-from modelgate.core.frozen import replace
 from modelgate.core.model import Role, Weight
 
 _WRAPPER = r"(?:(?:state_dict|module|state)\.)?"

@@ -1,11 +1,11 @@
 """A Core ML model, or the package around one, as a `Model`. A pipeline's members become one graph."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from modelgate.core import dtypes, limits
 from modelgate.core.description import Description, Labels
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Details, Graph, Model, Op, Port, ReadOptions, Signature, Tensor, Undecoded
 from modelgate.formats.common.parsing import bytes_in_file, choose_signature, json_object, weights_of
 from modelgate.formats.common.protobuf.lazy import Message

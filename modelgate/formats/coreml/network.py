@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from modelgate.core import dtypes, limits
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.model import Graph, Op, Port, Scaling, Shape, Tensor, TensorKey, Values, Weight
 from modelgate.formats.common.parsing import constant
 from modelgate.formats.common.protobuf.lazy import Message

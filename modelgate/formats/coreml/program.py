@@ -2,12 +2,12 @@
 
 import struct
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from modelgate.core import dtypes, limits
 from modelgate.core.errors import UPGRADE, ReadError
 from modelgate.core.facts import whole
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.model import Graph, Op, Tensor, TensorKey, Values, Weight
 from modelgate.core.tables import each
 from modelgate.formats.common.parsing import constant, constant_in, require_unshifted, text

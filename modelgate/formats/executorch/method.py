@@ -1,12 +1,11 @@
 """One method's instructions as a graph. A value that is written again becomes a new tensor."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.core.facts import count, whole
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Op, Port, Shape, Signature, Tensor, TensorKey
 from modelgate.formats.common import aten
 from modelgate.formats.common.flatbuffer import Table, slots

@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from modelgate.core.errors import UPGRADE, ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Weight
 from modelgate.formats.common import aten
 from modelgate.formats.common.flatbuffer import FlatBuffer, Table, slots

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core.errors import UPGRADE, ReadError
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.model import Details, Graph, Numbers, Op, Quantization, Scaling, Tensor, TensorKey, Values
 from modelgate.formats.common.flatbuffer import FlatBuffer, Table, slots
 from modelgate.formats.common.parsing import checked_shape, constant_in, item, require_connected

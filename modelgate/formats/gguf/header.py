@@ -1,11 +1,10 @@
 """The keys and the tensor table at the start of a GGUF file."""
 
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.formats.common.parsing import text
 from modelgate.sources.files import File
 

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import display, dtypes, limits, package
 from modelgate.core.causes import MEASURE, Cause
 from modelgate.core.description import Cache, CacheLayer
-from modelgate.core.frozen import NamedTuple
 from modelgate.formats.hub import tower as keys
 from modelgate.formats.hub.tower import Stack, Tower, projections
 

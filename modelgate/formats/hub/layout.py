@@ -1,11 +1,11 @@
 """Which files describe the weights in their folder."""
 
 import posixpath
+import re
 from collections.abc import Iterable
+from dataclasses import replace
 
-from modelgate.core import regex
 from modelgate.core.description import Description
-from modelgate.core.frozen import replace
 from modelgate.core.model import Model
 from modelgate.formats.hub.names import NAMES
 from modelgate.formats.reader import Layout
@@ -13,12 +13,12 @@ from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
 
 # As the libraries name what they save. Any other weights file in the folder is not what they would load.
-_WEIGHTS = regex.lazy(
+_WEIGHTS = re.compile(
     r"((pytorch|tf|flax|adapter|diffusion_pytorch|openvino)_)?model([.-][\w.-]*)?\.(safetensors|bin|h5|msgpack|json|xml)"
     r"|(\w+_)?model(_\w+)?\.onnx"
 )
 # The libraries prefer safetensors to these, where a folder has both.
-_OLDER_WEIGHTS = regex.lazy(r"((?:diffusion_)?pytorch_model|adapter_model)\.bin(\.index\.json)?")
+_OLDER_WEIGHTS = re.compile(r"((?:diffusion_)?pytorch_model|adapter_model)\.bin(\.index\.json)?")
 
 
 def described_by(tree: Tree, path: str) -> list[str]:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Weight
 
 # Where two keys disagree, the first wins.

@@ -4,10 +4,9 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import limits
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Port, Shape
 
 Ports = tuple[Port, ...] | None

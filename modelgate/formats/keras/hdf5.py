@@ -6,12 +6,11 @@ import math
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import dtypes, limits
 from modelgate.core.child import Child, RefusedError, StoppedError
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Values
 from modelgate.formats.common.parsing import bytes_in_file, checked_shape
 from modelgate.sources.files import File

@@ -3,7 +3,6 @@
 import posixpath
 import re
 
-from modelgate.core import regex
 from modelgate.core.errors import LineEndingsError
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
@@ -14,8 +13,8 @@ from modelgate.sources.tree import Tree
 
 _HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 # The magic number has both line endings, so that any conversion shows.
-_HDF5_AS_TEXT = regex.lazy(rb"\x89HDF\r*\n\x1a\r*\n")
-_FIRST_MEMBER = regex.lazy(rb"PK\x03\x04.{26}(metadata\.json.*keras_version|model\.weights\.h5)", re.DOTALL)
+_HDF5_AS_TEXT = re.compile(rb"\x89HDF\r*\n\x1a\r*\n")
+_FIRST_MEMBER = re.compile(rb"PK\x03\x04.{26}(metadata\.json.*keras_version|model\.weights\.h5)", re.DOTALL)
 
 
 def _sniff(file: File, head: bytes) -> bool:

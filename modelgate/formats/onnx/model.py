@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Details, Graph, Model, Op, Port, Tensor, TensorKey, Undecoded
 from modelgate.core.operators import having_trait
 from modelgate.formats.common.parsing import bytes_in_memory, text, unique_name, weights_of

@@ -5,10 +5,10 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
+from typing import NamedTuple
 
 from modelgate.core import package
 from modelgate.core.dialect import Fault
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Model, Op
 
 # An opset this far past the newest may have come out since this release of modelgate. One beyond that is a mistake.

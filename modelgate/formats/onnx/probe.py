@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from modelgate.analysis.graph.wiring import given, upstream
 from modelgate.core import dtypes, limits
 from modelgate.core.activations import RANGES, Activation, Probe, Runtime, Scale, implied_by_range
 from modelgate.core.errors import UndecodableError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Op, TensorKey
 from modelgate.formats.onnx.operators import describe
 

@@ -11,11 +11,10 @@ from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from functools import cache, partial, reduce
 from itertools import chain
 from operator import or_
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.analysis.shapes.order import running_order
 from modelgate.core import display, limits
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Model, Op, TensorAttribute, TensorKey
 from modelgate.core.targets import Obstacle, Support, always
 from modelgate.formats.common.releases import Table, table_of

@@ -8,11 +8,10 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import display, dtypes, package
 from modelgate.core.dialect import Fault
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Model, Op, TensorAttribute, TensorKey
 from modelgate.formats.onnx import opsets
 from modelgate.formats.onnx.tensors import DTYPES

@@ -1,11 +1,10 @@
 """ONNX tensors: inline, typed, sparse or in another file."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import dtypes
 from modelgate.core.errors import UPGRADE, ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Tensor, TensorAttribute, Undecoded, Values, Weight
 from modelgate.core.tables import renamed
 from modelgate.formats.common.parsing import bytes_in_file, bytes_in_memory, checked_shape, text

@@ -1,9 +1,8 @@
 """The one table of what is recognised and not read. A format that gains a reader loses its row."""
 
 import re
+from typing import NamedTuple
 
-from modelgate.core import regex
-from modelgate.core.frozen import NamedTuple
 from modelgate.formats.tensorflow.sniff import TABLE_MAGIC
 
 
@@ -44,7 +43,7 @@ _VERSION_LIST = rb"version\[.{0,48}\}"
 _NAME_OR_LAYER = rb"\n.[ -~]{2}|(\x12|\xa2\x06)%b\n" % _VARINT
 _JSON = rb"(\xef\xbb\xbf)?\s*"
 # A step of training, in place of a suffix.
-_STEP = regex.lazy(r"(?:(?<=\.ckpt)(?:-\d+)+(?:-of-\d+)?|(?<=checkpoint)_\d+)$")
+_STEP = re.compile(r"(?:(?<=\.ckpt)(?:-\d+)+(?:-of-\d+)?|(?<=checkpoint)_\d+)$")
 # Every repository is full of these, so only their content makes them candidates.
 EVERYDAY = (".json", ".txt")
 PICKLES = tuple(

@@ -9,12 +9,11 @@ import re
 import zlib
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from modelgate.analysis.pickle_names import runs_code
 from modelgate.core import limits
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import PickleContents
 from modelgate.formats.common.parsing import is_sizes
 from modelgate.formats.common.pickles.machine import Node, Pickles, SkippedTooMuchError

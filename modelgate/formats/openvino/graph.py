@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 from modelgate.core import dtypes, limits
 from modelgate.core.errors import UPGRADE, ReadError
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.model import Graph, Op, Port, Tensor, TensorKey, Weight
 from modelgate.formats.common.parsing import constant_in, unique_name
 from modelgate.sources.files import File

@@ -1,10 +1,10 @@
 """An ORT file, restated as the ONNX model that it holds. The weights stay where they are."""
 
+from dataclasses import replace
 from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.errors import UPGRADE, ReadError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Model
 from modelgate.formats.common.flatbuffer import FlatBuffer, Table, slots
 from modelgate.formats.common.protobuf.schema import message_class

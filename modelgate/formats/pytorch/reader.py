@@ -3,7 +3,6 @@
 import posixpath
 import re
 
-from modelgate.core import regex
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.pytorch.magic import LEGACY_KEYS, LEGACY_MAGIC
@@ -14,9 +13,9 @@ from modelgate.sources.tree import Tree
 
 _SUFFIXES = (".pt", ".pth", ".ckpt", ".ptl", ".bin", ".pth.tar", ".pt.tar", ".jit", ".torchscript")
 _PICKLES = (".pkl", ".pickle")
-_MODEL_NAME = regex.lazy(r"((diffusion_)?pytorch_model|adapter_model)([.-].*)?\.bin|model\.(pt|pth)")
-_FIRST_MEMBER = regex.lazy(rb"PK\x03\x04.{26}[^\0]*/(data\.pkl|data/\d|\.data/|version|byteorder|code/)", re.DOTALL)
-_ANY_PICKLE = regex.lazy(rb"\x80[\2-\5]|\(*c[\w.]+\n[\w.]+\n")
+_MODEL_NAME = re.compile(r"((diffusion_)?pytorch_model|adapter_model)([.-].*)?\.bin|model\.(pt|pth)")
+_FIRST_MEMBER = re.compile(rb"PK\x03\x04.{26}[^\0]*/(data\.pkl|data/\d|\.data/|version|byteorder|code/)", re.DOTALL)
+_ANY_PICKLE = re.compile(rb"\x80[\2-\5]|\(*c[\w.]+\n[\w.]+\n")
 _TAIL = 2**16
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import limits
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Undecoded
 from modelgate.formats.common.parsing import bytes_in_memory, is_sizes, text
 from modelgate.formats.common.pickles.machine import Global, Pickles

@@ -5,10 +5,9 @@ import re
 import struct
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import dtypes, limits
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Quantization
 from modelgate.formats.common.parsing import is_sizes
 from modelgate.formats.common.pickles.machine import Global, Node

@@ -1,10 +1,9 @@
 """Finding the tensors in whatever was saved, and naming them as a `state_dict` would."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import limits
-from modelgate.core.frozen import NamedTuple
 from modelgate.formats.common.pickles.machine import Node, call
 from modelgate.formats.common.pickles.source import PickleError
 from modelgate.formats.pytorch.storages import Storage

@@ -5,11 +5,10 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import display
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Role, Values, Weight
 from modelgate.formats.common import roles
 from modelgate.formats.common.parsing import unique_name

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import posixpath
+import re
+from typing import NamedTuple
 
-from modelgate.core import limits, regex
+from modelgate.core import limits
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.formats.reader import Layout
 from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent
@@ -15,9 +16,9 @@ from modelgate.sources.tree import Tree
 KERAS_INDEX = ".weights.json"
 _SHARD_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".h5")
 # A variant such as `fp16` stands before or after `index`.
-_HUB_INDEX = regex.lazy(r"([^/]+)\.(safetensors|bin|pt|pth|h5)(\.[^./]+)?\.index(\.[^./]+)?\.json")
-_KERAS_SHARD = regex.lazy(r"(.+)_\d{5}\.weights\.h5")
-_NUMBERED = regex.lazy(r"(.*)-(\d{5})-of-(\d{5,6})((?:\.\w+){1,2})")
+_HUB_INDEX = re.compile(r"([^/]+)\.(safetensors|bin|pt|pth|h5)(\.[^./]+)?\.index(\.[^./]+)?\.json")
+_KERAS_SHARD = re.compile(r"(.+)_\d{5}\.weights\.h5")
+_NUMBERED = re.compile(r"(.*)-(\d{5})-of-(\d{5,6})((?:\.\w+){1,2})")
 
 
 class Numbered(NamedTuple):

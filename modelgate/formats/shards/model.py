@@ -1,10 +1,10 @@
 """An index and its shards, which must agree, as one `Model`."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from modelgate.core import display
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Model, PickleContents
 from modelgate.formats.common import roles
 from modelgate.formats.shards import layout

@@ -3,13 +3,12 @@
 import math
 import posixpath
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
 from modelgate.core import dtypes
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Values, Weight
 from modelgate.formats.common.parsing import bytes_in_file, checked_shape, require_unshifted, text
 from modelgate.formats.common.protobuf.schema import message_class

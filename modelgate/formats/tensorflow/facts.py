@@ -5,10 +5,9 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import limits, package
-from modelgate.core.frozen import NamedTuple
 from modelgate.formats.tensorflow import protos
 
 _TYPE_LIST = "*"

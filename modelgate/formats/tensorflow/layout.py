@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
-from modelgate.core import limits, regex
+from modelgate.core import limits
 from modelgate.formats.reader import Layout
 from modelgate.sources.paths import join, parent, relative
 from modelgate.sources.tree import Tree
@@ -12,8 +12,8 @@ from modelgate.sources.tree import Tree
 INDEX, META = ".index", ".meta"
 SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt")
 BOOKKEEPING = ("fingerprint.pb", "keras_metadata.pb")
-_CHECKPOINT_FILE = regex.lazy(r"(.*)\.(?:index|meta|data-\d{5}-of-\d{5})", re.DOTALL)
-_IN_SAVED_MODEL = regex.lazy(r"saved_model\.[^/]*|fingerprint\.pb|keras_metadata\.pb|(variables|assets[^/]*)(/.*)?")
+_CHECKPOINT_FILE = re.compile(r"(.*)\.(?:index|meta|data-\d{5}-of-\d{5})", re.DOTALL)
+_IN_SAVED_MODEL = re.compile(r"saved_model\.[^/]*|fingerprint\.pb|keras_metadata\.pb|(variables|assets[^/]*)(/.*)?")
 # Not counted in its size, but no model of its own either.
 _DEBUG_INFO = "debug/saved_model_debug_info.pb"
 

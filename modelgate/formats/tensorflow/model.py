@@ -2,13 +2,13 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Graph, Model, Port, ReadOptions, Signature, Undecoded
 from modelgate.core.operators import having_trait
 from modelgate.formats.common.parsing import bytes_in_memory, choose_signature, text

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection
 
-from modelgate.core import regex
 from modelgate.core.model import Graph, Role, TensorKey
 
 VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"
@@ -13,15 +12,15 @@ _OPTIMIZERS = (
     "Adagrad|AdagradDA|ProximalAdagrad|Adadelta|Adafactor|Ftrl|SGD|Lion"
 )
 # What TensorFlow 1's optimizers, BERT's and Keras's call their variables.
-_OPTIMIZER_NAME = regex.lazy(
+_OPTIMIZER_NAME = re.compile(
     rf"(?:.+/(?:{_OPTIMIZERS}|adam_m|adam_v)(?:_\d+)?|(?:.*/)?beta[12]_power(?:_\d+)?"
     rf"|(?:training(?:_\d+)?/)?(?:{_OPTIMIZERS})(?:_\d+)?/.+)",
     re.DOTALL,
 )
-_AVERAGE_NAME = regex.lazy(r".+/ExponentialMovingAverage(?:_\d+)?", re.DOTALL)
+_AVERAGE_NAME = re.compile(r".+/ExponentialMovingAverage(?:_\d+)?", re.DOTALL)
 _STEP_COUNTERS = ("/_iterations", "/iterations", "/iter")
 _LEARNING_RATES = ("/_learning_rate", "/_current_learning_rate", "/learning_rate", "/decay")
-_APPLY = regex.lazy(r"(Resource)?(Sparse)?Apply")
+_APPLY = re.compile(r"(Resource)?(Sparse)?Apply")
 
 
 def by_name(name: str) -> Role:

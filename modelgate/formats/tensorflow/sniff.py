@@ -2,16 +2,15 @@
 
 import re
 
-from modelgate.core import regex
 from modelgate.formats.common.protobuf import wire
 from modelgate.formats.common.protobuf.peek import Peek
 from modelgate.sources import line_endings
 from modelgate.sources.files import File
 
 TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
-_OP_NAME = regex.lazy(rb"[A-Za-z_][\w>.\-]*")
-_NODE_NAME = regex.lazy(rb"[^\x00-\x1f]+")
-_FIRST_KEY = regex.lazy(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*\n)*(\w+)\s*[:{<]")
+_OP_NAME = re.compile(rb"[A-Za-z_][\w>.\-]*")
+_NODE_NAME = re.compile(rb"[^\x00-\x1f]+")
+_FIRST_KEY = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*\n)*(\w+)\s*[:{<]")
 _TEXT_MESSAGES = {
     b"node": "GraphDef",
     b"library": "GraphDef",

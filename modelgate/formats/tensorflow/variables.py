@@ -3,16 +3,16 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from modelgate.core import dtypes, regex
+from modelgate.core import dtypes
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.model import Graph, Op, TensorKey, Weight
 from modelgate.formats.common.parsing import checked_shape, text
 from modelgate.formats.tensorflow import roles
 
-_PART = regex.lazy(r"/part_\d+(?=/|$)")
+_PART = re.compile(r"/part_\d+(?=/|$)")
 
 
 class Variables(NamedTuple):

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple, dataclass, field
 from modelgate.core.model import Graph, Model, Op, Port, ReadOptions, Signature, Tensor, TensorKey, Undecoded
 from modelgate.core.operators import having_trait
 from modelgate.formats.common.flatbuffer import FlatBuffer, Table

@@ -1,10 +1,11 @@
 """A TFLite file's tensors and the buffers behind them."""
 
 import math
+from dataclasses import replace
+from typing import NamedTuple
 
 from modelgate.core import dtypes
 from modelgate.core.errors import UPGRADE, ReadError
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.model import Quantization, Tensor, Values, Weight
 from modelgate.formats.common.flatbuffer import Table
 from modelgate.formats.common.parsing import bytes_in_file, checked_shape, require_unshifted

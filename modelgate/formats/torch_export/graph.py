@@ -1,11 +1,11 @@
 """The graphs of an exported program, from its JSON. An unexpected layout raises LookupError or TypeError."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.errors import UPGRADE, ReadError
-from modelgate.core.frozen import dataclass, field
 from modelgate.core.model import Details, Graph, Op, Tensor, TensorKey
 from modelgate.formats.common import aten
 from modelgate.formats.common.parsing import unique_name

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Graph, Model, Port, ReadOptions, Signature, Tensor, TensorKey, Weight
 from modelgate.formats.common.parsing import choose_signature, json_object, require_connected, text
 from modelgate.formats.pytorch.weights import to_weights

@@ -2,7 +2,6 @@
 
 import re
 
-from modelgate.core import regex
 from modelgate.core.dialect import Dialect
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
@@ -11,7 +10,7 @@ from modelgate.sources.files import File
 from modelgate.sources.paths import suffix
 from modelgate.sources.tree import Tree
 
-_FIRST_MEMBER = regex.lazy(
+_FIRST_MEMBER = re.compile(
     rb"PK\x03\x04.{26}([^\0/]*/(archive_format|data/(weights|constants|aotinductor|sample_inputs)/|models/\w+\.json)"
     rb"|serialized_)",
     re.DOTALL,

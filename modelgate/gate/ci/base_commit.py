@@ -1,7 +1,8 @@
 """From `--base` to a commit that this clone has."""
 
+from typing import NamedTuple
+
 from modelgate.core.errors import ModelgateError
-from modelgate.core.frozen import NamedTuple
 from modelgate.gate.ci import event as events
 from modelgate.gate.ci.event import Event
 from modelgate.sources import git

@@ -2,8 +2,8 @@
 
 import os
 import re
+from typing import NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.gate.ci import github_event
 
 

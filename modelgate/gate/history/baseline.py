@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, is_dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -16,13 +17,13 @@ from modelgate.config.settings import Settings
 from modelgate.core import display
 from modelgate.core.bounded_json import require_at_most
 from modelgate.core.errors import ModelgateError, NotFetchedError, ReadError
-from modelgate.core.frozen import dataclass, fields_of, replace
 from modelgate.core.model import Model
 from modelgate.core.results import parsing
 from modelgate.core.results.base import plain
 from modelgate.core.results.check import CheckResult
 from modelgate.core.results.decoding import MismatchError, decode
 from modelgate.core.results.diff import Side
+from modelgate.core.results.fields import fields
 from modelgate.core.results.metrics import Metrics
 from modelgate.formats import artifacts
 from modelgate.formats.registry import format_named
@@ -165,13 +166,16 @@ def _model_text(snapshot: Snapshot) -> str:
 
 
 def _line(value: Any) -> str:
-    return json.dumps(plain(_stated(value) if fields_of(value) else value))
+    return json.dumps(plain(_stated(value) if is_dataclass(value) else value))
 
 
 def _stated(record: Any) -> dict[str, Any]:
     """Returns the fields that are not at their default."""
-    values = ((name, getattr(record, name), field) for name, field in fields_of(record).items() if field.repr)
-    return {name: value for name, value, field in values if value != field.blank()}
+    return {
+        field.name: value
+        for field in fields(record.__class__)
+        if (value := getattr(record, field.name)) != field.default
+    }
 
 
 def _load(tree: Tree, path: str) -> tuple[Snapshot, ...]:
@@ -190,18 +194,18 @@ def _load(tree: Tree, path: str) -> tuple[Snapshot, ...]:
     if document.get("schema_version") != VERSION:
         raise ModelgateError(f"{path}: this modelgate reads only version {VERSION} baselines. Upgrade it.")
     try:
-        models = decode(_Document, document).models
-        _require_whole(models, document.get("models"))
+        models = _decoded(document)
     except MismatchError as error:
         raise ModelgateError(f"{path}: the baseline is damaged: {error}. {_REMEDY}") from error
     return models
 
 
-def _require_whole(models: tuple[Snapshot, ...], stored: Any) -> None:
-    """Decoding leaves out what lacks a key, and a model that is left out would escape the base rules."""
-    if stored is None or len(models) != len(stored):
-        raise MismatchError("it lacks `models`, or a model lacks `metrics`")
-    for model, fields in zip(models, stored, strict=True):
-        counts = (len(getattr(model, key)) == len(fields.get(key, ())) for key in ("weights", "operators"))
-        if not (model.path and model.format and model.digest and all(counts)) or "\0" in model.path:
+def _decoded(document: dict[str, Any]) -> tuple[Snapshot, ...]:
+    """Returns the models of a baseline, or raises MismatchError: one that was left out would escape the base rules."""
+    decoded, missing = decode(_Document, document)
+    if missing or "models" not in document:
+        raise MismatchError(f"it lacks `{next(iter(missing), 'models')}`")
+    for model in decoded.models:
+        if not (model.path and model.format and model.digest) or "\0" in model.path:
             raise MismatchError(f"the entry for {model.path or 'a model'} lacks some of its keys")
+    return decoded.models

@@ -3,6 +3,7 @@
 import contextlib
 import posixpath
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 from modelgate.config import model_options
 from modelgate.config import settings as config_settings
@@ -11,7 +12,6 @@ from modelgate.config.finder import NAMES
 from modelgate.config.settings import RuleSetting, Settings
 from modelgate.core import display
 from modelgate.core.errors import ConfigError
-from modelgate.core.frozen import replace
 from modelgate.core.options import globs
 from modelgate.core.options.looser import Given
 from modelgate.core.results.check import LimitChange

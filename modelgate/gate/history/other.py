@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import replace
 
 from modelgate.analysis import metrics
 from modelgate.analysis.analysis import Analysis
@@ -10,7 +11,6 @@ from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.config.settings import Settings
 from modelgate.core import limits
 from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
-from modelgate.core.frozen import replace
 from modelgate.core.model import Model
 from modelgate.core.results.diff import Side
 from modelgate.formats import artifacts

@@ -6,10 +6,10 @@ import os
 import posixpath
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from modelgate.core.display import inert
 from modelgate.core.errors import Location
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.check import NO_FINDING, CheckResult, Finding, ModelResult, Severity
 from modelgate.report.check import _words
 from modelgate.rules.registry import RULES

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from modelgate.core import display
 from modelgate.core.errors import Location
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.check import NO_FINDING, Budget, CheckResult, Finding, LimitChange, ModelResult, Waiver
 from modelgate.report import changes
 from modelgate.report.check import _words

@@ -1,9 +1,10 @@
 """What every format of a check says in the same words. It can hold a model's names, and is not escaped."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 from modelgate.core import display
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.results.check import Budget, CheckResult, Finding, ModelResult, Total
 from modelgate.report import changes
 from modelgate.rules.waivers import described

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -16,7 +16,6 @@ from urllib3.util import parse_url
 
 from modelgate.core.display import shorten
 from modelgate.core.errors import ModelgateError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.version import VERSION
 
 ATTEMPTS = 4

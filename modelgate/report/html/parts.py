@@ -1,13 +1,12 @@
 """The parts that reports are made of. Each gives None when it has nothing to show."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from xml.etree.ElementTree import Element
 
 from modelgate.analysis.graph import scopes
 from modelgate.core import display
 from modelgate.core.display import inert
-from modelgate.core.frozen import NamedTuple
 from modelgate.report import changes, tables
 from modelgate.report.html.page import Child, el, widget
 

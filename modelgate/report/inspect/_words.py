@@ -1,9 +1,9 @@
 """What the text and the HTML say alike. What these give can hold a model's names, and is not escaped."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from modelgate.core import display
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.diff import Side
 from modelgate.core.results.inspect import InspectResult
 from modelgate.formats.registry import format_named

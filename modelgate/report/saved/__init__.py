@@ -2,8 +2,10 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from modelgate.core import display
 from modelgate.core.errors import ModelgateError
 from modelgate.core.results import parsing
 from modelgate.core.results.base import SCHEMA_VERSION
@@ -59,6 +61,8 @@ def _result(path: str, document: Any) -> CheckResult:
             "Use the release that wrote it, or a later one."
         )
     try:
-        return decode(CheckResult, document)
+        result, missing = decode(CheckResult, document)
     except MismatchError as error:
         raise ModelgateError(f"{path}: the report is damaged: {error}. {_REMEDY}") from error
+    note = f"{path}: parts of the report are left out, since it lacks {display.listing(missing)}"
+    return replace(result, notes=(*result.notes, note)) if missing else result

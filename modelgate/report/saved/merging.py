@@ -1,10 +1,10 @@
 """Several reports as one, with a status that is never better than what they hold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from modelgate.core import display
-from modelgate.core.frozen import replace
 from modelgate.core.results.check import (
     EXIT_CODES,
     NO_CAUSE,

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from modelgate.core import display
 from modelgate.core.activations import short_name
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.summarize import SummarizeResult, Summary
 
 SCALE = "each histogram spans its own min to max, and a bar's height is the square root of its count"

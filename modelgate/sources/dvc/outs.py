@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import limits
 from modelgate.core.errors import Location, ModelgateError, ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.options import document
 from modelgate.core.options.document import Node
 from modelgate.sources.paths import join, normalize, parent

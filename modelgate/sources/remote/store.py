@@ -4,11 +4,10 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from modelgate.core import display, limits
 from modelgate.core.errors import RemoteError
-from modelgate.core.frozen import NamedTuple
 from modelgate.sources import urls
 
 T = TypeVar("T")

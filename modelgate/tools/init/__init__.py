@@ -1,7 +1,8 @@
 """A first config that today's models pass, and that goes on protecting as they are added, resharded and removed."""
 
+from typing import NamedTuple
+
 from modelgate.core.errors import ModelgateError, NotAModelError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Port
 from modelgate.formats import loading
 from modelgate.gate.errors import Errors

@@ -5,10 +5,10 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from modelgate.config.patterns import PathPattern
 from modelgate.core.errors import Location
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Port
 from modelgate.core.options.document import Node
 from modelgate.gate.selection import Selection, Selector

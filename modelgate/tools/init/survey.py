@@ -4,6 +4,7 @@ import math
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from modelgate.analysis import metrics
 from modelgate.analysis.analysis import Analysis
@@ -15,7 +16,6 @@ from modelgate.config.settings import Settings
 from modelgate.core import display
 from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Port
 from modelgate.core.options.document import quoted
 from modelgate.core.results.check import Finding

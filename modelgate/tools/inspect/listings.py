@@ -1,6 +1,8 @@
 """Adding the listings that were asked for to what `inspect` always gives."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from modelgate.analysis import cost, shapes
 from modelgate.analysis.analysis import Analysis
@@ -8,7 +10,6 @@ from modelgate.analysis.cost import memory
 from modelgate.analysis.graph import scopes
 from modelgate.analysis.weights.names import names_by_weight, operator_names
 from modelgate.core.errors import ModelgateError
-from modelgate.core.frozen import NamedTuple, replace
 from modelgate.core.model import Model, Op
 from modelgate.core.options import globs
 from modelgate.core.results.inspect import InspectResult

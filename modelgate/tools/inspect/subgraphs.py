@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,6 @@ from modelgate.analysis import cost, metrics, shapes
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.graph import wiring
 from modelgate.core import display, dtypes
-from modelgate.core.frozen import replace
 from modelgate.core.model import Graph, Op, Tensor, TensorAttribute, TensorKey, Weight
 from modelgate.core.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
 from modelgate.core.secrets import masked

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from modelgate.analysis import cost
 from modelgate.analysis.analysis import Analysis
@@ -13,7 +14,6 @@ from modelgate.analysis.graph import scopes
 from modelgate.analysis.weights.names import users_by_weight
 from modelgate.core import display, dtypes
 from modelgate.core.causes import Cause
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Model, Op, Weight
 from modelgate.core.traces import Profiler, Record, StackFrame
 

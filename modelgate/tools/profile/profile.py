@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.analysis import shapes
 from modelgate.analysis.analysis import Analysis
 from modelgate.core import display
 from modelgate.core.errors import ModelgateError
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.results.profile import ProfileResult, Row
 from modelgate.core.traces import MEMORY, TIMES, Logged, Trace
 from modelgate.tools.inspect.previews import first_values

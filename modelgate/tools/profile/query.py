@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.tables import renamed
 
 Patterns = Sequence[re.Pattern[str]]

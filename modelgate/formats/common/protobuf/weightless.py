@@ -10,13 +10,12 @@ import re
 import struct
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
-from modelgate.core.frozen import NamedTuple
 from modelgate.formats.common.parsing import bytes_in_file, bytes_in_memory, in_pieces
 from modelgate.formats.common.protobuf import wire
 from modelgate.formats.common.protobuf.schema import message_class

@@ -1,6 +1,6 @@
 """Protobuf's wire format, as far as sniffing and skipping need it."""
 
-from modelgate.core.frozen import NamedTuple
+from typing import NamedTuple
 
 VARINT, FIXED64, LENGTH, FIXED32 = 0, 1, 2, 5
 

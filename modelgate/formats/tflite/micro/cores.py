@@ -1,8 +1,6 @@
 """What differs between targets: the sizes of the runtime's structures, and the library of kernels."""
 
-from typing import Literal
-
-from modelgate.core.frozen import NamedTuple
+from typing import Literal, NamedTuple
 
 SOURCE = "TFLite Micro 90b983c with CMSIS-NN 4ab83cc"
 

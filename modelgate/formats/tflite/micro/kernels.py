@@ -1,8 +1,8 @@
 """Every kernel of the runtime, and what it allocates. A pair of sizes is for Cortex-M, then for x86-64."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.tables import each, renamed
 from modelgate.formats.tflite.micro import needs
 from modelgate.formats.tflite.micro.needs import Needs, Node, sizes

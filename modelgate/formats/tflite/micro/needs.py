@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from modelgate.core import display, dtypes
-from modelgate.core.frozen import NamedTuple
 from modelgate.core.model import Graph, Op, Tensor
 from modelgate.formats.tflite.micro.cores import Core, up
 from modelgate.formats.tflite.model import OperatorDetails
