@@ -1,6 +1,9 @@
 """Many models, many files and many tensors, with a config and the default pack."""
 
+import json
 import shutil
+import tempfile
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +17,7 @@ ROUNDS = min(harness.ROUNDS, 3)
 
 def run(scratch):
     yield from entries(scratch)
+    yield from exceptions(scratch)
     yield from other_files(scratch / "monorepo")
     yield from tensors(scratch / "tensors")
 
@@ -28,6 +32,38 @@ def entries(scratch):
         return modelgate("check", folder.parent)
 
     yield at_most("3,000 models with an entry each", *race(project(3000), project(300), rounds=ROUNDS), 10, "300")
+
+
+def exceptions(scratch):
+    def project(count, *, waivers=False, totals=False, renamed=False):
+        (folder := Path(tempfile.mkdtemp(dir=scratch))).joinpath("models").mkdir()
+        content = (SMALL / "kws.tflite").read_bytes()
+        for number in range(count):
+            # Bytes after the end make each content its own.
+            (folder / f"models/m{number:04}.tflite").write_bytes(content + number.to_bytes(4, "big"))
+        config = {"rules": {"max-params": 1 if waivers else "1M"}}
+        waiver = {"rule": "max-params", "until": "2999-01-01", "owner": "a team", "reason": "a reason"}
+        config["waivers"] = [{"path": f"models/m{at:04}.tflite", **waiver} for at in range(count * waivers)]
+        total = {"rules": {"max-params": "1G", "max-growth": {"file-bytes": "10%"}}}
+        config["totals"] = [
+            {"name": f"t{at}", "path": f"models/m{at:03}*", **total} for at in range(count // 10 * totals)
+        ]
+        (folder / "modelgate.yaml").write_text(json.dumps(config, indent=1))
+        harness.commit_all(folder)
+        for path in list(folder.glob("models/*")) if renamed else ():
+            path.rename(path.with_name(f"new_{path.name}"))
+        return ["env", "-C", str(folder), *modelgate("check", "--base", "HEAD")]
+
+    for case, option in {
+        "a waiver for each": "waivers",
+        "a total for every ten": "totals",
+        "all renamed": "renamed",
+    }.items():
+        costs = race(project(1000, **{option: True}), project(100, **{option: True}), rounds=ROUNDS)
+        yield at_most(f"1,000 models, {case}", *costs, 10, "100")
+    (policy := scratch / "policy.yaml").write_text("extends: [recommended]\nrules: {max-params: 1G}")
+    costs = race([*project(1000, waivers=True, totals=True), "--policy", str(policy)], project(1000), rounds=ROUNDS)
+    yield at_most("1,000 models with those waivers and totals, and a policy", *costs, 3, "a plain check")
 
 
 def monorepo(folder, others):

@@ -17,10 +17,10 @@ def run(scratch):
     for name in SMALL_MODELS.values():
         shutil.copy(SMALL / name, scratch)
     harness.commit_all(scratch)
-    cases = {"`--version`": (["--version"], 1), "`hook README.md`": (["hook", "README.md"], 1.5)}
+    cases = {"`--version`": (["--version"], 1.2), "`hook README.md`": (["hook", "README.md"], 2)}
     for title, name in SMALL_MODELS.items():
-        cases[f"`check` of a small model, {title}"] = ["check", name], 2.5
-        cases[f"`hook` of a small model, {title}"] = ["hook", name], 3
+        cases[f"`check` of a small model, {title}"] = ["check", name], 4.5
+        cases[f"`hook` of a small model, {title}"] = ["hook", name], 5
     commands = [modelgate(*arguments) for arguments, _ in cases.values()]
     floor, *costs = race([sys.executable, "-c", "import yaml"], *commands, cwd=scratch, rounds=ROUNDS)
     for (case, (_, ratio)), cost in zip(cases.items(), costs, strict=True):

@@ -75,7 +75,7 @@ def check(
     A model that fails or cannot be read is part of the result. A bad config, a base that cannot be had, or nothing to
     check, raises ModelgateError.
     """
-    from modelgate.config.config import Inline
+    from modelgate.config.documents import Inline
     from modelgate.formats.options import read_options
     from modelgate.gate import engine
     from modelgate.gate.request import Request
@@ -132,14 +132,14 @@ def _listed(paths: Path | Iterable[Path]) -> tuple[str, ...]:
 
 
 def _setup(target: str | None, context: int | None, batch: int | None, cache_dtype: str | None) -> Setup:
-    from modelgate.core.options import units
+    from modelgate.core.options import amounts
     from modelgate.core.targets import MICROCONTROLLERS, Setup
 
     if target not in (None, *MICROCONTROLLERS):
         raise ModelgateError(f"`{target}` is not a target. They are {', '.join(MICROCONTROLLERS)}.")
     try:
-        context, batch = (None if each is None else units.positive(str(each)) for each in (context, batch))
-        return Setup(frozenset(), target, context, batch, cache_dtype and units.cache_dtype(cache_dtype))
+        context, batch = (None if each is None else amounts.positive(str(each)) for each in (context, batch))
+        return Setup(frozenset(), target, context, batch, cache_dtype and amounts.cache_dtype(cache_dtype))
     except ValueError as error:
         raise ModelgateError(f"{error}.") from error
 

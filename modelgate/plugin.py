@@ -113,12 +113,15 @@ class Model:
 
     @property
     def inputs(self) -> tuple[Port, ...]:
-        return self._ports(self._facts.inputs, "inputs")
+        source = self._source
+        return self._ports(source.model.inputs if isinstance(source, _Analysis) else source.contract.inputs, "inputs")
 
     @property
     def outputs(self) -> tuple[Port, ...]:
         source = self._source
-        return self._ports(_metrics.outputs(source) if isinstance(source, _Analysis) else source.outputs, "outputs")
+        return self._ports(
+            _metrics.outputs(source) if isinstance(source, _Analysis) else source.contract.outputs, "outputs"
+        )
 
     @property
     def operators(self) -> Mapping[str, int]:
@@ -134,7 +137,7 @@ class Model:
             raise _UnknownError("a baseline holds no metadata; compare with a commit")
         return MappingProxyType(dict(self._source.model.metadata))
 
-    def figure(self, name: str) -> int:
+    def figure(self, name: str) -> float:
         """Returns a metric by its name in a report, such as `macs`. It is exact, and never a lower bound."""
         title, source = _metrics.METRICS[name].title, self._source
         if isinstance(source, _Analysis):
@@ -185,7 +188,7 @@ def try_rule(
     declared: Rule, path: str | os.PathLike[str], *, base: str | os.PathLike[str] | None = None, **options: Any
 ) -> list[Problem]:
     """Runs a rule on a model, for a test. Options are written as in a config, and what the rule raises is raised."""
-    from modelgate.config.config import Inline
+    from modelgate.config.documents import Inline
     from modelgate.config.finder import Configs
     from modelgate.core.model import ReadOptions
     from modelgate.formats import loading

@@ -18,7 +18,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.models.auto import modeling_auto
 
 from modelgate.core.model import Weight
-from modelgate.formats.hub import cache, tower
+from modelgate.releases.hub import cache, tower
 
 TARGET = Path(cache.__file__).with_name("caches.json")
 TASKS = ("CAUSAL_LM", "SEQ_TO_SEQ_CAUSAL_LM", "IMAGE_TEXT_TO_TEXT", "SPEECH_SEQ_2_SEQ", "MULTIMODAL_LM")

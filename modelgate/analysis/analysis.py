@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+from modelgate.core.dependency import Dependency
 from modelgate.core.description import Description
 from modelgate.core.dialect import Dialect
 from modelgate.core.format import Format
@@ -19,15 +20,15 @@ InputShapes = Mapping[str, tuple[int, ...]]
 
 class Figure(NamedTuple):
     # None where the format cannot have the metric.
-    value: int | None
+    value: float | None
     # The cause and the remedy, when the value is only a lower bound.
     incomplete: str | None = None
     # What the value is made of, by name.
-    parts: Callable[[], Iterable[tuple[str, int]]] = tuple
+    parts: Callable[[], Iterable[tuple[str, float]]] = tuple
     # What a reader should know about the value.
     note: str | None = None
     # Given a limit, what would fit in it.
-    fitting: Callable[[int], str] | None = None
+    fitting: Callable[[float], str] | None = None
 
 
 class Analysis:
@@ -40,9 +41,12 @@ class Analysis:
         tree: Tree,
         input_shapes: InputShapes | None = None,
         setup: Setup | None = None,
+        companions: Sequence[Dependency] = (),
+        describe: Sequence[Callable[[Model], Description]] = (),
     ) -> None:
         self.model, self.format, self.tree = model, format, tree
         self.input_shapes, self.setup = input_shapes or {}, setup or Setup()
+        self.companions, self._describe = companions, (*model.descriptions, *describe)
         self.assumptions: list[str] = []
         self._known: dict[Callable[[Analysis], Any], Any] = {}
 
@@ -52,7 +56,7 @@ class Analysis:
 
     @cached_property
     def descriptions(self) -> list[Description]:
-        return [describe(self.model) for describe in self.model.descriptions]
+        return [describe(self.model) for describe in self._describe]
 
     def own_name(self, name: str, op_type: str) -> str:
         """Returns the part of an operator's or a tensor's name that is shown, where a converter joined several."""

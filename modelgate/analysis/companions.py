@@ -7,7 +7,6 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.core import limits
 from modelgate.core.description import Labels
 from modelgate.core.errors import ReadError
-from modelgate.sources import content
 from modelgate.sources.files import File
 from modelgate.sources.paths import suffix
 
@@ -15,13 +14,8 @@ _REMEDY = "Correct it, or restore it."
 
 
 def paths(analysis: Analysis) -> list[str]:
-    """Returns those that are there."""
-    named = [analysis.setup.labels] if analysis.setup.labels and analysis.tree.is_file(analysis.setup.labels) else []
-    return sorted({*analysis.model.companions, *named})
-
-
-def digests(analysis: Analysis) -> list[str]:
-    return content.digests(analysis.tree, paths(analysis))
+    """Returns the paths of the model's companions that exist, sorted."""
+    return sorted({companion.path for companion in analysis.companions if analysis.tree.is_file(companion.path)})
 
 
 def text_of(file: File) -> str:
@@ -33,20 +27,19 @@ def text_of(file: File) -> str:
 
 
 def json_of(file: File) -> Any:
-    import json
+    from modelgate.core import bounded_json
 
-    text = text_of(file)
-    if len(text) > limits.COMPANION_VALUES * 2:
-        limits.require_within(file.path, "values", text.count(","), limits.COMPANION_VALUES)
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
+        return bounded_json.loads(text_of(file), limits.COMPANION_VALUES, limits.COMPANION_VALUES)
+    except bounded_json.TooLargeError as error:
+        raise ReadError(file.path, f"{error}, which is modelgate's limit", _REMEDY) from error
+    except ValueError as error:
         raise ReadError(file.path, f"it is not valid JSON ({error})", _REMEDY) from error
 
 
 def labels(analysis: Analysis) -> Labels | None:
     """The file that the config names goes before the model's own. Raises ReadError."""
-    if path := analysis.setup.labels:
+    if path := next((companion.path for companion in analysis.companions if companion.kind == "labels"), None):
         return Labels(path, labels_in(analysis.tree.file(path)), is_companion=True)
     return next(filter(None, (each.labels() for each in analysis.descriptions)), None)
 

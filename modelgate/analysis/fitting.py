@@ -15,8 +15,9 @@ _NO_CONTEXT = Cause("the model does not say how long its context is", Remedy("se
 
 def arena_bytes(analysis: Analysis) -> Figure:
     target = analysis.setup.target or MICROCONTROLLERS[0]
-    if (arena := analysis.dialect.arena(target)) is None:
+    if (devices := analysis.format.devices) is None:
         return Figure(None)
+    arena = devices.arena(analysis.model, target)
     sizes = {
         "planned tensors": arena.tensors,
         "scratch": arena.scratch,
@@ -66,7 +67,7 @@ def serving_bytes(analysis: Analysis) -> Figure:
         return kept
     weights = sum(weight.bytes for weight in analysis.model.weights)
 
-    def fitting(limit: int) -> str:
+    def fitting(limit: float) -> str:
         if limit < weights:
             return "the weights alone do not fit"
         longest = bisect_right(

@@ -1,21 +1,22 @@
 """The metrics, each defined once. docs/metrics.md has the definitions in full."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from modelgate.analysis.analysis import Analysis, Figure
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Port, Weight
 from modelgate.core.targets import MICROCONTROLLERS, Setup
+from modelgate.core.units import BYTES, COUNT, Unit
 
 
 class Metric(NamedTuple):
     name: str
     title: str
-    unit: Literal["bytes", "count"]
+    unit: Unit
     definition: str
     measure: Callable[[Analysis], Figure]
     # Computed only when asked for, because it takes shape inference.
@@ -24,6 +25,8 @@ class Metric(NamedTuple):
     of_files: bool = False
     # Measured only for a rule or a setting that asks for it, even where all others are.
     on_request: bool = False
+    # Whether a total can add it up over several models.
+    has_sum: bool = True
 
     @property
     def key(self) -> str:
@@ -71,7 +74,7 @@ def _computed(name: str, analysis: Analysis) -> Figure:
     return found
 
 
-def _needing_shapes(name: str, title: str, unit: Literal["bytes", "count"], definition: str) -> Metric:
+def _needing_shapes(name: str, title: str, unit: Unit, definition: str) -> Metric:
     return Metric(name, title, unit, definition, partial(_computed, name), needs_shapes=True)
 
 
@@ -83,7 +86,7 @@ def _for_target(name: str, analysis: Analysis) -> Figure:
 
 
 def _on_request(name: str, title: str, definition: str) -> Metric:
-    return Metric(name, title, "bytes", definition, partial(_for_target, name), on_request=True)
+    return Metric(name, title, BYTES, definition, partial(_for_target, name), on_request=True)
 
 
 def _compressed_bytes(analysis: Analysis) -> Figure:
@@ -93,62 +96,64 @@ def _compressed_bytes(analysis: Analysis) -> Figure:
 
 
 _ALL = (
-    Metric("file_bytes", "file size", "bytes", "the size on disk of all the model's files", _file_bytes, of_files=True),
+    Metric("file_bytes", "file size", BYTES, "the size on disk of all the model's files", _file_bytes, of_files=True),
     Metric(
         "compressed_bytes",
         "compressed size",
-        "bytes",
+        BYTES,
         "the size of the model's files once each is deflated, as in a zip",
         _compressed_bytes,
         of_files=True,
         on_request=True,
     ),
-    Metric("params", "parameters", "count", "the number of elements in all weights", partial(_all_weights, "params")),
+    Metric("params", "parameters", COUNT, "the number of elements in all weights", partial(_all_weights, "params")),
     Metric(
         "weight_bytes",
         "weight size",
-        "bytes",
+        BYTES,
         "the size of all weights at their stored dtype",
         partial(_all_weights, "bytes"),
     ),
     Metric(
         "variable_params",
         "variable parameters",
-        "count",
+        COUNT,
         "the number of elements in variables: those of TensorFlow and torch.export, and the entries of weights files",
         partial(_variables, "params"),
     ),
     Metric(
         "variable_bytes",
         "variable size",
-        "bytes",
+        BYTES,
         "the size of variables: those of TensorFlow and torch.export, and the entries of weights files",
         partial(_variables, "bytes"),
     ),
     Metric(
         "optimizer_bytes",
         "optimizer state",
-        "bytes",
+        BYTES,
         "the size of optimizer slots, step counts and hyperparameters",
         _optimizer_bytes,
     ),
-    Metric("ops", "operators", "count", "the number of operators as stored, in all graphs", _ops),
+    Metric("ops", "operators", COUNT, "the number of operators as stored, in all graphs", _ops),
     _needing_shapes(
-        "op_output_elements", "output elements", "count", "the number of elements that the main graph's operators give"
+        "op_output_elements", "output elements", COUNT, "the number of elements that the main graph's operators give"
     ),
-    _needing_shapes("macs", "MACs", "count", "the number of multiply-accumulates in one inference"),
-    _needing_shapes("flops", "FLOPs", "count", "the number of arithmetic operations in one inference"),
+    _needing_shapes("macs", "MACs", COUNT, "the number of multiply-accumulates in one inference"),
+    _needing_shapes("flops", "FLOPs", COUNT, "the number of arithmetic operations in one inference"),
     _needing_shapes(
         "peak_activation_bytes",
         "peak memory",
-        "bytes",
+        BYTES,
         "the most memory that live tensors other than weights take at once, a lower bound on a runtime's",
-    ),
+    )._replace(has_sum=False),  # Models do not all reach their peak at once.
     _on_request("arena_bytes", "arena", "the smallest arena in which TFLite Micro allocates the model on its `target`"),
     _on_request("kv_cache_bytes", "key-value cache", "the size of a language model's key-value cache at its `context`"),
     _on_request("serving_bytes", "serving memory", "the size of a language model's weights and key-value cache"),
 )
-METRICS: Mapping[str, Metric] = {metric.name: metric for metric in _ALL}
+# The metric that a pointer records, so that it is known without the content.
+RECORDED = "file_bytes"
+METRICS = {metric.name: metric for metric in _ALL}
 
 
 # The settings that ask for a metric.
@@ -179,7 +184,9 @@ def figures(analysis: Analysis, *, everything: bool = False) -> dict[str, Figure
         return everything or not metric.needs_shapes
 
     return {
-        each.name: figure(analysis, each.name) for each in _ALL if is_wanted(each) or analysis.has_done(each.measure)
+        name: figure(analysis, name)
+        for name, metric in METRICS.items()
+        if is_wanted(metric) or analysis.has_done(metric.measure)
     }
 
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from modelgate.analysis.analysis import Figure
+from modelgate.analysis.analysis import Analysis, Figure
+from modelgate.analysis.metrics import figure
 from modelgate.core.model import Port
+from modelgate.core.results.diff import Side
 from modelgate.core.results.metrics import Metrics, ReadOnly
 from modelgate.sources import content
 from modelgate.sources.tree import Tree
 
 if TYPE_CHECKING:
-    from modelgate.core.results.inspect import PortInfo
+    from modelgate.core.results.ports import PortInfo
 
 
 def metrics(figures: Mapping[str, Figure]) -> Metrics:
@@ -24,8 +26,8 @@ def incomplete(figures: Mapping[str, Figure]) -> Mapping[str, str]:
 
 
 def ports(found: Iterable[Port] | None) -> tuple[PortInfo, ...]:
-    # A check with no base lists no ports, and defining the types of `inspect` takes time.
-    from modelgate.core.results.inspect import PortInfo
+    # A check with no base lists no ports, and defining a dataclass takes time.
+    from modelgate.core.results.ports import PortInfo
 
     return tuple(PortInfo(p.name, p.key, p.dtype, p.shape, p.scale, p.zero_point) for p in found or ())
 
@@ -34,3 +36,9 @@ def known_size(tree: Tree, paths: Iterable[str]) -> Metrics:
     """Returns `file_bytes`, unless a pointer does not say."""
     total = content.known_total(map(tree.stored, paths))
     return Metrics({} if total is None else {"file_bytes": total})
+
+
+def side(analysis: Analysis, path: str, names: Iterable[str]) -> Side:
+    """Returns some of a model's metrics, as a total holds them."""
+    figures = {name: figure(analysis, name) for name in names}
+    return Side(path, metrics(figures), None, dict(incomplete(figures)))

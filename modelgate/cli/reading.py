@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from modelgate.core.errors import ReadError
 from modelgate.core.model import ReadOptions
-from modelgate.core.options import units
+from modelgate.core.options import amounts
 from modelgate.core.targets import MICROCONTROLLERS, Setup
 from modelgate.formats import options
 from modelgate.sources.paths import given
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--signature", metavar="KEY", help="the signature whose interface and cost count")
     group.add_argument("--checkpoint", metavar="PREFIX", help="a TensorFlow graph's checkpoint")
     group.add_argument("--fetch", action="store_true", help="download what is needed from Git LFS, DVC or a URL")
-    group.add_argument("--max-download", metavar="SIZE", type=_checked(units.size), help="its cap (default: 50 GB)")
+    group.add_argument("--max-download", metavar="SIZE", type=_checked(amounts.size), help="its cap (default: 50 GB)")
     group.add_argument(
         "--input-shape",
         metavar="NAME=1,224,224,3",
@@ -44,9 +44,9 @@ def add_target(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("where it runs")
     group.add_argument("--compressed", action="store_true", help="measure the download, which reads every byte")
     group.add_argument("--target", choices=MICROCONTROLLERS, help="size TFLite Micro's arena for this core")
-    group.add_argument("--context", metavar="N", type=_checked(units.positive), help="size a language model's cache")
-    group.add_argument("--batch", metavar="N", type=_checked(units.positive), help="for this many sequences")
-    group.add_argument("--cache-dtype", metavar="T", type=_checked(units.cache_dtype), help="float16, q8_0 and so on")
+    group.add_argument("--context", metavar="N", type=_checked(amounts.positive), help="size a language model's cache")
+    group.add_argument("--batch", metavar="N", type=_checked(amounts.positive), help="for this many sequences")
+    group.add_argument("--cache-dtype", metavar="T", type=_checked(amounts.cache_dtype), help="float16, q8_0 and so on")
 
 
 def setup(arguments: argparse.Namespace) -> Setup:

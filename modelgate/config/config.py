@@ -1,39 +1,15 @@
 """What one config says."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
-from functools import cached_property
 from typing import Any, NamedTuple
 
-from modelgate.config.entry_index import EntryIndex
+from modelgate.config.path_index import PathIndex
 from modelgate.config.patterns import PathPattern
-from modelgate.core.errors import ConfigError, Location
+from modelgate.core.errors import Location
 from modelgate.core.options.document import Node
 from modelgate.rules.rule import Rule
-from modelgate.sources.urls import is_url
-
-
-class Inline(str):
-    """Stands where a config's path does, for one that a program gave as a mapping. Its paths start here."""
-
-    content: bytes
-
-    @classmethod
-    def of(cls, mapping: Mapping[str, Any]) -> "Inline":
-        import json
-
-        self = cls("(config)")
-        try:
-            plain = json.dumps(dict(mapping), indent=1, ensure_ascii=False, default=_as_json)
-        except (TypeError, ValueError) as error:
-            raise ConfigError(Location(str(self), 0), f"it holds what no config file could ({error}).") from error
-        self.content = plain.encode("utf-8", "replace")
-        return self
-
-
-def _as_json(value: Any) -> Any:
-    return dict(value) if isinstance(value, Mapping) else os.fspath(value)
+from modelgate.sources.paths import identity
 
 
 class RuleLine(NamedTuple):
@@ -74,24 +50,11 @@ class Entry(NamedTuple):
         return {path.where for path in self.paths}
 
 
-class Entries(tuple[Entry, ...]):
-    @cached_property
-    def _index(self) -> EntryIndex:
-        return EntryIndex(each.paths for each in self)
-
-    def near(self, main_path: str) -> Sequence[Entry]:
-        """Returns those that may match a model. To index a URL would take a request."""
-        return self if is_url(main_path) else [self[at] for at in self._index.near(main_path)]
-
-
 class TotalEntry(NamedTuple):
     name: str
     paths: tuple[PathPattern, ...]
     rules: tuple[RuleLine, ...]
     location: Location
-
-    def covers(self, main_path: str) -> bool:
-        return any(each.matches_any_file(main_path) for each in self.paths)
 
 
 class WaiverEntry(NamedTuple):
@@ -108,9 +71,6 @@ class WaiverEntry(NamedTuple):
     def scope(self) -> str:
         return f"the total {self.total}" if self.total else ", ".join(each.text for each in self.paths) or "all models"
 
-    def covers(self, main_path: str) -> bool:
-        return not self.total and (not self.paths or any(each.matches_any_file(main_path) for each in self.paths))
-
 
 class Config(NamedTuple):
     # None where there is no config, and the default pack applies.
@@ -118,12 +78,12 @@ class Config(NamedTuple):
     folder: str
     packs: tuple[Pack, ...]
     rules: tuple[RuleLine, ...] = ()
-    entries: Entries = Entries()
+    entries: PathIndex[Entry] = PathIndex()
     exclude: tuple[PathPattern, ...] = ()
-    # Digests by model path.
-    accept: Mapping[str, tuple[Node, ...]] = {}
-    totals: tuple[TotalEntry, ...] = ()
-    waivers: tuple[WaiverEntry, ...] = ()
+    # By `paths.identity` of a model, each digest after the model's path.
+    accept: Mapping[str, Sequence[tuple[str, Node]]] = {}
+    totals: PathIndex[TotalEntry] = PathIndex()
+    waivers: PathIndex[WaiverEntry] = PathIndex()
     # It is shared by many repositories, so its paths start at this one's top, and need not match anything.
     is_policy: bool = False
 
@@ -145,12 +105,12 @@ class Config(NamedTuple):
         for entry in entries:
             yield from entry.rules
 
-    def entries_for(self, main_path: str) -> list[Entry]:
-        return [
-            each
-            for each in self.entries.near(main_path)
-            if any(path.matches_any_file(main_path) for path in each.paths)
-        ]
+    def accepted(self, main_path: str) -> list[Node]:
+        """Returns the digests that `accept` has for a model."""
+        return [node for _, node in self.accept.get(identity(main_path), ())]
+
+    def waivers_for(self, main_path: str) -> list[WaiverEntry]:
+        return [*(waiver for waiver in self.waivers.pathless if not waiver.total), *self.waivers.matching(main_path)]
 
     def excludes(self, main_path: str) -> bool:
         """The narrower path wins: an entry that names the model, or that is only about what is excluded, keeps it."""

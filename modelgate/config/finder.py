@@ -8,16 +8,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from modelgate.config import packs
-from modelgate.core import limits
 from modelgate.core.errors import ConfigError, Location, ModelgateError
+from modelgate.core.memo import Memo
 from modelgate.rules.catalog import Catalog
-from modelgate.sources.paths import ancestors, checkout, given, join, parent, relative, suffix
+from modelgate.sources.paths import ancestors, checkout, given, join, parent, relative
 from modelgate.sources.stack import Stack
 from modelgate.sources.urls import is_url, without_secrets
 
-# A commit without a model must not wait for YAML and the rules to be imported.
+# A commit without a model must not wait for the rules to be imported.
 if TYPE_CHECKING:
     from modelgate.config.config import Config, Entry
+    from modelgate.config.documents import Documents
     from modelgate.config.settings import Settings
 
 NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
@@ -34,9 +35,9 @@ class Configs:
         self.inherited: dict[str, list[Entry]] = {}
         self._nearest: dict[str, str | None] = {}
         self._spellings: dict[str, str] = {}
-        self._texts: dict[str, bytes] = {}
         self._in_folder: dict[str, str | None] = {}
-        self._loaded: dict[str, Config | ConfigError] = {}
+        self._in_and_above: dict[str, list[str | None]] = {}
+        self._loaded, self._merged = Memo(), Memo()
 
     def in_tree(self, tree: Stack) -> Configs:
         return Configs(tree, self.override, self.catalog, self.is_policy)
@@ -55,43 +56,51 @@ class Configs:
         return self.load(found) if found else self.default
 
     def settings_for(self, main_path: str) -> Settings:
-        from modelgate.config.settings import for_model
+        config, inherited = self.for_path(main_path), self.inherited.get(main_path, ())
+        entries = config.entries.matching(main_path)
+        if inherited:
+            entries = sorted((*entries, *inherited), key=config.entries.items.index)
+        return self.merged(config, entries)._replace(path=main_path)
 
-        return for_model(self.for_path(main_path), main_path, self.inherited.get(main_path, ()))
+    def merged(self, config: Config, entries: list[Entry]) -> Settings:
+        """Returns the settings of any model with these entries, without its path. They are merged once for all."""
+        from modelgate.config import settings
+
+        return self._merged.get((id(config), *map(id, entries)), lambda: settings.merge(config, entries))
 
     def may_name(self, path: str) -> bool:
-        """Says without parsing it whether a file's config can name the file: that takes its suffix, or `opaque`."""
+        """Says, without loading any rule, whether a file's config could name it. A broken config names nothing."""
         try:
             found = self.path_for(path)
+            return bool(found and self._documents.may_name(found, path))
         except ModelgateError:
             return False
-        text = self._text(found) if found else b""
-        return os.fsencode(suffix(path)) in text or b"opaque" in text
 
     def with_totals(self, path: str) -> list[Config]:
         """Returns the configs whose totals may cover a path. A total does not stop at a nested config."""
         found = [self.path_for(path)]
         if not (self.override or is_url(path)):
-            found += (self.path_in(each) for each in ancestors(parent(path)) if relative(each, self._top))
+            found += self._above(parent(path))
         return [
-            self.load(each)
-            for each in dict.fromkeys(found)
-            if each and (self.override or b"totals" in self._text(each))
+            self.load(file) for file in dict.fromkeys(found) if file and "totals" in self._documents.parse(file).fields
         ]
+
+    def _above(self, folder: str) -> list[str | None]:
+        if folder not in self._in_and_above:
+            self._in_and_above[folder] = [
+                self.path_in(above) for above in ancestors(folder) if relative(above, self._top)
+            ]
+        return self._in_and_above[folder]
 
     @cached_property
     def _top(self) -> str:
         return checkout() or "."
 
-    def _text(self, path: str) -> bytes:
-        if path not in self._texts:
-            try:
-                content = packs.content_of(path) or self.tree.file(path).head(limits.CONFIG_BYTES)
-            except ModelgateError:
-                content = b""
-            # Without the zeros of UTF-16.
-            self._texts[path] = content.replace(b"\0", b"").lower()
-        return self._texts[path]
+    @cached_property
+    def _documents(self) -> Documents:
+        from modelgate.config.documents import Documents
+
+        return Documents(self.tree)
 
     def excludes(self, path: str, start: str, searched: str) -> bool:
         """Asks each config from that of the folder searched down to the one that `start` follows."""
@@ -133,17 +142,9 @@ class Configs:
         return self._spellings.setdefault(os.path.abspath(found[0]), found[0]) if found else None
 
     def load(self, path: str) -> Config:
-        if path not in self._loaded:
-            from modelgate.config import loading
+        from modelgate.config import loading
 
-            try:
-                self._loaded[path] = loading.load(self.tree, path, self.catalog, self.is_policy)
-            except ConfigError as error:
-                self._loaded[path] = error
-        loaded = self._loaded[path]
-        if isinstance(loaded, ConfigError):
-            raise loaded
-        return loaded
+        return self._loaded.get(path, lambda: loading.load(self._documents, path, self.catalog, self.is_policy))
 
     @property
     def files(self) -> set[str]:
@@ -158,14 +159,14 @@ class Configs:
     @property
     def errors(self) -> list[ConfigError]:
         """Why each config that could not be loaded so far was not."""
-        return [each for each in self._loaded.values() if isinstance(each, ConfigError)]
+        return [error for error in self._loaded.errors.values() if isinstance(error, ConfigError)]
 
     @property
     def _valid(self) -> list[Config]:
-        return [each for each in self._loaded.values() if not isinstance(each, ConfigError)]
+        return list(self._loaded.values.values())
 
     @cached_property
     def default(self) -> Config:
         from modelgate.config import loading
 
-        return loading.default(self.tree, self.catalog)
+        return loading.default(self._documents, self.catalog)

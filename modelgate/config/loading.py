@@ -5,40 +5,42 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from modelgate.analysis.metrics import METRICS
-from modelgate.config import packs
-from modelgate.config.config import Config, Entries, Entry, Inline, Pack, RuleLine, TotalEntry, WaiverEntry
+from modelgate.config import model_options, packs
+from modelgate.config.config import Config, Entry, Pack, RuleLine, TotalEntry, WaiverEntry
+from modelgate.config.documents import Documents
 from modelgate.config.model_options import MODEL_OPTIONS
+from modelgate.config.path_index import PathIndex
 from modelgate.config.patterns import PathPattern
 from modelgate.config.schema import COMMON_OPTIONS, ENTRY_KEY, SEVERITIES, WAIVER_OPTIONS
 from modelgate.config.validation import SHOWN, raise_together, rule_names, unknown_rule, validate
 from modelgate.core import limits
-from modelgate.core.errors import ConfigError, Location, ReadError
-from modelgate.core.options import document
+from modelgate.core.errors import ConfigError, Location
+from modelgate.core.options.amounts import nearest
 from modelgate.core.options.document import Node
-from modelgate.core.options.kinds import parse_options
-from modelgate.core.options.units import nearest
+from modelgate.core.options.kinds import as_arguments, parse_options
 from modelgate.formats.registry import READERS
 from modelgate.rules.catalog import Catalog
+from modelgate.rules.registry import RULES
 from modelgate.rules.rule import FORMATS, Rule
-from modelgate.sources.files import MemoryFile
 from modelgate.sources.named import path_in
-from modelgate.sources.paths import checkout, join, normalize, parent
-from modelgate.sources.tree import Tree
+from modelgate.sources.paths import checkout, identity, join, normalize, parent
 from modelgate.sources.urls import is_url
 
 T = TypeVar("T")
 _ALMOST_A_SEVERITY = re.compile(r"warn|warnings?|err|errors?|off|on|disabled?|enabled?", re.IGNORECASE)
 
 
-def default(tree: Tree, catalog: Catalog) -> Config:
-    return Config(None, ".", tuple(_Loader(tree, catalog).pack(Node(packs.DEFAULT, Location("", 0)), ".", ())))
+def default(documents: Documents, catalog: Catalog) -> Config:
+    return Config(None, ".", tuple(_Loader(documents, catalog).pack(Node(packs.DEFAULT, Location("", 0)), ".", ())))
 
 
-def load(tree: Tree, path: str, catalog: Catalog, is_policy: bool = False) -> Config:
-    loader, folder = _Loader(tree, catalog), (checkout() or ".") if is_policy else parent(path)
+def load(documents: Documents, path: str, catalog: Catalog, is_policy: bool = False) -> Config:
+    loader, tree = _Loader(documents, catalog), documents.tree
+    folder = (checkout() or ".") if is_policy else parent(path)
     root = loader.document(path, pack=False)
     absent = Node(None, root.location)
     top = {key: node for key, node in root.fields.items() if node.value is not None}
+    totals_by_name = {node.fields["name"].text: node for node in reversed(top.get("totals", absent).items)}
 
     def patterns(node: Node, takes_any_file: bool = False) -> tuple[PathPattern, ...]:
         items = (item for item in node.items if item.text)
@@ -46,12 +48,7 @@ def load(tree: Tree, path: str, catalog: Catalog, is_policy: bool = False) -> Co
 
     def entry(node: Node) -> Entry:
         options = parse_options([row.option for row in MODEL_OPTIONS], node.fields)
-        files = [
-            row.option.name
-            for row in MODEL_OPTIONS
-            if row.reads and row.is_path(options.get(row.option.name, "")) and row.option.name in options
-        ]
-        options |= {name: path_in(parent(path), node.fields[name]) for name in files}
+        options |= {name: path_in(parent(path), node.fields[name]) for name in model_options.dependencies(options)}
         _require(node, "a `models` entry", "path")
         paths, extends = node.fields["path"], node.fields.get("extends", absent)
         return Entry(
@@ -66,7 +63,7 @@ def load(tree: Tree, path: str, catalog: Catalog, is_policy: bool = False) -> Co
         name, lines = node.fields["name"].text, loader.rule_lines(node)
         if not node.fields.get("rules", absent).fields:
             raise node.error("a total needs `rules`.")
-        if next(each for each in top["totals"].items if each.fields["name"].text == name) is not node:
+        if totals_by_name[name] is not node:
             raise node.error(f"two totals are called `{name}`. Rename one.")
         loader.each(_require_summed, lines)
         return TotalEntry(name, patterns(node.fields["path"]), lines, node.location)
@@ -75,9 +72,9 @@ def load(tree: Tree, path: str, catalog: Catalog, is_policy: bool = False) -> Co
         _require(node, "a waiver", "rule", "until", "owner", "reason")
         values = parse_options(WAIVER_OPTIONS, node.fields)
         loader.require_rule(node.fields["rule"])
-        names = [each.fields["name"].text for each in top.get("totals", absent).items]
-        if "total" in values and values["total"] not in names:
-            raise node.error(f"there is no total `{values['total']}` in this file.{nearest(values['total'], names)}")
+        if "total" in values and values["total"] not in totals_by_name:
+            hint = nearest(values["total"], totals_by_name)
+            raise node.error(f"there is no total `{values['total']}` in this file.{hint}")
         if "total" in values and "path" in values:
             raise node.error("a waiver takes `path` or `total`, not both.")
         covered = patterns(node.fields.get("path", absent)), values.get("total")
@@ -88,20 +85,24 @@ def load(tree: Tree, path: str, catalog: Catalog, is_policy: bool = False) -> Co
         folder=folder,
         packs=loader.packs(top.get("extends", absent if is_policy else Node(packs.DEFAULT, root.location)), path),
         rules=loader.rule_lines(root),
-        entries=Entries(loader.each(entry, top.get("models", absent).items)),
+        entries=PathIndex(loader.each(entry, top.get("models", absent).items)),
         exclude=patterns(top.get("exclude", absent)),
-        accept={_accepted(folder, key): tuple(node.items) for key, node in top.get("accept", absent).fields.items()},
-        totals=loader.each(total, top.get("totals", absent).items),
-        waivers=loader.each(waiver, top.get("waivers", absent).items),
+        accept=_accepted(folder, top.get("accept", absent)),
+        totals=PathIndex(loader.each(total, top.get("totals", absent).items)),
+        waivers=PathIndex(loader.each(waiver, top.get("waivers", absent).items)),
         is_policy=is_policy,
     )
     raise_together(loader.mistakes)
     return loaded
 
 
-def _accepted(folder: str, key: str) -> str:
-    """Nothing is read from there, so a URL needs no permission."""
-    return normalize(key if is_url(key) else join(folder, key.replace("\\", "/")))
+def _accepted(folder: str, lines: Node) -> dict[str, list[tuple[str, Node]]]:
+    found: dict[str, list[tuple[str, Node]]] = {}
+    for key, digests in lines.fields.items():
+        # Nothing is read from there, so a URL needs no permission.
+        path = normalize(key if is_url(key) else join(folder, key.replace("\\", "/")))
+        found.setdefault(identity(path), []).extend((path, digest) for digest in digests.items)
+    return found
 
 
 def _require(node: Node, what: str, *keys: str) -> None:
@@ -111,19 +112,20 @@ def _require(node: Node, what: str, *keys: str) -> None:
 
 
 def _require_summed(line: RuleLine) -> None:
-    from modelgate.rules.totals import GROWTH, SUMMED
-
-    grown = [f"max-{key}" for key in line.values if key.replace("-", "_") in METRICS]
-    for name in grown if line.rule.name == GROWTH else [line.rule.name]:
-        if name not in SUMMED:
-            raise ConfigError(line.location, f"{name} has no sum. A total takes {', '.join((*SUMMED, GROWTH))}.")
+    given = as_arguments(line.rule.options, line.values)
+    limited = [METRICS[limit.metric] for limit in line.rule.total_limits(**given)] if line.rule.total_limits else None
+    lacking = [line.rule.name] if limited is None else [f"max-{metric.key}" for metric in limited if not metric.has_sum]
+    if lacking:
+        unsummed = {f"max-{metric.key}" for metric in METRICS.values() if not metric.has_sum}
+        names = ", ".join(name for name, rule in RULES.items() if rule.total_limits and name not in unsummed)
+        raise ConfigError(line.location, f"{lacking[0]} has no sum. A total takes {names}.")
     for key in {"ignore", "formats"} & line.values.keys():
         raise ConfigError(line.location, f"a total's rule takes no `{key}`. Narrow the total's `path`.")
 
 
 class _Loader:
-    def __init__(self, tree: Tree, catalog: Catalog) -> None:
-        self._tree, self._catalog = tree, catalog
+    def __init__(self, documents: Documents, catalog: Catalog) -> None:
+        self._documents, self._tree, self._catalog = documents, documents.tree, catalog
         self._flattened: dict[str, list[Pack]] = {}
         self.mistakes: list[ConfigError] = []
 
@@ -149,16 +151,7 @@ class _Loader:
             raise name.error(unknown_rule(name.text, list(known)))
 
     def document(self, path: str, pack: bool) -> Node:
-        try:
-            content = path.content if isinstance(path, Inline) else packs.content_of(path)
-            file = self._tree.file(path) if content is None else MemoryFile(path, content)
-            if file.size > limits.CONFIG_BYTES:
-                raise ConfigError(
-                    Location(path, 0), f"at {file.size:,} bytes it is over the limit of {limits.CONFIG_BYTES:,}."
-                )
-            root = document.parse(file.head(file.size), path[:])
-        except ReadError as error:
-            raise ConfigError(Location(error.path, 0), f"{error.cause}. {error.remedy}") from error
+        root = self._documents.parse(path)
         # Our own packs are validated by our tests.
         if not (packs.content_of(path) and path.strip("<>") in packs.names()):
             known = self._catalog.covering(names := rule_names(root))

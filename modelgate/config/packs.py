@@ -12,7 +12,7 @@ import modelgate_rules
 
 from modelgate.core import package
 from modelgate.core.errors import ConfigError, Location
-from modelgate.core.options.units import nearest
+from modelgate.core.options.amounts import nearest
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

@@ -24,7 +24,7 @@ def for_config(path: str, folder: str) -> str:
 
 class PathPattern:
     def __init__(self, tree: Tree, folder: str, node: Node, takes_any_file: bool = False) -> None:
-        self.text, self.location, self._tree = node.text, node.location, tree
+        self.text, self.location, self.tree = node.text, node.location, tree
         # Its entry makes a model of every file that it matches.
         self.takes_any_file = takes_any_file
         # A name such as `model[v2].onnx` is itself, if it exists.
@@ -51,9 +51,13 @@ class PathPattern:
         return ending if ending[1:].isalnum() else max(pieces, key=len)
 
     @property
-    def anchors(self) -> set[str]:
-        """The absolute paths at or under which its models lie, unless only a file beside the main one matches."""
-        return {absolute(self.base), *(() if self.glob or is_url(self.base) else self._main_paths)}
+    def starts(self) -> set[str]:
+        """The texts of which one starts the absolute path of any file that this matches."""
+        if not self.glob:
+            return {absolute(self.base), *(() if is_url(self.base) else self._main_paths)}
+        literal = _MAGIC.split(self.glob[0])[0]
+        # With a letter after it, a start such as `.` is not normalized away.
+        return {absolute(join(self.base, f"{literal}_"))[:-1]} if literal else {absolute(self.base)}
 
     def matches(self, path: str) -> bool:
         """A pattern that ends in a plain name also matches all that is in a folder of that name."""
@@ -72,9 +76,9 @@ class PathPattern:
         """Also matches a shard. It is for `exclude`, where `**/assets` is not about the models that have assets."""
         if self.matches(main) or not self.glob:
             return self.matches(main) or self.names(main)
-        model = artifacts.at(self._tree, main)
+        model = artifacts.at(self.tree, main)
         own = model.members if model.main_file == main else [model.main_file]
-        return any(map(self.matches, (*own, *self._tree.containers(main))))
+        return any(map(self.matches, (*own, *self.tree.containers(main))))
 
     def opens(self, path: str) -> bool:
         """Says whether it names an archive or a path in it, or spells its suffix as `*.apk/assets/*` does."""
@@ -83,7 +87,7 @@ class PathPattern:
     def matches_any_file(self, main: str) -> bool:
         if self.matches_main_file(main):
             return True
-        model = artifacts.at(self._tree, main)
+        model = artifacts.at(self.tree, main)
         return bool(self.glob) and (
             any(map(self.matches, model.own_members)) or (model.names_data and model in self._data_owners(parent(main)))
         )
@@ -94,13 +98,13 @@ class PathPattern:
     def _data_owners(self, folder: str) -> set[artifacts.Artifact]:
         """Returns the models that name its matches in a folder as their data."""
         if folder not in self._owners:
-            paths = filter(self.matches, (join(folder, name) for name in self._tree.names(folder)))
-            self._owners[folder] = set(artifacts.data_owners(self._tree, paths))
+            paths = filter(self.matches, (join(folder, name) for name in self.tree.names(folder)))
+            self._owners[folder] = set(artifacts.data_owners(self.tree, paths))
         return self._owners[folder]
 
     @cached_property
     def _main_paths(self) -> set[str]:
-        return {absolute(each.path) for each in artifacts.models_of(self._tree, self.base)}
+        return {absolute(each.path) for each in artifacts.models_of(self.tree, self.base)}
 
     @cached_property
     def _matcher(self) -> Callable[[str], bool]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from modelgate.config.model_options import MODEL_OPTIONS
-from modelgate.core.options import kinds, units
+from modelgate.core.options import amounts, kinds
 from modelgate.core.options.kinds import NAME_GLOBS, TEXT, Kind, Option, Schema, list_of, map_of, scalar
 from modelgate.rules.rule import FORMATS, Rule
 
@@ -26,7 +26,7 @@ WAIVER_OPTIONS = (
     Option("rule", TEXT, "The rule whose findings only warn.", required=True),
     Option("path", _PATHS, "The models that it is for; by default all."),
     Option("total", TEXT, "In place of `path`, the name of the total that it is for."),
-    Option("until", scalar("a date, such as 2027-01-31", units.day), "The last day, in UTC.", required=True),
+    Option("until", scalar("a date, such as 2027-01-31", amounts.day), "The last day, in UTC.", required=True),
     Option("owner", TEXT, "Who answers for it.", required=True),
     Option("reason", TEXT, "Why it is needed.", required=True),
 )

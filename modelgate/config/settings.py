@@ -1,18 +1,19 @@
 """What applies to one model, once packs, top-level rules and entries are merged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from modelgate.analysis.analysis import InputShapes
 from modelgate.config import model_options, packs
 from modelgate.config.config import Config, Entry, RuleLine, TotalEntry
+from modelgate.core.dependency import Dependency
 from modelgate.core.errors import ConfigError, Location
 from modelgate.core.model import ReadOptions
 from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import as_arguments
 from modelgate.core.results.check import Severity
 from modelgate.core.targets import Setup
-from modelgate.rules.rule import Problem, Rule
+from modelgate.rules.rule import Rule
 
 
 class RuleSetting(NamedTuple):
@@ -41,10 +42,6 @@ class RuleSetting(NamedTuple):
     def is_recommended(self) -> bool:
         """Whether its severity is the one that the default pack gives it."""
         return "severity" in self.nodes and self.nodes["severity"].location.file == f"<{packs.DEFAULT}>"
-
-    def severity_of(self, problem: Problem) -> Severity:
-        """The default pack fails a build only on evidence. Any other `error` holds for all that the rule finds."""
-        return "warning" if problem.doubtful and self.is_recommended else self.severity
 
     def is_for(self, format: str | None) -> bool:
         return self.formats is None or format is None or format in self.formats
@@ -81,25 +78,23 @@ class Settings(NamedTuple):
     def setup(self) -> Setup:
         given = self.options.get
         setup = Setup(frozenset(), given("target"), given("context"), given("batch"), given("cache-dtype"))
-        totals = (each for each in self.config.totals if each.covers(self.path))
-        for each in (*self.rules.values(), *(rule for total in totals for rule in of_total(total))):
-            setup = each.rule.sets_up(setup, **each.arguments) if each.rule.sets_up else setup
+        for setting in self.rules.values():
+            if setting.rule.sets_up:
+                setup = setting.rule.sets_up(setup, **setting.arguments)
         return setup
 
-    def reads(self, path: str) -> bool:
-        """Says whether the model's check reads a file that is not the model's own."""
-        declared = ((each.rule.companions, each.arguments) for each in self.rules.values())
-        companions = (file for find, arguments in declared if find for file in find(self.path, **arguments))
-        # A companion may be a folder, or a model whose data is named after it.
-        return model_options.reads(self.options, path) or any(
-            path == each or path.startswith((f"{each}/", f"{each}.", f"{each}_")) for each in companions
-        )
+    @property
+    def named_dependencies(self) -> list[Dependency]:
+        """The files outside the model that its entry and its rules name."""
+        found = list(model_options.dependencies(self.options).values())
+        for setting in self.rules.values():
+            if setting.rule.dependencies:
+                found += setting.rule.dependencies(self.path, **setting.arguments)
+        return list(dict.fromkeys(found))
 
 
-def for_model(config: Config, main_path: str, inherited: Sequence[Entry] = ()) -> Settings:
-    """Merges what applies to a model. `inherited` are entries that named it before it was renamed."""
-    entries = config.entries_for(main_path)
-    entries = sorted((*entries, *inherited), key=config.entries.index) if inherited else entries
+def merge(config: Config, entries: list[Entry]) -> Settings:
+    """Returns the settings of a model that has these entries, without its path."""
     merged: dict[str, RuleLine] = {}
     for line in config.rules_for(entries):
         merged[line.rule.name] = _merge(merged.get(line.rule.name), line)
@@ -108,7 +103,7 @@ def for_model(config: Config, main_path: str, inherited: Sequence[Entry] = ()) -
         options[name] = options.get(name, {}) | value if isinstance(value, dict) else value
     demanded = {line.rule.name for entry in entries for line in entry.rules}
     on = {name: _setting(line, name in demanded) for name, line in merged.items() if line.values["severity"] != "off"}
-    return Settings(main_path, config, on, options)
+    return Settings("", config, on, options)
 
 
 def of_total(total: TotalEntry) -> list[RuleSetting]:

@@ -11,8 +11,8 @@ from modelgate.config.conforming import conforms
 from modelgate.config.schema import FORMAT_VERSION, schema
 from modelgate.core.display import shorten
 from modelgate.core.errors import ConfigError
+from modelgate.core.options.amounts import nearest
 from modelgate.core.options.document import Node
-from modelgate.core.options.units import nearest
 from modelgate.rules.rule import Rule
 
 if TYPE_CHECKING:

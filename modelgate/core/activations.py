@@ -1,6 +1,5 @@
 """What a dialect tells about its activation functions, and how to run a model to see them."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -48,32 +47,23 @@ def implied_by_range(scale: Scale, dtype: str | None) -> str | None:
     return "relu6" if abs(top - 6) < scale.step / 2 else "relu"
 
 
-class Runtime(NamedTuple):
-    title: str
-    # To import, and to install.
-    module: str
-    package: str
-    # The module with the class `Session` that drives it, in a process of its own.
-    driver: str
-
-
-class Probe(ABC):
-    runtime: Runtime
+class Probe:
+    """Finds a model's activations for its runtime. This base class is for a runtime that gives only the outputs."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
 
-    @abstractmethod
     def activation(self, graph: Graph, op: Op, callers: Sequence[tuple[Graph, Op]]) -> Activation | None:
-        """Returns what an operator with an input and an output applies. `callers` lead to it, outermost first."""
+        """Returns the activation function that an operator applies, if any. `callers` lead to it, outermost first."""
+        return Activation("unknown")
 
-    @abstractmethod
     def channel_axis(self, graph: Graph, op: Op) -> int | None:
-        """Returns None where only the rank can tell."""
+        """Returns the axis of an operator's channels, or None where only the rank can tell."""
+        return None
 
     def unobservable(self, graph: Graph) -> Mapping[str, str]:
         """Returns, by operator name, why the runtime cannot show its tensors, with the remedy."""
-        return {}
+        return dict.fromkeys((op.name for op in graph.ops), "its runtime gives only the outputs; export this one too")
 
     def scope_of_call(self, op: Op) -> str:
         return op.name

@@ -11,7 +11,7 @@ from modelgate.core.operators import UNKNOWN, Operator, Trait
 if TYPE_CHECKING:
     from modelgate.core.activations import Probe
     from modelgate.core.shape_rules import ShapeRules
-    from modelgate.core.targets import Arena, Delegation, Support
+    from modelgate.core.targets import Support
     from modelgate.core.traces import Profiler
 
 
@@ -21,6 +21,15 @@ class Precision(NamedTuple):
     # Integer weights against float activations.
     hybrid: list[Op]
     floating: list[Op]
+
+
+class Runtime(NamedTuple):
+    title: str
+    # To import, and to install.
+    module: str
+    package: str
+    # The module with the class `Session` that drives it, in a process of its own.
+    driver: str
 
 
 class Fault(NamedTuple):
@@ -55,6 +64,8 @@ class Dialect:
     fused_activation = ""
     # What `unsupported` measures against.
     stock_runtime = ""
+    # None if modelgate cannot run the format.
+    runtime: Runtime | None = None
 
     # The operators that the first release sized wrongly, so that its baselines cannot be compared in compute.
     corrected_types: frozenset[str] = frozenset()
@@ -134,23 +145,14 @@ class Dialect:
 
         return ShapeRules
 
-    def arena(self, target: str) -> Arena | None:
-        """Returns None if no runtime for microcontrollers is known for the format."""
-        return None
-
-    def resolver_calls(self) -> Mapping[str, str | None] | None:
-        """Returns, by operator type, how firmware registers its kernel; None where there is none."""
-        return None
-
     def support(self) -> Support | None:
         return None
 
-    def gpu_delegation(self) -> Delegation | None:
-        return None
-
     def probe(self) -> Probe | None:
-        """Returns None if modelgate cannot run the format."""
-        return None
+        """Returns what finds the model's activations, or None if the format has no runtime."""
+        from modelgate.core.activations import Probe
+
+        return Probe(self.model) if self.runtime else None
 
     def profiler(self) -> Profiler:
         from modelgate.core.traces import Profiler

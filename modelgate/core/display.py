@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from modelgate.core.model import Dim
 
 # A damaged file can declare more than a float holds.
-_HUGE = 10**300
+HUGE = 10**300
 _BYTE_UNITS = ("B", "KB", "MB", "GB", "TB", "PB")
 BYTES_IN = {
     f"{prefix}{i}B": base ** (power + 1) for i, base in (("", 1000), ("i", 1024)) for power, prefix in enumerate("KMGT")
@@ -19,9 +19,9 @@ BYTES_IN = {
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
-def size(count: int) -> str:
+def size(count: float) -> str:
     """Shows three significant digits, in decimal units: 61.2 KB."""
-    value = float(max(min(count, _HUGE), -_HUGE))
+    value = float(max(min(count, HUGE), -HUGE))
     for unit in _BYTE_UNITS:
         if abs(value) < 999.5 or unit == _BYTE_UNITS[-1]:
             break
@@ -29,33 +29,8 @@ def size(count: int) -> str:
     return f"{value:.3g} {unit}"
 
 
-def amount(value: int, unit: str) -> str:
-    return size(value) if unit == "bytes" else f"{value:,}"
-
-
-def beside_limit(value: int, unit: str, written_in: str, digits: int = 3) -> str:
-    """Shows a figure in the unit that its limit was written in, such as KiB."""
-    if written_in not in BYTES_IN:
-        return amount(value, unit)
-    names = [name for name in BYTES_IN if len(name) == len(written_in)]
-    # A figure far below the limit keeps its digits in a smaller unit of the same family.
-    fitting = [name for name in names[: names.index(written_in) + 1] if 10 * value >= BYTES_IN[name]]
-    if not fitting:
-        return size(value)
-    scaled = min(value, _HUGE) / BYTES_IN[fitting[-1]]
-    return f"{scaled:,.0f} {fitting[-1]}" if scaled >= 10**digits - 1 else f"{scaled:,.{digits}g} {fitting[-1]}"
-
-
-def limit(value: int, unit: str, written_in: str) -> str:
-    return beside_limit(value, unit, written_in, digits=6)
-
-
-def exact(value: int, unit: str) -> str:
-    return f"{value:,} B" if unit == "bytes" else f"{value:,}"
-
-
 def percent(part: float, whole: float) -> str:
-    share = 100 * max(min(part, _HUGE), -_HUGE) / min(whole, _HUGE)
+    share = 100 * max(min(part, HUGE), -HUGE) / min(whole, HUGE)
     return "<0.1%" if 0 < share < 0.05 else f"{share:,.1f}%"
 
 
@@ -94,13 +69,6 @@ def shorten(name: str, width: int = 60) -> str:
 def listing(names: Sequence[str], most: int = 3) -> str:
     shown = ", ".join(shorten(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def largest(parts: Iterable[tuple[str, int]], unit: str, most: int = 3) -> str:
-    import heapq
-
-    top = heapq.nlargest(most, parts, key=lambda part: part[1])
-    return "; ".join(f"{shorten(name)} {amount(value, unit)}" for name, value in top if value)
 
 
 def inert(text: str) -> str:

@@ -116,6 +116,21 @@ class PointerError(ReadError):
         self.system = system
 
 
+class PointerMayBeModelError(NotAModelError):
+    """A pointer's content is not here, and its name, such as `net.bin`, does not say whether that is a model."""
+
+    def __init__(self, pointer: PointerError) -> None:
+        super().__init__(pointer.path, pointer.cause, pointer.remedy)
+        self.pointer = pointer
+
+
+def pointer_behind(error: Exception) -> PointerError | None:
+    """Returns the absent pointer that an error is about, whether or not that is known to be a model's."""
+    if isinstance(error, PointerMayBeModelError):
+        return error.pointer
+    return error if isinstance(error, PointerError) else None
+
+
 class RemoteError(ModelgateError):
     """A store did not give what was asked. It is no ReadError, which could pass for a file that is not a model."""
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from modelgate.core.dialect import Dialect
 from modelgate.core.model import Model
+from modelgate.core.targets import Devices
 
 Capability = Literal["signatures", "checkpoint", "opsets", "ir_version", "op_versions", "runtime_version", "flex"]
 
@@ -54,5 +55,7 @@ class Format(NamedTuple):
     feeds_by_name: bool = False
     # Whether its metadata is the config that a loader builds the model from.
     holds_its_config: bool = False
+    # None if no runtime for microcontrollers or phones is known for it.
+    devices: Devices | None = None
     # By an input's or an output's type here, the types that its converter turns into that one.
     stands_for: Mapping[str, tuple[str, ...]] = {}

@@ -315,9 +315,7 @@ class Model:
     is_embedded: bool = False
     # Of a model in a C array: each length that the source gives for it, by the constant's name.
     stated_lengths: Mapping[str, int] = field(default_factory=dict)
-    # The files that describe it without being part of it.
-    companions: tuple[str, ...] = ()
-    # Each is made when it is first needed.
+    # What the file itself adds to the contract, such as packed labels. Each is made when it is first needed.
     descriptions: tuple[Callable[["Model"], "Description"], ...] = ()
     # Of a model that is not read, what it seems to be: `an MNN model`.
     seems: str | None = None

@@ -1,9 +1,9 @@
 """What a format says about the places where a model runs: microcontrollers, runtimes' releases and accelerators."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol
 
-from modelgate.core.model import Op
+from modelgate.core.model import Model, Op
 
 # The first is the default.
 MICROCONTROLLERS = ("cortex-m4", "cortex-m55", "x86-64")
@@ -24,6 +24,12 @@ class ValueNeeds(NamedTuple):
     # The bytes from which a weight is searched for copies.
     smallest_copy: int | None = None
 
+    def filled_from(self, other: "ValueNeeds") -> "ValueNeeds":
+        """Returns these needs with the other's wherever these ask for nothing, so that one read serves both."""
+        return ValueNeeds._make(
+            theirs if own is None or own is False else own for own, theirs in zip(self, other, strict=True)
+        )
+
 
 class Setup(NamedTuple):
     """What a model is measured for, besides the sizes of its inputs."""
@@ -34,8 +40,6 @@ class Setup(NamedTuple):
     context: int | None = None
     batch: int | None = None
     cache_dtype: str | None = None
-    # The file that has its labels.
-    labels: str | None = None
     values: ValueNeeds = ValueNeeds()
 
 
@@ -110,3 +114,14 @@ class Delegation(NamedTuple):
     partitions: Sequence[Sequence[Sequence[Op]]]
     # The release whose rules these are.
     source: str
+
+
+class Devices(Protocol):
+    """What a format's runtimes for microcontrollers and phones need of a model."""
+
+    def arena(self, model: Model, target: str) -> Arena: ...
+
+    def resolver_calls(self, model: Model) -> Mapping[str, str | None]:
+        """Returns, by operator type, how firmware registers its kernel; None where there is none."""
+
+    def gpu_delegation(self, model: Model) -> Delegation: ...

@@ -7,6 +7,7 @@ from modelgate.core.model import Graph, Model, Op
 
 TIMES = ("micros", "accelerator_micros", "cpu_micros")
 MEMORY = ("requested_bytes", "peak_bytes", "residual_bytes", "output_bytes")
+SIZES = ("weight_bytes", *MEMORY)
 
 
 class Record(NamedTuple):

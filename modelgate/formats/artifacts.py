@@ -7,13 +7,10 @@ from functools import cached_property
 from modelgate.core.errors import MissingFileError, NotAModelError, ReadError
 from modelgate.core.model import ReadOptions
 from modelgate.formats import reading
-from modelgate.formats.embedded import C_ARRAYS
-from modelgate.formats.hub import layout as hub
-from modelgate.formats.opaque import identify
-from modelgate.formats.opaque.kinds import EVERYDAY
-from modelgate.formats.reader import Layout
-from modelgate.formats.registry import READERS, has_model_name
-from modelgate.sources import c_arrays, containers, content
+from modelgate.formats.reader import Layout, is_named_like_a_model
+from modelgate.formats.registry import HOLDERS, READERS, has_model_name, layouts
+from modelgate.releases import registry as releases
+from modelgate.sources import containers, content
 from modelgate.sources.line_endings import is_text
 from modelgate.sources.paths import ancestors, join, parent, relative, suffix
 from modelgate.sources.tree import Tree
@@ -40,7 +37,7 @@ class Artifact:
     @cached_property
     def _layout(self) -> Layout | None:
         """That of its format, if it has several files."""
-        return next((each for each in reading.layouts() if each.owner(self.tree, self.main_file) == self.path), None)
+        return next((each for each in layouts() if each.owner(self.tree, self.main_file) == self.path), None)
 
     @cached_property
     def main_file(self) -> str:
@@ -59,10 +56,6 @@ class Artifact:
         return [each for each in self.members if locate(self.tree, each).path == self.path]
 
     @cached_property
-    def companions(self) -> list[str]:
-        return list(reading.companions(self.tree, self.path))
-
-    @cached_property
     def data_files(self) -> frozenset[str]:
         """The further files that the model names inside itself."""
         try:
@@ -73,8 +66,8 @@ class Artifact:
 
     @property
     def exists(self) -> bool:
-        arrays = C_ARRAYS.held(self.tree, self.path) or C_ARRAYS.held(self.tree, posixpath.dirname(self.path))
-        return self.path in arrays if arrays else self.tree.is_file(self.path) or self.main_file != self.path
+        held = _written_into(self.tree, self.path) or _written_into(self.tree, posixpath.dirname(self.path))
+        return self.path in held if held else self.tree.is_file(self.path) or self.main_file != self.path
 
     @property
     def is_shut_in(self) -> bool:
@@ -84,8 +77,8 @@ class Artifact:
     @property
     def is_gone(self) -> bool:
         """Whether a model that had this path is certainly no longer there."""
-        has_no_array = suffix(self.path) in c_arrays.SUFFIXES and not self._layout
-        return not self.is_shut_in and (has_no_array or not (self.exists and self.members))
+        holds_none = bool(_holder(self.path)) and not self._layout
+        return not self.is_shut_in and (holds_none or not (self.exists and self.members))
 
     @property
     def is_plain_folder(self) -> bool:
@@ -129,7 +122,7 @@ def found_in(tree: Tree, path: str, named: bool = False) -> list[Artifact]:
 
     A file that was named is looked at more closely: any archive is opened, and all of a source file is read.
     """
-    if suffix(path) in c_arrays.SUFFIXES and not (named or _may_have_array(tree, path)):
+    if (holder := _holder(path)) and not (named or holder.may_hold(tree, path)):
         return []
     if (inside := held_by(tree, path, named)) is not None:
         return inside
@@ -139,20 +132,20 @@ def found_in(tree: Tree, path: str, named: bool = False) -> list[Artifact]:
 
 def held_by(tree: Tree, path: str, named: bool = False) -> list[Artifact] | None:
     """Returns None unless the file stands for what is inside it. One that cannot be opened stands for itself."""
-    ending = suffix(path)
-    if ending in c_arrays.SUFFIXES:
-        arrays = C_ARRAYS.held(tree, path)
-        return [at(tree, each) for each in arrays] if arrays[1:] else None
-    if ending not in (containers.ZIPS if named else containers.BUNDLES) or not tree.once(_is_archive, path):
+    if _holder(path):
+        held = _written_into(tree, path)
+        return [at(tree, main) for main in held] if held[1:] else None
+    if suffix(path) not in (containers.ZIPS if named else containers.BUNDLES) or not tree.once(_is_archive, path):
         return None
     return list(dict.fromkeys(model for each in tree.walk(path) for model in found_in(tree, each, named)))
 
 
-def _may_have_array(tree: Tree, path: str) -> bool:
-    try:
-        return tree.is_file(path) and (identify.is_named_like_a_model(path) or c_arrays.may_have_one(tree.file(path)))
-    except ReadError:
-        return False
+def _holder(path: str) -> Layout | None:
+    return next((layout for layout in HOLDERS if suffix(path) in layout.holder_suffixes), None)
+
+
+def _written_into(tree: Tree, path: str) -> list[str]:
+    return holder.held(tree, path) if (holder := _holder(path)) else []
 
 
 def _is_zip(tree: Tree, path: str) -> bool:
@@ -191,7 +184,7 @@ def models_of(tree: Tree, path: str) -> list[Artifact]:
 
 def described_by(tree: Tree, path: str) -> list[Artifact]:
     """Returns the models that a file, present or deleted, is a companion of."""
-    found = (locate(tree, each) for each in hub.described_by(tree, path))
+    found = (locate(tree, each) for each in releases.models_described_by(tree, path))
     return list(dict.fromkeys(each for each in found if each.is_candidate))
 
 
@@ -225,7 +218,7 @@ def holds_a_model(tree: Tree, path: str) -> bool:
 
 def is_everyday(path: str) -> bool:
     """Says whether a name is like those of countless other files, though a model could have it."""
-    return suffix(path) in (*EVERYDAY, ".xml", *c_arrays.SUFFIXES) and not identify.is_named_like_a_model(path)
+    return any(suffix(path) in layout.everyday_suffixes for layout in layouts()) and not is_named_like_a_model(path)
 
 
 def is_source_file(path: str) -> bool:
@@ -233,7 +226,7 @@ def is_source_file(path: str) -> bool:
 
 
 def _owner(tree: Tree, path: str) -> Artifact:
-    return at(tree, next(filter(None, (layout.owner(tree, path) for layout in reading.layouts())), path))
+    return at(tree, next(filter(None, (layout.owner(tree, path) for layout in layouts())), path))
 
 
 def _folders_above(path: str) -> Iterator[str]:

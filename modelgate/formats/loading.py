@@ -1,14 +1,17 @@
 """From a path that a user gave to the one model that it means."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from modelgate.analysis.analysis import Analysis, InputShapes
 from modelgate.core import display
+from modelgate.core.dependency import Dependency
 from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
 from modelgate.core.model import Model, Port, ReadOptions
 from modelgate.core.targets import Setup
 from modelgate.formats import artifacts, reading
 from modelgate.formats.registry import READERS, format_named
+from modelgate.releases import registry as releases
 from modelgate.sources.paths import join
 from modelgate.sources.tree import Tree
 
@@ -19,8 +22,23 @@ def load(
     return analyse(tree, _read(tree, path, options), input_shapes or {}, setup)
 
 
-def analyse(tree: Tree, model: Model, input_shapes: InputShapes, setup: Setup | None = None) -> Analysis:
-    """Given sizes are keyed by the input's name from here on, whichever name the user gave."""
+def analyse(
+    tree: Tree, model: Model, input_shapes: InputShapes, setup: Setup | None = None, named: Iterable[Dependency] = ()
+) -> Analysis:
+    """Returns a model's analysis, with the files of its release and the companions that a config has `named`."""
+    companions, describe = list[Dependency](), []
+    for release in releases.RELEASES:
+        paths = releases.companions_in(release, tree, model.path)
+        companions += (Dependency(path, "release") for path in paths)
+        if paths and release.describe:
+            describe.append(partial(release.describe, tree, paths))
+    companions += (dependency for dependency in named if dependency.is_companion)
+    shapes = by_input_name(model, input_shapes)
+    return Analysis(model, format_named(model.format), tree, shapes, setup, companions, describe)
+
+
+def by_input_name(model: Model, input_shapes: InputShapes) -> InputShapes:
+    """Returns shapes by each input's own name, whichever name the user gave. Raises ReadError if one does not fit."""
     by_name = {}
     for given, sizes in input_shapes.items():
         port = next((port for port in model.inputs or () if given in port.names), None)
@@ -32,7 +50,7 @@ def analyse(tree: Tree, model: Model, input_shapes: InputShapes, setup: Setup | 
             cause = f"the shape {display.shape(sizes)} given for {given} does not fit its {display.shape(port.shape)}"
             raise ReadError(model.path, cause, "Give a size for each dimension.")
         by_name[port.name] = tuple(sizes)
-    return Analysis(model, format_named(model.format), tree, by_name, setup)
+    return by_name
 
 
 def shapes_for(model: Model, given: InputShapes) -> InputShapes:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from modelgate.core.model import ReadOptions
-from modelgate.core.options import units
+from modelgate.core.options import amounts
 from modelgate.sources import paths
 
 
@@ -12,7 +12,7 @@ def read_options(
     tags: str | Iterable[str] | None, signature: str | None, checkpoint: str | os.PathLike[str] | None
 ) -> ReadOptions:
     return ReadOptions(
-        None if tags is None else units.comma_list(tags if isinstance(tags, str) else ",".join(tags)),
+        None if tags is None else amounts.comma_list(tags if isinstance(tags, str) else ",".join(tags)),
         signature,
         None if checkpoint is None else paths.given(checkpoint),
     )

@@ -1,5 +1,7 @@
 """What a format's folder gives the registry."""
 
+import posixpath
+import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -17,6 +19,10 @@ class Layout:
     names_data: tuple[str, ...] = ()
     # Files with these suffixes may be such data, though they read by themselves.
     data_suffixes: tuple[str, ...] = ()
+    # Files with these suffixes are no models themselves, but may have some written into them.
+    holder_suffixes: tuple[str, ...] = ()
+    # A model can have one of these suffixes, but nearly all files that do are something else.
+    everyday_suffixes: tuple[str, ...] = ()
 
     def owner(self, tree: Tree, path: str) -> str | None:
         """Returns the main path of the model that a file belongs to, if it has several. The file may be gone."""
@@ -26,13 +32,13 @@ class Layout:
         siblings = (join(parent(main), name) for name in tree.names(parent(main)))
         return (path for path in siblings if path == main or self.owner(tree, path) == main)
 
-    def companions(self, tree: Tree, main: str) -> Iterable[str]:
-        """Returns the files that describe the model without being part of it."""
-        return ()
+    def held(self, tree: Tree, path: str) -> list[str]:
+        """Returns the main paths of the models inside a file with one of `holder_suffixes`."""
+        return []
 
-    def is_superseded(self, tree: Tree, main: str) -> bool:
-        """Says whether whatever loaded a model that is gone now loads another file of its folder by itself."""
-        return False
+    def may_hold(self, tree: Tree, path: str) -> bool:
+        """Says, from a quick look, whether a search should read all of a file with one of `holder_suffixes`."""
+        return True
 
     def is_optional(self, main: str, member: str) -> bool:
         """Says whether the model loads without one of its members."""
@@ -84,3 +90,17 @@ class Reader(NamedTuple):
     is_embedded: bool = False
     # Whether a name that no suffix covers may be a model's.
     may_be_named: Callable[[str], bool] | None = None
+
+
+class Fallback(NamedTuple):
+    """The reader of what is recognised and not read. It also gets each file that a config calls `opaque`."""
+
+    reader: Reader
+    # Says whether a name alone tells what a file is, so that a pointer's content is not needed.
+    knows_name: Callable[[str], bool]
+    # Given a main path and the model's files, returns a model that has only their sizes.
+    read_sizes: Callable[[Tree, str, Iterable[str]], Model]
+
+
+def is_named_like_a_model(path: str) -> bool:
+    return re.search("model|weight|ckpt|checkpoint", posixpath.basename(path), re.IGNORECASE) is not None

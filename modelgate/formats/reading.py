@@ -9,30 +9,21 @@ from modelgate.core.errors import (
     NotAModelError,
     OutOfMemoryError,
     PointerError,
+    PointerMayBeModelError,
     ReadError,
     UnknownFormatError,
 )
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.common.protobuf.peek import Peek
-from modelgate.formats.embedded import C_ARRAYS
-from modelgate.formats.hub.layout import HUB
-from modelgate.formats.opaque import identify
-from modelgate.formats.opaque.reader import OPAQUE
-from modelgate.formats.reader import Layout, Reader
-from modelgate.formats.registry import READERS, has_model_name
-from modelgate.sources import containers
+from modelgate.formats.reader import Reader, is_named_like_a_model
+from modelgate.formats.registry import FALLBACK, READERS, has_model_name, layouts
+from modelgate.sources import containers, line_endings
 from modelgate.sources.files import File, MemoryFile
-from modelgate.sources.line_endings import is_text
 from modelgate.sources.paths import suffix
 from modelgate.sources.tree import Tree
 
 _HEAD = 4096
-_LONE_LINE_FEED = re.compile(rb"(?<!\r)\n")
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)", re.IGNORECASE)
-
-
-def layouts() -> list[Layout]:
-    return [C_ARRAYS, HUB, *(reader.layout for reader in READERS)]
 
 
 def main_file(tree: Tree, path: str) -> str:
@@ -48,7 +39,7 @@ def recognise(file: File) -> Reader | None:
 def read(tree: Tree, main: str, options: ReadOptions) -> Model:
     """Reads the model at its main path. Content decides the format."""
     path = main_file(tree, main)
-    if path != main and OPAQUE.layout.main_file(tree, main) == path:
+    if path != main and FALLBACK.reader.layout.main_file(tree, main) == path:
         return _unread(tree, main)
     if options.opaque and tree.is_file(path):
         return _unread(tree, main)
@@ -56,12 +47,12 @@ def read(tree: Tree, main: str, options: ReadOptions) -> Model:
     try:
         file = tree.file(path)
     except PointerError as error:
-        if identify.by_name(path):
+        if FALLBACK.knows_name(path):
             return _unread(tree, main)
         # With no content to go by, the name decides whether a model was lost.
         if certain or _is_plausible(path):
             raise
-        raise NotAModelError(error.path, error.cause, error.remedy) from error
+        raise PointerMayBeModelError(error) from error
     except ReadError as error:
         if certain:
             raise
@@ -76,7 +67,7 @@ def read(tree: Tree, main: str, options: ReadOptions) -> Model:
     try:
         model = _by_content(tree, file, head, options)
     except ReadError as error:
-        if _was_taken_for_text(file, head, isinstance(error, NotAModelError)):
+        if _was_taken_for_text(file, isinstance(error, NotAModelError)):
             raise LineEndingsError(path) from error
         if certain and isinstance(error, NotAModelError):
             raise ReadError(error.path, error.cause) from error
@@ -87,12 +78,7 @@ def read(tree: Tree, main: str, options: ReadOptions) -> Model:
         layout.require_whole(tree, path)
         model = layout.adopt(tree, path, model)
     tree.belong_together(model.path, list(model.files))
-    model = _without_secrets(model)
-    return replace(model, companions=found) if (found := companions(tree, model.path)) else model
-
-
-def companions(tree: Tree, main: str) -> tuple[str, ...]:
-    return tuple(path for layout in layouts() for path in layout.companions(tree, main) if tree.is_file(path))
+    return _without_secrets(model)
 
 
 def is_certain(tree: Tree, path: str) -> bool:
@@ -118,39 +104,36 @@ def _by_content(tree: Tree, file: File, head: bytes, options: ReadOptions) -> Mo
             return reader.read(tree, file, options)
         except NotAModelError:
             # The container may hold another library's model.
-            if reader is OPAQUE or not OPAQUE.sniff(file, head):
+            if reader is FALLBACK.reader or not FALLBACK.reader.sniff(file, head):
                 raise
-            return OPAQUE.read(tree, file, options)
+            return FALLBACK.reader.read(tree, file, options)
     is_binary_model = any(suffix(path) in each.never_zeroed for each in READERS)
     # An interrupted download leaves zeros.
     if is_certain(tree, path) or (is_binary_model and not any(head[:8])):
         raise ReadError(path, f"damaged or not a model: it starts with {head[:8].hex(' ')}, as no known format does")
     titles = ", ".join(sorted({each.title for each in READERS if each.title}, key=str.lower))
     # A protobuf of another schema is whole. Text under these suffixes is a template, or a list of paths.
-    is_suspect = is_binary_model and not is_text(head) and not Peek.of(file).is_whole
+    is_suspect = is_binary_model and not line_endings.is_text(head) and not Peek.of(file).is_whole
     cause = "this is not a model in a format that modelgate reads"
     raise (UnknownFormatError if is_suspect else NotAModelError)(path, cause, f"It reads {titles}.")
 
 
 def _unread(tree: Tree, main: str) -> Model:
-    from modelgate.formats.opaque import model
-
     owning = (each for each in layouts() if each.owner(tree, main_file(tree, main)) == main)
     layout = next(owning, None)
-    return model.read(tree, main, layout.members(tree, main) if layout else [main])
+    return FALLBACK.read_sizes(tree, main, layout.members(tree, main) if layout else [main])
 
 
-def _was_taken_for_text(file: File, head: bytes, needs_proof: bool) -> bool:
-    """Says whether each line feed of a binary file has gained a carriage return. The proof is a model without them."""
-    if b"\r\n" not in head or is_text(head) or _LONE_LINE_FEED.search(head):
+def _was_taken_for_text(file: File, needs_proof: bool) -> bool:
+    """Says whether rewritten line endings are why a file does not read. The proof is a model without them."""
+    if not line_endings.were_added(file, least=1 if needs_proof else 3):
         return False
-    if not needs_proof:
-        return head.count(b"\r\n") > 2
-    return recognise(file) is None and bool(recognise(MemoryFile(file.path, file.head(2**16).replace(b"\r\n", b"\n"))))
+    restored = MemoryFile(file.path, file.head(2**16).replace(b"\r\n", b"\n"))
+    return not needs_proof or (recognise(file) is None and recognise(restored) is not None)
 
 
 def _is_plausible(path: str) -> bool:
     """Says whether mostly models have such a name."""
-    is_shared = suffix(path) == ".bin" or path.lower().endswith(OPAQUE.shared_suffixes)
+    is_shared = suffix(path) == ".bin" or path.lower().endswith(FALLBACK.reader.shared_suffixes)
     is_usual = suffix(path) in containers.BUNDLES or any(suffix(path) in each.never_empty for each in READERS)
-    return has_model_name(path) and (is_usual or not is_shared or identify.is_named_like_a_model(path))
+    return has_model_name(path) and (is_usual or not is_shared or is_named_like_a_model(path))

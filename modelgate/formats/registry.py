@@ -1,6 +1,7 @@
 """The formats that modelgate reads. A new one is a folder here, and a row."""
 
 from modelgate.core.format import Format
+from modelgate.formats.c_arrays import CArrays
 from modelgate.formats.coreml.reader import COREML
 from modelgate.formats.executorch.reader import EXECUTORCH
 from modelgate.formats.gguf.reader import GGUF
@@ -10,7 +11,7 @@ from modelgate.formats.opaque.reader import OPAQUE
 from modelgate.formats.openvino.reader import OPENVINO
 from modelgate.formats.ort.reader import ORT
 from modelgate.formats.pytorch.reader import PYTORCH
-from modelgate.formats.reader import Reader
+from modelgate.formats.reader import Layout, Reader
 from modelgate.formats.safetensors.reader import SAFETENSORS
 from modelgate.formats.shards.reader import SHARDS
 from modelgate.formats.tensorflow.reader import CHECKPOINT, TENSORFLOW
@@ -21,8 +22,15 @@ from modelgate.sources.containers import BUNDLES
 # The first that recognises a file reads it, so those with a magic number come first.
 READERS: list[Reader] = [
     SHARDS, GGUF, TFLITE, EXECUTORCH, ORT, OPENVINO, KERAS, SAFETENSORS, TORCH_EXPORT, PYTORCH, CHECKPOINT, COREML,
-    ONNX, TENSORFLOW, OPAQUE,
+    ONNX, TENSORFLOW, OPAQUE.reader,
 ]  # fmt: skip
+FALLBACK = OPAQUE
+# The layouts that hold models of several formats.
+HOLDERS: list[Layout] = [CArrays(READERS)]
+
+
+def layouts() -> list[Layout]:
+    return [*HOLDERS, *(reader.layout for reader in READERS)]
 
 
 def format_named(name: str) -> Format:

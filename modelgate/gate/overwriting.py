@@ -8,10 +8,10 @@ from contextlib import closing, suppress
 from modelgate.config.finder import NAMES, Configs
 from modelgate.core.errors import ModelgateError
 from modelgate.formats import artifacts
-from modelgate.gate import touched
+from modelgate.gate.hook import touched
 from modelgate.gate.request import Request
 from modelgate.sources import git
-from modelgate.sources.dvc.pointer import is_pointer_name
+from modelgate.sources.content import is_pointer_name
 from modelgate.sources.line_endings import is_text
 from modelgate.sources.paths import ancestors, normalize
 from modelgate.sources.stack import Stack

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from modelgate.core import display
 from modelgate.core.results.diff import Behaviour, LayerChange, OutputFigures
+from modelgate.core.scores import SCORES
 
 
 def headline(behaviour: Behaviour) -> str:
@@ -13,7 +14,8 @@ def headline(behaviour: Behaviour) -> str:
     agreements = [each.top1_agreement for each in outputs if each.top1_agreement is not None]
     errors = [each.relative_error for each in outputs if each.relative_error is not None]
     parts = [f"{min(agreements):.1%} the same {on}" if agreements else f"compared {on}" if errors else f"it ran {on}"]
-    parts += [f"accuracy {text}" for text in filter(None, map(accuracy, outputs))][:1]
+    for name in SCORES:
+        parts += [f"{name} {_score(output, name)}" for output in outputs if name in output.scores][:1]
     parts += (
         [f"outputs differ by {display.share(max(errors))}" if max(errors) else "outputs identical"] if errors else []
     )
@@ -22,14 +24,14 @@ def headline(behaviour: Behaviour) -> str:
     return f"answers{other}: {'; '.join(parts)}"
 
 
-def accuracy(figures: OutputFigures) -> str:
-    both = (figures.old_accuracy, figures.new_accuracy) if figures.new_accuracy is not None else ()
-    return " -> ".join(f"{each:.1%}" for each in both if each is not None)
+def _score(output: OutputFigures, name: str) -> str:
+    both = (score.old, score.new) if (score := output.scores.get(name)) else ()
+    return " -> ".join(SCORES[name].show(value) for value in both if value is not None)
 
 
 def remarks(behaviour: Behaviour, said: Collection[str] = ()) -> Iterator[str]:
     """Yields what follows the headline, but for what a finding has `said`."""
-    parting = behaviour.diverges_at and f"they part at: {display.shorten(behaviour.diverges_at)}"
+    parting = behaviour.diverges_at and f"the outputs first differ at {display.shorten(behaviour.diverges_at)}"
     yield from (line for line in (behaviour.explanation, parting) if line and line not in said)
     if behaviour.is_random and behaviour.against:
         yield "random inputs show equivalence, not quality"
@@ -38,7 +40,7 @@ def remarks(behaviour: Behaviour, said: Collection[str] = ()) -> Iterator[str]:
 
 def output_rows(behaviour: Behaviour) -> tuple[list[str], list[list[str]]]:
     """Returns a table's titles and rows, without the columns that no output has."""
-    titles = ["output", "max abs error", "relative error", "min cosine", "top-1 agreement", "accuracy", "worst samples"]
+    titles = ["output", "max abs error", "relative error", "min cosine", "top-1 agreement", *SCORES, "worst samples"]
     rows = [
         [
             each.name,
@@ -46,7 +48,7 @@ def output_rows(behaviour: Behaviour) -> tuple[list[str], list[list[str]]]:
             "" if each.relative_error is None else display.share(each.relative_error),
             "" if each.min_cosine is None else f"{each.min_cosine:.4f}",
             "" if each.top1_agreement is None else f"{each.top1_agreement:.1%}",
-            accuracy(each),
+            *(_score(each, name) for name in SCORES),
             ", ".join(map(str, each.worst_samples)),
         ]
         for each in behaviour.outputs

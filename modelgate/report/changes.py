@@ -9,6 +9,7 @@ from modelgate.core import display
 from modelgate.core.causes import for_flags
 from modelgate.core.results.check import ModelResult
 from modelgate.core.results.diff import Attribution, DiffResult, Share, Side, VersionChange
+from modelgate.core.units import COUNT, Unit
 
 # What a changed model's row shows.
 HEADLINE_METRICS = (
@@ -49,24 +50,20 @@ def side_of(model: ModelResult) -> Side:
     return Side(model.path, model.metrics, model.format, model.incomplete)
 
 
-def unit_of(metric: str) -> str:
-    # A saved result may come from a release with more metrics.
-    return "bytes" if metric.endswith("_bytes") else "count"
+def unit_of(metric: str) -> Unit:
+    # A saved report may come from a release with more metrics. Their figures are shown as plain numbers.
+    return METRICS[metric].unit if metric in METRICS else COUNT
 
 
 def title_of(metric: str) -> str:
     return METRICS[metric].title if metric in METRICS else metric
 
 
-def signed(difference: int, unit: str) -> str:
-    return f"{'+' if difference > 0 else '-' if difference else ''}{display.amount(abs(difference), unit)}"
-
-
-def growth(old: int, new: int, unit: str) -> str:
+def growth(old: float, new: float, unit: Unit) -> str:
     if old == new:
         return ""
     share = f" ({'+' if new > old else '-'}{display.percent(abs(new - old), old)})" if old else ""
-    return signed(new - old, unit) + share
+    return unit.signed(new - old) + share
 
 
 def metric_changes(old: Side | None, new: Side | None, metrics: Iterable[str] = HEADLINE_METRICS) -> list[MetricChange]:
@@ -79,7 +76,7 @@ def metric_changes(old: Side | None, new: Side | None, metrics: Iterable[str] = 
         unit = unit_of(metric)
         change = "" if before is None or after is None else growth(before, after, unit)
         # Rounded sizes could look equal.
-        exact = bool(change) and display.amount(before or 0, unit) == display.amount(after or 0, unit)
+        exact = bool(change) and unit.show(before or 0) == unit.show(after or 0)
         is_bound = any(side and metric in side.incomplete for side in (old, new))
         sides = shown(old, metric, exact), shown(new, metric, exact)
         moved = bool(change) and any(side.says_something for side in sides)
@@ -94,7 +91,7 @@ def shown(side: Side | None, metric: str, exact: bool = False) -> Shown:
         return Shown()
     if is_unknown(side, metric):
         return Shown("unknown")
-    amount = (display.exact if exact else display.amount)(value, unit_of(metric))
+    amount = unit_of(metric).exact(value) if exact else unit_of(metric).show(value)
     return Shown(f"at least {amount}" if metric in side.incomplete else amount, True)
 
 
@@ -153,10 +150,10 @@ def arrows(text: str) -> str:
     return text.replace("->", "→")
 
 
-def share_detail(share: Share, unit: str) -> str:
+def share_detail(share: Share, unit: Unit) -> str:
     if share.note or share.remainder:
         return share.note or ""
-    return f"{display.amount(share.old, unit)} -> {display.amount(share.new, unit)}"
+    return f"{unit.show(share.old)} -> {unit.show(share.new)}"
 
 
 def attribution_title(attribution: Attribution) -> str:

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 from modelgate.analysis.analysis import Analysis
 from modelgate.core import display
 from modelgate.core.activations import RANDOM
+from modelgate.core.dependency import Dependency
 from modelgate.core.errors import ReadError, RefusedRunError, RunError
 from modelgate.core.options.kinds import NAME_GLOBS, NUMBER, PART, SHARE, Option
 from modelgate.core.options.looser import if_lowered, if_raised
 from modelgate.core.results.check import Skipped
 from modelgate.core.results.diff import Behaviour, OutputFigures
+from modelgate.core.scores import ACCURACY, SLACK, Score
 from modelgate.rules.rule import PATH, Outcome, Problem, Target, rule
 from modelgate.rules.wording import about_error
 
@@ -26,8 +28,6 @@ _LIMITS = (
     Option("min-top1-agreement", PART.looser_by(if_lowered), "The share of positions at which both choose alike."),
     Option("outputs", NAME_GLOBS, "The outputs to compare; by default, all."),
 )
-# Rounding must not fail a figure that equals its limit.
-_SLACK = 1e-12
 
 
 def _trial(target: Target, default: str | None = None) -> Trial:
@@ -106,7 +106,7 @@ def output_drift(target: Target, outputs: Sequence[str] | None, **limits: float 
     Option("with", PATH, "Another model, or an .npz or .npy file of outputs.", required=True),
     *_LIMITS,
     needs="graph",
-    companions=lambda path, **options: [options["with"]],
+    dependencies=lambda path, **options: [Dependency(options["with"], "model")],
 )
 def output_parity(target: Target, outputs: Sequence[str] | None, **options: Any) -> Outcome:
     """Requires the outputs of another model, of any format that runs, or those that the training code saved.
@@ -165,10 +165,13 @@ def min_accuracy(target: Target, limit: float | None, max_drop: float | None) ->
           min-accuracy: {limit: 95%, max-drop: 1%}
     ```
     """
+    return _check_score(target, "min-accuracy", ACCURACY, limit, max_drop)
+
+
+def _check_score(target: Target, name: str, score: Score, limit: float | None, max_drop: float | None) -> Outcome:
+    """Holds a score to its limit, and to the base's: it may be worse than that by `max_drop`."""
     if max_drop is not None and target.no_base:
-        yield Skipped(
-            "min-accuracy", target.no_base if limit is None else f"{target.no_base}, so only its limit applies"
-        )
+        yield Skipped(name, target.no_base if limit is None else f"{target.no_base}, so only its limit applies")
     if limit is None and not target.comparison:
         return
     try:
@@ -183,23 +186,26 @@ def min_accuracy(target: Target, limit: float | None, max_drop: float | None) ->
             measured = trial.beside_base(target.comparison.old)
         except ReadError as error:
             yield about_error(target, error)
-    figures = next((each for each in measured.behaviour.outputs if each.new_accuracy is not None), None)
-    if figures is None or (accuracy := figures.new_accuracy) is None:
+    figures = next((output for output in measured.behaviour.outputs if score.name in output.scores), None)
+    if figures is None or (value := figures.scores[score.name].new) is None:
         yield Problem(
             "no output has a score for each class at each label's position; check the labels' shape", unchecked=True
         )
         return
-    faults = [f"is below the limit of {_percent(limit)}"] if limit is not None and accuracy < limit - _SLACK else []
+    faults, (beyond, moved) = [], ("below", "down") if score.is_better_higher else ("above", "up")
+    if limit is not None and score.is_worse(value, limit):
+        faults.append(f"is {beyond} the limit of {_percent(limit)}")
     if max_drop is not None and measured.behaviour.against:
-        if (before := figures.old_accuracy) is None:
+        if (before := figures.scores[score.name].old) is None:
             yield Problem("the base's outputs do not fit the labels, so the fall is not known", unchecked=True)
-        elif before - accuracy > max_drop + _SLACK:
-            faults.append(f"is down from {before:.1%}, by more than the {_percent(max_drop)} allowed")
+        elif score.is_worse(value, before, max_drop):
+            faults.append(f"is {moved} from {score.show(before)}, by more than the {_percent(max_drop)} allowed")
     behaviour = measured.explained() if faults else measured.behaviour
     yield behaviour
     if faults:
-        message = f"accuracy {accuracy:.1%} on {display.plural(behaviour.samples, 'sample')} {', and '.join(faults)}"
-        yield Problem(message, figures.name, tuple(_reasons(target, behaviour, None)), accuracy, limit)
+        samples = display.plural(behaviour.samples, "sample")
+        message = f"{score.name} {score.show(value)} on {samples} {', and '.join(faults)}"
+        yield Problem(message, figures.name, tuple(_reasons(target, behaviour, None)), value, limit)
 
 
 def _percent(limit: float) -> str:
@@ -231,7 +237,7 @@ def _compare(target: Target, measure: Callable[[], Measured], limits: dict[str, 
         (first, faults), *others = sorted(failing, key=lambda each: -(each[0].relative_error or 0))
         against = "the base" if behaviour.against == "base" else behaviour.against
         message = f"against {against}, {display.shorten(first.name)} {', and '.join(words for words, _, _ in faults)}"
-        also = [f"so do: {display.listing([each.name for each, _ in others])}"] if others else []
+        also = [f"these outputs differ too: {display.listing([each.name for each, _ in others])}"] if others else []
         yield Problem(message, first.name, (*_reasons(target, behaviour, first), *also), *faults[0][1:])
 
 
@@ -244,17 +250,17 @@ def _faults(
 ) -> Iterator[tuple[str, float | None, float | None]]:
     if figures.problem:
         yield figures.problem, None, None
-    if (agreement := figures.top1_agreement) is not None and agreement < (min_top1_agreement or 0) - _SLACK:
+    if (agreement := figures.top1_agreement) is not None and agreement < (min_top1_agreement or 0) - SLACK:
         yield (
             f"gives the same class in only {agreement:.1%} (limit {_percent(min_top1_agreement or 0)})",
             agreement,
             min_top1_agreement,
         )
-    if max_relative_error is not None and (error := figures.relative_error or 0) > max_relative_error + _SLACK:
+    if max_relative_error is not None and (error := figures.relative_error or 0) > max_relative_error + SLACK:
         yield f"differs by {100 * error:.4g}% (limit {_percent(max_relative_error)})", error, max_relative_error
     if max_abs_error is not None and (error := figures.max_abs_error or 0) > max_abs_error:
         yield f"is off by up to {error:.4g} (limit {max_abs_error:g})", error, max_abs_error
-    if min_cosine is not None and (cosine := figures.min_cosine) is not None and cosine < min_cosine - _SLACK:
+    if min_cosine is not None and (cosine := figures.min_cosine) is not None and cosine < min_cosine - SLACK:
         yield f"has a cosine as low as {cosine:.6g} (limit {min_cosine:g})", cosine, min_cosine
 
 
@@ -269,6 +275,6 @@ def _reasons(target: Target, behaviour: Behaviour, figures: OutputFigures | None
         if behaviour.explanation:
             yield behaviour.explanation
         if behaviour.diverges_at:
-            yield f"they part at: {display.shorten(behaviour.diverges_at)}"
+            yield f"the outputs first differ at {display.shorten(behaviour.diverges_at)}"
     if figures and figures.worst_samples:
         yield f"worst samples, counted from 0: {', '.join(map(str, figures.worst_samples))}"

@@ -3,7 +3,7 @@
 import re
 
 from modelgate.core import dtypes
-from modelgate.core.options import units
+from modelgate.core.options import amounts
 
 # Handles and containers, which have no precision.
 NOT_DATA = ("resource", "variant", "sequence", "map", "optional")
@@ -22,5 +22,5 @@ def canonical(text: str) -> str:
 def glob(text: str) -> str:
     name = canonical(text)
     if name not in _KNOWN and not {"*", "?"} & set(name):
-        raise ValueError(f"`{text}` is not a dtype.{units.nearest(name, _KNOWN)} Write it like int8 or float8*")
+        raise ValueError(f"`{text}` is not a dtype.{amounts.nearest(name, _KNOWN)} Write it like int8 or float8*")
     return name

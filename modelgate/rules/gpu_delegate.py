@@ -24,8 +24,9 @@ def gpu_delegate(target: Target) -> Outcome:
     ```
     """
     analysis = target.analysis
-    if (found := analysis.dialect.gpu_delegation()) is None:
+    if (devices := analysis.format.devices) is None:
         raise NotApplicableError("the GPU delegate is for TFLite models")
+    found = devices.gpu_delegation(analysis.model)
     if not found.refused:
         return
     from modelgate.analysis import cost

@@ -8,7 +8,7 @@ from modelgate.core.errors import NotApplicableError
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 if TYPE_CHECKING:
-    from modelgate.analysis.compare.difference import Difference
+    from modelgate.analysis.contract.difference import Difference
 
 
 def _removed(path: str) -> Outcome:
@@ -49,8 +49,8 @@ def interface_change(target: Target) -> Outcome:
         return
     if not comparison.old.traits.is_read:
         raise NotApplicableError("its base was not read")
-    for difference in comparison.interface:
-        if difference.effect != "harmless" and not _is_pinned(target, difference):
+    for difference in comparison.differences:
+        if difference.kind == "interface" and difference.effect != "harmless" and not _is_pinned(target, difference):
             change = difference.change
             yield Problem(
                 str(change),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from modelgate.analysis import companions
 from modelgate.core import display
+from modelgate.core.dependency import Dependency
 from modelgate.core.errors import NotApplicableError, PointerError, ReadError
 from modelgate.core.model import Port
 from modelgate.core.options.kinds import TEXT, Option
@@ -14,8 +15,7 @@ from modelgate.rules.rule import PATH, Outcome, Problem, Target, rule
     "labels",
     Option("file", PATH, "Text with a label on each line, or JSON. By default, the labels that the model has."),
     Option("output", TEXT, "The output that has the classes. By default, any."),
-    companions=lambda path, file, output: filter(None, [file]),
-    sets_up=lambda setup, file, output: setup._replace(labels=file),
+    dependencies=lambda path, file, output: [Dependency(file, "labels")] if file else [],
 )
 def labels(target: Target, file: str | None, output: str | None) -> Outcome:
     """Requires as many labels as the model's output has classes.

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options import globs
+from modelgate.core.options.amounts import nearest
 from modelgate.core.options.kinds import NAME_GLOBS, PERMISSION, Option, list_of, scalar
 from modelgate.core.options.looser import Given, Ways, if_more_allowed
-from modelgate.core.options.units import nearest
 from modelgate.core.targets import RUNTIME_FAMILIES, Obstacle, Release, Support
 from modelgate.rules.rule import Note, Outcome, Problem, Target, rule
 

@@ -1,27 +1,18 @@
 """How much a figure may grow in one change."""
 
 import re
-from collections.abc import Callable
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any
 
+from modelgate.analysis.analysis import Figure
 from modelgate.analysis.metrics import METRICS, Metric
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.options import units
+from modelgate.core.options import amounts
 from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import PERMISSION, Kind, Option, list_of, scalar
 from modelgate.core.options.looser import Given, Ways
-from modelgate.rules.rule import Note, Outcome, Problem, Target, rule, wanting
-
-
-class Allowance(NamedTuple):
-    share: Fraction
-    amount: int
-    text: str
-
-    def over(self, base: int) -> int:
-        return max(int(base * self.share), self.amount)
+from modelgate.rules.rule import Limit, Note, Outcome, Problem, Target, rule, wanting
 
 
 def _looser(name: str, old: Given, new: Given) -> Ways:
@@ -32,25 +23,28 @@ def _looser(name: str, old: Given, new: Given) -> Ways:
 
 
 def _allowance(metric: Metric) -> Kind:
-    amount: Callable[[str], int] = units.size if metric.unit == "bytes" else units.count
-    title = f"a percentage, an amount or both, such as [5%, {'2 KB' if metric.unit == 'bytes' else '2k'}]"
+    title = f"a percentage, an amount or both, such as [5%, {metric.unit.examples[1]}]"
 
-    def convert(text: str) -> Fraction | int:
-        if re.fullmatch(r"\s*\+?0?\.\d+\s*", text):
+    def convert(text: str) -> Fraction | float:
+        if metric.unit.is_whole and re.fullmatch(r"\s*\+?0?\.\d+\s*", text):
             raise ValueError(f"`{text}` is not a whole amount. Write a percentage with its sign, like 5%")
-        return Fraction(str(units.share(text))) if "%" in text else amount(text)
+        return Fraction(str(amounts.share(text))) if "%" in text else metric.unit.parse(text)
 
     parts = list_of(scalar(title, convert), title)
 
-    def parse(node: Node) -> Allowance:
+    def parse(node: Node) -> Limit:
         given = parts.parse(node)
         if not given:
             raise node.error(f"`{metric.key}` takes {title}.")
         share = max((each for each in given if isinstance(each, Fraction)), default=Fraction(0))
-        most = max((each for each in given if isinstance(each, int)), default=0)
-        return Allowance(share, most, " or ".join(item.text for item in node.items))
+        most = max((each for each in given if not isinstance(each, Fraction)), default=0)
+        return Limit(metric.name, most, float(share), " or ".join(item.text for item in node.items))
 
     return parts._replace(parse=parse, looser=_looser)
+
+
+def _allowances(**options: Any) -> list[Limit]:
+    return [options[name] for name in METRICS if options[name]]
 
 
 @rule(
@@ -59,11 +53,13 @@ def _allowance(metric: Metric) -> Kind:
     Option("allow-incomplete", PERMISSION, "Compare lower bounds as if they were the figures.", default=False),
     scope="change",
     takes_unread=True,
+    takes_pointers=True,
+    total_limits=_allowances,
     sets_up=lambda setup, **options: wanting(setup, *(name for name in METRICS if options[name])),
     has_main_option=False,
     needs_one_of=tuple(metric.key for metric in METRICS.values()),
 )
-def max_growth(target: Target, allow_incomplete: bool, **allowances: Allowance | None) -> Outcome:
+def max_growth(target: Target, allow_incomplete: bool, **allowances: Limit | None) -> Outcome:
     """Limits how much a model grows over its base.
 
     ## Why
@@ -87,7 +83,7 @@ def max_growth(target: Target, allow_incomplete: bool, **allowances: Allowance |
         raise NotApplicableError(f"the {target.model.format} format has no {' or '.join(absent)} to measure")
 
 
-def _check(target: Target, metric: Metric, allowance: Allowance, allow_incomplete: bool) -> Outcome:
+def _check(target: Target, metric: Metric, allowance: Limit, allow_incomplete: bool) -> Outcome:
     old, new = target.compared.old, target.compared.new
     before, after = old.metrics.get(metric.name), new.metrics[metric.name] or 0
     if metric.name in old.outdated:
@@ -101,23 +97,34 @@ def _check(target: Target, metric: Metric, allowance: Allowance, allow_incomplet
         )
         yield Problem(f"the base's {metric.title} is not known: {cause}", metric.key, unchecked=True)
         return
-    limit = before + allowance.over(before)
+    sides = Figure(before, old.incomplete.get(metric.name)), Figure(after, new.incomplete.get(metric.name))
+    if problem := check_growth(metric, *sides, allowance, allow_incomplete):
+        yield problem
+
+
+def ceiling(metric: Metric, before: float, allowance: Limit) -> float:
+    """Returns the most that a figure may grow to."""
+    share = Fraction(before) * Fraction(str(allowance.share))
+    return before + max(int(share) if metric.unit.is_whole else float(share), allowance.amount)
+
+
+def check_growth(
+    metric: Metric, old: Figure, new: Figure, allowance: Limit, allow_incomplete: bool, owner: str = "model"
+) -> Problem | None:
+    """Returns the problem of a model's or a total's figure that grew too much, or whose growth cannot be told."""
+    before, after = old.value or 0, new.value or 0
+    limit = ceiling(metric, before, allowance)
     # A lower bound proves growth when it is the new figure, and the lack of it when it is the old one.
-    unsure = (old if after > limit else new).incomplete.get(metric.name)
-    if unsure and not allow_incomplete:
-        message = (
-            f"only a lower bound of the {'base' if after > limit else 'model'}'s {metric.title} is known: {unsure}"
-        )
-        yield Problem(message, metric.key, ("`allow-incomplete: true` compares lower bounds",), unchecked=True)
-    elif after > limit:
-        message = grew(metric, before, after, limit, allowance.text, is_bound=metric.name in new.incomplete)
-        yield Problem(message, metric.key, actual=after, limit=limit)
-
-
-def grew(metric: Metric, before: int, after: int, limit: int, allowed: str, is_bound: bool) -> str:
-    show = display.exact if after - limit < after / 100 else display.amount
+    side, cause = ("base", old.incomplete) if after > limit else (owner, new.incomplete)
+    if cause and not allow_incomplete:
+        message = f"only a lower bound of the {side}'s {metric.title} is known: {cause}"
+        return Problem(message, metric.key, ("`allow-incomplete: true` compares lower bounds",), unchecked=True)
+    if after <= limit:
+        return None
+    show = metric.unit.exact if after - limit < after / 100 else metric.unit.show
     share = f" ({display.percent(after - before, before)})" if before else ""
-    return (
-        f"{metric.title} grew by {'at least ' if is_bound else ''}{show(after - before, metric.unit)}{share}, "
-        f"from {show(before, metric.unit)} to {show(after, metric.unit)}; {allowed} is allowed"
+    message = (
+        f"{metric.title} grew by {'at least ' if new.incomplete else ''}{show(after - before)}{share}, "
+        f"from {show(before)} to {show(after)}; {allowance.written} is allowed"
     )
+    return Problem(message, metric.key, actual=after, limit=limit)

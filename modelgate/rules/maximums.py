@@ -3,13 +3,15 @@
 from functools import partial
 
 from modelgate.analysis import metrics
+from modelgate.analysis.analysis import Figure
 from modelgate.analysis.metrics import METRICS, Metric
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.options.kinds import AMOUNTS, PERMISSION, Option
-from modelgate.core.options.units import unit_of
+from modelgate.core.options.amounts import multiple_of
+from modelgate.core.options.kinds import PERMISSION, Option, maximum_in
 from modelgate.core.results.check import Budget
-from modelgate.rules.rule import Note, Outcome, Problem, Rule, Target, wanting
+from modelgate.core.units import Unit
+from modelgate.rules.rule import Limit, Note, Outcome, Problem, Rule, Target, wanting
 
 ALLOW_INCOMPLETE = Option(
     "allow-incomplete", PERMISSION, "Accept a lower bound that is within the limit.", default=False
@@ -41,57 +43,66 @@ _WITH_SETTING = {
 }
 
 
-def over_limit(actual: int, limit: int, unit: str, written_in: str) -> str:
+def over_limit(actual: float, limit: float, unit: Unit, written_in: str) -> str:
+    """Words by how much an amount is over its limit."""
     # Rounded sizes could look equal, or fail to add up.
-    now, most = display.beside_limit(actual, unit, written_in), display.limit(limit, unit, written_in)
-    excess = display.beside_limit(actual - limit, unit, written_in)
-    if unit == "bytes" and actual - limit < actual / 100:
-        now, excess = display.exact(actual, unit), display.exact(actual - limit, unit)
-        most = f"{most} ({display.exact(limit, unit)})" if written_in else display.exact(limit, unit)
+    now, most = unit.in_multiple(actual, written_in), unit.show_limit(limit, written_in)
+    excess = unit.in_multiple(actual - limit, written_in)
+    if actual - limit < actual / 100:
+        now, excess = unit.exact(actual), unit.exact(actual - limit)
+        most = f"{most} ({unit.exact(limit)})" if written_in else unit.exact(limit)
     share = f" ({display.percent(actual - limit, limit)})" if limit else ""
     return f"{now} is over the limit of {most} by {excess}{share}"
 
 
-def _check(metric: Metric, target: Target, limit: int, allow_incomplete: bool) -> Outcome:
-    figure = metrics.figure(target.analysis, metric.name)
-    if figure.value is None:
-        needs = f" ({figure.note})" if figure.note else ""
-        raise NotApplicableError(f"{target.a_file} has no {metric.title} to measure{needs}")
-    yield Budget(f"max-{metric.key}", metric.name, None, figure.value, limit, unit_of(limit))
-    if figure.value > limit:
-        largest = display.largest(figure.parts(), metric.unit)
+def check_maximum(metric: Metric, figure: Figure, limit: Limit, allow_incomplete: bool) -> Problem | None:
+    """Returns the problem of a model's or a total's figure that is over its limit, or is only a lower bound."""
+    value, unit = figure.value or 0, metric.unit
+    if value > limit.amount:
+        largest = unit.largest(figure.parts())
         details = (
             largest and f"largest: {largest}",
             figure.note,
-            figure.fitting and figure.fitting(limit),
+            figure.fitting and figure.fitting(limit.amount),
             figure.incomplete and f"incomplete: {figure.incomplete}",
         )
-        message = ("at least " if figure.incomplete else "") + over_limit(
-            figure.value, limit, metric.unit, unit_of(limit)
-        )
-        yield Problem(message, None, tuple(filter(None, details)), figure.value, limit)
-    elif figure.incomplete and not allow_incomplete:
-        message = f"only a lower bound ({display.amount(figure.value, metric.unit)}) is known: {figure.incomplete}"
+        message = ("at least " if figure.incomplete else "") + over_limit(value, limit.amount, unit, limit.written)
+        return Problem(message, None, tuple(filter(None, details)), value, limit.amount)
+    if figure.incomplete and not allow_incomplete:
+        message = f"only a lower bound ({unit.show(value)}) is known: {figure.incomplete}"
         remedy = "`allow-incomplete: true` accepts a lower bound"
-        yield Problem(message, None, (remedy,), figure.value, limit, unchecked=True)
+        return Problem(message, None, (remedy,), value, limit.amount, unchecked=True)
+    return None
+
+
+def _check(metric: Metric, target: Target, limit: float, allow_incomplete: bool) -> Outcome:
+    figure, written = metrics.figure(target.analysis, metric.name), multiple_of(limit)
+    if figure.value is None:
+        needs = f" ({figure.note})" if figure.note else ""
+        raise NotApplicableError(f"{target.a_file} has no {metric.title} to measure{needs}")
+    yield Budget(f"max-{metric.key}", metric.name, None, figure.value, limit, written)
+    if problem := check_maximum(metric, figure, Limit(metric.name, limit, written=written), allow_incomplete):
+        yield problem
     elif figure.fitting:
         yield Note(f"max-{metric.key}: {figure.fitting(limit)}")
 
 
 def _declare(metric: Metric) -> Rule:
     name = f"max-{metric.key}"
-    why, example = _WHY, f"rules:\n  {name}: {'300 KB' if metric.unit == 'bytes' else '25k'}"
+    why, example = _WHY, f"rules:\n  {name}: {metric.unit.examples[0]}"
     if metric.name in _WITH_SETTING:
         why, setting, most = _WITH_SETTING[metric.name]
         example = f"models:\n  - path: models/\n    {setting}\n    rules: {{{name}: {most}}}"
     docs = _DOCS.format(definition=metric.definition, why=why, example=example)
-    limit = Option("limit", AMOUNTS[metric.unit], "The most that passes.", required=True)
+    limit = Option("limit", maximum_in(metric.unit), "The most that passes.", required=True)
     return Rule(
         name,
         docs,
         (limit, ALLOW_INCOMPLETE),
         partial(_check, metric),
         takes_unread=metric.of_files,
+        takes_pointers=metric.name == metrics.RECORDED,
+        total_limits=lambda limit, **_: [Limit(metric.name, limit, written=multiple_of(limit))],
         sets_up=lambda setup, **_: wanting(setup, metric.name),
     )
 

@@ -24,7 +24,7 @@ def new_ops(target: Target) -> Outcome:
       new-ops: {severity: error, ignore: [RESHAPE]}
     ```
     """
-    from modelgate.analysis.compare.ports import is_conversion
+    from modelgate.analysis.contract.ports import is_conversion
 
     comparison = target.compared
     if comparison.old.missing:

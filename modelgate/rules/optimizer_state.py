@@ -2,6 +2,7 @@
 
 from modelgate.analysis.weights import waste
 from modelgate.core import display
+from modelgate.core.units import BYTES
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
@@ -31,5 +32,5 @@ def optimizer_state(target: Target) -> Outcome:
         size = sum(weight.bytes for weight in weights)
         share = display.percent(size, sum(weight.bytes for weight in target.model.weights))
         message = f"{display.size(size)} of {title} in {display.plural(len(weights), 'tensor')}, {share} of the weights"
-        largest = display.largest(((weight.name, weight.bytes) for weight in weights), "bytes")
+        largest = BYTES.largest((weight.name, weight.bytes) for weight in weights)
         yield Problem(message, role, (f"largest: {largest}", remedy), size)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from modelgate.analysis.analysis import Analysis
+from modelgate.core.dependency import Dependency
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.format import Capability
 from modelgate.core.model import Model
@@ -43,6 +44,16 @@ class Problem(NamedTuple):
     group: str | None = None
 
 
+class Limit(NamedTuple):
+    """What a rule allows of one metric: an amount, or for growth the larger of an amount and a share of the base."""
+
+    metric: str
+    amount: float
+    share: float = 0
+    # The multiple that the amount was written in, such as `KiB`; for growth, the whole allowance as written.
+    written: str = ""
+
+
 class Note(NamedTuple):
     """Something that a reader should know, and that fails nothing."""
 
@@ -55,9 +66,8 @@ class Target(NamedTuple):
     enabled: Mapping[str, Mapping[str, Any]]
     # The model's own settings, such as `sample-inputs`.
     options: Mapping[str, Any] = {}
-    # For the scope `change`: how it differs from the base's version, and a way to read that version, as to run it.
+    # For the scope `change`: how it differs from the base's version. `comparison.old.origin` can be run.
     comparison: Comparison | None = None
-    read_base: Callable[[], Analysis] | None = None
     # Why there is no comparison, unless that is because the model is unchanged.
     no_base: str | None = None
     # Reads another model by its path, such as a twin.
@@ -108,8 +118,12 @@ class Rule(NamedTuple):
     needs: Literal["graph", "operators"] | None = None
     # Whether it can answer for a model that is not read, from its files alone.
     takes_unread: bool = False
-    # Given a model's path and the options, the other files that it reads. The hook and the base follow them.
-    companions: Callable[..., Iterable[str]] | None = None
+    # Whether the sizes that pointers record can already break it, where their content cannot be had.
+    takes_pointers: bool = False
+    # Given a model's path and the options, returns the other files that the rule reads.
+    dependencies: Callable[..., Iterable[Dependency]] | None = None
+    # For a rule that a total can have: given the options, returns the limits that it puts on the sums.
+    total_limits: Callable[..., Iterable[Limit]] | None = None
     # For the scope `change`, what it says of a model that is removed, given its path.
     if_removed: Callable[[str], Outcome] | None = None
     # Given the options, whether a baseline has to keep the model's outputs for it.

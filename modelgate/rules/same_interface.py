@@ -1,5 +1,6 @@
 """One model's inputs and outputs, held to those of its twin on another platform."""
 
+from modelgate.core.dependency import Dependency
 from modelgate.core.errors import NotApplicableError, ReadError
 from modelgate.core.options.kinds import Option
 from modelgate.rules.rule import PATH, Note, Outcome, Problem, Target, rule
@@ -8,7 +9,7 @@ from modelgate.rules.rule import PATH, Note, Outcome, Problem, Target, rule
 @rule(
     "same-interface-as",
     Option("path", PATH, "The other model, of any format.", required=True),
-    companions=lambda model, /, path: [path],
+    dependencies=lambda model, /, path: [Dependency(path, "model")],
 )
 def same_interface_as(target: Target, path: str) -> Outcome:
     """Requires the same inputs and outputs as another model, such as its twin on another platform.

@@ -1,123 +1,102 @@
-"""Budgets on the sum over several models. It needs only what a report holds, so merged reports are judged by it too."""
+"""The limits on a sum over several models. They need only what a report holds, so merged reports meet them too."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from fractions import Fraction
 
+from modelgate.analysis.analysis import Figure
 from modelgate.analysis.metrics import METRICS, Metric
-from modelgate.core import display
-from modelgate.core.results.check import Budget, Finding, Member, Total, TotalLimit
+from modelgate.core.results.check import Budget, Member, Total, TotalLimit
 from modelgate.core.results.diff import Side
 from modelgate.core.results.metrics import Metrics
-from modelgate.rules import waivers
-from modelgate.rules.max_growth import grew
-from modelgate.rules.maximums import over_limit
-
-GROWTH = "max-growth"
-# Models do not all reach their peak at once.
-SUMMED = {f"max-{each.key}": each for each in METRICS.values() if each.name != "peak_activation_bytes"}
+from modelgate.rules.max_growth import ceiling, check_growth, max_growth
+from modelgate.rules.maximums import check_maximum
+from modelgate.rules.rule import Limit, Problem
 
 
-def judge(total: Total, is_final: bool) -> tuple[Total, list[Finding]]:
-    """Returns it with its sums, and its findings. Until it is final, another job may have built what it lacks."""
-    # A saved report may come from a release with more metrics.
-    limits = [each for each in total.limits if each.metric in METRICS]
-    names = list(dict.fromkeys(each.metric for each in limits))
-    now = _sum(total.name, [each.now for each in total.members if each.now], names)
-    grown = [each.metric for each in limits if each.rule == GROWTH]
-    base = _sum(total.name, [each.base for each in total.members if each.base], names) if total.compared else None
-    if base:
+def is_growth(limit: TotalLimit) -> bool:
+    return limit.rule == max_growth.name
+
+
+def known_limits(total: Total) -> list[TotalLimit]:
+    """Returns a total's limits without those on a metric of a later release, which a saved report may have."""
+    return [limit for limit in total.limits if limit.metric in METRICS]
+
+
+def summed(total: Total) -> Total:
+    """Returns a total with its sums and its budgets."""
+    limits = known_limits(total)
+    names = list(dict.fromkeys(limit.metric for limit in limits))
+    now, base = _sum(total.name, [member.now for member in total.members], names), None
+    if total.compared:
+        base = _sum(total.name, [member.base for member in total.members], names)
+        grown = [limit.metric for limit in limits if is_growth(limit)]
         known = {name: size for name, size in base.metrics.items() if name in grown or name not in base.incomplete}
         base = replace(base, metrics=Metrics(known))
-    maximums = [each for each in limits if each.rule != GROWTH]
-    budgets = (Budget(it.rule, it.metric, None, now.metrics[it.metric] or 0, it.limit, it.written) for it in maximums)
-    total = replace(total, now=now, base=base, budgets=tuple(budgets))
-    return total, [
-        waivers.applied(finding, limit.waiver) if limit.waiver else finding
+    budgets = tuple(
+        Budget(limit.rule, limit.metric, None, now.metrics[limit.metric] or 0, limit.limit, limit.written)
         for limit in limits
-        for finding in _findings(total, limit, now, is_final)
-    ]
+        if not is_growth(limit)
+    )
+    return replace(total, now=now, base=base, budgets=budgets)
 
 
-def _sum(name: str, sides: Sequence[Side], metrics: Sequence[str]) -> Side:
-    incomplete = {}
+def check(total: Total, limit: TotalLimit) -> Problem | None:
+    """Returns the problem that a summed total has with one of its limits."""
+    metric, allowed = METRICS[limit.metric], Limit(limit.metric, limit.limit, limit.share, limit.written)
+    if is_growth(limit):
+        return _check_growth(total, metric, allowed, limit.allow_incomplete) if total.base else None
+    assert total.now is not None
+    parts = [(member.path, _value(member.now, metric)) for member in total.members]
+    figure = Figure(total.now.metrics[metric.name], total.now.incomplete.get(metric.name), lambda: parts)
+    has_unknown = _has_unknown([member.now for member in total.members], metric)
+    problem = check_maximum(metric, figure, allowed, limit.allow_incomplete and not has_unknown)
+    # `allow-incomplete` accepts a lower bound, so it is no remedy for a model of which nothing is known.
+    return problem._replace(details=()) if problem and problem.unchecked and has_unknown else problem
+
+
+def grown_members(total: Total, metric: str) -> list[Member]:
+    return [member for member in total.members if _growth(member, METRICS[metric]) > 0]
+
+
+def _check_growth(total: Total, metric: Metric, allowed: Limit, allow_incomplete: bool) -> Problem | None:
+    before, after = _value(total.base, metric), _value(total.now, metric)
+    # A model that did not change adds the same to both sides, whatever that is.
+    changed = [member for member in total.members if member.now != member.base]
+    old, new = [member.base for member in changed], [member.now for member in changed]
+    old_cause, new_cause = (_sum("", sides, [metric.name]).incomplete.get(metric.name) for sides in (old, new))
+    owner, deciding, cause = (
+        ("base", old, old_cause) if after > ceiling(metric, before, allowed) else ("set", new, new_cause)
+    )
+    if _has_unknown(deciding, metric):
+        return Problem(f"the {owner}'s {metric.title} is not known: {cause}", unchecked=True)
+    problem = check_growth(
+        metric, Figure(before, old_cause), Figure(after, new_cause), allowed, allow_incomplete, "set"
+    )
+    if problem is None or problem.unchecked:
+        return problem
+    grown = grown_members(total, metric.name)
+    parts = [(member.path if member.base else f"{member.path} (added)", _growth(member, metric)) for member in grown]
+    return problem._replace(details=(f"grew most: {metric.unit.largest(parts)}",))
+
+
+def _sum(name: str, members: Sequence[Side | None], metrics: Sequence[str]) -> Side:
+    sides, incomplete = list(filter(None, members)), {}
     for metric in metrics:
-        if short := [each for each in sides if metric in each.incomplete or each.metrics.get(metric) is None]:
+        if short := [side for side in sides if metric in side.incomplete or side.metrics.get(metric) is None]:
             others = f" (and {len(short) - 1:,} more)" if short[1:] else ""
             cause = short[0].incomplete.get(metric) or f"it has no {METRICS[metric].title} to measure"
             incomplete[metric] = f"{short[0].path}{others}: {cause}"
-    sums = {metric: sum(each.metrics.get(metric) or 0 for each in sides) for metric in metrics}
+    sums = {metric: sum(side.metrics.get(metric) or 0 for side in sides) for metric in metrics}
     return Side(name, Metrics(sums), None, incomplete)
 
 
-def _findings(total: Total, limit: TotalLimit, now: Side, is_final: bool) -> Iterator[Finding]:
-    metric = METRICS[limit.metric]
-    blank = Finding(limit.rule, "unchecked", limit.severity, total.name, "", location=limit.location)
-    blank = replace(blank, advice=limit.advice, of_change=limit.rule == GROWTH, total=total.name, policy=total.policy)
-    if limit.rule == GROWTH:
-        found = _growth(total, limit, metric, now, total.base, blank) if total.base else None
-    else:
-        found = _maximum(total, limit, metric, now, blank)
-    if not found and total.not_built and (total.base or limit.rule != GROWTH):
-        remedy = "Build it before the check, or merge the reports of all the jobs with `modelgate report`."
-        found = replace(blank, message=f"it lacks what was not built: {display.listing(total.not_built)}")
-        found = replace(found, details=(remedy,))
-        found = found if is_final else replace(found, severity="warning", excused=True)
-    elif not found and not total.policy and not any(each.now for each in total.members) and limit is total.limits[0]:
-        found = replace(blank, message="its path matches no model; correct it")
-    if found:
-        yield replace(found, message=f"{total.name}: {found.message}")
+def _has_unknown(sides: Sequence[Side | None], metric: Metric) -> bool:
+    return any(side.metrics.get(metric.name) is None for side in sides if side)
 
 
-def _is_unsure(sides: Sequence[Side | None], limit: TotalLimit) -> bool:
-    """`allow-incomplete` accepts a lower bound, but not a model of which nothing is known."""
-    return any(
-        each.metrics.get(limit.metric) is None or (limit.metric in each.incomplete and not limit.allow_incomplete)
-        for each in sides
-        if each
-    )
-
-
-def _maximum(total: Total, limit: TotalLimit, metric: Metric, now: Side, blank: Finding) -> Finding | None:
-    actual, unsure = now.metrics[metric.name] or 0, now.incomplete.get(metric.name)
-    blank = replace(blank, actual=actual, limit=limit.limit)
-    if actual > limit.limit:
-        parts = [(each.path, _figure(each.now, metric)) for each in total.members]
-        details = (f"largest: {display.largest(parts, metric.unit)}", *([f"incomplete: {unsure}"] if unsure else []))
-        message = ("at least " if unsure else "") + over_limit(actual, limit.limit, metric.unit, limit.written)
-        return replace(blank, kind="violation", message=message, details=details)
-    if _is_unsure([each.now for each in total.members], limit):
-        return replace(blank, message=f"only a lower bound ({display.amount(actual, metric.unit)}) is known: {unsure}")
-    return None
-
-
-def _growth(total: Total, limit: TotalLimit, metric: Metric, now: Side, base: Side, blank: Finding) -> Finding | None:
-    before, after = base.metrics[metric.name] or 0, now.metrics[metric.name] or 0
-    most = before + max(int(before * Fraction(str(limit.share))), limit.limit)
-    # A model that did not change adds the same to both sides, whatever that is.
-    changed = [each for each in total.members if each.now != each.base]
-    unsure = [each.base if after > most else each.now for each in changed]
-    if _is_unsure(unsure, limit):
-        cause = _sum("", [each for each in unsure if each], [metric.name]).incomplete[metric.name]
-        return replace(blank, message=f"the {'base' if after > most else 'set'}'s {metric.title} is not known: {cause}")
-    if after <= most:
-        return None
-    grown = [each for each in changed if _change(each, metric) > 0]
-    parts = [(each.path if each.base else f"{each.path} (added)", _change(each, metric)) for each in grown]
-    message = grew(metric, before, after, most, limit.written, is_bound=metric.name in now.incomplete)
-    details = (f"grew most: {display.largest(parts, metric.unit)}",)
-    found = replace(blank, kind="violation", message=message, actual=after, limit=most, details=details)
-    if all(each.accepted for each in grown):
-        return replace(found, severity="warning", excused=True, details=(*details, "each of these is accepted"))
-    lines = [
-        f"if it is intended, add under `accept:` {each.accept}" for each in grown if each.accept and not total.policy
-    ]
-    return replace(found, details=(*details, *lines))
-
-
-def _figure(side: Side | None, metric: Metric) -> int:
+def _value(side: Side | None, metric: Metric) -> float:
     return (side.metrics.get(metric.name) or 0) if side else 0
 
 
-def _change(member: Member, metric: Metric) -> int:
-    return _figure(member.now, metric) - _figure(member.base, metric)
+def _growth(member: Member, metric: Metric) -> float:
+    return _value(member.now, metric) - _value(member.base, metric)

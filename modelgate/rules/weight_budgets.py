@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from modelgate.analysis.metrics import METRICS
 from modelgate.analysis.weights.names import names_by_weight
 from modelgate.core import display
 from modelgate.core.errors import ConfigError, Location
 from modelgate.core.model import Weight
 from modelgate.core.options import globs
+from modelgate.core.options.amounts import multiple_of
 from modelgate.core.options.kinds import BYTES, COUNT, FLAG, NAME_GLOBS, Option, list_of, record
 from modelgate.core.options.looser import Given, Ways
-from modelgate.core.options.units import unit_of
 from modelgate.core.results.check import Budget
 from modelgate.rules.maximums import ALLOW_INCOMPLETE, over_limit
 from modelgate.rules.rule import Outcome, Problem, Target, rule
@@ -103,12 +104,13 @@ def weight_budgets(target: Target, budgets: Sequence[WeightBudget], allow_incomp
 
 def _measure(budget: WeightBudget, parts: list[tuple[str, int]], attribute: str, limit: int) -> Outcome:
     label = ", ".join(budget.match)
-    metric, unit = ("weight_bytes", "bytes") if attribute == "bytes" else ("params", "count")
+    metric = "weight_bytes" if attribute == "bytes" else "params"
+    unit = METRICS[metric].unit
     totals = parts if budget.each else [(label, sum(amount for _, amount in parts))]
-    yield Budget("weight-budgets", metric, label, max(amount for _, amount in totals), limit, unit_of(limit))
-    details = () if budget.each else (f"largest: {display.largest(parts, unit)}",)
+    yield Budget("weight-budgets", metric, label, max(amount for _, amount in totals), limit, multiple_of(limit))
+    details = () if budget.each else (f"largest: {unit.largest(parts)}",)
     for subject, actual in sorted(totals, key=lambda total: -total[1]):
         if actual > limit:
-            what = display.shorten(subject) + ("" if unit == "bytes" else " params")
-            message = f"{what}: {over_limit(actual, limit, unit, unit_of(limit))}"
+            what = display.shorten(subject) + ("" if attribute == "bytes" else " params")
+            message = f"{what}: {over_limit(actual, limit, unit, multiple_of(limit))}"
             yield Problem(message, subject, details, actual, limit, location=budget.location)

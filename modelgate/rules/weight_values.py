@@ -11,7 +11,7 @@ from modelgate.analysis.weights.value_scan import SMALLEST_COPY, scan
 from modelgate.core import display
 from modelgate.core.errors import NO_VALUES
 from modelgate.core.model import Model, Weight
-from modelgate.core.options import units
+from modelgate.core.options import amounts
 from modelgate.core.options.kinds import BYTES, Option, scalar
 from modelgate.core.options.looser import if_raised
 from modelgate.rules import dtype_names
@@ -135,7 +135,7 @@ def empty_weights(target: Target) -> Outcome:
 def _magnitude(text: str) -> float:
     if largest := _LARGEST.get(dtype_names.canonical(text)):
         return largest
-    for parse in (float, units.count):
+    for parse in (float, amounts.count):
         with suppress(ValueError):
             if 0 <= (value := float(parse(text))) < math.inf:
                 return value

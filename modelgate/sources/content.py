@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from modelgate.sources import line_endings, session
-from modelgate.sources.dvc.pointer import Dvc
+from modelgate.sources.dvc import pointer as dvc
 from modelgate.sources.files import File, MemoryFile
 from modelgate.sources.lfs import GitLfs
 from modelgate.sources.resolver import Pointer, Resolver
@@ -12,11 +12,16 @@ from modelgate.sources.tree import Tree
 from modelgate.sources.urls import is_url
 
 # Each system that keeps files behind pointers.
-RESOLVERS: list[type[Resolver]] = [Dvc, GitLfs]
+RESOLVERS: list[type[Resolver]] = [dvc.Dvc, GitLfs]
 _CHUNK_BYTES = 4 * 2**20
 # A file at a URL that costs no more than a header.
 _SMALL_BYTES = 64 * 2**10
 _LINE = "\n"
+
+
+def is_pointer_name(path: str) -> bool:
+    """Says whether a file's name is that of a pointer to other paths, which `Tree.outputs_of` lists."""
+    return dvc.is_pointer_name(path)
 
 
 def pointer_in(file: File) -> Pointer | None:
@@ -27,7 +32,7 @@ def size(file: File) -> int:
     """Raises PointerError for a pointer that does not say."""
     target = pointer_in(file)
     if target and target.size is None:
-        return Dvc().resolve(file, target, session.current().fetch).size
+        return dvc.Dvc().resolve(file, target, session.current().fetch).size
     return (target.size or 0) if target else file.size
 
 

@@ -25,35 +25,62 @@ class Listing(NamedTuple):
     unreadable: list[str]
 
 
-class Question:
-    """Git starts at once, and works while the caller does. Close it if no one may want its answer."""
+class Command:
+    """One call of git. It starts at once and works while the caller does; `close` it if its answer is not read."""
 
-    def __init__(self, *arguments: str, folder: str = ".") -> None:
+    def __init__(self, *arguments: str, folder: str = ".", given: bytes = b"", into: IO[bytes] | None = None) -> None:
         from subprocess import DEVNULL, PIPE, Popen
 
+        self._given, self._failure = given, ""
+        # Its messages are parsed, and it must never wait for a password.
+        variables = {**environment(folder), "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
         try:
             self._process: Popen[bytes] | None = Popen(
-                ["git", *arguments], cwd=folder, env=environment(folder), stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL
+                ["git", *arguments],
+                cwd=folder,
+                env=variables,
+                stdin=PIPE if given else DEVNULL,
+                stdout=into or PIPE,
+                stderr=PIPE,
             )
-        except OSError:
-            self._process = None
+        except OSError as error:
+            self._process, self._failure = None, f"git cannot be run: {error.strerror}"
 
     @cached_property
+    def _outcome(self) -> tuple[bytes | None, str]:
+        if self._process is None:
+            return None, self._failure
+        output, errors = self._process.communicate(self._given or None)
+        return None if self._process.returncode else output or b"", os.fsdecode(errors)
+
+    @property
     def answer(self) -> bytes | None:
         """Git's output, or None if it fails or is not installed."""
-        if self._process is None:
+        return self._outcome[0]
+
+    @property
+    def errors(self) -> str:
+        """All that git wrote to stderr."""
+        return self._outcome[1]
+
+    @property
+    def complaint(self) -> str | None:
+        """The line in which git says why it failed, or None if it succeeded."""
+        if self.answer is not None:
             return None
-        output = self._process.communicate()[0]
-        return None if self._process.returncode else output
+        lines = self.errors.strip().splitlines() or ["git gave no reason"]
+        line = next((line for line in lines if line.lower().startswith(("fatal", "error"))), lines[0])
+        # A remote's URL can hold a token.
+        return re.sub(r"(?<=://)[^/@\s]*@", "", line).strip().rstrip(".")
 
     @property
     def text(self) -> str | None:
         return None if self.answer is None else os.fsdecode(self.answer).removesuffix("\n")
 
-    @property
+    @cached_property
     def paths(self) -> list[str] | None:
         """The answer to a command with `-z`."""
-        return None if self.answer is None else [os.fsdecode(name) for name in self.answer.split(b"\0") if name]
+        return None if self.answer is None else [name for name in os.fsdecode(self.answer).split("\0") if name]
 
     def close(self) -> None:
         if self._process and self._process.returncode is None:
@@ -62,31 +89,16 @@ class Question:
 
 
 def ask(*arguments: str, folder: str = ".") -> bytes | None:
-    return Question(*arguments, folder=folder).answer
+    return Command(*arguments, folder=folder).answer
 
 
 def attempt(*arguments: str, folder: str = ".", given: bytes = b"", into: IO[bytes] | None = None) -> str | None:
-    """Runs git for its effect, without a prompt. Returns its complaint, or None if it succeeds."""
-    import subprocess
-
-    variables = {**environment(folder), "GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
-    output = into or subprocess.DEVNULL
-    try:
-        done = subprocess.run(
-            ["git", *arguments], cwd=folder, env=variables, input=given, stdout=output, stderr=subprocess.PIPE
-        )
-    except OSError as error:
-        return f"git cannot be run: {error.strerror}"
-    if done.returncode == 0:
-        return None
-    lines = done.stderr.decode(errors="replace").strip().splitlines() or ["git gave no reason"]
-    line = next((line for line in lines if line.lower().startswith(("fatal", "error"))), lines[0])
-    # A remote's URL can hold a token.
-    return re.sub(r"(?<=://)[^/@\s]*@", "", line).strip().rstrip(".")
+    """Runs git for its effect. Returns its complaint, or None if it succeeds."""
+    return Command(*arguments, folder=folder, given=given, into=into).complaint
 
 
 def ask_text(*arguments: str, folder: str = ".") -> str | None:
-    return Question(*arguments, folder=folder).text
+    return Command(*arguments, folder=folder).text
 
 
 def root(folder: str = ".") -> str | None:
@@ -98,17 +110,10 @@ def root(folder: str = ".") -> str | None:
 def ownership_problem(folder: str = ".") -> str | None:
     """Returns the cause and the remedy if git refuses the repository for belonging to another user."""
     import shlex
-    import subprocess
 
-    try:
-        variables = {**environment(folder), "LC_ALL": "C"}
-        done = subprocess.run(
-            ["git", "rev-parse", "--git-dir"], cwd=folder, env=variables, capture_output=True, stdin=subprocess.DEVNULL
-        )
-    except OSError:
-        return None
+    errors = Command("rev-parse", "--git-dir", folder=folder).errors
     # The second is the wording of older versions.
-    found = re.search(r"(?:dubious ownership in repository at |unsafe repository \()'(.*)'", os.fsdecode(done.stderr))
+    found = re.search(r"(?:dubious ownership in repository at |unsafe repository \()'(.*)'", errors)
     if not found:
         return None
     return (
@@ -121,15 +126,15 @@ def commit_id(revision: str, folder: str = ".") -> str | None:
     return which_commit(revision, folder).text
 
 
-def which_commit(revision: str, folder: str = ".") -> Question:
-    return Question("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", folder=folder)
+def which_commit(revision: str, folder: str = ".") -> Command:
+    return Command("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", folder=folder)
 
 
 def ask_paths(command: str, *arguments: str, folder: str = ".") -> list[str] | None:
-    return Question(command, "-z", *arguments, folder=folder).paths
+    return Command(command, "-z", *arguments, folder=folder).paths
 
 
-class Index(Question):
+class Index(Command):
     """The tracked files under the current folder. There may be a million, so they are searched in bulk, not parsed."""
 
     def __init__(self) -> None:
@@ -156,21 +161,14 @@ class Index(Question):
 
 def listing(folder: str) -> Listing | None:
     """Returns what git does not ignore under a folder, by its path from there. None outside a repository."""
-    import subprocess
-
-    command = ["git", "ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"]
-    try:
-        variables = {**environment(folder), "LC_ALL": "C"}
-        done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, stdin=subprocess.DEVNULL)
-    except OSError:
-        return None
-    if done.returncode:
+    done = Command("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard", folder=folder)
+    if done.paths is None:
         return None
     entries = {}
-    for row in os.fsdecode(done.stdout).split("\0")[:-1]:
+    for row in done.paths:
         name, mode = (row[2:], None) if row[0] == "?" else (row.partition("\t")[2], row[2:8])
         entries[name] = Listed(mode, row[0] == "S")
-    refused = re.findall(r"could not open directory '(.*)/'", os.fsdecode(done.stderr))
+    refused = re.findall(r"could not open directory '(.*)/'", done.errors)
     prefix = (refused and ask_text("rev-parse", "--show-prefix", folder=folder)) or ""
     return Listing(entries, [name.removeprefix(prefix) for name in refused if name.startswith(prefix)])
 

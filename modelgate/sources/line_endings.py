@@ -16,17 +16,18 @@ def is_text(head: bytes) -> bool:
     return _CONTROL.search(head) is None
 
 
-def were_added(file: File, surplus: int = 0) -> bool:
+def were_added(file: File, surplus: int = 0, least: int = _BEYOND_CHANCE) -> bool:
     """Says, from its two ends, whether each line feed of a binary file has gained a carriage return.
 
     `surplus` is how much longer it is than it should be, which can confirm what a few line feeds leave open.
+    Without that it takes `least` line feeds, which may be few where there is other evidence.
     """
     head = file.head(_SAMPLE_BYTES)
     ends = head + file.tail(min(_SAMPLE_BYTES, file.size - len(head)))
     pairs = ends.count(b"\r\n")
     # The tail may start between the two.
     has_lone_feed = ends.count(b"\n") - (ends[len(head) : len(head) + 1] == b"\n") > pairs
-    return not has_lone_feed and (0 < surplus <= pairs or (pairs >= _BEYOND_CHANCE and not is_text(ends)))
+    return not has_lone_feed and (0 < surplus <= pairs or (pairs >= least and not is_text(ends)))
 
 
 def written_with(ending: bytes, file: File) -> File:

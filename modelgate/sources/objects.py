@@ -38,10 +38,10 @@ class Objects:
 
     def ask_all(self, *commands: tuple[str, ...]) -> list[str]:
         """They run side by side."""
-        questions = [git.Question(*each, folder=self._folder) for each in commands]
+        questions = [git.Command(*each, folder=self._folder) for each in commands]
         answers = [each.answer for each in questions]
         if None in answers:
-            complaint = git.attempt(*commands[answers.index(None)], folder=self._folder)
+            complaint = questions[answers.index(None)].complaint
             cause = f"cannot read commit {self._commit[:12]} ({complaint})"
             raise ModelgateError(f"{normalize(self._root)}: {cause}. Fetch it, with its files.")
         return [os.fsdecode(each or b"") for each in answers]

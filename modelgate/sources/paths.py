@@ -55,6 +55,11 @@ def absolute(path: str) -> str:
     return urls.tidy(path) if is_url(path) else os.path.abspath(path)
 
 
+def identity(path: str) -> str:
+    """Returns a key that is the same for every spelling of a path."""
+    return absolute(path).lower() if _IGNORES_CASE and not is_url(path) else absolute(path)
+
+
 def seen_from(path: str, folder: str) -> str:
     """Returns the way from a folder to a path; or the path itself, if there is none, as to another drive."""
     if is_url(path) or is_url(folder):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakValueDictionary
 
 from modelgate.core.errors import MissingFileError, ReadError
+from modelgate.core.memo import Memo
 from modelgate.sources import containers, session, urls
 from modelgate.sources.containers import Container
 from modelgate.sources.content import RESOLVERS
@@ -30,16 +32,20 @@ class Stack(Tree):
 
     def __init__(self, below: Tree | None = None, *, fetch: bool = False, since: str | None = None) -> None:
         """`since` is the base commit: where a DVC pointer changed since then, its object is what counts."""
-        self.tracked = below if isinstance(below, Tracked) else Tracked(below or DiskTree(), since)
+        self._local = below if isinstance(below, Tracked) else Tracked(below or DiskTree(), since)
         self._fetch, self._session = fetch, session.current()
         self._resolvers = [resolver() for resolver in RESOLVERS]
-        self._opened: dict[str, Container | ReadError] = {}
+        self._opened = Memo()
         # While a model holds a file, everyone gets that same object, which knows its checksums.
         self._in_use = WeakValueDictionary[str, File]()
 
     def fetching(self, fetch: bool = True) -> Stack:
         """Returns the same files, with downloads allowed."""
-        return Stack(self.tracked, fetch=True) if fetch and not self._fetch else self
+        return self._fetching if fetch and not self._fetch else self
+
+    @cached_property
+    def _fetching(self) -> Stack:
+        return Stack(self._local, fetch=True)
 
     @property
     def _remote(self) -> RemoteTree:
@@ -48,10 +54,22 @@ class Stack(Tree):
         return self._session.shared(RemoteTree)
 
     def _below(self, path: str) -> Tree:
-        return self._remote if is_url(path) else self.tracked
+        return self._remote if is_url(path) else self._local
 
     def among(self, folder: str, names: Collection[str]) -> list[str]:
         return super().among(folder, names) if self._holder(f"{folder}/") else self._below(folder).among(folder, names)
+
+    def outputs_of(self, pointer: str) -> Sequence[str]:
+        return self._local.outputs_of(pointer)
+
+    def recorded_id(self, path: str) -> str | None:
+        return self._below(path).recorded_id(path)
+
+    def recorded_files(self, output: str) -> Mapping[str, str]:
+        return self._local.recorded_files(output)
+
+    def is_unlisted(self, path: str) -> bool:
+        return self._below(path).is_unlisted(path)
 
     def has_listed(self, folder: str) -> bool:
         return self._below(folder).has_listed(folder)
@@ -79,15 +97,8 @@ class Stack(Tree):
         return found
 
     def container(self, path: str) -> Container:
-        if path not in self._opened:
-            try:
-                outer = self._holder(path)
-                self._opened[path] = Container(self.file(path), self.container(outer) if outer else None)
-            except ReadError as error:
-                self._opened[path] = error
-        if isinstance(opened := self._opened[path], ReadError):
-            raise opened
-        return opened
+        outer = self._holder(path)
+        return self._opened.get(path, lambda: Container(self.file(path), self.container(outer) if outer else None))
 
     def _holder(self, path: str) -> str | None:
         return next(reversed(self.containers(path)), None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -24,6 +24,8 @@ class Gap(NamedTuple):
 
     path: str
     why: Literal["sparse", "submodule", "unreadable", "link", "unlisted", "pointer"]
+    # From the tree that met it: why a pointer cannot be read, or how to get a folder's listing.
+    detail: str = ""
 
 
 class Tree(ABC):
@@ -86,6 +88,22 @@ class Tree(ABC):
     def among(self, folder: str, names: Collection[str]) -> list[str]:
         """Returns those of the names that are in a folder. It answers where a folder cannot be listed, too."""
         return [name for name in self.names(folder) if name in names]
+
+    def outputs_of(self, pointer: str) -> Sequence[str]:
+        """Returns the files and folders that a pointer file records, as a `.dvc` file does. Raises ReadError."""
+        return ()
+
+    def recorded_id(self, path: str) -> str | None:
+        """Returns the hash that a pointer file records for this path, or for the folder around it."""
+        return None
+
+    def recorded_files(self, output: str) -> Mapping[str, str]:
+        """Returns the hash of each file, by its path, in the recorded file or folder around a path."""
+        return {}
+
+    def is_unlisted(self, path: str) -> bool:
+        """Says whether a path lies in a recorded folder whose listing is not here."""
+        return False
 
     def has_listed(self, folder: str) -> bool:
         """Says whether a folder's names are known without a request."""

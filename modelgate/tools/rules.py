@@ -7,7 +7,7 @@ from modelgate.config import packs, settings
 from modelgate.config.finder import Configs
 from modelgate.config.settings import RuleSetting
 from modelgate.core.errors import ModelgateError
-from modelgate.core.options.units import nearest
+from modelgate.core.options.amounts import nearest
 from modelgate.core.results.rules import OptionInfo, PackInfo, RuleInfo, RulesResult
 from modelgate.formats import artifacts
 from modelgate.rules.catalog import Catalog
@@ -22,7 +22,7 @@ def describe(name: str | None = None, catalog: Catalog | None = None) -> RulesRe
     if name is not None and name not in (names := [*known, *named]):
         hint = nearest(name, names) + "".join(f" Also, {each}" for each in (catalog.failures if catalog else ()))
         raise ModelgateError(f"there is no rule or pack `{name}`.{hint} `modelgate rules` lists them.")
-    on = settings.for_model(Configs(Stack()).default, ".").rules
+    on = settings.merge(Configs(Stack()).default, []).rules
     rules = tuple(_info(rule, on.get(key)) for key, rule in known.items() if name in (None, key))
     chosen = [each for each in named if name in (None, each)]
     pages = (PackInfo(each, packs.summary(each), packs.content(each).decode(errors="replace")) for each in chosen)
@@ -34,7 +34,7 @@ def applying_to(path: str, configs: Sequence[Configs], name: str | None) -> Rule
     tree = configs[0].tree
     main = artifacts.locate(tree, path).path
     found = configs[0].for_path(main)
-    if tree.kind(main) is None and not found.entries_for(main):
+    if tree.kind(main) is None and not found.entries.matching(main):
         raise ModelgateError(f"{path}: no such file, and no `models` entry matches it. Check the path.")
     rules = [
         replace(_info(setting.rule, setting), policy=each.is_policy)

@@ -66,7 +66,7 @@ def test_every_extra_can_be_named_and_is_pinned(script):
 
 def test_each_runtime_has_its_extra(script):
     models = ["core/mlp.onnx", "core/kws.tflite", next(FIXTURES.rglob("saved_model.pb")).parent]
-    for runtime in (analyse(FIXTURES / path).dialect.probe().runtime for path in models):
+    for runtime in (analyse(FIXTURES / path).dialect.runtime for path in models):
         (extra,) = script("packages").extras_for([runtime.module])
         assert Requirement(f'{runtime.package}; extra == "{extra}"') in DEPENDENCIES
 

@@ -234,6 +234,6 @@ def test_a_base_that_cannot_be_had(run):
 def test_a_check_without_a_base_loads_nothing_of_it():
     copy("core/kws.tflite", "kws.tflite")
     code = (
-        "import sys, modelgate; modelgate.check(); print([m for m in sys.modules if '.base.' in m or 'compari' in m])"
+        "import sys, modelgate; modelgate.check(); print([m for m in sys.modules if 'commit' in m or 'compari' in m])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

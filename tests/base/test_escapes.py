@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from modelgate.gate import hook
+from modelgate.gate.hook import checking
 from tests.base.repos import GROWTH, STRICT, WIDER, commit
 from tests.diff.models import network
 from tests.support import copy, git, write
@@ -75,7 +75,7 @@ def test_added_and_removed_models_have_their_compute(repo, check):
 def test_the_hook_leaves_the_values_of_a_large_model_unread(repo, check, monkeypatch):
     network("m.onnx")
     commit(STRICT)
-    monkeypatch.setattr(hook, "HOOK", hook.HOOK._replace(most_digested_bytes=100))
+    monkeypatch.setattr(checking, "HOOK", checking.HOOK._replace(most_digested_bytes=100))
     monkeypatch.setattr("modelgate.analysis.weights.value_scan._sha256", None)
     done = check(network("m.onnx", WIDER), command="hook")
     assert done.rules == [("max-growth", "warning", "violation")]

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from modelgate.core.results import parsing
-from modelgate.gate import shortening
+from modelgate.gate.judge import truncation
 from modelgate.report import formats
 from tests.base.repos import GROWTH, STRICT, WIDER, commit
 from tests.diff.models import network, safetensors
@@ -323,7 +323,7 @@ def test_a_config_that_is_given_twice(repo, run):
 
 
 def test_a_report_that_would_pass_the_limits_lists_less_and_says_so(repo, run, monkeypatch):
-    monkeypatch.setattr(shortening, "_SURELY_FIT", 10)
+    monkeypatch.setattr(truncation, "_SURELY_FIT", 10)
     monkeypatch.setattr(parsing, "MOST_VALUES", 2000)
     for prefix, fill in (("a", 0), ("b", 1000)):
         commit(STRICT)

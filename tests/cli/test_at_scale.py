@@ -28,9 +28,9 @@ from modelgate import cli
 from modelgate.core import cores
 cores.usable, read = lambda: 2, []
 if sys.argv[1] == "check":
-    from modelgate.gate import engine
-    evaluate = engine.evaluate
-    engine.evaluate = lambda *given: read.append(1) or evaluate(*given)
+    from modelgate.gate.evaluate import visiting
+    evaluate = visiting.evaluate
+    visiting.evaluate = lambda *given: read.append(1) or evaluate(*given)
 print(json.dumps([cli.main(sys.argv[1:]), len(read), *sys.modules]))
 """
 

@@ -22,13 +22,14 @@ from modelgate.analysis import companions
 from modelgate.analysis.run import samples
 from modelgate.analysis.run.arrays import Arrays
 from modelgate.config import loading as config_loading
+from modelgate.config.documents import Documents
 from modelgate.core.errors import ModelgateError, NotAModelError, UndecodableError
 from modelgate.core.model import Port, ReadOptions
 from modelgate.formats import artifacts, loading, reading
-from modelgate.formats.hub.layout import HUB
 from modelgate.formats.onnx import traces as onnx_traces
 from modelgate.formats.tensorflow import traces as tensorflow_traces
-from modelgate.gate.history.baseline import BaselineBase
+from modelgate.gate.base.baseline import BaselineBase
+from modelgate.releases.hub.layout import HUB
 from modelgate.report import render, saved
 from modelgate.rules.catalog import Catalog
 from modelgate.sources import content
@@ -166,7 +167,7 @@ def _companions():
     def parse(name, damaged):
         path = "adapter_model.safetensors" if "adapter" in name else "model.safetensors"
         tree = MemoryTree({"config.json": files["config.json"], name: damaged})
-        _unfold(HUB.adopt(tree, path, replace(model, path=path, companions=tuple(tree.names(".")))))
+        _unfold(replace(model, path=path, descriptions=(partial(HUB.describe, tree, tree.names(".")),)))
 
     yield from (("companions", Seed(stored, partial(parse, name))) for name, stored in files.items())
     for name, stored in (("a.txt", b"yes\r\nno\n"), ("a.json", b'{"labels": {"0": ["n", "a"]}}'), ("a.json", b"[1]")):
@@ -195,8 +196,8 @@ def _configs():
 
     def parse(damaged):
         tree = MemoryTree({"modelgate.yaml": damaged, "models/kws.tflite": model})
-        config = config_loading.load(tree, "modelgate.yaml", catalog)
-        config.rules_for(config.entries_for("models/kws.tflite"))
+        config = config_loading.load(Documents(tree), "modelgate.yaml", catalog)
+        config.rules_for(config.entries.matching("models/kws.tflite"))
 
     pages = "".join(page.read_text("utf-8") for page in sorted(ROOT.glob("docs/*.md")))
     for example in (each.partition("```")[0] for each in pages.split("```yaml\n")[1:]):

@@ -165,3 +165,12 @@ def test_loosening_a_total(app, check):
         "App: max-params: limit raised from 1M to 2M",
         "App: max-ops: turned off or removed (was limit: 99)",
     ]
+
+
+def test_a_total_above_a_nested_config_gets_its_metric_into_the_baseline(repo, check):
+    write("modelgate.yaml", "totals: [{name: all, path: '**', rules: {max-growth: {compressed-bytes: 1%}}}]")
+    write("app/modelgate.yaml", "extends: []")
+    network("app/m.onnx")
+    check("--save-baseline", "../baseline.json")
+    network("app/m.onnx", (8, 60, 4))
+    assert [each["kind"] for each in check("--baseline", "../baseline.json").json["findings"]] == ["violation"]

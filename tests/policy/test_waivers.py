@@ -1,7 +1,9 @@
 from datetime import datetime, timedelta, timezone
 
 import pytest
+import yaml
 
+import modelgate
 from tests.base.repos import commit
 from tests.diff.models import network
 from tests.support import write
@@ -65,22 +67,11 @@ def test_new_and_extended_ones_are_loosenings(check):
         assert len(check("--base", "HEAD").loosened) == count
 
 
-@pytest.mark.parametrize(
-    "given, meant",
-    [
-        *(
-            (each, "2027-01-31")
-            for each in ("31/01/2027", "1/31/27", "31.1.2027", "2027/1/31", "2027-1-31", "20270131")
-        ),
-        *((each, "2027-01-31") for each in ("'Jan 31st, 2027'", "31 January 2027", "2027-01-31T23:59:00Z")),
-        ("03/04/2027", "2027-03-04 or 2027-04-03"),
-        ("2027-02-30", "year-month-day, like 2027-01-31"),
-    ],
-)
-def test_another_spelling_is_shown_the_right_one(run, given, meant):
+@pytest.mark.parametrize("given", ["03/04/2027", "31.1.2027", "20270131", "2027-01-31T23:59:00Z", "2027-02-30"])
+def test_another_spelling_is_refused(run, given):
     write("modelgate.yaml", config(given))
     done = run("check")
-    assert done.code == 2 and f"Write it as {meant}." in done.err
+    assert done.code == 2 and "Write it as year-month-day, like 2027-01-31." in done.err
 
 
 @pytest.mark.parametrize(
@@ -95,3 +86,9 @@ def test_another_spelling_is_shown_the_right_one(run, given, meant):
 def test_mistakes(run, old, new, words):
     write("modelgate.yaml", config(day(1)).replace(old, new))
     assert words in run("check").err
+
+
+def test_a_config_that_yaml_has_loaded_keeps_its_dates(project):
+    network("m.onnx")
+    text = "rules: {max-params: 1}\nwaivers: [{rule: max-params, until: 2999-01-31, owner: me, reason: why}]"
+    assert modelgate.check(config=yaml.safe_load(text)).waivers[0].until == "2999-01-31"

@@ -129,7 +129,7 @@ def test_unknown_keys_load_and_few_are_needed(run):
         (edited(["models", 0, "budgets", 0, "metric"], "\n::error::"), "not a metric's name"),
         (edited(["models", 0, "metrics", "params"], True), "params is true or false"),
         (edited(["models", 0, "metrics", "params"], 10**400), "not a figure"),
-        (edited(["models", 0, "metrics", "params"], float("nan")), "params is a number"),
+        (edited(["models", 0, "metrics", "params"], float("nan")), "params is not a figure"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

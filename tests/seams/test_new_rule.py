@@ -5,6 +5,7 @@ import pytest
 
 from modelgate.analysis.behaviour.trial import Trial
 from modelgate.config import model_options
+from modelgate.core.dependency import Dependency
 from modelgate.core.options.kinds import COUNT, TEXT, Option
 from modelgate.report import formats
 from modelgate.rules.rule import Problem, rule
@@ -41,7 +42,9 @@ def test_a_rule_on_the_set_is_reported_in_every_format(project, add_rule, run):
 
 
 def test_the_hook_follows_a_rules_companions(repo, add_rule, check):
-    add_rule(rule("carded", companions=lambda path: [join(parent(path), "labels.txt")])(lambda target: []))
+    add_rule(
+        rule("carded", dependencies=lambda path: [Dependency(join(parent(path), "labels.txt"))])(lambda target: [])
+    )
     network("a/m.onnx"), network("b/m.onnx")
     commit("rules: {carded: error}")
     assert list(check(write("a/labels.txt", ""), command="hook").models) == ["a/m.onnx"]
@@ -49,7 +52,7 @@ def test_the_hook_follows_a_rules_companions(repo, add_rule, check):
 
 
 def test_a_per_model_setting_is_one_row(repo, add_rule, check):
-    row = model_options.ModelOption(Option("card", TEXT, ""), reads=str.__eq__)
+    row = model_options.ModelOption(Option("card", TEXT, ""), names_file=lambda value: "file")
     model_options.MODEL_OPTIONS.append(row)
     try:
         add_rule(rule("echo")(lambda target: [Problem(target.options["card"])]))
@@ -70,7 +73,7 @@ def test_a_rule_can_run_the_base_beside_the_model(repo, add_rule, check):
 
     @rule("widths", scope="change")
     def widths(target):
-        found = Trial(target.analysis, "x.npy").beside(target.read_base(), "base")
+        found = Trial(target.analysis, "x.npy").beside(target.compared.old.origin, "base")
         yield Problem(found.behaviour.outputs[0].problem)
 
     add_rule(widths)

@@ -17,6 +17,7 @@ from modelgate.analysis.run.arrays import Array, Arrays
 from modelgate.analysis.run.samples import Batches
 from modelgate.core import dtypes, limits
 from modelgate.core.errors import ReadError, RunError
+from modelgate.core.memo import Memo
 from modelgate.core.model import Port
 from modelgate.sources import content
 
@@ -45,19 +46,12 @@ def plan(analysis: Analysis, arrays: Arrays, twin: Analysis | None, labels: str 
 
 def of_model(analysis: Analysis, batches: Batches) -> Answers:
     """Raises RunError, the same one each time that it is asked."""
-    known, key = analysis.once(_known), (batches.plan, batches.arrays.recipe)
-    if key not in known:
-        try:
-            known[key] = _record(analysis, batches)
-        except ReadError as error:
-            known[key] = error
-    if isinstance(found := known[key], ReadError):
-        raise found
+    found = analysis.once(_runs).get((batches.plan, batches.arrays.recipe), lambda: _record(analysis, batches))
     return found._replace(analysis=analysis, batches=batches, notes=batches.notes)
 
 
-def _known(analysis: Analysis) -> dict[object, Answers | ReadError]:
-    return {}
+def _runs(analysis: Analysis) -> Memo:
+    return Memo()
 
 
 def _record(analysis: Analysis, batches: Batches) -> Answers:

@@ -7,7 +7,8 @@ import numpy as np
 
 from modelgate.analysis.run.arrays import Array
 from modelgate.core import display
-from modelgate.core.results.diff import OutputFigures
+from modelgate.core.results.diff import OutputFigures, ScoreChange
+from modelgate.core.scores import ACCURACY, SCORES, Score
 
 _WORST = 3
 # The first samples are kept, up to this many elements, to look for a pattern in.
@@ -23,35 +24,31 @@ def aligned(old: Array, new: Array) -> Array | None:
     return next((each.reshape(new.shape) for each in ways if np.squeeze(each).shape == wanted), None)
 
 
-class Accuracy:
-    def __init__(self) -> None:
-        self.right = self.positions = self.classes = 0
-        self.fits = True
+class Mean:
+    """A score of one output, accumulated over the samples."""
+
+    def __init__(self, score: Score) -> None:
+        self._score, self._sum, self._fits = score, 0.0, True
+        self.terms = 0
 
     def add(self, values: Array, label: Array) -> None:
-        is_one_hot = label.shape == values.shape and values.dtype.kind == "f" and values.ndim > 0 < values.shape[-1] - 1
-        label = label.argmax(-1) if is_one_hot else label
-        if values.dtype.kind in "iub" and values.size == label.size:
-            # The model gives the class itself.
-            chosen = values
-        elif values.ndim and values.shape[-1] > 1 and values.size == label.size * values.shape[-1]:
-            chosen, self.classes = values.argmax(-1), values.shape[-1]
-        else:
-            self.fits = False
-            return
-        self.right += int(np.count_nonzero(chosen.ravel() == label.ravel()))
-        self.positions += label.size
+        found = self._score.measure(values, label)
+        self._fits &= found is not None
+        if found:
+            self._sum, self.terms = self._sum + found[0], self.terms + found[1]
 
     @property
-    def share(self) -> float | None:
-        return self.right / self.positions if self.fits and self.positions else None
+    def value(self) -> float | None:
+        return self._sum / self.terms if self._fits and self.terms else None
 
 
 class Tally:
     def __init__(self, name: str) -> None:
         self.name, self.is_transposed = name, False
         self.problem: str | None = None
-        self.old_accuracy, self.new_accuracy = Accuracy(), Accuracy()
+        self.scores = {name: (Mean(score), Mean(score)) for name, score in SCORES.items()}
+        # The length of the last axis of an output that has a score for each class.
+        self.classes = 0
         self.kept: list[tuple[Array, Array]] = []
         self._room, self._compared = _KEPT_ELEMENTS, 0
         self._largest, self._old, self._difference, self._cosine = 0.0, 0.0, 0.0, 1.0
@@ -61,9 +58,12 @@ class Tally:
     def add(self, sample: int, old: Array | None, new: Array, label: Array | None) -> None:
         before = None if old is None else aligned(old, new)
         if label is not None:
-            self.new_accuracy.add(new, label)
-            if old is not None:
-                self.old_accuracy.add(old if before is None else before, label)
+            is_class_index = new.dtype.kind in "iub" and new.size == label.size
+            self.classes = 0 if is_class_index or not new.ndim else new.shape[-1]
+            for old_mean, new_mean in self.scores.values():
+                new_mean.add(new, label)
+                if old is not None:
+                    old_mean.add(old if before is None else before, label)
         if old is not None and before is None:
             self.problem = (
                 self.problem or f"is {display.shape(new.shape)}, not {display.shape(old.shape)}, for sample {sample:,}"
@@ -95,9 +95,11 @@ class Tally:
             self.kept.append((old, new))
 
     def figures(self) -> OutputFigures:
-        accuracies = self.old_accuracy.share, self.new_accuracy.share
+        both = {name: ScoreChange(old.value, new.value) for name, (old, new) in self.scores.items()}
+        accuracies = both[ACCURACY.name].old, both[ACCURACY.name].new
+        scores = {name: score for name, score in both.items() if score.new is not None}
         if self.problem or not self._compared:
-            return OutputFigures(self.name, None, None, None, None, *accuracies, problem=self.problem)
+            return OutputFigures(self.name, None, None, None, None, *accuracies, problem=self.problem, scores=scores)
         return OutputFigures(
             self.name,
             self._largest,
@@ -107,4 +109,5 @@ class Tally:
             self._same / self._positions if self._positions else None,
             *accuracies,
             worst_samples=tuple(-sample for _, sample in sorted(self._worst, reverse=True)),
+            scores=scores,
         )

@@ -5,8 +5,9 @@ from collections import Counter
 
 import numpy as np
 
-from modelgate.analysis.behaviour.figures import Accuracy, Tally
+from modelgate.analysis.behaviour.figures import Tally
 from modelgate.analysis.run.arrays import Array
+from modelgate.core.scores import ACCURACY
 
 # Quantization moves outputs by about this much.
 _NEAR = 0.05
@@ -18,19 +19,21 @@ def explain(tally: Tally) -> str | None:
         old, new = (np.stack(side).astype(np.float64) for side in zip(*tally.kept, strict=True))
         with np.errstate(all="ignore"):
             found = _of_values(old, new) if error(old, new) > _NEAR else None
-    return found or at_chance(tally.new_accuracy)
+    return found or at_chance(tally)
 
 
 def error(old: Array, new: Array) -> float:
     return float(np.linalg.norm(new - old) / (np.linalg.norm(old) or np.linalg.norm(new) or 1))
 
 
-def at_chance(accuracy: Accuracy) -> str | None:
-    if accuracy.share is None or not accuracy.classes or accuracy.positions < 3 * accuracy.classes:
+def at_chance(tally: Tally) -> str | None:
+    """Describes an accuracy that guessing would reach, or returns None."""
+    _, accuracy = tally.scores[ACCURACY.name]
+    if accuracy.value is None or not tally.classes or accuracy.terms < 3 * tally.classes:
         return None
-    chance = 1 / accuracy.classes
-    is_chance = abs(accuracy.share - chance) <= min(3 * math.sqrt(chance * (1 - chance) / accuracy.positions), 0.1)
-    return f"it answers at chance, which is 1 in {accuracy.classes:,}" if is_chance else None
+    chance = 1 / tally.classes
+    is_chance = abs(accuracy.value - chance) <= min(3 * math.sqrt(chance * (1 - chance) / accuracy.terms), 0.1)
+    return f"it answers at chance, which is 1 in {tally.classes:,}" if is_chance else None
 
 
 def _of_values(old: Array, new: Array) -> str | None:

@@ -236,7 +236,7 @@ def _pair_outputs(old: Answers | None, new: Answers, chosen: Sequence[str]) -> _
 
 
 def _explained(plain: Behaviour, tallies: Sequence[Tally], old: Answers | None, new: Answers) -> Behaviour:
-    worst = max(tallies, key=lambda each: (each.figures().relative_error or 0, each.new_accuracy.share is not None))
+    worst = max(tallies, key=lambda each: (each.figures().relative_error or 0, bool(each.figures().scores)))
     figures, pattern = worst.figures(), patterns.explain(worst)
     if old is None or not figures.worst_samples:
         return replace(plain, explanation=pattern)
@@ -250,6 +250,6 @@ def _explained(plain: Behaviour, tallies: Sequence[Tally], old: Answers | None, 
         parting = layers.find(old, new, figures.worst_samples[0], figures.relative_error or 0)
     except ReadError as error:
         return replace(plain, explanation=pattern, notes=(*plain.notes, f"the layers were not compared: {error.cause}"))
-    is_of_classes = bool(pattern) and pattern != patterns.at_chance(worst.new_accuracy)
+    is_of_classes = bool(pattern) and pattern != patterns.at_chance(worst)
     explanation = pattern if is_of_classes else "; ".join(filter(None, (parting.explanation, pattern))) or None
     return replace(plain, diverges_at=parting.at, explanation=explanation, layers=parting.layers)

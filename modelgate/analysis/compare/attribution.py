@@ -114,7 +114,7 @@ def _table(
         if new - old != sum(after - before for _, before, after in others):
             overhead = "the graph, scales and metadata" if comparison.new.dialect else "headers and metadata"
             words.append(overhead if metric == "file_bytes" else "the rest")
-        rows.append(Share(", and ".join(words), old, new, remainder=True))
+        rows.append(Share(", and ".join(words), int(old), int(new), remainder=True))
     yield Attribution(by, metric, tuple(rows))
 
 

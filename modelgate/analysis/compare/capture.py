@@ -11,13 +11,12 @@ from typing import Any
 
 from modelgate.analysis import metrics, records
 from modelgate.analysis.analysis import Analysis
-from modelgate.analysis.compare import carried
-from modelgate.analysis.compare.corrections import REVISION
 from modelgate.analysis.compare.snapshot import OperatorUse, Snapshot, StoredWeight
+from modelgate.analysis.contract import collecting
+from modelgate.analysis.contract.contract import Contract
 from modelgate.analysis.weights import value_pass, value_scan
 from modelgate.analysis.weights.places import first_uses
 from modelgate.core.model import Model, Op, TensorAttribute, Undecoded, Weight
-from modelgate.core.results.inspect import SignatureInfo
 
 _DIGITS = 16
 _SAME = "same"
@@ -35,8 +34,7 @@ def outline(analysis: Analysis) -> Snapshot:
         traits=analysis.format,
         metrics=records.metrics(figures),
         incomplete=records.incomplete(figures),
-        inputs=records.ports(model.inputs),
-        outputs=records.ports(model.outputs),
+        contract=Contract(records.ports(model.inputs), records.ports(model.outputs)),
         operators={kind: OperatorUse(count) for kind, count in model.op_counts.items()},
         weights=tuple(StoredWeight(each.name, each.dtype, each.shape, each.bytes) for each in model.weights),
     )
@@ -47,7 +45,6 @@ def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
     model, figures = analysis.model, metrics.figures(analysis, everything=True)
     uses = analysis.once(first_uses)
     sources = (*uses, *sorted((weight for weight in model.weights if weight not in uses), key=_natural_order))
-    others = (each for each in model.signatures if each != model.signature and not each.key.startswith("__"))
     return Snapshot(
         path=model.path,
         format=model.format,
@@ -59,27 +56,21 @@ def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
         dialect=analysis.dialect.name if model.graphs else None,
         format_version=model.format_version,
         opsets=dict(sorted(model.opsets.items())),
-        inputs=None if model.inputs is None else records.ports(model.inputs),
-        outputs=None if model.outputs is None else records.ports(metrics.outputs(analysis)),
-        ordered_interface=model.ordered_interface,
-        signature=model.signature.key if model.signature else None,
-        other_signatures=tuple(
-            SignatureInfo(each.key, records.ports(each.inputs), records.ports(each.outputs))
-            for each in sorted(others, key=lambda each: each.key)
-        ),
+        contract=analysis.once(collecting.contract),
         operators=_operators(analysis),
-        revision=REVISION,
         measured_for={
             name: metrics.measured_for(analysis.setup, name) for name in figures if metrics.METRICS[name].on_request
         },
         oldest_runtimes=_oldest_runtimes(analysis),
         weights=tuple(_weights(analysis, sources, digests)),
-        parts=carried.stored_parts(analysis),
-        labels=carried.stored_labels(analysis),
         undecoded=_undecoded(analysis) if digests else None,
         origin=analysis,
         sources=sources,
     )
+
+
+def without_digests(analysis: Analysis) -> Snapshot:
+    return capture(analysis, digests=False)
 
 
 def of_same_files(own: Snapshot, other: Snapshot) -> tuple[Snapshot, Snapshot]:
@@ -92,8 +83,7 @@ def of_same_files(own: Snapshot, other: Snapshot) -> tuple[Snapshot, Snapshot]:
 
 def of_copy(original: Snapshot, copy: Analysis) -> Snapshot:
     """Returns the snapshot of a model with the same files, which need not be measured again."""
-    parts, labels = carried.stored_parts(copy), carried.stored_labels(copy)
-    return replace(original, path=copy.model.path, parts=parts, labels=labels, origin=copy)
+    return replace(original, path=copy.model.path, contract=copy.once(collecting.contract), origin=copy)
 
 
 def _oldest_runtimes(analysis: Analysis) -> dict[str, str | None]:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from modelgate.analysis.compare import carried, interface, pairing
-from modelgate.analysis.compare.difference import Difference
+from modelgate.analysis.compare import pairing
 from modelgate.analysis.compare.layers import Layer, group
 from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.analysis.contract import comparing, parts
+from modelgate.analysis.contract.difference import Difference
 from modelgate.analysis.weights.places import Place
 from modelgate.core.results.diff import CountChange, PartChange, RuntimeChange, VersionChange
 from modelgate.sources import content
@@ -25,9 +26,11 @@ def _numbers(release: str) -> list[int]:
 
 
 class Comparison:
-    def __init__(self, old: Snapshot, new: Snapshot, *, unread: str | None = None) -> None:
-        """`unread` says why the weights' values were not read, and what would read them."""
-        self.old, self.new, self.unread = old, new, unread
+    def __init__(
+        self, old: Snapshot, new: Snapshot, *, unread: str | None = None, rule_inputs: Sequence[str] = ()
+    ) -> None:
+        """`unread` says why the values were not read. `rule_inputs` names the rules' other files that changed."""
+        self.old, self.new, self.unread, self._rule_inputs = old, new, unread, rule_inputs
 
     def place(self, pair: pairing.Pair) -> Place:
         return (self.new if pair.new else self.old).place(pair.latest)
@@ -59,7 +62,7 @@ class Comparison:
     def has_values_to_compare(self) -> bool:
         """Whether both models are at hand, unlike a baseline's, and a weight or a scale that both have may differ."""
         differ = map(self.by_change.__getitem__, ("revalued", "retyped", "resized"))
-        requantized = (each.change.change == "requantized" for each in self.interface)
+        requantized = (each.change.change == "requantized" for each in self.differences)
         return bool(not self.unread and self.old.origin and self.new.origin and (any(differ) or any(requantized)))
 
     @cached_property
@@ -72,12 +75,13 @@ class Comparison:
         return list(values.measure(self.old, self.new, self.pairs))
 
     @cached_property
-    def interface(self) -> list[Difference]:
-        return list(interface.differences(self.old, self.new, self.pairs, self.prefixes))
+    def differences(self) -> list[Difference]:
+        return comparing.differences(self.old, self.new, self.pairs, self.prefixes)
 
     @cached_property
     def parts(self) -> list[PartChange]:
-        return list(carried.part_changes(self.old, self.new))
+        inputs = (PartChange(name, "changed", is_companion=True) for name in self._rule_inputs)
+        return [*parts.changes(self.old, self.new), *inputs]
 
     @cached_property
     def undecoded_changes(self) -> list[str] | None:

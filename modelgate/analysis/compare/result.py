@@ -41,7 +41,7 @@ def diff_result(
         values_changed=comparison.values_changed,
         weights=tuple(described(pair) for pair in weights if pair.is_structural),
         op_counts=comparison.op_counts,
-        interface=tuple(each.change for each in comparison.interface),
+        interface=tuple(each.change for each in comparison.differences),
         versions=tuple(comparison.versions),
         attribution=tuple(attribution.attribute(comparison)),
         other_weights=tuple(described(pair) for pair in listed if in_full and not pair.is_structural),

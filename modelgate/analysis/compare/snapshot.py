@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.contract.contract import Contract
 from modelgate.analysis.weights import places
 from modelgate.core.format import Format
 from modelgate.core.model import Weight
 from modelgate.core.results.diff import Side
-from modelgate.core.results.inspect import PortInfo, SignatureInfo
 from modelgate.core.results.metrics import Metrics
 
 
@@ -66,23 +66,6 @@ class SavedAnswers:
 
 
 @dataclass(frozen=True)
-class StoredPart:
-    """See `description.Part`."""
-
-    digest: str
-    keys: Mapping[str, str] = field(default_factory=dict)
-    is_companion: bool = False
-    is_needed: bool = False
-
-
-@dataclass(frozen=True)
-class StoredLabels:
-    source: str
-    names: tuple[str, ...] = ()
-    is_companion: bool = False
-
-
-@dataclass(frozen=True)
 class Snapshot:
     path: str
     format: str | None
@@ -96,19 +79,14 @@ class Snapshot:
     dialect: str | None = None
     format_version: int | None = None
     opsets: Mapping[str, int] = field(default_factory=dict)
-    # None where the file does not say.
-    inputs: tuple[PortInfo, ...] | None = None
-    outputs: tuple[PortInfo, ...] | None = None
-    ordered_interface: bool = True
-    # The key of the signature that `inputs` and `outputs` describe, and the other signatures.
-    signature: str | None = None
-    other_signatures: tuple[SignatureInfo, ...] = ()
+    # A baseline stores its fields among these.
+    contract: Contract = field(default_factory=Contract)
     operators: Mapping[str, OperatorUse] = field(default_factory=dict)
     # Constants in the order of their operators, then the rest by name.
     weights: tuple[StoredWeight, ...] = ()
     # Why nothing but `file_bytes` is known, with the remedy.
     missing: str | None = None
-    # Of the definitions that it was measured by. See `corrections`.
+    # Of the definitions that it was measured by. See `gate/base/migrations.py`.
     revision: int = 0
     # The metrics that were dropped, having been corrected since it was saved.
     outdated: tuple[str, ...] = field(default=(), repr=False)
@@ -118,9 +96,8 @@ class Snapshot:
     measured_for: Mapping[str, str] = field(default_factory=dict)
     # By family, the oldest release that loads it; None if none that is known does.
     oldest_runtimes: Mapping[str, str | None] = field(default_factory=dict)
-    # What travels with it, by name. None where that was not looked at.
-    parts: Mapping[str, StoredPart] | None = None
-    labels: StoredLabels | None = None
+    # The digest of each input of its rules, such as the samples, by name. Only a baseline needs them.
+    rule_inputs: Mapping[str, str] = field(default_factory=dict)
     # The digest of each part that is not decoded, by name. None where they were not read.
     undecoded: Mapping[str, str] | None = None
     # Not stored: the model itself, and the weight behind each of `weights`.

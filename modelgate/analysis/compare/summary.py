@@ -7,7 +7,7 @@ from modelgate.analysis.compare import attribution, layers
 from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot
-from modelgate.analysis.compare.tensors import is_buffer
+from modelgate.analysis.contract.tensors import is_buffer
 from modelgate.core import display
 
 _MOST_NAMED = 2
@@ -28,7 +28,7 @@ def _carried(comparison: Comparison) -> Iterator[str]:
     for change in ("removed", "changed", "added"):
         if names := [each.name for each in comparison.parts if each.change == change]:
             yield f"{display.listing(names)} {change}"
-    kinds = [each.change.change for each in comparison.interface if each.change.role == "labels"]
+    kinds = [each.change.change for each in comparison.differences if each.change.role == "labels"]
     yield from [f"labels {' and '.join(kinds)}"] if kinds else []
 
 
@@ -51,7 +51,7 @@ def _of_the_model(comparison: Comparison) -> str:
         if changed is None or (undecoded is None and not changed):
             return "same structure; values not compared"
         if not changed:
-            is_explained = any(not each.is_companion for each in comparison.parts) or comparison.interface
+            is_explained = any(not each.is_companion for each in comparison.parts) or comparison.differences
             is_same = is_explained or comparison.has_same_files is not False
             return "same structure, same values" + ("" if is_same else "; other bytes differ, such as names or layout")
         # Shapes and axes are constants too, and training leaves them alone.
@@ -150,7 +150,7 @@ def _operator_details(comparison: Comparison) -> Iterator[str]:
 
 
 def _interface(comparison: Comparison) -> Iterator[str]:
-    changes = [each.change for each in comparison.interface if each.change.change != "requantized"]
+    changes = [each.change for each in comparison.differences if each.change.change != "requantized"]
     if prefixes := comparison.prefixes:
         prefix = display.shorten("".join(prefixes))
         yield f"the prefix {prefix} {'added to' if prefixes[1] else 'removed from'} every name"

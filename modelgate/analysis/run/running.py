@@ -13,8 +13,9 @@ from modelgate.analysis.run import samples
 from modelgate.analysis.run.arrays import Array, Arrays
 from modelgate.analysis.run.job import Job, Tap
 from modelgate.core import display, limits, progress
-from modelgate.core.activations import RANDOM, Runtime
+from modelgate.core.activations import RANDOM
 from modelgate.core.child import Child, RefusedError, StoppedError
+from modelgate.core.dialect import Runtime
 from modelgate.core.errors import RefusedRunError, RunError
 from modelgate.core.model import Port
 from modelgate.sources.paths import seen_from
@@ -126,11 +127,11 @@ def runtime_of(analysis: Analysis) -> Runtime:
     model = analysis.model
     if model.entry is None:
         raise RunError(model.path, f"a {model.format} file has no graph to run", "Export it to ONNX or TFLite.")
-    if (probe := analysis.dialect.probe()) is None:
+    if (runtime := analysis.dialect.runtime) is None:
         raise RunError(
             model.path, f"modelgate has no runtime for the {model.format} format", "Export it to ONNX or TFLite."
         )
-    return probe.runtime
+    return runtime
 
 
 def missing_package(module: str, package: str) -> str | None:

@@ -4,7 +4,7 @@ import argparse
 import os
 
 from modelgate.cli import gating, output
-from modelgate.gate import hook
+from modelgate.gate.hook import checking
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def prepare_arguments(arguments: list[str]) -> list[str]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    result = hook.check(arguments.files, gating.request(arguments))
+    result = checking.check(arguments.files, gating.request(arguments))
     # A commit is quiet unless there is something to say, but a file must not keep an earlier verdict.
     is_quiet = arguments.format == "text" and not arguments.output
     if result is None and is_quiet:

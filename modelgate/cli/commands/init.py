@@ -6,10 +6,10 @@ from modelgate.cli import output, reading
 from modelgate.config.finder import NAMES, Configs
 from modelgate.core import display
 from modelgate.core.errors import ModelgateError
-from modelgate.core.options import units
+from modelgate.core.options import amounts
 from modelgate.core.results.check import EXIT_CODES
 from modelgate.gate.request import Request
-from modelgate.gate.selection import select
+from modelgate.gate.select.selection import select
 from modelgate.sources.paths import given
 from modelgate.sources.stack import Stack
 from modelgate.tools import init
@@ -56,6 +56,6 @@ def run(arguments: argparse.Namespace) -> int:
 def _headroom(text: str) -> float:
     """`10%` and `10` are the same, and so is `0.1`."""
     try:
-        return units.share(text if text.endswith("%") or float(text) < 1 else f"{text}%")
+        return amounts.share(text if text.endswith("%") or float(text) < 1 else f"{text}%")
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{text!r} is not a percentage, such as 10%") from error

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from functools import partial
 
 from modelgate.cli import output, reading, tracing
-from modelgate.core.options import units
+from modelgate.core.options import amounts
+from modelgate.core.traces import SIZES, TIMES
 from modelgate.tools.profile import profile
 from modelgate.tools.profile.query import AMOUNTS, DETAILS, VIEWS, Query
 
@@ -118,7 +119,7 @@ def _amount(parse: Callable[[str], int], text: str) -> int:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
-_count, _size = partial(_amount, units.count), partial(_amount, units.size)
+_count, _size = partial(_amount, amounts.count), partial(_amount, amounts.size)
 
 
 def _micros(text: str) -> int:
@@ -127,4 +128,4 @@ def _micros(text: str) -> int:
 
 
 def _minimum_type(figure: str) -> Callable[[str], int]:
-    return _size if figure.endswith("bytes") else _micros if figure.endswith("micros") else _count
+    return _size if figure in SIZES else _micros if figure in TIMES else _count

@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from modelgate.core.options import units
+from modelgate.core import units
+from modelgate.core.options import amounts
 from modelgate.core.options.document import Node
 from modelgate.core.options.looser import Looser, if_changed, if_raised, if_switched, if_turned_on
 
@@ -43,6 +44,10 @@ def scalar(title: str, convert: Callable[[str], Any], **schema: Any) -> Kind:
             raise node.error(f"{error}.") from error
 
     return Kind(title, {"title": title, "type": ["string", "number", "boolean"], **schema}, parse)
+
+
+def maximum_in(unit: units.Unit) -> Kind:
+    return scalar(f"{unit.title}, such as {unit.examples[0]}", unit.parse).looser_by(if_raised)
 
 
 def choice(*names: str) -> Kind:
@@ -114,7 +119,7 @@ def _matching(pattern: str, what: str, convert: Callable[[str], Any]) -> Kind:
 
 
 def _part(text: str) -> float:
-    if (share := units.share(text)) > 1:
+    if (share := amounts.share(text)) > 1:
         raise ValueError(f"`{text}` is more than all. Write a share up to 100%")
     return share
 
@@ -135,9 +140,8 @@ def _dimension(node: Node) -> int | str | None:
 TEXT = scalar("text", str)
 FLAG = scalar("true or false", _flag).looser_by(if_switched)
 PERMISSION = FLAG.looser_by(if_turned_on)
-COUNT = scalar("a count, such as 25k", units.count).looser_by(if_raised)
-BYTES = scalar("a size, such as 300 KB", units.size).looser_by(if_raised)
-SHARE = scalar("a share, such as 5%", units.share).looser_by(if_raised)
+COUNT, BYTES = maximum_in(units.COUNT), maximum_in(units.BYTES)
+SHARE = scalar("a share, such as 5%", amounts.share).looser_by(if_raised)
 PART = scalar(SHARE.title, _part).looser_by(if_raised)
 INTEGER = _matching(r"[-+]?\d{1,19}", "a whole number", int).looser_by(if_raised)
 NUMBER = _matching(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?", "a number", lambda text: float(text.replace("_", "")))
@@ -147,4 +151,3 @@ SHAPE = list_of(
     Kind("a size", {"title": 'a size, null or "*"', "type": ["string", "number", "null"]}, _dimension),
     'a shape, such as [null, 224, 224, "*"]',
 )
-AMOUNTS = {"bytes": BYTES, "count": COUNT}

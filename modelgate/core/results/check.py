@@ -65,8 +65,8 @@ class Budget:
     rule: str
     metric: str
     subject: str | None
-    actual: int
-    limit: int
+    actual: float
+    limit: float
     # The unit that the config gives the limit in, such as `KiB`.
     written_in: str = ""
 
@@ -159,6 +159,10 @@ class Waiver:
     # The models, or the total, whose findings it met.
     used_by: tuple[str, ...] = ()
 
+    @property
+    def ends_soon(self) -> bool:
+        return self.days_left <= 14
+
 
 @dataclass(frozen=True)
 class Member:
@@ -178,7 +182,7 @@ class TotalLimit:
     metric: str
     severity: Severity
     # For `max-growth`, this much or that share of the base, whichever is more.
-    limit: int
+    limit: float
     share: float = 0
     # The limit's unit; for `max-growth`, the whole allowance as the config has it.
     written: str = ""

@@ -70,7 +70,7 @@ class _Decoder:
         return value
 
     def _mapping(self, hint: Any, value: Mapping[str, Any], where: str) -> Mapping[str, Any]:
-        item_hint = int | None if hint is Metrics else get_args(hint)[1]
+        item_hint = float | None if hint is Metrics else get_args(hint)[1]
         items = {key: self._value(item_hint, item, f"{where}.{shorten(key)}") for key, item in value.items()}
         kept = {key: item for key, item in items.items() if item is not MISSING}
         return Metrics(kept) if hint is Metrics else kept

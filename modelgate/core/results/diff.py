@@ -73,7 +73,11 @@ class RuntimeChange:
     new: str | None
 
     def __str__(self) -> str:
-        return f"now needs {self.new} (loaded on {self.old})" if self.new else f"no known {self.family} loads it now"
+        return (
+            f"now needs {self.new} (the base loaded on {self.old})"
+            if self.new
+            else f"no known {self.family} loads it now"
+        )
 
 
 @dataclass(frozen=True)
@@ -151,6 +155,14 @@ class LayerChange:
 
 
 @dataclass(frozen=True)
+class ScoreChange:
+    """An output's score against the labels. `old` is None without another model, or if that one's does not fit."""
+
+    old: float | None
+    new: float | None
+
+
+@dataclass(frozen=True)
 class OutputFigures:
     """docs/behaviour.md defines these. Each is None where it has no meaning."""
 
@@ -165,6 +177,7 @@ class OutputFigures:
     worst_samples: tuple[int, ...] = ()
     # Why it has no errors: the two do not match in shape, say.
     problem: str | None = None
+    scores: Mapping[str, ScoreChange] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -4,27 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
-from modelgate.core.model import Shape
 from modelgate.core.results.base import Result
 from modelgate.core.results.listings import GraphStats, OperatorCost, OpOutputs, SubgraphInfo, WeightTotals
 from modelgate.core.results.metrics import Metrics
-
-
-@dataclass(frozen=True)
-class PortInfo:
-    name: str
-    key: str | None
-    dtype: str | None
-    shape: Shape
-    scale: float | None
-    zero_point: int | None
-
-
-@dataclass(frozen=True)
-class SignatureInfo:
-    key: str
-    inputs: tuple[PortInfo, ...]
-    outputs: tuple[PortInfo, ...]
+from modelgate.core.results.ports import PortInfo, SignatureInfo
 
 
 @dataclass(frozen=True)

@@ -27,12 +27,12 @@ class ReadOnly(Mapping[str, T]):
         return f"{type(self).__name__}({self._values})"
 
 
-class Metrics(ReadOnly["int | None"]):
+class Metrics(ReadOnly["float | None"]):
     """By key or by attribute. Absent: not computed. None: the format cannot have it."""
 
     __slots__ = ()
 
-    def __getattr__(self, name: str) -> int | None:
+    def __getattr__(self, name: str) -> float | None:
         if name.startswith("_") or name not in self._values:
             raise AttributeError(name)
         return self._values[name]

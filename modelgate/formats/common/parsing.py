@@ -65,17 +65,13 @@ def text(content: bytes) -> str:
 
 
 def json_object(path: str, what: str, content: bytes | str) -> dict[str, Any]:
-    import json
-
-    from modelgate.core.bounded_json import require_small_structure
+    from modelgate.core import bounded_json
 
     try:
-        require_small_structure(content, limits.JSON_CONTAINERS, limits.JSON_VALUES)
-    except ValueError as error:
+        parsed = bounded_json.loads(content, limits.JSON_CONTAINERS, limits.JSON_VALUES)
+    except bounded_json.TooLargeError as error:
         raise ReadError(path, f"damaged, or over modelgate's limit: in {what}, {error}") from error
-    try:
-        parsed = json.loads(content)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise ReadError(path, f"damaged: {what} is not valid JSON ({error})") from error
     if not isinstance(parsed, dict):
         raise ReadError(path, f"damaged: {what} is not a JSON object")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.graph import wiring
-from modelgate.core.dialect import Dialect, Fault, Precision
+from modelgate.core.dialect import Dialect, Fault, Precision, Runtime
 from modelgate.core.model import Graph, Model, Op, Scaling, TensorKey
 from modelgate.core.operators import PLAIN_CALL, Operator
 from modelgate.formats.onnx import operators, opsets, precision
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 class Onnx(Dialect):
     name, stock_runtime, fused_activation = "onnx", "the ONNX standard or ONNX Runtime", "activation"
+    runtime = Runtime("ONNX Runtime", "onnxruntime", "onnxruntime", "modelgate.formats.onnx.session")
     has_libraries = True
     corrected_types = frozenset({"com.microsoft::GroupQueryAttention"})
 

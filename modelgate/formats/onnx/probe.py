@@ -1,12 +1,12 @@
 """ONNX's activation functions: operators of their own, fused ones, and those that a quantizer left to a range."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from modelgate.analysis.graph.wiring import given, upstream
 from modelgate.core import dtypes, limits
-from modelgate.core.activations import RANGES, Activation, Probe, Runtime, Scale, implied_by_range
+from modelgate.core.activations import RANGES, Activation, Probe, Scale, implied_by_range
 from modelgate.core.errors import UndecodableError
 from modelgate.core.model import Graph, Op, TensorKey
 from modelgate.formats.onnx.operators import describe
@@ -23,8 +23,6 @@ class Scalar(NamedTuple):
 
 
 class OnnxProbe(Probe):
-    runtime = Runtime("ONNX Runtime", "onnxruntime", "onnxruntime", "modelgate.formats.onnx.session")
-
     def activation(self, graph: Graph, op: Op, callers: Sequence[tuple[Graph, Op]]) -> Activation | None:
         if function := describe(op.type).activation:
             return Activation(function)
@@ -53,6 +51,9 @@ class OnnxProbe(Probe):
         scale = Scale(step.value, int(zero.value))
         function = implied_by_range(scale, zero.dtype)
         return Activation(function, not rounds_only, None, scale) if function else None
+
+    def unobservable(self, graph: Graph) -> Mapping[str, str]:
+        return {}
 
     def channel_axis(self, graph: Graph, op: Op) -> int | None:
         """The layer before an activation knows its layout."""

@@ -1,6 +1,5 @@
 """What a file seems to be, by its name and its two ends."""
 
-import posixpath
 import re
 
 from modelgate.core.errors import ReadError
@@ -40,10 +39,6 @@ def at(tree: Tree, path: str) -> Kind | None:
         return by_name(path) or by_content(tree.file(path))
     except ReadError:
         return None
-
-
-def is_named_like_a_model(path: str) -> bool:
-    return re.search("model|weight|ckpt|checkpoint", posixpath.basename(path), re.IGNORECASE) is not None
 
 
 def _ends_as(kind: Kind, file: File) -> bool:

@@ -20,6 +20,8 @@ _IN_DISTRIBUTED = (DISTRIBUTED.own, DISTRIBUTED.parts)
 
 
 class Unread(Layout):
+    everyday_suffixes = EVERYDAY
+
     def owner(self, tree: Tree, path: str) -> str | None:
         name, folder = plain_name(path), parent(path)
         if whole := tree.once(_outermost_whole_folder, path if tree.kind(path) == "folder" else folder):

@@ -1,11 +1,13 @@
 """The row for the registry. It comes last, so it gets what no other reader takes."""
 
+from collections.abc import Iterable
+
 from modelgate.core.format import Format
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.opaque import identify
 from modelgate.formats.opaque.kinds import EVERYDAY, KINDS, PICKLES, plain_name
 from modelgate.formats.opaque.layout import Unread
-from modelgate.formats.reader import Reader
+from modelgate.formats.reader import Fallback, Reader
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
 
@@ -28,7 +30,13 @@ def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
     return read(tree, file.path, members, kind and kind.title)
 
 
-OPAQUE = Reader(
+def _read_sizes(tree: Tree, main: str, members: Iterable[str]) -> Model:
+    from modelgate.formats.opaque.model import read
+
+    return read(tree, main, members)
+
+
+_READER = Reader(
     None,
     (Format("opaque", is_read=False, headline={"seems": "not read: it seems to be"}),),
     _sniff,
@@ -38,3 +46,4 @@ OPAQUE = Reader(
     layout=_LAYOUT,
     may_be_named=lambda path: path[-1:].isdigit() and plain_name(path).endswith((".ckpt", "/checkpoint")),
 )
+OPAQUE = Fallback(_READER, lambda path: bool(identify.by_name(path)), _read_sizes)

@@ -34,6 +34,8 @@ def _is_graph(tree: Tree, path: str) -> bool:
 
 
 class Pair(Layout):
+    everyday_suffixes = (".xml",)
+
     def owner(self, tree: Tree, path: str) -> str | None:
         graph = f"{path[:-4]}.xml" if path.endswith(".bin") else path
         return graph if suffix(graph) == ".xml" and tree.once(_is_graph, graph) else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from modelgate.core.dialect import Dialect, Fault
+from modelgate.core.dialect import Dialect, Fault, Runtime
 from modelgate.core.model import Graph, Op, Scaling, TensorKey, Weight
 from modelgate.core.operators import PLAIN_CALL, Operator
 from modelgate.formats.tensorflow import facts, operators, training, usage
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 class TensorFlow(Dialect):
     name, stock_runtime = "tensorflow", "stock TensorFlow"
+    runtime = Runtime("TensorFlow", "tensorflow", "tensorflow", "modelgate.formats.tensorflow.session")
     runs_on_demand = has_libraries = True
     has_notes = False
     corrected_types = frozenset(

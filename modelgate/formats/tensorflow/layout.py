@@ -61,9 +61,6 @@ class TensorFlowLayout(Layout):
             return saved_model_members(tree, parent(main))
         return saved_model_members(tree, main) if tree.kind(main) == "folder" else super().members(tree, main)
 
-    def companions(self, tree: Tree, main: str) -> Iterable[str]:
-        return filter(tree.is_file, [join(main, _DEBUG_INFO)])
-
     def is_optional(self, main: str, member: str) -> bool:
         return (relative(member, main) or "").startswith(("fingerprint.pb", "keras_metadata.pb", "assets.extra/"))
 

@@ -45,7 +45,9 @@ def read_graph_file(tree: Tree, file: File, options: ReadOptions) -> Model:
     head = file.head(4096)
     kind = sniff.message_name(file, head) or "GraphDef"
     message_type = message_class("tensorflow/tensorflow", kind)
-    proto, weightless = _parse_text(file, message_type) if sniff.is_text(head) else Weightless.parse(file, message_type)
+    proto, weightless = (
+        _parse_text(file, message_type) if sniff.is_text_proto(head) else Weightless.parse(file, message_type)
+    )
     meta = _choose_meta_graph(file.path, proto, options.tags) if kind == "SavedModel" else proto
     graph_def = proto if kind == "GraphDef" else meta.graph_def
     if not graph_def.node:

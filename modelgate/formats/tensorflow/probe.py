@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from modelgate.analysis.graph import wiring
-from modelgate.core.activations import IN_CONTROL_FLOW, Activation, Probe, Runtime
+from modelgate.core.activations import IN_CONTROL_FLOW, Activation, Probe
 from modelgate.core.model import Graph, Op
 from modelgate.formats.tensorflow.operators import describe
 
@@ -12,8 +12,6 @@ _FROM_PIPELINE = "it is fed by an input pipeline, not by the model's inputs; exp
 
 
 class TensorFlowProbe(Probe):
-    runtime = Runtime("TensorFlow", "tensorflow", "tensorflow", "modelgate.formats.tensorflow.session")
-
     def activation(self, graph: Graph, op: Op, callers: Sequence[tuple[Graph, Op]]) -> Activation | None:
         is_fused, kind = op.type.startswith("_Fused"), op.type
         if is_fused:

@@ -29,12 +29,12 @@ def is_index(file: File, head: bytes) -> bool:
     return file.path.endswith(".index") and head[:2] == b"\0\0" and head[3:4] == b"\x08" and head[5:6] == b"\x1a"
 
 
-def is_text(head: bytes) -> bool:
+def is_text_proto(head: bytes) -> bool:
     return _FIRST_KEY.match(head) is not None and line_endings.is_text(head)
 
 
 def message_name(file: File, head: bytes) -> str | None:
-    if is_text(head):
+    if is_text_proto(head):
         first = _FIRST_KEY.match(head)
         # MediaPipe graphs have nodes too, but no `op`.
         has_nodes = first and (first[1] != b"node" or re.search(rb"\bop\s*:", head))

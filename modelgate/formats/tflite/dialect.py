@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from modelgate.core.dialect import Dialect, Fault, Precision
+from modelgate.core.dialect import Dialect, Fault, Precision, Runtime
 from modelgate.core.model import Graph, Op, TensorKey
 from modelgate.core.operators import OTHER, Operator
 from modelgate.formats.tflite import precision
@@ -17,7 +17,7 @@ from modelgate.formats.tflite.slots import TENSOR
 if TYPE_CHECKING:
     from modelgate.core.activations import Probe
     from modelgate.core.shape_rules import ShapeRules
-    from modelgate.core.targets import Arena, Delegation, Support
+    from modelgate.core.targets import Support
     from modelgate.core.traces import Profiler
 
 # Stored as custom operators, but LiteRT 2.4's default resolver has them.
@@ -34,6 +34,7 @@ _NO_KERNEL = ("CALL", "CONCAT_EMBEDDINGS", "DELEGATE", "PLACEHOLDER_FOR_GREATER_
 class Tflite(Dialect):
     model: TfliteModel
     name, stock_runtime, fused_activation = "tflite", "stock LiteRT", "fused_activation_function"
+    runtime = Runtime("LiteRT", "ai_edge_litert", "ai-edge-litert", "modelgate.formats.tflite.session")
     numbers_tensors, has_notes = True, False
 
     def describe_type(self, op_type: str) -> Operator:
@@ -94,25 +95,10 @@ class Tflite(Dialect):
 
         return TfliteRules
 
-    def arena(self, target: str) -> Arena:
-        from modelgate.formats.tflite.micro.allocator import arena
-
-        return arena(self.model, target)
-
-    def resolver_calls(self) -> Mapping[str, str | None]:
-        from modelgate.formats.tflite.micro.kernels import resolver_call
-
-        return {kind: resolver_call(kind) for kind in self.model.op_counts}
-
     def support(self) -> Support:
         from modelgate.formats.tflite.runtimes import support
 
         return support(self.model)
-
-    def gpu_delegation(self) -> Delegation:
-        from modelgate.formats.tflite.gpu import delegation
-
-        return delegation(self.model)
 
     def probe(self) -> Probe:
         from modelgate.formats.tflite.probe import TfliteProbe

@@ -1,8 +1,8 @@
 """TFLite's activation functions: operators of their own, fused ones, and those that a quantizer left to a range."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from modelgate.core.activations import RANGES, Activation, Probe, Runtime, Scale, implied_by_range
+from modelgate.core.activations import RANGES, Activation, Probe, Scale, implied_by_range
 from modelgate.core.model import Graph, Op, Tensor
 from modelgate.core.operators import OTHER
 from modelgate.formats.tensorflow.operators import describe
@@ -12,8 +12,6 @@ _LAYERS = frozenset("CONV_2D CONV_3D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONN
 
 
 class TfliteProbe(Probe):
-    runtime = Runtime("LiteRT", "ai_edge_litert", "ai-edge-litert", "modelgate.formats.tflite.session")
-
     def activation(self, graph: Graph, op: Op, callers: Sequence[tuple[Graph, Op]]) -> Activation | None:
         source, output = graph.tensor(op.inputs[0] or 0), graph.tensor(op.outputs[0] or 0)
         row = describe(op.type.removeprefix(FLEX)) if op.type.startswith(FLEX) else OPERATORS.get(op.type, OTHER)
@@ -26,6 +24,9 @@ class TfliteProbe(Probe):
         if function is None and scale and op.type in _LAYERS:
             function = implied_by_range(scale, output.dtype)
         return Activation(function, True, None, scale) if function else None
+
+    def unobservable(self, graph: Graph) -> Mapping[str, str]:
+        return {}
 
     def channel_axis(self, graph: Graph, op: Op) -> int:
         return -1

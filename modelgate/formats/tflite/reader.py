@@ -4,6 +4,7 @@ from modelgate.core.dialect import Dialect
 from modelgate.core.format import Format, Remedies
 from modelgate.core.model import Model, ReadOptions
 from modelgate.formats.reader import Layout, Reader
+from modelgate.formats.tflite import devices
 from modelgate.formats.tflite.names import own_name
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
@@ -39,6 +40,7 @@ _FORMAT = Format(
     dotted_names=False,
     version_title="tflite",
     headline={"min_runtime_version": "needs runtime"},
+    devices=devices,
 )
 TFLITE = Reader(
     "TFLite",

@@ -29,6 +29,10 @@ class Guess(NamedTuple):
     commit: str
     branch: str
 
+    @property
+    def is_head(self) -> bool:
+        return self.commit == git.commit_id("HEAD")
+
 
 def resolve(revision: str) -> str | Guess | NoBase:
     event = events.current() if revision == AUTO else None

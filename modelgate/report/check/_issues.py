@@ -12,7 +12,6 @@ from modelgate.core.display import inert
 from modelgate.core.errors import Location
 from modelgate.core.results.check import NO_FINDING, CheckResult, Finding, ModelResult, Severity
 from modelgate.report.check import _words
-from modelgate.rules.registry import RULES
 from modelgate.sources.containers import possible_around
 from modelgate.sources.paths import checkout, relative
 from modelgate.sources.urls import is_url
@@ -87,9 +86,7 @@ def _lines(model: ModelResult | None, finding: Finding) -> list[str]:
     lines = [first, *finding.details, *(finding.advice or "").strip().splitlines()]
     if model and _words.is_breach(finding, model):
         lines.append(f"next: {_words.next_step(model, [finding])}")
-    # A report of an earlier release does not say which findings are a base rule's.
-    of_change = finding.of_change or (finding.rule in RULES and RULES[finding.rule].scope == "change")
-    if model and model.accept and of_change and not finding.policy:
+    if model and model.accept and finding.of_change and not finding.policy:
         lines.append(f"if it is intended, add under `accept:` in the config: {model.accept}")
     return lines
 

@@ -10,8 +10,8 @@ from modelgate.core.errors import Location
 from modelgate.core.results.check import NO_FINDING, Budget, CheckResult, Finding, LimitChange, ModelResult, Waiver
 from modelgate.report import changes
 from modelgate.report.check import _words
+from modelgate.report.check._waivers import described
 from modelgate.report.markdown_text import block, code, prose, table
-from modelgate.rules.waivers import SOON_DAYS, described
 
 MARKS = {"pass": "✅", "fail": "❌", "error": "🚫", "skipped": "⏭️", "warning": "⚠️"}
 _COLUMNS = {
@@ -75,7 +75,7 @@ def totals(result: CheckResult, most: int) -> str:
 
 
 def waiver(given: Waiver) -> str:
-    return f"{MARKS['warning'] + ' ' if given.days_left <= SOON_DAYS else ''}{prose(described(given))}"
+    return f"{MARKS['warning'] + ' ' if given.ends_soon else ''}{prose(described(given))}"
 
 
 def _label(model: ModelResult) -> str:

@@ -76,8 +76,8 @@ def _shares(attribution: Attribution, room: int) -> str:
     rows = [
         [
             prose(share.name) if share.remainder else code(share.name, 56),
-            *([prose(share.note or "", 160)] if noted else [display.amount(n, unit) for n in (share.old, share.new)]),
-            changes.signed(share.new - share.old, unit),
+            *([prose(share.note or "", 160)] if noted else [unit.show(n) for n in (share.old, share.new)]),
+            unit.signed(share.new - share.old),
         ]
         for share in shares
     ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from modelgate.core import display
 from modelgate.core.results.check import Budget, CheckResult, Finding, ModelResult, Total
 from modelgate.report import changes
-from modelgate.rules.waivers import described
+from modelgate.report.check._waivers import described
 
 
 class TotalRow(NamedTuple):
@@ -42,11 +42,11 @@ def remarks(result: CheckResult) -> list[str]:
 
 
 def limit(budget: Budget) -> str:
-    return display.limit(budget.limit, changes.unit_of(budget.metric), budget.written_in)
+    return changes.unit_of(budget.metric).show_limit(budget.limit, budget.written_in)
 
 
-def amount(value: int, budget: Budget) -> str:
-    return display.beside_limit(value, changes.unit_of(budget.metric), budget.written_in)
+def amount(value: float, budget: Budget) -> str:
+    return changes.unit_of(budget.metric).in_multiple(value, budget.written_in)
 
 
 def is_breach(finding: Finding, model: ModelResult) -> bool:

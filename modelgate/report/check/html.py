@@ -8,10 +8,10 @@ from modelgate.core import display
 from modelgate.core.results.check import Budget, CheckResult, Finding, LimitChange, ModelResult
 from modelgate.report import changes
 from modelgate.report.check import _words
+from modelgate.report.check._waivers import described
 from modelgate.report.check.text import verdict
 from modelgate.report.html import comparison, parts
 from modelgate.report.html.page import document, el
-from modelgate.rules.waivers import described
 
 # In the order that models are shown.
 _STATES = {"error": "not checked", "fail": "failed", "warning": "warnings", "pass": "passed", "skipped": "skipped"}
@@ -134,7 +134,7 @@ def _budget(budget: Budget) -> Element:
     share = budget.actual / budget.limit if budget.limit > 0 else 1000 if over else 1
     # Rounded sizes could look equal.
     actual, limit = _words.amount(budget.actual, budget), _words.limit(budget)
-    actual = display.exact(budget.actual, unit) if actual == limit and share != 1 else actual
+    actual = unit.exact(budget.actual) if actual == limit and share != 1 else actual
     margin = _words.amount(abs(budget.actual - budget.limit), budget)
     return el(
         "div.budget",

@@ -84,7 +84,7 @@ def _is_news(model: ModelResult) -> bool:
     return model.change != "unchanged" or model.status in ("fail", "error")
 
 
-def _growth(model: ModelResult) -> int:
+def _growth(model: ModelResult) -> float:
     before = model.base.metrics.get("file_bytes") if model.base else None
     return abs((model.metrics.get("file_bytes") or 0) - (before or 0))
 

@@ -8,8 +8,8 @@ from modelgate.core.display import inert
 from modelgate.core.results.check import CheckResult, Finding, LimitChange, ModelResult
 from modelgate.report import changes
 from modelgate.report.check import _words
+from modelgate.report.check._waivers import described
 from modelgate.report.terminal import TERMINAL, page, paint
-from modelgate.rules.waivers import described
 
 _STYLES = {"error": "red", "warning": "yellow"}
 _SHOWN_PER_RULE = 10

@@ -16,6 +16,7 @@ from urllib3.util import parse_url
 
 from modelgate.core.display import shorten
 from modelgate.core.errors import ModelgateError
+from modelgate.core.retrying import retry
 from modelgate.core.version import VERSION
 
 ATTEMPTS = 4
@@ -60,8 +61,15 @@ class UncertainError(ApiError):
     """No clear answer came: the request may have taken effect."""
 
 
-def back_off(attempt: int) -> None:
-    time.sleep(2**attempt)
+class _DeclinedError(Exception):
+    """The server answered with a status that is no success. The one argument is its response."""
+
+
+def back_off(error: ApiError, attempt: int) -> float:
+    """Returns the seconds to wait after a failed attempt, counted from 1. After the last, it raises the error."""
+    if attempt == ATTEMPTS:
+        raise error from None
+    return float(2 ** (attempt - 1))
 
 
 class Api:
@@ -119,19 +127,20 @@ class Api:
         raise ApiError(f"the pages of GET {path} do not end. {self._check_url}.")
 
     def _request(self, method: str, url: str, body: object, repeatable: bool) -> requests.Response:
-        attempt = 0
-        while True:
-            try:
-                response = self._send(method, url, body)
-            except UncertainError:
-                if not repeatable or attempt == ATTEMPTS - 1:
-                    raise
-                back_off(attempt)
-            else:
-                if 200 <= response.status_code < 300:
-                    return response
-                self._wait_or_raise(response, attempt)
-            attempt += 1
+        def send() -> requests.Response:
+            response = self._send(method, url, body)
+            if not 200 <= response.status_code < 300:
+                raise _DeclinedError(response)
+            return response
+
+        def pause_after(error: Exception, attempt: int) -> float:
+            if isinstance(error, _DeclinedError):
+                return self._rate_limit_pause(error.args[0], attempt)
+            if repeatable and isinstance(error, UncertainError):
+                return back_off(error, attempt)
+            raise error
+
+        return retry(send, Exception, pause_after)
 
     def _send(self, method: str, url: str, body: object) -> requests.Response:
         # By hand: a client that follows redirects turns a POST into a GET.
@@ -179,7 +188,8 @@ class Api:
             raise answer
         return answer
 
-    def _wait_or_raise(self, response: requests.Response, attempt: int) -> None:
+    def _rate_limit_pause(self, response: requests.Response, attempt: int) -> int:
+        """Returns the seconds to wait for a rate limit. Raises ApiError for any other refusal, or too long a wait."""
         host, status, what = self._host, response.status_code, self._describe(response)
         seconds = _rate_limit_wait(response, attempt, host.rate_limit_prefix)
         if seconds is None and status == 403:
@@ -187,10 +197,10 @@ class Api:
         if seconds is None:
             remedies = {401: f"Check that {host.token_variable} is valid and has not expired.", 404: host.if_not_found}
             raise ApiError(f"{what}. {remedies.get(status, f'Check the {host.change}, then run it again.')}", status)
-        if seconds > min(_LONGEST_WAIT, self._deadline - time.monotonic()) or attempt == ATTEMPTS - 1:
+        if seconds > min(_LONGEST_WAIT, self._deadline - time.monotonic()) or attempt == ATTEMPTS:
             raise ApiError(f"{what}. The token is rate limited: run it again in {seconds:,} s or more.", 429)
         self._tell(f"{self._host.name}'s rate limit is reached; waiting {seconds} s")
-        time.sleep(seconds)
+        return seconds
 
     def _follow(self, response: requests.Response, target: str) -> str:
         with contextlib.suppress(ValueError):
@@ -247,5 +257,5 @@ def _rate_limit_wait(response: requests.Response, attempt: int, prefix: str) -> 
     if response.headers.get(f"{prefix}remaining") == "0" and reset.isdecimal():
         return max(int(reset[:12]) - int(time.time()), 0) + 1
     if response.status_code == 429 or "secondary rate limit" in _message(response).lower():
-        return 60 << attempt
+        return 60 << attempt - 1
     return None

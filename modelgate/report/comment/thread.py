@@ -6,8 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from modelgate.core.retrying import retry
 from modelgate.gate.ci.github_event import field
-from modelgate.report.comment.api import ATTEMPTS, ApiError, UncertainError, back_off
+from modelgate.report.comment.api import ApiError, UncertainError, back_off
 
 
 def marker(key: str) -> str:
@@ -40,15 +41,11 @@ class Thread(ABC):
 
     def publish(self, key: str, text: str, *, create: bool) -> str:
         """Creates or updates the comment, and returns which was done."""
-        attempt = 0
-        while True:
-            try:
-                return self._publish(marker(key), text, create)
-            except _LookAgainError as error:
-                if attempt == ATTEMPTS - 1:
-                    raise error.args[0] from None
-            back_off(attempt)
-            attempt += 1
+        return retry(
+            lambda: self._publish(marker(key), text, create),
+            _LookAgainError,
+            lambda error, attempt: back_off(error.args[0], attempt),
+        )
 
     def _publish(self, first_line: str, text: str, create: bool) -> str:
         body = f"{first_line}\n{text}"

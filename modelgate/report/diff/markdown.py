@@ -57,7 +57,7 @@ def _shares(attribution: Attribution) -> str:
     rows = [
         (
             f"*{row.name}*" if row.remainder else code(row.name),
-            changes.signed(row.new - row.old, unit),
+            unit.signed(row.new - row.old),
             prose(changes.share_detail(row, unit)),
         )
         for row in attribution.rows

@@ -69,7 +69,7 @@ def metric_table(rows: Sequence[MetricChange], indent: str = "  ") -> list[str]:
 def _shares(attribution: Attribution, indent: str) -> list[str]:
     unit = changes.unit_of(attribution.metric)
     rows = [
-        (changes.signed(row.new - row.old, unit), display.shorten(row.name), changes.share_detail(row, unit))
+        (unit.signed(row.new - row.old), display.shorten(row.name), changes.share_detail(row, unit))
         for row in attribution.rows
     ]
     return columns(rows, "><<", indent)

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 from modelgate.analysis.graph import scopes
 from modelgate.core import display
 from modelgate.core.results.diff import Attribution, Behaviour, DiffResult, LayerChange, Side, WeightChange
+from modelgate.core.units import BYTES, Unit
 from modelgate.formats.registry import format_named
 from modelgate.report import answers, changes
 from modelgate.report.html import parts
@@ -56,7 +57,7 @@ def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
     whole = bool(diff.other_weights) or sum(w.new_bytes for w in weights) == diff.new.metrics.get("weight_bytes")
     yield parts.section(
         "Weights by scope" if whole else "Changed weights by scope",
-        parts.treemap(View("Bytes", "bytes", tiles)),
+        parts.treemap(View("Bytes", BYTES, tiles)),
         hint="Area is the larger of the size before and after. Select a scope to open it.",
         level=level,
     )
@@ -122,7 +123,7 @@ def _row(weight: WeightChange) -> tuple[Cell, ...]:
         "new values" if weight.change == "revalued" else weight.change,
         *_sides(weight),
         (display.size(weight.new_bytes), weight.new_bytes),
-        (changes.signed(difference, "bytes") if difference else "", difference),
+        (BYTES.signed(difference) if difference else "", difference),
         (display.share(weight.relative_change), weight.relative_change) if weight.relative_change else "",
         "" if weight.label in (None, weight.name) else weight.name,
         "" if weight.old_name in (None, weight.name) else weight.old_name or "",
@@ -137,11 +138,7 @@ def _attribution(attribution: Attribution, level: int) -> Element | None:
     rows: list[list[Child]] = [
         [
             el("span.words.muted", share.name) if share.remainder else share.name,
-            *(
-                [changes.arrows(share.note or "")]
-                if is_noted
-                else [display.amount(n, unit) for n in (share.old, share.new)]
-            ),
+            *([changes.arrows(share.note or "")] if is_noted else [unit.show(n) for n in (share.old, share.new)]),
             _difference(share.new - share.old, unit),
         ]
         for share in shares
@@ -154,6 +151,6 @@ def _attribution(attribution: Attribution, level: int) -> Element | None:
     return parts.section(title, parts.grid(columns, rows), level=level)
 
 
-def _difference(amount: int, unit: str) -> Element:
-    text = changes.signed(amount, unit)
+def _difference(amount: int, unit: Unit) -> Element:
+    text = unit.signed(amount)
     return el(f"span.{_tone(text)}", text)

@@ -5,9 +5,9 @@ from typing import Any, Literal, NamedTuple
 from xml.etree.ElementTree import Element
 
 from modelgate.analysis.graph import scopes
-from modelgate.core import display
 from modelgate.core.display import inert
-from modelgate.report import changes, tables
+from modelgate.core.units import COUNT, Unit
+from modelgate.report import tables
 from modelgate.report.html.page import Child, el, widget
 
 # Text; or text with the number that it sorts by; or a histogram's data.
@@ -33,10 +33,10 @@ class View(NamedTuple):
     """One way to size a treemap."""
 
     title: str
-    unit: str
+    unit: Unit
     tiles: Sequence[Tile]
     # What shares are of, which is more than the tiles if they were filtered. None where a share would mislead.
-    whole: int | None = None
+    whole: float | None = None
     # What the tiles are together.
     root: str = "all"
 
@@ -136,7 +136,7 @@ def _amounts(tile: Tile) -> dict[str, int]:
     return {"area": max(tile.value, old), "new": tile.value, "old": old, "altered": tile.altered or old != tile.value}
 
 
-def _nodes(tiles: Sequence[Tile], unit: str) -> list[list[Any]]:
+def _nodes(tiles: Sequence[Tile], unit: Unit) -> list[list[Any]]:
     """Parents first, each as [parent's place, name, area, figures, state, note]."""
     root = scopes.build((tile.path, tile, amounts) for tile in tiles if (amounts := _amounts(tile))["area"] > 0)
     nodes: list[list[Any]] = []
@@ -154,14 +154,14 @@ def _nodes(tiles: Sequence[Tile], unit: str) -> list[list[Any]]:
     return nodes
 
 
-def _figures(amounts: Mapping[str, int], unit: str) -> list[str]:
+def _figures(amounts: Mapping[str, int], unit: Unit) -> list[str]:
     """Returns the ways to give a tile's figure, longest first. A tile shows the first that fits whole."""
     old, new = amounts["old"], amounts["new"]
     if old == new:
-        return [display.amount(new, unit), *([tables.count(new)] if unit == "count" and new >= 10**6 else [])]
-    change = changes.signed(new - old, unit)
+        return [unit.show(new), *([tables.count(new)] if unit is COUNT and new >= 10**6 else [])]
+    change = unit.signed(new - old)
     remark = f"({change})" if old and new else "added" if new else "removed"
-    return [f"{display.amount(new or old, unit)} {remark}", change]
+    return [f"{unit.show(new or old)} {remark}", change]
 
 
 def _state(amounts: Mapping[str, int]) -> str:

@@ -6,8 +6,10 @@ from typing import Any
 from modelgate.core import display
 from modelgate.core.causes import for_flags
 from modelgate.core.display import inert
-from modelgate.core.results.inspect import InspectResult, PortInfo
+from modelgate.core.results.inspect import InspectResult
 from modelgate.core.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
+from modelgate.core.results.ports import PortInfo
+from modelgate.core.units import BYTES
 from modelgate.report.inspect._words import NO_MATCH
 from modelgate.report.terminal import columns, paint
 
@@ -156,7 +158,7 @@ def _stats(stats: GraphStats, cost_title: str, by_type: bool = True) -> Iterator
 
 
 def _bytes(count: int) -> str:
-    return display.size(count) + (f" ({display.exact(count, 'bytes')})" if count >= 1000 else "")
+    return display.size(count) + (f" ({BYTES.exact(count)})" if count >= 1000 else "")
 
 
 def _amounts(cost: Cost | None) -> tuple[str, str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from modelgate.core import display
 from modelgate.core.results.diff import Side
 from modelgate.core.results.inspect import InspectResult
+from modelgate.core.units import BYTES
 from modelgate.formats.registry import format_named
 from modelgate.report import changes
 
@@ -45,8 +46,8 @@ def figures(result: InspectResult) -> Iterator[Figure]:
         is_dull = metric in _SAME_AS and value in (0, result.metrics.get(_SAME_AS[metric]))
         if value is not None and not is_dull and metric != _NOT_IN_SUMMARY:
             shown = changes.shown(_side(result), metric)
-            is_rounded = shown.says_something and changes.unit_of(metric) == "bytes" and value >= 1000
-            yield Figure(changes.title_of(metric), shown.text, display.exact(value, "bytes") if is_rounded else "")
+            is_rounded = shown.says_something and changes.unit_of(metric) is BYTES and value >= 1000
+            yield Figure(changes.title_of(metric), shown.text, BYTES.exact(value) if is_rounded else "")
 
 
 def notes(result: InspectResult) -> list[str]:

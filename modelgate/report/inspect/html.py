@@ -11,6 +11,7 @@ from modelgate.core.display import inert
 from modelgate.core.options import globs
 from modelgate.core.results.inspect import InspectResult
 from modelgate.core.results.listings import OperatorCost
+from modelgate.core.units import BYTES, COUNT
 from modelgate.formats.registry import format_named
 from modelgate.report import tables
 from modelgate.report.html import parts
@@ -102,12 +103,12 @@ def _narrowing(result: InspectResult, ranked: Sequence[OperatorCost]) -> Element
     )
 
 
-def _whole(result: InspectResult, metric: str) -> int | None:
+def _whole(result: InspectResult, metric: str) -> float | None:
     """Returns what shares are of. A share of a lower bound would be too high."""
     return None if metric in result.incomplete else result.metrics.get(metric)
 
 
-def _share(part: int, whole: int | None) -> Cell:
+def _share(part: int, whole: float | None) -> Cell:
     return (display.percent(part, whole), round(part / whole, 9)) if whole else ("", None)
 
 
@@ -120,8 +121,8 @@ def _treemap(result: InspectResult, ranked: Sequence[OperatorCost]) -> Element |
     work = [Tile(_path(result, op), op.macs or 0, f"{op.type} at {_number(op)}") for op in ranked]
     title = "Known MACs" if "macs" in result.incomplete else "MACs"
     return parts.treemap(
-        View("Weight bytes", "bytes", sizes, _whole(result, "weight_bytes"), "matching" if _filters(result) else "all"),
-        View(title, "count", work, _whole(result, "macs"), "matching" if result.match else "all"),
+        View("Weight bytes", BYTES, sizes, _whole(result, "weight_bytes"), "matching" if _filters(result) else "all"),
+        View(title, COUNT, work, _whole(result, "macs"), "matching" if result.match else "all"),
     )
 
 

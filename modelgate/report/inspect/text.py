@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from modelgate.core import display
-from modelgate.core.results.inspect import InspectResult, PortInfo
+from modelgate.core.results.inspect import InspectResult
+from modelgate.core.results.ports import PortInfo
 from modelgate.report import tables
 from modelgate.report.inspect import _listings, _words
 from modelgate.report.terminal import TERMINAL, columns, paint

@@ -5,6 +5,7 @@ from typing import Any
 
 from modelgate.core import display
 from modelgate.core.results.profile import FIGURES, ProfileResult
+from modelgate.core.traces import SIZES, TIMES
 from modelgate.report import tables
 from modelgate.report.terminal import columns, paint
 
@@ -116,9 +117,9 @@ def _shares(result: ProfileResult, figure: str, own: bool, title: str = "") -> l
 def _amount(figure: str, value: int | None) -> str:
     if not value:
         return "?" if value is None else "-"
-    if figure.endswith("bytes"):
+    if figure in SIZES:
         return display.size(value)
-    return tables.duration(value) if figure.endswith("micros") else tables.count(value)
+    return tables.duration(value) if figure in TIMES else tables.count(value)
 
 
 def _detail(name: str, values: Sequence[Any]) -> str:

@@ -12,6 +12,7 @@ from modelgate.core.results.base import SCHEMA_VERSION
 from modelgate.core.results.check import CheckResult
 from modelgate.core.results.decoding import MismatchError, decode
 from modelgate.report.saved.merging import merge
+from modelgate.report.saved.migrations import migrate
 
 _REMEDY = "Write it with `modelgate check --format json --output FILE`."
 
@@ -22,7 +23,7 @@ def load(paths: Sequence[str]) -> CheckResult:
     for path in paths:
         content = _read(path, room)
         room -= len(content)
-        results.append(_result(path, _document(path, content)))
+        results.append(migrate(_result(path, _document(path, content))))
     return merge(results)
 
 

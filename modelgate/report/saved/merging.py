@@ -16,7 +16,7 @@ from modelgate.core.results.check import (
     Total,
     Waiver,
 )
-from modelgate.rules.totals import judge
+from modelgate.gate.judge.totals import judge_total
 
 
 def merge(results: Sequence[CheckResult]) -> CheckResult:
@@ -72,7 +72,7 @@ def _totals(
     alike: dict[object, list[Total]] = {}
     for total in (total for result in results for total in result.totals):
         alike.setdefault((total.name, total.policy, total.location), []).append(total)
-    judged = [judge(_as_one(own), is_final=True) for own in alike.values()]
+    judged = [judge_total(_as_one(own), is_final=True) for own in alike.values()]
     names = {total.name for total, _ in judged}
     again = [
         each.from_policy(next(filter(None, (result.policy for result in results)), "")) if each.policy else each
@@ -83,7 +83,7 @@ def _totals(
 
 
 def _as_one(totals: Sequence[Total]) -> Total:
-    def size(member: Member) -> tuple[bool, int]:
+    def size(member: Member) -> tuple[bool, float]:
         return member.now is not None, sum(each or 0 for each in member.now.metrics.values()) if member.now else 0
 
     # Where jobs built different models at one path, the largest counts.

@@ -51,7 +51,7 @@ def _describe(hint: Any, definitions: dict[str, Schema]) -> Schema:
     if origin is tuple:
         return {"type": "array", "items": _describe(get_args(hint)[0], definitions)}
     if origin is Mapping or hint is Metrics:
-        values = int | None if hint is Metrics else get_args(hint)[1]
+        values = float | None if hint is Metrics else get_args(hint)[1]
         return {"type": "object", "additionalProperties": _describe(values, definitions)}
     if not is_dataclass(hint) or not isinstance(hint, type):
         raise TypeError(f"a result cannot hold {hint}")

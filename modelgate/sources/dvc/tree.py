@@ -34,7 +34,7 @@ class Tracked(Tree):
         self._projects: dict[str, Project] = {}
         self._listings: dict[tuple[str, bool], Listing | None] = {}
         self._stored: dict[str, File] = {}
-        self.damaged: dict[str, ReadError] = {}
+        self._damaged: dict[str, ReadError] = {}
 
     def kind(self, path: str) -> Kind | None:
         found = self._below.kind(path)
@@ -68,13 +68,13 @@ class Tracked(Tree):
         return self._stored.get(path) or Unfetched(path, *wanted, partial(project.fetch, path, wanted))
 
     def file(self, path: str) -> File:
-        if self.kind(path) is None and (out := self.unlisted(path)):
-            raise PointerError(path, SYSTEM, None, self.remedy(out.path))
+        if self.kind(path) is None and self.is_unlisted(path):
+            raise PointerError(path, SYSTEM, None, self._remedy(path))
         return super().file(path)
 
     def leaves_folder(self, path: str, owner: str) -> bool:
         """A cache of links leads every file away."""
-        return not self.tracks(path) and self._below.leaves_folder(path, owner)
+        return self._object(path)[1] is None and self._below.leaves_folder(path, owner)
 
     def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
         found = self._with_outs(folder, self._below.walk(folder, depth))
@@ -86,40 +86,40 @@ class Tracked(Tree):
     def search(self, folder: str) -> Iterator[str | Gap]:
         return self._with_outs(folder, self._below.search(folder))
 
-    def tracks(self, path: str) -> bool:
-        return self._object(path)[1] is not None
-
-    def out_around(self, path: str) -> Out | None:
-        return self._around(path)[0]
-
-    def unlisted(self, path: str) -> Out | None:
-        """Returns the folder that a path lies in, if what is in it is not known."""
-        out, _ = self._around(path)
-        return out if out and out.is_folder and self._listing(out) is None else None
-
-    def remedy(self, path: str) -> str:
-        out = self.out_around(path)
-        return self._project(out).failures.get(out.md5, REMEDY) if out else REMEDY
-
-    def recorded_in(self, pointer: str) -> list[Out]:
+    def outputs_of(self, pointer: str) -> list[str]:
+        if not is_pointer_name(pointer):
+            return []
         self._look_in(parent(pointer))
-        return [each for each in self._outs.values() if each.pointer == pointer]
+        if error := self._damaged.get(pointer):
+            raise ReadError(pointer, error.cause, "Restore it.")
+        return [out.path for out in self._outs.values() if out.pointer == pointer]
 
-    def files_of(self, out: Out) -> dict[str, str]:
-        """Returns each one's MD5, by its path."""
-        listing = self._listing(out) if out.is_folder else None
-        return (
-            {join(out.path, inner): each.md5 for inner, each in listing.files.items()}
-            if listing
-            else {out.path: out.md5}
-        )
+    def recorded_id(self, path: str) -> str | None:
+        out, _ = self._around(path)
+        return out.md5 if out else None
+
+    def recorded_files(self, output: str) -> dict[str, str]:
+        out, _ = self._around(output)
+        if out and out.is_folder and (listing := self._listing(out)):
+            return {join(out.path, inner): stored.md5 for inner, stored in listing.files.items()}
+        return {out.path: out.md5} if out else {}
+
+    def is_unlisted(self, path: str) -> bool:
+        out, _ = self._around(path)
+        return bool(out and out.is_folder and self._listing(out) is None)
+
+    def _remedy(self, path: str) -> str:
+        out, _ = self._around(path)
+        return self._project(out).failures.get(out.md5, REMEDY) if out else REMEDY
 
     def _with_outs(self, folder: str, below: Iterator[str | Gap]) -> Iterator[str | Gap]:
         found = list(below)
         self._look_in(folder)
         for pointer in (each for each in found if isinstance(each, str) and is_pointer_name(each)):
             self._look_in(parent(pointer))
-        yield from (Gap(path, "pointer") for path in self.damaged if relative(path, folder))
+        yield from (
+            Gap(path, "pointer", error.cause) for path, error in self._damaged.items() if relative(path, folder)
+        )
         if not self._outs:
             yield from found
             return
@@ -142,7 +142,7 @@ class Tracked(Tree):
             ]
         if self._below.kind(out.path) == "folder" and not self._is_new(out):
             return list(self._below.walk(place))
-        return [Gap(place, "unlisted")]
+        return [Gap(place, "unlisted", self._remedy(out.path))]
 
     def _is_left_over(self, path: str) -> bool:
         return bool(self._since and self._new_pointers) and self._below.kind(path) == "file" and self.kind(path) is None
@@ -235,7 +235,7 @@ class Tracked(Tree):
             try:
                 recorded = outs.read(self._below, pointer)
             except ReadError as error:
-                self.damaged[pointer], recorded = error, []
+                self._damaged[pointer], recorded = error, []
             for out in recorded:
                 self._outs[path := out.path] = out
                 while posixpath.basename(path).strip("."):

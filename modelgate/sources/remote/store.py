@@ -1,13 +1,17 @@
 """What a kind of store provides, and how its failures are worded and retried."""
 
+import asyncio
+import http.client
 import re
-import time
+import socket
+import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
 from modelgate.core import display, limits
 from modelgate.core.errors import RemoteError
+from modelgate.core.retrying import retry
 from modelgate.sources import urls
 
 T = TypeVar("T")
@@ -85,38 +89,43 @@ class Store(ABC):
         return None
 
     def ask(self, url: str, work: Callable[[], T]) -> T:
-        """Raises RemoteError once it has tried enough."""
-        for attempt in range(1, limits.ATTEMPTS + 1):
-            try:
-                return work()
-            except Exception as error:
-                refusal = error if isinstance(error, RefusalError) else self.explain(error) or _of_network(error)
-            if refusal.pause is None or attempt == limits.ATTEMPTS:
-                break
-            time.sleep(min(max(refusal.pause, _FIRST_PAUSE_SECONDS * attempt), _LONGEST_PAUSE_SECONDS))
-        if not refusal.status:
-            raise RemoteError(url, refusal.cause + f", in {attempt} attempts" * (attempt > 1), refusal.remedy)
-        absent = AbsentError(url, refusal.cause, refusal.remedy)
-        absent.is_forbidden = refusal.status == 403
-        raise absent
+        """Returns what `work` does, trying again where that may help. Raises RemoteError once it has tried enough."""
+
+        def pause_after(error: Exception, attempt: int) -> float:
+            refusal = error if isinstance(error, RefusalError) else self.explain(error) or _of_network(error)
+            if refusal.pause is not None and attempt < limits.ATTEMPTS:
+                return min(max(refusal.pause, _FIRST_PAUSE_SECONDS * attempt), _LONGEST_PAUSE_SECONDS)
+            if not refusal.status:
+                cause = refusal.cause + f", in {attempt} attempts" * (attempt > 1)
+                raise RemoteError(url, cause, refusal.remedy) from None
+            absent = AbsentError(url, refusal.cause, refusal.remedy)
+            absent.is_forbidden = refusal.status == 403
+            raise absent from None
+
+        return retry(work, Exception, pause_after)
 
 
 def _of_network(error: BaseException) -> RefusalError:
-    """Each backend has its own classes for these, and wraps one in another."""
+    """Words a failure by the error of Python or aiohttp that lies under a backend's own."""
+    # It is an extra, and a store was reached only if it is installed.
+    import aiohttp
+
     chain: list[BaseException] = [error]
     while (inner := chain[-1].__cause__ or chain[-1].__context__) and inner not in chain:
         chain.append(inner)
-    kinds = " ".join(kind.__name__ for each in chain for kind in type(each).__mro__)
-    if "Timeout" in kinds:
-        return RefusalError(f"the reply stalled for {limits.STALL_SECONDS:g} s", pause=0)
-    if "Cert" in kinds:
+    if any(isinstance(link, ssl.SSLCertVerificationError) for link in chain):
         return RefusalError("its certificate cannot be verified", "Name its authority's file in SSL_CERT_FILE.")
-    if re.search("Payload|Incomplete", kinds):
-        return RefusalError("the reply was cut short", pause=0)
-    if re.search("Disconnected|Reset|ConnectionClosed|RemoteProtocol", kinds):
-        return RefusalError("the connection was dropped", pause=0)
-    if re.search("Connect|gaierror", kinds):
-        return RefusalError("no connection could be made", pause=0)
-    # Its text may hold the address in full, or a part of it.
+    causes = {
+        (TimeoutError, asyncio.TimeoutError): f"the reply stalled for {limits.STALL_SECONDS:g} s",
+        (aiohttp.ClientPayloadError, http.client.IncompleteRead): "the reply was cut short",
+        (aiohttp.ServerDisconnectedError, ConnectionResetError): "the connection was dropped",
+        (aiohttp.ClientConnectionError, ConnectionError, socket.gaierror): "no connection could be made",
+    }
+    for kinds, cause in causes.items():
+        if any(isinstance(link, kinds) for link in chain):
+            return RefusalError(cause, pause=0)
+    # The text of an error about a bad address may hold the address, or a part of it.
+    if isinstance(error, ValueError | http.client.InvalidURL):
+        return RefusalError(f"it cannot be read ({type(error).__name__})")
     text = display.shorten(urls.without_secrets(str(error)).partition("?")[0], 200)
-    return RefusalError(f"it cannot be read ({type(error).__name__}{f': {text}' * ('Invalid' not in kinds)})")
+    return RefusalError(f"it cannot be read ({type(error).__name__}: {text})", pause=0)

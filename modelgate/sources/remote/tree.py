@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from modelgate.core import display, progress
 from modelgate.core.errors import NotFetchedError, RemoteError
+from modelgate.core.memo import Memo
 from modelgate.sources import urls
 from modelgate.sources.files import File
 from modelgate.sources.paths import ancestors, join, parent, suffix
@@ -28,8 +29,7 @@ class RemoteTree(Tree):
     def __init__(self, session: Session) -> None:
         self._session, self._lock = session, threading.Lock()
         self._stores: dict[str, Store] = {}
-        self._entries: dict[str, Entry | RemoteError] = {}
-        self._listings: dict[str, Listing | RemoteError] = {}
+        self._entries, self._listings = Memo(), Memo()
         self._files: dict[str, RemoteFile] = {}
         self._models: dict[str, tuple[str, Collection[str]]] = {}
 
@@ -44,7 +44,7 @@ class RemoteTree(Tree):
 
     def names(self, folder: str) -> Sequence[str]:
         """Of a folder that cannot be listed, it gives the files that are known to be there."""
-        seen = (url for url, entry in list(self._entries.items()) if isinstance(entry, Entry) and url != folder)
+        seen = (url for url in list(self._entries.values) if url != folder)
         return sorted(
             {*(self._listing(folder) or ()), *(posixpath.basename(url) for url in seen if parent(url) == folder)}
         )
@@ -61,7 +61,7 @@ class RemoteTree(Tree):
         return super().walk(folder, depth)
 
     def has_listed(self, folder: str) -> bool:
-        return self._known_listing(folder) is not None
+        return self._listings.values.get(folder) is not None
 
     def each(self, work: Callable[[U], T], items: Sequence[U], near: str) -> list[T]:
         pool = ThreadPoolExecutor(_AT_ONCE)
@@ -79,7 +79,7 @@ class RemoteTree(Tree):
 
     def require_absent(self, path: str) -> None:
         """Raises for a file that only seems to be missing, since it is forbidden."""
-        if isinstance(known := self._entries.get(path), AbsentError) and known.is_forbidden:
+        if isinstance(known := self._entries.errors.get(path), AbsentError) and known.is_forbidden:
             raise known
 
     def belong_together(self, model: str, paths: Collection[str]) -> None:
@@ -106,24 +106,17 @@ class RemoteTree(Tree):
             raise RemoteError(model, f"it cannot be saved ({error.strerror})", "Check the space in TMPDIR.") from error
 
     def _entry(self, path: str) -> Entry:
-        if path not in self._entries:
-            try:
-                self._entries[path] = self._look(path)
-            except RemoteError as error:
-                self._entries[path] = error
-        if isinstance(known := self._entries[path], RemoteError):
-            raise known
-        return known
+        return self._entries.get(path, lambda: self._look(path))
 
     def _look(self, path: str) -> Entry:
         store, folder, is_web = self._store(path), parent(path), path.startswith("http")
-        if any(isinstance(entry, Entry) and url.startswith(f"{path}/") for url, entry in list(self._entries.items())):
+        if any(url.startswith(f"{path}/") for url in list(self._entries.values)):
             return FOLDER
-        above = (self._entries.get(each) for each in ancestors(folder))
-        if any(isinstance(each, Entry) and each.size is not None for each in above):
+        above = (self._entries.values.get(each) for each in ancestors(folder))
+        if any(each and each.size is not None for each in above):
             raise AbsentError(path, "not found", "Check the address.")
         # A web server's page is no proof of what it has, until it has listed a file that is there.
-        listing = None if folder == path else self._known_listing(folder) if is_web else self._listing(folder)
+        listing = None if folder == path else self._listings.values.get(folder) if is_web else self._listing(folder)
         if listing is not None and posixpath.basename(path) not in listing:
             raise AbsentError(path, "not found", "Check the address.")
         if entry := listing and listing[posixpath.basename(path)]:
@@ -137,26 +130,22 @@ class RemoteTree(Tree):
                 return FOLDER
             raise
 
-    def _known_listing(self, folder: str) -> Listing | None:
-        return None if isinstance(known := self._listings.get(folder), RemoteError) else known
-
     def _listing(self, folder: str) -> Listing | None:
         """Returns None for a folder that cannot be listed."""
-        if folder not in self._listings:
-            store = self._store(folder)
-            try:
-                self._listings[folder] = self._believed(folder, store.ask(folder, lambda: store.list(folder)))
-            except RemoteError as error:
-                self._listings[folder] = error
-        known = self._listings[folder]
-        if isinstance(known, RemoteError) and not isinstance(known, AbsentError):
-            raise known
-        return self._known_listing(folder)
+        store = self._store(folder)
+        try:
+            return self._listings.get(
+                folder, lambda: self._believed(folder, store.ask(folder, lambda: store.list(folder)))
+            )
+        except AbsentError:
+            return None
 
-    def _believed(self, folder: str, listing: Listing) -> Listing | RemoteError:
-        seen = [url for url, entry in list(self._entries.items()) if isinstance(entry, Entry) and url != folder]
+    def _believed(self, folder: str, listing: Listing) -> Listing:
+        seen = [url for url in list(self._entries.values) if url != folder]
         lacks = any(parent(url) == folder and posixpath.basename(url) not in listing for url in seen)
-        return AbsentError(folder, "it is not listed", "") if lacks or not listing else listing
+        if lacks or not listing:
+            raise AbsentError(folder, "it is not listed", "")
+        return listing
 
     def _store(self, path: str) -> Store:
         root = urls.split(path)[0]

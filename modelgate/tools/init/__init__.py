@@ -7,7 +7,7 @@ from modelgate.core.model import Port
 from modelgate.formats import loading
 from modelgate.gate.errors import Errors
 from modelgate.gate.request import Request
-from modelgate.gate.selection import Selection
+from modelgate.gate.select.selection import Selection
 from modelgate.sources.paths import relative
 from modelgate.tools.init import grouping, text
 from modelgate.tools.init.survey import Seen, Survey

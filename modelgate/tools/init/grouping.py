@@ -11,7 +11,7 @@ from modelgate.config.patterns import PathPattern
 from modelgate.core.errors import Location
 from modelgate.core.model import Port
 from modelgate.core.options.document import Node
-from modelgate.gate.selection import Selection, Selector
+from modelgate.gate.select.selection import Selection, Selector
 from modelgate.sources.paths import join, parent, relative
 from modelgate.tools.init.survey import Seen
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from modelgate.analysis import metrics
 from modelgate.analysis.analysis import Analysis
 from modelgate.config import packs
-from modelgate.config.config import Inline
+from modelgate.config.documents import Inline
 from modelgate.config.finder import Configs
 from modelgate.config.patterns import for_config
 from modelgate.config.settings import Settings
@@ -19,10 +19,12 @@ from modelgate.core.errors import ReadError
 from modelgate.core.model import Port
 from modelgate.core.options.document import quoted
 from modelgate.core.results.check import Finding
-from modelgate.gate.evaluation import analyse, run_rules
-from modelgate.gate.pairing import OldModel, Relation
+from modelgate.gate.base.old_model import Relation
+from modelgate.gate.evaluate.rules import run_rules
+from modelgate.gate.judge import severity
+from modelgate.gate.reads import Reads
 from modelgate.gate.request import Request
-from modelgate.gate.selection import Selection
+from modelgate.gate.select.selection import Selection
 from modelgate.rules.registry import RULES
 from modelgate.sources import c_arrays, git
 from modelgate.sources.paths import ancestors, given, parent, relative, suffix
@@ -45,7 +47,7 @@ class Seen(NamedTuple):
     # The entry's lines above `rules`, and the rules that run it.
     settings: tuple[str, ...]
     behaviour: tuple[str, ...]
-    figures: Mapping[str, int]
+    figures: Mapping[str, float]
     # Why a metric gets no budget.
     unknown: Mapping[str, str]
     inputs: tuple[Port, ...] | None
@@ -63,7 +65,9 @@ class Survey:
         self._with_packs, self._is_app = cache(self._with_packs_now), cache(self._is_app_now)
 
     def of(self, path: str) -> Seen:
-        analysis = analyse(self._selection, path, self._request, self._with_packs())
+        selection, own = self._selection, self._with_packs()._replace(path=path)
+        is_alone = len(selection.models) == 1
+        analysis = Reads(self._request).new(selection.tree, own, fetch=self._request.fetch, is_alone=is_alone)
         model, findings = analysis.model, self._findings(analysis)
         faults = tuple(finding for finding in findings if finding.severity == "error")
         is_generated = self._is_generated(path)
@@ -106,7 +110,7 @@ class Survey:
         is_named = self._selection.models[path] or any(
             relative(path, each) for each in self._selection.folders if each != "."
         )
-        return is_named and not is_url(path) and not tree.tracked.out_around(file) and git.is_ignored(file)
+        return is_named and not is_url(path) and not tree.recorded_id(file) and git.is_ignored(file)
 
     def _with_packs_now(self, *more: str) -> Settings:
         return Configs(self._selection.tree, Inline.of({"extends": [packs.DEFAULT, *more]})).settings_for(".")
@@ -116,8 +120,8 @@ class Survey:
 
     def _findings(self, analysis: Analysis, *more: str) -> list[Finding]:
         settings = self._with_packs(*more)._replace(options={"opaque": True} if analysis.model.seems else {})
-        answers = run_rules(analysis, settings, Relation(None), OldModel(analysis.model.path))
-        return [finding for answer in answers for finding in answer.findings]
+        results = run_rules(analysis, settings, Relation(None))
+        return [severity.finding(settings.rules[rule.rule], problem) for rule in results for problem in rule.problems]
 
     def _reading(self, analysis: Analysis) -> Iterator[str]:
         model, options = analysis.model, self._request.read_options
@@ -152,7 +156,7 @@ def _pack_for(analysis: Analysis, is_in_app: bool) -> tuple[str | None, str]:
         return _FIRMWARE_PACK, "a C array"
     if is_for_devices or (is_in_app and model.graphs):
         return APP_PACK, "a model in an app" if is_in_app else "a format for phones"
-    if "config.json" in map(posixpath.basename, model.companions):
+    if "config.json" in (posixpath.basename(companion.path) for companion in analysis.companions):
         return _RELEASE_PACK, "a Hugging Face folder"
     return None, ""
 

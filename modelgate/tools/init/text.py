@@ -13,10 +13,10 @@ from modelgate.config.schema import FORMAT_VERSION
 from modelgate.core import display
 from modelgate.core.model import Port
 from modelgate.core.options.document import quoted
+from modelgate.core.units import BYTES
 from modelgate.tools.init.grouping import Group
 from modelgate.tools.init.survey import APP_PACK, Found, Seen
 
-_UNITS = {"bytes": (" B", " KB", " MB", " GB", " TB"), "count": ("", "k", "M", "G", "T")}
 _HEADER = """\
 # What modelgate checks. `modelgate rules` lists the rules and packs; `modelgate rules NAME` explains one.
 version: {version}
@@ -39,7 +39,7 @@ def config(groups: Sequence[Group], headroom: float) -> str:
     header = _HEADER.format(
         version=FORMAT_VERSION,
         packs=", ".join([packs.DEFAULT, *[APP_PACK] * all(each.is_in_app for each in models)]),
-        most=_rounded_up(largest, headroom, _UNITS["bytes"]),
+        most=_rounded_up(largest, headroom, BYTES.suffixes),
         largest=display.size(largest),
         headroom=f"{headroom * 100:g}%",
     )
@@ -69,13 +69,13 @@ def _entry(group: Group, headroom: float) -> Iterator[str]:
 def _budgets(models: Sequence[Seen], headroom: float) -> Iterator[str]:
     for metric in (METRICS[name] for name in models[0].figures):
         most = max(each.figures[metric.name] for each in models)
-        limit = _rounded_up(most, headroom, _UNITS[metric.unit])
-        yield f"max-{metric.key}: {limit}  # from {display.amount(most, metric.unit)}"
+        limit = _rounded_up(most, headroom, metric.unit.suffixes)
+        yield f"max-{metric.key}: {limit}  # from {metric.unit.show(most)}"
     for name, cause in models[0].unknown.items():
         yield display.inert(f"# No budget for {METRICS[name].title}: {cause}")
 
 
-def _rounded_up(value: int, headroom: float, units: Sequence[str]) -> str:
+def _rounded_up(value: float, headroom: float, units: Sequence[str]) -> str:
     """Rounds to three significant digits, but is exact where no headroom is wanted."""
     limit = math.ceil(value * (1 + Fraction(str(headroom))))
     if not headroom:

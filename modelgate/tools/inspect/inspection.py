@@ -10,8 +10,9 @@ from modelgate.analysis.records import ports
 from modelgate.analysis.weights import places
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Model
-from modelgate.core.results.inspect import InspectResult, SignatureInfo, WeightInfo
+from modelgate.core.results.inspect import InspectResult, WeightInfo
 from modelgate.core.results.metrics import ReadOnly
+from modelgate.core.results.ports import SignatureInfo
 
 # What training does not learn, by PyTorch's and Keras's names for it.
 _BUFFERS = re.compile(

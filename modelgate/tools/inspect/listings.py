@@ -46,10 +46,10 @@ def extend(result: InspectResult, analysis: Analysis, request: Listings) -> Insp
             _require_graph(model, "--io")
         listings.append("io")
     if request.resolver:
-        if (calls := analysis.dialect.resolver_calls()) is None:
+        if (devices := analysis.format.devices) is None:
             raise ModelgateError(f"{model.path}: --resolver is for TFLite Micro. Name a TFLite model.")
         listings.append("resolver")
-        result = replace(result, resolver=calls)
+        result = replace(result, resolver=devices.resolver_calls(model))
     if request.tensors is not None or request.operators is not None:
         if request.operators is not None:
             _require_graph(model, "--operator")

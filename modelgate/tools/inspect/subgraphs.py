@@ -26,7 +26,7 @@ def at_level(analysis: Analysis, level: int) -> tuple[tuple[SubgraphInfo, ...], 
     totals = _stats(listers)
     if level == 2:
         macs, flops = metrics.figure(analysis, "macs"), metrics.figure(analysis, "flops")
-        inference = _cost(macs.value or 0, flops.value or 0, macs.incomplete or flops.incomplete)
+        inference = _cost(int(macs.value or 0), int(flops.value or 0), macs.incomplete or flops.incomplete)
         totals = replace(totals, cost=inference)
     return subgraphs, totals
 

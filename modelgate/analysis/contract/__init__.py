@@ -1,0 +1,1 @@
+"""What a model's callers rely on, and how two versions differ in it."""

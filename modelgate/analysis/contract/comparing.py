@@ -1,0 +1,31 @@
+"""Compares two contracts: all that the callers and loaders of the old version would notice in the new one."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+from modelgate.analysis.compare.pairing import Pair
+from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.analysis.contract import parts, ports, tensors
+from modelgate.analysis.contract.difference import Difference, Effect
+
+
+def differences(
+    old: Snapshot, new: Snapshot, pairs: Sequence[Pair], prefixes: tuple[str, str] | None
+) -> list[Difference]:
+    """Returns the differences, the breaking ones first. `pairs` and `prefixes` say which weight became which."""
+    descriptions = new.origin.descriptions if new.origin else []
+    found = [
+        *ports.differences(old, new, pairs),
+        *tensors.differences(old, new, pairs, prefixes),
+        *parts.differences(old.contract, new.contract, descriptions, old.format != new.format),
+    ]
+    if ports.is_conversion(old, new):
+        found = list(map(_after_conversion, found))
+    order = get_args(Effect)
+    return sorted(found, key=lambda difference: order.index(difference.effect))
+
+
+def _after_conversion(difference: Difference) -> Difference:
+    """Lowers a break to a doubt: whoever converts a model for another runtime writes new code to call it."""
+    is_excused = difference.effect == "breaking" and difference.change.role != "labels"
+    return difference._replace(effect="doubtful") if is_excused else difference

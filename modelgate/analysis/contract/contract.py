@@ -1,0 +1,52 @@
+"""A model's contract: what its callers rely on, as plain data in no format's terms.
+
+A baseline stores these types, so add fields with defaults, and change none.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from modelgate.core.results.ports import PortInfo, SignatureInfo
+
+# The name of the part that holds the model's own key-value pairs.
+METADATA = "metadata"
+
+
+@dataclass(frozen=True)
+class StoredPart:
+    """A companion, a packed file or the metadata, reduced to a digest and its settings."""
+
+    digest: str
+    keys: Mapping[str, str] = field(default_factory=dict)
+    is_companion: bool = False
+    # Whether loading fails without it.
+    is_needed: bool = False
+
+
+@dataclass(frozen=True)
+class StoredLabels:
+    """The names of a model's classes, in order, and where they come from."""
+
+    source: str
+    names: tuple[str, ...] = ()
+    is_companion: bool = False
+
+
+@dataclass(frozen=True)
+class Contract:
+    """The format fills in the ports, and the format and the release each add parts and labels."""
+
+    # None where the file does not say.
+    inputs: tuple[PortInfo, ...] | None = None
+    outputs: tuple[PortInfo, ...] | None = None
+    ordered_interface: bool = True
+    # The key of the signature that `inputs` and `outputs` describe, and the other signatures.
+    signature: str | None = None
+    other_signatures: tuple[SignatureInfo, ...] = ()
+    # By name. None in a baseline of a release that did not look at them.
+    parts: Mapping[str, StoredPart] | None = None
+    labels: StoredLabels | None = None
+    # A baseline does not store these three, which only the new version is asked for. See `Model` for the last two.
+    optional_inputs: tuple[str, ...] = field(default=(), repr=False)
+    outputs_inferred: bool = field(default=False, repr=False)
+    builds_itself: bool = field(default=False, repr=False)

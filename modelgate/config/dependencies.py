@@ -1,0 +1,44 @@
+"""The one list of the files that a model's check reads besides the model. The hook, each base and `accept` use it."""
+
+import posixpath
+
+from modelgate.config.settings import Settings
+from modelgate.core.dependency import Dependency
+from modelgate.formats import artifacts
+from modelgate.releases import registry as releases
+from modelgate.sources.paths import join, parent
+from modelgate.sources.tree import Tree
+
+
+def of_model(tree: Tree, settings: Settings) -> list[Dependency]:
+    """Returns what a model depends on: the files of its release, then those that its settings name."""
+    in_release = (Dependency(path, "release") for path in releases.companions(tree, settings.path))
+    return [*in_release, *settings.named_dependencies]
+
+
+def files(tree: Tree, dependency: Dependency) -> list[str]:
+    """Returns the existing files that a dependency stands for."""
+    if dependency.kind == "model":
+        model = artifacts.locate(tree, dependency.path)
+        found = [*model.members, *(model.data_files if model.names_data else ())]
+    elif dependency.kind == "prefix":
+        beside = (join(parent(dependency.path), name) for name in tree.names(parent(dependency.path)))
+        found = [path for path in beside if includes(tree, dependency, path)]
+    else:
+        found = [dependency.path]
+    return sorted(filter(tree.is_file, set(found)))
+
+
+def includes(tree: Tree, dependency: Dependency, path: str) -> bool:
+    """Says whether a file, present or deleted, is one that a dependency stands for."""
+    if dependency.kind == "prefix":
+        return posixpath.splitext(path)[0] in (dependency.path, posixpath.splitext(dependency.path)[0])
+    if dependency.kind == "model" and path != dependency.path:
+        owners = {model.path for model in artifacts.models_of(tree, path)}
+        return artifacts.locate(tree, dependency.path).path in owners
+    return path == dependency.path
+
+
+def is_named(tree: Tree, settings: Settings, path: str) -> bool:
+    """Says whether a model's settings make it depend on a file."""
+    return any(includes(tree, dependency, path) for dependency in settings.named_dependencies)

@@ -1,0 +1,22 @@
+"""A file outside a model that its check reads."""
+
+from typing import Literal, NamedTuple
+
+# A `release` file and the `labels` describe the model. The others are inputs of a rule: one `file`, another `model`
+# with all its files, or every file with a checkpoint's `prefix`.
+DependencyKind = Literal["release", "labels", "file", "model", "prefix"]
+
+
+class Dependency(NamedTuple):
+    path: str
+    kind: DependencyKind = "file"
+
+    @property
+    def is_companion(self) -> bool:
+        """Whether the model's callers rely on the file too, which puts it into the contract and the `accept` line."""
+        return self.kind in ("release", "labels")
+
+    @property
+    def is_rule_input(self) -> bool:
+        """Whether only a rule reads the file. A checkpoint is not: its files become the model's own."""
+        return self.kind in ("file", "model")

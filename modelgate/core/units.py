@@ -1,0 +1,61 @@
+"""The units that metrics have: how an amount is read from a config, and shown in a report."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from modelgate.core import display
+from modelgate.core.options import amounts
+
+
+class Unit(NamedTuple):
+    # As a sentence names a value: `a size`.
+    title: str
+    # A likely limit and a likely growth, for messages and docs.
+    examples: tuple[str, str]
+    # Raises ValueError with the remedy.
+    parse: Callable[[str], float]
+    # `show` may round. `exact` is for amounts that rounding would make look equal.
+    show: Callable[[float], str]
+    exact: Callable[[float], str]
+    # The suffixes that `init` writes for 1, 1,000, 1,000,000 and so on.
+    suffixes: tuple[str, ...]
+    # By name, the multiples in which a report answers a limit that was written in one of them.
+    multiples: Mapping[str, int] = {}
+    is_whole: bool = True
+
+    def in_multiple(self, value: float, written_in: str, digits: int = 3) -> str:
+        """Shows an amount in the multiple that its limit was written in, such as KiB."""
+        if written_in not in self.multiples:
+            return self.show(value)
+        family = [name for name in self.multiples if len(name) == len(written_in)]
+        # An amount far below the limit keeps its digits in a smaller multiple of the same family.
+        fitting = [name for name in family[: family.index(written_in) + 1] if 10 * value >= self.multiples[name]]
+        if not fitting:
+            return self.show(value)
+        scaled = min(value, display.HUGE) / self.multiples[fitting[-1]]
+        return f"{scaled:,.0f} {fitting[-1]}" if scaled >= 10**digits - 1 else f"{scaled:,.{digits}g} {fitting[-1]}"
+
+    def show_limit(self, value: float, written_in: str) -> str:
+        return self.in_multiple(value, written_in, digits=6)
+
+    def signed(self, difference: float) -> str:
+        return f"{'+' if difference > 0 else '-' if difference else ''}{self.show(abs(difference))}"
+
+    def largest(self, parts: Iterable[tuple[str, float]], most: int = 3) -> str:
+        """Lists the largest of some named amounts, as in `conv 12 KB; head 3 KB`."""
+        import heapq
+
+        top = heapq.nlargest(most, parts, key=lambda part: part[1])
+        return "; ".join(f"{display.shorten(name)} {self.show(value)}" for name, value in top if value)
+
+
+COUNT = Unit("a count", ("25k", "2k"), amounts.count, "{:,}".format, "{:,}".format, ("", "k", "M", "G", "T"))
+BYTES = Unit(
+    "a size",
+    ("300 KB", "2 KB"),
+    amounts.size,
+    display.size,
+    "{:,} B".format,
+    (" B", " KB", " MB", " GB", " TB"),
+    display.BYTES_IN,
+)

@@ -1,0 +1,103 @@
+"""A saved baseline as the base."""
+
+import posixpath
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.compare import capture
+from modelgate.analysis.compare.snapshot import SavedAnswers, Snapshot
+from modelgate.analysis.contract.collecting import file_digest
+from modelgate.config import dependencies
+from modelgate.config.settings import Settings
+from modelgate.core.dependency import Dependency
+from modelgate.core.errors import NotFetchedError
+from modelgate.formats import artifacts
+from modelgate.gate.base import baseline_file, migrations
+from modelgate.sources import content
+from modelgate.sources.paths import absolute, normalize
+from modelgate.sources.tree import Tree
+from modelgate.sources.urls import is_url
+
+_DIGITS = len("sha256:") + 16
+
+
+class BaselineBase:
+    def __init__(self, path: str, disk: Tree, holder: Tree | None = None) -> None:
+        """`holder` is where the file is read from, if not from the disk."""
+        self._disk, self._models = disk, baseline_file.load(holder or disk, path)
+        self._checkouts = cache(lambda files: list(content.checkouts(disk, files)))
+
+    @property
+    def paths(self) -> list[str]:
+        return list(map(normalize, self._models))
+
+    def has(self, old: str) -> bool:
+        return absolute(old) in self._models
+
+    def gone(self, passed_over: Collection[str]) -> Iterator[str]:
+        yield from filter(self.has, passed_over)
+        yield from (path for path in self.paths if not is_url(path) and artifacts.at(self._disk, path).is_gone)
+
+    def content_key(self, path: str, *, is_old: bool) -> Hashable:
+        if is_old:
+            return self._models[absolute(path)].digest
+        _, digest = self._checkouts(frozenset(artifacts.at(self._disk, path).members))[0]
+        return digest()
+
+    def has_same_files(self, old: str, new: str, files: Collection[str] = ()) -> bool:
+        saved = self._models[absolute(old)]
+        checkouts = self._checkouts(frozenset(files or artifacts.at(self._disk, new).members))
+        with suppress(NotFetchedError):
+            return any(
+                saved.metrics.get("file_bytes") == size and saved.digest == digest() for size, digest in checkouts
+            )
+        return False
+
+    def changed_dependencies(self, old: str, settings: Settings) -> list[Dependency]:
+        saved, found = self._models[absolute(old)], dependencies.of_model(self._disk, settings)
+        changed = [
+            named
+            for named in found
+            if (name := posixpath.basename(named.path)) in saved.rule_inputs
+            and saved.rule_inputs[name] not in (_digests(self._disk, named) or [saved.rule_inputs[name]])
+        ]
+        if (parts := saved.contract.parts) is not None:
+            companions = [named for named in found if named.is_companion and self._disk.is_file(named.path)]
+            before = {(name.removeprefix("./"), part.digest) for name, part in parts.items() if part.is_companion}
+            after = {(posixpath.basename(named.path), file_digest(self._disk, named.path)) for named in companions}
+            changed += (Dependency(name, "release") for name, _ in before ^ after)
+        return changed
+
+    def read(self, old: str, settings: Settings | None, new: Analysis | None, *, fetch: bool) -> Snapshot:
+        return migrations.without_outdated(replace(self._models[absolute(old)], path=old), new)
+
+
+def to_save(analysis: Analysis, settings: Settings, *, may_download: bool) -> Snapshot:
+    """Returns a model as a baseline keeps it."""
+    tree, files = analysis.tree, analysis.model.files
+    digest, answers = content.digest(tree, files), _outputs_to_keep(analysis, settings)
+    has_values = may_download or not content.to_download(tree, files)
+    snapshot = analysis.once(capture.capture if has_values else capture.without_digests)
+    inputs = {posixpath.basename(named.path): _digests(tree, named) for named in settings.named_dependencies}
+    rule_inputs = {name: digests[0] for name, digests in inputs.items() if digests}
+    return replace(snapshot, digest=digest, answers=answers, rule_inputs=rule_inputs, origin=None, sources=())
+
+
+def _outputs_to_keep(analysis: Analysis, settings: Settings) -> SavedAnswers | None:
+    asks = (it.rule.keeps_answers and it.rule.keeps_answers(**it.arguments) for it in settings.rules.values())
+    if "sample-inputs" not in settings.options or not any(asks):
+        return None
+    from modelgate.analysis.behaviour.trial import Trial
+
+    return Trial(analysis, settings.options["sample-inputs"], settings.options.get("sample-labels")).to_save()
+
+
+def _digests(tree: Tree, named: Dependency) -> list[str]:
+    """Returns the digest of a rule's input in either line ending. A companion and a checkpoint are kept elsewhere."""
+    if named.is_rule_input:
+        with suppress(NotFetchedError):
+            return [digest[:_DIGITS] for digest in content.digests(tree, dependencies.files(tree, named))]
+    return []

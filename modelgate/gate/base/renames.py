@@ -1,0 +1,121 @@
+"""Which added model each removed one became. Git calls a renamed and retrained model a deletion and an addition."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
+from functools import cached_property
+
+from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.core.errors import ModelgateError
+
+_ALIKE = 0.6
+
+
+class Candidate:
+    """A model that only one side has. It is read only if its content does not settle where it went."""
+
+    def __init__(self, path: str, contents: Set[Hashable], entries: Set[Hashable], read: Callable[[], Snapshot]):
+        self.path, self.contents, self.entries, self._read = path, contents, entries, read
+        # The name without its version. A folder that is only a number goes by the one above it.
+        self.family = re.sub(r"[-_.]?v?\d+", "", posixpath.basename(path)) or posixpath.dirname(path)
+        # And with its folder, but in any format: a model that outgrows one file gets a shard index.
+        self.folder = posixpath.dirname(path)
+        self.place = self.folder, self.family.partition(".")[0]
+
+    @cached_property
+    def traits(self) -> tuple[frozenset[Hashable], ...]:
+        """Empty if it cannot be read. The check itself will say what is wrong with it."""
+        try:
+            snapshot = self._read()
+        except ModelgateError:
+            return ()
+        ports = (*(snapshot.contract.inputs or ()), *(snapshot.contract.outputs or ()))
+        return (
+            _multiset(trait for port in ports for trait in (port.key or port.name, port.shape)),
+            _multiset(weight.shape for weight in snapshot.weights),
+            _multiset(snapshot.operators.keys() or (weight.name for weight in snapshot.weights)),
+        )
+
+
+Pair = tuple[Candidate, Candidate]
+Keys = Callable[[Candidate], Iterable[Hashable]]
+# What is left of a path by a step to the next version, by a move to another folder, and by anything.
+_KEPT_NAMES: tuple[Callable[[str], str], ...] = (
+    lambda path: re.sub(r"\d+(\D*)$", r"\1", posixpath.splitext(path)[0]),
+    lambda path: re.sub(r".*/(?!\d+$)", "", path),
+    lambda path: "",
+)
+
+
+def pair(gone: Sequence[Candidate], added: Sequence[Candidate], shared_folders: Set[str]) -> dict[str, str]:
+    """Returns the old path by the new one: paired by content, then by folder, then by config entry, then by structure.
+
+    `shared_folders` are those that hold more models than one which is gone and one which is added.
+    """
+    matching = _Matching(gone, added)
+    for name in _KEPT_NAMES:
+        matching.link(matching.sharing(_with_content(name)))
+    # A model that is converted in place changes its structure, and keeps its folder or its name.
+    matching.link(matching.sharing(lambda each: [] if each.folder in shared_folders else [each.folder]))
+    matching.link(matching.sharing(_with_traits(lambda each: [each.folder], _KEPT_NAMES[-1])))
+    matching.by_structure(lambda each: [each.place])
+    matching.by_structure(lambda each: each.entries)
+    matching.by_structure(lambda each: [None], _alike)
+    return matching.found
+
+
+class _Matching:
+    def __init__(self, gone: Sequence[Candidate], added: Sequence[Candidate]) -> None:
+        self._old, self._new = dict.fromkeys(gone), dict.fromkeys(added)
+        self.found: dict[str, str] = {}
+
+    def sharing(self, keys: Keys) -> Iterator[Pair]:
+        """The free pairs that have a key in common."""
+        index: dict[Hashable, list[Candidate]] = {}
+        for old in self._old if self._new else ():
+            for key in keys(old):
+                index.setdefault(key, []).append(old)
+        for new in self._new if index else ():
+            yield from ((old, new) for key in keys(new) for old in index.get(key, ()))
+
+    def by_structure(self, keys: Keys, qualifies: Callable[[Candidate, Candidate], bool] | None = None) -> None:
+        # Most keep their structure and most of their name, which spares comparing each with all.
+        for name in _KEPT_NAMES:
+            self.link(self.sharing(_with_traits(keys, name)))
+        # Skips a base model that cannot be read: it cannot be a rename's source.
+        pairs = (each for each in self.sharing(keys) if each[0].traits and (not qualifies or qualifies(*each)))
+        self.link(pairs, _likeness)
+
+    def link(self, pairs: Iterable[Pair], likeness: Callable[[Candidate, Candidate], float] = lambda *_: 1) -> None:
+        for old, new in sorted(pairs, key=lambda each: (-likeness(*each), -_nearness(*each), each[0].path)):
+            if old in self._old and new in self._new:
+                self.found[new.path] = old.path
+                del self._old[old], self._new[new]
+
+
+def _with_content(name: Callable[[str], str]) -> Keys:
+    return lambda each: ((content, name(each.path)) for content in each.contents)
+
+
+def _with_traits(keys: Keys, name: Callable[[str], str]) -> Keys:
+    return lambda each: ((key, each.traits, name(each.path)) for key in keys(each) if any(each.traits))
+
+
+def _alike(old: Candidate, new: Candidate) -> bool:
+    # The name is all there is of a pointer, and says much of a model that was redesigned.
+    return old.family == new.family or old.place == new.place or _likeness(old, new) >= _ALIKE
+
+
+def _nearness(old: Candidate, new: Candidate) -> int:
+    """How much of their start and their end two paths share."""
+    return sum(len(posixpath.commonprefix([old.path[::way], new.path[::way]])) for way in (1, -1))
+
+
+def _likeness(old: Candidate, new: Candidate) -> float:
+    shares = [len(a & b) / max(len(a), len(b)) for a, b in zip(old.traits, new.traits, strict=False) if a or b]
+    return sum(shares) / len(shares) if shares else 0.0
+
+
+def _multiset(items: Iterable[Hashable]) -> frozenset[Hashable]:
+    return frozenset((item, repeat) for item, count in Counter(items).items() for repeat in range(count))

@@ -1,0 +1,1 @@
+"""Stage 3: reading each model and running its rules, then what only the whole run shows."""

@@ -1,0 +1,105 @@
+"""Goes through the models one at a time, so that each is read once for all the plans and totals that need it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from modelgate.core import cores, progress
+from modelgate.core.errors import ModelgateError
+from modelgate.core.results.diff import Side
+from modelgate.core.targets import Setup
+from modelgate.gate.base.opening import Opened
+from modelgate.gate.evaluate import totals
+from modelgate.gate.evaluate.model import Evaluated, evaluate, evaluate_removed
+from modelgate.gate.evaluate.plan import Plan
+from modelgate.gate.select.totals import DueTotal
+from modelgate.sources.urls import is_url
+
+# Fewer would not pay for starting one.
+_MODELS_PER_WORKER = 16
+_Visit = list[tuple[Evaluated | None, totals.Measured | None]]
+
+
+class Visited(NamedTuple):
+    """What the visits found for one plan."""
+
+    evaluated: list[Evaluated]
+    measured: dict[str, totals.Measured]
+    removed: list[Evaluated]
+    # The base's figures of the models that have left each total.
+    left: dict[DueTotal, list[Side]]
+
+
+def visit_present(plans: Sequence[Plan], opened: Opened) -> list[Visited]:
+    """Evaluates the selected models, and measures the members of the totals."""
+
+    def visit(path: str) -> _Visit:
+        _begin(plans, path, opened)
+        return [
+            (
+                evaluate(plan, path) if path in plan.selection.models else None,
+                totals.measure(plan, path) if path in plan.totals.members else None,
+            )
+            for plan in plans
+        ]
+
+    paths = sorted({path for plan in plans for path in (*plan.selection.models, *plan.totals.members)})
+    found = [Visited([], {}, [], {}) for _ in plans]
+    with progress.track("checking", len(paths)) as advance:
+        for path, results in zip(paths, _spread(visit, paths, plans, opened), strict=True):
+            for visited, (evaluated, measured) in zip(found, results, strict=True):
+                visited.evaluated.extend([evaluated] if evaluated else [])
+                visited.measured.update({path: measured} if measured else {})
+            advance(1)
+    return found
+
+
+def visit_gone(plans: Sequence[Plan], found: Sequence[Visited], present: Sequence[set[str]], opened: Opened) -> None:
+    """Adds the models that only the base has. `present` has, for each plan, the paths that the report will list."""
+    removed, left = [], []
+    for plan, visited, listed in zip(plans, found, present, strict=True):
+        passed_over = {model.path for model in visited.evaluated if not (model.result or model.error)}
+        removed.append({old.path: old for old in plan.pairing.removed(listed, passed_over)})
+        left.append(totals.gone_members(plan))
+    for path in sorted({path for paths in removed for path in paths}.union(*left)):
+        _begin(plans, path, opened)
+        for plan, visited, own_removed, own_left in zip(plans, found, removed, left, strict=True):
+            if path in own_removed:
+                visited.removed.append(evaluate_removed(plan, own_removed[path]))
+            if path in own_left and (side := totals.measure_old(plan, own_left[path][0], path)):
+                for total in own_left[path][1]:
+                    visited.left.setdefault(total, []).append(side)
+
+
+def _begin(plans: Sequence[Plan], path: str, opened: Opened) -> None:
+    """Lets go of the last model, and says what all the plans need of the next."""
+    setups = [Setup(frozenset(plan.totals.metrics_of(path))) for plan in plans]
+    for plan in plans:
+        # A broken config is reported when the model is evaluated.
+        with suppress(ModelgateError):
+            setups += [plan.selection.configs.settings_for(path).setup] if plans[1:] else []
+    plans[0].reads.begin(setups)
+    opened.trim()
+
+
+def _spread(
+    visit: Callable[[str], _Visit], paths: Sequence[str], plans: Sequence[Plan], opened: Opened
+) -> Iterator[_Visit]:
+    count = min(cores.usable(), len(paths) // _MODELS_PER_WORKER) if all(map(_can_fork, plans)) else 1
+    if count < 2:
+        return map(visit, paths)
+    from modelgate.gate import workers
+
+    # No two workers may share the blobs that were written out.
+    opened.close()
+    return workers.each(visit, paths, count)
+
+
+def _can_fork(plan: Plan) -> bool:
+    """Says whether workers may share a plan. Downloads share a cap, plugins keep state, and runtimes use all cores."""
+    request, configs = plan.request, plan.selection.configs
+    if not request.may_fork or request.fetch or request.save_baseline or is_url(request.against or ""):
+        return False
+    runs_models = any("sample-inputs" in entry.options for entry in configs.entries)
+    has_urls = any(map(is_url, (*plan.selection.models, *plan.totals.members)))
+    return not (runs_models or configs.catalog.has_plugins or has_urls)

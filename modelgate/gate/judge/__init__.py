@@ -1,0 +1,1 @@
+"""Stage 4: each problem's severity, and the verdict."""

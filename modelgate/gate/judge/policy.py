@@ -1,0 +1,70 @@
+"""`--policy`: joins the findings of a config that the repository has no say in to the repository's own."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from modelgate.core.results.check import CheckResult, Finding, ModelResult
+from modelgate.core.results.diff import Side
+from modelgate.core.results.metrics import Metrics
+
+T = TypeVar("T")
+
+
+def joined(own: CheckResult, policy: CheckResult, name: str) -> CheckResult:
+    models = {each.path: each for each in own.models}
+    for model in policy.models:
+        mine = models.get(model.path)
+        model = replace(model, findings=_marked(model.findings, name), accept=None, accepted=False)
+        models[model.path] = _both(mine, model) if mine else model
+    # A warning about what was not searched comes from no line of either config.
+    told = {finding for finding in own.findings if finding.location is None}
+    findings = _marked((finding for finding in policy.findings if finding not in told), name)
+    return replace(
+        own,
+        models=tuple(models[path] for path in sorted(models)),
+        findings=(*own.findings, *findings),
+        limit_changes=_once(own.limit_changes, policy.limit_changes),
+        notes=_once(own.notes, policy.notes),
+        totals=(*own.totals, *(each for each in policy.totals if each.members or each.not_built)),
+        waivers=(*own.waivers, *policy.waivers),
+    )
+
+
+def _marked(findings: Iterable[Finding], name: str) -> tuple[Finding, ...]:
+    return tuple(each.from_policy(name) for each in findings)
+
+
+def _both(own: ModelResult, policy: ModelResult) -> ModelResult:
+    if own.status == "error" and not policy.format:
+        return own
+    # The same finding need not be read twice.
+    counted = {_fault(finding) for finding in policy.findings if finding.severity == "error"}
+    kept = (finding for finding in own.findings if finding.excused or _fault(finding) not in counted)
+    fuller = policy if policy.format and own.format in (None, "opaque") else own
+    return replace(
+        fuller,
+        status="error" if own.error or policy.error else fuller.status,
+        error=own.error or policy.error,
+        metrics=Metrics({**policy.metrics, **fuller.metrics}),
+        incomplete={**{k: v for k, v in policy.incomplete.items() if k not in fuller.metrics}, **fuller.incomplete},
+        base=_side(fuller.base, policy.base),
+        findings=(*policy.findings, *kept),
+        budgets=_once(own.budgets, policy.budgets),
+        skipped=_once(own.skipped, policy.skipped),
+        notable_skips=_once(own.notable_skips, policy.notable_skips),
+        behaviour=own.behaviour or policy.behaviour,
+    )
+
+
+def _fault(finding: Finding) -> object:
+    """Returns what a finding is about, apart from how a config grades it."""
+    return finding.rule, finding.kind, finding.subject, finding.actual, finding.limit
+
+
+def _side(own: Side | None, policy: Side | None) -> Side | None:
+    return replace(own, metrics=Metrics({**policy.metrics, **own.metrics})) if own and policy else own
+
+
+def _once(own: Iterable[T], policy: Iterable[T]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys((*own, *policy)))

@@ -1,0 +1,68 @@
+"""Judges a total. It takes only what a report holds, so `report` can judge the totals of several jobs as one."""
+
+from collections.abc import Iterator
+
+from modelgate.core import display
+from modelgate.core.results.check import Finding, Total, TotalLimit
+from modelgate.gate.judge.severity import settled
+from modelgate.rules import totals
+from modelgate.rules.rule import Problem
+
+
+def judge_total(total: Total, *, is_final: bool, enforces_changes: bool = True) -> tuple[Total, list[Finding]]:
+    """Returns a total with its sums, and its findings. Until it is final, another job may have built what it lacks."""
+    total = totals.summed(total)
+    findings = [
+        settled(
+            _finding(total, limit, problem),
+            enforces_changes=enforces_changes,
+            is_excused=is_excused,
+            waiver=limit.waiver,
+        )
+        for limit in totals.known_limits(total)
+        for problem, is_excused in _problems(total, limit, is_final)
+    ]
+    return total, findings
+
+
+def _problems(total: Total, limit: TotalLimit, is_final: bool) -> Iterator[tuple[Problem, bool]]:
+    """Yields the problem with one limit, if there is one, and whether it is excused."""
+    if problem := totals.check(total, limit):
+        yield _with_acceptance(total, limit, problem) if totals.is_growth(limit) else (problem, False)
+    elif total.not_built and (total.base or not totals.is_growth(limit)):
+        remedy = "Build it before the check, or merge the reports of all the jobs with `modelgate report`."
+        message = f"it lacks what was not built: {display.listing(total.not_built)}"
+        yield Problem(message, None, (remedy,), unchecked=True), not is_final
+    elif not total.policy and not any(member.now for member in total.members) and limit is total.limits[0]:
+        yield Problem("its path matches no model; correct it", unchecked=True), False
+
+
+def _with_acceptance(total: Total, limit: TotalLimit, growth: Problem) -> tuple[Problem, bool]:
+    """Excuses a total's growth if each model that grew is accepted. Else it adds the lines that would accept them."""
+    if growth.unchecked:
+        return growth, False
+    grown = totals.grown_members(total, limit.metric)
+    if all(member.accepted for member in grown):
+        return growth._replace(details=(*growth.details, "each of these is accepted")), True
+    lines = (member.accept for member in grown if member.accept and not total.policy)
+    return growth._replace(
+        details=(*growth.details, *(f"if it is intended, add under `accept:` {line}" for line in lines))
+    ), False
+
+
+def _finding(total: Total, limit: TotalLimit, problem: Problem) -> Finding:
+    return Finding(
+        rule=limit.rule,
+        kind="unchecked" if problem.unchecked else "violation",
+        severity=limit.severity,
+        subject=total.name,
+        message=f"{total.name}: {problem.message}",
+        actual=problem.actual,
+        limit=problem.limit,
+        location=limit.location,
+        details=problem.details,
+        advice=limit.advice,
+        of_change=totals.is_growth(limit),
+        total=total.name,
+        policy=total.policy,
+    )

@@ -1,0 +1,1 @@
+"""Stage 1: which models a run checks, and which totals it has to add up."""
