@@ -190,7 +190,7 @@ def try_rule(
     """Runs a rule on a model, for a test. Options are written as in a config, and what the rule raises is raised."""
     from modelgate.config.documents import Inline
     from modelgate.config.finder import Configs
-    from modelgate.core.model import ReadOptions
+    from modelgate.core.read_options import ReadOptions
     from modelgate.formats import loading
     from modelgate.rules.catalog import Catalog
     from modelgate.sources.paths import normalize

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import pytest
 
-from modelgate.core.model import ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats import loading
 from modelgate.sources.paths import normalize
 from modelgate.sources.stack import Stack

@@ -52,7 +52,7 @@ class Analysis:
 
     @cached_property
     def dialect(self) -> Dialect:
-        return self.format.dialect(self.model)
+        return (self.format.dialect or Dialect)(self.model)
 
     @cached_property
     def descriptions(self) -> list[Description]:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from modelgate.analysis.analysis import Analysis, Figure
 from modelgate.analysis.metrics import figure
 from modelgate.core.model import Port
-from modelgate.core.results.diff import Side
-from modelgate.core.results.metrics import Metrics, ReadOnly
+from modelgate.core.results.metrics import Metrics, ReadOnly, Side
 from modelgate.sources import content
 from modelgate.sources.tree import Tree
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from modelgate.core.errors import ReadError
-from modelgate.core.model import ReadOptions
 from modelgate.core.options import amounts
+from modelgate.core.read_options import ReadOptions
 from modelgate.core.targets import MICROCONTROLLERS, Setup
 from modelgate.formats import options
 from modelgate.sources.paths import given

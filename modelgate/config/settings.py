@@ -8,9 +8,9 @@ from modelgate.config import model_options, packs
 from modelgate.config.config import Config, Entry, RuleLine, TotalEntry
 from modelgate.core.dependency import Dependency
 from modelgate.core.errors import ConfigError, Location
-from modelgate.core.model import ReadOptions
 from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import as_arguments
+from modelgate.core.read_options import ReadOptions
 from modelgate.core.results.check import Severity
 from modelgate.core.targets import Setup
 from modelgate.rules.rule import Rule

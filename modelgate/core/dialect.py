@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from modelgate.core.model import Graph, Model, Op, Scaling, TensorKey, Weight
 from modelgate.core.operators import UNKNOWN, Operator, Trait
 
 if TYPE_CHECKING:
     from modelgate.core.activations import Probe
+    from modelgate.core.model import Graph, Model, Op, Scaling, TensorKey, Weight
     from modelgate.core.shape_rules import ShapeRules
     from modelgate.core.targets import Support
     from modelgate.core.traces import Profiler

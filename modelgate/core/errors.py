@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 RESTORE = "Download, restore or export the model again."
@@ -20,8 +19,7 @@ class ModelgateError(Exception):
         return type(self).__new__, (type(self), *self.args), vars(self)
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(NamedTuple):
     # A path, or `<name>` for a pack that ships with modelgate, or is installed.
     file: str
     # 0 for the file as a whole.

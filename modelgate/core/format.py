@@ -1,11 +1,14 @@
 """What a format can have, and how its users fix things. The stages above ask this, and never its name."""
 
-from collections.abc import Callable, Mapping
-from typing import Literal, NamedTuple
+from __future__ import annotations
 
-from modelgate.core.dialect import Dialect
-from modelgate.core.model import Model
-from modelgate.core.targets import Devices
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from modelgate.core.dialect import Dialect
+    from modelgate.core.model import Model
+    from modelgate.core.targets import Devices
 
 Capability = Literal["signatures", "checkpoint", "opsets", "ir_version", "op_versions", "runtime_version", "flex"]
 
@@ -26,7 +29,8 @@ def _whole_name(name: str, op_type: str | None) -> str:
 class Format(NamedTuple):
     # As results spell it.
     name: str
-    dialect: Callable[[Model], Dialect] = Dialect
+    # None for a format without operators.
+    dialect: Callable[[Model], Dialect] | None = None
     capabilities: frozenset[Capability] = frozenset()
     remedies: Remedies = Remedies()
     # Of a name that a converter joined from several, the part to show. The operator type is None for a weight.

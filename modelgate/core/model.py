@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
@@ -239,14 +239,6 @@ class Signature(NamedTuple):
     graph: str
 
 
-class ReadOptions(NamedTuple):
-    tags: tuple[str, ...] | None = None
-    signature: str | None = None
-    checkpoint: str | None = None
-    # The user says that it is not to be read.
-    opaque: bool | None = None
-
-
 class Undecoded(NamedTuple):
     """Bytes that decide what a model does, and that modelgate can only digest."""
 
@@ -319,6 +311,9 @@ class Model:
     descriptions: tuple[Callable[["Model"], "Description"], ...] = ()
     # Of a model that is not read, what it seems to be: `an MNN model`.
     seems: str | None = None
+
+    def updated(self, **changes: Any) -> "Model":
+        return replace(self, **changes)
 
     @property
     def uncounted_weights(self) -> tuple[str, ...]:

@@ -1,9 +1,13 @@
 """What a format says about the places where a model runs: microcontrollers, runtimes' releases and accelerators."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, NamedTuple, Protocol
+from __future__ import annotations
 
-from modelgate.core.model import Model, Op
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from modelgate.core.model import Model, Op
+
 
 # The first is the default.
 MICROCONTROLLERS = ("cortex-m4", "cortex-m55", "x86-64")
@@ -24,7 +28,7 @@ class ValueNeeds(NamedTuple):
     # The bytes from which a weight is searched for copies.
     smallest_copy: int | None = None
 
-    def filled_from(self, other: "ValueNeeds") -> "ValueNeeds":
+    def filled_from(self, other: ValueNeeds) -> ValueNeeds:
         """Returns these needs with the other's wherever these ask for nothing, so that one read serves both."""
         return ValueNeeds._make(
             theirs if own is None or own is False else own for own, theirs in zip(self, other, strict=True)
@@ -68,7 +72,7 @@ class Release(NamedTuple):
     version: tuple[int, ...]
 
     @classmethod
-    def of(cls, text: str) -> "Release":
+    def of(cls, text: str) -> Release:
         family, version = text.split()
         return cls(family, tuple(map(int, version.split("."))))
 

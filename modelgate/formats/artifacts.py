@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from modelgate.core.errors import MissingFileError, NotAModelError, ReadError
-from modelgate.core.model import ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats import reading
 from modelgate.formats.reader import Layout, is_named_like_a_model
 from modelgate.formats.registry import HOLDERS, READERS, has_model_name, layouts

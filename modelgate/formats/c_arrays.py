@@ -1,17 +1,21 @@
 """Which arrays of a source file are models. A lone one goes by the file's path, and each of several by `FILE/NAME`."""
 
+from __future__ import annotations
+
 import contextlib
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from modelgate.core.errors import ReadError
-from modelgate.core.model import Model
 from modelgate.formats.reader import Layout, Reader, is_named_like_a_model
 from modelgate.sources import c_arrays
 from modelgate.sources.files import MemoryFile
 from modelgate.sources.paths import parent, suffix
 from modelgate.sources.tree import Tree
+
+if TYPE_CHECKING:
+    from modelgate.core.model import Model
 
 _HEAD = 1024
 
@@ -70,7 +74,7 @@ class CArrays(Layout):
         for each in dict.fromkeys((*_beside(tree, holder, c_arrays.HEADERS), holder)):
             with contextlib.suppress(ReadError):
                 lengths |= (tree.container(each).source or source).lengths(name)
-        return replace(model, path=main, is_embedded=True, stated_lengths=lengths)
+        return model.updated(path=main, is_embedded=True, stated_lengths=lengths)
 
     def _model_arrays(self, tree: Tree, path: str) -> list[str]:
         try:

@@ -7,7 +7,8 @@ from modelgate.analysis.analysis import Analysis, InputShapes
 from modelgate.core import display
 from modelgate.core.dependency import Dependency
 from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
-from modelgate.core.model import Model, Port, ReadOptions
+from modelgate.core.model import Model, Port
+from modelgate.core.read_options import ReadOptions
 from modelgate.core.targets import Setup
 from modelgate.formats import artifacts, reading
 from modelgate.formats.registry import READERS, format_named

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterable
 
-from modelgate.core.model import ReadOptions
 from modelgate.core.options import amounts
+from modelgate.core.read_options import ReadOptions
 from modelgate.sources import paths
 
 

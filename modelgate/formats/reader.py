@@ -1,15 +1,20 @@
 """What a format's folder gives the registry."""
 
+from __future__ import annotations
+
 import posixpath
 import re
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.core.format import Format
-from modelgate.core.model import Model, ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
+
+if TYPE_CHECKING:
+    from modelgate.core.model import Model
 
 
 class Layout:

@@ -1,7 +1,9 @@
 """From a model's main path to its `Model`, or to the reason that it is none."""
 
+from __future__ import annotations
+
 import re
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from modelgate.core import secrets
 from modelgate.core.errors import (
@@ -13,7 +15,7 @@ from modelgate.core.errors import (
     ReadError,
     UnknownFormatError,
 )
-from modelgate.core.model import Model, ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.protobuf.peek import Peek
 from modelgate.formats.reader import Reader, is_named_like_a_model
 from modelgate.formats.registry import FALLBACK, READERS, has_model_name, layouts
@@ -22,8 +24,11 @@ from modelgate.sources.files import File, MemoryFile
 from modelgate.sources.paths import suffix
 from modelgate.sources.tree import Tree
 
+if TYPE_CHECKING:
+    from modelgate.core.model import Model
+
 _HEAD = 4096
-_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)", re.IGNORECASE)
+_WEB_PAGE = rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)"
 
 
 def main_file(tree: Tree, path: str) -> str:
@@ -61,7 +66,7 @@ def read(tree: Tree, main: str, options: ReadOptions) -> Model:
     if not head:
         lost = certain or any(path.lower().endswith(each.never_empty) for each in READERS)
         raise (ReadError if lost else NotAModelError)(path, "the file is empty")
-    if _WEB_PAGE.match(head):
+    if re.match(_WEB_PAGE, head):
         cause, remedy = "this is an HTML or XML page, not a model", "Download the raw file, not the page about it."
         raise (ReadError if certain or _is_plausible(path) else NotAModelError)(path, cause, remedy)
     try:
@@ -91,7 +96,7 @@ def _without_secrets(model: Model) -> Model:
     """Masks the metadata here, so that no report and no baseline can hold what it must not."""
     shown = {key: secrets.masked(text, key) for key, text in model.metadata.items()}
     places = tuple(f"metadata {key}" for key, text in model.metadata.items() if shown[key] != text)
-    return replace(model, metadata=shown, secrets=(*model.secrets, *places)) if places else model
+    return model.updated(metadata=shown, secrets=(*model.secrets, *places)) if places else model
 
 
 def _by_content(tree: Tree, file: File, head: bytes, options: ReadOptions) -> Model:

@@ -8,7 +8,8 @@ from modelgate.config.settings import Settings
 from modelgate.core.dependency import Dependency
 from modelgate.core.errors import PointerError, ReadError
 from modelgate.core.memo import Memo
-from modelgate.core.model import Model, ReadOptions
+from modelgate.core.model import Model
+from modelgate.core.read_options import ReadOptions
 from modelgate.core.targets import Setup, ValueNeeds
 from modelgate.formats import loading, reading
 from modelgate.gate.request import Request

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.config.finder import Configs
-from modelgate.core.model import ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.rules.catalog import Catalog
 from modelgate.sources.stack import Stack
 

@@ -1,10 +1,15 @@
 """The words for what happened to a model's values and answers, which every format shares."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
 from modelgate.core import display
-from modelgate.core.results.diff import Behaviour, LayerChange, OutputFigures
 from modelgate.core.scores import SCORES
+
+if TYPE_CHECKING:
+    from modelgate.core.results.diff import Behaviour, LayerChange, OutputFigures
 
 
 def headline(behaviour: Behaviour) -> str:

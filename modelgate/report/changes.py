@@ -1,15 +1,20 @@
 """How a change is put into words, for every format. What these give can hold a model's names, and is not escaped."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.analysis.metrics import METRICS
 from modelgate.core import display
 from modelgate.core.causes import for_flags
 from modelgate.core.results.check import ModelResult
-from modelgate.core.results.diff import Attribution, DiffResult, Share, Side, VersionChange
+from modelgate.core.results.metrics import Side
 from modelgate.core.units import COUNT, Unit
+
+if TYPE_CHECKING:
+    from modelgate.core.results.diff import Attribution, DiffResult, Share, VersionChange
 
 # What a changed model's row shows.
 HEADLINE_METRICS = (

@@ -13,13 +13,13 @@ from modelgate.core.errors import ReadError, RefusedRunError, RunError
 from modelgate.core.options.kinds import NAME_GLOBS, NUMBER, PART, SHARE, Option
 from modelgate.core.options.looser import if_lowered, if_raised
 from modelgate.core.results.check import Skipped
-from modelgate.core.results.diff import Behaviour, OutputFigures
 from modelgate.core.scores import ACCURACY, SLACK, Score
 from modelgate.rules.rule import PATH, Outcome, Problem, Target, rule
 from modelgate.rules.wording import about_error
 
 if TYPE_CHECKING:
     from modelgate.analysis.behaviour.trial import Measured, Trial
+    from modelgate.core.results.diff import Behaviour, OutputFigures
 
 _LIMITS = (
     Option("max-abs-error", NUMBER.looser_by(if_raised), "The largest difference of any element."),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.core.dependency import Dependency
@@ -12,13 +12,13 @@ from modelgate.core.format import Capability
 from modelgate.core.model import Model
 from modelgate.core.options.kinds import TEXT, Option, Schema, list_of, scalar
 from modelgate.core.results.check import Budget, Skipped
-from modelgate.core.results.diff import Behaviour
 from modelgate.core.targets import Setup
 from modelgate.sources.named import path_in
 from modelgate.sources.paths import parent
 
 if TYPE_CHECKING:
     from modelgate.analysis.compare.comparison import Comparison
+    from modelgate.core.results.diff import Behaviour
 
 
 class Problem(NamedTuple):
@@ -98,7 +98,7 @@ class Target(NamedTuple):
             raise NotApplicableError(f"a {self.model.format} file has no graph")
 
 
-Said = Problem | Budget | Behaviour | Skipped | Note
+Said: TypeAlias = "Problem | Budget | Behaviour | Skipped | Note"
 Outcome = Iterable[Said]
 FORMATS = list_of(scalar("a format", str.lower), "a list of formats")
 # An option that names a file, from the config's folder.

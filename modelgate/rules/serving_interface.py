@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.facts import UNKNOWN
 from modelgate.core.model import Model, Port, Shape
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import NAME_GLOBS, Option, choice
@@ -85,6 +84,7 @@ def dynamic_batch(target: Target) -> Outcome:
 def _baked_in(target: Target) -> Outcome:
     """The example that it was exported with had one size, so one of two others shows it."""
     from modelgate.analysis import shapes
+    from modelgate.core.facts import UNKNOWN
 
     if not any(
         port.shape and len(port.shape) > 1 and not isinstance(port.shape[0], int) for port in target.model.inputs or ()

@@ -6,8 +6,7 @@ from dataclasses import replace
 from modelgate.analysis.analysis import Figure
 from modelgate.analysis.metrics import METRICS, Metric
 from modelgate.core.results.check import Budget, Member, Total, TotalLimit
-from modelgate.core.results.diff import Side
-from modelgate.core.results.metrics import Metrics
+from modelgate.core.results.metrics import Metrics, Side
 from modelgate.rules.max_growth import ceiling, check_growth, max_growth
 from modelgate.rules.maximums import check_maximum
 from modelgate.rules.rule import Limit, Problem

@@ -16,8 +16,8 @@ _FIRST_BYTES, _MIDDLE_BYTES, _PIECE = 8192, 512, 2**18
 _STRING = rb'"[^"\\\r\n]*(?:\\.[^"\\\r\n]*)*"'
 _LITERAL_OR_COMMENT = rb"(?s)%b?|'(?:\\.\w{0,3}|[^'\\])'|//[^\r\n]*|/\*.*?(?:\*/|\Z)" % _STRING
 _NUMBER = rb"(?:\(\w+\))?-?\d\w*"
-_LOOKS_LIKE_BYTES = re.compile(rb",\s*%b(?:,\s*%b){3}" % (_NUMBER, _NUMBER))
-_LOOKS_LIKE_ESCAPES = re.compile(rb"\\[x0]\w{0,2}\\[x0]")
+_LOOKS_LIKE_BYTES = rb",\s*%b(?:,\s*%b){3}" % (_NUMBER, _NUMBER)
+_LOOKS_LIKE_ESCAPES = rb"\\[x0]\w{0,2}\\[x0]"
 # What stands before `=`: a name and its brackets, perhaps with attributes; or a name after std::array's.
 _DECLARED = rb"(\w+)\s*\[\s*([^\[\]]*?)\s*\](?:\[\[[^\]]*\]\]|[^\[\]])*\Z|,\s*(\w+)\s*>\s*(\w+)\s*\Z"
 _LENGTH = rb"(?i)\b(%b_?(?:len|length|size|bytes))\b[\s=({]{1,40}(\d\w{0,20})[\s)}]{0,8}(?:;|$|[\r\n])"
@@ -31,7 +31,7 @@ def may_have_one(file: File) -> bool:
             stream.seek(file.size // 2)
             seen += stream.read(_MIDDLE_BYTES)
     seen = seen.replace(b"\0", b"")
-    return bool(_LOOKS_LIKE_BYTES.search(seen) or (b"\\" in seen and _LOOKS_LIKE_ESCAPES.search(seen)))
+    return bool(re.search(_LOOKS_LIKE_BYTES, seen) or (b"\\" in seen and re.search(_LOOKS_LIKE_ESCAPES, seen)))
 
 
 class CSource:

@@ -131,11 +131,6 @@ _HASHES: dict[str, Callable[[File], str]] = {
 }
 
 
-def total_size(tree: Tree, paths: Iterable[str]) -> int:
-    """Raises PointerError for a pointer that does not say."""
-    return sum(size(tree.stored(path)) for path in paths)
-
-
 def known_total(files: Iterable[File]) -> int | None:
     """Returns their size, unless a pointer does not say."""
     sizes = [target.size if (target := pointer_in(file)) else file.size for file in files]

@@ -13,9 +13,9 @@ from modelgate.core.errors import ModelgateError, NotFetchedError
 from modelgate.sources import urls
 
 T = TypeVar("T")
-_WEB = re.compile(rf"(https?://)(?:({urls.LOGIN}|[^/?#]*)@)?([^/?#]*)([^?#]*)(\?[^#]*)?.*", re.DOTALL)
+_WEB = rf"(?s)(https?://)(?:({urls.LOGIN}|[^/?#]*)@)?([^/?#]*)([^?#]*)(\?[^#]*)?.*"
 # How each store's own tools name one version of an object.
-_VERSION = re.compile(r"s3://.*[?&](?i:version_?id)=([^&#]+).*|gs://.*(?:[?&]generation=|#)(\d+)(?:&.*)?")
+_VERSION = r"s3://.*[?&](?i:version_?id)=([^&#]+).*|gs://.*(?:[?&]generation=|#)(\d+)(?:&.*)?"
 
 
 class Secrets(NamedTuple):
@@ -49,7 +49,7 @@ class Session:
         """Returns the path that stands for a URL that the user gave, and keeps its secrets here."""
         from urllib.parse import quote, unquote
 
-        if version := _VERSION.fullmatch(url):
+        if version := re.fullmatch(_VERSION, url):
             root, key = urls.split(re.sub(r"#\d+$", "", urls.without_secrets(url)))
             # The version joins the root, so that two versions of an object are two paths.
             path = f"{root}#{quote(unquote(version[1] or version[2]), safe='')}/{key}"
@@ -59,7 +59,7 @@ class Session:
             raise ModelgateError(
                 f"{urls.without_secrets(url)}: it takes no query. Name a revision as in hf://ORG/NAME@REV."
             )
-        if not (web := _WEB.fullmatch(url)):
+        if not (web := re.fullmatch(_WEB, url)):
             return urls.tidy(urls.without_secrets(url) if "?" in url or re.match("[^/]*//[^/]*:[^/]*@", url) else url)
         scheme, login, host, path, query = (each or "" for each in web.groups())
         given = Secrets(login, query, path if query else "")

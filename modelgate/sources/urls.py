@@ -4,9 +4,7 @@ import posixpath
 import re
 
 SCHEMES = ("hf://", "s3://", "gs://", "https://", "http://")
-_ROOT = re.compile(
-    r"hf://(?:(?:datasets|spaces)/)?[^/@]*(?:/[^/@]*)?(?:@(?:refs/(?:pr|convert)/)?[^/]*)?|[a-z0-9]+://[^/]*"
-)
+_ROOT = r"hf://(?:(?:datasets|spaces)/)?[^/@]*(?:/[^/@]*)?(?:@(?:refs/(?:pr|convert)/)?[^/]*)?|[a-z0-9]+://[^/]*"
 # A user and a password. One that was not escaped may hold any character, and then does not look like a port.
 LOGIN = r"[^/\s:]*:(?:[^/\s]*|(?!\d+[/?#])[^@\n]{1,256}?[^/\s]*)"
 
@@ -17,7 +15,7 @@ def is_url(path: str) -> bool:
 
 def split(url: str) -> tuple[str, str]:
     """Returns the root, and the path under it. No `..` leads out of the root."""
-    root = _ROOT.match(url)
+    root = re.match(_ROOT, url)
     assert root
     return root[0].removesuffix("/"), posixpath.normpath(f"/{url[root.end() :].lstrip('/')}")[1:]
 

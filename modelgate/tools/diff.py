@@ -15,7 +15,8 @@ from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.core import display
 from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ModelgateError, ReadError
-from modelgate.core.model import Port, ReadOptions
+from modelgate.core.model import Port
+from modelgate.core.read_options import ReadOptions
 from modelgate.core.results.diff import Behaviour, DiffResult
 from modelgate.formats import loading
 from modelgate.sources import content, git

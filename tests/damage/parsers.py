@@ -24,7 +24,8 @@ from modelgate.analysis.run.arrays import Arrays
 from modelgate.config import loading as config_loading
 from modelgate.config.documents import Documents
 from modelgate.core.errors import ModelgateError, NotAModelError, UndecodableError
-from modelgate.core.model import Port, ReadOptions
+from modelgate.core.model import Port
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats import artifacts, loading, reading
 from modelgate.formats.onnx import traces as onnx_traces
 from modelgate.formats.tensorflow import traces as tensorflow_traces

@@ -12,7 +12,7 @@ import re
 import pytest
 
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.model import ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats import artifacts, reading
 from modelgate.formats.common.protobuf import wire
 from modelgate.sources.paths import suffix

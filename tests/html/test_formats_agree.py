@@ -8,8 +8,7 @@ import h5py
 import numpy as np
 import pytest
 
-from modelgate.core.results.diff import Side
-from modelgate.core.results.metrics import Metrics
+from modelgate.core.results.metrics import Metrics, Side
 from modelgate.report import changes
 from tests.diff.models import network
 from tests.html.models import save_convolutions, save_encoder

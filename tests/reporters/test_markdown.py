@@ -7,8 +7,8 @@ import pytest
 from cmarkgfm.cmark import Options
 
 from modelgate.core.results.check import Budget
-from modelgate.core.results.diff import Attribution, DiffResult, Share, Side
-from modelgate.core.results.metrics import Metrics
+from modelgate.core.results.diff import Attribution, DiffResult, Share
+from modelgate.core.results.metrics import Metrics, Side
 from modelgate.report import saved
 from modelgate.report.check.markdown import SELF_REPORTED, render
 from tests.reporters.reports import HOSTILE, VERSION_1, check, finding, model, with_text

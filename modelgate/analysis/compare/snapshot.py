@@ -8,8 +8,7 @@ from modelgate.analysis.contract.contract import Contract
 from modelgate.analysis.weights import places
 from modelgate.core.format import Format
 from modelgate.core.model import Weight
-from modelgate.core.results.diff import Side
-from modelgate.core.results.metrics import Metrics
+from modelgate.core.results.metrics import Metrics, Side
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any, ClassVar
 
+from modelgate.core.errors import Location
+
 SCHEMA_VERSION = 1
 
 
@@ -26,6 +28,8 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else None
+    if isinstance(value, Location):
+        return value._asdict()
     if is_dataclass(value):
         return {name: plain(getattr(value, name)) for name in _field_names(value.__class__)}
     if isinstance(value, Mapping):

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from modelgate.core import display
 from modelgate.core.errors import Location
 from modelgate.core.results.base import Result
-from modelgate.core.results.diff import Behaviour, DiffResult, Side
-from modelgate.core.results.metrics import Metrics
+from modelgate.core.results.metrics import Metrics, Side
 from modelgate.core.version import VERSION
+
+if TYPE_CHECKING:
+    from modelgate.core.results.diff import Behaviour, DiffResult
 
 Severity = Literal["error", "warning"]
 FindingKind = Literal["violation", "unchecked", "stale-ignore"]

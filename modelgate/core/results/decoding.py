@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import MISSING, is_dataclass
+from dataclasses import MISSING
 from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from modelgate.core.display import shorten
-from modelgate.core.results.fields import alternatives, fields
+from modelgate.core.results.fields import alternatives, fields, is_record
 from modelgate.core.results.metrics import Metrics
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class _Decoder:
             items = (self._value(get_args(hint)[0], item, f"{where}[{index}]") for index, item in enumerate(value))
             return tuple(item for item in items if item is not MISSING)
         if isinstance(value, dict):
-            return self.record(hint, value, f"{where}.") if is_dataclass(hint) else self._mapping(hint, value, where)
+            return self.record(hint, value, f"{where}.") if is_record(hint) else self._mapping(hint, value, where)
         if isinstance(value, int | float) and not abs(value) < _LARGEST:
             raise MismatchError(f"{where} is not a figure that a model can have")
         if get_origin(hint) is Literal and value not in get_args(hint):

@@ -5,23 +5,13 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from modelgate.core.results.base import Result
-from modelgate.core.results.metrics import Metrics
+from modelgate.core.results.metrics import Side
 
 # `revalued` has new values in the same shape and dtype. One that is both resized and retyped is `resized`.
 WeightChangeKind = Literal["added", "removed", "resized", "retyped", "revalued", "unchanged"]
 InterfaceChangeKind = Literal["added", "removed", "renamed", "reordered", "retyped", "reshaped", "requantized"]
 InterfaceRole = Literal["input", "output", "signature", "weight", "labels", "file"]
 PartChangeKind = Literal["added", "removed", "changed"]
-
-
-@dataclass(frozen=True)
-class Side:
-    """One of the two versions. Of an LFS pointer only `file_bytes` is known, and no format."""
-
-    path: str
-    metrics: Metrics = field(default_factory=Metrics)
-    format: str | None = None
-    incomplete: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

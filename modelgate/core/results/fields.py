@@ -6,6 +6,9 @@ import typing
 from functools import cache
 from typing import Any, NamedTuple
 
+from modelgate.core.errors import Location
+from modelgate.core.results import diff
+
 # The keys that every document has. A key that is added later never joins them, so that older documents stay valid.
 _REQUIRED = {
     "CheckResult": "status models",
@@ -34,12 +37,18 @@ class Field(NamedTuple):
 
 @cache
 def fields(record: Any) -> tuple[Field, ...]:
-    hints, required = typing.get_type_hints(record), _REQUIRED.get(record.__name__, "").split()
-    return tuple(
-        Field(field.name, hints[field.name], field.name in required, _default(field))
-        for field in dataclasses.fields(record)
-        if field.repr
-    )
+    # `check` imports the types of `diff` only for type checking, to start sooner.
+    hints, required = typing.get_type_hints(record, localns=vars(diff)), _REQUIRED.get(record.__name__, "").split()
+    if dataclasses.is_dataclass(record):
+        defaults = {field.name: _default(field) for field in dataclasses.fields(record) if field.repr}
+    else:
+        defaults = dict.fromkeys(record._fields, dataclasses.MISSING)
+    return tuple(Field(name, hints[name], name in required, default) for name, default in defaults.items())
+
+
+def is_record(hint: Any) -> bool:
+    """Says whether a type is a JSON object with fixed keys."""
+    return dataclasses.is_dataclass(hint) or hint is Location
 
 
 def _default(field: dataclasses.Field[Any]) -> Any:

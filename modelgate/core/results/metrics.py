@@ -1,6 +1,7 @@
 """Figures by name."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -36,3 +37,13 @@ class Metrics(ReadOnly["float | None"]):
         if name.startswith("_") or name not in self._values:
             raise AttributeError(name)
         return self._values[name]
+
+
+@dataclass(frozen=True)
+class Side:
+    """One of the two versions. Of an LFS pointer only `file_bytes` is known, and no format."""
+
+    path: str
+    metrics: Metrics = field(default_factory=Metrics)
+    format: str | None = None
+    incomplete: Mapping[str, str] = field(default_factory=dict)

@@ -6,7 +6,8 @@ from dataclasses import replace
 from modelgate.core import dtypes, limits
 from modelgate.core.description import Description, Labels
 from modelgate.core.errors import ReadError
-from modelgate.core.model import Details, Graph, Model, Op, Port, ReadOptions, Signature, Tensor, Undecoded
+from modelgate.core.model import Details, Graph, Model, Op, Port, Signature, Tensor, Undecoded
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.parsing import bytes_in_file, choose_signature, json_object, weights_of
 from modelgate.formats.common.protobuf.lazy import Message
 from modelgate.formats.coreml import features, kinds, network

@@ -1,9 +1,12 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
-from modelgate.core.dialect import Dialect
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from modelgate.core.dtypes import IMAGES
 from modelgate.core.format import Format, Remedies
-from modelgate.core.model import Model, ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.protobuf import wire
 from modelgate.formats.common.protobuf.peek import Peek
 from modelgate.formats.coreml.kinds import FIRST_KIND
@@ -12,6 +15,10 @@ from modelgate.formats.reader import Reader
 from modelgate.sources.files import File
 from modelgate.sources.paths import suffix
 from modelgate.sources.tree import Tree
+
+if TYPE_CHECKING:
+    from modelgate.core.dialect import Dialect
+    from modelgate.core.model import Model
 
 
 def _sniff(file: File, head: bytes) -> bool:

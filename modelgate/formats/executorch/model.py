@@ -3,7 +3,8 @@
 import contextlib
 
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.model import Graph, Model, ReadOptions, Undecoded, Weight
+from modelgate.core.model import Graph, Model, Undecoded, Weight
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.parsing import bytes_in_file, choose_signature, constant_in, weights_of
 from modelgate.formats.executorch import xnnpack
 from modelgate.formats.executorch.method import Method

@@ -1,12 +1,19 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from modelgate.core.format import Format, Remedies
-from modelgate.core.model import Model, ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.reader import Layout, Reader
 from modelgate.formats.shards.layout import Numbered
 from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
+
+if TYPE_CHECKING:
+    from modelgate.core.model import Model
 
 
 class _Parts(Layout):

@@ -43,7 +43,7 @@ _VERSION_LIST = rb"version\[.{0,48}\}"
 _NAME_OR_LAYER = rb"\n.[ -~]{2}|(\x12|\xa2\x06)%b\n" % _VARINT
 _JSON = rb"(\xef\xbb\xbf)?\s*"
 # A step of training, in place of a suffix.
-_STEP = re.compile(r"(?:(?<=\.ckpt)(?:-\d+)+(?:-of-\d+)?|(?<=checkpoint)_\d+)$")
+_STEP = r"(?:(?<=\.ckpt)(?:-\d+)+(?:-of-\d+)?|(?<=checkpoint)_\d+)$"
 # Every repository is full of these, so only their content makes them candidates.
 EVERYDAY = (".json", ".txt")
 PICKLES = tuple(
@@ -123,4 +123,4 @@ DISTRIBUTED = Kind("a PyTorch distributed checkpoint", ".distcp", parts="/.metad
 def plain_name(path: str) -> str:
     """Returns a path as the table's endings expect it."""
     name = f"/{path.lower()}"
-    return _STEP.sub("", name) if name[-1].isdigit() else name
+    return re.sub(_STEP, "", name) if name[-1].isdigit() else name

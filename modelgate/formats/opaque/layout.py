@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
-from modelgate.formats.common.parsing import text
 from modelgate.formats.opaque import identify
 from modelgate.formats.opaque.kinds import DISTRIBUTED, EVERYDAY, FOLDER_KINDS, KINDS, Kind, plain_name
 from modelgate.formats.reader import Layout
@@ -58,7 +57,11 @@ def parts(tree: Tree, main: str) -> list[str]:
     found = [main[: -len(ending)] + each for each in kind.parts.split()]
     if kind.lists_parts:
         lists = re.findall(kind.lists_parts, tree.file(main).head(limits.JSON_BYTES))
-        found += [join(parent(main), text(name)) for each in lists for name in re.findall(rb'"([^"]+)"', each)]
+        found += [
+            join(parent(main), name.decode("utf-8", "replace"))
+            for each in lists
+            for name in re.findall(rb'"([^"]+)"', each)
+        ]
     return found
 
 

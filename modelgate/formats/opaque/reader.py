@@ -1,15 +1,21 @@
 """The row for the registry. It comes last, so it gets what no other reader takes."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from modelgate.core.format import Format
-from modelgate.core.model import Model, ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.opaque import identify
 from modelgate.formats.opaque.kinds import EVERYDAY, KINDS, PICKLES, plain_name
 from modelgate.formats.opaque.layout import Unread
 from modelgate.formats.reader import Fallback, Reader
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
+
+if TYPE_CHECKING:
+    from modelgate.core.model import Model
 
 _LAYOUT = Unread()
 _SHARED = (*(each for kind in KINDS for each in kind.shared.split() if each not in EVERYDAY), *PICKLES)

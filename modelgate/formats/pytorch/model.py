@@ -25,10 +25,10 @@ _NAME_THE_WEIGHTS = "Name the file that holds the model's weights."
 
 def read(file: File) -> Model:
     pickles, head = Pickles(file.size), file.head(128)
-    if LEGACY_KEYS.match(head) and not LEGACY_MAGIC.match(head):
+    if re.match(LEGACY_KEYS, head) and not re.match(LEGACY_MAGIC, head):
         raise ReadError(file.path, f"damaged: it starts with {head[:8].hex(' ')}, not with PyTorch's magic number")
     is_archive = not head.startswith((b"\x80", b"L", b"(", b"c"))
-    is_bare = not is_archive and not LEGACY_MAGIC.match(head)
+    is_bare = not is_archive and not re.match(LEGACY_MAGIC, head)
     try:
         loaded = (storages.load_archive if is_archive else storages.load_legacy)(file, pickles)
         found = list(find_tensors(loaded.roots.items(), cache(partial(_nested_storage, file.path, pickles))))

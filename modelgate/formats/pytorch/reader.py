@@ -1,33 +1,39 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
+from __future__ import annotations
+
 import posixpath
 import re
+from typing import TYPE_CHECKING
 
 from modelgate.core.format import Format, Remedies
-from modelgate.core.model import Model, ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.pytorch.magic import LEGACY_KEYS, LEGACY_MAGIC
 from modelgate.formats.reader import Layout, Reader
 from modelgate.sources.files import File
 from modelgate.sources.paths import suffix
 from modelgate.sources.tree import Tree
 
+if TYPE_CHECKING:
+    from modelgate.core.model import Model
+
 _SUFFIXES = (".pt", ".pth", ".ckpt", ".ptl", ".bin", ".pth.tar", ".pt.tar", ".jit", ".torchscript")
 _PICKLES = (".pkl", ".pickle")
-_MODEL_NAME = re.compile(r"((diffusion_)?pytorch_model|adapter_model)([.-].*)?\.bin|model\.(pt|pth)")
-_FIRST_MEMBER = re.compile(rb"PK\x03\x04.{26}[^\0]*/(data\.pkl|data/\d|\.data/|version|byteorder|code/)", re.DOTALL)
-_ANY_PICKLE = re.compile(rb"\x80[\2-\5]|\(*c[\w.]+\n[\w.]+\n")
+_MODEL_NAME = r"((diffusion_)?pytorch_model|adapter_model)([.-].*)?\.bin|model\.(pt|pth)"
+_FIRST_MEMBER = rb"(?s)PK\x03\x04.{26}[^\0]*/(data\.pkl|data/\d|\.data/|version|byteorder|code/)"
+_ANY_PICKLE = rb"\x80[\2-\5]|\(*c[\w.]+\n[\w.]+\n"
 _TAIL = 2**16
 
 
 def _sniff(file: File, head: bytes) -> bool:
-    if _FIRST_MEMBER.match(head) or LEGACY_MAGIC.match(head) or LEGACY_KEYS.match(head):
+    if re.match(_FIRST_MEMBER, head) or re.match(LEGACY_MAGIC, head) or re.match(LEGACY_KEYS, head):
         return True
     # Most files with a pickle's own suffix are data, which is not worth parsing.
     if file.path.lower().endswith(_PICKLES):
-        return bool(_ANY_PICKLE.match(head)) and b"torch._utils" in file.head(_TAIL)
+        return bool(re.match(_ANY_PICKLE, head)) and b"torch._utils" in file.head(_TAIL)
     if not file.path.lower().endswith(_SUFFIXES):
         return False
-    if _ANY_PICKLE.match(head) or (head.startswith(b"PK\3\4") and suffix(file.path) != ".bin"):
+    if re.match(_ANY_PICKLE, head) or (head.startswith(b"PK\3\4") and suffix(file.path) != ".bin"):
         return True
     # An archive with a damaged start still ends with its directory.
     tail = file.tail(_TAIL)
@@ -36,7 +42,7 @@ def _sniff(file: File, head: bytes) -> bool:
 
 class _Names(Layout):
     def is_certain(self, tree: Tree, path: str) -> bool:
-        return _MODEL_NAME.fullmatch(posixpath.basename(path)) is not None
+        return re.fullmatch(_MODEL_NAME, posixpath.basename(path)) is not None
 
 
 def _read(tree: Tree, file: File, options: ReadOptions) -> Model:

@@ -16,9 +16,9 @@ from modelgate.sources.tree import Tree
 KERAS_INDEX = ".weights.json"
 _SHARD_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".h5")
 # A variant such as `fp16` stands before or after `index`.
-_HUB_INDEX = re.compile(r"([^/]+)\.(safetensors|bin|pt|pth|h5)(\.[^./]+)?\.index(\.[^./]+)?\.json")
-_KERAS_SHARD = re.compile(r"(.+)_\d{5}\.weights\.h5")
-_NUMBERED = re.compile(r"(.*)-(\d{5})-of-(\d{5,6})((?:\.\w+){1,2})")
+_HUB_INDEX = r"([^/]+)\.(safetensors|bin|pt|pth|h5)(\.[^./]+)?\.index(\.[^./]+)?\.json"
+_KERAS_SHARD = r"(.+)_\d{5}\.weights\.h5"
+_NUMBERED = r"(.*)-(\d{5})-of-(\d{5,6})((?:\.\w+){1,2})"
 
 
 class Numbered(NamedTuple):
@@ -30,7 +30,7 @@ class Numbered(NamedTuple):
 
     @staticmethod
     def of(path: str) -> Numbered | None:
-        match = _NUMBERED.fullmatch(path)
+        match = re.fullmatch(_NUMBERED, path)
         return Numbered(match[1], match[3], match[4]) if match and int(match[2]) <= int(match[3]) > 0 else None
 
     @property
@@ -50,7 +50,7 @@ class _Folder(NamedTuple):
 
 
 def is_hub_index(path: str) -> bool:
-    return path.endswith(".json") and _HUB_INDEX.fullmatch(posixpath.basename(path)) is not None
+    return path.endswith(".json") and re.fullmatch(_HUB_INDEX, posixpath.basename(path)) is not None
 
 
 class Shards(Layout):
@@ -101,7 +101,7 @@ def read_index(file: File) -> dict[str, list[str]]:
 
 
 def _index_by_name(path: str) -> str | None:
-    if match := _KERAS_SHARD.fullmatch(path):
+    if match := re.fullmatch(_KERAS_SHARD, path):
         return match[1] + KERAS_INDEX
     shard = Numbered.of(path)
     if shard is None or shard.total == 1 or not path.endswith(_SHARD_SUFFIXES):

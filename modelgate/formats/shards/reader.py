@@ -1,10 +1,17 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
-from modelgate.core.model import Model, ReadOptions
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.reader import Reader
 from modelgate.formats.shards import layout
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
+
+if TYPE_CHECKING:
+    from modelgate.core.model import Model
 
 
 def _sniff(file: File, head: bytes) -> bool:

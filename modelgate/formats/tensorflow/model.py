@@ -9,8 +9,9 @@ from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.model import Graph, Model, Port, ReadOptions, Signature, Undecoded
+from modelgate.core.model import Graph, Model, Port, Signature, Undecoded
 from modelgate.core.operators import having_trait
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.parsing import bytes_in_memory, choose_signature, text
 from modelgate.formats.common.protobuf.framing import require_whole_message
 from modelgate.formats.common.protobuf.schema import message_class

@@ -8,9 +8,9 @@ from modelgate.sources import line_endings
 from modelgate.sources.files import File
 
 TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
-_OP_NAME = re.compile(rb"[A-Za-z_][\w>.\-]*")
-_NODE_NAME = re.compile(rb"[^\x00-\x1f]+")
-_FIRST_KEY = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*\n)*(\w+)\s*[:{<]")
+_OP_NAME = rb"[A-Za-z_][\w>.\-]*"
+_NODE_NAME = rb"[^\x00-\x1f]+"
+_FIRST_KEY = rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*\n)*(\w+)\s*[:{<]"
 _TEXT_MESSAGES = {
     b"node": "GraphDef",
     b"library": "GraphDef",
@@ -30,12 +30,12 @@ def is_index(file: File, head: bytes) -> bool:
 
 
 def is_text_proto(head: bytes) -> bool:
-    return _FIRST_KEY.match(head) is not None and line_endings.is_text(head)
+    return re.match(_FIRST_KEY, head) is not None and line_endings.is_text(head)
 
 
 def message_name(file: File, head: bytes) -> str | None:
     if is_text_proto(head):
-        first = _FIRST_KEY.match(head)
+        first = re.match(_FIRST_KEY, head)
         # MediaPipe graphs have nodes too, but no `op`.
         has_nodes = first and (first[1] != b"node" or re.search(rb"\bop\s*:", head))
         return _TEXT_MESSAGES.get(first[1]) if first and has_nodes else None
@@ -54,7 +54,7 @@ def _is_graph(message: Peek) -> bool:
     # A descriptor set has the same layout, with a file and its package for a name and an operator.
     if name.endswith(b".proto") or any(field.wire_type != wire.LENGTH for field in node.fields):
         return False
-    return bool(_NODE_NAME.fullmatch(name) and _OP_NAME.fullmatch(op)) and not _has_other_nodes(message)
+    return bool(re.fullmatch(_NODE_NAME, name) and re.fullmatch(_OP_NAME, op)) and not _has_other_nodes(message)
 
 
 def _has_other_nodes(message: Peek) -> bool:
@@ -62,11 +62,11 @@ def _has_other_nodes(message: Peek) -> bool:
     nodes = message.every(1)
     if not message.is_whole or not all(node.is_whole for node in nodes):
         return False
-    if any(_OP_NAME.fullmatch(attribute.at(1).text) for node in nodes for attribute in node.every(5)):
+    if any(re.fullmatch(_OP_NAME, attribute.at(1).text) for node in nodes for attribute in node.every(5)):
         return False
     # In TensorFlow these are text: the inputs and the device.
     texts = (each for node in nodes for number in (3, 4) for each in node.every(number))
-    return any(each.text and not _NODE_NAME.fullmatch(each.text) for each in texts) or any(
+    return any(each.text and not re.fullmatch(_NODE_NAME, each.text) for each in texts) or any(
         node.every(5) for node in nodes
     )
 

@@ -7,8 +7,9 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from modelgate.core.errors import ReadError
-from modelgate.core.model import Graph, Model, Op, Port, ReadOptions, Signature, Tensor, TensorKey, Undecoded
+from modelgate.core.model import Graph, Model, Op, Port, Signature, Tensor, TensorKey, Undecoded
 from modelgate.core.operators import having_trait
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.flatbuffer import FlatBuffer, Table
 from modelgate.formats.common.parsing import bytes_in_file, choose_signature, text, unique_name
 from modelgate.formats.tflite import facts

@@ -1,10 +1,15 @@
 """Layer names. The converter joins with `;` those of all that an operator fuses, or shares a constant with."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from modelgate.core.model import Op
+if TYPE_CHECKING:
+    from modelgate.core.model import Op
+
 
 # How TensorFlow names the operator that each type comes from. The converter may add a number.
 _SOURCES = {

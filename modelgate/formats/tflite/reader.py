@@ -1,13 +1,20 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
-from modelgate.core.dialect import Dialect
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from modelgate.core.format import Format, Remedies
-from modelgate.core.model import Model, ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.reader import Layout, Reader
 from modelgate.formats.tflite import devices
 from modelgate.formats.tflite.names import own_name
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
+
+if TYPE_CHECKING:
+    from modelgate.core.dialect import Dialect
+    from modelgate.core.model import Model
 
 
 def _read(tree: Tree, file: File, options: ReadOptions) -> Model:

@@ -8,7 +8,8 @@ from typing import Any
 
 from modelgate.core import limits
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.model import Graph, Model, Port, ReadOptions, Signature, Tensor, TensorKey, Weight
+from modelgate.core.model import Graph, Model, Port, Signature, Tensor, TensorKey, Weight
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.parsing import choose_signature, json_object, require_connected, text
 from modelgate.formats.pytorch.weights import to_weights
 from modelgate.formats.torch_export import weights

@@ -1,24 +1,29 @@
 """The row for the registry: how these files are recognised, and what the format can have."""
 
-import re
+from __future__ import annotations
 
-from modelgate.core.dialect import Dialect
+import re
+from typing import TYPE_CHECKING
+
 from modelgate.core.format import Format, Remedies
-from modelgate.core.model import Model, ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats.reader import Reader
 from modelgate.sources.files import File
 from modelgate.sources.paths import suffix
 from modelgate.sources.tree import Tree
 
-_FIRST_MEMBER = re.compile(
-    rb"PK\x03\x04.{26}([^\0/]*/(archive_format|data/(weights|constants|aotinductor|sample_inputs)/|models/\w+\.json)"
-    rb"|serialized_)",
-    re.DOTALL,
+if TYPE_CHECKING:
+    from modelgate.core.dialect import Dialect
+    from modelgate.core.model import Model
+
+_FIRST_MEMBER = (
+    rb"(?s)PK\x03\x04.{26}([^\0/]*/(archive_format|data/(weights|constants|aotinductor|sample_inputs)/|models/\w+\.json)"
+    rb"|serialized_)"
 )
 
 
 def _sniff(file: File, head: bytes) -> bool:
-    return bool(_FIRST_MEMBER.match(head)) or (suffix(file.path) == ".pt2" and head.startswith(b"PK\3\4"))
+    return bool(re.match(_FIRST_MEMBER, head)) or (suffix(file.path) == ".pt2" and head.startswith(b"PK\3\4"))
 
 
 def _read(tree: Tree, file: File, options: ReadOptions) -> Model:

@@ -14,8 +14,7 @@ from modelgate.config.settings import Settings
 from modelgate.core import display
 from modelgate.core.errors import ReadError
 from modelgate.core.results.check import Change
-from modelgate.core.results.diff import Side
-from modelgate.core.results.metrics import Metrics
+from modelgate.core.results.metrics import Metrics, Side
 from modelgate.gate.base.base import Base
 from modelgate.gate.reads import Reads
 from modelgate.gate.request import Request

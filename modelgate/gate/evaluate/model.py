@@ -20,10 +20,10 @@ from modelgate.core.errors import (
     ReadError,
     UnknownFormatError,
 )
-from modelgate.core.model import Port, ReadOptions
+from modelgate.core.model import Port
+from modelgate.core.read_options import ReadOptions
 from modelgate.core.results.check import Change, LimitChange, ModelResult, Skipped
-from modelgate.core.results.diff import Behaviour, Side
-from modelgate.core.results.metrics import Metrics
+from modelgate.core.results.metrics import Metrics, Side
 from modelgate.formats import artifacts, loading, reading
 from modelgate.gate.base.old_model import OldModel, Relation
 from modelgate.gate.evaluate.plan import Plan
@@ -33,6 +33,7 @@ from modelgate.releases import registry as releases
 
 if TYPE_CHECKING:
     from modelgate.analysis.compare.snapshot import Snapshot
+    from modelgate.core.results.diff import Behaviour
 
 
 class Evaluated(NamedTuple):

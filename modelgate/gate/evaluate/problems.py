@@ -1,17 +1,21 @@
 """Runs one rule, and makes what it says ready for judging: problems are first ignored, then grouped."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.config.settings import RuleSetting
 from modelgate.core import display
 from modelgate.core.errors import Location, NotApplicableError, NotFetchedError, PluginError, our_bug
 from modelgate.core.options import globs
 from modelgate.core.results.check import Budget, Skipped
-from modelgate.core.results.diff import Behaviour
 from modelgate.rules.rule import Note, Outcome, Problem, Said
+
+if TYPE_CHECKING:
+    from modelgate.core.results.diff import Behaviour
 
 _MOST_UNGROUPED, _MOST_EXAMPLES, _MOST_NAMED = 10, 3, 6
 # The subject of a group of subjects that are only numbers. A bare `*`, once ignored, would hide every later finding.
@@ -83,7 +87,7 @@ def run_rule(setting: RuleSetting, check: Callable[[], Outcome]) -> RuleResult:
     budgets = [item for item in outcome if isinstance(item, Budget)]
     kept = list(_grouped(list(_merged(kept))))
     skipped += [item for item in outcome if isinstance(item, Skipped)]
-    behaviour = [item for item in outcome if isinstance(item, Behaviour)]
+    behaviour = [item for item in outcome if not isinstance(item, Problem | Budget | Skipped | Note)]
     notes = [item.text for item in outcome if isinstance(item, Note)]
     # An ignore may be there for what could not be looked at.
     is_partial = any(problem.unchecked for problem in (*kept, *unanswered))

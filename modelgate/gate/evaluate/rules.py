@@ -7,7 +7,7 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.config.settings import RuleSetting, Settings
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.model import ReadOptions
+from modelgate.core.read_options import ReadOptions
 from modelgate.formats import loading
 from modelgate.gate.base.old_model import WORTH_A_DOWNLOAD, Relation
 from modelgate.gate.evaluate.problems import Ignore, RuleResult, run_rule, skip

@@ -11,8 +11,7 @@ from modelgate.analysis.metrics import METRICS
 from modelgate.config.settings import Settings
 from modelgate.core.errors import ModelgateError, NotAModelError, NotFetchedError, PointerError, pointer_behind
 from modelgate.core.results.check import Member, Total, TotalLimit
-from modelgate.core.results.diff import Side
-from modelgate.core.results.metrics import Metrics
+from modelgate.core.results.metrics import Metrics, Side
 from modelgate.formats import artifacts
 from modelgate.gate import accept
 from modelgate.gate.base.old_model import OldModel

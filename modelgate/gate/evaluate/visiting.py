@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from modelgate.core import cores, progress
 from modelgate.core.errors import ModelgateError
-from modelgate.core.results.diff import Side
+from modelgate.core.results.metrics import Side
 from modelgate.core.targets import Setup
 from modelgate.gate.base.opening import Opened
 from modelgate.gate.evaluate import totals

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from modelgate.core.results.check import CheckResult, Finding, ModelResult
-from modelgate.core.results.diff import Side
-from modelgate.core.results.metrics import Metrics
+from modelgate.core.results.metrics import Metrics, Side
 
 T = TypeVar("T")
 

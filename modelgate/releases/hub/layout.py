@@ -1,14 +1,19 @@
 """Which files describe the weights in their folder."""
 
+from __future__ import annotations
+
 import posixpath
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from modelgate.core.description import Description
-from modelgate.core.model import Model
 from modelgate.releases.release import Release
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
+
+if TYPE_CHECKING:
+    from modelgate.core.description import Description
+    from modelgate.core.model import Model
 
 NAMES = frozenset(
     "config.json generation_config.json adapter_config.json preprocessor_config.json processor_config.json "
@@ -16,22 +21,22 @@ NAMES = frozenset(
     "tokenizer.model spiece.model sentencepiece.bpe.model spm.model chat_template.jinja chat_template.json".split()
 )
 # As the libraries name what they save. Any other weights file in the folder is not what they would load.
-_WEIGHTS = re.compile(
+_WEIGHTS = (
     r"((pytorch|tf|flax|adapter|diffusion_pytorch|openvino)_)?model([.-][\w.-]*)?\.(safetensors|bin|h5|msgpack|json|xml)"
     r"|(\w+_)?model(_\w+)?\.onnx"
 )
 # The libraries prefer safetensors to these, where a folder has both.
-_OLDER_WEIGHTS = re.compile(r"((?:diffusion_)?pytorch_model|adapter_model)\.bin(\.index\.json)?")
+_OLDER_WEIGHTS = r"((?:diffusion_)?pytorch_model|adapter_model)\.bin(\.index\.json)?"
 
 
 def _companions(tree: Tree, main: str) -> list[str]:
-    names = tree.among(parent(main), NAMES) if _WEIGHTS.fullmatch(posixpath.basename(main)) else ()
+    names = tree.among(parent(main), NAMES) if re.fullmatch(_WEIGHTS, posixpath.basename(main)) else ()
     return [join(parent(main), name) for name in names]
 
 
 def _models(tree: Tree, path: str) -> list[str]:
     names = tree.names(parent(path)) if posixpath.basename(path) in NAMES else ()
-    return [join(parent(path), name) for name in names if _WEIGHTS.fullmatch(name)]
+    return [join(parent(path), name) for name in names if re.fullmatch(_WEIGHTS, name)]
 
 
 def _describe(tree: Tree, companions: Sequence[str], model: Model) -> Description:
@@ -41,7 +46,7 @@ def _describe(tree: Tree, companions: Sequence[str], model: Model) -> Descriptio
 
 
 def _is_superseded(tree: Tree, main: str) -> bool:
-    match = _OLDER_WEIGHTS.fullmatch(posixpath.basename(main))
+    match = re.fullmatch(_OLDER_WEIGHTS, posixpath.basename(main))
     stem = match and match[1].removeprefix("pytorch_")
     return bool(stem and tree.among(parent(main), (f"{stem}.safetensors", f"{stem}.safetensors.index.json")))
 

@@ -1,13 +1,18 @@
 """A diff for the terminal."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from modelgate.core import display
 from modelgate.core.display import inert
-from modelgate.core.results.diff import Attribution, Behaviour, DiffResult
 from modelgate.report import answers, changes
 from modelgate.report.changes import MetricChange
 from modelgate.report.terminal import columns, page, paint
+
+if TYPE_CHECKING:
+    from modelgate.core.results.diff import Attribution, Behaviour, DiffResult
 
 _MOST_LINES, _BRIEF_LAYERS = 20, 3
 

@@ -5,7 +5,8 @@ from xml.etree.ElementTree import Element
 
 from modelgate.analysis.graph import scopes
 from modelgate.core import display
-from modelgate.core.results.diff import Attribution, Behaviour, DiffResult, LayerChange, Side, WeightChange
+from modelgate.core.results.diff import Attribution, Behaviour, DiffResult, LayerChange, WeightChange
+from modelgate.core.results.metrics import Side
 from modelgate.core.units import BYTES, Unit
 from modelgate.formats.registry import format_named
 from modelgate.report import answers, changes

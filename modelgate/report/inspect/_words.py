@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from modelgate.core import display
-from modelgate.core.results.diff import Side
 from modelgate.core.results.inspect import InspectResult
+from modelgate.core.results.metrics import Side
 from modelgate.core.units import BYTES
 from modelgate.formats.registry import format_named
 from modelgate.report import changes

@@ -1,13 +1,12 @@
 """The JSON Schema of what `check`, `inspect` and `diff` write, made from the result types."""
 
 from collections.abc import Mapping
-from dataclasses import is_dataclass
 from typing import Any, Literal, get_args, get_origin
 
 from modelgate.core.results.base import SCHEMA_VERSION
 from modelgate.core.results.check import CheckResult
 from modelgate.core.results.diff import DiffResult
-from modelgate.core.results.fields import alternatives, fields
+from modelgate.core.results.fields import alternatives, fields, is_record
 from modelgate.core.results.inspect import InspectResult
 from modelgate.core.results.metrics import Metrics
 
@@ -53,7 +52,7 @@ def _describe(hint: Any, definitions: dict[str, Schema]) -> Schema:
     if origin is Mapping or hint is Metrics:
         values = float | None if hint is Metrics else get_args(hint)[1]
         return {"type": "object", "additionalProperties": _describe(values, definitions)}
-    if not is_dataclass(hint) or not isinstance(hint, type):
+    if not is_record(hint):
         raise TypeError(f"a result cannot hold {hint}")
     if hint.__name__ not in definitions:
         # Noted first, since a type may hold itself.

@@ -38,7 +38,7 @@ class RemoteTree(Tree):
             return "folder" if self._entry(path).size is None else "file"
         except AbsentError as error:
             # A store may forbid what is not there. What it lists is there.
-            if error.is_forbidden and posixpath.basename(path) in (self._known_listing(parent(path)) or ()):
+            if error.is_forbidden and posixpath.basename(path) in (self._listings.values.get(parent(path)) or ()):
                 raise
             return None
 
