@@ -128,7 +128,7 @@ def diff(
 
 
 def _listed(paths: Path | Iterable[Path]) -> tuple[str, ...]:
-    return (os.fspath(paths),) if isinstance(paths, str | os.PathLike) else tuple(os.fspath(each) for each in paths)
+    return (os.fspath(paths),) if isinstance(paths, str | os.PathLike) else tuple(os.fspath(path) for path in paths)
 
 
 def _setup(target: str | None, context: int | None, batch: int | None, cache_dtype: str | None) -> Setup:

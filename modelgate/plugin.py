@@ -36,8 +36,8 @@ class Kind:
 
 COUNT, SIZE, SHARE, NUMBER, FLAG, TEXT = (
     # Whether more is looser depends on the rule, so any change is listed.
-    Kind(each.looser_by(_kinds.TEXT.looser))
-    for each in (_kinds.COUNT, _kinds.BYTES, _kinds.SHARE, _kinds.NUMBER, _kinds.FLAG, _kinds.TEXT)
+    Kind(kind.looser_by(_kinds.TEXT.looser))
+    for kind in (_kinds.COUNT, _kinds.BYTES, _kinds.SHARE, _kinds.NUMBER, _kinds.FLAG, _kinds.TEXT)
 )
 TEXTS = Kind(_kinds.list_of(_kinds.TEXT, "a list of texts"))
 
@@ -109,7 +109,7 @@ class Model:
     def weights(self) -> tuple[Weight, ...]:
         # It raises if some weights are not known.
         self.figure("params")
-        return tuple(Weight(each.name, each.dtype, each.shape, each.bytes) for each in self._facts.weights)
+        return tuple(Weight(weight.name, weight.dtype, weight.shape, weight.bytes) for weight in self._facts.weights)
 
     @property
     def inputs(self) -> tuple[Port, ...]:
@@ -154,7 +154,7 @@ class Model:
     def _ports(self, ports: Iterable[Any] | None, role: str) -> tuple[Port, ...]:
         if ports is None:
             raise _errors.NotApplicableError(f"this {self.format} file does not say what its {role} are")
-        return tuple(Port(each.key or each.name, each.dtype, each.shape) for each in ports)
+        return tuple(Port(port.key or port.name, port.dtype, port.shape) for port in ports)
 
 
 class Rule:
@@ -198,7 +198,7 @@ def try_rule(
 
     own, tree, catalog = declared._rule, Stack(), Catalog()
     catalog.given = {own.name: own}
-    names = {each.name.replace("-", "_"): each.name for each in own.options}
+    names = {option.name.replace("-", "_"): option.name for option in own.options}
     config = Inline.of({"extends": [], "rules": {own.name: {names.get(k, k): v for k, v in options.items()}}})
     arguments = Configs(tree, config, catalog).settings_for(normalize(path)).rules[own.name].arguments
     if own.scope == "change" and base is None:
@@ -220,10 +220,10 @@ def _check(function: Callable[..., Any], target: _rules.Target, **options: Any) 
     try:
         # A stray print must not land in a JSON report.
         with redirect_stdout(sys.stderr):
-            for each in _problems(function, Model(target.analysis, partial(_base_of, target)), options):
-                details = (each.details,) if isinstance(each.details, str) else tuple(map(str, each.details))
-                subject = None if each.subject is None else str(each.subject)
-                found.append(_rules.Problem(str(each.message), subject, details, unchecked=bool(each.unchecked)))
+            for problem in _problems(function, Model(target.analysis, partial(_base_of, target)), options):
+                details = (problem.details,) if isinstance(problem.details, str) else tuple(map(str, problem.details))
+                subject = None if problem.subject is None else str(problem.subject)
+                found.append(_rules.Problem(str(problem.message), subject, details, unchecked=bool(problem.unchecked)))
     except (_errors.NotApplicableError, _errors.ReadError, _errors.RemoteError):
         yield from found
         raise

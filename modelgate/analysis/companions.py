@@ -41,7 +41,7 @@ def labels(analysis: Analysis) -> Labels | None:
     """The file that the config names goes before the model's own. Raises ReadError."""
     if path := next((companion.path for companion in analysis.companions if companion.kind == "labels"), None):
         return Labels(path, labels_in(analysis.tree.file(path)), is_companion=True)
-    return next(filter(None, (each.labels() for each in analysis.descriptions)), None)
+    return next(filter(None, (description.labels() for description in analysis.descriptions)), None)
 
 
 def labels_in(file: File) -> list[str]:
@@ -55,7 +55,7 @@ def listed_labels(path: str, stored: Any) -> list[str]:
     """Takes a list, names by index, or indices by name; or any of these under its usual key."""
     if isinstance(stored, dict):
         holders = (stored.get(key) for key in ("id2label", "labels", "classes", "names"))
-        stored = next((each for each in holders if isinstance(each, dict | list)), stored)
+        stored = next((holder for holder in holders if isinstance(holder, dict | list)), stored)
     if isinstance(stored, list):
         return list(map(str, stored))
     pairs: list[tuple[str, Any]] = list(stored.items()) if isinstance(stored, dict) else [("", None)]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from modelgate.analysis.analysis import Analysis, Figure
-from modelgate.core import cores, progress
+from modelgate.core import cpu_count, progress
 from modelgate.core.errors import NotFetchedError, PointerError
 from modelgate.sources.files import File
 
@@ -31,7 +31,7 @@ def compressed_bytes(analysis: Analysis) -> Figure:
         except (PointerError, NotFetchedError) as error:
             absent = str(error)
     sizes = Counter[str]()
-    pool = ThreadPoolExecutor(cores.usable())
+    pool = ThreadPoolExecutor(cpu_count.usable())
     try:
         with progress.track(f"compressing {analysis.model.path}", analysis.model.file_bytes) as advance:
             for piece, size in zip(pieces, pool.map(_deflated, pieces), strict=True):

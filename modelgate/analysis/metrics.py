@@ -50,12 +50,12 @@ def _all_weights(amount: str, analysis: Analysis) -> Figure:
 
 
 def _variables(amount: str, analysis: Analysis) -> Figure:
-    found = _weights(amount, [each for each in analysis.model.weights if each.kind == "variable"])
+    found = _weights(amount, [weight for weight in analysis.model.weights if weight.kind == "variable"])
     return found._replace(incomplete=next(iter(analysis.model.uncounted_variables), None))
 
 
 def _optimizer_bytes(analysis: Analysis) -> Figure:
-    return _weights("bytes", [each for each in analysis.model.weights if each.role == "optimizer"])
+    return _weights("bytes", [weight for weight in analysis.model.weights if weight.role == "optimizer"])
 
 
 def _ops(analysis: Analysis) -> Figure:
@@ -79,9 +79,10 @@ def _needing_shapes(name: str, title: str, unit: Unit, definition: str) -> Metri
 
 
 def _for_target(name: str, analysis: Analysis) -> Figure:
-    from modelgate.analysis import fitting
 
-    found: Figure = getattr(fitting, name)(analysis)
+    from modelgate.analysis import target_memory
+
+    found: Figure = getattr(target_memory, name)(analysis)
     return found
 
 

@@ -30,7 +30,7 @@ class Pack(NamedTuple):
     named: bool
 
 
-class Entry(NamedTuple):
+class ModelEntry(NamedTuple):
     paths: tuple[PathPattern, ...]
     packs: tuple[Pack, ...]
     rules: tuple[RuleLine, ...]
@@ -69,7 +69,7 @@ class WaiverEntry(NamedTuple):
 
     @property
     def scope(self) -> str:
-        return f"the total {self.total}" if self.total else ", ".join(each.text for each in self.paths) or "all models"
+        return f"the total {self.total}" if self.total else ", ".join(path.text for path in self.paths) or "all models"
 
 
 class Config(NamedTuple):
@@ -78,7 +78,7 @@ class Config(NamedTuple):
     folder: str
     packs: tuple[Pack, ...]
     rules: tuple[RuleLine, ...] = ()
-    entries: PathIndex[Entry] = PathIndex()
+    entries: PathIndex[ModelEntry] = PathIndex()
     exclude: tuple[PathPattern, ...] = ()
     # By `paths.identity` of a model, each digest after the model's path.
     accept: Mapping[str, Sequence[tuple[str, Node]]] = {}
@@ -93,7 +93,7 @@ class Config(NamedTuple):
         used = (*self.packs, *(pack for entry in self.entries for pack in entry.packs))
         return {file for file in (self.path, *(pack.file for pack in used)) if file and not file.startswith("<")}
 
-    def rules_for(self, entries: list[Entry]) -> Iterator[RuleLine]:
+    def rules_for(self, entries: list[ModelEntry]) -> Iterator[RuleLine]:
         """Yields the lines that apply to a model with these entries. Later ones win."""
         applied = set()
         for pack in (*self.packs, *(pack for entry in entries for pack in entry.packs)):

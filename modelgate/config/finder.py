@@ -17,7 +17,7 @@ from modelgate.sources.urls import is_url, without_secrets
 
 # A commit without a model must not wait for the rules to be imported.
 if TYPE_CHECKING:
-    from modelgate.config.config import Config, Entry
+    from modelgate.config.config import Config, ModelEntry
     from modelgate.config.documents import Documents
     from modelgate.config.settings import Settings
 
@@ -32,7 +32,7 @@ class Configs:
     ) -> None:
         self.tree, self.override, self.catalog, self.is_policy = tree, override, catalog or Catalog(), is_policy
         # By a renamed model's new path, the entries that still have its old one.
-        self.inherited: dict[str, list[Entry]] = {}
+        self.inherited: dict[str, list[ModelEntry]] = {}
         self._nearest: dict[str, str | None] = {}
         self._spellings: dict[str, str] = {}
         self._in_folder: dict[str, str | None] = {}
@@ -62,7 +62,7 @@ class Configs:
             entries = sorted((*entries, *inherited), key=config.entries.items.index)
         return self.merged(config, entries)._replace(path=main_path)
 
-    def merged(self, config: Config, entries: list[Entry]) -> Settings:
+    def merged(self, config: Config, entries: list[ModelEntry]) -> Settings:
         """Returns the settings of any model with these entries, without its path. They are merged once for all."""
         from modelgate.config import settings
 
@@ -118,8 +118,8 @@ class Configs:
     def path_for(self, path: str) -> str | None:
         if is_url(path):
             # What lies there is not the user's, so a URL follows the config that names it, or this folder's.
-            paths = ((each, it) for each in self._valid for entry in each.entries for it in entry.paths)
-            return next((each.path for each, it in paths if relative(path, it.base)), None) or self.path_for(".")
+            paths = ((config, pattern) for config in self._valid for entry in config.entries for pattern in entry.paths)
+            return next((config.path for config, it in paths if relative(path, it.base)), None) or self.path_for(".")
         folder = path if self.tree.kind(path) == "folder" else parent(path)
         if not self.override and folder not in self._nearest:
             self._nearest[folder] = next(filter(None, map(self.path_in, ancestors(folder))), None)
@@ -149,12 +149,12 @@ class Configs:
     @property
     def files(self) -> set[str]:
         """Those that were loaded so far, with their packs."""
-        return {file for each in self._valid for file in each.files}
+        return {file for config in self._valid for file in config.files}
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ModelEntry]:
         """Of those that were loaded so far."""
-        return [entry for each in self._valid for entry in each.entries]
+        return [entry for config in self._valid for entry in config.entries]
 
     @property
     def errors(self) -> list[ConfigError]:

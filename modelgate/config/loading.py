@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from modelgate.analysis.metrics import METRICS
 from modelgate.config import model_options, packs
-from modelgate.config.config import Config, Entry, Pack, RuleLine, TotalEntry, WaiverEntry
+from modelgate.config.config import Config, ModelEntry, Pack, RuleLine, TotalEntry, WaiverEntry
 from modelgate.config.documents import Documents
 from modelgate.config.model_options import MODEL_OPTIONS
 from modelgate.config.path_index import PathIndex
@@ -22,7 +22,7 @@ from modelgate.formats.registry import READERS
 from modelgate.rules.catalog import Catalog
 from modelgate.rules.registry import RULES
 from modelgate.rules.rule import FORMATS, Rule
-from modelgate.sources.named import path_in
+from modelgate.sources.config_paths import path_in
 from modelgate.sources.paths import checkout, identity, join, normalize, parent
 from modelgate.sources.urls import is_url
 
@@ -46,12 +46,12 @@ def load(documents: Documents, path: str, catalog: Catalog, is_policy: bool = Fa
         items = (item for item in node.items if item.text)
         return loader.each(lambda item: PathPattern(tree, folder, item, takes_any_file), items)
 
-    def entry(node: Node) -> Entry:
+    def entry(node: Node) -> ModelEntry:
         options = parse_options([row.option for row in MODEL_OPTIONS], node.fields)
         options |= {name: path_in(parent(path), node.fields[name]) for name in model_options.dependencies(options)}
         _require(node, "a `models` entry", "path")
         paths, extends = node.fields["path"], node.fields.get("extends", absent)
-        return Entry(
+        return ModelEntry(
             patterns(paths, bool(options.get("opaque"))),
             loader.packs(extends, path),
             loader.rule_lines(node),
@@ -107,7 +107,7 @@ def _accepted(folder: str, lines: Node) -> dict[str, list[tuple[str, Node]]]:
 
 def _require(node: Node, what: str, *keys: str) -> None:
     for key in keys:
-        if not node.fields[key].items or not all(each.text.strip() for each in node.fields[key].items):
+        if not node.fields[key].items or not all(item.text.strip() for item in node.fields[key].items):
             raise node.error(f"{what} needs `{key}`.")
 
 
@@ -182,9 +182,9 @@ class _Loader:
         if file not in self._flattened:
             root = self.document(file, pack=True)
             extends = root.fields["extends"].items if "extends" in root.fields else []
-            below = {each.file: each for item in extends for each in self.pack(item, file, (*chain, file))}
+            below = {pack.file: pack for item in extends for pack in self.pack(item, file, (*chain, file))}
             own = Pack(file, self.rule_lines(root), named=True)
-            self._flattened[file] = [*(each._replace(named=False) for each in below.values()), own]
+            self._flattened[file] = [*(pack._replace(named=False) for pack in below.values()), own]
         yield from self._flattened[file]
 
 

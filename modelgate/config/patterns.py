@@ -9,7 +9,7 @@ from functools import cached_property
 
 from modelgate.core.options.document import Node, quoted
 from modelgate.formats import artifacts
-from modelgate.sources.named import path_in
+from modelgate.sources.config_paths import path_in
 from modelgate.sources.paths import absolute, join, parent, relative, seen_from, suffix
 from modelgate.sources.tree import Tree
 from modelgate.sources.urls import is_url
@@ -104,7 +104,7 @@ class PathPattern:
 
     @cached_property
     def _main_paths(self) -> set[str]:
-        return {absolute(each.path) for each in artifacts.models_of(self.tree, self.base)}
+        return {absolute(model.path) for model in artifacts.models_of(self.tree, self.base)}
 
     @cached_property
     def _matcher(self) -> Callable[[str], bool]:
@@ -117,7 +117,7 @@ class PathPattern:
         patterns = [stem + ending] if _MAGIC.search(self.glob[-1]) else [stem + ending, f"{stem}{ending}/**"]
         flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
         compiled = [re.compile(each) for each in glob.translate(patterns, flags=flags)[0]]
-        return lambda path: any(each.match(path) for each in compiled)
+        return lambda path: any(pattern.match(path) for pattern in compiled)
 
 
 def _split(node: Node) -> tuple[str, list[str]]:

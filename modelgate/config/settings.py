@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from modelgate.analysis.analysis import InputShapes
 from modelgate.config import model_options, packs
-from modelgate.config.config import Config, Entry, RuleLine, TotalEntry
+from modelgate.config.config import Config, ModelEntry, RuleLine, TotalEntry
 from modelgate.core.dependency import Dependency
 from modelgate.core.errors import ConfigError, Location
 from modelgate.core.options.document import Node
@@ -93,7 +93,7 @@ class Settings(NamedTuple):
         return list(dict.fromkeys(found))
 
 
-def merge(config: Config, entries: list[Entry]) -> Settings:
+def merge(config: Config, entries: list[ModelEntry]) -> Settings:
     """Returns the settings of a model that has these entries, without its path."""
     merged: dict[str, RuleLine] = {}
     for line in config.rules_for(entries):

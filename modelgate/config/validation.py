@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from modelgate.config.conforming import conforms
+from modelgate.config.quick_validation import conforms
 from modelgate.config.schema import FORMAT_VERSION, schema
 from modelgate.core.display import shorten
 from modelgate.core.errors import ConfigError
@@ -43,7 +43,7 @@ def rule_names(root: Node) -> set[str]:
     def listed(key: str) -> list[Node]:
         return root.fields[key].items if key in root.fields else []
 
-    owners = (each.fields for each in (root, *listed("models"), *listed("totals")))
+    owners = (node.fields for node in (root, *listed("models"), *listed("totals")))
     return {name for owner in owners if "rules" in owner for name in owner["rules"].fields}
 
 

@@ -28,7 +28,7 @@ class Runtime(NamedTuple):
     # To import, and to install.
     module: str
     package: str
-    # The module with the class `Session` that drives it, in a process of its own.
+    # The module with the class `Driver` that drives it, in a process of its own.
     driver: str
 
 

@@ -238,7 +238,7 @@ def at_least(shape: Dims, rank: int) -> Dims:
 def whole(numbers: Any) -> Elements:
     """Returns sizes or indices, each of which must be a whole number or unknown."""
     if not isinstance(numbers, tuple | list | range) or not all(
-        each is None or isinstance(each, int) for each in numbers
+        number is None or isinstance(number, int) for number in numbers
     ):
         raise OperandError("it lacks a list of whole numbers that it needs")
     return tuple(numbers)

@@ -67,12 +67,12 @@ class Arena(NamedTuple):
         return self.tensors + self.scratch + self.persistent + self.planning
 
 
-class Release(NamedTuple):
+class RuntimeRelease(NamedTuple):
     family: str
     version: tuple[int, ...]
 
     @classmethod
-    def of(cls, text: str) -> Release:
+    def of(cls, text: str) -> RuntimeRelease:
         family, version = text.split()
         return cls(family, tuple(map(int, version.split("."))))
 
@@ -98,14 +98,14 @@ def always(matter: str, remedy: str) -> Callable[[int], tuple[str, str]]:
 
 class Support(NamedTuple):
     # Those that are known, oldest first in each family.
-    releases: Sequence[Release]
+    releases: Sequence[RuntimeRelease]
     obstacles: Sequence[Obstacle]
     # Whether any other version behaves as the release at or below it.
     is_complete: bool = False
     # What could not be judged.
     unjudged: Sequence[str] = ()
 
-    def oldest(self, family: str, obstacles: Sequence[Obstacle]) -> Release | None:
+    def oldest(self, family: str, obstacles: Sequence[Obstacle]) -> RuntimeRelease | None:
         """Returns the first release that none of these obstacles stops."""
         own = (each for each in enumerate(self.releases) if each[1].family == family)
         return next((release for at, release in own if not any(each.stops >> at & 1 for each in obstacles)), None)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from modelgate.core.errors import MissingFileError, NotAModelError, ReadError
 from modelgate.core.read_options import ReadOptions
-from modelgate.formats import reading
+from modelgate.formats import dispatch
 from modelgate.formats.reader import Layout, is_named_like_a_model
 from modelgate.formats.registry import HOLDERS, READERS, has_model_name, layouts
 from modelgate.releases import registry as releases
@@ -37,11 +37,11 @@ class Artifact:
     @cached_property
     def _layout(self) -> Layout | None:
         """That of its format, if it has several files."""
-        return next((each for each in layouts() if each.owner(self.tree, self.main_file) == self.path), None)
+        return next((layout for layout in layouts() if layout.owner(self.tree, self.main_file) == self.path), None)
 
     @cached_property
     def main_file(self) -> str:
-        return reading.main_file(self.tree, self.path)
+        return dispatch.main_file(self.tree, self.path)
 
     @cached_property
     def members(self) -> list[str]:
@@ -53,13 +53,13 @@ class Artifact:
     @cached_property
     def own_members(self) -> list[str]:
         """Those that are not models of their own."""
-        return [each for each in self.members if locate(self.tree, each).path == self.path]
+        return [member for member in self.members if locate(self.tree, member).path == self.path]
 
     @cached_property
     def data_files(self) -> frozenset[str]:
         """The further files that the model names inside itself."""
         try:
-            return frozenset(reading.read(self.tree, self.path, ReadOptions()).files) - {self.path}
+            return frozenset(dispatch.read(self.tree, self.path, ReadOptions()).files) - {self.path}
         except ReadError as error:
             # A data file may be the very thing that is missing or damaged.
             return frozenset({error.missing if isinstance(error, MissingFileError) else error.path}) - {self.path}
@@ -98,7 +98,7 @@ class Artifact:
         tree, ending = self.tree, suffix(path)
         if not self.names_data or is_source_file(path) or not tree.is_file(path):
             return False
-        if ending in _NEVER_DATA or locate(tree, path)._layout or reading.is_certain(tree, path):
+        if ending in _NEVER_DATA or locate(tree, path)._layout or dispatch.is_certain(tree, path):
             return False
         if path.startswith(posixpath.splitext(self.path)[0]) or _has_data_suffix(path):
             return True
@@ -161,7 +161,7 @@ def _is_archive(tree: Tree, path: str) -> bool:
         if not tree.is_file(path) or not _is_zip(tree, path):
             return False
         tree.container(path)
-        reading.read(tree, path, ReadOptions())
+        dispatch.read(tree, path, ReadOptions())
     except NotAModelError:
         return True
     except ReadError:
@@ -185,7 +185,7 @@ def models_of(tree: Tree, path: str) -> list[Artifact]:
 def described_by(tree: Tree, path: str) -> list[Artifact]:
     """Returns the models that a file, present or deleted, is a companion of."""
     found = (locate(tree, each) for each in releases.models_described_by(tree, path))
-    return list(dict.fromkeys(each for each in found if each.is_candidate))
+    return list(dict.fromkeys(model for model in found if model.is_candidate))
 
 
 def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[Artifact]:
@@ -240,7 +240,7 @@ def _is_a_model(tree: Tree, path: str) -> bool:
     if not tree.is_file(path):
         return False
     try:
-        return reading.is_certain(tree, path) or reading.recognise(tree.file(path)) is not None
+        return dispatch.is_certain(tree, path) or dispatch.recognise(tree.file(path)) is not None
     except ReadError:
         return has_model_name(path)
 
@@ -270,6 +270,6 @@ def _may_be_data(tree: Tree, path: str) -> bool:
     if not tree.is_file(path) or not has_model_name(path) or _has_data_suffix(path):
         return tree.kind(path) != "folder"
     try:
-        return reading.recognise(tree.file(path)) is None
+        return dispatch.recognise(tree.file(path)) is None
     except ReadError:
         return True

@@ -25,7 +25,7 @@ def _is_source(tree: Tree, path: str) -> bool:
 
 
 def _beside(tree: Tree, path: str, suffixes: Iterable[str]) -> Iterator[str]:
-    return filter(tree.is_file, (posixpath.splitext(path)[0] + each for each in suffixes))
+    return filter(tree.is_file, (posixpath.splitext(path)[0] + ending for ending in suffixes))
 
 
 class CArrays(Layout):

@@ -10,7 +10,7 @@ from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
 from modelgate.core.model import Model, Port
 from modelgate.core.read_options import ReadOptions
 from modelgate.core.targets import Setup
-from modelgate.formats import artifacts, reading
+from modelgate.formats import artifacts, dispatch
 from modelgate.formats.registry import READERS, format_named
 from modelgate.releases import registry as releases
 from modelgate.sources.paths import join
@@ -76,18 +76,18 @@ def _read(tree: Tree, path: str, options: ReadOptions) -> Model:
     alone = any(reader.layout.stands_alone(path) for reader in READERS)
     main = path if alone else artifacts.locate(tree, path).path
     try:
-        return reading.read(tree, main, options)
+        return dispatch.read(tree, main, options)
     except NotAModelError:
         if alone or (owner := next(artifacts.data_owners(tree, [path]), None)) is None:
             raise
-        return reading.read(tree, owner.path, options)
+        return dispatch.read(tree, owner.path, options)
 
 
 def _only_model_in(path: str, where: str, found: Iterable[artifacts.Artifact], options: ReadOptions) -> Model:
     models = []
-    for each in dict.fromkeys(each for each in found if each.is_candidate):
+    for each in dict.fromkeys(model for model in found if model.is_candidate):
         try:
-            models.append(reading.read(each.tree, each.path, options))
+            models.append(dispatch.read(each.tree, each.path, options))
         except NotAModelError:
             continue
     if len(models) == 1:

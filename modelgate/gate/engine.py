@@ -7,13 +7,13 @@ from dataclasses import replace
 from modelgate.core.errors import ModelgateError
 from modelgate.core.results.check import CheckResult
 from modelgate.formats import loading
-from modelgate.gate.base.opening import Opened
+from modelgate.gate.base.open_bases import OpenBases
 from modelgate.gate.base.pairing import Pairing
 from modelgate.gate.evaluate.plan import Plan
 from modelgate.gate.evaluate.run import evaluate_run
 from modelgate.gate.judge.truncation import within_limits
 from modelgate.gate.judge.verdict import judge
-from modelgate.gate.reads import Reads
+from modelgate.gate.read_cache import ReadCache
 from modelgate.gate.request import Request
 from modelgate.gate.select.renamed import follow_renames
 from modelgate.gate.select.selection import Selection, select, with_models_of
@@ -50,8 +50,8 @@ def run(selections: Sequence[Selection], request: Request, commit: str | None) -
     own.configs.catalog.covering(())
     for selection in of_policy:
         selection.configs.for_path(".")
-    selections, reads = [own, *(with_models_of(own, selection) for selection in of_policy)], Reads(request)
-    with closing(Opened(selections, request, commit)) as opened:
+    selections, reads = [own, *(with_models_of(own, selection) for selection in of_policy)], ReadCache(request)
+    with closing(OpenBases(selections, request, commit)) as opened:
         evaluations = evaluate_run([_plan(selection, opened, reads, request) for selection in selections], opened)
     result = judge(evaluations, commit)
     evaluated = [model for evaluation in evaluations for model in evaluation.models.values()]
@@ -67,7 +67,7 @@ def run(selections: Sequence[Selection], request: Request, commit: str | None) -
     return result
 
 
-def _plan(selection: Selection, opened: Opened, reads: Reads, request: Request) -> Plan:
+def _plan(selection: Selection, opened: OpenBases, reads: ReadCache, request: Request) -> Plan:
     pairing = Pairing(selection, opened, reads, request)
     notes = follow_renames(selection, pairing.renamed)
     # Whether a gone model is reported is only known later, and it makes its totals due if so.
@@ -102,8 +102,8 @@ def _fetch_archives(selections: Sequence[Selection], request: Request, commit: s
         around = (next(iter(tree.containers(f"{path}/")), None) for path in selection.models)
         if pointers := [path for path in dict.fromkeys(around) if path and content.pointer_in(tree.stored(path))]:
             has_any = True
-            with closing(Opened([selection], request, commit)) as opened:
-                pairing = Pairing(selection, opened, Reads(request), request)
+            with closing(OpenBases([selection], request, commit)) as opened:
+                pairing = Pairing(selection, opened, ReadCache(request), request)
                 for path in pointers:
                     with suppress(ModelgateError):
                         if request.save_baseline or not pairing.is_same_pointer(selection.configs.settings_for(path)):

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from modelgate.config.finder import NAMES, Configs
 from modelgate.core.errors import ModelgateError
 from modelgate.formats import artifacts
-from modelgate.gate.hook import touched
+from modelgate.gate.hook import affected_models
 from modelgate.gate.request import Request
 from modelgate.sources import git
 from modelgate.sources.content import is_pointer_name
@@ -47,7 +47,7 @@ def _reasons(path: str, request: Request, named: list[str]) -> Iterator[str]:
 def _by_config(configs: Configs, path: str, named: list[str]) -> Iterator[str]:
     """Asks the hook's own question: which checks would a change to this file concern?"""
     with closing(git.Index()) as index:
-        selection = touched.select(configs, [path], [], index, near=[".", *map(normalize, filter(None, named))])
+        selection = affected_models.select(configs, [path], [], index, near=[".", *map(normalize, filter(None, named))])
     if path in configs.files:
         yield "it is a config or a pack"
     for main, must_read in selection.models.items():

@@ -172,7 +172,7 @@ def operator_changes(diff: DiffResult) -> Iterator[tuple[str, str]]:
             yield kind, f"new, {display.plural(count.new, 'use')}"
         else:
             yield kind, f"{count.old:,} -> {count.new:,}" if count.new else "no longer used"
-    yield from ((each.name, version_change(each)) for each in diff.versions)
+    yield from ((change.name, version_change(change)) for change in diff.versions)
 
 
 def version_change(change: VersionChange) -> str:
@@ -184,4 +184,4 @@ def version_change(change: VersionChange) -> str:
 
 def part_lines(diff: DiffResult) -> list[str]:
     """Returns a line for each key or group of tokens that changed. The summary names the files."""
-    return [f"{each.name}: {detail}" for each in diff.parts for detail in each.details]
+    return [f"{change.name}: {detail}" for change in diff.parts for detail in change.details]

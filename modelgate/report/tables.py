@@ -77,7 +77,7 @@ def heading(path: str, facts: Sequence[str]) -> list[str]:
 def caveat_lines(causes: Iterable[str], assumptions: Iterable[str]) -> list[str]:
     """Words why figures are incomplete, and what they assume, for a command that has flags and no config."""
     incomplete = [f"incomplete: {for_flags(cause)}" for cause in dict.fromkeys(causes)]
-    return incomplete + [f"assumed: {each}" for each in assumptions]
+    return incomplete + [f"assumed: {assumption}" for assumption in assumptions]
 
 
 def caveats(causes: Iterable[str], assumptions: Iterable[str], indent: str = "  ") -> list[str]:

@@ -221,7 +221,7 @@ def _compare(target: Target, measure: Callable[[], Measured], limits: dict[str, 
         yield about_error(target, error)
         return
     outputs = measured.behaviour.outputs
-    failing = [(each, faults) for each in outputs if (faults := list(_faults(each, **limits)))]
+    failing = [(output, faults) for output in outputs if (faults := list(_faults(output, **limits)))]
     behaviour = measured.explained() if failing else measured.behaviour
     yield behaviour
     for name in measured.unread:
@@ -230,14 +230,14 @@ def _compare(target: Target, measure: Callable[[], Measured], limits: dict[str, 
     if (
         limits["min_top1_agreement"] is not None
         and not failing
-        and all(each.top1_agreement is None for each in outputs)
+        and all(output.top1_agreement is None for output in outputs)
     ):
         yield Problem("no output has classes to agree on; limit `max-relative-error` instead", unchecked=True)
     if failing:
         (first, faults), *others = sorted(failing, key=lambda each: -(each[0].relative_error or 0))
         against = "the base" if behaviour.against == "base" else behaviour.against
         message = f"against {against}, {display.shorten(first.name)} {', and '.join(words for words, _, _ in faults)}"
-        also = [f"these outputs differ too: {display.listing([each.name for each, _ in others])}"] if others else []
+        also = [f"these outputs differ too: {display.listing([output.name for output, _ in others])}"] if others else []
         yield Problem(message, first.name, (*_reasons(target, behaviour, first), *also), *faults[0][1:])
 
 

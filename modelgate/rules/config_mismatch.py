@@ -25,5 +25,5 @@ def config_mismatch(target: Target, read_values: bool) -> Outcome:
     found = [own for each in target.analysis.descriptions if (own := each.mismatches(read_values)) is not None]
     if not found:
         raise NotApplicableError("it has no config beside it")
-    for each in (each for own in found for each in own):
+    for each in (mismatch for own in found for mismatch in own):
         yield Problem(each.message, each.subject, (each.effect,), unchecked=each.unchecked, doubtful=each.doubtful)

@@ -44,10 +44,10 @@ def frozen_weights(target: Target, weights: Sequence[str]) -> Outcome:
         return
     partners = {id(pair.old): pair.new for pair in comparison.pairs}
     # A weights file is loaded by name, whatever another name now holds.
-    by_name = {} if comparison.new.dialect else {n: each for each in comparison.new.weights for n in _names(each)}
-    frozen = [each for each in comparison.old.weights if any(globs.matches_any(n, weights) for n in _names(each))]
+    by_name = {} if comparison.new.dialect else {n: weight for weight in comparison.new.weights for n in _names(weight)}
+    frozen = [weight for weight in comparison.old.weights if any(globs.matches_any(n, weights) for n in _names(weight))]
     for glob in weights:
-        if not any(globs.matches(name, glob) for each in frozen for name in _names(each)):
+        if not any(globs.matches(name, glob) for weight in frozen for name in _names(weight)):
             yield Problem(f"{glob} matches no weight of the base; `inspect --weights` lists them", glob, unchecked=True)
     changes = _Changes(comparison)
     for old in frozen:

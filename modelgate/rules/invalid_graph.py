@@ -55,7 +55,7 @@ def invalid_graph(target: Target) -> Outcome:
     found = [each for each in shapes.declared(analysis).contradictions if id(each.op) not in reported]
     yield from _first_contradictions(analysis, [each for each in found if not each.is_stored])
     if analysis.dialect.trusts_stored_shapes:
-        stale = _first_contradictions(analysis, [each for each in found if each.is_stored])
+        stale = _first_contradictions(analysis, [contradiction for contradiction in found if contradiction.is_stored])
         yield from (problem._replace(doubtful=True) for problem in stale)
 
 

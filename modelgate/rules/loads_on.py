@@ -9,24 +9,24 @@ from modelgate.core.options import globs
 from modelgate.core.options.amounts import nearest
 from modelgate.core.options.kinds import NAME_GLOBS, PERMISSION, Option, list_of, scalar
 from modelgate.core.options.looser import Given, Ways, if_more_allowed
-from modelgate.core.targets import RUNTIME_FAMILIES, Obstacle, Release, Support
+from modelgate.core.targets import RUNTIME_FAMILIES, Obstacle, RuntimeRelease, Support
 from modelgate.rules.rule import Note, Outcome, Problem, Target, rule
 
 
-class Runtime(NamedTuple):
+class WantedRuntime(NamedTuple):
     # As the user wrote it.
     text: str
-    release: Release
+    release: RuntimeRelease
 
 
-def _runtime(text: str) -> Runtime:
+def _runtime(text: str) -> WantedRuntime:
     match = re.fullmatch(r"\s*([A-Za-z][A-Za-z_-]*?)[\s=@-]*v?(\d{1,6}(?:\.\d{1,6}){0,2})(?:\.x)?\s*", text)
     if match is None:
         raise ValueError(f"`{text}` is not a runtime. Write a family and a version, like `litert 1.4` or `tflite 2.14`")
     if (family := match[1].lower()) not in RUNTIME_FAMILIES:
         hint = nearest(family, list(RUNTIME_FAMILIES))
         raise ValueError(f"`{match[1]}` is not a family.{hint} They are {', '.join(RUNTIME_FAMILIES)}")
-    return Runtime(text.strip(), Release.of(f"{family} {match[2]}"))
+    return WantedRuntime(text.strip(), RuntimeRelease.of(f"{family} {match[2]}"))
 
 
 def _if_dropped(name: str, old: Given, new: Given) -> Ways:
@@ -48,7 +48,7 @@ def _if_dropped(name: str, old: Given, new: Given) -> Ways:
     Option("flex", PERMISSION, "The app links the Flex delegate.", default=False),
     Option("custom-ops", NAME_GLOBS.looser_by(if_more_allowed), "The operators that the app registers.", default=()),
 )
-def loads_on(target: Target, runtimes: Sequence[Runtime], flex: bool, custom_ops: Sequence[str]) -> Outcome:
+def loads_on(target: Target, runtimes: Sequence[WantedRuntime], flex: bool, custom_ops: Sequence[str]) -> Outcome:
     """Requires that the named releases of a runtime load the model.
 
     ## Why
@@ -65,7 +65,7 @@ def loads_on(target: Target, runtimes: Sequence[Runtime], flex: bool, custom_ops
     ```
     """
     support = target.analysis.dialect.support()
-    families = list(dict.fromkeys(each.family for each in support.releases)) if support else []
+    families = list(dict.fromkeys(release.family for release in support.releases)) if support else []
     if support is None or not (own := [each for each in runtimes if each.release.family in families]):
         raise NotApplicableError(f"none of the runtimes is for {target.a_file}")
     obstacles = [
@@ -80,9 +80,9 @@ def loads_on(target: Target, runtimes: Sequence[Runtime], flex: bool, custom_ops
     yield from (Note(f"loads-on: {each}") for each in support.unjudged)
 
 
-def _judge(runtime: Runtime, support: Support, obstacles: Sequence[Obstacle], oldest: str | None) -> Outcome:
+def _judge(runtime: WantedRuntime, support: Support, obstacles: Sequence[Obstacle], oldest: str | None) -> Outcome:
     family, version = runtime.release
-    own = {at: each.version for at, each in enumerate(support.releases) if each.family == family}
+    own = {at: release.version for at, release in enumerate(support.releases) if release.family == family}
     below, above = [at for at in own if own[at] <= version][-1:], [at for at in own if own[at] > version][:1]
     # A minor version stands for each of its releases.
     named = below if support.is_complete else [at for at in own if own[at][: len(version)] == version]

@@ -13,7 +13,7 @@ from modelgate.core.model import Model
 from modelgate.core.options.kinds import TEXT, Option, Schema, list_of, scalar
 from modelgate.core.results.check import Budget, Skipped
 from modelgate.core.targets import Setup
-from modelgate.sources.named import path_in
+from modelgate.sources.config_paths import path_in
 from modelgate.sources.paths import parent
 
 if TYPE_CHECKING:

@@ -44,10 +44,10 @@ def same_interface_as(target: Target, path: str) -> Outcome:
     if twin.model.inputs is None:
         yield Problem(f"{path} does not say what its inputs are; name a model that has a graph", unchecked=True)
         return
-    verdicts = [each for role in ("input", "output") for each in twins.compare(role, target.analysis, twin)]
+    verdicts = [verdict for role in ("input", "output") for verdict in twins.compare(role, target.analysis, twin)]
     for subject, kind, text in verdicts:
         if kind != "allowed":
             remedy = "; export it with its shapes and types" * (kind == "unknown")
             yield Problem(f"against {path}, {text}{remedy}", subject, unchecked=kind == "unknown")
-    if allowed := [each.text for each in verdicts if each.kind == "allowed"]:
+    if allowed := [verdict.text for verdict in verdicts if verdict.kind == "allowed"]:
         yield Note(f"same-interface-as {path} allowed that {'; '.join(allowed)}")

@@ -20,7 +20,7 @@ _LARGEST_DESCRIPTION = 2**20
 _PIECE = 2**14
 
 
-class Member(NamedTuple):
+class ZipMember(NamedTuple):
     """For a compressed member, `file` is a temporary one that is written when it is first read."""
 
     file: File
@@ -52,7 +52,7 @@ class Archive:
         most = limits.unpacked_archive(whole.file.size)
         limits.require_within(whole.file.path, "bytes once unpacked", whole._unpacked, most)
 
-    def member(self, name: str) -> Member:
+    def member(self, name: str) -> ZipMember:
         path, entry = self.file.path, self.entries.get(name)
         if entry is None:
             raise ReadError(path, f"damaged: the archive has no {name}")
@@ -69,13 +69,13 @@ class Archive:
         if entry.compress_type == zipfile.ZIP_STORED and entry.compress_size == entry.file_size:
             # PyTorch writes a CRC of 0 when it is told to skip them.
             if not entry.CRC:
-                return Member(self.file, offset, entry.file_size)
+                return ZipMember(self.file, offset, entry.file_size)
             checked = checked_range(self.file, offset, entry.file_size, Crc(entry.CRC), f"the member {name}")
-            return Member(checked, offset, entry.file_size)
+            return ZipMember(checked, offset, entry.file_size)
         if entry.compress_type != zipfile.ZIP_DEFLATED:
             raise ReadError(path, f"damaged: the member {name} is neither stored whole nor deflated")
         self._spend(entry.file_size)
-        return Member(_Inflated(self.file, offset, entry), 0, entry.file_size)
+        return ZipMember(_Inflated(self.file, offset, entry), 0, entry.file_size)
 
     def as_file(self, name: str, path: str) -> File:
         member = self.member(name)

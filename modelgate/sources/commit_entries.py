@@ -11,26 +11,26 @@ FOLDER = "040000"
 _MOST_LOOKS = 6
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     id: str
 
 
-class Entries:
+class CommitEntries:
     """A folder is listed when it is first asked about: a commit to a large repository touches few."""
 
     def __init__(self, objects: Objects, commit: str) -> None:
         self._objects, self._commit, self._looks = objects, commit, 0
-        self._entries = {".": Entry(FOLDER, "")}
+        self._entries = {".": TreeEntry(FOLDER, "")}
         # Of the folders that were listed.
         self._names: dict[str, list[str]] = {}
 
-    def get(self, key: str) -> Entry | None:
+    def get(self, key: str) -> TreeEntry | None:
         if key not in self._entries:
             self._list(posixpath.dirname(key) or ".")
         return self._entries.get(key)
 
-    def __getitem__(self, key: str) -> Entry:
+    def __getitem__(self, key: str) -> TreeEntry:
         return self.get(key) or self._entries[key]
 
     def names(self, folder: str) -> Sequence[str]:
@@ -44,7 +44,7 @@ class Entries:
     def _list(self, folder: str) -> None:
         if folder in self._names or self._looks > _MOST_LOOKS:
             return
-        if folder != "." and (self.get(folder) or Entry("", "")).mode != FOLDER:
+        if folder != "." and (self.get(folder) or TreeEntry("", "")).mode != FOLDER:
             return
         if self._looks >= _MOST_LOOKS:
             self._list_all()
@@ -66,5 +66,5 @@ class Entries:
         for row in rows:
             facts, _, inner = row.partition("\t")
             above, _, name = (start + inner).rpartition("/")
-            self._entries[start + inner] = Entry(facts[:6], facts.rpartition(" ")[2])
+            self._entries[start + inner] = TreeEntry(facts[:6], facts.rpartition(" ")[2])
             self._names.setdefault(above or ".", []).append(name)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 BUNDLES = (".task",)
 ZIPS = (*BUNDLES, ".aab", ".aar", ".apk", ".apks", ".ipa", ".jar", ".nupkg", ".whl", ".xapk", ".zip")
 SUFFIXES = (*ZIPS, *c_arrays.SUFFIXES)
-_ENDS = re.compile(rf"\.(?:{'|'.join(each[1:] for each in SUFFIXES)})(?=/)", re.IGNORECASE)
+_ENDS = re.compile(rf"\.(?:{'|'.join(ending[1:] for ending in SUFFIXES)})(?=/)", re.IGNORECASE)
 _ESCAPES = r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|\0"
 
 

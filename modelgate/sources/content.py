@@ -116,7 +116,7 @@ def same(one: File, other: File, most_downloaded: int = _SMALL_BYTES) -> bool | 
         for file, target in zip((one, other), pointers, strict=True)
     ]
     for file, can_read, theirs in zip((one, other), at_hand, reversed(known), strict=True):
-        if can_read and (name := next((each for each in _HASHES if each in theirs), None)):
+        if can_read and (name := next((name for name in _HASHES if name in theirs), None)):
             return _HASHES[name](file) == theirs[name]
     if not all(at_hand):
         return None

@@ -49,10 +49,10 @@ class DiskTree(Tree):
 
     def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
         """Does not follow links to folders."""
-        return (each for each in _walk(folder, depth) if isinstance(each, str))
+        return (path for path in _walk(folder, depth) if isinstance(path, str))
 
     def ending_in(self, folder: str, endings: tuple[str, ...]) -> Iterator[str]:
-        globs = (f"*{each}" for each in endings)
+        globs = (f"*{ending}" for ending in endings)
         listed = git.ask_paths("ls-files", "--cached", "--others", "--exclude-standard", "--", *globs, folder=folder)
         return super().ending_in(folder, endings) if listed is None else (join(folder, each) for each in listed)
 

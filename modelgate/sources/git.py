@@ -13,14 +13,14 @@ _HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX")
 LINK, SUBMODULE = "120000", "160000"
 
 
-class Listed(NamedTuple):
+class ListedFile(NamedTuple):
     # None for a file that is not tracked.
     mode: str | None
     is_sparse: bool
 
 
 class Listing(NamedTuple):
-    entries: Mapping[str, Listed]
+    entries: Mapping[str, ListedFile]
     # Folders that git could not open.
     unreadable: list[str]
 
@@ -167,7 +167,7 @@ def listing(folder: str) -> Listing | None:
     entries = {}
     for row in done.paths:
         name, mode = (row[2:], None) if row[0] == "?" else (row.partition("\t")[2], row[2:8])
-        entries[name] = Listed(mode, row[0] == "S")
+        entries[name] = ListedFile(mode, row[0] == "S")
     refused = re.findall(r"could not open directory '(.*)/'", done.errors)
     prefix = (refused and ask_text("rev-parse", "--show-prefix", folder=folder)) or ""
     return Listing(entries, [name.removeprefix(prefix) for name in refused if name.startswith(prefix)])

@@ -38,13 +38,13 @@ class Objects:
 
     def ask_all(self, *commands: tuple[str, ...]) -> list[str]:
         """They run side by side."""
-        questions = [git.Command(*each, folder=self._folder) for each in commands]
-        answers = [each.answer for each in questions]
+        questions = [git.Command(*command, folder=self._folder) for command in commands]
+        answers = [command.answer for command in questions]
         if None in answers:
             complaint = questions[answers.index(None)].complaint
             cause = f"cannot read commit {self._commit[:12]} ({complaint})"
             raise ModelgateError(f"{normalize(self._root)}: {cause}. Fetch it, with its files.")
-        return [os.fsdecode(each or b"") for each in answers]
+        return [os.fsdecode(answer or b"") for answer in answers]
 
     def _write_out(self, blob: str) -> str:
         import tempfile

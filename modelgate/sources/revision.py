@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from modelgate.sources import content, git, line_endings
-from modelgate.sources.commit_entries import FOLDER, Entries
+from modelgate.sources.commit_entries import FOLDER, CommitEntries
 from modelgate.sources.disk import DiskTree
 from modelgate.sources.files import File, LocalFile
 from modelgate.sources.objects import Objects
@@ -47,7 +47,7 @@ class GitTree(Tree):
 
     def __init__(self, commit: str, root: str, folder: str = ".") -> None:
         self.commit, self._root, self._objects = commit, root, Objects(commit, root, folder)
-        self._entries = Entries(self._objects, commit)
+        self._entries = CommitEntries(self._objects, commit)
         self._near: set[str] | None = None
         # Windows keeps the current folder in the letter case that it was typed in.
         self._disk, self._here = DiskTree(), os.path.realpath(".")
@@ -60,7 +60,7 @@ class GitTree(Tree):
     def watch_only(self, paths: Collection[str]) -> None:
         """Spares git a look at every file on disk. Others are then compared by content, and are not `touched`."""
         places = (self._place(path) for path in paths if self.covers(path)) if len(paths) <= _MOST_WATCHED else ()
-        near = {each.key if each.tree is self else "." for each in places}
+        near = {place.key if place.tree is self else "." for place in places}
         self._near = None if not near or "." in near else near
 
     def trim(self) -> None:
@@ -151,7 +151,7 @@ class GitTree(Tree):
 
     def absent_submodules(self) -> dict[str, str]:
         """Returns, by its folder, the commit that a submodule had and that its clone lacks, as at depth 1."""
-        moved = (key for key, each in self._statuses.items() if each.old_mode == _SUBMODULE)
+        moved = (key for key, status in self._statuses.items() if status.old_mode == _SUBMODULE)
         trees = list(filter(None, map(self._submodule, moved)))
         nested = (item for tree in trees if tree._is_here for item in tree.absent_submodules().items())
         return {normalize(tree._root): tree.commit for tree in trees if not tree._is_here} | dict(nested)

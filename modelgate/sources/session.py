@@ -61,7 +61,7 @@ class Session:
             )
         if not (web := re.fullmatch(_WEB, url)):
             return urls.tidy(urls.without_secrets(url) if "?" in url or re.match("[^/]*//[^/]*:[^/]*@", url) else url)
-        scheme, login, host, path, query = (each or "" for each in web.groups())
+        scheme, login, host, path, query = (group or "" for group in web.groups())
         given = Secrets(login, query, path if query else "")
         # Two versions may differ in nothing but their query.
         names = (

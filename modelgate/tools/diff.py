@@ -110,7 +110,7 @@ def _behaviour(comparison: Comparison, samples: str, labels: str | None, fetch: 
     # The samples are those on disk, whichever revision a model is from.
     trial = Trial(comparison.new.origin, samples if samples == RANDOM else given(samples), labels, Stack(fetch=fetch))
     found = trial.beside(comparison.old.origin, "base").explained()
-    errors = [each.relative_error for each in found.outputs]
+    errors = [output.relative_error for output in found.outputs]
     agree = all(error is not None and error <= _AGREEMENT for error in errors)
     return replace(found, diverges_at=None, explanation=None) if agree else found
 

@@ -20,7 +20,7 @@ def describe(name: str | None = None, catalog: Catalog | None = None) -> RulesRe
     """Describes one rule or pack, or all of them. Without a catalog, only those that ship with modelgate."""
     known, named = (catalog.all, packs.all_names()) if catalog else (RULES, packs.names())
     if name is not None and name not in (names := [*known, *named]):
-        hint = nearest(name, names) + "".join(f" Also, {each}" for each in (catalog.failures if catalog else ()))
+        hint = nearest(name, names) + "".join(f" Also, {failure}" for failure in (catalog.failures if catalog else ()))
         raise ModelgateError(f"there is no rule or pack `{name}`.{hint} `modelgate rules` lists them.")
     on = settings.merge(Configs(Stack()).default, []).rules
     rules = tuple(_info(rule, on.get(key)) for key, rule in known.items() if name in (None, key))
@@ -37,16 +37,16 @@ def applying_to(path: str, configs: Sequence[Configs], name: str | None) -> Rule
     if tree.kind(main) is None and not found.entries.matching(main):
         raise ModelgateError(f"{path}: no such file, and no `models` entry matches it. Check the path.")
     rules = [
-        replace(_info(setting.rule, setting), policy=each.is_policy)
-        for each in configs
-        for key, setting in sorted(each.settings_for(main).rules.items())
+        replace(_info(setting.rule, setting), policy=config.is_policy)
+        for config in configs
+        for key, setting in sorted(config.settings_for(main).rules.items())
         if name in (None, key)
     ]
     return RulesResult(main, found.path, tuple(rules), ())
 
 
 def _info(rule: Rule, setting: RuleSetting | None) -> RuleInfo:
-    options = tuple(OptionInfo(each.name, each.kind.title, each.help, each.required) for each in rule.options)
+    options = tuple(OptionInfo(option.name, option.kind.title, option.help, option.required) for option in rule.options)
     info = RuleInfo(rule.name, rule.summary, rule.docs, options, None, None, plugin=rule.plugin)
     return (
         replace(info, severity=setting.severity, location=setting.location, value=setting.spelling) if setting else info

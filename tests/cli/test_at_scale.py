@@ -25,8 +25,8 @@ POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\ns
 WATCHED = """
 import json, sys
 from modelgate import cli
-from modelgate.core import cores
-cores.usable, read = lambda: 2, []
+from modelgate.core import cpu_count
+cpu_count.usable, read = lambda: 2, []
 if sys.argv[1] == "check":
     from modelgate.gate.evaluate import visiting
     evaluate = visiting.evaluate

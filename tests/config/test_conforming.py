@@ -4,7 +4,7 @@ import jsonschema
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from modelgate.config.conforming import conforms
+from modelgate.config.quick_validation import conforms
 from modelgate.config.schema import schema
 from modelgate.rules.registry import RULES
 

@@ -26,7 +26,7 @@ from modelgate.config.documents import Documents
 from modelgate.core.errors import ModelgateError, NotAModelError, UndecodableError
 from modelgate.core.model import Port
 from modelgate.core.read_options import ReadOptions
-from modelgate.formats import artifacts, loading, reading
+from modelgate.formats import artifacts, dispatch, loading
 from modelgate.formats.onnx import traces as onnx_traces
 from modelgate.formats.tensorflow import traces as tensorflow_traces
 from modelgate.gate.base.baseline import BaselineBase
@@ -68,7 +68,7 @@ def _search(files):
     tree = Stack(MemoryTree(files))
     for found in dict.fromkeys(each for path in files for each in artifacts.found_in(tree, path, named=True)):
         with suppress(NotAModelError):
-            _unfold(reading.read(tree, found.path, ReadOptions()))
+            _unfold(dispatch.read(tree, found.path, ReadOptions()))
 
 
 def _unfold(model):
@@ -93,8 +93,8 @@ def _searched(specimen):
 
 def _of(specimen, use=lambda tree, model: _unfold(model)):
     """Goes straight to the reader of the sound file."""
-    main = reading.main_file(sound := MemoryTree(specimen.files), specimen.model)
-    reader = reading.recognise(sound.file(main))
+    main = dispatch.main_file(sound := MemoryTree(specimen.files), specimen.model)
+    reader = dispatch.recognise(sound.file(main))
 
     def parse(damaged):
         file = (tree := MemoryTree(specimen.holding(damaged))).file(main)
@@ -163,7 +163,7 @@ def _companions():
     }
     files = {name: json.dumps(each).encode() for name, each in documents.items()}
     files |= {"vocab.txt": b"a\nb\n", "tokenizer.model": b"\n\x03\n\x01a\n\x08\n\x01b\x15\0\0\0\0"}
-    model = reading.read(MemoryTree({"m": weights}), "m", ReadOptions())
+    model = dispatch.read(MemoryTree({"m": weights}), "m", ReadOptions())
 
     def parse(name, damaged):
         path = "adapter_model.safetensors" if "adapter" in name else "model.safetensors"

@@ -13,7 +13,7 @@ import pytest
 
 from modelgate.core.errors import NotAModelError, ReadError
 from modelgate.core.read_options import ReadOptions
-from modelgate.formats import artifacts, reading
+from modelgate.formats import artifacts, dispatch
 from modelgate.formats.common.protobuf import wire
 from modelgate.sources.paths import suffix
 from modelgate.sources.stack import Stack
@@ -53,7 +53,7 @@ def found_models(specimen, content):
     tree, models = Stack(tree) if specimen.format == "bundle" else tree, []
     for found in dict.fromkeys(each for path in specimen.files for each in artifacts.found_in(tree, path)):
         with contextlib.suppress(NotAModelError):
-            models.append(reading.read(tree, found.path, ReadOptions()))
+            models.append(dispatch.read(tree, found.path, ReadOptions()))
     return models
 
 

@@ -41,6 +41,8 @@ def with_text(value, text):
     """The same result, with this text added to every string that is free to hold any."""
     if isinstance(value, str):
         return value + text
+    if isinstance(value, Location):
+        return value._replace(file=value.file + text)
     if dataclasses.is_dataclass(value):
         names = (field.name for field in dataclasses.fields(value) if field.name not in _CLOSED_SETS)
         return dataclasses.replace(value, **{name: with_text(getattr(value, name), text) for name in names})

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from modelgate.formats import reading
+from modelgate.formats import dispatch
 from tests.base.repos import WIDER, commit
 from tests.diff.models import network
 from tests.support import write
@@ -21,13 +21,13 @@ def test_each_side_of_a_model_is_read_once(repo, check, monkeypatch, paths):
     commit(CONFIG)
     network("grown.onnx", WIDER)
     os.remove("gone.onnx")
-    reads, read = Counter(), reading.read
+    reads, read = Counter(), dispatch.read
 
     def counted(tree, path, options):
         reads[path, "disk" if tree.file(path).local_path() == os.path.abspath(path) else "base"] += 1
         return read(tree, path, options)
 
-    monkeypatch.setattr(reading, "read", counted)
+    monkeypatch.setattr(dispatch, "read", counted)
     done = check(*paths, "--base", "HEAD", "--policy", write("../policy.yaml", CONFIG))
     assert [len(total["members"]) for total in done.json["totals"]] == [3, 3]
     sides = [("grown.onnx", "disk"), ("grown.onnx", "base"), ("gone.onnx", "base"), ("same.onnx", "disk")]

@@ -21,7 +21,7 @@ def aligned(old: Array, new: Array) -> Array | None:
         return old
     wanted = np.squeeze(new).shape
     ways = [old, *((np.moveaxis(old, 0, -1), np.moveaxis(old, -1, 0)) if old.ndim > 1 else ())]
-    return next((each.reshape(new.shape) for each in ways if np.squeeze(each).shape == wanted), None)
+    return next((way.reshape(new.shape) for way in ways if np.squeeze(way).shape == wanted), None)
 
 
 class Mean:

@@ -14,8 +14,8 @@ import numpy as np
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.behaviour import patterns
-from modelgate.analysis.behaviour.answers import Answers
 from modelgate.analysis.behaviour.figures import aligned
+from modelgate.analysis.behaviour.model_outputs import Outputs
 from modelgate.analysis.graph import wiring
 from modelgate.analysis.run.arrays import Array
 from modelgate.analysis.run.job import Tap
@@ -47,7 +47,7 @@ class Parting(NamedTuple):
     explanation: str | None = None
 
 
-def at_input(answers: Answers, runs: Sequence[int]) -> Parting | None:
+def at_input(answers: Outputs, runs: Sequence[int]) -> Parting | None:
     for port, lost, clipped in answers.batches.lost_at_input(runs) if answers.batches else ():
         if lost > _LOST_AT_INPUT:
             what = (
@@ -58,7 +58,7 @@ def at_input(answers: Answers, runs: Sequence[int]) -> Parting | None:
     return None
 
 
-def find(old: Answers, new: Answers, sample: int, output_error: float) -> Parting:
+def find(old: Outputs, new: Outputs, sample: int, output_error: float) -> Parting:
     """Runs both once more, on one sample. Raises ReadError."""
     if not (old.analysis and old.batches and new.analysis and new.batches):
         return Parting()
@@ -66,7 +66,7 @@ def find(old: Answers, new: Answers, sample: int, output_error: float) -> Partin
     rows, at, explanation = list[LayerChange](), None, None
     limit = max(min(_PARTED, output_error / 4), 1e-5)
     for (_, left), (point, right) in _paired(before, after):
-        apart = min((_error(each, right) for each in _layouts(left, right)), default=None)
+        apart = min((_error(array, right) for array in _layouts(left, right)), default=None)
         if apart is None or not point.source:
             continue
         is_reordered = apart > limit and _error(np.sort(left, None), np.sort(right, None)) < min(limit, apart / 10)
@@ -90,10 +90,10 @@ def _error(old: Array, new: Array) -> float:
 def _layouts(old: Array, new: Array) -> Iterator[Array]:
     """Where the channels are as many as the rows, the shape does not tell which come first."""
     ways = (old, np.moveaxis(old, 0, -1), np.moveaxis(old, -1, 0)) if old.ndim > 1 else (old,)
-    return (found for each in ways if (found := aligned(each, new)) is not None)
+    return (found for array in ways if (found := aligned(array, new)) is not None)
 
 
-def _observed(answers: Answers, sample: int) -> list[tuple[_Point, Array]]:
+def _observed(answers: Outputs, sample: int) -> list[tuple[_Point, Array]]:
     assert answers.analysis and answers.batches
     points, (run, place) = _points(answers.analysis), divmod(sample, answers.batches.batch)
     if not points:

@@ -47,7 +47,7 @@ def _of_values(old: Array, new: Array) -> str | None:
     factor = float(np.vdot(old, new) / (np.vdot(old, old) or 1))
     if error(new, factor * old) < _NEAR / 5 and not 0.9 < factor < 1.1:
         return f"the same outputs, multiplied by {factor:.3g}"
-    if old.ndim > 1 and old.shape[-1] > 1 and _is_permuted(*(each.reshape(-1, old.shape[-1]) for each in (old, new))):
+    if old.ndim > 1 and old.shape[-1] > 1 and _is_permuted(*(array.reshape(-1, old.shape[-1]) for array in (old, new))):
         return "the same answers, with the classes in another order"
     if _are_shares(old, "softmax") and not _are_shares(new, "sigmoid"):
         return "the outputs are no longer probabilities, as if the softmax were lost"
@@ -78,7 +78,7 @@ def _is_permuted(old: Array, new: Array) -> bool:
     pairs = Counter(zip(old.argmax(-1).tolist(), new.argmax(-1).tolist(), strict=True))
     mapping = {source: target for (source, target), _ in reversed(pairs.most_common())}
     mapped, kept = (
-        sum(pairs[each] for each in links) for links in (mapping.items(), zip(mapping, mapping, strict=True))
+        sum(pairs[link] for link in links) for links in (mapping.items(), zip(mapping, mapping, strict=True))
     )
     is_enough = len(old) >= 4 * len(mapping) and len(set(mapping.values())) == len(mapping) > 1
     return is_enough and mapped >= 0.9 * len(old) and mapped - kept >= max(0.1 * len(old), 4)

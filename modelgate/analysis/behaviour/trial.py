@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from modelgate.analysis.analysis import Analysis
-from modelgate.analysis.behaviour import answers, layers, patterns
-from modelgate.analysis.behaviour.answers import Answers
+from modelgate.analysis.behaviour import layers, model_outputs, patterns
 from modelgate.analysis.behaviour.figures import Tally
-from modelgate.analysis.compare.snapshot import SavedAnswers, Snapshot
+from modelgate.analysis.behaviour.model_outputs import Outputs
+from modelgate.analysis.compare.snapshot import SavedOutputs, Snapshot
 from modelgate.analysis.run import running, samples
 from modelgate.analysis.run.arrays import Array, Arrays
 from modelgate.core import display
@@ -61,12 +61,12 @@ class Trial:
 
     def beside(self, other: Analysis, against: str, chosen: Sequence[str] = ()) -> Measured:
         arrays = self._arrays([other])
-        theirs = answers.plan(other, arrays, self._analysis, self._labels_name)
-        ours = answers.plan(self._analysis, arrays, other, self._labels_name)
+        theirs = model_outputs.plan(other, arrays, self._analysis, self._labels_name)
+        ours = model_outputs.plan(self._analysis, arrays, other, self._labels_name)
         # Each waits on a process of its own.
         with ThreadPoolExecutor(1) as pool:
-            old = pool.submit(answers.of_model, other, theirs)
-            new = answers.of_model(self._analysis, ours)
+            old = pool.submit(model_outputs.of_model, other, theirs)
+            new = model_outputs.of_model(self._analysis, ours)
         try:
             return self._measure(old.result(), new, chosen, against)
         except RunError as error:
@@ -81,8 +81,8 @@ class Trial:
         if base.missing:
             raise RunError(path, "its base cannot be run", f"That is because {base.missing}")
         arrays = self._arrays()
-        count = answers.plan(self._analysis, arrays, None, self._labels_name).samples
-        old = answers.of_baseline(path, base.answers, answers.samples_digest(self._analysis, arrays), count)
+        count = model_outputs.plan(self._analysis, arrays, None, self._labels_name).samples
+        old = model_outputs.of_baseline(path, base.answers, model_outputs.samples_digest(self._analysis, arrays), count)
         return self._measure(old, self._own(arrays, None), chosen, "base")
 
     def beside_file(self, path: str, chosen: Sequence[str] = ()) -> Measured:
@@ -96,14 +96,14 @@ class Trial:
             if new.batches
             else ()
         )
-        return self._measure(answers.of_file(stored, new, lambda name: name in fed), new, chosen, path)
+        return self._measure(model_outputs.of_file(stored, new, lambda name: name in fed), new, chosen, path)
 
-    def to_save(self) -> SavedAnswers:
+    def to_save(self) -> SavedOutputs:
         try:
             arrays = self._arrays()
-            return answers.saved(self._own(arrays, None), answers.samples_digest(self._analysis, arrays))
+            return model_outputs.saved(self._own(arrays, None), model_outputs.samples_digest(self._analysis, arrays))
         except ReadError as error:
-            return SavedAnswers("", missing=error.cause)
+            return SavedOutputs("", missing=error.cause)
 
     def _arrays(self, others: Sequence[Analysis] = ()) -> Arrays:
         running.installed_runtime(self._analysis)
@@ -113,10 +113,12 @@ class Trial:
     def _file(self) -> Arrays:
         return Arrays.of(self._tree.file(self._source))
 
-    def _own(self, arrays: Arrays, twin: Analysis | None) -> Answers:
-        return answers.of_model(self._analysis, answers.plan(self._analysis, arrays, twin, self._labels_name))
+    def _own(self, arrays: Arrays, twin: Analysis | None) -> Outputs:
+        return model_outputs.of_model(
+            self._analysis, model_outputs.plan(self._analysis, arrays, twin, self._labels_name)
+        )
 
-    def _labels(self, new: Answers) -> Array | None:
+    def _labels(self, new: Outputs) -> Array | None:
         name = self._labels_name
         if name is None or new.batches is None:
             return None
@@ -138,7 +140,7 @@ class Trial:
             raise ReadError(place, cause, _SAVE_LABELS)
         return labels
 
-    def _measure(self, old: Answers | None, new: Answers, chosen: Sequence[str], against: str | None) -> Measured:
+    def _measure(self, old: Outputs | None, new: Outputs, chosen: Sequence[str], against: str | None) -> Measured:
         labels, pairs = self._labels(new), _pair_outputs(old, new, chosen)
         tallies = {place: Tally(new.names[place][0]) for place in pairs.sources}
         unread, count = dict[str, str](), 0
@@ -197,7 +199,7 @@ class _Pairs(NamedTuple):
     notes: list[str]
 
 
-def _pair_outputs(old: Answers | None, new: Answers, chosen: Sequence[str]) -> _Pairs:
+def _pair_outputs(old: Outputs | None, new: Outputs, chosen: Sequence[str]) -> _Pairs:
     def is_chosen(names: Sequence[str]) -> bool:
         return not chosen or any(globs.matches_any(name, chosen) for name in names)
 
@@ -208,7 +210,7 @@ def _pair_outputs(old: Answers | None, new: Answers, chosen: Sequence[str]) -> _
         raise RunError(new.path, f"it has no output {unknown[0]}", f"Its outputs are: {listed}.")
     if old is None:
         return _Pairs(dict.fromkeys(range(len(new.names))), [], [])
-    sizes = [[None if each is None else each.size for each in next(side.rows(), ())] for side in (old, new)]
+    sizes = [[None if array is None else array.size for array in next(side.rows(), ())] for side in (old, new)]
     sizes = [each or [None] * len(side.names) for each, side in zip(sizes, (old, new), strict=True)]
     tests: list[Callable[[int, int], bool]] = [
         lambda a, b: samples.plain_name(old.names[a][0]) == samples.plain_name(new.names[b][0]),
@@ -235,8 +237,8 @@ def _pair_outputs(old: Answers | None, new: Answers, chosen: Sequence[str]) -> _
     return _Pairs({place: sources[place] for place in wanted if place in sources}, lost, notes)
 
 
-def _explained(plain: Behaviour, tallies: Sequence[Tally], old: Answers | None, new: Answers) -> Behaviour:
-    worst = max(tallies, key=lambda each: (each.figures().relative_error or 0, bool(each.figures().scores)))
+def _explained(plain: Behaviour, tallies: Sequence[Tally], old: Outputs | None, new: Outputs) -> Behaviour:
+    worst = max(tallies, key=lambda tally: (tally.figures().relative_error or 0, bool(tally.figures().scores)))
     figures, pattern = worst.figures(), patterns.explain(worst)
     if old is None or not figures.worst_samples:
         return replace(plain, explanation=pattern)

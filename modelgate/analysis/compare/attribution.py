@@ -101,7 +101,7 @@ def _table(
     comparison: Comparison, by: Literal["weight", "scope", "dtype", "operator"], metric: str, parts: list[_Row]
 ) -> Iterator[Attribution]:
     old, new = comparison.old.metrics.get(metric), comparison.new.metrics.get(metric)
-    moved = sorted((each for each in parts if each[1] != each[2]), key=lambda each: -abs(each[2] - each[1]))
+    moved = sorted((part for part in parts if part[1] != part[2]), key=lambda each: -abs(each[2] - each[1]))
     # A file can grow with no weight to blame, which is worth a row.
     if old is None or new is None or not (moved or (metric == "file_bytes" and old != new)):
         return

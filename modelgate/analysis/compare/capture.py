@@ -36,7 +36,7 @@ def outline(analysis: Analysis) -> Snapshot:
         incomplete=records.incomplete(figures),
         contract=Contract(records.ports(model.inputs), records.ports(model.outputs)),
         operators={kind: OperatorUse(count) for kind, count in model.op_counts.items()},
-        weights=tuple(StoredWeight(each.name, each.dtype, each.shape, each.bytes) for each in model.weights),
+        weights=tuple(StoredWeight(weight.name, weight.dtype, weight.shape, weight.bytes) for weight in model.weights),
     )
 
 
@@ -76,7 +76,7 @@ def without_digests(analysis: Analysis) -> Snapshot:
 def of_same_files(own: Snapshot, other: Snapshot) -> tuple[Snapshot, Snapshot]:
     """Marks two snapshots as those of the same files, without a read of their weights. Only companions can differ."""
     stored = zip(own.weights, own.sources, strict=True)
-    weights = tuple(replace(each, digest=_SAME) if source.values else each for each, source in stored)
+    weights = tuple(replace(weight, digest=_SAME) if source.values else weight for weight, source in stored)
     same: dict[str, Any] = {"weights": weights, "digest": _SAME, "undecoded": {}}
     return replace(own, **same), replace(other, **same)
 
@@ -90,7 +90,7 @@ def _oldest_runtimes(analysis: Analysis) -> dict[str, str | None]:
     """Custom and Flex operators stop every release alike, and have rules of their own."""
     if (support := analysis.dialect.support()) is None:
         return {}
-    stock = [each for each in support.obstacles if each.kind == "stock"]
+    stock = [obstacle for obstacle in support.obstacles if obstacle.kind == "stock"]
     oldest = {
         family: support.oldest(family, stock) for family in dict.fromkeys(each.family for each in support.releases)
     }

@@ -62,7 +62,7 @@ class Comparison:
     def has_values_to_compare(self) -> bool:
         """Whether both models are at hand, unlike a baseline's, and a weight or a scale that both have may differ."""
         differ = map(self.by_change.__getitem__, ("revalued", "retyped", "resized"))
-        requantized = (each.change.change == "requantized" for each in self.differences)
+        requantized = (difference.change.change == "requantized" for difference in self.differences)
         return bool(not self.unread and self.old.origin and self.new.origin and (any(differ) or any(requantized)))
 
     @cached_property
@@ -111,8 +111,8 @@ class Comparison:
         if self.old.metrics.get("file_bytes") != self.new.metrics.get("file_bytes"):
             return False
         old, new = (
-            each.digest or (each.origin and content.digest(each.origin.tree, each.origin.model.files))
-            for each in (self.old, self.new)
+            snapshot.digest or (snapshot.origin and content.digest(snapshot.origin.tree, snapshot.origin.model.files))
+            for snapshot in (self.old, self.new)
         )
         return old == new if old and new else None
 
@@ -136,7 +136,7 @@ class Comparison:
     def raised_runtimes(self) -> list[RuntimeChange]:
         old, new = self.old.oldest_runtimes, self.new.oldest_runtimes
         changes = (RuntimeChange(family, was, new[family]) for family in new if (was := old.get(family)))
-        return [each for each in changes if each.new is None or _numbers(each.new) > _numbers(each.old)]
+        return [change for change in changes if change.new is None or _numbers(change.new) > _numbers(change.old)]
 
     @cached_property
     def versions(self) -> list[VersionChange]:
@@ -153,4 +153,4 @@ class Comparison:
             )
         if name := new.traits.version_title:
             found.append(VersionChange("format", name, old.format_version, new.format_version))
-        return [each for each in found if each.old != each.new]
+        return [change for change in found if change.old != change.new]

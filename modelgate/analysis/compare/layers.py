@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"_?\d+")
 _MOST_CELLS = 250_000
 
 
-class Member(NamedTuple):
+class LayerWeight(NamedTuple):
     # Into the snapshot's weights.
     at: int
     # Its place in the layer.
@@ -27,21 +27,21 @@ class Layer:
 
     __slots__ = ("kind", "main", "members", "name", "op", "shape")
 
-    def __init__(self, name: str, op: str | None, first: Member) -> None:
+    def __init__(self, name: str, op: str | None, first: LayerWeight) -> None:
         self.name, self.op = name, op
         # What it is, whatever its number.
         self.kind = op or sys.intern(_NUMBER.sub("", name))
         # `main` is its kernel, if it has one.
         self.members, self.main, self.shape = [first], first, first.weight.shape
 
-    def add(self, member: Member) -> None:
+    def add(self, member: LayerWeight) -> None:
         self.members.append(member)
-        self.main = max(self.main, member, key=lambda each: (len(each.weight.shape) > 1, each.weight.bytes))
+        self.main = max(self.main, member, key=lambda weight: (len(weight.weight.shape) > 1, weight.weight.bytes))
         self.shape = self.main.weight.shape
 
     @property
     def outline(self) -> object:
-        return self.kind, [each.slot for each in self.members]
+        return self.kind, [weight.slot for weight in self.members]
 
 
 def group(snapshot: Snapshot) -> list[Layer]:
@@ -53,14 +53,14 @@ def group(snapshot: Snapshot) -> list[Layer]:
             path = scopes.path(weight.name, snapshot.traits)
             scope, slot = ("/" if "/" in weight.name else ".").join(path[:-1]) or weight.name, sys.intern(path[-1])
             if scope in by_scope:
-                by_scope[scope].add(Member(index, slot, weight))
+                by_scope[scope].add(LayerWeight(index, slot, weight))
             else:
-                by_scope[scope] = Layer(scope, None, Member(index, slot, weight))
+                by_scope[scope] = Layer(scope, None, LayerWeight(index, slot, weight))
                 layers.append(by_scope[scope])
         elif _continues(previous, weight):
-            layers[-1].add(Member(index, weight.slot, weight))
+            layers[-1].add(LayerWeight(index, weight.slot, weight))
         else:
-            layers.append(Layer(weight.op_name or "", weight.op, Member(index, weight.slot, weight)))
+            layers.append(Layer(weight.op_name or "", weight.op, LayerWeight(index, weight.slot, weight)))
         previous = weight
     return layers
 

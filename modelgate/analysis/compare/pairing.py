@@ -88,7 +88,7 @@ def prefix_change(old: Snapshot, new: Snapshot) -> tuple[str, str] | None:
     """Returns the old prefix and the new one, of which one is empty, if every weight's name gained or lost one."""
     if old.dialect or new.dialect:
         return None
-    before, after = ({each.name for each in side.weights if each.role != "optimizer"} for side in (old, new))
+    before, after = ({weight.name for weight in side.weights if weight.role != "optimizer"} for side in (old, new))
     if len(before) != len(after) or len(before) < 2 or before == after:
         return None
     short, long = sorted((min(before), min(after)), key=len)
@@ -99,7 +99,7 @@ def prefix_change(old: Snapshot, new: Snapshot) -> tuple[str, str] | None:
 
 
 def _unique(snapshot: Snapshot, digests: Container[str | None]) -> Mapping[Hashable, int]:
-    contents = {at: _content(each) for at, each in enumerate(snapshot.weights) if each.digest in digests}
+    contents = {at: _content(weight) for at, weight in enumerate(snapshot.weights) if weight.digest in digests}
     counts = Counter(contents.values())
     return {each: at for at, each in contents.items() if counts[each] == 1}
 
@@ -118,7 +118,7 @@ class _Matching:
     def by_unique_content(self) -> None:
         if self.is_done:
             return
-        shared = {each.digest for each in self._old.weights}.intersection(each.digest for each in self._new.weights)
+        shared = {each.digest for each in self._old.weights}.intersection(weight.digest for weight in self._new.weights)
         old, new = (_unique(side, shared - {None}) for side in (self._old, self._new))
         self._match(
             ((at, content) for content, at in old.items() if content in new and at not in self.targets),
@@ -153,14 +153,14 @@ class _Matching:
 
     def _within(self, old: Layer, new: Layer) -> None:
         for key in (_SLOT_AND_SHAPE, _SLOT if old.kind == new.kind else _SHAPE):
-            if not (free := [each for each in old.members if each.at not in self.targets]):
+            if not (free := [weight for weight in old.members if weight.at not in self.targets]):
                 return
             for source, target in layers.match(free, [each for each in new.members if each.at not in self._taken], key):
                 self._link(source.at, target.at)
 
     def _match_all(self, old_key: _Key, new_key: _Key) -> None:
-        old = ((at, old_key(each)) for at, each in enumerate(self._old.weights) if at not in self.targets)
-        new = ((at, new_key(each)) for at, each in enumerate(self._new.weights) if at not in self._taken)
+        old = ((at, old_key(weight)) for at, weight in enumerate(self._old.weights) if at not in self.targets)
+        new = ((at, new_key(weight)) for at, weight in enumerate(self._new.weights) if at not in self._taken)
         if not self.is_done:
             self._match(old, new)
 

@@ -22,7 +22,7 @@ def diff_result(
         return DiffResult(old.side(), new.side(), summary, None)
     story, layers, relative = None, tuple[LayerChange, ...](), dict[int, float | None]()
     if with_values and comparison.has_values_to_compare:
-        from modelgate.analysis.compare.story import tell
+        from modelgate.analysis.compare.value_summary import tell
 
         story, layers = tell(comparison)
         relative = {id(move.pair): move.distance.relative for move in comparison.moves if with_weights}
@@ -41,7 +41,7 @@ def diff_result(
         values_changed=comparison.values_changed,
         weights=tuple(described(pair) for pair in weights if pair.is_structural),
         op_counts=comparison.op_counts,
-        interface=tuple(each.change for each in comparison.differences),
+        interface=tuple(difference.change for difference in comparison.differences),
         versions=tuple(comparison.versions),
         attribution=tuple(attribution.attribute(comparison)),
         other_weights=tuple(described(pair) for pair in listed if in_full and not pair.is_structural),

@@ -56,7 +56,7 @@ class SavedOutput:
 
 
 @dataclass(frozen=True)
-class SavedAnswers:
+class SavedOutputs:
     # Of the samples.
     digest: str
     outputs: tuple[SavedOutput, ...] = ()
@@ -90,7 +90,7 @@ class Snapshot:
     # The metrics that were dropped, having been corrected since it was saved.
     outdated: tuple[str, ...] = field(default=(), repr=False)
     # In a baseline, its outputs on the samples, if a rule compares with them.
-    answers: SavedAnswers | None = None
+    answers: SavedOutputs | None = None
     # Of each metric that is measured on request, the settings that it was measured at.
     measured_for: Mapping[str, str] = field(default_factory=dict)
     # By family, the oldest release that loads it; None if none that is known does.

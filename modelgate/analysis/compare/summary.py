@@ -26,9 +26,9 @@ def _are_restructured(comparison: Comparison) -> bool:
 
 def _carried(comparison: Comparison) -> Iterator[str]:
     for change in ("removed", "changed", "added"):
-        if names := [each.name for each in comparison.parts if each.change == change]:
+        if names := [part_change.name for part_change in comparison.parts if part_change.change == change]:
             yield f"{display.listing(names)} {change}"
-    kinds = [each.change.change for each in comparison.differences if each.change.role == "labels"]
+    kinds = [difference.change.change for difference in comparison.differences if difference.change.role == "labels"]
     yield from [f"labels {' and '.join(kinds)}"] if kinds else []
 
 
@@ -51,7 +51,7 @@ def _of_the_model(comparison: Comparison) -> str:
         if changed is None or (undecoded is None and not changed):
             return "same structure; values not compared"
         if not changed:
-            is_explained = any(not each.is_companion for each in comparison.parts) or comparison.differences
+            is_explained = any(not change.is_companion for change in comparison.parts) or comparison.differences
             is_same = is_explained or comparison.has_same_files is not False
             return "same structure, same values" + ("" if is_same else "; other bytes differ, such as names or layout")
         # Shapes and axes are constants too, and training leaves them alone.
@@ -131,9 +131,9 @@ def _layer_name(layer: layers.Layer, snapshot: Snapshot) -> str:
 def _operators(comparison: Comparison) -> Iterator[str]:
     if fresh := [kind for kind, count in comparison.op_counts.items() if not count.old]:
         yield f"new operator{'s' if fresh[1:] else ''} {display.listing(fresh)}"
-    for each in comparison.versions:
-        if each.of == "opset" and each.old and each.new:
-            yield f"opset {each.name} {each.old} -> {each.new}"
+    for change in comparison.versions:
+        if change.of == "opset" and change.old and change.new:
+            yield f"opset {change.name} {change.old} -> {change.new}"
 
 
 def _operator_details(comparison: Comparison) -> Iterator[str]:
@@ -143,14 +143,14 @@ def _operator_details(comparison: Comparison) -> Iterator[str]:
         if count:
             yield f"{display.plural(count, 'operator')} {verb}"
     if comparison.versions:
-        yield f"another version of {display.listing([each.name for each in comparison.versions])}"
+        yield f"another version of {display.listing([change.name for change in comparison.versions])}"
     old, new = comparison.old.operators, comparison.new.operators
     if not growth and (kinds := [kind for kind in new if kind in old and old[kind].digest != new[kind].digest]):
         yield f"other options or inputs in {display.listing(kinds)}"
 
 
 def _interface(comparison: Comparison) -> Iterator[str]:
-    changes = [each.change for each in comparison.differences if each.change.change != "requantized"]
+    changes = [difference.change for difference in comparison.differences if difference.change.change != "requantized"]
     if prefixes := comparison.prefixes:
         prefix = display.shorten("".join(prefixes))
         yield f"the prefix {prefix} {'added to' if prefixes[1] else 'removed from'} every name"

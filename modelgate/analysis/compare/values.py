@@ -93,7 +93,7 @@ def _is_scale(weight: StoredWeight, analysis: Analysis) -> bool:
 
 
 def _scale_names(analysis: Analysis) -> set[str]:
-    found = (each for each in analysis.once(scalings).values() if isinstance(each, Scaling))
+    found = (scaling for scaling in analysis.once(scalings).values() if isinstance(scaling, Scaling))
     return {getattr(part, "name", "") for each in found for part in (each.scales, each.zero_points, each.palette)}
 
 

@@ -117,7 +117,7 @@ def _signatures(contract: Contract) -> dict[str, tuple[Sequence[PortInfo], Seque
     found: dict[str, tuple[Sequence[PortInfo], Sequence[PortInfo]]] = {}
     if contract.signature is not None:
         found[contract.signature] = contract.inputs or (), contract.outputs or ()
-    return found | {each.key: (each.inputs, each.outputs) for each in contract.other_signatures}
+    return found | {info.key: (info.inputs, info.outputs) for info in contract.other_signatures}
 
 
 def _names(port: PortInfo) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from modelgate.core import display
 from modelgate.core.errors import ReadError
-from modelgate.sources.archive import Archive, Member
+from modelgate.sources.archive import Archive, ZipMember
 from modelgate.sources.files import File
 
 Array = NDArray[Any]
@@ -40,7 +40,7 @@ class Arrays(Mapping[str, Array]):
             raise ReadError(file.path, "this is not an .npz or .npy file", _SAVE)
         try:
             if start == _MAGIC:
-                self._add("", Member(file, 0, file.size))
+                self._add("", ZipMember(file, 0, file.size))
             else:
                 archive = Archive(file)
                 for name in (name for name in archive.entries if name.endswith(".npy")):
@@ -50,7 +50,7 @@ class Arrays(Mapping[str, Array]):
             raise ReadError(file.path, f"the samples cannot be read ({cause})", _SAVE) from error
         return self
 
-    def _add(self, name: str, member: Member) -> None:
+    def _add(self, name: str, member: ZipMember) -> None:
         header = io.BytesIO(member.file.read(member.offset, min(member.size, _HEADER_BYTES)))
         is_first_version = np.lib.format.read_magic(header) == (1, 0)
         read = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0

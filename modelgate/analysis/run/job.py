@@ -35,7 +35,7 @@ class Job(NamedTuple):
         return not any(tap.path for tap in self.taps)
 
 
-class Session(Protocol):
+class Driver(Protocol):
     """What a `Runtime.driver` defines."""
 
     version: str

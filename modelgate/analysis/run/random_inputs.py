@@ -24,7 +24,7 @@ def generate(analysis: Analysis, others: Sequence[Analysis] = ()) -> Arrays:
     ports = analysis.model.inputs or ()
     twins = [other for other in others if len(other.model.inputs or ()) == len(ports)]
     sizes, arrays, recipe = _sizes(analysis, twins), {}, []
-    if (total := RUNS * sum(int(np.prod(each, dtype=float)) for each in sizes.values())) > limits.RANDOM_ELEMENTS:
+    if (total := RUNS * sum(int(np.prod(size, dtype=float)) for size in sizes.values())) > limits.RANDOM_ELEMENTS:
         raise RunError(analysis.model.path, f"random inputs for it would take {total:,} elements", "Give it samples.")
     for place, port in enumerate(ports):
         alike = [(analysis, port), *((other, _twin(other, port, place)) for other in twins)]
@@ -115,7 +115,7 @@ def _values(
 def _table_rows(analysis: Analysis, port: Port) -> Iterator[int]:
     """Yields the length of each table that an input indexes."""
     if port.tensor is not None and any(
-        each.family == "lookup" for each in map(analysis.dialect.describe_type, analysis.model.op_counts)
+        operator.family == "lookup" for operator in map(analysis.dialect.describe_type, analysis.model.op_counts)
     ):
         known = shapes.for_inference(analysis)
         yield from _lookups(known, known.entry, {port.tensor})

@@ -60,7 +60,7 @@ class Run:
                 refusal = RunError if source == RANDOM else RefusedRunError
                 answers = self._call(child, f"run it on {shapes} from {source}", "ask", "run", chunk, refusal=refusal)
                 # Quick runs go to the child many at a time.
-                held = sum(getattr(each, "nbytes", 0) for arrays in (*chunk, *answers) for each in arrays)
+                held = sum(getattr(array, "nbytes", 0) for arrays in (*chunk, *answers) for array in arrays)
                 size *= 2 if time.monotonic() - started < _CHUNK_SECONDS and held < _CHUNK_BYTES and size < 256 else 1
                 yield from answers
                 advance(len(chunk))

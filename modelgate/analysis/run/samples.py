@@ -51,29 +51,29 @@ class Batches(NamedTuple):
     @property
     def samples_given(self) -> int:
         """With those that fill no batch."""
-        return self.samples + max((each.left_out for each in self.columns), default=0)
+        return self.samples + max((column.left_out for column in self.columns), default=0)
 
     @property
     def plan(self) -> tuple[object, ...]:
         """Equal for two that feed a model the same values."""
         return self.arrays.path, *(
-            (each.array, each.runs.shape, each.runs.strides, each.stored_as) for each in self.columns
+            (column.array, column.runs.shape, column.runs.strides, column.stored_as) for column in self.columns
         )
 
     def feeds(self, runs: Sequence[int] | None = None) -> Iterator[list[Array]]:
         held = 0
         for run in range(self.runs) if runs is None else runs:
-            yield (feed := [_convert(self.arrays.path, each.port, each.real(run)) for each in self.columns])
+            yield (feed := [_convert(self.arrays.path, column.port, column.real(run)) for column in self.columns])
             if (held := held + sum(values.nbytes for values in feed)) > _HELD_BYTES:
                 held = 0
                 self.arrays.release()
 
     def lost_at_input(self, runs: Sequence[int]) -> Iterator[tuple[Port, float, float]]:
         """Yields each input that is quantized for the model, with the relative error of that and the share clipped."""
-        for each in self.columns:
-            port = each.port
-            if port.scale and dtypes.is_integer(port.dtype) and each.real(0).dtype.kind == "f":
-                real = np.concatenate([each.real(run).ravel() for run in runs]).astype(np.float64)
+        for column in self.columns:
+            port = column.port
+            if port.scale and dtypes.is_integer(port.dtype) and column.real(0).dtype.kind == "f":
+                real = np.concatenate([column.real(run).ravel() for run in runs]).astype(np.float64)
                 lost = (
                     _quantize(real, port.scale, port.zero_point or 0, port.dtype or "") - (port.zero_point or 0)
                 ) * port.scale - real

@@ -47,7 +47,7 @@ def observe(analysis: Analysis, sites: Sequence[Site], samples: str) -> Observat
     hidden += [
         Unobserved(each.name, "it was empty for every sample; try others") for each in summaries if not each.count
     ]
-    seen = tuple(each for each in summaries if each.count)
+    seen = tuple(summary for summary in summaries if summary.count)
     return Observation(seen, tuple(hidden), run.batches.notes, run.runtime, run.batches.samples)
 
 

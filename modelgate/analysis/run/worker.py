@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Sequence
 from typing import Any
 
-from modelgate.analysis.run.job import Session
+from modelgate.analysis.run.job import Driver
 from modelgate.core import display
 from modelgate.core.child import RefusedError
 
@@ -12,15 +12,15 @@ from modelgate.core.child import RefusedError
 class Worker:
     def start(self, driver: str) -> str:
         """Imports the runtime, and returns its version."""
-        self._session: Session = importlib.import_module(driver).Session()
-        return str(self._session.version)
+        self._driver: Driver = importlib.import_module(driver).Driver()
+        return str(self._driver.version)
 
     def ask(self, method: str, arguments: Sequence[Any]) -> list[Any]:
         """Calls the method once for each argument."""
-        failures: tuple[type[Exception], ...] = (*self._session.errors, MemoryError)
+        failures: tuple[type[Exception], ...] = (*self._driver.errors, MemoryError)
         try:
-            call = getattr(self._session, method)
-            return [call(each) for each in arguments]
+            call = getattr(self._driver, method)
+            return [call(argument) for argument in arguments]
         except failures as error:
             words = " ".join(str(getattr(error, "message", error)).split()).rstrip(".") or type(error).__name__
             raise RefusedError(display.shorten(words, 400)) from error

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
-from modelgate.analysis.shapes import turns
+from modelgate.analysis.shapes import trip_count
 from modelgate.core.causes import Cause
 from modelgate.core.facts import NOTHING, Fact, Frame, OperandError, Step, paired
 from modelgate.core.shape_rules import Call, ShapeRules
@@ -63,7 +63,7 @@ def while_loop(rules: ShapeRules, step: Step, call: Call, graphs: Sequence[str])
     step.frames = test, body
     names = zip(step.given, test.graph.inputs, body.graph.inputs, body.graph.outputs, strict=False)
     condition = next(iter(test.graph.outputs), "")
-    count = turns.count(rules, [turns.Variable(*each) for each in names], test, condition, body)
+    count = trip_count.count(rules, [trip_count.Variable(*name) for name in names], test, condition, body)
     if count is None:
         return state
     if unrolled := unroll(rules, body, count, lambda _, state: call(graphs[1], state, None), step.given):

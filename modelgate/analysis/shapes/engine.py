@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from modelgate.analysis.shapes import folding, repeats
+from modelgate.analysis.shapes import folding, rule_cache
 from modelgate.analysis.shapes.feeds import Feeds
 from modelgate.analysis.shapes.order import running_order
 from modelgate.analysis.shapes.stored import StoredShapes
@@ -102,14 +102,14 @@ class Engine:
             if len(op.outputs) == 1 and op.outputs[0] in constants:
                 step.outputs = [facts[key] for key in op.outputs if key is not None]
                 continue
-            likeness = repeats.likeness(step, graph.tensors, fed) if self.rules.see_the_step_alone else None
+            likeness = rule_cache.likeness(step, graph.tensors, fed) if self.rules.see_the_step_alone else None
             if first := self._firsts.get(likeness):
                 step.repeats, step.outputs = first, first.outputs
                 for at, fact in enumerate(first.outputs):
                     facts[op.outputs[at]] = fact  # type: ignore[index]
                 continue
             self._record(frame, step, listed(self._infer(frame, step)), fed)
-            if likeness and not self.contradictions and repeats.stands_for_others(step):
+            if likeness and not self.contradictions and rule_cache.stands_for_others(step):
                 self._firsts[likeness] = step
         for op in stuck:
             step = self._step(frame, op, bound)

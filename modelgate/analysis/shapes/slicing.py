@@ -11,7 +11,7 @@ def strided(
 ) -> Fact:
     """The five lists of flags say of each index: from the start, to the end, an ellipsis, a new axis, dropped."""
     shape = dims(fact)
-    masks = [[at < len(each) and bool(each[at]) for each in flags] for at in range(len(strides))]
+    masks = [[at < len(flag) and bool(flag[at]) for flag in flags] for at in range(len(strides))]
     spare = len(shape) - sum(not (ellipsis or new) for _, _, ellipsis, new, _ in masks)
     if sum(ellipsis for _, _, ellipsis, _, _ in masks) > 1:
         raise OperandError("it has more than one ellipsis")

@@ -128,7 +128,7 @@ def _stacked(reals: Sequence[Real]) -> Real:
     first = reals[0].weight
     if len(reals) == 1:
         return reals[0]
-    rows = [b"".join(each.weight.values.read(_READ_BYTES)) for each in reals if each.weight.values]
+    rows = [b"".join(real.weight.values.read(_READ_BYTES)) for real in reals if real.weight.values]
     if set(map(len, rows)) != {first.bytes}:
         raise UndecodableError("not all of its values are stored")
     values = Values(lambda _: iter([b"".join(rows)]))
@@ -152,7 +152,7 @@ def _by_row(old: Real, new: Real, rows: int) -> Iterator[Distance]:
 def rearrangement(old: Real, new: Real) -> Literal["transposed", "rows", "columns", "shuffled"] | None:
     """Tells how the same values were moved. A sum over each slice along an axis survives any order of the others."""
     shapes = old.weight.shape, new.weight.shape
-    packed = any(each.scaling and each.scaling.packed for each in (old, new))
+    packed = any(real.scaling and real.scaling.packed for real in (old, new))
     if packed or not all(0 < len(shape) <= _MOST_AXES and max(shape) <= _LONGEST_AXIS for shape in shapes):
         return None
     before, after = _slice_sums(old), _slice_sums(new)

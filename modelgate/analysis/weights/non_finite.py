@@ -87,7 +87,7 @@ def _is_bound(analysis: Analysis, weight: Weight, uses: list[tuple[Graph, Op]]) 
     operators = [analysis.dialect.describe(op) for _, op in uses]
     # A matrix may pass through a slice or a concatenation on its way to a product.
     is_final = max(weight.shape) == weight.params or all(
-        each.family in ("arithmetic", "activation") for each in operators
+        operator.family in ("arithmetic", "activation") for operator in operators
     )
     return bool(uses) and is_final and not any(map(_computes, operators))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from modelgate.core import cores, dtypes, progress
+from modelgate.core import cpu_count, dtypes, progress
 from modelgate.core.errors import UndecodableError
 from modelgate.core.model import Weight
 
@@ -32,7 +32,7 @@ def for_each(
         if len(large) > 1:
             from concurrent.futures import ThreadPoolExecutor
 
-            pool = ThreadPoolExecutor(cores.usable())
+            pool = ThreadPoolExecutor(cpu_count.usable())
             stack.callback(pool.shutdown, cancel_futures=True)
             started = {weight: pool.submit(lambda weight: [sum(work(weight))], weight) for weight in large}
         for weight in weights:

@@ -5,7 +5,7 @@ Advice never fails a build: the exit status is 0 unless a file cannot be read.
 
 import argparse
 
-from modelgate.cli import output, reading, tracing
+from modelgate.cli import model_options, output, trace_options
 from modelgate.tools import advise
 
 
@@ -21,13 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"run only these: {', '.join(advise.CHECKERS)}",
     )
     output.add_arguments(parser, "advise")
-    tracing.add_arguments(parser)
-    reading.add_arguments(parser)
+    trace_options.add_arguments(parser)
+    model_options.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     wanted = [name for names in arguments.checker for name in names]
-    output.emit(advise.advise(tracing.load(arguments), wanted), arguments)
+    output.emit(advise.advise(trace_options.load(arguments), wanted), arguments)
     return 0
 
 

@@ -2,14 +2,14 @@
 
 import argparse
 
-from modelgate.cli import gating, output
+from modelgate.cli import check_options, output
 from modelgate.gate import engine
 from modelgate.sources.paths import given, normalize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="models, or folders to search (default: this folder)")
-    gating.add_arguments(parser)
+    check_options.add_arguments(parser)
     group = parser.add_argument_group("comparing with a base")
     group.add_argument("--base", metavar="REV", help="compare with where HEAD left REV; `auto` asks the CI's event")
     group.add_argument("--against", metavar="PATH|URL", help="compare with another model, folder or release")
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    request = gating.request(arguments)._replace(
+    request = check_options.request(arguments)._replace(
         base=arguments.base,
         baseline=arguments.baseline and given(arguments.baseline),
         save_baseline=arguments.save_baseline,

@@ -28,14 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from modelgate.report.comment.api import RefusedError
+    from modelgate.report.comment.api import ForbiddenError
 
     result = saved.load(arguments.files)
     # A GitLab pipeline can build a repository that lives on GitHub.
     is_gitlab = os.environ.get("CI_API_V4_URL") and not os.environ.get("GITHUB_REPOSITORY")
     try:
         (_on_gitlab if is_gitlab else _on_github)(result, arguments)
-    except RefusedError as error:
+    except ForbiddenError as error:
         output.tell(f"warning: no comment was written: {error}")
     return 0
 

@@ -2,21 +2,21 @@
 
 import argparse
 
-from modelgate.cli import output, reading
+from modelgate.cli import model_options, output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", help="a model, or one in git as REV:path")
     parser.add_argument("new", metavar="NEW", help="the same")
-    reading.add_samples(parser, "run both on these samples, and compare their answers")
+    model_options.add_samples(parser, "run both on these samples, and compare their answers")
     output.add_arguments(parser, "diff")
-    reading.add_arguments(parser)
+    model_options.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from modelgate.tools import diff
 
-    options, shapes = reading.read_options(arguments), reading.input_shapes(arguments)
+    options, shapes = model_options.read_options(arguments), model_options.input_shapes(arguments)
     given = arguments.old, arguments.new, options, shapes, arguments.fetch, arguments.inputs, arguments.labels
     output.emit(diff.diff(*given, with_weights=arguments.format != "text"), arguments)
     return 0

@@ -3,13 +3,13 @@
 import argparse
 import os
 
-from modelgate.cli import gating, output
+from modelgate.cli import check_options, output
 from modelgate.gate.hook import checking
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="*", metavar="FILE", help="the files of the commit; git is asked for deletions")
-    gating.add_arguments(parser)
+    check_options.add_arguments(parser)
 
 
 def prepare_arguments(arguments: list[str]) -> list[str]:
@@ -18,7 +18,7 @@ def prepare_arguments(arguments: list[str]) -> list[str]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    result = checking.check(arguments.files, gating.request(arguments))
+    result = checking.check(arguments.files, check_options.request(arguments))
     # A commit is quiet unless there is something to say, but a file must not keep an earlier verdict.
     is_quiet = arguments.format == "text" and not arguments.output
     if result is None and is_quiet:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from modelgate.cli import output, reading
+from modelgate.cli import model_options, output
 from modelgate.config.finder import NAMES, Configs
 from modelgate.core import display
 from modelgate.core.errors import ModelgateError
@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="models, or folders to search (default: this folder)")
     parser.add_argument("--headroom", type=_headroom, default=0.1, metavar="PERCENT", help="default: 10%%")
     parser.add_argument("--stdout", action="store_true", help="print the config, and write no file")
-    reading.add_samples(parser, "also write the rules that run each model on these samples")
-    reading.add_arguments(parser)
+    model_options.add_samples(parser, "also write the rules that run each model on these samples")
+    model_options.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -30,8 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise ModelgateError("labels need their samples. Give those with --inputs FILE.npz.")
     request = Request(
         fetch=arguments.fetch,
-        read_options=reading.read_options(arguments),
-        input_shapes=reading.input_shapes(arguments),
+        read_options=model_options.read_options(arguments),
+        input_shapes=model_options.input_shapes(arguments),
     )
     selection, notes = select(list(map(given, arguments.paths)) or ["."], Configs(Stack())), list[str]()
     if not arguments.stdout:

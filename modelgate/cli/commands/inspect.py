@@ -5,7 +5,7 @@ With no listing asked for, it gives a summary on one screen.
 
 import argparse
 
-from modelgate.cli import output, reading
+from modelgate.cli import model_options, output
 from modelgate.tools.inspect import inspection
 from modelgate.tools.inspect.listings import Listings, extend
 
@@ -34,12 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument(
             f"--{noun}", metavar="ID", nargs="*", action="extend", help=f"just these {noun}s, by {ways} or glob"
         )
-    reading.add_arguments(parser)
-    reading.add_target(parser)
+    model_options.add_arguments(parser)
+    model_options.add_target(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    analysis = reading.load(arguments.model, arguments, takes_unread=True)
+    analysis = model_options.load(arguments.model, arguments, takes_unread=True)
     request = Listings(
         weights=arguments.weights,
         variables=arguments.vars,

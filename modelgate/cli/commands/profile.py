@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from modelgate.cli import output, reading, tracing
+from modelgate.cli import model_options, output, trace_options
 from modelgate.core.options import amounts
 from modelgate.core.traces import SIZES, TIMES
 from modelgate.tools.profile import profile
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="group by name scope (the default), data flow, operator type or Python source line",
     )
     output.add_arguments(parser, "profile")
-    tracing.add_arguments(parser)
+    trace_options.add_arguments(parser)
     group = parser.add_argument_group("choosing rows and columns")
     group.add_argument(
         "--top",
@@ -62,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for option, figure in AMOUNTS.items():
         flags = [f"--min-{name.replace('_', '-')}" for name in (option, *(["flops"] if figure == "flops" else []))]
         group.add_argument(*flags, dest=f"min_{figure}", metavar="N", type=_minimum_type(figure))
-    reading.add_arguments(parser)
+    model_options.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -82,7 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if query.top is None and arguments.format == "text" and not query.filters_rows:
         query = query._replace(top=_ONE_SCREEN)
-    result = profile.profile(tracing.load(arguments), query, with_timeline=arguments.format == "timeline")
+    result = profile.profile(trace_options.load(arguments), query, with_timeline=arguments.format == "timeline")
     output.emit(result, arguments)
     return 0
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from modelgate.cli import gating, output
+from modelgate.cli import check_options, output
 from modelgate.gate.request import Request
 from modelgate.sources.paths import given
 from modelgate.tools import rules
@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="RULE", help="a rule or a pack")
     parser.add_argument("--for", dest="model", metavar="PATH", help="show what applies to this model, and from where")
     parser.add_argument("--config", metavar="FILE", help="with --for: use this config, not the nearest")
-    gating.add_company_arguments(parser)
+    check_options.add_company_arguments(parser)
     output.add_arguments(parser, "rules")
 
 

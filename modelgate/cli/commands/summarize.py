@@ -4,7 +4,7 @@ import argparse
 import re
 
 from modelgate.analysis.run import running
-from modelgate.cli import output, reading
+from modelgate.cli import model_options, output
 from modelgate.core.errors import ModelgateError
 from modelgate.sources.paths import given
 from modelgate.tools import summarize
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--tensorboard", metavar="DIR", help="also write an event file for TensorBoard here")
     output.add_arguments(parser, "summarize")
-    reading.add_arguments(parser)
+    model_options.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.tensorboard and (remedy := running.missing_package("tensorboard", "tensorboard")):
         raise ModelgateError(f"--tensorboard needs TensorBoard, which is not installed. {remedy}")
     samples = given(arguments.inputs) if arguments.inputs else None
-    analysis = reading.load(arguments.model, arguments)
+    analysis = model_options.load(arguments.model, arguments)
     result = summarize.summarize(analysis, arguments.collection, arguments.filter, samples)
     if arguments.tensorboard:
         from modelgate.report import event_files

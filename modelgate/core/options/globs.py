@@ -18,4 +18,4 @@ def select(names: set[str], glob: str) -> set[str]:
 
 def not_covered(globs: Iterable[str], others: Sequence[str]) -> list[str]:
     """Returns the globs that none of the others includes. Only `*` in one stands for a wildcard in another."""
-    return [each for each in globs if not any(each == it or ("?" not in it and matches(each, it)) for it in others)]
+    return [glob for glob in globs if not any(glob == it or ("?" not in it and matches(glob, it)) for it in others)]

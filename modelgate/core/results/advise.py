@@ -8,7 +8,7 @@ from modelgate.core.results.base import Result
 
 
 @dataclass(frozen=True)
-class Part:
+class AdvicePart:
     """One of the things that a piece of advice is about."""
 
     name: str
@@ -33,7 +33,7 @@ class Advice:
     saved_bytes: int | None = None
     # The saving is a ceiling, not a forecast.
     at_most: bool = False
-    parts: tuple[Part, ...] = ()
+    parts: tuple[AdvicePart, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -117,9 +117,9 @@ class ModelResult:
     @property
     def skips_to_say(self) -> list[str]:
         reasons: dict[str, list[str]] = {}
-        for each in self.skipped:
-            if each.rule in self.notable_skips:
-                reasons.setdefault(each.reason, []).append(each.rule)
+        for skip in self.skipped:
+            if skip.rule in self.notable_skips:
+                reasons.setdefault(skip.reason, []).append(skip.rule)
         return [f"skipped {', '.join(rules)}: {reason}" for reason, rules in reasons.items()]
 
     @property
@@ -243,14 +243,14 @@ class CheckResult(Result):
     @property
     def loosened_quietly(self) -> list[LimitChange]:
         """What was loosened, and is not a finding as well."""
-        told = {each.message for each in self.findings if each.rule == LOOSENED}
-        return [each for each in self.limit_changes if each.message not in told]
+        told = {finding.message for finding in self.findings if finding.rule == LOOSENED}
+        return [change for change in self.limit_changes if change.message not in told]
 
     @property
     def fails_without_error(self) -> bool:
         """Whether the run's own warnings are what failed it, as under `--strict`."""
         others = self.error or any(model.status == "fail" for model in self.models)
-        return self.status == "fail" and not others and all(each.severity == "warning" for each in self.findings)
+        return self.status == "fail" and not others and all(finding.severity == "warning" for finding in self.findings)
 
     @property
     def owners(self) -> tuple[CheckResult | ModelResult, ...]:

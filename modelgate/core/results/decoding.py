@@ -86,12 +86,12 @@ def _blank(hint: Any) -> Any:
 @cache
 def _by_json_type(hint: Any) -> Mapping[type, Any]:
     choices: dict[type, Any] = {}
-    for each in alternatives(hint):
-        if get_origin(each) is Literal:
-            choices[str] = each
-        elif get_origin(each) is tuple:
-            choices[list] = each
+    for alternative in alternatives(hint):
+        if get_origin(alternative) is Literal:
+            choices[str] = alternative
+        elif get_origin(alternative) is tuple:
+            choices[list] = alternative
         else:
-            choices[each if each in _WORDS else dict] = each
+            choices[alternative if alternative in _WORDS else dict] = alternative
     # JSON does not tell 1.0 from 1.
     return {int: float} | choices if float in choices else choices

@@ -27,7 +27,7 @@ _REQUIRED = {
 }
 
 
-class Field(NamedTuple):
+class RecordField(NamedTuple):
     name: str
     hint: Any
     required: bool
@@ -36,14 +36,14 @@ class Field(NamedTuple):
 
 
 @cache
-def fields(record: Any) -> tuple[Field, ...]:
+def fields(record: Any) -> tuple[RecordField, ...]:
     # `check` imports the types of `diff` only for type checking, to start sooner.
     hints, required = typing.get_type_hints(record, localns=vars(diff)), _REQUIRED.get(record.__name__, "").split()
     if dataclasses.is_dataclass(record):
         defaults = {field.name: _default(field) for field in dataclasses.fields(record) if field.repr}
     else:
         defaults = dict.fromkeys(record._fields, dataclasses.MISSING)
-    return tuple(Field(name, hints[name], name in required, default) for name, default in defaults.items())
+    return tuple(RecordField(name, hints[name], name in required, default) for name, default in defaults.items())
 
 
 def is_record(hint: Any) -> bool:

@@ -124,7 +124,7 @@ def item(path: str, what: str, items: Sequence[T], index: int) -> T:
 
 
 def weights_of(graphs: Iterable[Graph]) -> tuple[Weight, ...]:
-    return tuple(dict.fromkeys(each.weight for graph in graphs for each in graph.tensors.values() if each.weight))
+    return tuple(dict.fromkeys(tensor.weight for graph in graphs for tensor in graph.tensors.values() if tensor.weight))
 
 
 def free_tensors(graph: Graph) -> tuple[TensorKey, ...]:
@@ -133,7 +133,7 @@ def free_tensors(graph: Graph) -> tuple[TensorKey, ...]:
     own = {
         *graph.inputs,
         *graph.producers,
-        *(key for key, each in graph.tensors.items() if each.weight or each.is_state),
+        *(key for key, tensor in graph.tensors.items() if tensor.weight or tensor.is_state),
     }
     return tuple(key for key in read if key is not None and key not in own)
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from functools import cache
 
 from modelgate.core import package
-from modelgate.core.targets import Release
+from modelgate.core.targets import RuntimeRelease
 
 
-class Table:
+class ReleaseTable:
     def __init__(self, format_folder: str) -> None:
         stored = package.table(f"formats/{format_folder}/runtimes.json")
-        self.releases = [Release.of(each) for each in stored["releases"]]
+        self.releases = [RuntimeRelease.of(each) for each in stored["releases"]]
         # By subject, each fact with a bit for every release that it holds of.
         self._facts: Mapping[str, Mapping[str, int]] = stored["facts"]
         self.every = (1 << len(self.releases)) - 1
@@ -30,4 +30,4 @@ class Table:
         return sum(holds for fact, holds in self[subject].items() if int(fact) < number)
 
 
-table_of = cache(Table)
+table_of = cache(ReleaseTable)

@@ -23,4 +23,4 @@ def settled(weights: Sequence[Weight]) -> tuple[Weight, ...]:
     averaged = sum(weight.params for weight in weights if weight.role == "average")
     if 2 * sum(weight.params for weight in weights if weight.role == "model") >= averaged:
         return tuple(weights)
-    return tuple(replace(each, role="model") if each.role == "average" else each for each in weights)
+    return tuple(replace(weight, role="model") if weight.role == "average" else weight for weight in weights)

@@ -19,8 +19,8 @@ class TypedRules(ShapeRules):
     def infer(self, step: Step, frame: Frame) -> Inferred | None:
         graph, rule = frame.graph, self.table.get(step.op.type)
         stored = [graph.tensor(key) for key in step.op.outputs if key is not None]
-        facts = [Fact(each.shape, dtype=each.dtype) for each in stored]  # type: ignore[arg-type]
-        if not (self.is_as_stored(step, graph) and all(count(each.shape) is not None for each in stored)):
+        facts = [Fact(tensor.shape, dtype=tensor.dtype) for tensor in stored]  # type: ignore[arg-type]
+        if not (self.is_as_stored(step, graph) and all(count(tensor.shape) is not None for tensor in stored)):
             return rule(step) if rule else None
         found = rule(step) if rule and any(map(_may_be_sizes, facts)) else facts
         return facts if isinstance(found, Fact) and found.value is None else found

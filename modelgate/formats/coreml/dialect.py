@@ -11,10 +11,10 @@ from modelgate.core.dialect import Dialect, Precision
 from modelgate.core.errors import UndecodableError
 from modelgate.core.model import Graph, Op, Scaling, TensorKey, Weight
 from modelgate.core.operators import Operator
-from modelgate.core.targets import Obstacle, Release, Support, always
+from modelgate.core.targets import Obstacle, RuntimeRelease, Support, always
 from modelgate.formats.common import precision
 from modelgate.formats.coreml import kinds, operators
-from modelgate.formats.coreml.network import Layer
+from modelgate.formats.coreml.network import NetworkLayer
 from modelgate.formats.coreml.program import Operation
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class CoreMl(Dialect):
     operators = operators.MODELS | operators.LAYERS | operators.OPERATIONS
 
     def describe(self, op: Op) -> Operator:
-        if not isinstance(op.details, Layer):
+        if not isinstance(op.details, NetworkLayer):
             return self.describe_type(op.type)
         # An operation may have the same name, and other inputs.
         operator, settings = operators.LAYERS.get(op.type, self.unlisted), op.attributes
@@ -83,7 +83,7 @@ class CoreMl(Dialect):
 
     def support(self) -> Support:
         version = self.model.format_version or 1
-        releases = [Release.of(f"ios {each}") for each in dict.fromkeys(("0", kinds.oldest_ios(version)))]
+        releases = [RuntimeRelease.of(f"ios {each}") for each in dict.fromkeys(("0", kinds.oldest_ios(version)))]
         remedy = "convert it with that minimum_deployment_target; before iOS 15, to a neuralnetwork"
         too_old = Obstacle(
             "specification", 1, always(f"it does not read version {version} of the specification", remedy)

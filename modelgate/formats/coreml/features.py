@@ -23,12 +23,12 @@ def _type(stored: Message) -> tuple[str | None, Shape]:
     kind = min(stored.fields, default=0)
     details = stored.at(kind)
     if kind == _ARRAY:
-        listed = [each.numbers(1) for each in details.at(_LISTED).every(1)]
+        listed = [message.numbers(1) for message in details.at(_LISTED).every(1)]
         sizes = _sizes(details.numbers(1), listed, details.at(_RANGES).every(1))
         return _ARRAY_DTYPES.get(details.number(2)), sizes or None
     if kind == _IMAGE:
         dtype, channels = _COLOURS.get(details.number(3), (None, None))
-        listed = [(each.number(2), each.number(1)) for each in details.at(_LISTED).every(1)]
+        listed = [(message.number(2), message.number(1)) for message in details.at(_LISTED).every(1)]
         ranges = [details.at(_RANGES, side) for side in (2, 1)] if _RANGES in details.fields else []
         return dtype, (1, channels, *_sizes((details.number(2), details.number(1)), listed, ranges))
     return (_SCALARS[kind], ()) if kind in _SCALARS else (_CONTAINERS.get(kind), None)
@@ -37,6 +37,6 @@ def _type(stored: Message) -> tuple[str | None, Shape]:
 def _sizes(default: Sequence[int], listed: Sequence[Sequence[int]], ranges: Sequence[Message]) -> tuple[Dim, ...]:
     """An axis on which the choices differ is not fixed."""
     choices = list(zip(*((each.number(1), each.number(2)) for each in ranges), strict=True)) or listed or [default]
-    if len({len(each) for each in choices}) > 1:
+    if len({len(choice) for choice in choices}) > 1:
         return ()
     return tuple(axis[0] if len(set(axis)) == 1 and axis[0] > 0 else None for axis in zip(*choices, strict=True))

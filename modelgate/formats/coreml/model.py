@@ -12,7 +12,7 @@ from modelgate.formats.common.parsing import bytes_in_file, choose_signature, js
 from modelgate.formats.common.protobuf.lazy import Message
 from modelgate.formats.coreml import features, kinds, network
 from modelgate.formats.coreml.program import Blobs, Program
-from modelgate.formats.coreml.scope import Scope
+from modelgate.formats.coreml.scope import GraphBuilder
 from modelgate.sources import content
 from modelgate.sources.files import File
 from modelgate.sources.paths import parent
@@ -39,11 +39,11 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
     description, version = stored.at(2), stored.number(1)
     graphs: dict[str, Graph] = {}
     default = description.text(_DEFAULT_FUNCTION) or "main"
-    functions = sorted(description.every(_FUNCTIONS), key=lambda each: each.text(1) != default)
-    interfaces = [(each.text(1), each.every(2), each.every(3)) for each in functions]
+    functions = sorted(description.every(_FUNCTIONS), key=lambda message: message.text(1) != default)
+    interfaces = [(message.text(1), message.every(2), message.every(3)) for message in functions]
     reader, signatures = _Reader(blobs), []
     for name, inputs, outputs in interfaces or [(default, description.every(_INPUTS), description.every(_OUTPUTS))]:
-        scope = Scope(file.path, name, graphs)
+        scope = GraphBuilder(file.path, name, graphs)
         signatures.append(reader.function(scope, stored, name, features.ports(inputs), features.ports(outputs)))
     blobs.require_unshifted()
     listed = tuple(signatures) if functions else ()
@@ -73,7 +73,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
 
 def _metadata(stored: Message) -> dict[str, str]:
     found = {title: stored.text(number) for number, title in _TEXTS.items()}
-    found |= sorted((each.text(1), each.text(2)) for each in stored.every(100))
+    found |= sorted((message.text(1), message.text(2)) for message in stored.every(100))
     return {key: value for key, value in found.items() if value}
 
 
@@ -95,7 +95,7 @@ class _Reader:
         self.labels: Callable[[], Sequence[object]] = tuple
 
     def function(
-        self, scope: Scope, stored: Message, name: str, inputs: Sequence[Port], outputs: Sequence[Port]
+        self, scope: GraphBuilder, stored: Message, name: str, inputs: Sequence[Port], outputs: Sequence[Port]
     ) -> Signature:
         keys = [scope.write(_tensor(port)) for port in inputs]
         self._add(scope, stored, name, inputs, outputs)
@@ -107,7 +107,9 @@ class _Reader:
         )
         return Signature(name, tuple(given), tuple(taken), graph.name)
 
-    def _add(self, scope: Scope, stored: Message, name: str, inputs: Sequence[Port], outputs: Sequence[Port]) -> None:
+    def _add(
+        self, scope: GraphBuilder, stored: Message, name: str, inputs: Sequence[Port], outputs: Sequence[Port]
+    ) -> None:
         number = max(stored.fields, default=0)
         if number < kinds.FIRST_KIND:
             raise ReadError(scope.path, "truncated or damaged: it has a description, but no model")
@@ -138,7 +140,7 @@ class _Reader:
             content = bytes_in_file(stored.file, stored.start, stored.end - stored.start, name)
             self.undecoded[stored.start] = Undecoded(name, content)
 
-    def _pipeline(self, scope: Scope, stored: Message) -> None:
+    def _pipeline(self, scope: GraphBuilder, stored: Message) -> None:
         names = stored.texts(2)
         for at, member in enumerate(stored.every(1)):
             inputs, outputs = (features.ports(member.at(2).every(side)) for side in (_INPUTS, _OUTPUTS))

@@ -11,7 +11,7 @@ from modelgate.core.model import Graph, Op, Port, Scaling, Shape, Tensor, Tensor
 from modelgate.formats.common.parsing import constant
 from modelgate.formats.common.protobuf.lazy import Message
 from modelgate.formats.coreml import layers
-from modelgate.formats.coreml.scope import Scope
+from modelgate.formats.coreml.scope import GraphBuilder
 
 _FIRST_LAYER = 100
 _FLOAT32, _FLOAT16, _RAW, _INT8, _QUANTIZATION = 1, 2, 30, 31, 40
@@ -27,14 +27,14 @@ class Entering(NamedTuple):
     in_five: bool
 
 
-class Layer(NamedTuple):
+class NetworkLayer(NamedTuple):
     attributes: Mapping[str, Any]
     # By place among the inputs.
     entering: Mapping[int, Entering] = {}
     notes: Mapping[str, str] = {}
 
 
-def add(scope: Scope, stored: Message, inputs: Sequence[Port], classes: Sequence[Port]) -> None:
+def add(scope: GraphBuilder, stored: Message, inputs: Sequence[Port], classes: Sequence[Port]) -> None:
     """`classes` are a classifier's outputs: those that no layer gives come from its scores."""
     entering = {
         scope.read(port.name): Entering(port.shape, not stored.number(6 if port.dtype in dtypes.IMAGES else 5))
@@ -71,7 +71,7 @@ class _Network:
     def __init__(self, entering: Mapping[TensorKey, Entering]) -> None:
         self._entering = entering
 
-    def add(self, scope: Scope, stored: Message) -> None:
+    def add(self, scope: GraphBuilder, stored: Message) -> None:
         limits.require_within(scope.path, "layers", len(scope.ops) + len(stored.spans(1)), limits.NETWORK_LAYERS)
         for layer in stored.every(1):
             kind, own = _kind(layer)
@@ -83,18 +83,18 @@ class _Network:
             elif kind == "loop":
                 outputs, bodies = self._loop(scope, name, own, inputs, settings)
             found = (
-                _weight(f"{name}/{part}", each, shape, settings)
-                for part, each, shape in layers.weights(kind, own, settings)
+                _weight(f"{name}/{part}", message, shape, settings)
+                for part, message, shape in layers.weights(kind, own, settings)
             )
             held = [scope.hold(weight) if weight else None for weight in found]
             if held and not held[0] and kind in ("convolution", "batchedMatmul") and inputs[1:]:
                 held[0] = inputs.pop(1)
             inputs[1:1] = held
             entering = {at: self._entering[key] for at, key in enumerate(inputs) if key and key in self._entering}
-            results = tuple(scope.write(_activation(each)) for each in outputs)
-            scope.add(Op(name, kind, tuple(inputs), results, Layer(settings, entering)), bodies)
+            results = tuple(scope.write(_activation(output)) for output in outputs)
+            scope.add(Op(name, kind, tuple(inputs), results, NetworkLayer(settings, entering)), bodies)
 
-    def _branch(self, scope: Scope, name: str, stored: Message) -> tuple[list[str], list[Graph]]:
+    def _branch(self, scope: GraphBuilder, name: str, stored: Message) -> tuple[list[str], list[Graph]]:
         sides = [scope.body(f"{name}/{side}") for side in ("if", "else")]
         for number, side in enumerate(sides, 1):
             self.add(side, stored.at(number))
@@ -102,7 +102,7 @@ class _Network:
         return names, [side.finish((), map(side.read, names)) for side in sides]
 
     def _loop(
-        self, scope: Scope, name: str, stored: Message, inputs: list[TensorKey | None], settings: dict[str, Any]
+        self, scope: GraphBuilder, name: str, stored: Message, inputs: list[TensorKey | None], settings: dict[str, Any]
     ) -> tuple[list[str], list[Graph]]:
         """One turn is the condition's layers and then the body's. It gives the condition, then what it wrote."""
         names = sorted(set(_written("loop", stored)), key=lambda each: (each not in scope.keys, each))

@@ -14,7 +14,7 @@ from modelgate.formats.common.parsing import constant, constant_in, require_unsh
 from modelgate.formats.common.protobuf.lazy import Message
 from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.formats.common.protobuf.weightless import Weightless
-from modelgate.formats.coreml.scope import Scope
+from modelgate.formats.coreml.scope import GraphBuilder
 from modelgate.sources.files import File, Slice
 from modelgate.sources.pages import Pages
 from modelgate.sources.tree import Tree
@@ -84,7 +84,7 @@ class Program:
         self._constants: dict[str, Any] = {}
         self.labels: list[object] = []
 
-    def add(self, scope: Scope, name: str) -> None:
+    def add(self, scope: GraphBuilder, name: str) -> None:
         """Adds a function whose inputs the scope has already."""
         function = self._functions.get(name)
         block = function and next((entry.value for entry in function.blocks if entry.key == function.opset), None)
@@ -98,18 +98,18 @@ class Program:
                 scope.tensors[scope.read(variable.name)] = tensor
         self._operations(scope, block)
 
-    def _operations(self, scope: Scope, block: Any) -> None:
+    def _operations(self, scope: GraphBuilder, block: Any) -> None:
         limits.require_within(self._path, "operators", len(scope.ops) + len(block.operations), limits.OPERATORS)
         for operation in block.operations:
             self._operation(scope, operation)
 
-    def _body(self, outer: Scope, block: Any, name: str) -> Graph:
+    def _body(self, outer: GraphBuilder, block: Any, name: str) -> Graph:
         scope = outer.body(name)
         inputs = [scope.write(self._tensor(variable.name, variable.type)) for variable in block.inputs]
         self._operations(scope, block)
         return scope.finish(inputs, map(scope.read, block.outputs))
 
-    def _operation(self, scope: Scope, stored: Any) -> None:
+    def _operation(self, scope: GraphBuilder, stored: Any) -> None:
         kind, values = stored.type, {entry.key: entry.value for entry in stored.attributes}
         results = [self._tensor(variable.name, variable.type) for variable in stored.outputs]
         own_name = _text(values.pop("name")) if "name" in values else None
@@ -142,7 +142,7 @@ class Program:
         bodies = [self._body(scope, block, f"{name}/block{at}") for at, block in enumerate(stored.blocks)]
         scope.add(Op(name, kind, inputs, tuple(map(scope.write, results)), Operation(attributes, places)), bodies)
 
-    def _held(self, scope: Scope, name: str, value: Any) -> list[TensorKey]:
+    def _held(self, scope: GraphBuilder, name: str, value: Any) -> list[TensorKey]:
         weight = self._weight(name, value)
         return [scope.hold(weight)] if weight else []
 

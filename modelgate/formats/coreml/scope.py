@@ -11,7 +11,7 @@ from modelgate.core.model import Graph, Op, Tensor, TensorKey, Weight
 from modelgate.formats.common.parsing import free_tensors, unique_name
 
 
-class Scope:
+class GraphBuilder:
     def __init__(self, path: str, name: str, graphs: dict[str, Graph]) -> None:
         """`graphs` gathers those of the whole model."""
         self.path, self.graphs = path, graphs
@@ -28,13 +28,13 @@ class Scope:
         # This holds its place, so that a graph comes before those inside it.
         self.finish((), ())
 
-    def member(self, prefix: str) -> Scope:
+    def member(self, prefix: str) -> GraphBuilder:
         """Returns a scope that adds to the same graph, and keeps its names to itself."""
         inner = copy(self)
         inner.prefix, inner.keys = self.prefix + prefix, self.keys.new_child()
         return inner
 
-    def body(self, name: str) -> Scope:
+    def body(self, name: str) -> GraphBuilder:
         inner = self.member("")
         inner._start(name, self.name)
         return inner

@@ -66,10 +66,10 @@ class ExecuTorch(aten.Aten):
                 inputs, outputs = (
                     [graph.tensor(key) for key in side if key is not None] for side in (op.inputs, op.outputs)
                 )
-                if any(is_float(each.dtype) for each in outputs):
+                if any(is_float(tensor.dtype) for tensor in outputs):
                     is_hybrid = operator.has_macs and any(each.weight and is_integer(each.dtype) for each in inputs)
                     (found.hybrid if is_hybrid else found.floating).append(op)
-                elif any(each.quantization for each in outputs):
+                elif any(tensor.quantization for tensor in outputs):
                     found.integer.append(op)
         return found
 

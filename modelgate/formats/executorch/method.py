@@ -10,7 +10,7 @@ from modelgate.core.model import Graph, Op, Port, Shape, Signature, Tensor, Tens
 from modelgate.formats.common import aten
 from modelgate.formats.common.flatbuffer import Table, slots
 from modelgate.formats.common.parsing import checked_shape, item
-from modelgate.formats.executorch.storage import Place, Storage, dtype_of
+from modelgate.formats.executorch.storage import DataRange, Segments, dtype_of
 
 _PLAN = slots("name _ values inputs outputs chains operators delegates")
 _TENSOR = slots("scalar_type _ sizes dim_order _ buffer allocation _ dynamism extra")
@@ -19,7 +19,7 @@ _SCALARS = {_INT: ("q", "int64"), _BOOL: ("?", "bool"), _DOUBLE: ("d", "float64"
 _KERNEL, _DELEGATE, _MOVE, _JUMP = range(1, 5)
 
 
-class Side(NamedTuple):
+class JumpRange(NamedTuple):
     """The instructions that one jump passes over, or goes back through."""
 
     start: int
@@ -32,7 +32,7 @@ class Side(NamedTuple):
 class Instruction(NamedTuple):
     attributes: dict[str, Any]
     # Outermost first.
-    sides: tuple[Side, ...] = ()
+    sides: tuple[JumpRange, ...] = ()
     # The shape that it sees each input in. A view takes no instruction: it only lies where its source does.
     shapes: tuple[Shape, ...] = ()
 
@@ -42,10 +42,10 @@ class Instruction(NamedTuple):
 
 
 class Method:
-    def __init__(self, storage: Storage, plan: Table, open_blob: Callable[[str, Place], Graph | None]) -> None:
+    def __init__(self, storage: Segments, plan: Table, open_blob: Callable[[str, DataRange], Graph | None]) -> None:
         self._storage, self._path, self._plan, self._open_blob = storage, storage.path, plan, open_blob
         self.name, self.is_dynamic, self.backends = plan.string(_PLAN.name), False, dict[str, None]()
-        self._values = [(each.scalar(0, "B"), each.table(1)) for each in plan.tables(_PLAN.values)]
+        self._values = [(table.scalar(0, "B"), table.table(1)) for table in plan.tables(_PLAN.values)]
         self._tensors: dict[TensorKey, Tensor] = {}
         # Where the plan puts each value, and the tensor that lies at each such place so far.
         self._addresses: dict[int, tuple[int, ...]] = {}
@@ -55,14 +55,14 @@ class Method:
                 self._tensors[index] = self._tensor(index, value)
         self._inputs = inputs = plan.scalars(_PLAN.inputs, "i")
         # The tensor that each value holds so far.
-        self._current: dict[int, TensorKey] = {int(key): key for key, each in self._tensors.items() if each.weight}
+        self._current: dict[int, TensorKey] = {int(key): key for key, tensor in self._tensors.items() if tensor.weight}
         self._current |= {index: index for index in inputs}
         self._occupants |= {self._addresses.get(index): index for index in inputs}
         self._ops: list[Op] = []
         # What only a move or a jump reads.
         self._handed_on: set[TensorKey] = set()
         for chain in plan.tables(_PLAN.chains):
-            self._follow([(each.scalar(0, "B"), each.required(1, "an instruction")) for each in chain.tables(2)])
+            self._follow([(table.scalar(0, "B"), table.required(1, "an instruction")) for table in chain.tables(2)])
         outputs = plan.scalars(_PLAN.outputs, "i")
         keys = tuple(map(self._read, outputs))
         ports = tuple(self._ports("input", inputs, inputs)), tuple(self._ports("output", outputs, keys))
@@ -114,9 +114,9 @@ class Method:
     def _follow(self, instructions: Sequence[tuple[int, Table]]) -> None:
         limits.require_within(self._path, "operators", len(instructions), limits.OPERATORS)
         operators, delegates = self._plan.tables(_PLAN.operators), self._plan.tables(_PLAN.delegates)
-        starting, inside = _sides(instructions), tuple[Side, ...]()
+        starting, inside = _sides(instructions), tuple[JumpRange, ...]()
         for at, (kind, call) in enumerate(instructions):
-            inside = (*(each for each in inside if at < each.end), *starting.get(at, ()))
+            inside = (*(jump_range for jump_range in inside if at < jump_range.end), *starting.get(at, ()))
             limits.require_within(self._path, "levels of nesting", len(inside), limits.NESTING_DEPTH)
             first = call.scalar(0, "i")
             if kind == _KERNEL:
@@ -131,7 +131,7 @@ class Method:
                 if kind == _MOVE:
                     self._current[call.scalar(1, "i")] = key
 
-    def _kernel(self, kind: str, arguments: Sequence[int], inside: tuple[Side, ...]) -> None:
+    def _kernel(self, kind: str, arguments: Sequence[int], inside: tuple[JumpRange, ...]) -> None:
         """The arguments end with the tensors to write to, if there are any, and then the result."""
         if not arguments:
             raise ReadError(self._path, f"damaged: a call of {kind} has no arguments")
@@ -145,7 +145,7 @@ class Method:
         details = Instruction({str(place): self._setting(index) for place, index in enumerate(given)}, inside, shapes)
         self._ops.append(Op(f"{name}_{len(self._ops)}", kind, tuple(inputs), tuple(map(self._write, written)), details))
 
-    def _delegate(self, stored: Table, arguments: Sequence[int], inside: tuple[Side, ...]) -> None:
+    def _delegate(self, stored: Table, arguments: Sequence[int], inside: tuple[JumpRange, ...]) -> None:
         self.backends[kind := stored.string(0)] = None
         graph = self._open_blob(kind, self._storage.blob(stored.required(1, "a delegate's data")))
         tensors = [index for index in arguments if index in self._tensors]
@@ -186,27 +186,27 @@ class Method:
         if kind in _SCALARS:
             return value.scalar(0, _SCALARS[kind][0], False if kind == _BOOL else 0)
         if kind == _INTS:
-            items = (item(self._path, "value", self._values, each)[1] for each in value.scalars(0, "q"))
-            return tuple(each.scalar(0, "q") if each else None for each in items)
+            items = (item(self._path, "value", self._values, scalar)[1] for scalar in value.scalars(0, "q"))
+            return tuple(table.scalar(0, "q") if table else None for table in items)
         if kind in (_DOUBLES, _BOOLS):
             return value.scalars(0, "d" if kind == _DOUBLES else "?")
         return value.string(0) if kind == _STRING else None
 
 
-def _sides(instructions: Sequence[tuple[int, Table]]) -> dict[int, list[Side]]:
+def _sides(instructions: Sequence[tuple[int, Table]]) -> dict[int, list[JumpRange]]:
     """Returns the branches' sides and the loops, by where they start. A first side ends by jumping over the second."""
     jumps = {at: call.scalar(1, "i") for at, (kind, call) in enumerate(instructions) if kind == _JUMP}
-    found, closing = list[Side](), set[int]()
+    found, closing = list[JumpRange](), set[int]()
     for at, target in jumps.items():
         if target <= at:
-            found.append(Side(max(target, 0), at, at, None))
+            found.append(JumpRange(max(target, 0), at, at, None))
         elif at not in closing:
-            found.append(Side(at + 1, target, at, 0))
+            found.append(JumpRange(at + 1, target, at, 0))
             if target - 1 != at and (end := jumps.get(target - 1, 0)) >= target:
                 closing.add(target - 1)
-                found.append(Side(target, end, at, 1))
-    starting: dict[int, list[Side]] = {}
-    for side in sorted(found, key=lambda each: -each.end):
+                found.append(JumpRange(target, end, at, 1))
+    starting: dict[int, list[JumpRange]] = {}
+    for side in sorted(found, key=lambda jump_range: -jump_range.end):
         if side.start < side.end:
             starting.setdefault(side.start, []).append(side)
     return starting

@@ -8,7 +8,7 @@ from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.parsing import bytes_in_file, choose_signature, constant_in, weights_of
 from modelgate.formats.executorch import xnnpack
 from modelgate.formats.executorch.method import Method
-from modelgate.formats.executorch.storage import PROGRAM, Place, Storage, dtype_of, named_in_data_file
+from modelgate.formats.executorch.storage import PROGRAM, DataRange, Segments, dtype_of, named_in_data_file
 from modelgate.sources.files import File
 from modelgate.sources.paths import join, parent, suffix
 from modelgate.sources.tree import Tree
@@ -21,10 +21,10 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
         if _is_used(tree, file.path):
             raise NotAModelError(file.path, "it holds the weights of a program beside it", "Name the .pte file.")
         return _data_alone(file)
-    storage, blobs = Storage(tree, file), dict[tuple[int, int], Graph]()
+    storage, blobs = Segments(tree, file), dict[tuple[int, int], Graph]()
     undecoded: dict[int, Undecoded] = {}
 
-    def open_blob(backend: str, place: Place) -> Graph | None:
+    def open_blob(backend: str, place: DataRange) -> Graph | None:
         if backend != xnnpack.BACKEND:
             undecoded[place.offset] = Undecoded(f"the {backend} blob", bytes_in_file(*place, backend))
             return None
@@ -34,13 +34,13 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
 
     plans = sorted(storage.root.tables(PROGRAM.plans), key=lambda plan: plan.string(0) != "forward")
     methods = [Method(storage, plan, open_blob) for plan in plans]
-    graphs = {graph.name: graph for graph in (*(each.graph for each in methods), *blobs.values())}
+    graphs = {graph.name: graph for graph in (*(method.graph for method in methods), *blobs.values())}
     if not methods or len(graphs) != len(methods) + len(blobs):
         raise ReadError(file.path, "damaged: it has no method, or two of one name")
-    signatures = tuple(each.signature for each in methods)
+    signatures = tuple(method.signature for method in methods)
     chosen = choose_signature(file.path, signatures, options.signature or signatures[0].key)
-    backends = sorted({name for each in methods for name in each.backends})
-    metadata = {each.name: value for each in methods if (value := each.constant) is not None}
+    backends = sorted({name for method in methods for name in method.backends})
+    metadata = {method.name: value for method in methods if (value := method.constant) is not None}
     return Model(
         file.path,
         "executorch",

@@ -17,15 +17,15 @@ PROGRAM = slots("version plans buffers delegate_data segments constant_segment m
 _DATA_FILE = slots("version segments named_data")
 
 
-class Place(NamedTuple):
+class DataRange(NamedTuple):
     file: File
     offset: int
     size: int
 
-    def inside(self, offset: int, size: int | None = None) -> "Place":
+    def inside(self, offset: int, size: int | None = None) -> "DataRange":
         if offset + (size or 0) > self.size:
             raise ReadError(self.file.path, f"damaged: data at byte {offset:,} lies outside its segment")
-        return Place(self.file, self.offset + offset, self.size - offset if size is None else size)
+        return DataRange(self.file, self.offset + offset, self.size - offset if size is None else size)
 
 
 def dtype_of(path: str, code: int) -> str:
@@ -34,8 +34,8 @@ def dtype_of(path: str, code: int) -> str:
     return aten.DTYPES[code]
 
 
-def _segments(file: File, base: int, stored: Iterable[Table]) -> list[Place]:
-    places = [Place(file, base + each.scalar(0, "Q"), each.scalar(1, "Q")) for each in stored]
+def _segments(file: File, base: int, stored: Iterable[Table]) -> list[DataRange]:
+    places = [DataRange(file, base + table.scalar(0, "Q"), table.scalar(1, "Q")) for table in stored]
     for place in (place for place in places if place.size):
         file.require(place.offset, place.size, "a segment")
     if ends := [place.offset + place.size for place in places if place.size]:
@@ -43,7 +43,7 @@ def _segments(file: File, base: int, stored: Iterable[Table]) -> list[Place]:
     return places
 
 
-def named_in_data_file(file: File) -> dict[str, tuple[Place, Table | None]]:
+def named_in_data_file(file: File) -> dict[str, tuple[DataRange, Table | None]]:
     """Returns each entry's place, and its type and sizes if it is a tensor."""
     buffer = FlatBuffer(file)
     if file.head(10)[4:] != b"FT01FH":
@@ -51,12 +51,12 @@ def named_in_data_file(file: File) -> dict[str, tuple[Place, Table | None]]:
     root = buffer.root()
     segments = _segments(file, buffer.scalar(32, "Q"), root.tables(_DATA_FILE.segments))
     return {
-        each.string(0): (item(file.path, "segment", segments, each.scalar(1, "I")), each.table(2))
-        for each in root.tables(_DATA_FILE.named_data)
+        table.string(0): (item(file.path, "segment", segments, table.scalar(1, "I")), table.table(2))
+        for table in root.tables(_DATA_FILE.named_data)
     }
 
 
-class Storage:
+class Segments:
     def __init__(self, tree: Tree, file: File) -> None:
         self.file, self.path, self._tree = file, file.path, tree
         buffer, has_header = FlatBuffer(file), file.head(10)[8:] == b"eh"
@@ -64,31 +64,31 @@ class Storage:
         if has_header:
             file.require(0, buffer.scalar(16, "Q"), "the program")
         self._segments = _segments(file, buffer.scalar(24, "Q") if has_header else 0, root.tables(PROGRAM.segments))
-        self._named = {each.string(0): self.segment(each.scalar(1, "I")) for each in root.tables(PROGRAM.named_data)}
+        self._named = {table.string(0): self.segment(table.scalar(1, "I")) for table in root.tables(PROGRAM.named_data)}
         self._buffers, self._blobs = root.tables(PROGRAM.buffers), root.tables(PROGRAM.delegate_data)
         self._mutable = root.tables(PROGRAM.mutable_segments)
         self.files = {file.path: file.size}
         self._weights: dict[Hashable, Weight] = {}
 
-    def segment(self, index: int) -> Place:
+    def segment(self, index: int) -> DataRange:
         return item(self.path, "segment", self._segments, index)
 
-    def blob(self, reference: Table) -> Place:
+    def blob(self, reference: Table) -> DataRange:
         index = reference.scalar(1, "I")
         if reference.scalar(0, "b"):
             return self.segment(index)
-        return Place(self.file, *item(self.path, "delegate data", self._blobs, index).span(0))
+        return DataRange(self.file, *item(self.path, "delegate data", self._blobs, index).span(0))
 
-    def numbered(self, index: int, mutable_segment: int | None) -> Place:
+    def numbered(self, index: int, mutable_segment: int | None) -> DataRange:
         offsets = self.root.table(PROGRAM.constant_segment)
         if mutable_segment is not None:
             offsets = item(self.path, "mutable segment", self._mutable, mutable_segment)
         elif offsets is None or not offsets.span(1, 8)[1]:
-            return Place(self.file, *item(self.path, "buffer", self._buffers, index).span(0))
+            return DataRange(self.file, *item(self.path, "buffer", self._buffers, index).span(0))
         start = item(self.path, "buffer", offsets.lazy_scalars(1, "Q"), index)
         return self.segment(offsets.scalar(0, "I")).inside(start)
 
-    def named(self, key: str) -> Place:
+    def named(self, key: str) -> DataRange:
         place = self._named.get(key) or self._beside.get(key)
         if place is None:
             remedy = "Put the .ptd file that was exported with it in its folder."
@@ -96,17 +96,17 @@ class Storage:
         self.files[place.file.path] = place.file.size
         return place
 
-    def weight(self, place: Place, name: str, dtype: str, sizes: Iterable[int]) -> Weight:
+    def weight(self, place: DataRange, name: str, dtype: str, sizes: Iterable[int]) -> Weight:
         """Tensors that lie at one place share the weight."""
         weight = constant_in(*place, name, dtype, sizes)
         return self._weights.setdefault((place.file.path, place.offset, weight.bytes), weight)
 
-    def replace(self, old: Weight, new: Weight, place: Place) -> Weight:
+    def replace(self, old: Weight, new: Weight, place: DataRange) -> Weight:
         self._weights[place.file.path, place.offset, old.bytes] = new
         return new
 
     @cached_property
-    def _beside(self) -> Mapping[str, Place]:
+    def _beside(self) -> Mapping[str, DataRange]:
         """A data file with the program's own name wins: two programs in a folder may use the same keys."""
         folder, stem = parent(self.path), self.path.rpartition(".")[0]
         paths = [join(folder, name) for name in self._tree.names(folder) if suffix(name) == ".ptd"]

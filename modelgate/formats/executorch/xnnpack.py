@@ -10,7 +10,7 @@ from modelgate.core.errors import UPGRADE, ReadError
 from modelgate.core.model import Details, Graph, Numbers, Op, Quantization, Scaling, Tensor, TensorKey, Values
 from modelgate.formats.common.flatbuffer import FlatBuffer, Table, slots
 from modelgate.formats.common.parsing import checked_shape, constant_in, item, require_connected
-from modelgate.formats.executorch.storage import Place, Storage
+from modelgate.formats.executorch.storage import DataRange, Segments
 from modelgate.sources.files import Slice
 
 BACKEND = "XnnpackBackend"
@@ -53,7 +53,7 @@ _NODES = [
 ]  # fmt: skip
 
 
-def read(storage: Storage, blob: Place, name: str) -> Graph:
+def read(storage: Segments, blob: DataRange, name: str) -> Graph:
     header = FlatBuffer(Slice(storage.path, *blob))
     graph, data = blob, blob.inside(0, 0)
     # The earliest blobs are a bare flatbuffer.
@@ -65,8 +65,8 @@ def read(storage: Storage, blob: Place, name: str) -> Graph:
     ops = [_op(storage.path, each, f"{name}/{at}") for at, each in enumerate(root.tables(_GRAPH.nodes))]
     users = {key: (op, place) for op in reversed(ops) for place, key in enumerate(op.inputs)}
     tensors, external = dict[TensorKey, Tensor](), dict[int, int]()
-    for each in root.tables(_GRAPH.values):
-        outer, is_quantized = each.required(1, "a value"), each.scalar(0, "B") == 2
+    for table in root.tables(_GRAPH.values):
+        outer, is_quantized = table.required(1, "a value"), table.scalar(0, "B") == 2
         stored = outer.required(0, "a quantized value") if is_quantized else outer
         external[key := stored.scalar(_VALUE.id, "I")] = stored.scalar(_VALUE.external_id, "I")
         label = f"{name}/value_{key}"
@@ -98,7 +98,7 @@ def _op(path: str, stored: Table, name: str) -> Op:
 
 
 class _Values:
-    def __init__(self, storage: Storage, root: Table, graph: Place, data: Place) -> None:
+    def __init__(self, storage: Segments, root: Table, graph: DataRange, data: DataRange) -> None:
         self._storage, self._graph, self._data = storage, graph, data
         self._constants, self._buffers = root.tables(_GRAPH.constant_data), root.tables(_GRAPH.buffers)
 
@@ -131,7 +131,7 @@ class _Values:
             else Scaling(scales, (), settings.scalar(1, "i"))
         )
 
-    def _place(self, index: int) -> Place:
+    def _place(self, index: int) -> DataRange:
         path = self._storage.path
         if not self._constants:
             return self._graph.inside(*item(path, "constant", self._buffers, index).span(0))

@@ -27,7 +27,7 @@ class Keys(Description):
         return value if isinstance(value, int) and value > 0 else 0
 
     def _by_layer(self, key: str, depth: int) -> list[int]:
-        listed = [each for each in items(self._file, self._header, self._prefix + key) if isinstance(each, int)]
+        listed = [item for item in items(self._file, self._header, self._prefix + key) if isinstance(item, int)]
         return listed[:depth] if len(listed) >= depth else [self._number(key)] * depth
 
     def parts(self) -> Mapping[str, Part]:
@@ -114,9 +114,9 @@ class Keys(Description):
             )
         for key, name, axis in (("expert_count", "ffn_down_exps", 0), ("feed_forward_length", "ffn_down", 1)):
             sizes = {
-                each.shape[axis]
-                for own, each in self._weights.items()
-                if own.endswith(f".{name}.weight") and each.shape[1:]
+                weight.shape[axis]
+                for own, weight in self._weights.items()
+                if own.endswith(f".{name}.weight") and weight.shape[1:]
             }
             if (
                 self._number(key)

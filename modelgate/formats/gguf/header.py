@@ -13,7 +13,7 @@ _STRING, _ARRAY = 8, 9
 _WINDOW = 2**18
 
 
-class Entry(NamedTuple):
+class TensorInfo(NamedTuple):
     name: str
     # Fastest-changing first, the reverse of row-major.
     sizes: tuple[int, ...]
@@ -34,7 +34,7 @@ class Header(NamedTuple):
     big_endian: bool
     keys: dict[str, str | int | float]
     arrays: dict[str, Array]
-    entries: list[Entry]
+    entries: list[TensorInfo]
     end: int
 
 
@@ -98,13 +98,13 @@ class _Cursor:
             return Array(start, self.position, length)
         return self.string() if kind == _STRING else self.take(self._code(kind))[0]
 
-    def entry(self) -> Entry:
+    def entry(self) -> TensorInfo:
         name, (rank,) = self.string(), self.take("I")
         if not name:
             raise ReadError(self._file.path, f"damaged: the tensor before byte {self.position:,} has no name")
         limits.require_within(self._file.path, f"dimensions for {name}", rank, limits.RANK)
         *sizes, kind, offset = self.take(f"{rank}QIQ")
-        return Entry(name, tuple(sizes), kind, offset)
+        return TensorInfo(name, tuple(sizes), kind, offset)
 
     def _skip_array(self) -> None:
         # Nested arrays follow each other, so a count of those still to come stands in for a stack.

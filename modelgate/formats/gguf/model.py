@@ -10,7 +10,7 @@ from modelgate.core.description import Description
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Model, Values, Weight
 from modelgate.formats.common.parsing import bytes_in_file, checked_shape, require_unshifted
-from modelgate.formats.gguf.header import Entry, Header, read_header
+from modelgate.formats.gguf.header import Header, TensorInfo, read_header
 from modelgate.formats.shards.layout import Numbered
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
@@ -88,7 +88,7 @@ def _weights(file: File, header: Header) -> Iterator[Weight]:
     require_unshifted(file, padded)
 
 
-def _dtype(file: File, entry: Entry) -> str:
+def _dtype(file: File, entry: TensorInfo) -> str:
     dtype = _TYPES[entry.type] if entry.type < len(_TYPES) else "-"
     if dtype == "-":
         remedy = "If the file is sound, upgrade modelgate, or quantize the model to one of llama.cpp's current types."

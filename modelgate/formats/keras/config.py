@@ -12,25 +12,25 @@ from modelgate.core.model import Port, Shape
 Ports = tuple[Port, ...] | None
 
 
-class Layer(NamedTuple):
+class KerasLayer(NamedTuple):
     name: str
     # Its class, as Keras names a group: `batch_normalization`.
     kind: str
     settings: dict[str, Any]
 
 
-def as_layer(entry: Any) -> Layer:
+def as_layer(entry: Any) -> KerasLayer:
     entry = entry if isinstance(entry, dict) else {}
     settings = entry.get("config")
     # The oldest Sequential configs are the list of layers itself.
     settings = settings if isinstance(settings, dict) else {"layers": settings}
     name, kind = (text if isinstance(text, str) else "" for text in (settings.get("name"), entry.get("class_name")))
-    return Layer(name, re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", kind).lower(), settings)
+    return KerasLayer(name, re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", kind).lower(), settings)
 
 
-def layers_by_group(model: Layer) -> dict[str, Layer]:
+def layers_by_group(model: KerasLayer) -> dict[str, KerasLayer]:
     """A weights file names a layer's group by its class and a count, not by its name."""
-    found: dict[str, Layer] = {}
+    found: dict[str, KerasLayer] = {}
     pending = [("", model, 0)]
     for path, owner, depth in pending:
         counts: Counter[str] = Counter()
@@ -42,7 +42,7 @@ def layers_by_group(model: Layer) -> dict[str, Layer]:
     return found
 
 
-def interface(model: Layer) -> tuple[Ports, Ports]:
+def interface(model: KerasLayer) -> tuple[Ports, Ports]:
     """A config gives the names of the outputs, but not their types or shapes."""
     layers = _layers(model)
     if "input_layers" in model.settings:
@@ -62,7 +62,7 @@ def settings_text(architecture: Any) -> bytes:
     return re.sub(r'"shared_object_id": \d+', "", json.dumps(architecture, sort_keys=True)).encode()
 
 
-def _layers(model: Layer) -> list[Layer]:
+def _layers(model: KerasLayer) -> list[KerasLayer]:
     entries = model.settings.get("layers")
     return [as_layer(entry) for entry in entries] if isinstance(entries, list) else []
 
@@ -83,7 +83,7 @@ def _ends(structure: Any) -> Iterator[tuple[str | None, str, int]]:
                 pending += [(None, item) for item in reversed(value)]
 
 
-def _input(layer: Layer, key: str | None) -> Port:
+def _input(layer: KerasLayer, key: str | None) -> Port:
     dtype = layer.settings.get("dtype")
     name = layer.name if layer.kind == "input_layer" else f"{layer.name}_input"
     sizes = layer.settings.get("batch_shape") or layer.settings.get("batch_input_shape")

@@ -67,7 +67,7 @@ def assemble(file: File, parts: Sequence[Contents], architecture: dict[str, Any]
     )
 
 
-def _weights(parts: Sequence[Contents], root: config.Layer) -> Iterator[Weight]:
+def _weights(parts: Sequence[Contents], root: config.KerasLayer) -> Iterator[Weight]:
     group_names = {path: name for part in parts for path, name in part.group_names.items() if name}
     layer_groups = {path for part in parts for path in part.layer_groups}
     layers = config.layers_by_group(root)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Mapping, Sequence
 
 from modelgate.core.model import Role
-from modelgate.formats.keras.config import Layer
+from modelgate.formats.keras.config import KerasLayer
 from modelgate.formats.keras.hdf5 import Dataset
 
 _KERNEL = (["kernel"], ["kernel", "bias"])
@@ -35,7 +35,7 @@ def legacy_name(path: str, layer_groups: Container[str], is_whole_model: bool) -
 
 
 def current_name(
-    dataset: Dataset, peers: Sequence[Dataset], group_names: Mapping[str, str], layers: Mapping[str, Layer]
+    dataset: Dataset, peers: Sequence[Dataset], group_names: Mapping[str, str], layers: Mapping[str, KerasLayer]
 ) -> tuple[str, Role]:
     """`peers` are all the variables of its layer."""
     *groups, index = dataset.path.replace("\\", "/").split("/")

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 class Onnx(Dialect):
     name, stock_runtime, fused_activation = "onnx", "the ONNX standard or ONNX Runtime", "activation"
-    runtime = Runtime("ONNX Runtime", "onnxruntime", "onnxruntime", "modelgate.formats.onnx.session")
+    runtime = Runtime("ONNX Runtime", "onnxruntime", "onnxruntime", "modelgate.formats.onnx.driver")
     has_libraries = True
     corrected_types = frozenset({"com.microsoft::GroupQueryAttention"})
 

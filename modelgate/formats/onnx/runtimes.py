@@ -17,7 +17,7 @@ from modelgate.analysis.shapes.order import running_order
 from modelgate.core import display, limits
 from modelgate.core.model import Graph, Model, Op, TensorAttribute, TensorKey
 from modelgate.core.targets import Obstacle, Support, always
-from modelgate.formats.common.releases import Table, table_of
+from modelgate.formats.common.releases import ReleaseTable, table_of
 from modelgate.formats.onnx.opsets import calls_function, domain_of
 from modelgate.formats.onnx.tensors import DTYPES
 
@@ -69,8 +69,8 @@ def support(model: Model) -> Support:
     table, walk = table_of("onnx"), _Walk(model)
     if model.main:
         walk.graph(model.main, (), {}, {}, 0)
-    found = [each for each in _of_versions(table, model) if each.stops]
-    too_old = reduce(or_, (each.stops for each in found if each.subject.startswith("opset")), 0)
+    found = [obstacle for obstacle in _of_versions(table, model) if obstacle.stops]
+    too_old = reduce(or_, (obstacle.stops for obstacle in found if obstacle.subject.startswith("opset")), 0)
     # A release that refuses an opset has none of its operators, which says nothing more.
     found += [each._replace(stops=each.stops & ~too_old) for each in walk.obstacles if each.stops & ~too_old]
     unjudged = [f"the types at {display.listing(list(walk.untyped))} are not known, and any were taken to fit"] * bool(
@@ -79,7 +79,7 @@ def support(model: Model) -> Support:
     return Support(table.releases, found, unjudged=unjudged)
 
 
-def _of_versions(table: Table, model: Model) -> Iterator[Obstacle]:
+def _of_versions(table: ReleaseTable, model: Model) -> Iterator[Obstacle]:
     def limited(subject: str, title: str, version: int, remedy: str) -> Obstacle:
         def explain(release: int) -> tuple[str, str]:
             most = table.highest(subject, release)

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable
 
 from modelgate.core.errors import LineEndingsError, ReadError
-from modelgate.formats.opaque.kinds import Kind
+from modelgate.formats.opaque.kinds import Family
 from modelgate.sources import line_endings
 from modelgate.sources.files import File
 
 _END_BYTES = 64
 
 
-def require_none(file: File, kind: Kind, parts: Iterable[File]) -> None:
+def require_none(file: File, kind: Family, parts: Iterable[File]) -> None:
     # Each part at a URL would cost requests of its own.
     for each in (file, *(part for part in parts if not part.is_remote)):
         if line_endings.were_added(each):

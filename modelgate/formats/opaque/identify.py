@@ -3,7 +3,7 @@
 import re
 
 from modelgate.core.errors import ReadError
-from modelgate.formats.opaque.kinds import COMPRESSED_START, EVERYDAY, KINDS, PICKLES, TORCH_PICKLES, Kind, plain_name
+from modelgate.formats.opaque.kinds import COMPRESSED_START, EVERYDAY, KINDS, PICKLES, TORCH_PICKLES, Family, plain_name
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
 
@@ -11,12 +11,12 @@ _WINDOW = 2**14
 _OWN = tuple(ending for kind in KINDS for ending in kind.own.split())
 
 
-def by_name(path: str) -> Kind | None:
+def by_name(path: str) -> Family | None:
     name = plain_name(path)
     return next(kind for kind in KINDS if name.endswith(tuple(kind.own.split()))) if name.endswith(_OWN) else None
 
 
-def by_content(file: File) -> Kind | None:
+def by_content(file: File) -> Family | None:
     name, head = plain_name(file.path), file.head(_WINDOW)
     for kind in KINDS:
         applies = kind.ending(name) or (kind.is_distinct and not name.endswith(EVERYDAY))
@@ -31,7 +31,7 @@ def by_content(file: File) -> Kind | None:
     return None
 
 
-def at(tree: Tree, path: str) -> Kind | None:
+def at(tree: Tree, path: str) -> Family | None:
     """Never raises. The content behind a pointer counts only if it is here."""
     if not tree.is_file(path):
         return None
@@ -41,5 +41,5 @@ def at(tree: Tree, path: str) -> Kind | None:
         return None
 
 
-def _ends_as(kind: Kind, file: File) -> bool:
+def _ends_as(kind: Family, file: File) -> bool:
     return not kind.end or re.search(kind.end, file.tail(4 * _WINDOW)) is not None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from modelgate.formats.tensorflow.sniff import TABLE_MAGIC
 
 
-class Kind(NamedTuple):
+class Family(NamedTuple):
     # Reads on from "it seems to be".
     title: str
     # Endings of a name that can only mean it.
@@ -58,58 +58,58 @@ COMPRESSED_START = rb"\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\0\0|\x04
 TORCH_PICKLES = (".pt", ".pth", ".ckpt", ".bin", ".pth.tar", ".pt.tar")
 
 KINDS = (
-    Kind("a program compiled by AOTInductor", start=rb"PK\x03\x04", end=rb"/data/aotinductor/", is_distinct=True),
-    Kind("a torch.package archive", "", ".package", rb"PK\x03\x04", rb"/\.data/extern_modules", is_distinct=True),
-    Kind("a torch.package archive", "", ".package", rb"PK\x03\x04.{26}[^/\0]*/\.data/"),
-    Kind("a PyTorch Mobile flatbuffer", "", ".ptl .ff", rb"....PTMF", is_distinct=True),
-    Kind("a LiteRT-LM bundle", ".litertlm", "", rb"LITERTLM", is_distinct=True),
-    Kind("a TensorFlow V1 checkpoint", "", ".ckpt", rb".", re.escape(TABLE_MAGIC) + rb"\Z"),
-    Kind("a TensorFlow V1 checkpoint", "", ".ckpt", _V1_START, closing=re.escape(TABLE_MAGIC)),
-    Kind(
+    Family("a program compiled by AOTInductor", start=rb"PK\x03\x04", end=rb"/data/aotinductor/", is_distinct=True),
+    Family("a torch.package archive", "", ".package", rb"PK\x03\x04", rb"/\.data/extern_modules", is_distinct=True),
+    Family("a torch.package archive", "", ".package", rb"PK\x03\x04.{26}[^/\0]*/\.data/"),
+    Family("a PyTorch Mobile flatbuffer", "", ".ptl .ff", rb"....PTMF", is_distinct=True),
+    Family("a LiteRT-LM bundle", ".litertlm", "", rb"LITERTLM", is_distinct=True),
+    Family("a TensorFlow V1 checkpoint", "", ".ckpt", rb".", re.escape(TABLE_MAGIC) + rb"\Z"),
+    Family("a TensorFlow V1 checkpoint", "", ".ckpt", _V1_START, closing=re.escape(TABLE_MAGIC)),
+    Family(
         "a TensorFlow.js model",
         shared=".json",
         start=_JSON + rb'(\{.*?"(modelTopology|weightsManifest)"\s*:|\[\s*\{\s*"(paths|weights)"\s*:.*?"dtype")',
         lists_parts=rb'"paths"\s*:\s*\[([^\]]*)\]',
     ),
-    Kind("an MNN model", ".mnn", parts=".mnn.weight"),
-    Kind("an ncnn model", "", ".param", rb"7767517\s", parts=".bin"),
-    Kind("an ncnn model", "", ".param.bin", rb"\xdd\x85\x76\0", parts=".bin"),
-    Kind("a TNN model", ".tnnmodel", parts=".tnnproto"),
-    Kind("a Tengine model", ".tmfile"),
-    Kind("a Caffe model", ".caffemodel", parts=".prototxt", protobuf_start=_NAME_OR_LAYER),
-    Kind("a Darknet model", "", ".weights", rb"\0\0\0\0[\1\2]\0\0\0", parts=".cfg"),
-    Kind("a Torch7 model", "", ".t7", rb"[\3\4]\0\0\0.*?nn\."),
-    Kind("a Paddle model", ".pdiparams", parts=".pdmodel .json .pdiparams.info"),
-    Kind("a Paddle model", ".pdmodel /__model__", protobuf_start=rb"\n%b\x08\0\x10" % _VARINT),
-    Kind("a Paddle model", ".pdparams /__params__"),
-    Kind("a Paddle Lite model", "", ".nb", rb"[\1\2]\0[\w.\0-]{16}"),
-    Kind("MXNet parameters", "", ".params .nd", rb"\x12\x01\0{14}", is_distinct=True),
-    Kind("a MindSpore model", ".mindir", ".ms", rb"....MSL\d", is_distinct=True),
-    Kind(
+    Family("an MNN model", ".mnn", parts=".mnn.weight"),
+    Family("an ncnn model", "", ".param", rb"7767517\s", parts=".bin"),
+    Family("an ncnn model", "", ".param.bin", rb"\xdd\x85\x76\0", parts=".bin"),
+    Family("a TNN model", ".tnnmodel", parts=".tnnproto"),
+    Family("a Tengine model", ".tmfile"),
+    Family("a Caffe model", ".caffemodel", parts=".prototxt", protobuf_start=_NAME_OR_LAYER),
+    Family("a Darknet model", "", ".weights", rb"\0\0\0\0[\1\2]\0\0\0", parts=".cfg"),
+    Family("a Torch7 model", "", ".t7", rb"[\3\4]\0\0\0.*?nn\."),
+    Family("a Paddle model", ".pdiparams", parts=".pdmodel .json .pdiparams.info"),
+    Family("a Paddle model", ".pdmodel /__model__", protobuf_start=rb"\n%b\x08\0\x10" % _VARINT),
+    Family("a Paddle model", ".pdparams /__params__"),
+    Family("a Paddle Lite model", "", ".nb", rb"[\1\2]\0[\w.\0-]{16}"),
+    Family("MXNet parameters", "", ".params .nd", rb"\x12\x01\0{14}", is_distinct=True),
+    Family("a MindSpore model", ".mindir", ".ms", rb"....MSL\d", is_distinct=True),
+    Family(
         "a Flax checkpoint",
         shared=".msgpack .flax .ckpt /checkpoint",
         start=rb"([\x81-\x8f]|\xde..)[\xa1-\xbf\xd9].*?(\xc7.|\xc8..|\xc9....|\xd8)\x01\x93[\x90-\x98]",
     ),
-    Kind("a TensorRT engine", "", ".engine .plan .trt", rb"[pf]trt", is_distinct=True),
+    Family("a TensorRT engine", "", ".engine .plan .trt", rb"[pf]trt", is_distinct=True),
     # Ultralytics puts its own JSON first.
-    Kind("a TensorRT engine", "", ".engine", rb'..\0\0\{"'),
-    Kind("a Rockchip NPU model", ".rknn .rkllm", "", rb"RKNN\0", is_distinct=True),
-    Kind("a VeriSilicon NPU model", "", ".nb", rb"VPMN", is_distinct=True),
-    Kind("an Ascend NPU model", "", ".om", rb"IMOD|PICO"),
-    Kind("a Hailo NPU model", "", ".hef", rb"\x01HEF", is_distinct=True),
-    Kind("a Qualcomm NPU model", "", ".dlc", rb"PK\x03\x04"),
-    Kind("a Kendryte NPU model", ".kmodel", "", rb"LDMK", is_distinct=True),
-    Kind("an Espressif model", ".espdl"),
-    Kind("a Myriad VPU model", "", ".blob", rb"\x7fELF.{48}\xed\x25\0\0"),
-    Kind("a model for a vendor's NPU", ".axmodel .bmodel .cvimodel .dxnn .armnn", ".xmodel .dla .nef .hbm", _BINARY),
-    Kind("an XGBoost model", "", ".json .model .bst .xgb", _JSON + rb'\{\s*"learner"\s*:\s*\{\s*"(attr|feat|grad)'),
-    Kind("an XGBoost model", "", ".ubj .bst .xgb", rb"\{L\0{7}\x07learner", is_distinct=True, closing=_VERSION_LIST),
-    Kind("an XGBoost model", "", ".ubj .bst .xgb", rb"(binf)?.{136,200}\0gbtree", is_distinct=True),
-    Kind("a LightGBM model", "", ".txt .lgb .lgbm", _JSON + rb"tree\r?\nversion=v\d", is_distinct=True),
-    Kind("a CatBoost model", "", ".cbm .cb", rb"CBM1", is_distinct=True),
-    Kind("a scikit-learn model", ".skops"),
-    Kind("a fastText model", "", ".ftz", rb"\xba\x16\x4f\x2f", is_distinct=True),
-    Kind("a GGML model", "", ".ggml", rb"(lm|fm|tj)gg.{0,8}\0", is_distinct=True),
+    Family("a TensorRT engine", "", ".engine", rb'..\0\0\{"'),
+    Family("a Rockchip NPU model", ".rknn .rkllm", "", rb"RKNN\0", is_distinct=True),
+    Family("a VeriSilicon NPU model", "", ".nb", rb"VPMN", is_distinct=True),
+    Family("an Ascend NPU model", "", ".om", rb"IMOD|PICO"),
+    Family("a Hailo NPU model", "", ".hef", rb"\x01HEF", is_distinct=True),
+    Family("a Qualcomm NPU model", "", ".dlc", rb"PK\x03\x04"),
+    Family("a Kendryte NPU model", ".kmodel", "", rb"LDMK", is_distinct=True),
+    Family("an Espressif model", ".espdl"),
+    Family("a Myriad VPU model", "", ".blob", rb"\x7fELF.{48}\xed\x25\0\0"),
+    Family("a model for a vendor's NPU", ".axmodel .bmodel .cvimodel .dxnn .armnn", ".xmodel .dla .nef .hbm", _BINARY),
+    Family("an XGBoost model", "", ".json .model .bst .xgb", _JSON + rb'\{\s*"learner"\s*:\s*\{\s*"(attr|feat|grad)'),
+    Family("an XGBoost model", "", ".ubj .bst .xgb", rb"\{L\0{7}\x07learner", is_distinct=True, closing=_VERSION_LIST),
+    Family("an XGBoost model", "", ".ubj .bst .xgb", rb"(binf)?.{136,200}\0gbtree", is_distinct=True),
+    Family("a LightGBM model", "", ".txt .lgb .lgbm", _JSON + rb"tree\r?\nversion=v\d", is_distinct=True),
+    Family("a CatBoost model", "", ".cbm .cb", rb"CBM1", is_distinct=True),
+    Family("a scikit-learn model", ".skops"),
+    Family("a fastText model", "", ".ftz", rb"\xba\x16\x4f\x2f", is_distinct=True),
+    Family("a GGML model", "", ".ggml", rb"(lm|fm|tj)gg.{0,8}\0", is_distinct=True),
 )  # fmt: skip
 FOLDER_KINDS = (
     FolderKind("a compiled Core ML model", ending=".mlmodelc"),
@@ -117,7 +117,7 @@ FOLDER_KINDS = (
     FolderKind("an Orbax checkpoint", marker="manifest.ocdbt"),
 )
 # Its folder may hold other things too, so only these files are its own.
-DISTRIBUTED = Kind("a PyTorch distributed checkpoint", ".distcp", parts="/.metadata")
+DISTRIBUTED = Family("a PyTorch distributed checkpoint", ".distcp", parts="/.metadata")
 
 
 def plain_name(path: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.formats.opaque import identify
-from modelgate.formats.opaque.kinds import DISTRIBUTED, EVERYDAY, FOLDER_KINDS, KINDS, Kind, plain_name
+from modelgate.formats.opaque.kinds import DISTRIBUTED, EVERYDAY, FOLDER_KINDS, KINDS, Family, plain_name
 from modelgate.formats.reader import Layout
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
@@ -50,7 +50,7 @@ def folder_title(tree: Tree, folder: str) -> str | None:
 
 def parts(tree: Tree, main: str) -> list[str]:
     """Returns the other files that a model would have, whether they are there or not."""
-    kind: Kind | None = tree.once(identify.at, main)
+    kind: Family | None = tree.once(identify.at, main)
     ending = kind and kind.ending(plain_name(main))
     if not kind or not ending:
         return []

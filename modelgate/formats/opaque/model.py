@@ -20,7 +20,7 @@ def read(tree: Tree, path: str, members: Iterable[str], title: str | None = None
         if not tree.is_file(part) or part.startswith("../"):
             tree.sibling(path, seen_from(part, parent(path)))
     title = title or (layout.folder_title(tree, path) if is_folder else kind and kind.title)
-    files = {each: content.size(tree.stored(each)) for each in members if tree.is_file(each)}
+    files = {member: content.size(tree.stored(member)) for member in members if tree.is_file(member)}
     pickle = (lambda: None) if is_folder else _pickle(tree, path)
     return Model(path, "opaque", files, (), seems=title or "a file", pickle=pickle)
 

@@ -16,9 +16,9 @@ from modelgate.analysis.pickle_names import runs_code
 from modelgate.core import limits
 from modelgate.core.model import PickleContents
 from modelgate.formats.common.parsing import is_sizes
-from modelgate.formats.common.pickles.machine import Node, Pickles, SkippedTooMuchError
+from modelgate.formats.common.pickles.machine import PickledObject, Pickles, SkippedTooMuchError
 from modelgate.formats.common.pickles.source import PickleError, PickleLimitError, Source
-from modelgate.formats.opaque.kinds import COMPRESSED_START, PICKLES, Kind
+from modelgate.formats.opaque.kinds import COMPRESSED_START, PICKLES, Family
 from modelgate.sources import session
 from modelgate.sources.files import File
 
@@ -59,25 +59,25 @@ class _Walk(NamedTuple):
 _walks: WeakKeyDictionary[File, _Walk] = WeakKeyDictionary()
 
 
-def kind_of(file: File) -> Kind | None:
+def kind_of(file: File) -> Family | None:
     """Returns what a pickle holds, or None if that is plain data or if the file is no pickle."""
     name, walk = posixpath.basename(file.path).lower(), _walked(file)
     names = [each for each in walk.contents.names if not each.startswith(_NOT_MODELS)]
     for start, title in _LIBRARIES.items():
         if any(each.startswith(start) for each in names) and walk.is_certain:
-            return Kind(f"{title} in a pickle")
+            return Family(f"{title} in a pickle")
     # Lines of text can pass for a name, though hardly for a call.
     if any(walk.is_certain or each in walk.contents.called for each in runs_code(walk.contents)):
-        return Kind("a pickle that runs code")
+        return Family("a pickle that runs code")
     if ".joblib" in name and walk.contents.unread and not walk.contents.names and _is_compressed(file):
-        return Kind("a compressed joblib file")
+        return Family("a compressed joblib file")
     if not (walk.is_certain and name.endswith(PICKLES)):
         return None
     if walk.is_over_limit:
-        return Kind("a pickle")
+        return Family("a pickle")
     is_a_table = any(each.startswith(("pandas.", "polars.", "pyarrow.")) for each in names)
     is_named = _MODEL_NAME.fullmatch(name.partition(".")[0])
-    return Kind("a model in a pickle") if names and is_named and not is_a_table else None
+    return Family("a model in a pickle") if names and is_named and not is_a_table else None
 
 
 def contents(file: File) -> PickleContents | None:
@@ -154,16 +154,16 @@ def _from_lz4(file: File) -> bytes:
     return bytes(memoryview(buffer)[:size])
 
 
-def _skip_array(node: Node, source: Source, pickles: Pickles) -> None:
+def _skip_array(node: PickledObject, source: Source, pickles: Pickles) -> None:
     """joblib writes an array's bytes into the pickle, straight after the object that describes them."""
-    if not node.name.endswith("joblib.numpy_pickle.NumpyArrayWrapper") or not isinstance(node.state, Node):
+    if not node.name.endswith("joblib.numpy_pickle.NumpyArrayWrapper") or not isinstance(node.state, PickledObject):
         return
     pairs = node.state.pairs
     fields = {key: value for key, value in zip(pairs[::2], pairs[1::2], strict=True) if isinstance(key, str)}
     match fields.get("dtype"), fields.get("shape"):
-        case Node(arguments=(str(code), *_), state=(_, _, _, _, _, int(size), _, int(flags), *_)), shape if is_sizes(
-            shape
-        ) and re.fullmatch(r"[A-Za-z]\d{1,9}", code):
+        case PickledObject(arguments=(str(code), *_), state=(_, _, _, _, _, int(size), _, int(flags), *_)), shape if (
+            is_sizes(shape) and re.fullmatch(r"[A-Za-z]\d{1,9}", code)
+        ):
             if flags & 1:
                 # Objects are a pickle of their own.
                 pickles.load(source)

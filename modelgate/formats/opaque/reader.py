@@ -32,7 +32,7 @@ def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
     kind = identify.by_name(file.path) or identify.by_content(file)
     members = list(_LAYOUT.members(tree, file.path))
     if kind:
-        damage.require_none(file, kind, (tree.stored(each) for each in members if each != file.path))
+        damage.require_none(file, kind, (tree.stored(member) for member in members if member != file.path))
     return read(tree, file.path, members, kind and kind.title)
 
 

@@ -11,7 +11,7 @@ from modelgate.core.model import Graph, Op, Scaling, TensorKey, Weight
 from modelgate.core.operators import Operator
 from modelgate.formats.common import precision
 from modelgate.formats.openvino import operators
-from modelgate.formats.openvino.graph import Layer
+from modelgate.formats.openvino.graph import IrLayer
 
 if TYPE_CHECKING:
     from modelgate.core.shape_rules import ShapeRules
@@ -20,7 +20,7 @@ _DECOMPRESSION = Operator("quantization")
 
 
 def _decompresses(op: Op) -> bool:
-    return isinstance(op.details, Layer) and op.details.decompresses
+    return isinstance(op.details, IrLayer) and op.details.decompresses
 
 
 class OpenVino(Dialect):

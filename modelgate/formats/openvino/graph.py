@@ -53,7 +53,7 @@ class Body(NamedTuple):
     condition: int | None
 
 
-class Layer:
+class IrLayer:
     def __init__(self, stored: Element) -> None:
         self._stored = stored
         self.bodies: list[Body] = []
@@ -88,7 +88,7 @@ def _names(text: str) -> list[str]:
     return [name.replace("\\,", ",") for name in re.split(r"(?<!\\),", text) if name]
 
 
-class GraphReader:
+class IrGraphReader:
     def __init__(self, path: str, open_weights: Callable[[], File]) -> None:
         self._path, self._open_weights = path, cache(open_weights)
         self.graphs: dict[str, Graph] = {}
@@ -121,7 +121,7 @@ class GraphReader:
         # This holds its place, so that a graph comes before those inside it.
         self.graphs[name := unique_name(name, self.graphs)] = Graph(name, (), {}, (), ())
         edges = (each.attrib for each in stored.iterfind("edges/edge"))
-        sources = {(each["to-layer"], each["to-port"]): f"{each['from-layer']}:{each['from-port']}" for each in edges}
+        sources = {(edge["to-layer"], edge["to-port"]): f"{edge['from-layer']}:{edge['from-port']}" for edge in edges}
         inputs, outputs = list[TensorKey](), list[TensorKey]()
         for layer in layers:
             own, kind, label = layer.attrib["id"], layer.attrib["type"], layer.get("name", "")
@@ -135,7 +135,7 @@ class GraphReader:
             version = layer.get("version", "").removeprefix("opset")
             number = int(version) if version.isdecimal() else 0
             self.opset = max(self.opset, number)
-            details, calls = Layer(layer), []
+            details, calls = IrLayer(layer), []
             for tag, links in _BODIES.items():
                 if (body := layer.find(tag)) is not None:
                     inner, inner_places = self._graph(body, f"{label}/{tag}", depth + 1)
@@ -199,21 +199,21 @@ def _body(layer: Element, tag: str, places: Mapping[str, int], inner: Graph) -> 
             links += [Link(outer, own, axis, max(part, 1), start, end)] * (outer >= 0)
         sides.append(sorted(links, key=lambda link: link.outer))
     edges = (each.attrib for each in layer.iterfind("back_edges/edge"))
-    carried = {place(each["to-layer"], inner.inputs): place(each["from-layer"], inner.outputs) for each in edges}
+    carried = {place(edge["to-layer"], inner.inputs): place(edge["from-layer"], inner.outputs) for edge in edges}
     return Body(
         sides[0], sides[1], carried, special.get("input current_iteration"), special.get("output execution_condition")
     )
 
 
 def _mark_decompression(graph: Graph) -> None:
-    pending = [key for key, each in graph.tensors.items() if each.weight and dtypes.BITS[each.weight.dtype] <= 8]
-    stored = {key for key, each in graph.tensors.items() if each.weight}
+    pending = [key for key, tensor in graph.tensors.items() if tensor.weight and dtypes.BITS[tensor.weight.dtype] <= 8]
+    stored = {key for key, tensor in graph.tensors.items() if tensor.weight}
     stored.update(
         key for op in graph.ops if op.type == "Convert" and stored.issuperset(op.inputs) for key in op.outputs if key
     )
     for key in pending:
         for op in graph.consumers.get(key, ()):
             is_next = op.type in _DECOMPRESSING and op.inputs[0] == key and stored.issuperset(op.inputs[1:])
-            if is_next and isinstance(op.details, Layer) and not op.details.decompresses:
+            if is_next and isinstance(op.details, IrLayer) and not op.details.decompresses:
                 op.details.decompresses = True
                 pending += filter(None, op.outputs)

@@ -33,7 +33,7 @@ def _is_graph(tree: Tree, path: str) -> bool:
         return False
 
 
-class Pair(Layout):
+class XmlAndBin(Layout):
     everyday_suffixes = (".xml",)
 
     def owner(self, tree: Tree, path: str) -> str | None:

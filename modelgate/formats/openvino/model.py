@@ -9,7 +9,7 @@ from modelgate.core import limits
 from modelgate.core.errors import UPGRADE, ReadError
 from modelgate.core.model import Model
 from modelgate.formats.common.parsing import require_unshifted, weights_of
-from modelgate.formats.openvino.graph import GraphReader
+from modelgate.formats.openvino.graph import IrGraphReader
 from modelgate.formats.openvino.layout import weights_path
 from modelgate.sources import content
 from modelgate.sources.files import File
@@ -25,7 +25,7 @@ def read(tree: Tree, file: File) -> Model:
         is_old = version.isdecimal() and len(version) == 1
         remedy = "Convert the original model again: OpenVINO has not read these since 2021." if is_old else UPGRADE
         raise ReadError(path, f"it is of IR version {version[:20] or 'none'}, and modelgate reads 10 and 11", remedy)
-    reader = GraphReader(path, lambda: tree.sibling(path, posixpath.basename(beside)))
+    reader = IrGraphReader(path, lambda: tree.sibling(path, posixpath.basename(beside)))
     try:
         inputs, outputs = reader.main(root)
     except (KeyError, ValueError) as error:
@@ -33,7 +33,7 @@ def read(tree: Tree, file: File) -> Model:
     if reader.weights_end:
         require_unshifted(tree.file(beside), reader.weights_end)
     files = {path: file.size} | ({beside: content.size(tree.stored(beside))} if tree.is_file(beside) else {})
-    notes = (each for tag in ("meta_data", "rt_info") for holder in root.iterfind(tag) for each in _notes(holder, ()))
+    notes = (note for tag in ("meta_data", "rt_info") for holder in root.iterfind(tag) for note in _notes(holder, ()))
     return Model(
         path,
         "openvino",

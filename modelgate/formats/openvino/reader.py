@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from modelgate.core.format import Format, Remedies
 from modelgate.core.read_options import ReadOptions
-from modelgate.formats.openvino.layout import Pair, sniff
+from modelgate.formats.openvino.layout import XmlAndBin, sniff
 from modelgate.formats.reader import Reader
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
@@ -44,4 +44,4 @@ _FORMAT = Format(
     headline={"Runtime_version": "from OpenVINO"},
     feeds_by_name=True,
 )
-OPENVINO = Reader("OpenVINO IR", (_FORMAT,), sniff, _read, layout=Pair())
+OPENVINO = Reader("OpenVINO IR", (_FORMAT,), sniff, _read, layout=XmlAndBin())

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from modelgate.analysis.shapes import algebra, control, products, turns
+from modelgate.analysis.shapes import algebra, control, products, trip_count
 from modelgate.core.facts import Fact, Frame, Inferred, Step, UnknownOperatorError, listed, paired
 from modelgate.core.operators import Operator
 from modelgate.core.shape_rules import Call
 from modelgate.formats.common.typed_graphs import TypedRules
 from modelgate.formats.openvino import operators, shapes
-from modelgate.formats.openvino.graph import Body, Layer, Link
+from modelgate.formats.openvino.graph import Body, IrLayer, Link
 
 
 class OpenVinoRules(TypedRules):
@@ -25,7 +25,7 @@ class OpenVinoRules(TypedRules):
         return [fact._replace(is_weight=step.op.type != "Parameter") for fact in listed(found)]
 
     def infer_call(self, step: Step, operator: Operator, call: Call) -> list[Fact]:
-        assert isinstance(step.op.details, Layer)
+        assert isinstance(step.op.details, IrLayer)
         bodies = dict(zip(step.op.calls, step.op.details.bodies, strict=True))
         if operator.family == "loop":
             return self._loop(step, call, *next(iter(bodies.items())))
@@ -73,11 +73,15 @@ class OpenVinoRules(TypedRules):
         if body.condition is None or frame.outputs[body.condition].value == (True,):
             return most
         pairs = zip(start, body.carried.items(), strict=True)
-        variables = [turns.Variable(fact, inputs[own], inputs[own], outputs[result]) for fact, (own, result) in pairs]
+        variables = [
+            trip_count.Variable(fact, inputs[own], inputs[own], outputs[result]) for fact, (own, result) in pairs
+        ]
         if body.counter is not None:
-            variables.append(turns.Variable(Fact((), (0,), "int64"), inputs[body.counter], inputs[body.counter], None))
+            variables.append(
+                trip_count.Variable(Fact((), (0,), "int64"), inputs[body.counter], inputs[body.counter], None)
+            )
         # The body says whether to go on after it has run.
-        more = turns.count(self, variables, frame, outputs[body.condition], frame, most and most - 1)
+        more = trip_count.count(self, variables, frame, outputs[body.condition], frame, most and most - 1)
         return None if more is None else 0 if most == 0 else more + 1
 
     def window(self, step: Step) -> int:

@@ -60,7 +60,7 @@ def _graph(path: str, stored: Table, proto: Any, domains: set[str], depth: int) 
         sparse = proto.sparse_initializer.add(dims=each.scalars(2, "q"))
         _tensor(each.required(0, "a sparse tensor's values"), sparse.values)
         _tensor(each.required(1, "a sparse tensor's indices"), sparse.indices)
-    types = {each.string(0): each.table(2) for each in stored.tables(_GRAPH.node_args)}
+    types = {table.string(0): table.table(2) for table in stored.tables(_GRAPH.node_args)}
     for each in stored.tables(_GRAPH.nodes):
         node = proto.node.add(
             name=each.string(_NODE.name),
@@ -94,7 +94,7 @@ def _attribute(stored: Table, proto: Any) -> Table | None:
         _tensor(tensor, proto.t)
     proto.floats.extend(stored.scalars(_ATTRIBUTE.floats, "f"))
     proto.ints.extend(stored.scalars(_ATTRIBUTE.ints, "q"))
-    proto.strings.extend(each.encode() for each in stored.strings(_ATTRIBUTE.strings))
+    proto.strings.extend(string.encode() for string in stored.strings(_ATTRIBUTE.strings))
     return stored.table(_ATTRIBUTE.g)
 
 
@@ -115,7 +115,7 @@ def _type(stored: Table | None, proto: Any) -> None:
         proto.tensor_type.elem_type = value.scalar(0, "i")
         if shape := value.table(1):
             proto.tensor_type.shape.SetInParent()
-            for size in (each.table(0) for each in shape.tables(0)):
+            for size in (table.table(0) for table in shape.tables(0)):
                 dim = proto.tensor_type.shape.dim.add()
                 if size and size.scalar(0, "b") == 1:
                     dim.dim_value = size.scalar(1, "q")

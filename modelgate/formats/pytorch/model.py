@@ -8,7 +8,7 @@ from modelgate.analysis.pickle_names import runs_code
 from modelgate.core import display
 from modelgate.core.errors import NotAModelError, ReadError
 from modelgate.core.model import Model
-from modelgate.formats.common.pickles.machine import Node, Pickles
+from modelgate.formats.common.pickles.machine import PickledObject, Pickles
 from modelgate.formats.common.pickles.source import CutPickleError, PickleError
 from modelgate.formats.pytorch import storages
 from modelgate.formats.pytorch.magic import LEGACY_KEYS, LEGACY_MAGIC
@@ -67,7 +67,11 @@ def read(file: File) -> Model:
 
 def _is_a_module(root: Any) -> bool:
     """Says whether a whole `nn.Module` was saved, and not a mapping of tensors."""
-    return isinstance(root, Node) and isinstance(root.state, Node) and "_modules" in root.state.pairs[::2]
+    return (
+        isinstance(root, PickledObject)
+        and isinstance(root.state, PickledObject)
+        and "_modules" in root.state.pairs[::2]
+    )
 
 
 def _refusal(protocols: set[int], container: str) -> str | None:

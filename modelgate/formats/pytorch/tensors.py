@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from modelgate.core import dtypes, limits
 from modelgate.core.model import Quantization
 from modelgate.formats.common.parsing import is_sizes
-from modelgate.formats.common.pickles.machine import Global, Node
+from modelgate.formats.common.pickles.machine import Global, PickledObject
 from modelgate.formats.common.pickles.source import PickleError
 from modelgate.formats.pytorch import types
 from modelgate.formats.pytorch.storages import Storage, StorageView, chunks_in_memory
@@ -21,7 +21,7 @@ _NUMPY_KINDS = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
 _STRUCT_CODES = {"float64": "d", "float32": "f", "int64": "q", "int32": "i"}
 
 
-class View(NamedTuple):
+class TensorView(NamedTuple):
     """Elements of a storage. `first` and `strides` count elements."""
 
     storage: Storage
@@ -35,10 +35,10 @@ class View(NamedTuple):
     is_array: bool = False
 
 
-def as_view(value: Any) -> View | None:
+def as_view(value: Any) -> TensorView | None:
     if isinstance(value, Storage):
-        return View(value, value.dtype, 0, (value.size // types.element_size(value.dtype),), (1,))
-    if not isinstance(value, Node):
+        return TensorView(value, value.dtype, 0, (value.size // types.element_size(value.dtype),), (1,))
+    if not isinstance(value, PickledObject):
         return None
     if value.name in _STRIDED:
         return _strided(value)
@@ -47,15 +47,15 @@ def as_view(value: Any) -> View | None:
     return _array(value) if _ARRAY.fullmatch(value.name) else None
 
 
-def _strided(node: Any) -> View:
-    if not isinstance(node, Node) or node.name not in _STRIDED or len(node.arguments) < 4:
+def _strided(node: Any) -> TensorView:
+    if not isinstance(node, PickledObject) or node.name not in _STRIDED or len(node.arguments) < 4:
         raise PickleError("a tensor is malformed")
     storage, first, shape, strides, *rest = node.arguments[:8]
     storage, skipped = storage if isinstance(storage, StorageView) else (storage, 0)
     placed = is_sizes((first,)) and is_sizes(shape) and is_sizes(strides) and len(shape) == len(strides)
     if not isinstance(storage, Storage) or not placed or math.prod(shape) >= 2**63:
         raise PickleError("a tensor has no valid storage, shape or strides")
-    view = View(storage, storage.dtype, skipped + first, tuple(shape), tuple(strides))
+    view = TensorView(storage, storage.dtype, skipped + first, tuple(shape), tuple(strides))
     if node.name.endswith("v3"):
         dtype = rest[2].name.removeprefix("torch.") if len(rest) > 2 and isinstance(rest[2], Global) else "?"
         if not types.is_known(dtype):
@@ -77,7 +77,7 @@ def _quantization(parameters: Any) -> Quantization:
 
 
 def _numbers(value: Any) -> Sequence[Any]:
-    if not isinstance(value, Node) or value.name.endswith("qtensor"):
+    if not isinstance(value, PickledObject) or value.name.endswith("qtensor"):
         raise PickleError("a quantized tensor has no valid scales")
     view = _strided(value)
     if view.dtype not in _STRUCT_CODES or len(view.shape) != 1 or view.shape[0] > limits.TENSORS:
@@ -88,14 +88,14 @@ def _numbers(value: Any) -> Sequence[Any]:
     return _StoredNumbers(view)
 
 
-def _span(vector: View) -> int:
+def _span(vector: TensorView) -> int:
     return (vector.shape[0] - 1) * vector.strides[0] + 1
 
 
 class _StoredNumbers(Sequence[Any]):
     """A vector that stays in the file until it is used."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: TensorView) -> None:
         self._view = view
 
     def __len__(self) -> int:
@@ -114,22 +114,25 @@ class _StoredNumbers(Sequence[Any]):
         return tuple(struct.unpack_from(code, content, at * view.strides[0] * size)[0] for at in range(len(self)))
 
 
-def _sparse(node: Node) -> View:
+def _sparse(node: PickledObject) -> TensorView:
     match node.arguments:
         # Coordinates, then the compressed layouts, which have two tensors of indices.
-        case (_, (_, values, Node(name="torch.Size") as size, *_)) | (_, (_, _, values, Node() as size, *_)):
+        case (_, (_, values, PickledObject(name="torch.Size") as size, *_)) | (
+            _,
+            (_, _, values, PickledObject() as size, *_),
+        ):
             shape = size.arguments[0] if size.arguments else None
             if is_sizes(shape) and math.prod(shape) < 2**63:
                 return _strided(values)._replace(whole_shape=tuple(shape))
     raise PickleError("a sparse tensor is malformed")
 
 
-def _array(node: Node) -> View | None:
+def _array(node: PickledObject) -> TensorView | None:
     """None for a NumPy scalar, and for an array of anything but numbers."""
     match node.state, node.arguments:
-        case (_, shape, Node() as kind, order, data), _:
+        case (_, shape, PickledObject() as kind, order, data), _:
             column_major = order is True
-        case _, (data, Node() as kind, shape, order):
+        case _, (data, PickledObject() as kind, shape, order):
             column_major = order == "F"
         case _:
             return None
@@ -137,16 +140,16 @@ def _array(node: Node) -> View | None:
     if dtype is None or not is_sizes(shape) or not shape:
         return None
     # Protocol 2 has no bytes: it calls _codecs.encode on text.
-    data = next(iter(data.arguments), b"") if isinstance(data, Node) else data
+    data = next(iter(data.arguments), b"") if isinstance(data, PickledObject) else data
     if not isinstance(data, str | bytes | bytearray) or len(data) != dtypes.byte_size(dtype, math.prod(shape)):
         raise PickleError("a NumPy array does not have the bytes that its shape needs")
     big_endian = isinstance(kind.state, tuple) and kind.state[1:2] == (">",)
     storage = Storage(dtype, len(data), chunks_in_memory(data), big_endian=big_endian)
     strides = [math.prod(shape[:axis] if column_major else shape[axis + 1 :]) for axis in range(len(shape))]
-    return View(storage, dtype, 0, tuple(shape), tuple(strides), is_array=True)
+    return TensorView(storage, dtype, 0, tuple(shape), tuple(strides), is_array=True)
 
 
-def _numpy_dtype(kind: Node) -> str | None:
+def _numpy_dtype(kind: PickledObject) -> str | None:
     match kind.arguments:
         case ("b1", *_):
             return "bool"

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from modelgate.core import limits
-from modelgate.formats.common.pickles.machine import Node, call
+from modelgate.formats.common.pickles.machine import PickledObject, call
 from modelgate.formats.common.pickles.source import PickleError
 from modelgate.formats.pytorch.storages import Storage
-from modelgate.formats.pytorch.tensors import View, as_view
+from modelgate.formats.pytorch.tensors import TensorView, as_view
 
 # None adds nothing to the name.
 Children = Iterable[tuple[str | None, Any]]
@@ -16,13 +16,13 @@ _MODULE_TABLES = ("_modules", "_parameters", "_buffers")
 _MOST_VISITS = 32
 _LONGEST_NAME = 1000
 _BYTES_PER_NAME = 500
-_CONTAINERS = (Node, Storage, list, tuple)
+_CONTAINERS = (PickledObject, Storage, list, tuple)
 
 
 class Found(NamedTuple):
     name: str
     # None for a tensor on the meta device, which has a shape and no values.
-    view: View | None
+    view: TensorView | None
     in_optimizer: bool
 
 
@@ -38,7 +38,7 @@ def find_tensors(roots: Children, unpack: Callable[[Any], Any]) -> Iterator[Foun
     path = [_Level(0, "", False, iter(roots))]
     on_path: set[int] = set()
     # These also keep each object alive, so that its id stays its own.
-    seen: dict[int, tuple[Any, View | None, int]] = {}
+    seen: dict[int, tuple[Any, TensorView | None, int]] = {}
     steps = name_bytes = 0
     while path:
         level = path[-1]
@@ -56,7 +56,7 @@ def find_tensors(roots: Children, unpack: Callable[[Any], Any]) -> Iterator[Foun
         name = level.name
         if key and len(name) < _LONGEST_NAME:
             name = f"{name}.{key[:_LONGEST_NAME]}" if name else key[:_LONGEST_NAME]
-        if view or (isinstance(value, Node) and value.name == "torch._utils._rebuild_meta_tensor_no_storage"):
+        if view or (isinstance(value, PickledObject) and value.name == "torch._utils._rebuild_meta_tensor_no_storage"):
             # Each name costs memory, and a reference to a tensor takes only two bytes.
             name_bytes += len(name) + _BYTES_PER_NAME
             if name_bytes > limits.STRUCTURE_BYTES:
@@ -70,22 +70,22 @@ def find_tensors(roots: Children, unpack: Callable[[Any], Any]) -> Iterator[Foun
 def _with_storage(value: Any, unpack: Callable[[Any], Any]) -> Any:
     """`pickle.dump` of a tensor holds its storage as a whole legacy file."""
     match value:
-        case Node(name="torch.storage._load_from_bytes"):
+        case PickledObject(name="torch.storage._load_from_bytes"):
             return unpack(_content(value))
-        case Node(arguments=(Node(name="torch.storage._load_from_bytes") as nested, *_)):
-            return Node(value.name, (unpack(_content(nested)), *value.arguments[1:8]))
+        case PickledObject(arguments=(PickledObject(name="torch.storage._load_from_bytes") as nested, *_)):
+            return PickledObject(value.name, (unpack(_content(nested)), *value.arguments[1:8]))
     return value
 
 
-def _content(nested: Node) -> str | bytes:
+def _content(nested: PickledObject) -> str | bytes:
     match nested.arguments:
-        case (bytes() as content,) | (Node(arguments=(str() as content, *_)),):
+        case (bytes() as content,) | (PickledObject(arguments=(str() as content, *_)),):
             return content
     raise PickleError("a storage inside it is malformed")
 
 
 def _children(value: Any) -> Children:
-    if not isinstance(value, Node):
+    if not isinstance(value, PickledObject):
         return _numbered(value)
     match value.name, value.arguments:
         case "torch._tensor._rebuild_from_type_v2" | "torch._tensor._rebuild_from_type", (build, _, arguments, state):
@@ -95,7 +95,7 @@ def _children(value: Any) -> Children:
     return _members(value)
 
 
-def _members(node: Node) -> Children:
+def _members(node: PickledObject) -> Children:
     # Parameters, devices and TorchScript's type tags only wrap what they are given.
     wraps = node.name.startswith(("torch._utils._rebuild", "torch.jit._pickle.")) or len(node.arguments) == 1
     match node.name, node.arguments:
@@ -124,7 +124,7 @@ def _key(key: Any, position: int) -> str:
 
 
 def _is_optimizer(value: Any) -> bool:
-    if not isinstance(value, Node):
+    if not isinstance(value, PickledObject):
         return False
     keys = {key for key in value.pairs[::2] if isinstance(key, str)}
     return (value.name.startswith("torch.optim.") and ".swa_utils." not in value.name) or {

@@ -14,7 +14,7 @@ from modelgate.formats.common import roles
 from modelgate.formats.common.parsing import unique_name
 from modelgate.formats.pytorch import types
 from modelgate.formats.pytorch.storages import Storage
-from modelgate.formats.pytorch.tensors import View
+from modelgate.formats.pytorch.tensors import TensorView
 
 
 class _Extent(NamedTuple):
@@ -28,12 +28,12 @@ class _Extent(NamedTuple):
 
 
 class _Tensor(NamedTuple):
-    view: View
+    view: TensorView
     extent: _Extent
     names: dict[str, Role]
 
 
-def to_weights(path: str, found: Iterable[tuple[str, View, bool]]) -> tuple[Weight, ...]:
+def to_weights(path: str, found: Iterable[tuple[str, TensorView, bool]]) -> tuple[Weight, ...]:
     tensors: dict[Any, _Tensor] = {}
     taken: set[str] = set()
     for number, (name, view, in_optimizer) in enumerate(found):
@@ -51,7 +51,7 @@ def to_weights(path: str, found: Iterable[tuple[str, View, bool]]) -> tuple[Weig
     return roles.settled([_weight(tensor, sizes[id(tensor)]) for tensor in tensors.values()])
 
 
-def _extent(path: str, name: str, view: View) -> _Extent:
+def _extent(path: str, name: str, view: TensorView) -> _Extent:
     if 0 in view.shape:
         return _Extent(0, 0, 0)
     width = types.element_size(view.dtype)
@@ -111,7 +111,7 @@ def _weight(tensor: _Tensor, size: int) -> Weight:
     return Weight(name, "variable", view.dtype, shape, params, size, values, role, tuple(aliases), view.quantization)
 
 
-def _is_row_major(view: View) -> bool:
+def _is_row_major(view: TensorView) -> bool:
     inner = 1
     for length, stride in zip(reversed(view.shape), reversed(view.strides), strict=True):
         if length > 1 and stride < inner:
@@ -120,7 +120,7 @@ def _is_row_major(view: View) -> bool:
     return True
 
 
-def _chunks(view: View, extent: _Extent, chunk_size: int) -> Iterator[bytes]:
+def _chunks(view: TensorView, extent: _Extent, chunk_size: int) -> Iterator[bytes]:
     storage, width = view.storage, types.element_size(view.dtype)
     assert storage.chunks is not None
     if not extent.axes:

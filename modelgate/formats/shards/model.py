@@ -18,7 +18,7 @@ _MIXED = "The files may come from different saves: download or save them again t
 def read(tree: Tree, index: File) -> Model:
     listed = layout.read_index(index)
     shards = dict(zip(tree.siblings(index.path, list(listed)), listed.values(), strict=True))
-    tree.belong_together(index.path, [index.path, *(each.path for each in shards)])
+    tree.belong_together(index.path, [index.path, *(file.path for file in shards)])
     try:
         if all(suffix(shard.path) == ".h5" for shard in shards):
             model = _keras(index, shards)
@@ -26,7 +26,7 @@ def read(tree: Tree, index: File) -> Model:
             model = _merged(tree.each(lambda shard: _shard(index, shard, shards[shard]), list(shards), index.path))
     except NotAModelError as error:
         raise ReadError(error.path, error.cause) from error
-    return replace(model, path=index.path, files={each.path: each.size for each in (index, *shards)})
+    return replace(model, path=index.path, files={file.path: file.size for file in (index, *shards)})
 
 
 def _shard(index: File, shard: File, listed: Sequence[str]) -> Model:
@@ -45,9 +45,9 @@ def _shard(index: File, shard: File, listed: Sequence[str]) -> Model:
 
 def _merged(parts: Sequence[Model]) -> Model:
     pickles = [each for part in parts if (each := part.pickle())]
-    names = tuple(sorted({name for each in pickles for name in each.names}))
-    refusal = next(filter(None, (each.refusal for each in pickles)), None)
-    called = frozenset(name for each in pickles for name in each.called)
+    names = tuple(sorted({name for contents in pickles for name in contents.names}))
+    refusal = next(filter(None, (contents.refusal for contents in pickles)), None)
+    called = frozenset(name for contents in pickles for name in contents.called)
     return replace(
         parts[0],
         pickle=lambda: PickleContents(names, called, refusal) if pickles else None,

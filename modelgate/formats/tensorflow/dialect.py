@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 class TensorFlow(Dialect):
     name, stock_runtime = "tensorflow", "stock TensorFlow"
-    runtime = Runtime("TensorFlow", "tensorflow", "tensorflow", "modelgate.formats.tensorflow.session")
+    runtime = Runtime("TensorFlow", "tensorflow", "tensorflow", "modelgate.formats.tensorflow.driver")
     runs_on_demand = has_libraries = True
     has_notes = False
     corrected_types = frozenset(

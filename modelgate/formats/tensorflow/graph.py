@@ -182,4 +182,4 @@ class _GraphReader:
 
 
 def _stored_shapes(attr: Any) -> list[Shape]:
-    return [protos.shape(each) for each in attr["_output_shapes"].list.shape] if "_output_shapes" in attr else []
+    return [protos.shape(size) for size in attr["_output_shapes"].list.shape] if "_output_shapes" in attr else []

@@ -145,7 +145,7 @@ def _choose_meta_graph(path: str, saved_model: Any, tags: tuple[str, ...] | None
         return saved_model.meta_graphs[0]
     wanted = frozenset(("serve",) if tags is None else tags)
     if wanted not in by_tags:
-        there = "; ".join(sorted(",".join(sorted(each)) for each in by_tags))
+        there = "; ".join(sorted(",".join(sorted(tag)) for tag in by_tags))
         cause = f"it has no graph with the tags {','.join(sorted(wanted))}"
         raise ReadError(path, cause, f"Choose one with --tags, or `tags` in the config: {there}.")
     return by_tags[wanted]

@@ -22,13 +22,13 @@ class TensorFlowProfiler(Profiler):
 
     def is_initial_value(self, graph: Graph, op: Op) -> bool:
         readers = graph.consumers.get(f"{op.name}:0", ())
-        return "/Initializer/" in op.name or any(each.type in ("Assign", "AssignVariableOp") for each in readers)
+        return "/Initializer/" in op.name or any(reader.type in ("Assign", "AssignVariableOp") for reader in readers)
 
     def slow_forms(self, ops: Sequence[PlacedOp]) -> Iterator[SlowForm]:
-        unfused = [each.op for each in ops if _is_unfused_batch_norm(each.op)]
+        unfused = [op.op for op in ops if _is_unfused_batch_norm(op.op)]
         remedy = "build it with fused=True to get FusedBatchNorm, or fold it into the layer before it for inference"
         yield SlowForm("unfused-batch-norm", unfused, "batch normalization runs as separate arithmetic", remedy)
-        slow = [each.op for each in ops if _is_nhwc_on_gpu(each.op, each.device)]
+        slow = [op.op for op in ops if _is_nhwc_on_gpu(op.op, op.device)]
         remedy = "use data_format NCHW, unless they run in float16 on tensor cores"
         yield SlowForm("data-layout", slow, "the layout is NHWC on a GPU", remedy)
 

@@ -65,8 +65,8 @@ def _has_other_nodes(message: Peek) -> bool:
     if any(re.fullmatch(_OP_NAME, attribute.at(1).text) for node in nodes for attribute in node.every(5)):
         return False
     # In TensorFlow these are text: the inputs and the device.
-    texts = (each for node in nodes for number in (3, 4) for each in node.every(number))
-    return any(each.text and not re.fullmatch(_NODE_NAME, each.text) for each in texts) or any(
+    texts = (peek for node in nodes for number in (3, 4) for peek in node.every(number))
+    return any(peek.text and not re.fullmatch(_NODE_NAME, peek.text) for peek in texts) or any(
         node.every(5) for node in nodes
     )
 

@@ -34,7 +34,7 @@ def run_metadata(path: str, content: bytes) -> Trace:
                 records.append(_record(path, name, device, stats, on_host))
     if not records:
         raise ReadError(path, "this is not a TensorFlow RunMetadata with timed operators", _TRACE_REMEDY)
-    untimed = any("gpu" in record.device for record in records) and not any(each.on_accelerator for each in records)
+    untimed = any("gpu" in record.device for record in records) and not any(record.on_accelerator for record in records)
     note = "operators ran on a GPU, but the trace has no kernel times; trace again with CUPTI on the library path"
     return Trace([records], (*TIMES, *MEMORY, "runs"), (note,) if untimed else ())
 
@@ -71,11 +71,11 @@ def op_log(path: str, content: bytes) -> dict[str, Logged]:
     for entry in log.log_entries:
         stack = tuple(
             StackFrame(
-                each.file or strings.get(each.file_id, "?"),
-                each.lineno,
-                each.function or strings.get(each.function_id, "?"),
+                trace.file or strings.get(trace.file_id, "?"),
+                trace.lineno,
+                trace.function or strings.get(trace.function_id, "?"),
             )
-            for each in entry.code_def.traces
+            for trace in entry.code_def.traces
         )
         earlier = found.get(entry.name, Logged())
         types = tuple(dict.fromkeys((*earlier.types, *entry.types)))[: limits.NESTING_DEPTH]

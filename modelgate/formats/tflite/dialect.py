@@ -34,7 +34,7 @@ _NO_KERNEL = ("CALL", "CONCAT_EMBEDDINGS", "DELEGATE", "PLACEHOLDER_FOR_GREATER_
 class Tflite(Dialect):
     model: TfliteModel
     name, stock_runtime, fused_activation = "tflite", "stock LiteRT", "fused_activation_function"
-    runtime = Runtime("LiteRT", "ai_edge_litert", "ai-edge-litert", "modelgate.formats.tflite.session")
+    runtime = Runtime("LiteRT", "ai_edge_litert", "ai-edge-litert", "modelgate.formats.tflite.driver")
     numbers_tensors, has_notes = True, False
 
     def describe_type(self, op_type: str) -> Operator:

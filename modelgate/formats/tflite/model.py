@@ -26,7 +26,7 @@ from modelgate.formats.tflite.slots import (
     TENSOR,
     TENSOR_MAP,
 )
-from modelgate.formats.tflite.tensors import Buffers, Place, read_tensors
+from modelgate.formats.tflite.tensors import BufferRange, Buffers, read_tensors
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
 
@@ -89,8 +89,8 @@ class TfliteModel(Model):
     tensor_tables: Mapping[str, Sequence[Table]] = field(default_factory=dict)
     # Every entry of the table of operators, used or not.
     codes: Sequence[Code] = ()
-    buffers: Sequence[Place] = ()
-    metadata_places: Mapping[str, Place] = field(default_factory=dict)
+    buffers: Sequence[BufferRange] = ()
+    metadata_places: Mapping[str, BufferRange] = field(default_factory=dict)
 
 
 def read(tree: Tree, file: File, options: ReadOptions) -> Model:
@@ -241,7 +241,7 @@ def _signature(path: str, table: Table, graphs: list[Graph]) -> Signature:
     return Signature(key, inputs, outputs, graphs[number].name)
 
 
-def _metadata(root: Table, places: Mapping[str, Place]) -> dict[str, str]:
+def _metadata(root: Table, places: Mapping[str, BufferRange]) -> dict[str, str]:
     found = {"description": description} if (description := root.string(MODEL.description)) else {}
     for name, place in places.items():
         content = place.file.read(place.offset, min(place.length, _METADATA_BYTES)).rstrip(b"\0")

@@ -11,7 +11,7 @@ from modelgate.analysis import companions
 from modelgate.core.description import Description, Labels, Part
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Model
-from modelgate.formats.tflite.tensors import Place
+from modelgate.formats.tflite.tensors import BufferRange
 from modelgate.sources import content
 from modelgate.sources.files import File, Slice
 
@@ -37,7 +37,7 @@ def packed_files(file: File, end: int) -> Archive | None:
 
 
 class Packed(Description):
-    def __init__(self, model: Model, archive: Archive | None, metadata: Mapping[str, Place]) -> None:
+    def __init__(self, model: Model, archive: Archive | None, metadata: Mapping[str, BufferRange]) -> None:
         self._path, self._archive, self._metadata = model.path, archive, metadata
 
     def _files(self) -> dict[str, File]:

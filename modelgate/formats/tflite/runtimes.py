@@ -6,7 +6,7 @@ from functools import partial
 from modelgate.core import display
 from modelgate.core.model import Tensor
 from modelgate.core.targets import Obstacle, Support, always
-from modelgate.formats.common.releases import Table, table_of
+from modelgate.formats.common.releases import ReleaseTable, table_of
 from modelgate.formats.tflite.model import Code, TfliteModel
 from modelgate.formats.tflite.operators import FLEX
 
@@ -22,10 +22,10 @@ _REMEDIES = {
 def support(model: TfliteModel) -> Support:
     table = table_of("tflite")
     found = (*_of_codes(table, model), *_of_tensors(table, model))
-    return Support(table.releases, [each for each in found if each.stops])
+    return Support(table.releases, [obstacle for obstacle in found if obstacle.stops])
 
 
-def _of_codes(table: Table, model: TfliteModel) -> Iterator[Obstacle]:
+def _of_codes(table: ReleaseTable, model: TfliteModel) -> Iterator[Obstacle]:
     """Each built-in entry must resolve, used or not."""
     for code in dict.fromkeys(model.codes):
         kind = display.shorten(code.type)
@@ -43,7 +43,7 @@ def _of_codes(table: Table, model: TfliteModel) -> Iterator[Obstacle]:
             yield Obstacle(code.type, table.every, always(*words), "flex")
 
 
-def _too_new(table: Table, code: Code, is_used: bool, release: int) -> tuple[str, str]:
+def _too_new(table: ReleaseTable, code: Code, is_used: bool, release: int) -> tuple[str, str]:
     newest = table.highest(code.type, release)
     what = f"it has {code.type} up to version {newest}, not {code.version}" if newest else f"it has no {code.type}"
     if not is_used:
@@ -51,7 +51,7 @@ def _too_new(table: Table, code: Code, is_used: bool, release: int) -> tuple[str
     return what, _REMEDIES.get((code.type, code.version), _OLDER_CONVERTER if table[code.type] else "replace the layer")
 
 
-def _of_tensors(table: Table, model: TfliteModel) -> Iterator[Obstacle]:
+def _of_tensors(table: ReleaseTable, model: TfliteModel) -> Iterator[Obstacle]:
     tensors = [tensor for graph in model.graphs.values() for tensor in graph.tensors.values()]
     for dtype in dict.fromkeys(filter(None, (tensor.dtype for tensor in tensors))):
         yield Obstacle(dtype, table.lacking("dtype", dtype), always(f"it has no type {dtype}", "use a wider type"))

@@ -26,7 +26,7 @@ from modelgate.sources.tree import Tree
 _SCALES_IN_TENSORS = (2, 3)
 
 
-class Place(NamedTuple):
+class BufferRange(NamedTuple):
     file: File
     offset: int
     length: int
@@ -43,8 +43,8 @@ class Buffers:
         self._groups = [group.string(EXTERNAL_GROUP.name) for group in root.tables(MODEL.external_groups)]
         self.external_files = [tree.sibling(file.path, name) for name in self._groups if name]
         self._external = {
-            each.scalar(EXTERNAL_BUFFER.id, "I"): self._external_place(tree, each)
-            for each in root.tables(MODEL.external_buffers)
+            table.scalar(EXTERNAL_BUFFER.id, "I"): self._external_place(tree, table)
+            for table in root.tables(MODEL.external_buffers)
         }
         ends: dict[str, int] = {}
         for place in self._external.values():
@@ -53,26 +53,30 @@ class Buffers:
         for each in self.external_files:
             require_unshifted(each, ends.get(each.path, each.size))
 
-    def _place(self, index: int, buffer: Table) -> Place:
+    def _place(self, index: int, buffer: Table) -> BufferRange:
         # Past 2 GB the bytes follow the flatbuffer. An offset of 1 is the converter's placeholder.
         offset, size = buffer.scalar(BUFFER.offset, "Q"), buffer.scalar(BUFFER.size, "Q")
-        place = Place(self.file, offset, size) if offset > 1 else Place(self.file, *buffer.span(BUFFER.data), True)
+        place = (
+            BufferRange(self.file, offset, size)
+            if offset > 1
+            else BufferRange(self.file, *buffer.span(BUFFER.data), True)
+        )
         self.file.require(place.offset, place.length, f"buffer {index}")
         return place
 
-    def _external_place(self, tree: Tree, buffer: Table) -> Place:
+    def _external_place(self, tree: Tree, buffer: Table) -> BufferRange:
         groups, group = self._groups, buffer.scalar(EXTERNAL_BUFFER.group, "I")
         if group >= len(groups):
             raise ReadError(self.file.path, f"damaged: an external buffer is in group {group} of {len(groups)}")
         file = tree.sibling(self.file.path, groups[group]) if groups[group] else self.file
-        return Place(file, buffer.scalar(EXTERNAL_BUFFER.offset, "Q"), buffer.scalar(EXTERNAL_BUFFER.length, "Q"))
+        return BufferRange(file, buffer.scalar(EXTERNAL_BUFFER.offset, "Q"), buffer.scalar(EXTERNAL_BUFFER.length, "Q"))
 
-    def find(self, index: int, user: str, external_id: int = 0) -> Place:
+    def find(self, index: int, user: str, external_id: int = 0) -> BufferRange:
         if external_id in self._external and external_id:
             return self._external[external_id]
         if external_id or index >= max(len(self.inside), 1):
             raise ReadError(self.file.path, f"damaged: {user} uses buffer {external_id or index}, which is not there")
-        return self.inside[index] if self.inside else Place(self.file, 0, 0)
+        return self.inside[index] if self.inside else BufferRange(self.file, 0, 0)
 
 
 def read_tensors(subgraphs: list[list[Table]], buffers: Buffers, compressed: bool) -> list[list[Tensor]]:
@@ -131,7 +135,7 @@ def _weight(
     name: str,
     dtype: str,
     shape: tuple[int, ...],
-    place: Place,
+    place: BufferRange,
     sparse: bool,
     compressed: bool,
     quantization: Quantization | None,

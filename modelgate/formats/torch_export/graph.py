@@ -62,7 +62,7 @@ def tensors_in(argument: Any) -> Iterator[str]:
         yield from (name for each in (value if kind.endswith("s") else [value]) for name in tensors_in(each))
 
 
-class GraphReader:
+class ProgramGraphReader:
     def __init__(self, path: str) -> None:
         self._path = path
         # A name is reserved before its graph is read, which keeps the main graph first.

@@ -13,7 +13,7 @@ from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.parsing import choose_signature, json_object, require_connected, text
 from modelgate.formats.pytorch.weights import to_weights
 from modelgate.formats.torch_export import weights
-from modelgate.formats.torch_export.graph import GraphReader, choice, tensors_in, typed
+from modelgate.formats.torch_export.graph import ProgramGraphReader, choice, tensors_in, typed
 from modelgate.sources.archive import Archive
 from modelgate.sources.files import File
 
@@ -36,7 +36,7 @@ def read(file: File, options: ReadOptions) -> Model:
 
 def _read(archive: Archive, members: list[re.Match[str]], options: ReadOptions) -> Model:
     path, top = archive.file.path, members[0][1] or ""
-    reader, programs, signatures, found = GraphReader(path), [], [], list[Weight]()
+    reader, programs, signatures, found = ProgramGraphReader(path), [], [], list[Weight]()
     for member in members:
         name = member[2] or "model"
         programs.append(program := json_object(path, member[0], archive.read(member[0], limits.JSON_BYTES)))
@@ -78,7 +78,7 @@ def _read(archive: Archive, members: list[re.Match[str]], options: ReadOptions) 
 def _ports(graph: Graph, specs: Any) -> tuple[Port, ...]:
     own = (spec["arg"] for kind, spec in map(choice, specs) if kind in ("user_input", "user_output", "loss_output"))
     tensors = (graph.tensor(key) for each in own for key in ([each["name"]] if "name" in each else tensors_in(each)))
-    return tuple(Port(each.name, each.dtype, each.shape, tensor=each.name) for each in tensors)
+    return tuple(Port(tensor.name, tensor.dtype, tensor.shape, tensor=tensor.name) for tensor in tensors)
 
 
 def _parameters(path: str, graph: Graph, specs: Any, stored: tuple[Weight, ...]) -> Mapping[TensorKey, Tensor]:

@@ -12,13 +12,13 @@ from modelgate.formats.common.pickles.machine import Pickles
 from modelgate.formats.common.pickles.source import PickleError, Source
 from modelgate.formats.pytorch import storages
 from modelgate.formats.pytorch.storages import Storage
-from modelgate.formats.pytorch.tensors import View
+from modelgate.formats.pytorch.tensors import TensorView
 from modelgate.formats.pytorch.walk import find_tensors
 from modelgate.formats.torch_export.graph import dtype_of, size_of, typed
 from modelgate.sources.archive import Archive
 
 
-def views(archive: Archive, top: str, program: str) -> Iterator[tuple[str, View]]:
+def views(archive: Archive, top: str, program: str) -> Iterator[tuple[str, TensorView]]:
     """`top` is the archive's folder with its slash, or empty in the earliest layout."""
     for kind, earliest in (("weights", "state_dict"), ("constants", "constants")):
         folder = f"{top}data/{kind}/"
@@ -29,7 +29,7 @@ def views(archive: Archive, top: str, program: str) -> Iterator[tuple[str, View]
                 yield from _saved(archive, name, "")
 
 
-def _listed(archive: Archive, config: str) -> Iterator[tuple[str, View]]:
+def _listed(archive: Archive, config: str) -> Iterator[tuple[str, TensorView]]:
     path, by_member = archive.file.path, dict[str, Storage]()
     for name, entry in json_object(path, config, archive.read(config, limits.JSON_BYTES))["config"].items():
         member, meta = posixpath.join(posixpath.dirname(config), typed(entry["path_name"], str)), entry["tensor_meta"]
@@ -43,10 +43,10 @@ def _listed(archive: Archive, config: str) -> Iterator[tuple[str, View]]:
         if not (is_sizes(shape) and is_sizes(strides) and is_sizes(first) and len(shape) == len(strides)):
             raise ReadError(path, f"damaged: {name} has an impossible shape")
         storage = by_member.setdefault(member, Storage(dtype, stored.size, stored.file.chunks, stored.offset))
-        yield name, View(storage, dtype, first[0], checked_shape(path, name, shape), tuple(strides))
+        yield name, TensorView(storage, dtype, first[0], checked_shape(path, name, shape), tuple(strides))
 
 
-def _saved(archive: Archive, member: str, prefix: str) -> Iterator[tuple[str, View]]:
+def _saved(archive: Archive, member: str, prefix: str) -> Iterator[tuple[str, TensorView]]:
     file = archive.as_file(member, archive.file.path)
     try:
         root: Any = storages.load_archive(file, Pickles(file.size)).roots[""] if file.size else {}

@@ -8,7 +8,7 @@ from modelgate.core import limits
 from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
 from modelgate.formats import artifacts
 from modelgate.gate.base.tree_base import TreeBase
-from modelgate.gate.reads import Reads
+from modelgate.gate.read_cache import ReadCache
 from modelgate.gate.select.selection import Selection
 from modelgate.sources import content
 from modelgate.sources.paths import absolute, join, normalize, parent, relative
@@ -17,7 +17,7 @@ from modelgate.sources.paths import absolute, join, normalize, parent, relative
 class AgainstBase(TreeBase):
     """Each of its models goes by the path that it would have among those that are checked."""
 
-    def __init__(self, place: str, selection: Selection, reads: Reads) -> None:
+    def __init__(self, place: str, selection: Selection, reads: ReadCache) -> None:
         super().__init__(selection.tree, selection.tree)
         self._place, self._selection, self._reads = place, selection, reads
         is_one, found = self._models()
@@ -39,7 +39,7 @@ class AgainstBase(TreeBase):
         """Returns whether the place is one model, and the main path of each."""
         tree, place = self.tree, self._place
         if (inside := artifacts.held_by(tree, place, named=True)) is not None:
-            return False, [each.path for each in inside]
+            return False, [model.path for model in inside]
         if not artifacts.locate(tree, place).is_plain_folder:
             main = artifacts.models_of(tree, place)[0]
             if not main.exists:
@@ -47,7 +47,7 @@ class AgainstBase(TreeBase):
             return True, [main.path]
         files = (each for each in tree.search(place) if isinstance(each, str))
         return False, list(
-            dict.fromkeys(normalize(each.path) for path in files for each in artifacts.found_in(tree, path))
+            dict.fromkeys(normalize(model.path) for path in files for model in artifacts.found_in(tree, path))
         )
 
     @property

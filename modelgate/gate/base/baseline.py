@@ -8,7 +8,7 @@ from functools import cache
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import capture
-from modelgate.analysis.compare.snapshot import SavedAnswers, Snapshot
+from modelgate.analysis.compare.snapshot import SavedOutputs, Snapshot
 from modelgate.analysis.contract.collecting import file_digest
 from modelgate.config import dependencies
 from modelgate.config.settings import Settings
@@ -86,8 +86,8 @@ def to_save(analysis: Analysis, settings: Settings, *, may_download: bool) -> Sn
     return replace(snapshot, digest=digest, answers=answers, rule_inputs=rule_inputs, origin=None, sources=())
 
 
-def _outputs_to_keep(analysis: Analysis, settings: Settings) -> SavedAnswers | None:
-    asks = (it.rule.keeps_answers and it.rule.keeps_answers(**it.arguments) for it in settings.rules.values())
+def _outputs_to_keep(analysis: Analysis, settings: Settings) -> SavedOutputs | None:
+    asks = (rule.rule.keeps_answers and rule.rule.keeps_answers(**rule.arguments) for rule in settings.rules.values())
     if "sample-inputs" not in settings.options or not any(asks):
         return None
     from modelgate.analysis.behaviour.trial import Trial

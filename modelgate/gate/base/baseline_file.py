@@ -52,10 +52,10 @@ def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot], compared
         )
     anchor, listed = _anchor(), {model.path for model in result.models}
     models: dict[str, Snapshot] = {}
-    for each in (each for each in snapshots if each.path in listed):
+    for snapshot in (each for each in snapshots if each.path in listed):
         # A policy reads a model again, and may ask for more figures.
-        first = models.get(name := seen_from(each.path, anchor), each)
-        figures, measured_for = {**each.metrics, **first.metrics}, {**each.measured_for, **first.measured_for}
+        first = models.get(name := seen_from(snapshot.path, anchor), snapshot)
+        figures, measured_for = {**snapshot.metrics, **first.metrics}, {**snapshot.measured_for, **first.measured_for}
         models[name] = replace(first, metrics=Metrics(figures), measured_for=measured_for)
     texts = ",\n".join(
         _model_text(replace(models[name], path=name, revision=migrations.REVISION)) for name in sorted(models)

@@ -18,7 +18,7 @@ from modelgate.core.results.metrics import Metrics
 from modelgate.formats import artifacts
 from modelgate.gate.base.former_configs import FormerConfigs
 from modelgate.gate.base.tree_base import TreeBase
-from modelgate.gate.reads import Reads
+from modelgate.gate.read_cache import ReadCache
 from modelgate.gate.select.selection import Selection
 from modelgate.sources import containers, content, git
 from modelgate.sources.paths import join, parent, relative, suffix
@@ -33,7 +33,7 @@ _MOST_EVERYDAY_FILES = 200
 
 
 class CommitBase(TreeBase):
-    def __init__(self, commit: GitTree, tree: Stack, selection: Selection, reads: Reads) -> None:
+    def __init__(self, commit: GitTree, tree: Stack, selection: Selection, reads: ReadCache) -> None:
         """`tree` is the commit with its pointers resolved."""
         super().__init__(tree, selection.tree)
         self.git, self._reads, self._opened = commit, reads, set(selection.folders)

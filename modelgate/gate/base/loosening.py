@@ -21,7 +21,7 @@ from modelgate.rules.registry import RULES
 from modelgate.sources.paths import parent, relative
 
 
-class Survey:
+class Loosening:
     """Rules are compared as they apply to each model, so moving a limit about is no change, and hiding one is."""
 
     def __init__(self, base: CommitBase, selection: Selection) -> None:
@@ -77,7 +77,7 @@ class Survey:
             for mark in ("generated", "optional"):
                 if now.options.get(mark) and not before.options.get(mark) and self._base.has(old):
                     changes.append(LimitChange("option", None, f"marked as {mark}, so it may be absent", None, "true"))
-        self._add((each for each in changes if not removed or _outlives_its_model(each.rule)), path)
+        self._add((change for change in changes if not removed or _outlives_its_model(change.rule)), path)
         return bool(changes)
 
     def _add(self, changes: Iterator[LimitChange], *models: str) -> None:
@@ -149,7 +149,7 @@ def _removed_entries(before: Config, now: Config, as_strict: list[str]) -> Itera
         for entry in before.entries.near(old):
             covered.setdefault(id(entry), []).append(old)
     for entry in before.entries:
-        for pattern in (each for each in entry.paths if each.where not in kept):
+        for pattern in (path for path in entry.paths if path.where not in kept):
             # An entry that was reworded, or that followed its model to a new name, took nothing away.
             if not any(pattern.matches_any_file(old) for old in covered.get(id(entry), ())):
                 yield LimitChange("entry", None, f"the entry for {pattern.text} is removed", pattern.text)

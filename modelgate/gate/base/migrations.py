@@ -79,7 +79,7 @@ def _miscounted(old: Snapshot, new: Analysis) -> list[str]:
     ]
     if not dialect.corrected_types.isdisjoint(old.operators):
         found += _COMPUTED
-    if has_bodies or any("makes_state" in each.traits for each in operators):
+    if has_bodies or any("makes_state" in operator.traits for operator in operators):
         found.append("peak_activation_bytes")
     if any(weight.dtype == "q8_1" for weight in old.weights):
         found += ["weight_bytes", "variable_bytes"]

@@ -16,7 +16,7 @@ from modelgate.core.errors import ReadError
 from modelgate.core.results.check import Change
 from modelgate.core.results.metrics import Metrics, Side
 from modelgate.gate.base.base import Base
-from modelgate.gate.reads import Reads
+from modelgate.gate.read_cache import ReadCache
 from modelgate.gate.request import Request
 from modelgate.sources import content
 
@@ -47,7 +47,7 @@ class OldModel(NamedTuple):
 
     base: Base
     path: str
-    reads: Reads
+    reads: ReadCache
     request: Request
 
     def is_same(self, new: Analysis, settings: Settings) -> bool:

@@ -16,8 +16,8 @@ from modelgate.core.results.check import Change
 from modelgate.formats import artifacts
 from modelgate.gate.base.base import Base
 from modelgate.gate.base.old_model import NO_BASE, OldModel, Relation
-from modelgate.gate.base.opening import Opened
-from modelgate.gate.reads import Reads
+from modelgate.gate.base.open_bases import OpenBases
+from modelgate.gate.read_cache import ReadCache
 from modelgate.gate.request import Request
 from modelgate.gate.select.selection import Selection
 from modelgate.sources.paths import ancestors, identity, relative
@@ -33,7 +33,7 @@ class Pairing:
     With `--against`, the commit answers for the config alone. With no base at all, no model has an old version.
     """
 
-    def __init__(self, selection: Selection, opened: Opened, reads: Reads, request: Request) -> None:
+    def __init__(self, selection: Selection, opened: OpenBases, reads: ReadCache, request: Request) -> None:
         self._selection, self._opened, self._reads, self._request = selection, opened, reads, request
         self.commit: CommitBase | None = None
         self._against: AgainstBase | None = None
@@ -56,11 +56,11 @@ class Pairing:
         """Each moved model's old main path, by its new one."""
         if not self.bases:
             return {}
-        from modelgate.gate.base import moves
+        from modelgate.gate.base import rename_candidates
 
         added = [path for path in self._selection.models if not (self.submodule_around(path) or self._having(path))]
         former = self.commit.configs if self.commit else None
-        return moves.find(
+        return rename_candidates.find(
             added, self._selection, self._old_model_at, self.gone, former, self._reads, self._request.fetch
         )
 

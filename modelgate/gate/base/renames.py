@@ -57,10 +57,10 @@ def pair(gone: Sequence[Candidate], added: Sequence[Candidate], shared_folders: 
     for name in _KEPT_NAMES:
         matching.link(matching.sharing(_with_content(name)))
     # A model that is converted in place changes its structure, and keeps its folder or its name.
-    matching.link(matching.sharing(lambda each: [] if each.folder in shared_folders else [each.folder]))
-    matching.link(matching.sharing(_with_traits(lambda each: [each.folder], _KEPT_NAMES[-1])))
-    matching.by_structure(lambda each: [each.place])
-    matching.by_structure(lambda each: each.entries)
+    matching.link(matching.sharing(lambda candidate: [] if candidate.folder in shared_folders else [candidate.folder]))
+    matching.link(matching.sharing(_with_traits(lambda candidate: [candidate.folder], _KEPT_NAMES[-1])))
+    matching.by_structure(lambda candidate: [candidate.place])
+    matching.by_structure(lambda candidate: candidate.entries)
     matching.by_structure(lambda each: [None], _alike)
     return matching.found
 
@@ -95,7 +95,7 @@ class _Matching:
 
 
 def _with_content(name: Callable[[str], str]) -> Keys:
-    return lambda each: ((content, name(each.path)) for content in each.contents)
+    return lambda candidate: ((content, name(candidate.path)) for content in candidate.contents)
 
 
 def _with_traits(keys: Keys, name: Callable[[str], str]) -> Keys:

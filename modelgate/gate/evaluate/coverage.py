@@ -36,8 +36,8 @@ def survey(plan: Plan, evaluated: Sequence[Evaluated], listed: Collection[str]) 
     found = Coverage({}, [], [])
     passed_over = {each.path: each.passed_over for each in evaluated if each.passed_over and each.path not in listed}
     for pattern, matches in plan.selection.matches.items():
-        if matches and all(each in passed_over for each in matches):
-            causes = "; ".join(f"{each}: {passed_over[each].cause}" for each in matches[:2])
+        if matches and all(match in passed_over for match in matches):
+            causes = "; ".join(f"{match}: {passed_over[match].cause}" for match in matches[:2])
             place, error = entry_error(pattern, f"matches no model ({causes}). Correct it, or set `opaque: true`.")
             found.errors[place] = error
     found.findings.extend(_warnings(plan, evaluated, listed))
@@ -72,7 +72,7 @@ def _add_gaps(found: Coverage, plan: Plan, listed: Collection[str]) -> None:
             found.errors[path] = ReadError(path, detail, remedy)
         elif models := list(filter(has_model_name, changed)) if why in ("sparse", "unreadable") else []:
             where = cause if why == "sparse" else f"in {cause}"
-            found.errors.update({each: ReadError(each, f"it changed, but lies {where}", remedy) for each in models})
+            found.errors.update({model: ReadError(model, f"it changed, but lies {where}", remedy) for model in models})
         elif changed or why == "unreadable":
             message = f"{path}{' changed, and' if changed else ''} was not searched: it is {cause}"
             found.findings.append(_warning(path, message, remedy))

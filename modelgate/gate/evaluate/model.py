@@ -24,7 +24,7 @@ from modelgate.core.model import Port
 from modelgate.core.read_options import ReadOptions
 from modelgate.core.results.check import Change, LimitChange, ModelResult, Skipped
 from modelgate.core.results.metrics import Metrics, Side
-from modelgate.formats import artifacts, loading, reading
+from modelgate.formats import artifacts, dispatch, loading
 from modelgate.gate.base.old_model import OldModel, Relation
 from modelgate.gate.evaluate.plan import Plan
 from modelgate.gate.evaluate.problems import RuleResult, run_rule
@@ -152,7 +152,7 @@ def _by_recorded_size(plan: Plan, path: str) -> Evaluated:
     with suppress(ModelgateError):
         tree, settings = plan.selection.tree, plan.selection.configs.settings_for(path)
         settings = settings._replace(rules={name: it for name, it in settings.rules.items() if it.rule.takes_pointers})
-        analysis = loading.analyse(tree, reading.read(tree, path, ReadOptions(opaque=True)), {})
+        analysis = loading.analyse(tree, dispatch.read(tree, path, ReadOptions(opaque=True)), {})
         rules = [
             rule._replace(problems=[problem for problem in rule.problems if not problem.unchecked], ignores={})
             for rule in run_rules(analysis, settings, plan.pairing.relate(analysis, settings))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from modelgate.gate.base.pairing import Pairing
-from modelgate.gate.reads import Reads
+from modelgate.gate.read_cache import ReadCache
 from modelgate.gate.request import Request
 from modelgate.gate.select.selection import Selection
 from modelgate.gate.select.totals import Totals
@@ -15,5 +15,5 @@ class Plan(NamedTuple):
     selection: Selection
     pairing: Pairing
     totals: Totals
-    reads: Reads
+    reads: ReadCache
     request: Request

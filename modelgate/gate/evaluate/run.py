@@ -9,8 +9,8 @@ from modelgate.config import dependencies
 from modelgate.config.settings import RuleSetting
 from modelgate.core.errors import ConfigError, Location, ReadError
 from modelgate.core.results.check import Finding, LimitChange, ModelResult, Total
-from modelgate.formats import reading
-from modelgate.gate.base.opening import Opened
+from modelgate.formats import dispatch
+from modelgate.gate.base.open_bases import OpenBases
 from modelgate.gate.errors import Errors
 from modelgate.gate.evaluate import coverage, totals, visiting
 from modelgate.gate.evaluate.model import Evaluated
@@ -35,7 +35,7 @@ class Evaluation(NamedTuple):
     notes: Sequence[str]
 
 
-def evaluate_run(plans: Sequence[Plan], opened: Opened) -> list[Evaluation]:
+def evaluate_run(plans: Sequence[Plan], opened: OpenBases) -> list[Evaluation]:
     visits = visiting.visit_present(plans, opened)
     listings = [_Listing(plan, visited.evaluated) for plan, visited in zip(plans, visits, strict=True)]
     visiting.visit_gone(plans, visits, [listing.paths for listing in listings], opened)
@@ -83,14 +83,14 @@ class _Listing:
         selection, read = self.plan.selection, {model.path for model in evaluated if model.was_read}
         for model in evaluated:
             for file in model.files - {model.path, model.result and model.result.path}:
-                is_own = file in read or (file in selection.models and reading.is_certain(selection.tree, file))
+                is_own = file in read or (file in selection.models and dispatch.is_certain(selection.tree, file))
                 if not is_own or dependencies.is_named(
                     selection.tree, selection.configs.settings_for(model.path), file
                 ):
                     yield file
 
 
-def _evaluate_set(listing: _Listing, visited: visiting.Visited, opened: Opened) -> Evaluation:
+def _evaluate_set(listing: _Listing, visited: visiting.Visited, opened: OpenBases) -> Evaluation:
     plan = listing.plan
     listing.add(visited.removed)
     unseen = coverage.survey(plan, visited.evaluated, listing.paths)
@@ -130,7 +130,7 @@ def _loosened(plan: Plan, models: Mapping[str, Evaluated]) -> tuple[list[LimitCh
             old_paths[path] = plan.pairing.renamed.get(path, path)
         if model.result and model.result.change == "removed":
             removed.add(path)
-    survey = loosening.Survey(plan.pairing.commit, plan.selection)
+    survey = loosening.Loosening(plan.pairing.commit, plan.selection)
     return survey.run(old_paths, removed), survey.notes
 
 

@@ -20,7 +20,7 @@ from modelgate.gate.select.totals import DueTotal
 from modelgate.sources import content
 
 
-class Measured(NamedTuple):
+class MemberFigures(NamedTuple):
     """One model's figures for all the totals that it belongs to."""
 
     # None on a side where there is no such model.
@@ -32,7 +32,7 @@ class Measured(NamedTuple):
     is_in_new_baseline: bool = False
 
 
-def measure(plan: Plan, path: str) -> Measured:
+def measure(plan: Plan, path: str) -> MemberFigures:
     """Measures a member that is on disk, and its version in the base."""
     names, old, analysis = plan.totals.metrics_of(path), plan.pairing.old_model(path), None
     try:
@@ -40,14 +40,14 @@ def measure(plan: Plan, path: str) -> Measured:
         analysis, now = _read(plan, settings, names)
         is_changed = not (old and old.is_same(analysis, settings))
         is_saved = plan.pairing.is_saved_again(analysis, settings)
-        found = Measured(now, None, frozenset(analysis.model.files), is_changed, is_in_new_baseline=is_saved)
+        found = MemberFigures(now, None, frozenset(analysis.model.files), is_changed, is_in_new_baseline=is_saved)
     except PointerError as error:
         files = frozenset(artifacts.at(plan.selection.tree, path).members)
         now = _unknown(path, names, error, records.known_size(plan.selection.tree, files))
-        found = Measured(now, None, files, not plan.pairing.is_same_pointer(settings), is_pointer=True)
+        found = MemberFigures(now, None, files, not plan.pairing.is_same_pointer(settings), is_pointer=True)
     except ModelgateError as error:
         is_other = isinstance(error, NotAModelError) and not (plan.totals.members[path] or pointer_behind(error))
-        found = Measured(None if is_other else _unknown(path, names, error), is_changed=True)
+        found = MemberFigures(None if is_other else _unknown(path, names, error), is_changed=True)
     if old and found.now and not found.is_changed:
         return found._replace(base=replace(found.now, path=old.path))
     return found._replace(base=old and measure_old(plan, old, path, analysis))
@@ -75,7 +75,7 @@ def gone_members(plan: Plan) -> dict[str, tuple[OldModel, list[DueTotal]]]:
 
 
 def add_up(
-    plan: Plan, due: DueTotal, measured: Mapping[str, Measured], left: Sequence[Side]
+    plan: Plan, due: DueTotal, measured: Mapping[str, MemberFigures], left: Sequence[Side]
 ) -> tuple[Total | None, list[str]]:
     """Returns a total with its members and limits, or None if it is skipped; and notes. `left` are its gone members."""
     names, notes = _base_metrics(plan, due), list[str]()
@@ -144,7 +144,7 @@ def _base_metrics(plan: Plan, due: DueTotal) -> list[str]:
     return due.metrics if plan.request.mode.enforces_changes else due.grown_metrics
 
 
-def _member(plan: Plan, due: DueTotal, path: str, measured: Measured, notes: list[str]) -> Member:
+def _member(plan: Plan, due: DueTotal, path: str, measured: MemberFigures, notes: list[str]) -> Member:
     now = _only(measured.now, due.metrics)
     if not plan.pairing.bases:
         return Member(path, now)

@@ -19,7 +19,7 @@ def partly_tracked(
     selection: Selection, evaluated: Sequence[Evaluated], *, must_be_staged: bool
 ) -> Iterator[ReadError]:
     """Yields an error for each model with a file that git tracks, and one that it ignores or, in the hook, lacks."""
-    needed = {each.path: files for each in evaluated if len(files := _needed_files(selection, each)) > 1}
+    needed = {model.path: files for model in evaluated if len(files := _needed_files(selection, model)) > 1}
     if not needed:
         return
     # A link in the commit stands for its target, which the commit must have as well.
@@ -50,6 +50,6 @@ def _needed_files(selection: Selection, evaluated: Evaluated) -> list[str]:
         path
         for path in evaluated.files
         if not (
-            posixpath.basename(path) in _LITTER or any(each.is_optional(evaluated.path, path) for each in layouts())
+            posixpath.basename(path) in _LITTER or any(layout.is_optional(evaluated.path, path) for layout in layouts())
         )
     )

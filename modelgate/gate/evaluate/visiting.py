@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from modelgate.core import cores, progress
+from modelgate.core import cpu_count, progress
 from modelgate.core.errors import ModelgateError
 from modelgate.core.results.metrics import Side
 from modelgate.core.targets import Setup
-from modelgate.gate.base.opening import Opened
+from modelgate.gate.base.open_bases import OpenBases
 from modelgate.gate.evaluate import totals
 from modelgate.gate.evaluate.model import Evaluated, evaluate, evaluate_removed
 from modelgate.gate.evaluate.plan import Plan
@@ -17,20 +17,20 @@ from modelgate.sources.urls import is_url
 
 # Fewer would not pay for starting one.
 _MODELS_PER_WORKER = 16
-_Visit = list[tuple[Evaluated | None, totals.Measured | None]]
+_Visit = list[tuple[Evaluated | None, totals.MemberFigures | None]]
 
 
 class Visited(NamedTuple):
     """What the visits found for one plan."""
 
     evaluated: list[Evaluated]
-    measured: dict[str, totals.Measured]
+    measured: dict[str, totals.MemberFigures]
     removed: list[Evaluated]
     # The base's figures of the models that have left each total.
     left: dict[DueTotal, list[Side]]
 
 
-def visit_present(plans: Sequence[Plan], opened: Opened) -> list[Visited]:
+def visit_present(plans: Sequence[Plan], opened: OpenBases) -> list[Visited]:
     """Evaluates the selected models, and measures the members of the totals."""
 
     def visit(path: str) -> _Visit:
@@ -54,7 +54,7 @@ def visit_present(plans: Sequence[Plan], opened: Opened) -> list[Visited]:
     return found
 
 
-def visit_gone(plans: Sequence[Plan], found: Sequence[Visited], present: Sequence[set[str]], opened: Opened) -> None:
+def visit_gone(plans: Sequence[Plan], found: Sequence[Visited], present: Sequence[set[str]], opened: OpenBases) -> None:
     """Adds the models that only the base has. `present` has, for each plan, the paths that the report will list."""
     removed, left = [], []
     for plan, visited, listed in zip(plans, found, present, strict=True):
@@ -71,7 +71,7 @@ def visit_gone(plans: Sequence[Plan], found: Sequence[Visited], present: Sequenc
                     visited.left.setdefault(total, []).append(side)
 
 
-def _begin(plans: Sequence[Plan], path: str, opened: Opened) -> None:
+def _begin(plans: Sequence[Plan], path: str, opened: OpenBases) -> None:
     """Lets go of the last model, and says what all the plans need of the next."""
     setups = [Setup(frozenset(plan.totals.metrics_of(path))) for plan in plans]
     for plan in plans:
@@ -83,9 +83,9 @@ def _begin(plans: Sequence[Plan], path: str, opened: Opened) -> None:
 
 
 def _spread(
-    visit: Callable[[str], _Visit], paths: Sequence[str], plans: Sequence[Plan], opened: Opened
+    visit: Callable[[str], _Visit], paths: Sequence[str], plans: Sequence[Plan], opened: OpenBases
 ) -> Iterator[_Visit]:
-    count = min(cores.usable(), len(paths) // _MODELS_PER_WORKER) if all(map(_can_fork, plans)) else 1
+    count = min(cpu_count.usable(), len(paths) // _MODELS_PER_WORKER) if all(map(_can_fork, plans)) else 1
     if count < 2:
         return map(visit, paths)
     from modelgate.gate import workers

@@ -35,12 +35,14 @@ def check(files: Sequence[str], request: Request) -> CheckResult | None:
         return None
     with closing(git.Index()) as index:
         from modelgate.core.results.check import CheckResult
-        from modelgate.gate.hook import touched
+        from modelgate.gate.hook import affected_models
         from modelgate.gate.select.renamed import follow_renames
 
-        selections = [touched.select(configs, paths, deleted or [], index) for configs, paths in concerned.items()]
-    has_work = any(each.models or each.folders or each.deleted for each in selections)
-    if not (has_work or any(each.errors for each in selections)):
+        selections = [
+            affected_models.select(configs, paths, deleted or [], index) for configs, paths in concerned.items()
+        ]
+    has_work = any(selection.models or selection.folders or selection.deleted for selection in selections)
+    if not (has_work or any(selection.errors for selection in selections)):
         return CheckResult("pass", (), (*selections[0].notes, *follow_renames(selections[0], {})))
     commit = git.which_commit(base) if has_work and deleted is not None else None
     from modelgate.gate import engine

@@ -25,13 +25,13 @@ def joined(own: CheckResult, policy: CheckResult, name: str) -> CheckResult:
         findings=(*own.findings, *findings),
         limit_changes=_once(own.limit_changes, policy.limit_changes),
         notes=_once(own.notes, policy.notes),
-        totals=(*own.totals, *(each for each in policy.totals if each.members or each.not_built)),
+        totals=(*own.totals, *(total for total in policy.totals if total.members or total.not_built)),
         waivers=(*own.waivers, *policy.waivers),
     )
 
 
 def _marked(findings: Iterable[Finding], name: str) -> tuple[Finding, ...]:
-    return tuple(each.from_policy(name) for each in findings)
+    return tuple(finding.from_policy(name) for finding in findings)
 
 
 def _both(own: ModelResult, policy: ModelResult) -> ModelResult:

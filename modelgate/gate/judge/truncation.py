@@ -40,7 +40,7 @@ def _fits(result: CheckResult) -> bool:
 
 def _cut(model: ModelResult, most: int) -> ModelResult:
     findings: list[Finding] = []
-    for (rule, severity), group in groupby(model.findings, lambda each: (each.rule, each.severity)):
+    for (rule, severity), group in groupby(model.findings, lambda finding: (finding.rule, finding.severity)):
         own = list(group)
         findings += own[:most]
         if own[most:]:

@@ -16,7 +16,7 @@ Likely = Callable[[str], Iterable[str]]
 _ENOUGH = 50
 
 
-class Expansion:
+class GlobExpander:
     def __init__(
         self, tree: Stack, found_in: Callable[[str, bool], list[artifacts.Artifact]], likely: Likely | None
     ) -> None:
@@ -49,9 +49,9 @@ class Expansion:
     def _search(self, pattern: PathPattern) -> Iterable[Match]:
         tree, base = self._tree, pattern.base
         if not pattern.glob and artifacts.held_by(tree, base, named=True) is not None:
-            return ((each.path, each.path == base) for each in self._found_in(base, True))
+            return ((model.path, model.path == base) for model in self._found_in(base, True))
         if not pattern.glob and not artifacts.locate(tree, base).is_plain_folder:
-            return ((each.path, True) for each in artifacts.models_of(tree, base) if tree.kind(each.path))
+            return ((model.path, True) for model in artifacts.models_of(tree, base) if tree.kind(model.path))
         # One level further down lie the files of a SavedModel that it matches.
         if (reach := (base, pattern.depth and pattern.depth + 1)) not in self._walks:
             self._walks[reach] = list(tree.walk(*reach))
@@ -61,7 +61,7 @@ class Expansion:
         tree = self._tree
         for path in paths:
             if artifacts.held_by(tree, path, opens := pattern.opens(path)) is not None:
-                inside = (each.path for each in self._found_in(path, opens))
+                inside = (model.path for model in self._found_in(path, opens))
                 yield from ((main, pattern.names(main)) for main in inside if pattern.matches_main_file(main))
                 continue
             found = tree.once(artifacts.locate, path)

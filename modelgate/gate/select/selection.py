@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from modelgate.config.config import Config, Entry
+from modelgate.config.config import Config, ModelEntry
 from modelgate.config.finder import NAMES, Configs
 from modelgate.config.patterns import PathPattern
 from modelgate.core import display
@@ -12,7 +12,7 @@ from modelgate.core.errors import ConfigError, ModelgateError
 from modelgate.formats import artifacts
 from modelgate.formats.registry import has_model_name
 from modelgate.gate.errors import Errors
-from modelgate.gate.select.globs import Expansion, Likely, Match
+from modelgate.gate.select.globs import GlobExpander, Likely, Match
 from modelgate.sources import session
 from modelgate.sources.paths import ancestors, join, normalize, parent, relative, spelled
 from modelgate.sources.stack import Stack
@@ -57,7 +57,7 @@ class Selector:
     def __init__(
         self, configs: Configs, *, generated_may_be_absent: bool = False, likely: Likely | None = None
     ) -> None:
-        self.tree, self.configs, self._globs = configs.tree, configs, Expansion(configs.tree, self.found_in, likely)
+        self.tree, self.configs, self._globs = configs.tree, configs, GlobExpander(configs.tree, self.found_in, likely)
         self._generated_may_be_absent = generated_may_be_absent
         self.models: dict[str, bool] = {}
         self.errors = Errors()
@@ -164,16 +164,16 @@ class Selector:
             # `vendor/**` excludes what is in the folder, and not the folder. By name: a look inside may fetch.
             paths = (gap.path, *(() if gap.why == "sparse" else [join(gap.path, "*")]))
             configs = (self.configs.for_path(each) for each in ancestors(parent(gap.path)) if relative(each, searched))
-            patterns = (each for config in (*configs, self.configs.for_path(searched)) for each in config.exclude)
+            patterns = (pattern for config in (*configs, self.configs.for_path(searched)) for pattern in config.exclude)
             if gap.why == "unlisted":
                 return any(pattern.matches(path) for pattern in patterns for path in paths)
             return any(self.configs.excludes(path, parent(gap.path), searched) for path in paths)
         return True
 
-    def matches(self, entry: Entry) -> Iterator[tuple[str, bool]]:
+    def matches(self, entry: ModelEntry) -> Iterator[tuple[str, bool]]:
         return (match for pattern in entry.paths for match in self.expand(pattern))
 
-    def namings(self, entry: Entry, main: str, thorough: bool) -> list[bool]:
+    def namings(self, entry: ModelEntry, main: str, thorough: bool) -> list[bool]:
         """Returns, for each way in which an entry reaches a model, whether it names it."""
         near = () if thorough else (match for pattern in entry.paths for match in self._globs.near(pattern, main))
         found = [named for each, named in near if each == main]
@@ -186,7 +186,7 @@ class Selector:
         self._verified.add(config.path)
         for entry in config.entries:
             # A URL is only looked at in a run over the whole config.
-            for pattern in (each for each in entry.paths if not is_url(each.base)):
+            for pattern in (path for path in entry.paths if not is_url(path.base)):
                 if not entry.is_generated and self.tree.is_unlisted(pattern.base):
                     continue
                 matches = [] if entry.is_generated else [main for main, _ in self._globs.some(pattern)]

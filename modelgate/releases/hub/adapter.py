@@ -19,7 +19,7 @@ def mismatches(config: Mapping[str, Any], weights: Mapping[str, Weight], read_va
         return
     if config.get("peft_type") != "LORA":
         return
-    factors = {(match[1], match[2]): each for name, each in weights.items() if (match := _FACTOR.fullmatch(name))}
+    factors = {(match[1], match[2]): weight for name, weight in weights.items() if (match := _FACTOR.fullmatch(name))}
     if not any(".lora_" in name for name in weights):
         yield Mismatch("peft_type", "peft_type is LORA, but no tensor is a lora_A or a lora_B", _BASE_MODEL)
     if lone := [f"{module}.lora_{side}" for module, side in factors if (module, "AB"[side == "A"]) not in factors]:
@@ -27,7 +27,7 @@ def mismatches(config: Mapping[str, Any], weights: Mapping[str, Weight], read_va
             lone[0], f"{display.listing(lone)} lacks its other factor", "loading leaves that layer unadapted"
         )
     yield from _ranks(config, factors)
-    updates = [each for (_, side), each in factors.items() if side == "B" and each.values and each.params]
+    updates = [weight for (_, side), weight in factors.items() if side == "B" and weight.values and weight.params]
     if read_values and updates and all(map(_is_zero, updates)):
         yield Mismatch("lora_B", f"all {len(updates):,} lora_B tensors are zero, as before training", _BASE_MODEL)
 

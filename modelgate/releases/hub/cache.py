@@ -86,7 +86,7 @@ def estimate(config: Mapping[str, Any], tower: Tower) -> Estimate:
 
 def _from_weights(tower: Tower, stack: Stack, count: int) -> list[int] | None:
     """Returns each layer's values for a token. These go before the config, whose absent keys have defaults."""
-    rows = [[each.shape[0] for each in projections(dict(sorted(stack.items())), letter)] for letter in "kv"]
+    rows = [[weight.shape[0] for weight in projections(dict(sorted(stack.items())), letter)] for letter in "kv"]
     if tower.number("kv_lora_rank") or not len(rows[0]) == len(rows[1]) >= count:
         return None
     return [key + value for key, value in zip(*rows, strict=True)][:count]

@@ -77,7 +77,7 @@ class HubDescription(Description):
                         .isdisjoint(("image_processor", "feature_extractor"))
                     )
                 case "tokenizer.json":
-                    return any(each in folder.paths for each in tokenizer.VOCABULARIES)
+                    return any(vocabulary in folder.paths for vocabulary in tokenizer.VOCABULARIES)
         return False
 
     def labels(self) -> Labels | None:
@@ -89,7 +89,7 @@ class HubDescription(Description):
         return None if is_default else Labels("id2label", names, is_companion=True)
 
     def classes(self) -> int | None:
-        return next((each.shape[0] for each in structure.classifiers(self._weights)), None)
+        return next((weight.shape[0] for weight in structure.classifiers(self._weights)), None)
 
     def cache(self) -> Cache | None:
         config = {} if self._name.startswith("adapter_") else self._config
@@ -159,7 +159,7 @@ def _untied(config: Mapping[str, Any], text: tower.Tower) -> Iterator[Mismatch]:
     if config.get("tie_word_embeddings") is not True or not head or not head.values:
         return
     alike = [each.values for each in tables if each.values and (each.dtype, each.shape) == (head.dtype, head.shape)]
-    pairs = (zip(head.values.read(2**22), each.read(2**22), strict=False) for each in alike)
+    pairs = (zip(head.values.read(2**22), stored.read(2**22), strict=False) for stored in alike)
     if alike and not any(all(left == right for left, right in chunks) for chunks in pairs):
         message = "tie_word_embeddings is true, but lm_head.weight has other values than the embedding"
         yield Mismatch(

@@ -35,7 +35,7 @@ def wrappers(weights: Mapping[str, Weight]) -> Iterator[Mismatch]:
 
 
 def empty_tensors(weights: Mapping[str, Weight]) -> Iterator[Mismatch]:
-    empty = [name for name, each in weights.items() if 0 in each.shape and name.endswith(("weight", "bias"))]
+    empty = [name for name, weight in weights.items() if 0 in weight.shape and name.endswith(("weight", "bias"))]
     if empty:
         message = f"{display.listing(empty)} {'have' if empty[1:] else 'has'} no elements"
         yield Mismatch(empty[0], message, f"{RAISES}; gather partitioned parameters before saving")
@@ -79,21 +79,21 @@ def _has_depth(tower: Tower, stack: Stack, stated: Stated) -> bool:
 
 def _norms(stack: Stack) -> list[Weight]:
     named = (item for layer in stack.values() for item in layer.items())
-    return [each for name, each in named if len(each.shape) == 1 and re.search(r"norm|Norm|(^|[._])ln", name)]
+    return [weight for name, weight in named if len(weight.shape) == 1 and re.search(r"norm|Norm|(^|[._])ln", name)]
 
 
 def _has_width(tower: Tower, stack: Stack) -> bool:
-    return any(each.shape == (tower.number(keys.WIDTH),) for each in _norms(stack))
+    return any(weight.shape == (tower.number(keys.WIDTH),) for weight in _norms(stack))
 
 
 def width(tower: Tower) -> Iterator[Mismatch]:
     stated, stacks = tower.stated(keys.WIDTH), tower.stacks.values()
-    if not stated or not tower.is_whole or tower.has(_IRREGULAR) or any(_has_width(tower, each) for each in stacks):
+    if not stated or not tower.is_whole or tower.has(_IRREGULAR) or any(_has_width(tower, stack) for stack in stacks):
         return
     norms, tables = [norm for stack in stacks for norm in _norms(stack)], list(tower.embeddings.values())
     # Beside `embed_dim`, the other key may be the width that it hands on.
-    if any(each.shape[1] == stated.value for each in tables) or any(
-        each.shape == (tower.number("embed_dim"),) for each in norms
+    if any(table.shape[1] == stated.value for table in tables) or any(
+        norm.shape == (tower.number("embed_dim"),) for norm in norms
     ):
         return
     if norms or (tables and not tower.has("emb")):
@@ -108,12 +108,12 @@ def heads(tower: Tower) -> Iterator[Mismatch]:
         return
     stacks = tower.stacks.values()
     queries, rows = (
-        {each.shape[0]: each.name for stack in stacks for each in projections(stack, letter)} for letter in "qk"
+        {weight.shape[0]: weight.name for stack in stacks for weight in projections(stack, letter)} for letter in "qk"
     )
     # A gate may be fused with the queries.
     fitting = (
-        each in (count.value * size.value, 2 * count.value * size.value) if size else not each % count.value
-        for each in queries
+        query in (count.value * size.value, 2 * count.value * size.value) if size else not query % count.value
+        for query in queries
     )
     if queries and not any(fitting):
         stated, (found, name) = f"{count} and {size}" if size else str(count), next(iter(queries.items()))
@@ -134,7 +134,7 @@ def heads(tower: Tower) -> Iterator[Mismatch]:
         and each_head
         and fused
         and "linear_attention" not in str(tower.config.get("layer_types"))
-        and not any((count.value + 2 * shared.value) * each_head in each.shape for each in fused)
+        and not any((count.value + 2 * shared.value) * each_head in weight.shape for weight in fused)
     ):
         yield Mismatch(
             shared.key, f"{shared} and {count}, but {fused[0].name} is {display.shape(fused[0].shape)}", RAISES
@@ -167,11 +167,11 @@ def vocabulary(tower: Tower) -> Iterator[Mismatch]:
     others = {value for key, value in tower.config.items() if type(value) is int and "vocab" in key}
     name, table = max(tables.items(), key=lambda item: item[1].params)
     # Some models keep a few rows of their own past the tokens that they can give.
-    has_own_rows = table.shape[0] > stated.value and any(each.shape[0] == stated.value for each in heads.values())
+    has_own_rows = table.shape[0] > stated.value and any(weight.shape[0] == stated.value for weight in heads.values())
     is_padded = table.shape[0] > stated.value and tower.has("vocab.*(multiple|divisible)|(pad|additional|extra).*vocab")
     # These keep rows of their own too, which without a head only their type tells.
     is_padded |= table.shape[0] > stated.value and str(tower.config.get("model_type")).startswith(_WITH_OWN_ROWS)
-    if not (has_own_rows or is_padded or any(each.shape[0] in others for each in tables.values())):
+    if not (has_own_rows or is_padded or any(weight.shape[0] in others for weight in tables.values())):
         yield Mismatch(stated.key, f"{stated}, but {name} has {table.shape[0]:,} rows", RAISES)
     elif "lm_head.weight" in heads and (rows := heads["lm_head.weight"].shape[0]) < stated.value and rows not in others:
         yield Mismatch(stated.key, f"{stated}, but lm_head.weight has {rows:,} rows", RAISES)
@@ -185,15 +185,15 @@ def output_head(config: Mapping[str, Any], tower: Tower, weights: Mapping[str, W
     }
     if stated != {False} or not keys.architecture(config).endswith((*keys.GENERATIVE, "ForMaskedLM")):
         return
-    rows = {each.shape[0] for each in tower.embeddings.values()}
+    rows = {weight.shape[0] for weight in tower.embeddings.values()}
     candidates = (
-        each for name, each in weights.items() if name not in tower.embeddings and not _NUMBERED_LAYER.search(name)
+        weight for name, weight in weights.items() if name not in tower.embeddings and not _NUMBERED_LAYER.search(name)
     )
     named = (name for name in weights if _HEAD.search(name) and not _NUMBERED_LAYER.search(name))
     if (
         rows
         and not any(named)
-        and not any(len(each.shape) > 1 and not rows.isdisjoint(each.shape) for each in candidates)
+        and not any(len(weight.shape) > 1 and not rows.isdisjoint(weight.shape) for weight in candidates)
     ):
         message = "tie_word_embeddings is false, but there is no lm_head.weight or other output head"
         yield Mismatch("tie_word_embeddings", message, FRESH)
@@ -204,8 +204,8 @@ _NUMBERED_LAYER = re.compile(r"(^|\.)(layers?|h|blocks?)\.[0-9]+\.")
 
 def classifiers(weights: Mapping[str, Weight]) -> list[Weight]:
     """The last of a head's layers is the narrowest."""
-    found = (each for name, each in weights.items() if len(each.shape) == 2 and _CLASSIFIER.search(name))
-    return sorted(found, key=lambda each: each.shape[0] == each.shape[1])
+    found = (weight for name, weight in weights.items() if len(weight.shape) == 2 and _CLASSIFIER.search(name))
+    return sorted(found, key=lambda weight: weight.shape[0] == weight.shape[1])
 
 
 def labels(config: Mapping[str, Any], weights: Mapping[str, Weight]) -> Iterator[Mismatch]:
@@ -217,10 +217,10 @@ def labels(config: Mapping[str, Any], weights: Mapping[str, Weight]) -> Iterator
         f"id2label has {display.plural(count, 'label')}" if named else f"with no id2label, there are {count:,} labels"
     )
     if heads := classifiers(weights):
-        if all(each.shape[0] != count for each in heads) and count:
+        if all(weight.shape[0] != count for weight in heads) and count:
             yield Mismatch("id2label", f"{stated}, but {heads[0].name} has {heads[0].shape[0]:,} rows", RAISES)
     elif named and not any(
-        re.search("classifier|score|head", name) or (count in each.shape[:1] and not _NUMBERED_LAYER.search(name))
-        for name, each in weights.items()
+        re.search("classifier|score|head", name) or (count in weight.shape[:1] and not _NUMBERED_LAYER.search(name))
+        for name, weight in weights.items()
     ):
         yield Mismatch("id2label", f"{stated}, but there is no classifier among the weights", FRESH)

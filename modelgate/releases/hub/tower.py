@@ -90,8 +90,8 @@ def towers(config: Mapping[str, Any], weights: Mapping[str, Weight]) -> list[Tow
     networks = [
         key for key, value in inner.items() if "model_type" in value or not value.keys().isdisjoint(DEPTH.split())
     ]
-    seen = {name: each for name, each in weights.items() if "vision_config" in inner and _VISION.search(name)}
-    rest = {name: each for name, each in weights.items() if name not in seen}
+    seen = {name: weight for name, weight in weights.items() if "vision_config" in inner and _VISION.search(name)}
+    rest = {name: weight for name, weight in weights.items() if name not in seen}
     text = next((key for key in _TEXT_KEYS if key in inner), None)
     is_whole = {*networks} <= {text, "vision_config"}
     found = [Tower(inner[text] if text else config, f"{text}." if text else "", rest, is_whole)]

@@ -2,7 +2,7 @@
 
 from modelgate.core import display
 from modelgate.core.causes import for_flags
-from modelgate.core.results.advise import Advice, AdviseResult, Part
+from modelgate.core.results.advise import Advice, AdvicePart, AdviseResult
 from modelgate.report import tables
 from modelgate.report.terminal import paint
 
@@ -34,6 +34,6 @@ def _advice(advice: Advice, file_bytes: int) -> list[str]:
     return [*tables.wrapped(headline), *parts, *(paint(line, "dim") for line in remedy)]
 
 
-def _cells(part: Part) -> tuple[str, ...]:
+def _cells(part: AdvicePart) -> tuple[str, ...]:
     amount = _AMOUNTS[part.unit](part.amount)
     return ("  " * part.depth + part.name, amount, display.percent(part.share, 1), part.remark or "")

@@ -26,7 +26,7 @@ _COLUMNS = {
 _LINES_PER_FINDING = 6
 
 
-class Listed(NamedTuple):
+class OwnedFinding(NamedTuple):
     owner: ModelResult | CheckResult
     # None for the owner's error.
     finding: Finding | None
@@ -137,31 +137,31 @@ def budgets(model: ModelResult, most: int) -> str:
     return f"{listed}\n\n{left_out(len(own) - most)}".strip()
 
 
-def entries(owners: Iterable[ModelResult | CheckResult]) -> list[Listed]:
+def entries(owners: Iterable[ModelResult | CheckResult]) -> list[OwnedFinding]:
     """Lists one of each model and rule first, so that a rule with many findings does not crowd out the others."""
     ranked = []
     for model in owners:
         strict = model.fails_without_error
         if model.error or (strict and not model.findings):
-            ranked.append((0, Listed(model, None, True)))
+            ranked.append((0, OwnedFinding(model, None, True)))
         seen = Counter[str]()
         findings: Sequence[Finding] = model.findings
         if isinstance(model, ModelResult) and _words.cause(model):
             count, findings = len(_words.breaches(model)), _words.in_order(model)
             together, findings = findings[:count], findings[count:]
-            ranked.append((0, Listed(model, together[0], any(each.fails(strict) for each in together), together)))
+            ranked.append((0, OwnedFinding(model, together[0], any(each.fails(strict) for each in together), together)))
         for finding in findings:
             seen[finding.rule] += 1
             # The first few stay together: they read as one.
-            ranked.append((seen[finding.rule] // 4, Listed(model, finding, finding.fails(strict))))
+            ranked.append((seen[finding.rule] // 4, OwnedFinding(model, finding, finding.fails(strict))))
     return [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def findings(listed: Sequence[Listed], named: bool, most: int) -> str:
+def findings(listed: Sequence[OwnedFinding], named: bool, most: int) -> str:
     return bullets((_entry(entry, named, most) for entry in listed), len(listed), most)
 
 
-def _entry(entry: Listed, named: bool, most: int) -> str:
+def _entry(entry: OwnedFinding, named: bool, most: int) -> str:
     finding, model = entry.finding, entry.owner if isinstance(entry.owner, ModelResult) else None
     name = f"{code(model.path)} " if named and model else ""
     room = min(most, _LINES_PER_FINDING)
@@ -172,7 +172,7 @@ def _entry(entry: Listed, named: bool, most: int) -> str:
         )
     if model and entry.together:
         lines_of = (
-            _entry(Listed(model, each, entry.fails and each.fails(model.fails_without_error)), False, most)
+            _entry(OwnedFinding(model, each, entry.fails and each.fails(model.fails_without_error)), False, most)
             for each in entry.together[:most]
         )
         return "\n  - ".join([f"{name}**Cause:** {prose(_words.cause(model) or '')}:", *lines_of])
@@ -207,8 +207,8 @@ def caveats(models: Sequence[ModelResult], most: int) -> str:
     shared = defaultdict[str, list[str]](list)
     for model in models:
         skipped = defaultdict[str, list[str]](list)
-        for each in model.skipped:
-            skipped[each.reason].append(each.rule)
+        for skip in model.skipped:
+            skipped[skip.reason].append(skip.rule)
         partial = defaultdict[str, list[str]](list)
         for metric, cause in model.incomplete.items():
             partial[cause].append(changes.title_of(metric))

@@ -6,7 +6,7 @@ from itertools import islice
 from modelgate.core import display
 from modelgate.core.results.check import ModelResult
 from modelgate.core.results.diff import Attribution, DiffResult, Share
-from modelgate.report import answers, changes
+from modelgate.report import behaviour_words, changes
 from modelgate.report.check._markdown_parts import bullets
 from modelgate.report.diff.markdown import layers
 from modelgate.report.markdown_text import code, prose, table
@@ -18,9 +18,9 @@ def explanation(model: ModelResult, most: int) -> Iterator[str]:
     diff, said = model.diff, {line for finding in model.findings for line in finding.details}
     yield f"{code(model.path)}: {(prose(diff.summary) or 'changed') if diff else 'on its samples'}"
     told = [prose(f"values: {diff.values_summary}")] if diff and diff.values_summary else []
-    for each in model.behaviour[: min(most, _OPEN_ITEMS)]:
-        remarks = islice(answers.remarks(each, said), min(most, _OPEN_ITEMS))
-        told.append("<br>".join(map(prose, (answers.headline(each), *remarks))))
+    for behaviour in model.behaviour[: min(most, _OPEN_ITEMS)]:
+        remarks = islice(behaviour_words.remarks(behaviour, said), min(most, _OPEN_ITEMS))
+        told.append("<br>".join(map(prose, (behaviour_words.headline(behaviour), *remarks))))
     yield "\n".join(f"- {line}" for line in told)
     if diff is None:
         return

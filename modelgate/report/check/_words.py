@@ -21,7 +21,7 @@ class TotalRow(NamedTuple):
 
     @property
     def members(self) -> str:
-        return display.plural(sum(each.now is not None for each in self.total.members), "model")
+        return display.plural(sum(member.now is not None for member in self.total.members), "model")
 
     def __str__(self) -> str:
         row, budget = self.change, self.budget
@@ -32,12 +32,12 @@ class TotalRow(NamedTuple):
 def total_rows(result: CheckResult) -> Iterator[TotalRow]:
     for total in result.totals:
         for row in changes.metric_changes(total.base, total.now, total.now.metrics if total.now else ()):
-            yield TotalRow(total, row, next((each for each in total.budgets if each.metric == row.metric), None))
+            yield TotalRow(total, row, next((budget for budget in total.budgets if budget.metric == row.metric), None))
 
 
 def remarks(result: CheckResult) -> list[str]:
     """All that is neither a finding nor an error, for a format that has no other place for it."""
-    waivers = (f"waiver: {described(each)}" for each in result.waivers)
+    waivers = (f"waiver: {described(waiver)}" for waiver in result.waivers)
     return [*(f"total: {row}" for row in total_rows(result)), *waivers, *result.remarks]
 
 
@@ -51,12 +51,12 @@ def amount(value: float, budget: Budget) -> str:
 
 def is_breach(finding: Finding, model: ModelResult) -> bool:
     """Says whether a finding is of a figure that is over its budget, or grew more than it may."""
-    is_sized = finding.rule == "max-growth" or any(each.rule == finding.rule for each in model.budgets)
+    is_sized = finding.rule == "max-growth" or any(budget.rule == finding.rule for budget in model.budgets)
     return is_sized and finding.kind == "violation" and finding.actual is not None and not finding.excused
 
 
 def breaches(model: ModelResult) -> list[Finding]:
-    return [each for each in model.findings if is_breach(each, model)]
+    return [finding for finding in model.findings if is_breach(finding, model)]
 
 
 def cause(model: ModelResult) -> str | None:
@@ -73,8 +73,8 @@ def in_order(model: ModelResult) -> list[Finding]:
     """Where one cause explains the broken budgets, they follow it at once, without each one's largest parts."""
     if not cause(model):
         return list(model.findings)
-    brief = (replace(each, details=each.details[-1:] if each.policy else ()) for each in breaches(model))
-    return [*brief, *(each for each in model.findings if not is_breach(each, model))]
+    brief = (replace(finding, details=finding.details[-1:] if finding.policy else ()) for finding in breaches(model))
+    return [*brief, *(finding for finding in model.findings if not is_breach(finding, model))]
 
 
 def next_step(model: ModelResult, broken: list[Finding] | None = None) -> str | None:
@@ -82,11 +82,11 @@ def next_step(model: ModelResult, broken: list[Finding] | None = None) -> str | 
     if not broken:
         return None
     lines: dict[str, list[str]] = {}
-    for place in dict.fromkeys(each.location for each in broken if not each.policy):
+    for place in dict.fromkeys(finding.location for finding in broken if not finding.policy):
         if place and not place.in_pack:
             lines.setdefault(place.file, []).append(str(place.line))
     places = "; ".join(f"{file}:{', '.join(sorted(own, key=int))}" for file, own in lines.items())
-    if any(each.policy for each in broken):
+    if any(finding.policy for finding in broken):
         other = "ask the policy's owner for a waiver"
     else:
         other = f"raise the limit{'s' * (len(broken) > 1)} {f'at {places}' if places else 'in your config'}"

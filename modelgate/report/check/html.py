@@ -52,7 +52,7 @@ def _title(result: CheckResult) -> str:
 
 
 def _link(model: ModelResult, place: int) -> Element:
-    state, rules = _state(model), list(dict.fromkeys(each.rule for each in model.findings))
+    state, rules = _state(model), list(dict.fromkeys(finding.rule for finding in model.findings))
     why = display.shorten(model.cause, 120) if model.cause else display.listing(rules)
     badge = el(f"span.badge.{state}", _STATES[state])
     return el("a", badge, el("span.name", model.path), el("span.muted", why), href=f"#model-{place}")
@@ -95,7 +95,7 @@ def _model(model: ModelResult, place: int, count: int) -> Element:
         parts.section("Next", el("p", f"{step.replace('`', '')}.") if step else None, level=3),
         parts.section("Budgets", *map(_budget, model.budgets), level=3),
         parts.section("If the change is intended", accept, hint="Add this to the config.", level=3),
-        *(comparison.behaviour(each, level=3) for each in model.behaviour),
+        *(comparison.behaviour(behaviour, level=3) for behaviour in model.behaviour),
         *(comparison.explanation(model.diff, level=3) if model.diff else ()),
         parts.section("Skipped, assumed or incomplete", parts.bullets(_caveats(model)), level=3),
     )
@@ -147,8 +147,8 @@ def _budget(budget: Budget) -> Element:
 
 def _caveats(model: ModelResult) -> Iterator[str]:
     by_reason: dict[str, list[str]] = {}
-    for each in model.skipped:
-        by_reason.setdefault(each.reason, []).append(each.rule)
+    for skip in model.skipped:
+        by_reason.setdefault(skip.reason, []).append(skip.rule)
     yield from (f"Skipped {', '.join(rules)}: {reason}" for reason, rules in by_reason.items())
     yield from (f"Incomplete {changes.title_of(metric)}: {cause}" for metric, cause in model.incomplete.items())
     yield from (f"Assumed: {assumption}" for assumption in model.assumptions)

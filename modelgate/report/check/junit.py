@@ -24,10 +24,10 @@ def render(result: CheckResult) -> str:
             case = SubElement(suite, "testcase", classname=name, name=f"{name}: {rule}", file=path)
             case.set("time", "0")
             case.extend(outcome)
-    failed = {(each.total, each.rule) for each in result.findings}
+    failed = {(finding.total, finding.rule) for finding in result.findings}
     for total in result.totals:
         suite = SubElement(root, "testsuite", name=(name := f"total {inert(total.name)}"))
-        for rule in dict.fromkeys(each.rule for each in total.limits if (total.name, each.rule) not in failed):
+        for rule in dict.fromkeys(limit.rule for limit in total.limits if (total.name, limit.rule) not in failed):
             SubElement(suite, "testcase", classname=name, name=f"{name}: {inert(rule)}", time="0")
         if not len(suite):
             root.remove(suite)
@@ -50,7 +50,7 @@ def _cases(model: ModelResult | None, found: list[Issue], status: str) -> Iterat
         by_rule[issue.rule].append(issue)
     outcomes: dict[str, list[Element]] = {inert(budget.rule): [] for budget in (model.budgets if model else ())}
     outcomes |= {
-        inert(each.rule): [_outcome("skipped", inert(each.reason))] for each in (model.skipped if model else ())
+        inert(skip.rule): [_outcome("skipped", inert(skip.reason))] for skip in (model.skipped if model else ())
     }
     unread = by_rule.pop(NOT_CHECKED, None)
     outcomes |= {rule: [_verdict("failure", own)] for rule, own in by_rule.items()}

@@ -25,12 +25,12 @@ def render(result: CheckResult) -> str:
     lines += [paint(inert(f"{count:,} models {line}"), "dim") for line, count in shared.items()]
     if result.totals:
         lines += [paint("totals", "bold"), *(inert(f"  {row}") for row in _words.total_rows(result))]
-        lines += _findings([each for each in result.findings if each.total is not None])
-    findings = [each for each in result.findings if each.total is None or not result.totals]
+        lines += _findings([finding for finding in result.findings if finding.total is not None])
+    findings = [finding for finding in result.findings if finding.total is None or not result.totals]
     if result.error or findings:
         lines += [paint("the run", "bold"), *_error(result.error), *_findings(findings)]
     if result.waivers:
-        lines += ["", paint("waivers", "bold"), *(inert(f"  {described(each)}") for each in result.waivers)]
+        lines += ["", paint("waivers", "bold"), *(inert(f"  {described(waiver)}") for waiver in result.waivers)]
     if result.loosened_quietly:
         lines += ["", paint("loosened in the config", "yellow"), *map(_limit_change, result.loosened_quietly)]
     bases = [f"commit {result.base_commit[:12]}"] if result.base_commit else []
@@ -73,7 +73,7 @@ def _model(model: ModelResult, said_once: Container[str]) -> Iterator[str]:
     yield f"{paint(inert(model.path), 'bold')}  {inert(', '.join(facts))}".rstrip()
     yield from _error(model.cause)
     if model.status == "skipped":
-        yield from (inert(f"  skipped: {reason}") for reason in dict.fromkeys(each.reason for each in model.skipped))
+        yield from (inert(f"  skipped: {reason}") for reason in dict.fromkeys(skip.reason for skip in model.skipped))
     yield from (paint(inert(f"  {line}"), "dim") for line in model.skips_to_say if line not in said_once)
     if model.diff or model.behaviour or model.change in ("modified", "renamed"):
         yield from _comparison(model)
@@ -103,7 +103,7 @@ def _comparison(model: ModelResult) -> Iterator[str]:
         rows = changes.metric_changes(model.base, changes.side_of(model))
         yield from diff_text.metric_table([row for row in rows if row.moved])
     said = {line for finding in model.findings for line in finding.details}
-    yield from (line for each in model.behaviour for line in diff_text.behaviour(each, "  ", said))
+    yield from (line for behaviour in model.behaviour for line in diff_text.behaviour(behaviour, "  ", said))
 
 
 def _limit_change(change: LimitChange) -> str:

@@ -53,7 +53,7 @@ class ApiError(ModelgateError):
         self.status = status
 
 
-class RefusedError(ApiError):
+class ForbiddenError(ApiError):
     """The token may not do this."""
 
 
@@ -193,7 +193,7 @@ class Api:
         host, status, what = self._host, response.status_code, self._describe(response)
         seconds = _rate_limit_wait(response, attempt, host.rate_limit_prefix)
         if seconds is None and status == 403:
-            raise RefusedError(f"{what}. {host.if_refused}", status)
+            raise ForbiddenError(f"{what}. {host.if_refused}", status)
         if seconds is None:
             remedies = {401: f"Check that {host.token_variable} is valid and has not expired.", 404: host.if_not_found}
             raise ApiError(f"{what}. {remedies.get(status, f'Check the {host.change}, then run it again.')}", status)

@@ -1,7 +1,7 @@
 """A diff to paste into a pull request or a release note."""
 
 from modelgate.core.results.diff import Attribution, Behaviour, DiffResult
-from modelgate.report import answers, changes
+from modelgate.report import behaviour_words, changes
 from modelgate.report.markdown_text import code, prose, table
 
 _MOST_ITEMS = 30
@@ -31,24 +31,27 @@ def render(result: DiffResult) -> str:
 
 def layers(result: DiffResult, most: int) -> str:
     """Tabulates the layers whose values moved most."""
-    noted = any(each.note for each in result.layers[:most])
+    noted = any(change.note for change in result.layers[:most])
     rows = [
-        [code(each.name, 56), answers.amount(each).replace("<", "&lt;"), *[prose(each.note or "")] * noted]
-        for each in result.layers[:most]
+        [code(layer.name, 56), behaviour_words.amount(layer).replace("<", "&lt;"), *[prose(layer.note or "")] * noted]
+        for layer in result.layers[:most]
     ]
     rows += [[f"and {len(result.layers) - most:,} more", "", *[""] * noted]] if result.layers[most:] else []
     return table(["values by layer", "changed by", *[""] * noted], "<>" + "<" * noted, rows) if rows else ""
 
 
 def _behaviour(behaviour: Behaviour) -> list[str]:
-    titles, rows = answers.output_rows(behaviour)
+    titles, rows = behaviour_words.output_rows(behaviour)
     cells = [
         [code(name), *(changes.arrows(cell).replace("<", "&lt;") for cell in rest)]
         for name, *rest in rows[:_MOST_ITEMS]
     ]
-    remarks = "\n".join(f"- {prose(line)}" for line in answers.remarks(behaviour))
+    remarks = "\n".join(f"- {prose(line)}" for line in behaviour_words.remarks(behaviour))
     return list(
-        filter(None, [prose(answers.headline(behaviour)), remarks, table(titles, "<" + ">" * (len(titles) - 1), cells)])
+        filter(
+            None,
+            [prose(behaviour_words.headline(behaviour)), remarks, table(titles, "<" + ">" * (len(titles) - 1), cells)],
+        )
     )
 
 

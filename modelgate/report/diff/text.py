@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from modelgate.core import display
 from modelgate.core.display import inert
-from modelgate.report import answers, changes
+from modelgate.report import behaviour_words, changes
 from modelgate.report.changes import MetricChange
 from modelgate.report.terminal import columns, page, paint
 
@@ -21,12 +21,12 @@ def render(result: DiffResult) -> str:
     title = paint(inert(f"{result.old.path} -> {result.new.path}"), "bold")
     blocks = [[title, inert(result.summary), *_values(result, "")], metric_table(changes.telling_metrics(result))]
     if result.behaviour:
-        titles, rows = answers.output_rows(result.behaviour)
+        titles, rows = behaviour_words.output_rows(result.behaviour)
         table = columns([titles, *rows], "<" + ">" * (len(titles) - 1))
         blocks.insert(1, [*behaviour(result.behaviour, ""), *table])
     blocks.append(_section("values by layer", _layers(result, _MOST_LINES, "  ")))
     blocks += [_section(changes.attribution_title(each), _shares(each, "  ")) for each in result.attribution]
-    blocks.append(_section("interface", _listed([inert(f"  {each.text}") for each in changes.interface_lines(result)])))
+    blocks.append(_section("interface", _listed([inert(f"  {line.text}") for line in changes.interface_lines(result)])))
     blocks.append(_section("what travels with it", _parts(result, "  ")))
     blocks.append(_section("operators", _listed(columns(list(changes.operator_changes(result)), "<<"))))
     blocks.append([paint(inert(note), "dim") for note in changes.diff_notes(result)])
@@ -43,12 +43,12 @@ def brief(result: DiffResult) -> Iterator[str]:
         yield from _shares(attribution, "    ")
     yield from _parts(result, "  ")
     # The others are in the summary, and in the findings.
-    yield from _listed([inert(f"  {each}") for each in result.interface if each.change == "requantized"])
+    yield from _listed([inert(f"  {change}") for change in result.interface if change.change == "requantized"])
     yield from (paint(inert(f"  {note}"), "dim") for note in result.notes)
 
 
 def behaviour(found: Behaviour, indent: str, said: Collection[str] = ()) -> list[str]:
-    lines = [answers.headline(found), *(f"  {line}" for line in answers.remarks(found, said))]
+    lines = [behaviour_words.headline(found), *(f"  {line}" for line in behaviour_words.remarks(found, said))]
     return [inert(indent + line) for line in lines]
 
 
@@ -61,7 +61,9 @@ def _parts(result: DiffResult, indent: str) -> list[str]:
 
 
 def _layers(result: DiffResult, most: int, indent: str) -> list[str]:
-    rows = [(answers.amount(each), display.shorten(each.name), each.note or "") for each in result.layers[:most]]
+    rows = [
+        (behaviour_words.amount(layer), display.shorten(layer.name), layer.note or "") for layer in result.layers[:most]
+    ]
     more = [f"{indent}and {display.plural(len(result.layers) - most, 'more layer')}"] if result.layers[most:] else []
     return [*columns(rows, "><<", indent), *more]
 

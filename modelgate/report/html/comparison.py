@@ -9,10 +9,10 @@ from modelgate.core.results.diff import Attribution, Behaviour, DiffResult, Laye
 from modelgate.core.results.metrics import Side
 from modelgate.core.units import BYTES, Unit
 from modelgate.formats.registry import format_named
-from modelgate.report import answers, changes
+from modelgate.report import behaviour_words, changes
 from modelgate.report.html import parts
 from modelgate.report.html.page import Child, el
-from modelgate.report.html.parts import Cell, Column, Tile, View
+from modelgate.report.html.parts import Cell, Column, Tile, TreemapView
 
 _WEIGHT_COLUMNS = (
     Column("weight", "name"),
@@ -46,8 +46,8 @@ def _tone(change: str) -> str:
 
 
 def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
-    by_weight = [each for each in diff.attribution if each.by == "weight"]
-    yield from (_attribution(each, level) for each in by_weight)
+    by_weight = [attribution for attribution in diff.attribution if attribution.by == "weight"]
+    yield from (_attribution(attribution, level) for attribution in by_weight)
     values = el("p", parts.sentence(diff.values_summary)) if diff.values_summary else None
     chart, rest = _chart(diff.layers[:_MOST_BARS], "change in each layer's weights"), diff.layers[_MOST_BARS:]
     more = el("p.muted", f"and {display.plural(len(rest), 'more layer')}") if rest else None
@@ -58,7 +58,7 @@ def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
     whole = bool(diff.other_weights) or sum(w.new_bytes for w in weights) == diff.new.metrics.get("weight_bytes")
     yield parts.section(
         "Weights by scope" if whole else "Changed weights by scope",
-        parts.treemap(View("Bytes", BYTES, tiles)),
+        parts.treemap(TreemapView("Bytes", BYTES, tiles)),
         hint="Area is the larger of the size before and after. Select a scope to open it.",
         level=level,
     )
@@ -67,7 +67,7 @@ def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
         parts.section("Interface", parts.bullets(line.text for line in changes.interface_lines(diff)), level=level),
         parts.section("What travels with it", parts.bullets(changes.part_lines(diff)), level=level),
         parts.section("Operators", parts.grid((Column("operator", "name"), Column("change")), operators), level=level),
-        *(_attribution(each, level) for each in diff.attribution if each not in by_weight),
+        *(_attribution(attribution, level) for attribution in diff.attribution if attribution not in by_weight),
     )
     rows, paths = list(map(_row, weights)), ["/".join(tile.path) for tile in tiles]
     table = parts.table("weights", _WEIGHT_COLUMNS, rows, keywords=paths)
@@ -75,13 +75,13 @@ def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
 
 
 def behaviour(found: Behaviour, level: int) -> Element | None:
-    titles, rows = answers.output_rows(found)
+    titles, rows = behaviour_words.output_rows(found)
     rows = [[name, *map(changes.arrows, rest)] for name, *rest in rows]
-    line = changes.arrows(answers.headline(found))
+    line = changes.arrows(behaviour_words.headline(found))
     return parts.section(
         "Answers",
         el("p", el("b", parts.sentence(line))),
-        parts.bullets(answers.remarks(found)),
+        parts.bullets(behaviour_words.remarks(found)),
         parts.grid([Column(title, "number" if at else "name") for at, title in enumerate(titles)], rows)
         if titles[1:]
         else None,
@@ -91,16 +91,16 @@ def behaviour(found: Behaviour, level: int) -> Element | None:
 
 
 def _chart(layers: Sequence[LayerChange], title: str, marked: str | None = None) -> Element | None:
-    largest = max((each.relative_change or 0 for each in layers), default=0) or 1
+    largest = max((change.relative_change or 0 for change in layers), default=0) or 1
     bars = (
         el(
             "div.budget",
-            el("span.name", el("code", display.shorten(each.name))),
-            parts.bar((each.relative_change or 0) / largest, "fail" if each.name == marked else ""),
-            el("span.number", answers.amount(each)),
-            el("span.muted", each.note),
+            el("span.name", el("code", display.shorten(change.name))),
+            parts.bar((change.relative_change or 0) / largest, "fail" if change.name == marked else ""),
+            el("span.number", behaviour_words.amount(change)),
+            el("span.muted", change.note),
         )
-        for each in layers
+        for change in layers
     )
     return el("div.layers", el("p.hint", parts.sentence(title)), *bars) if layers else None
 

@@ -29,7 +29,7 @@ class Tile(NamedTuple):
     altered: bool = False
 
 
-class View(NamedTuple):
+class TreemapView(NamedTuple):
     """One way to size a treemap."""
 
     title: str
@@ -115,7 +115,7 @@ def _breadth(columns: int) -> str:
     return "narrow" if columns <= 2 else "medium" if columns <= 4 else "wide"
 
 
-def treemap(*views: View) -> Element | None:
+def treemap(*views: TreemapView) -> Element | None:
     drawn = [
         {
             "title": view.title,

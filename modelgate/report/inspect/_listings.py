@@ -39,7 +39,7 @@ def _weights(result: InspectResult) -> Iterator[str]:
 def _ops(result: InspectResult) -> Iterator[str]:
     ops = result.op_outputs or ()
     for op in ops:
-        outputs = ", ".join(f"({display.tensor(each.dtype, each.shape)})" for each in op.outputs) or "nothing"
+        outputs = ", ".join(f"({display.tensor(info.dtype, info.shape)})" for info in op.outputs) or "nothing"
         elements = "?" if op.elements is None else f"{op.elements}{'' if op.complete else '+'}"
         yield inert(f"{op.name} ({op.type}) -> {outputs} [{elements}]")
     yield f"Total size of operator outputs: {sum(op.elements or 0 for op in ops)}"
@@ -83,10 +83,10 @@ def _subgraphs(result: InspectResult) -> Iterator[str]:
 
 def _subgraph(subgraph: SubgraphInfo) -> Iterator[str]:
     yield paint(inert(f"subgraph {subgraph.index}: {subgraph.name}"), "bold")
-    yield from _tensors([("input", each) for each in subgraph.inputs] + [("output", each) for each in subgraph.outputs])
+    yield from _tensors([("input", info) for info in subgraph.inputs] + [("output", info) for info in subgraph.outputs])
     for operator in subgraph.operators:
         yield from _operator(operator)
-    yield from _tensors([("tensor", each) for each in subgraph.tensors])
+    yield from _tensors([("tensor", info) for info in subgraph.tensors])
     if subgraph.stats:
         yield from [""] if subgraph.operators else []
         yield from _stats(subgraph.stats, "cost")
@@ -95,9 +95,9 @@ def _subgraph(subgraph: SubgraphInfo) -> Iterator[str]:
 def _operator(operator: OperatorInfo) -> Iterator[str]:
     fused = f" + {operator.fused_activation}" if operator.fused_activation else ""
     # An operator without a name of its own goes by its output's, which is just below.
-    named = all(each is None or each.name != operator.name for each in operator.outputs)
+    named = all(info is None or info.name != operator.name for info in operator.outputs)
     yield paint(inert(f"  #{operator.index} {operator.type}{fused}{f'  {operator.name}' if named else ''}"), "bold")
-    ends = [("in", each) for each in operator.inputs] + [("out", each) for each in operator.outputs]
+    ends = [("in", info) for info in operator.inputs] + [("out", info) for info in operator.outputs]
     yield from _tensors(ends, "    ")
     if operator.options:
         yield inert("    options: " + ", ".join(f"{name}={_value(value)}" for name, value in operator.options.items()))

@@ -17,7 +17,7 @@ _SAME_AS = {"variable_params": "params", "variable_bytes": "weight_bytes", "opti
 _NOT_IN_SUMMARY = "op_output_elements"
 
 
-class Figure(NamedTuple):
+class ShownFigure(NamedTuple):
     title: str
     text: str
     # The bytes of a size that was rounded.
@@ -41,13 +41,13 @@ def is_unknown(result: InspectResult, metric: str) -> bool:
     return changes.is_unknown(_side(result), metric)
 
 
-def figures(result: InspectResult) -> Iterator[Figure]:
+def figures(result: InspectResult) -> Iterator[ShownFigure]:
     for metric, value in result.metrics.items():
         is_dull = metric in _SAME_AS and value in (0, result.metrics.get(_SAME_AS[metric]))
         if value is not None and not is_dull and metric != _NOT_IN_SUMMARY:
             shown = changes.shown(_side(result), metric)
             is_rounded = shown.says_something and changes.unit_of(metric) is BYTES and value >= 1000
-            yield Figure(changes.title_of(metric), shown.text, BYTES.exact(value) if is_rounded else "")
+            yield ShownFigure(changes.title_of(metric), shown.text, BYTES.exact(value) if is_rounded else "")
 
 
 def notes(result: InspectResult) -> list[str]:

@@ -16,7 +16,7 @@ from modelgate.formats.registry import format_named
 from modelgate.report import tables
 from modelgate.report.html import parts
 from modelgate.report.html.page import document, el, widget
-from modelgate.report.html.parts import Cell, Column, Tile, View
+from modelgate.report.html.parts import Cell, Column, Tile, TreemapView
 from modelgate.report.inspect import _words
 from modelgate.report.inspect._listings import port_label
 
@@ -121,8 +121,10 @@ def _treemap(result: InspectResult, ranked: Sequence[OperatorCost]) -> Element |
     work = [Tile(_path(result, op), op.macs or 0, f"{op.type} at {_number(op)}") for op in ranked]
     title = "Known MACs" if "macs" in result.incomplete else "MACs"
     return parts.treemap(
-        View("Weight bytes", BYTES, sizes, _whole(result, "weight_bytes"), "matching" if _filters(result) else "all"),
-        View(title, COUNT, work, _whole(result, "macs"), "matching" if result.match else "all"),
+        TreemapView(
+            "Weight bytes", BYTES, sizes, _whole(result, "weight_bytes"), "matching" if _filters(result) else "all"
+        ),
+        TreemapView(title, COUNT, work, _whole(result, "macs"), "matching" if result.match else "all"),
     )
 
 

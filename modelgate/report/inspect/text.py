@@ -54,7 +54,7 @@ def _ports(ports: Sequence[PortInfo]) -> list[str]:
 
 
 def _signatures(result: InspectResult) -> list[str]:
-    keys = [f"{each.key} (shown)" if each.key == result.signature else each.key for each in result.signatures]
+    keys = [f"{info.key} (shown)" if info.key == result.signature else info.key for info in result.signatures]
     return _one_line(keys) if len(keys) > 1 else []
 
 

@@ -126,5 +126,5 @@ def _detail(name: str, values: Sequence[Any]) -> str:
     if name == "input_shapes":
         values = [f"({', '.join(map(display.shape, shapes))})" for shapes in values]
     elif name == "tensor_value":
-        values = [f"[{', '.join(f'{v:.4g}' if isinstance(v, float) else str(v) for v in each)}]" for each in values]
+        values = [f"[{', '.join(f'{v:.4g}' if isinstance(v, float) else str(v) for v in value)}]" for value in values]
     return display.listing(values, 4)

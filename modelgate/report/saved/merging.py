@@ -84,28 +84,28 @@ def _totals(
 
 def _as_one(totals: Sequence[Total]) -> Total:
     def size(member: Member) -> tuple[bool, float]:
-        return member.now is not None, sum(each or 0 for each in member.now.metrics.values()) if member.now else 0
+        return member.now is not None, sum(metric or 0 for metric in member.now.metrics.values()) if member.now else 0
 
     # Where jobs built different models at one path, the largest counts.
     members = {each.path: each for each in sorted((each for total in totals for each in total.members), key=size)}
     return replace(
         totals[0],
         members=tuple(members[path] for path in sorted(members)),
-        limits=tuple({(each.rule, each.metric): each for total in totals for each in total.limits}.values()),
-        not_built=tuple(path for path in totals[0].not_built if all(path in each.not_built for each in totals)),
-        compared=all(each.compared for each in totals),
-        strict=any(each.strict for each in totals),
+        limits=tuple({(limit.rule, limit.metric): limit for total in totals for limit in total.limits}.values()),
+        not_built=tuple(path for path in totals[0].not_built if all(path in total.not_built for total in totals)),
+        compared=all(total.compared for total in totals),
+        strict=any(total.strict for total in totals),
     )
 
 
 def _fails(finding: Finding, totals: Sequence[Total]) -> bool:
-    return finding.fails(any(each.strict and each.name == finding.total for each in totals))
+    return finding.fails(any(total.strict and total.name == finding.total for total in totals))
 
 
 def _waivers(results: Sequence[CheckResult]) -> tuple[Waiver, ...]:
     users: dict[Waiver, set[str]] = {}
-    for each in (each for result in results for each in result.waivers):
-        users.setdefault(replace(each, used_by=()), set()).update(each.used_by)
+    for waiver in (each for result in results for each in result.waivers):
+        users.setdefault(replace(waiver, used_by=()), set()).update(waiver.used_by)
     return tuple(replace(each, used_by=tuple(sorted(own))) for each, own in users.items())
 
 

@@ -43,15 +43,15 @@ def facts(result: SummarizeResult) -> list[str]:
 
 
 def labels(activations: Sequence[Summary]) -> list[str]:
-    short = [short_name(each.name) for each in activations]
+    short = [short_name(summary.name) for summary in activations]
     uses = Counter(short)
-    return [label if uses[label] == 1 else each.name for label, each in zip(short, activations, strict=True)]
+    return [label if uses[label] == 1 else summary.name for label, summary in zip(short, activations, strict=True)]
 
 
 def remarks(result: SummarizeResult) -> list[str]:
     by_reason: dict[str, list[str]] = {}
-    for each in result.unobserved:
-        by_reason.setdefault(each.reason, []).append(each.name)
+    for unobserved in result.unobserved:
+        by_reason.setdefault(unobserved.reason, []).append(unobserved.name)
     missed = [f"not observed: {display.listing(names, 5)}: {reason}" for reason, names in by_reason.items()]
     return missed + [f"note: {note}" for note in result.notes]
 

@@ -26,7 +26,7 @@ _FUSED = "Where the function is fused into its layer, zeros and sixes count outp
 
 def render(result: SummarizeResult) -> str:
     weights, scalars, activations = _words.groups(result)
-    broken = [each.name for each in result.summaries if each.non_finite]
+    broken = [summary.name for summary in result.summaries if summary.non_finite]
     hint = "Zeros are inputs below 0, and sixes are inputs above 6. Red is past the rules' default limits."
     scale = f"{_words.SCALE.capitalize()}."
     return document(
@@ -38,13 +38,13 @@ def render(result: SummarizeResult) -> str:
         parts.section(
             "Activations",
             el("div.panels", *map(_panel, _words.labels(activations), activations)) if activations else None,
-            hint=" ".join([hint, *([_FUSED] if any(each.fused for each in activations) else []), scale]),
+            hint=" ".join([hint, *([_FUSED] if any(summary.fused for summary in activations) else []), scale]),
         ),
         parts.section(
             "Weights",
             parts.table("weights", _WEIGHT_COLUMNS, list(map(_row, weights)), 50),
             hint=f"{scale} Select one to enlarge it. The magnitude is the largest absolute value."
-            + (" Quantized weights are shown dequantized." if any(each.dequantized for each in weights) else ""),
+            + (" Quantized weights are shown dequantized." if any(summary.dequantized for summary in weights) else ""),
         ),
         parts.section("Scalars", parts.table("scalars", _SCALAR_COLUMNS, list(map(_scalar_row, scalars)), 10)),
     )

@@ -31,11 +31,11 @@ def render(result: SummarizeResult) -> str:
             (*heading, "dead channels", "non-finite"), list(map(_activation, labels(activations), activations))
         )
     lines += [paint(inert(remark), "yellow") for remark in remarks(result)]
-    if any(each.histogram for each in result.summaries):
+    if any(summary.histogram for summary in result.summaries):
         lines.append(paint(_words.SCALE, "dim"))
-    if any(each.dequantized for each in result.summaries):
+    if any(summary.dequantized for summary in result.summaries):
         lines.append(paint("quantized weights are shown dequantized", "dim"))
-    if any(each.fused for each in activations):
+    if any(summary.fused for summary in activations):
         lines.append(paint("* fused, so zeros and sixes count outputs at 0 and 6, not inputs below and above", "dim"))
     return "\n".join(lines) + "\n"
 

@@ -20,13 +20,13 @@ class Object(NamedTuple):
     size: int | None
 
 
-class Listing(NamedTuple):
+class FolderListing(NamedTuple):
     # By their paths inside the folder.
     files: Mapping[str, Object]
     folders: Mapping[str, set[str]]
 
     @classmethod
-    def of(cls, rows: Iterable[tuple[Any, Any, Any]]) -> "Listing":
+    def of(cls, rows: Iterable[tuple[Any, Any, Any]]) -> "FolderListing":
         """Takes each file's path, MD5 and size. Raises ValueError."""
         files, folders = {}, dict[str, set[str]]({"": set()})
         for path, md5, size in rows:
@@ -46,7 +46,7 @@ class Out(NamedTuple):
     md5: str
     size: int | None
     # Of a folder in a versioned bucket, whose pointer lists its files.
-    listing: Listing | None = None
+    listing: FolderListing | None = None
 
     @property
     def is_folder(self) -> bool:
@@ -102,7 +102,9 @@ def _outs(stage: Node, pointer: str, folder: str) -> Iterator[Out]:
         if "://" in name or _at(node, "cache").text.lower() == "false":
             continue
         if files := _at(node, "files").items:
-            listing = Listing.of((_at(each, "relpath").text, _at(each, "md5").text, _size(each)) for each in files)
+            listing = FolderListing.of(
+                (_at(file, "relpath").text, _at(file, "md5").text, _size(file)) for file in files
+            )
             yield Out(path, pointer, f"{sorted(listing.files.items())}.dir", None, listing)
         elif name and _MD5.fullmatch(md5):
             yield Out(path, pointer, md5, _size(node))

@@ -13,7 +13,7 @@ from pathlib import Path
 from modelgate.core import progress
 from modelgate.core.errors import NotFetchedError, PointerError
 from modelgate.sources import content, git, session, urls
-from modelgate.sources.dvc.outs import Listing, Object, Out
+from modelgate.sources.dvc.outs import FolderListing, Object, Out
 from modelgate.sources.dvc.pointer import SYSTEM
 from modelgate.sources.files import File, LocalFile, MemoryFile
 from modelgate.sources.paths import seen_from
@@ -58,14 +58,14 @@ class Project:
         file.digests = {"md5": wanted.md5}
         return file
 
-    def listing(self, out: Out, fetch: bool) -> Listing | None:
+    def listing(self, out: Out, fetch: bool) -> FolderListing | None:
         with suppress(OSError, ValueError, TypeError, KeyError):
             rows = json.loads(Path(self.place(Object(out.md5, None)) or "").read_bytes())
-            return Listing.of((each["relpath"], each["md5"], each.get("size")) for each in rows)
+            return FolderListing.of((row["relpath"], row["md5"], row.get("size")) for row in rows)
         if fetch and out.md5 not in self.failures:
             try:
                 rows = json.loads(self._run("list", out.path, "--recursive", "--json", "--show-hash", "--size"))
-                return Listing.of((each["path"], each["md5"], each.get("size")) for each in rows)
+                return FolderListing.of((row["path"], row["md5"], row.get("size")) for row in rows)
             except (_DvcError, ValueError, TypeError, KeyError) as error:
                 self.failures[out.md5] = _remedy(error)
         return None
@@ -132,7 +132,7 @@ class Project:
         if process.returncode:
             lines = complaint.decode(errors="replace").strip().splitlines() or ["dvc gave no reason"]
             raise _DvcError(
-                next((each for each in lines if each.startswith("ERROR")), lines[0]).removeprefix("ERROR: ")
+                next((line for line in lines if line.startswith("ERROR")), lines[0]).removeprefix("ERROR: ")
             )
         return output
 

@@ -17,7 +17,7 @@ from modelgate.sources.paths import ancestors, join, normalize, parent, relative
 from modelgate.sources.tree import Gap, Kind, Tree
 
 if TYPE_CHECKING:
-    from modelgate.sources.dvc.outs import Listing, Object, Out
+    from modelgate.sources.dvc.outs import FolderListing, Object, Out
     from modelgate.sources.dvc.project import Project
 
 
@@ -32,7 +32,7 @@ class Tracked(Tree):
         # The names that lead to the outputs, by folder.
         self._ways: dict[str, set[str]] = {}
         self._projects: dict[str, Project] = {}
-        self._listings: dict[tuple[str, bool], Listing | None] = {}
+        self._listings: dict[tuple[str, bool], FolderListing | None] = {}
         self._stored: dict[str, File] = {}
         self._damaged: dict[str, ReadError] = {}
 
@@ -80,7 +80,7 @@ class Tracked(Tree):
         found = self._with_outs(folder, self._below.walk(folder, depth))
         paths = (each for each in found if isinstance(each, str))
         return (
-            each for each in paths if not (depth and self._outs) or (relative(each, folder) or "").count("/") < depth
+            path for path in paths if not (depth and self._outs) or (relative(path, folder) or "").count("/") < depth
         )
 
     def search(self, folder: str) -> Iterator[str | Gap]:
@@ -183,7 +183,7 @@ class Tracked(Tree):
             inner = f"{name}/{inner}" if inner else name
         return self._outs[place], inner
 
-    def _listing(self, out: Out, asked: bool = True) -> Listing | None:
+    def _listing(self, out: Out, asked: bool = True) -> FolderListing | None:
         key = out.md5, asked and session.current().fetch
         if key not in self._listings:
             known = out.listing or self._listings.get((out.md5, not key[1]))
@@ -195,7 +195,7 @@ class Tracked(Tree):
 
     @cached_property
     def _new_pointers(self) -> set[str]:
-        top, globs = self._since and git.root(), [f":/*{each}" for each in ENDINGS]
+        top, globs = self._since and git.root(), [f":/*{ending}" for ending in ENDINGS]
         if not top or not self._since:
             return set()
         changed = git.ask_paths("diff-index", "--name-only", self._since, "--", *globs) or []

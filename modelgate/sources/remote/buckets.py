@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from modelgate.core import limits
 from modelgate.sources import urls
-from modelgate.sources.remote.store import FOLDER, Entry, RefusalError, Store, by_etag, by_status, changed
+from modelgate.sources.remote.store import FOLDER, RefusalError, RemoteEntry, Store, by_etag, by_status, changed
 
 
 class _Bucket(Store):
@@ -33,18 +33,18 @@ class _Bucket(Store):
         return info
 
     @abstractmethod
-    def _entry(self, info: Mapping[str, Any]) -> Entry: ...
+    def _entry(self, info: Mapping[str, Any]) -> RemoteEntry: ...
 
-    def list(self, folder: str) -> Mapping[str, Entry | None]:
+    def list(self, folder: str) -> Mapping[str, RemoteEntry | None]:
         key = self._key(folder)
         # A console marks a folder with an empty object of its name.
         infos = (each for each in self._files.ls(key, detail=True) if each["name"].rstrip("/") != key)
         return {
-            posixpath.basename(each["name"].rstrip("/")): self._entry(each) if each["type"] == "file" else FOLDER
-            for each in infos
+            posixpath.basename(info["name"].rstrip("/")): self._entry(info) if info["type"] == "file" else FOLDER
+            for info in infos
         }
 
-    def look(self, url: str) -> Entry:
+    def look(self, url: str) -> RemoteEntry:
         info = self._info(self._key(url))
         return self._entry(info) if info["type"] == "file" else FOLDER
 
@@ -87,10 +87,10 @@ class S3(_Bucket):
             **self._files.req_kw,
         }
 
-    def _entry(self, info: Mapping[str, Any]) -> Entry:
-        return Entry(info["size"], by_etag(info["name"], info.get("ETag")), info.get("ETag"))
+    def _entry(self, info: Mapping[str, Any]) -> RemoteEntry:
+        return RemoteEntry(info["size"], by_etag(info["name"], info.get("ETag")), info.get("ETag"))
 
-    def read(self, url: str, entry: Entry, start: int, end: int) -> bytes:
+    def read(self, url: str, entry: RemoteEntry, start: int, end: int) -> bytes:
         from fsspec.asyn import sync
 
         async def get() -> bytes:
@@ -138,13 +138,13 @@ class Google(_Bucket):
         stored = self._files.call("GET", "b/{}/o/{}", *key.split("/", 1), generation=self._version, json_out=True)
         return {**stored, "type": "file", "name": key, "size": int(stored["size"])}
 
-    def _entry(self, info: Mapping[str, Any]) -> Entry:
+    def _entry(self, info: Mapping[str, Any]) -> RemoteEntry:
         generation = info.get("generation")
         if md5 := info.get("md5Hash"):
-            return Entry(info["size"], {"md5": base64.b64decode(md5).hex()}, generation)
-        return Entry(info["size"], {"version": f"{info['name']} {generation}"} if generation else {}, generation)
+            return RemoteEntry(info["size"], {"md5": base64.b64decode(md5).hex()}, generation)
+        return RemoteEntry(info["size"], {"version": f"{info['name']} {generation}"} if generation else {}, generation)
 
-    def read(self, url: str, entry: Entry, start: int, end: int) -> bytes:
+    def read(self, url: str, entry: RemoteEntry, start: int, end: int) -> bytes:
         pin = (
             f"&generation={self._version}" if self._version else f"&ifGenerationMatch={entry.pin}" if entry.pin else ""
         )

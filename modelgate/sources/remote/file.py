@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from modelgate.core.progress import Advance
 from modelgate.sources.files import File, Ranges, temporary_file
-from modelgate.sources.remote.store import Entry, RefusalError, Store
+from modelgate.sources.remote.store import RefusalError, RemoteEntry, Store
 
 BLOCK_BYTES = 32 * 2**10
 # Shapes and axes are values too, and cost no more than the structure around them.
@@ -21,7 +21,7 @@ _PIECE_BYTES, _PIECES_AT_ONCE = 8 * 2**20, 4
 
 
 class RemoteFile(File):
-    def __init__(self, url: str, entry: Entry, store: Store, download: Callable[[str], None]) -> None:
+    def __init__(self, url: str, entry: RemoteEntry, store: Store, download: Callable[[str], None]) -> None:
         """`download` brings the whole model that a file belongs to, if that is allowed."""
         super().__init__(url, entry.size or 0)
         self._entry, self._store, self._download = entry, store, download

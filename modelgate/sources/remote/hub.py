@@ -12,7 +12,7 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from modelgate.core import limits
 from modelgate.sources import urls
-from modelgate.sources.remote.store import FOLDER, Entry, RefusalError, by_status
+from modelgate.sources.remote.store import FOLDER, RefusalError, RemoteEntry, by_status
 from modelgate.sources.remote.web import Web
 from modelgate.sources.session import Session
 
@@ -39,14 +39,14 @@ class Hub(Web):
     def address(self, url: str) -> str:
         return str(self._listing.url(f"{self._pinned}/{urls.split(url)[1]}"))
 
-    def list(self, folder: str) -> Mapping[str, Entry | None]:
-        found: dict[str, Entry | None] = {}
+    def list(self, folder: str) -> Mapping[str, RemoteEntry | None]:
+        found: dict[str, RemoteEntry | None] = {}
         for each in self._listing.ls(f"{self._pinned}/{urls.split(folder)[1]}".rstrip("/")):
             assert isinstance(each, dict)
             found[posixpath.basename(each["name"])] = _entry(each) if each["type"] == "file" else FOLDER
         return found
 
-    def look(self, url: str) -> Entry:
+    def look(self, url: str) -> RemoteEntry:
         # It is only asked for what no listing has.
         if self.list(url) and not urls.split(url)[1]:
             return FOLDER
@@ -69,5 +69,5 @@ class Hub(Web):
         return by_status(404, self.credentials) if isinstance(error, FileNotFoundError) else None
 
 
-def _entry(info: Mapping[str, Any]) -> Entry:
-    return Entry(info["size"], {"sha256": info["lfs"]["sha256"]} if info.get("lfs") else {"git": info["blob_id"]})
+def _entry(info: Mapping[str, Any]) -> RemoteEntry:
+    return RemoteEntry(info["size"], {"sha256": info["lfs"]["sha256"]} if info.get("lfs") else {"git": info["blob_id"]})

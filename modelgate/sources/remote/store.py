@@ -19,7 +19,7 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 10.0
 AGAIN = "Check the network and the address, and run modelgate again."
 
 
-class Entry(NamedTuple):
+class RemoteEntry(NamedTuple):
     # None for a folder.
     size: int | None
     digests: Mapping[str, str] = {}
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     head: bytes = b""
 
 
-FOLDER = Entry(None)
+FOLDER = RemoteEntry(None)
 
 
 class RefusalError(Exception):
@@ -76,14 +76,14 @@ class Store(ABC):
     """One host, bucket or repository. Its methods may raise whatever their library does."""
 
     @abstractmethod
-    def list(self, folder: str) -> Mapping[str, Entry | None]:
+    def list(self, folder: str) -> Mapping[str, RemoteEntry | None]:
         """Returns what is in a folder, by name. None stands for what has to be asked for with `look`."""
 
     @abstractmethod
-    def look(self, url: str) -> Entry: ...
+    def look(self, url: str) -> RemoteEntry: ...
 
     @abstractmethod
-    def read(self, url: str, entry: Entry, start: int, end: int) -> bytes: ...
+    def read(self, url: str, entry: RemoteEntry, start: int, end: int) -> bytes: ...
 
     def explain(self, error: Exception) -> RefusalError | None:
         return None

@@ -15,14 +15,14 @@ from modelgate.sources import urls
 from modelgate.sources.files import File
 from modelgate.sources.paths import ancestors, join, parent, suffix
 from modelgate.sources.remote.file import RemoteFile
-from modelgate.sources.remote.store import FOLDER, AbsentError, Entry, Store
+from modelgate.sources.remote.store import FOLDER, AbsentError, RemoteEntry, Store
 from modelgate.sources.session import Session
 from modelgate.sources.tree import Kind, Tree
 
 T = TypeVar("T")
 U = TypeVar("U")
 _AT_ONCE = 32
-Listing = Mapping[str, Entry | None]
+Listing = Mapping[str, RemoteEntry | None]
 
 
 class RemoteTree(Tree):
@@ -105,10 +105,10 @@ class RemoteTree(Tree):
         except OSError as error:
             raise RemoteError(model, f"it cannot be saved ({error.strerror})", "Check the space in TMPDIR.") from error
 
-    def _entry(self, path: str) -> Entry:
+    def _entry(self, path: str) -> RemoteEntry:
         return self._entries.get(path, lambda: self._look(path))
 
-    def _look(self, path: str) -> Entry:
+    def _look(self, path: str) -> RemoteEntry:
         store, folder, is_web = self._store(path), parent(path), path.startswith("http")
         if any(url.startswith(f"{path}/") for url in list(self._entries.values)):
             return FOLDER

@@ -12,7 +12,7 @@ from modelgate.core import limits
 from modelgate.sources import urls
 from modelgate.sources.paths import parent, relative
 from modelgate.sources.remote.file import BLOCK_BYTES
-from modelgate.sources.remote.store import FOLDER, Entry, RefusalError, Store, by_etag, by_status, changed
+from modelgate.sources.remote.store import FOLDER, RefusalError, RemoteEntry, Store, by_etag, by_status, changed
 from modelgate.sources.session import Secrets, Session
 
 # A reply that is slower than this has as good as stalled.
@@ -48,14 +48,14 @@ class Web(Store):
         scheme, _, host = root.partition("#")[0].partition("://")
         return f"{scheme}://{f'{login}@' if login else ''}{host}{secrets.path or quote(f'/{inner}')}{secrets.query}"
 
-    def list(self, folder: str) -> Mapping[str, Entry | None]:
+    def list(self, folder: str) -> Mapping[str, RemoteEntry | None]:
         start = self.address(folder).partition("?")[0].rstrip("/") + "/"
         page = self._files.ls(start, detail=False, timeout=_seconds(0))
         links = (unquote(each.removeprefix(start).removeprefix("./")) for each in page)
-        named = (match for each in links if (match := re.fullmatch(r"([^/?#:]+)(/?)", each)) and match[1].strip("."))
+        named = (match for link in links if (match := re.fullmatch(r"([^/?#:]+)(/?)", link)) and match[1].strip("."))
         return {match[1]: FOLDER if match[2] else None for match in named}
 
-    def look(self, url: str) -> Entry:
+    def look(self, url: str) -> RemoteEntry:
         """One request gives the size, the version and the first bytes."""
         try:
             head, size, headers = self._get(url, 0, BLOCK_BYTES)
@@ -63,9 +63,9 @@ class Web(Store):
             return FOLDER
         etag = headers.get("ETag")
         digests = by_etag(url, None if (etag or "").startswith("W/") else etag)
-        return Entry(size, digests, etag or headers.get("Last-Modified"), head)
+        return RemoteEntry(size, digests, etag or headers.get("Last-Modified"), head)
 
-    def read(self, url: str, entry: Entry, start: int, end: int) -> bytes:
+    def read(self, url: str, entry: RemoteEntry, start: int, end: int) -> bytes:
         content, size, headers = self._get(url, start, end)
         if size != entry.size or (entry.pin and entry.pin != (headers.get("ETag") or headers.get("Last-Modified"))):
             raise changed()

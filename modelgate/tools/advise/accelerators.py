@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.results.advise import Advice, Part
+from modelgate.core.results.advise import Advice, AdvicePart
 from modelgate.core.traces import Record
 from modelgate.tools.profile.profile import Subject
 
@@ -27,11 +27,11 @@ def advise(about: Subject, notes: list[str]) -> Iterator[Advice]:
         raise NotApplicableError("the trace has no accelerator time")
     for device, records in sorted(by_device.items()):
         if busy[device]:
-            span = max(each.start + each.duration for each in records) - min(each.start for each in records)
+            span = max(record.start + record.duration for record in records) - min(record.start for record in records)
             share = busy[device] / span
             message = f"{device} computed for {display.percent(busy[device], span)} of the step"
             remedy = "use larger batches, feed inputs ahead of time, and keep operators off the CPU"
-            part = Part(device, busy[device], "micros", share, f"of {span:,} us")
+            part = AdvicePart(device, busy[device], "micros", share, f"of {span:,} us")
             yield Advice(
                 NAME, "low" if share < _LOW else "busy", message, remedy if share < _LOW else None, parts=(part,)
             )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from modelgate.core.errors import NotApplicableError
-from modelgate.core.results.advise import Advice, Part
+from modelgate.core.results.advise import Advice, AdvicePart
 from modelgate.tools.profile import views
 from modelgate.tools.profile.nodes import unknown
 from modelgate.tools.profile.profile import Subject, has_stacks
@@ -34,7 +34,7 @@ def advise(about: Subject, notes: list[str]) -> Iterator[Advice]:
         raise NotApplicableError(cause or "no operator has a cost")
     if figure == "flops":
         notes += [cause.prefixed("FLOPs are incomplete: ")] if cause else []
-        notes += [f"assumed: {each}" for each in about.analysis.assumptions]
+        notes += [f"assumed: {assumption}" for assumption in about.analysis.assumptions]
 
     def advice(subject: str, title: str, rows: Sequence[tuple[Branch, int]]) -> Iterator[Advice]:
         parts = tuple(_part(branch, depth, figure, whole) for branch, depth in rows)
@@ -82,8 +82,8 @@ def _hot_code(root: Branch, figure: Figure, least: float) -> Iterator[tuple[Bran
         pending += [(child, depth + 1) for child in reversed(below)]
 
 
-def _part(branch: Branch, depth: int, figure: Figure, whole: int) -> Part:
+def _part(branch: Branch, depth: int, figure: Figure, whole: int) -> AdvicePart:
     total = branch.total
     split = f"cpu {total['cpu_micros']:,} us, accelerator {total['accelerator_micros']:,} us"
     remark = split if total["accelerator_micros"] else None
-    return Part(branch.name, total[figure], figure, total[figure] / whole, remark, depth)
+    return AdvicePart(branch.name, total[figure], figure, total[figure] / whole, remark, depth)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.core import display
-from modelgate.core.results.advise import Advice, Part
+from modelgate.core.results.advise import Advice, AdvicePart
 
 _WORTH_A_LOOK = 0.1
 
@@ -14,15 +14,17 @@ def advise(checker: str, analysis: Analysis, weight_bytes: int) -> Iterator[Advi
     rest = whole - weight_bytes
     if rest < _WORTH_A_LOOK * whole or model.uncounted_weights:
         return
-    found = [each for each in analysis.dialect.profiler().overhead() if each.bytes > rest / 100]
-    known = {each.title: each.bytes for each in found}
+    found = [overhead for overhead in analysis.dialect.profiler().overhead() if overhead.bytes > rest / 100]
+    known = {overhead.title: overhead.bytes for overhead in found}
     # Writers may share equal strings, and then the sizes above are not the file's.
     if known and sum(known.values()) <= rest:
         known["operators, shapes, metadata and padding"] = rest - sum(known.values())
     else:
         known = {}
-    parts = tuple(Part(name, size, "bytes", size / whole) for name, size in sorted(known.items(), key=lambda p: -p[1]))
-    text = sum(known.get(each.title, 0) for each in found if each.is_text) or None
+    parts = tuple(
+        AdvicePart(name, size, "bytes", size / whole) for name, size in sorted(known.items(), key=lambda p: -p[1])
+    )
+    text = sum(known.get(overhead.title, 0) for overhead in found if overhead.is_text) or None
     message = f"{display.size(rest)} ({display.percent(rest, whole)}) is overhead, not weights"
     message = f"strip names and other text; in all, {message}" if text else message
     yield Advice(

@@ -7,7 +7,7 @@ from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.weights import places, value_scan, waste
 from modelgate.core import display, dtypes
 from modelgate.core.model import Weight
-from modelgate.core.results.advise import Advice, Part
+from modelgate.core.results.advise import Advice, AdvicePart
 from modelgate.core.targets import ValueNeeds
 from modelgate.tools.advise import overhead
 from modelgate.tools.profile.profile import Subject
@@ -31,12 +31,12 @@ def advise(about: Subject, notes: list[str]) -> list[Advice]:
             found.append(_advice(analysis, subject, savings, message, remedy))
             left = {weight: None for weight in left if weight not in savings}
     worthwhile = _WORTHWHILE * model.file_bytes
-    narrowings = [each for each in _narrowings(analysis, left) if (each.saved_bytes or 0) > worthwhile]
+    narrowings = [advice for advice in _narrowings(analysis, left) if (advice.saved_bytes or 0) > worthwhile]
     found += narrowings
     if len(narrowings) > 1:
         notes.append("int8 and float16 are alternatives, so their savings do not add up")
     found += overhead.advise(NAME, analysis, sum(weight.bytes for weight in stored))
-    return sorted(found, key=lambda each: -(each.saved_bytes or 0))
+    return sorted(found, key=lambda advice: -(advice.saved_bytes or 0))
 
 
 def _is_stored_in_full(weight: Weight) -> bool:
@@ -85,7 +85,7 @@ def _narrowed(weights: Iterable[Weight], dtype: str) -> dict[Weight, int]:
 def _advice(analysis: Analysis, subject: str, savings: Mapping[Weight, int], message: str, remedy: str) -> Advice:
     whole = analysis.model.file_bytes
     parts = tuple(
-        Part(
+        AdvicePart(
             places.of_weight(analysis, weight).label,
             saving,
             "bytes",

@@ -10,7 +10,7 @@ from modelgate.gate.request import Request
 from modelgate.gate.select.selection import Selection
 from modelgate.sources.paths import relative
 from modelgate.tools.init import grouping, text
-from modelgate.tools.init.survey import Seen, Survey
+from modelgate.tools.init.survey import Survey, SurveyedModel
 
 
 def without_nested(selection: Selection) -> tuple[Selection, list[str]]:
@@ -29,7 +29,7 @@ def without_nested(selection: Selection) -> tuple[Selection, list[str]]:
 class Written(NamedTuple):
     text: str
     # The models that it has entries for.
-    models: list[Seen]
+    models: list[SurveyedModel]
     # Why the others have none.
     errors: Errors
 
@@ -38,7 +38,7 @@ def write(
     selection: Selection, request: Request, headroom: float, samples: str | None = None, labels: str | None = None
 ) -> Written:
     survey, errors = Survey(selection, request, samples, labels), Errors(selection.errors)
-    found: dict[str, Seen] = {}
+    found: dict[str, SurveyedModel] = {}
     claimed, inputs = set[str](), list[Port]()
     for path, must_read in selection.models.items():
         try:
@@ -50,7 +50,7 @@ def write(
         found[seen.path] = seen
         inputs += seen.inputs or ()
         claimed |= seen.files - {path, seen.path}
-    models = [each for path, each in found.items() if path not in claimed]
+    models = [model for path, model in found.items() if path not in claimed]
     if not models:
         return Written("", [], errors)
     if not errors:

@@ -13,7 +13,7 @@ from modelgate.core.model import Port
 from modelgate.core.options.document import Node
 from modelgate.gate.select.selection import Selection, Selector
 from modelgate.sources.paths import join, parent, relative
-from modelgate.tools.init.survey import Seen
+from modelgate.tools.init.survey import SurveyedModel
 
 # Beyond these, a config that can be read is worth more than a pin of each size and scale.
 _MOST_VARIANTS, _MOST_ENTRIES = 4, 30
@@ -22,41 +22,41 @@ _ALIKE, _ROUGHLY_ALIKE = 1.25, 2.0
 
 
 class Group(NamedTuple):
-    models: Sequence[Seen]
+    models: Sequence[SurveyedModel]
     paths: list[str]
 
 
-def groups(models: Sequence[Seen], selection: Selection) -> list[Group]:
+def groups(models: Sequence[SurveyedModel], selection: Selection) -> list[Group]:
     found = []
     for kind in _by(models, _kind):
         own = []
         for family in _by(kind, _ports(lambda port: (port.names[0], port.dtype))):
             variants = _by(family, _ports(lambda port: (port.shape, port.scale, port.zero_point)))
-            exact = [band for each in variants for band in _bands(each, _ALIKE)]
+            exact = [band for variant in variants for band in _bands(variant, _ALIKE)]
             own += exact if len(exact) <= _MOST_VARIANTS else _bands(family, _ROUGHLY_ALIKE)
         found += own if len(own) <= _MOST_ENTRIES else _bands(kind, _ROUGHLY_ALIKE)
     naming = _Naming(models, selection)
     return sorted((Group(each, naming.paths(each)) for each in found), key=lambda group: group.paths)
 
 
-def _kind(model: Seen) -> Hashable:
+def _kind(model: SurveyedModel) -> Hashable:
     rules = frozenset(rule for rule, _ in model.findings)
     return model.format, model.settings, model.behaviour, rules, tuple(model.figures)
 
 
-def _ports(key: Callable[[Port], Hashable]) -> Callable[[Seen], Hashable]:
+def _ports(key: Callable[[Port], Hashable]) -> Callable[[SurveyedModel], Hashable]:
     return lambda it: tuple(None if ports is None else tuple(map(key, ports)) for ports in (it.inputs, it.outputs))
 
 
-def _by(models: Sequence[Seen], key: Callable[[Seen], Hashable]) -> list[list[Seen]]:
-    found = defaultdict[Hashable, list[Seen]](list)
+def _by(models: Sequence[SurveyedModel], key: Callable[[SurveyedModel], Hashable]) -> list[list[SurveyedModel]]:
+    found = defaultdict[Hashable, list[SurveyedModel]](list)
     for model in models:
         found[key(model)].append(model)
     return list(found.values())
 
 
-def _bands(models: Sequence[Seen], ratio: float) -> list[list[Seen]]:
-    bands: list[list[Seen]] = []
+def _bands(models: Sequence[SurveyedModel], ratio: float) -> list[list[SurveyedModel]]:
+    bands: list[list[SurveyedModel]] = []
     for model in sorted(models, key=lambda each: each.figures["file_bytes"]):
         if not bands or model.figures["file_bytes"] > ratio * bands[-1][0].figures["file_bytes"]:
             bands.append([])
@@ -65,11 +65,11 @@ def _bands(models: Sequence[Seen], ratio: float) -> list[list[Seen]]:
 
 
 class _Naming:
-    def __init__(self, models: Sequence[Seen], selection: Selection) -> None:
-        self._all, self._selector = {each.path for each in models}, Selector(selection.configs)
+    def __init__(self, models: Sequence[SurveyedModel], selection: Selection) -> None:
+        self._all, self._selector = {model.path for model in models}, Selector(selection.configs)
 
-    def paths(self, group: Sequence[Seen]) -> list[str]:
-        for parts in ([group], _by(group, lambda each: posixpath.dirname(each.path))):
+    def paths(self, group: Sequence[SurveyedModel]) -> list[str]:
+        for parts in ([group], _by(group, lambda model: posixpath.dirname(model.path))):
             globs = [next(filter(self._fits(part), self._candidates(part)), None) for part in parts]
             if all(globs) or parts[1:]:
                 break
@@ -79,8 +79,8 @@ class _Naming:
         )
         return sorted(path for each in named for path in each)
 
-    def _fits(self, group: Sequence[Seen]) -> Callable[[str], bool]:
-        wanted = {each.path for each in group}
+    def _fits(self, group: Sequence[SurveyedModel]) -> Callable[[str], bool]:
+        wanted = {model.path for model in group}
 
         def fits(text: str) -> bool:
             pattern = PathPattern(self._selector.tree, ".", Node(text, Location("", 0)))
@@ -89,15 +89,15 @@ class _Naming:
 
         return fits
 
-    def _candidates(self, group: Sequence[Seen]) -> Iterator[str]:
-        paths = [each.path for each in group]
+    def _candidates(self, group: Sequence[SurveyedModel]) -> Iterator[str]:
+        paths = [model.path for model in group]
         # An opaque entry makes a model of whatever else its glob matches.
-        if group[0].format == "opaque" or any(re.search(r"[*?[]", each) or not relative(each, ".") for each in paths):
+        if group[0].format == "opaque" or any(re.search(r"[*?[]", path) or not relative(path, ".") for path in paths):
             return
-        if all(each.may_be_resharded for each in group):
-            folders = [each if self._selector.tree.kind(each) == "folder" else parent(each) for each in paths]
+        if all(model.may_be_resharded for model in group):
+            folders = [path if self._selector.tree.kind(path) == "folder" else parent(path) for path in paths]
             if "." not in folders:
-                yield from (f"{each}/" for each in folders[:1] if not paths[1:])
+                yield from (f"{folder}/" for folder in folders[:1] if not paths[1:])
                 yield from (f"{each}/" for each in [posixpath.commonpath(folders)] if each)
             if not paths[1:] and (shard := re.fullmatch(r"(.+?)(?:-\d+-of-\d+)?(\.\w+)(?:\.index\.json)?", paths[0])):
                 yield from [f"{shard[1]}*{shard[2]}"] if shard[1] + shard[2] != paths[0] else []

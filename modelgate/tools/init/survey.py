@@ -22,7 +22,7 @@ from modelgate.core.results.check import Finding
 from modelgate.gate.base.old_model import Relation
 from modelgate.gate.evaluate.rules import run_rules
 from modelgate.gate.judge import severity
-from modelgate.gate.reads import Reads
+from modelgate.gate.read_cache import ReadCache
 from modelgate.gate.request import Request
 from modelgate.gate.select.selection import Selection
 from modelgate.rules.registry import RULES
@@ -37,7 +37,7 @@ APP_PACK, _FIRMWARE_PACK, _RELEASE_PACK = "mobile", "tflite-micro", "hub-release
 Found = tuple[str, str | None]
 
 
-class Seen(NamedTuple):
+class SurveyedModel(NamedTuple):
     path: str
     format: str
     files: frozenset[str]
@@ -64,10 +64,10 @@ class Survey:
         self._selection, self._request, self._samples, self._labels = selection, request, samples, labels
         self._with_packs, self._is_app = cache(self._with_packs_now), cache(self._is_app_now)
 
-    def of(self, path: str) -> Seen:
+    def of(self, path: str) -> SurveyedModel:
         selection, own = self._selection, self._with_packs()._replace(path=path)
         is_alone = len(selection.models) == 1
-        analysis = Reads(self._request).new(selection.tree, own, fetch=self._request.fetch, is_alone=is_alone)
+        analysis = ReadCache(self._request).new(selection.tree, own, fetch=self._request.fetch, is_alone=is_alone)
         model, findings = analysis.model, self._findings(analysis)
         faults = tuple(finding for finding in findings if finding.severity == "error")
         is_generated = self._is_generated(path)
@@ -86,7 +86,7 @@ class Survey:
                 budgeted += ["arena_bytes"] if pack == _FIRMWARE_PACK else []
         runs_with, behaviour = _behaviour(analysis, self._samples, self._labels)
         figures = {name: metrics.figure(analysis, name) for name in budgeted}
-        return Seen(
+        return SurveyedModel(
             path=model.path,
             format=model.format,
             files=frozenset(model.files),
@@ -95,7 +95,7 @@ class Survey:
             settings=(*settings, *runs_with),
             behaviour=tuple(behaviour),
             figures={name: it.value for name, it in figures.items() if it.value is not None and not it.incomplete},
-            unknown={name: each.incomplete for name, each in figures.items() if each.incomplete},
+            unknown={name: figure.incomplete for name, figure in figures.items() if figure.incomplete},
             inputs=model.inputs,
             outputs=metrics.outputs(analysis),
             is_generated=is_generated,
@@ -108,7 +108,7 @@ class Survey:
         tree = self._selection.tree
         file = next(iter(tree.containers(path)), path)
         is_named = self._selection.models[path] or any(
-            relative(path, each) for each in self._selection.folders if each != "."
+            relative(path, folder) for folder in self._selection.folders if folder != "."
         )
         return is_named and not is_url(path) and not tree.recorded_id(file) and git.is_ignored(file)
 
@@ -174,7 +174,7 @@ def _behaviour(analysis: Analysis, samples: str | None, labels: str | None) -> t
         return [display.inert(f"# No rule runs it: {error.cause}. {error.remedy}")], []
     own = [f"sample-inputs: {samples if samples == RANDOM else for_config(samples, '.')}"]
     rules = ["runs: error" if varies else "# No `runs`: its outputs did not vary with these samples."]
-    accuracy = next((each.new_accuracy for each in found.outputs if each.new_accuracy is not None), None)
+    accuracy = next((output.new_accuracy for output in found.outputs if output.new_accuracy is not None), None)
     if labels is None or accuracy is None:
         return own, [*rules, "output-drift: {max-relative-error: 5%}"]
     own.append(f"sample-labels: {for_config(labels, '.') if labels.lower().endswith('.npy') else quoted(labels)}")

@@ -15,7 +15,7 @@ from modelgate.core.model import Port
 from modelgate.core.options.document import quoted
 from modelgate.core.units import BYTES
 from modelgate.tools.init.grouping import Group
-from modelgate.tools.init.survey import APP_PACK, Found, Seen
+from modelgate.tools.init.survey import APP_PACK, Found, SurveyedModel
 
 _HEADER = """\
 # What modelgate checks. `modelgate rules` lists the rules and packs; `modelgate rules NAME` explains one.
@@ -35,10 +35,10 @@ models:
 
 def config(groups: Sequence[Group], headroom: float) -> str:
     models = [model for group in groups for model in group.models]
-    largest = max(each.figures["file_bytes"] for each in models)
+    largest = max(model.figures["file_bytes"] for model in models)
     header = _HEADER.format(
         version=FORMAT_VERSION,
-        packs=", ".join([packs.DEFAULT, *[APP_PACK] * all(each.is_in_app for each in models)]),
+        packs=", ".join([packs.DEFAULT, *[APP_PACK] * all(model.is_in_app for model in models)]),
         most=_rounded_up(largest, headroom, BYTES.suffixes),
         largest=display.size(largest),
         headroom=f"{headroom * 100:g}%",
@@ -48,27 +48,27 @@ def config(groups: Sequence[Group], headroom: float) -> str:
 
 def _entry(group: Group, headroom: float) -> Iterator[str]:
     models, first = group.models, group.models[0]
-    paths = [quoted(each) if each.endswith("/") else for_config(each, ".") for each in group.paths]
+    paths = [quoted(path) if path.endswith("/") else for_config(path, ".") for path in group.paths]
     count = f"  # {len(models):,} models" if models[1:] else ""
     if not paths[1:]:
         yield f"  - path: {paths[0]}{count}"
     else:
-        yield from (f"  - path:{count}", *(f"      - {each}" for each in paths))
+        yield from (f"  - path:{count}", *(f"      - {path}" for path in paths))
     yield from (f"    {line}" for line in ("optional: true", *first.settings, "rules:"))
     lines = [
         *_budgets(models, headroom),
         # Any other model has a base, against which `interface-change` guards it.
-        *(_pins("inputs", [each.inputs for each in models]) if first.is_generated else ()),
-        *(_pins("outputs", [each.outputs for each in models]) if first.is_generated else ()),
+        *(_pins("inputs", [model.inputs for model in models]) if first.is_generated else ()),
+        *(_pins("outputs", [model.outputs for model in models]) if first.is_generated else ()),
         *first.behaviour,
-        *_ignores([found for each in models for found in each.findings]),
+        *_ignores([found for model in models for found in model.findings]),
     ]
     yield from (f"      {line}" for line in lines)
 
 
-def _budgets(models: Sequence[Seen], headroom: float) -> Iterator[str]:
+def _budgets(models: Sequence[SurveyedModel], headroom: float) -> Iterator[str]:
     for metric in (METRICS[name] for name in models[0].figures):
-        most = max(each.figures[metric.name] for each in models)
+        most = max(model.figures[metric.name] for model in models)
         limit = _rounded_up(most, headroom, metric.unit.suffixes)
         yield f"max-{metric.key}: {limit}  # from {metric.unit.show(most)}"
     for name, cause in models[0].unknown.items():
@@ -93,7 +93,7 @@ def _pins(role: str, lists: Sequence[Sequence[Port] | None]) -> Iterator[str]:
         return
     yield f"{role}:" if known[0] else f"{role}: []"
     for ports in zip(*known, strict=True):
-        first, *others = (_fields(each) for each in ports)
+        first, *others = (_fields(port) for port in ports)
         agreed = (f"{key}: {text}" for key, text in first.items() if text and all(it[key] == text for it in others))
         yield f"  - {{{', '.join(agreed)}}}"
 

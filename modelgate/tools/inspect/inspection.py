@@ -23,7 +23,7 @@ _BUFFERS = re.compile(
 
 def _buffers(model: Model) -> dict[str, str]:
     # GPT-2 calls its causal mask a bias.
-    masks = (each for each in model.weights if each.name.endswith(".attn.bias") and len(each.shape) == 4)
+    masks = (weight for weight in model.weights if weight.name.endswith(".attn.bias") and len(weight.shape) == 4)
     count = sum(each.params for each in (*masks, *(each for each in model.weights if _BUFFERS.search(each.name[-40:]))))
     return {"params": f"{count:,} of them are buffers, such as running statistics, by their names"} if count else {}
 
@@ -31,7 +31,7 @@ def _buffers(model: Model) -> dict[str, str]:
 def inspect(analysis: Analysis) -> InspectResult:
     model, figures = analysis.model, metrics.figures(analysis, everything=True)
     if absent := [
-        METRICS[name].title for name, each in figures.items() if METRICS[name].on_request and each.value is None
+        METRICS[name].title for name, figure in figures.items() if METRICS[name].on_request and figure.value is None
     ]:
         remedy = "An arena is of a TFLite model; a cache, of a GGUF file or of weights with their config.json."
         raise ReadError(model.path, f"this {model.format} model has no {absent[0]} to measure", remedy)

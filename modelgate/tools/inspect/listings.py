@@ -106,7 +106,7 @@ def _with_weights(result: InspectResult, analysis: Analysis, request: Listings) 
         for weight, info in zip(analysis.model.weights, result.weights, strict=True)
         if (weight.kind == "variable" or not request.variables) and _matches(names.get(weight, ()), request.match)
     )
-    totals = WeightTotals(len(listed), sum(each.params for each in listed), sum(each.bytes for each in listed))
+    totals = WeightTotals(len(listed), sum(weight.params for weight in listed), sum(weight.bytes for weight in listed))
     return replace(result, weights=listed, weight_totals=totals)
 
 

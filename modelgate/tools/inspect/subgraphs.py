@@ -15,8 +15,8 @@ from modelgate.core import display, dtypes
 from modelgate.core.model import Graph, Op, Tensor, TensorAttribute, TensorKey, Weight
 from modelgate.core.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
 from modelgate.core.secrets import masked
-from modelgate.tools.inspect.picking import pick
 from modelgate.tools.inspect.previews import first_values
+from modelgate.tools.inspect.selectors import pick
 
 
 def at_level(analysis: Analysis, level: int) -> tuple[tuple[SubgraphInfo, ...], GraphStats]:

@@ -22,7 +22,7 @@ _LONGEST_SETTING = 16
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class Node:
+class ProfileNode:
     name: str
     type: str
     path: scopes.Path
@@ -30,7 +30,7 @@ class Node:
     amounts: Counter[str]
     graph: Graph | None = None
     op: Op | None = None
-    inputs: list[Node] = field(default_factory=list)
+    inputs: list[ProfileNode] = field(default_factory=list)
     weights: tuple[Weight, ...] = ()
     other_types: tuple[str, ...] = ()
     device: str = ""
@@ -42,7 +42,7 @@ class Node:
 
 
 class Inventory(NamedTuple):
-    nodes: list[Node]
+    nodes: list[ProfileNode]
     # By figure, the first cause of its being unknown somewhere.
     incomplete: dict[str, Cause]
     notes: list[str]
@@ -65,7 +65,7 @@ def inventory(analysis: Analysis, *, whole_graph: bool) -> Inventory:
     placed += [(each.graph, each.op) for each in costs.values()]
     by_op = {id(op): (graph, op) for graph, op in placed}
     nodes = {
-        key: Node(op.name, op.type, scopes.op_path(op, analysis), Counter(occurrence=1), graph, op)
+        key: ProfileNode(op.name, op.type, scopes.op_path(op, analysis), Counter(occurrence=1), graph, op)
         for key, (graph, op) in by_op.items()
     }
     for key, each in costs.items():
@@ -83,10 +83,10 @@ def inventory(analysis: Analysis, *, whole_graph: bool) -> Inventory:
     return found
 
 
-def _connect(model: Model, nodes: Mapping[int, Node]) -> None:
+def _connect(model: Model, nodes: Mapping[int, ProfileNode]) -> None:
     by_name = {(node.graph, node.name): node for node in nodes.values()}
 
-    def producers(graph: Graph, keys: Iterable[int | str | None]) -> list[Node]:
+    def producers(graph: Graph, keys: Iterable[int | str | None]) -> list[ProfileNode]:
         ops = (graph.producers.get(key) for key in keys if key is not None)
         return [nodes[id(op)] for op in ops if id(op) in nodes]
 
@@ -99,7 +99,7 @@ def _connect(model: Model, nodes: Mapping[int, Node]) -> None:
             node.inputs += filter(None, (by_name.get((node.graph, name)) for name in node.op.control_inputs))
 
 
-def _add_weights(analysis: Analysis, nodes: Mapping[int, Node], found: Inventory) -> None:
+def _add_weights(analysis: Analysis, nodes: Mapping[int, ProfileNode], found: Inventory) -> None:
     model = analysis.model
     profiler = analysis.dialect.profiler()
     holders = _makers(nodes) if profiler.weights_are_operators else _users(analysis, nodes)
@@ -107,7 +107,9 @@ def _add_weights(analysis: Analysis, nodes: Mapping[int, Node], found: Inventory
     passed_over = 0
     for weight in model.weights:
         if weight not in holders:
-            holders[weight] = [Node(weight.name, weight.kind, scopes.path(weight.name, analysis.format), Counter())]
+            holders[weight] = [
+                ProfileNode(weight.name, weight.kind, scopes.path(weight.name, analysis.format), Counter())
+            ]
             found.nodes.append(holders[weight][0])
         counted = not has_variables or _is_parameter(weight, holders[weight][0], profiler)
         passed_over += 0 if counted else weight.params
@@ -125,9 +127,9 @@ def _add_weights(analysis: Analysis, nodes: Mapping[int, Node], found: Inventory
     found.notes.extend(f"params and weights are incomplete: {cause}" for cause in model.uncounted_weights)
 
 
-def _makers(nodes: Mapping[int, Node]) -> dict[Weight, list[Node]]:
+def _makers(nodes: Mapping[int, ProfileNode]) -> dict[Weight, list[ProfileNode]]:
     """Returns the operators that give each weight, where weights are operators."""
-    found: dict[Weight, list[Node]] = {}
+    found: dict[Weight, list[ProfileNode]] = {}
     for node in nodes.values():
         if (
             node.graph
@@ -139,7 +141,7 @@ def _makers(nodes: Mapping[int, Node]) -> dict[Weight, list[Node]]:
     return found
 
 
-def _users(analysis: Analysis, nodes: Mapping[int, Node]) -> dict[Weight, list[Node]]:
+def _users(analysis: Analysis, nodes: Mapping[int, ProfileNode]) -> dict[Weight, list[ProfileNode]]:
     """Returns the first operator that computes with each weight, past any that only convert it."""
     found, dialect = {}, analysis.dialect
     for weight, users in analysis.once(users_by_weight).items():
@@ -149,7 +151,7 @@ def _users(analysis: Analysis, nodes: Mapping[int, Node]) -> dict[Weight, list[N
     return found
 
 
-def _portions(weight: Weight, holders: list[Node]) -> list[tuple[Node, int]]:
+def _portions(weight: Weight, holders: list[ProfileNode]) -> list[tuple[ProfileNode, int]]:
     """A partitioned variable is one weight in several operators."""
     shapes = [node.op.attributes.get("shape") for node in holders if node.op] if len(holders) > 1 else []
     sizes = [math.prod(shape) for shape in shapes if isinstance(shape, tuple) and all(type(n) is int for n in shape)]
@@ -158,7 +160,7 @@ def _portions(weight: Weight, holders: list[Node]) -> list[tuple[Node, int]]:
     return [(holders[0], weight.params)]
 
 
-def _is_parameter(weight: Weight, node: Node, profiler: Profiler) -> bool:
+def _is_parameter(weight: Weight, node: ProfileNode, profiler: Profiler) -> bool:
     """Beside variables, most constants are shapes, settings or the values that the variables start from."""
     if weight.kind == "variable":
         return True

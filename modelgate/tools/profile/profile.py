@@ -11,8 +11,8 @@ from modelgate.core.errors import ModelgateError
 from modelgate.core.results.profile import ProfileResult, Row
 from modelgate.core.traces import MEMORY, TIMES, Logged, Trace
 from modelgate.tools.inspect.previews import first_values
-from modelgate.tools.profile import measuring, showing, timeline, views
-from modelgate.tools.profile.nodes import Inventory, Node, inventory, unknown
+from modelgate.tools.profile import row_filter, timeline, trace_figures, views
+from modelgate.tools.profile.nodes import Inventory, ProfileNode, inventory, unknown
 from modelgate.tools.profile.query import AMOUNTS, DETAILS, Query, matches
 from modelgate.tools.profile.views import Branch
 
@@ -36,10 +36,10 @@ def subject(analysis: Analysis, trace: Trace, log: Mapping[str, Logged], step: i
         there = f"The steps are 0 to {len(trace.steps) - 1}" if trace.steps else "Steps come from --trace FILE"
         raise ModelgateError(f"{model.path}: there is no step {step}. {there}.")
     found = inventory(analysis, whole_graph=bool(trace.steps or log))
-    if log and not measuring.add_log(found.nodes, log):
+    if log and not trace_figures.add_log(found.nodes, log):
         raise ModelgateError(f"{model.path}: the OpLog names none of its operators. Pass the log of this graph.")
     if trace.steps:
-        added = measuring.add_trace(found.nodes, trace, step, analysis)
+        added = trace_figures.add_trace(found.nodes, trace, step, analysis)
         found.notes.extend(trace.notes)
         if len(added) == sum(bool(node.records) for node in found.nodes):
             found.notes.append("the trace names none of the model's operators; check that it is this model's")
@@ -79,7 +79,7 @@ def profile(about: Subject, query: Query, *, with_timeline: bool = False) -> Pro
         )
     query = _settled(query, about, root, notes)
     names = [branch.name for branch in root.children]
-    left_out = showing.show(root, query)
+    left_out = row_filter.show(root, query)
     if names and not root.children and query.max_depth not in (0, 1):
         whole = f"; a regex must match a whole name, such as {display.listing(names)}"
         notes.append("no row passes the filters" + (whole if query.start or query.show else ""))
@@ -100,7 +100,7 @@ def profile(about: Subject, query: Query, *, with_timeline: bool = False) -> Pro
     )
 
 
-def _has_figures(node: Node) -> bool:
+def _has_figures(node: ProfileNode) -> bool:
     return any(amount for name, amount in node.amounts.items() if name != "occurrence")
 
 
@@ -170,7 +170,7 @@ def _detail(name: str, branch: Branch, analysis: Analysis) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(value for node in branch.nodes for value in _values(name, node, analysis)))
 
 
-def _values(name: str, node: Node, analysis: Analysis) -> tuple[Any, ...]:
+def _values(name: str, node: ProfileNode, analysis: Analysis) -> tuple[Any, ...]:
     if name == "device":
         device = node.device or (node.op.details.notes.get("device") if node.op else None)
         return (device,) if device else ()

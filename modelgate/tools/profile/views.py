@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from modelgate.analysis.graph import scopes
 from modelgate.core import limits
 from modelgate.core.traces import StackFrame
-from modelgate.tools.profile.nodes import Node
+from modelgate.tools.profile.nodes import ProfileNode
 
 # tfprof's name, which scripts that read its answers expect.
 ROOT = "_TFProfRoot"
@@ -24,7 +24,7 @@ _FRAMEWORK_FILE = re.compile(
 @dataclass(eq=False, repr=False)
 class Branch:
     name: str
-    nodes: Sequence[Node] = ()
+    nodes: Sequence[ProfileNode] = ()
     own: Counter[str] = field(default_factory=Counter)
     total: Counter[str] = field(default_factory=Counter)
     children: list[Branch] = field(default_factory=list)
@@ -59,13 +59,13 @@ class Branch:
                 branch.total.update(child.total)
 
 
-Accounted = Callable[[Node], bool]
+Accounted = Callable[[ProfileNode], bool]
 
 
-def by_scope(nodes: Sequence[Node], accounted: Accounted) -> Branch:
+def by_scope(nodes: Sequence[ProfileNode], accounted: Accounted) -> Branch:
     tree = scopes.build((node.path, node, node.amounts) for node in nodes if accounted(node))
-    branches: dict[scopes.Scope[Node], Branch] = {}
-    samples: dict[scopes.Scope[Node], Node | None] = {}
+    branches: dict[scopes.Scope[ProfileNode], Branch] = {}
+    samples: dict[scopes.Scope[ProfileNode], ProfileNode | None] = {}
     for scope in reversed(list(tree.walk())):
         children = [branches.pop(child) for child in scope.children.values()]
         samples[scope] = scope.items[0] if scope.items else next((samples[c] for c in scope.children.values()), None)
@@ -75,7 +75,7 @@ def by_scope(nodes: Sequence[Node], accounted: Accounted) -> Branch:
     return branches[tree]
 
 
-def _scope_name(path: scopes.Path, inside: Node, alone: bool) -> str:
+def _scope_name(path: scopes.Path, inside: ProfileNode, alone: bool) -> str:
     """Spelt as the file spells what is inside it, so that a regex for the one fits the other."""
     if alone and ";" not in inside.name:
         return inside.name
@@ -84,7 +84,7 @@ def _scope_name(path: scopes.Path, inside: Node, alone: bool) -> str:
     return ("/" if inside.name.startswith("/") else "") + "/".join(path)
 
 
-def by_graph(nodes: Sequence[Node], accounted: Accounted) -> Branch:
+def by_graph(nodes: Sequence[ProfileNode], accounted: Accounted) -> Branch:
     """From the results back through their inputs. An operator that several read goes under the first one reached."""
     consumed = {source for node in nodes for source in node.inputs}
     results = sorted((node for node in nodes if node not in consumed), key=lambda node: node.name)
@@ -104,13 +104,13 @@ def by_graph(nodes: Sequence[Node], accounted: Accounted) -> Branch:
     return root
 
 
-def by_type(nodes: Sequence[Node], accounted: Accounted) -> Branch:
+def by_type(nodes: Sequence[ProfileNode], accounted: Accounted) -> Branch:
     tree = scopes.build(((node.type,), node, node.amounts) for node in nodes if accounted(node))
     types = [Branch(scope.part, scope.items, scope.own, scope.total) for scope in tree.children.values()]
     return Branch(ROOT, total=tree.total, children=types)
 
 
-def by_code(nodes: Sequence[Node], accounted: Accounted) -> Branch:
+def by_code(nodes: Sequence[ProfileNode], accounted: Accounted) -> Branch:
     by_name = {node.name: node for node in nodes}
     names: dict[tuple[StackFrame, str], str] = {}
     entries = []
@@ -123,7 +123,7 @@ def by_code(nodes: Sequence[Node], accounted: Accounted) -> Branch:
             entries.append((tuple(names[frame, mark] for frame in stack), node, node.amounts))
     framework = {name for (frame, _), name in names.items() if _FRAMEWORK_FILE.search(frame.file)}
     tree = scopes.build(entries)
-    branches: dict[scopes.Scope[Node], Branch] = {}
+    branches: dict[scopes.Scope[ProfileNode], Branch] = {}
     for scope in reversed(list(tree.walk())):
         children = [branches.pop(child) for child in scope.children.values()]
         name = scope.part or ROOT
@@ -131,7 +131,7 @@ def by_code(nodes: Sequence[Node], accounted: Accounted) -> Branch:
     return branches[tree]
 
 
-def _stack(node: Node, by_name: Mapping[str, Node]) -> tuple[Sequence[StackFrame], str]:
+def _stack(node: ProfileNode, by_name: Mapping[str, ProfileNode]) -> tuple[Sequence[StackFrame], str]:
     """A gradient goes under the line that made its forward operator, not under the one call that made them all."""
     gradient = _GRADIENT.search(node.name[:1000])
     forward = by_name.get(gradient[1]) if gradient and node.stack else None

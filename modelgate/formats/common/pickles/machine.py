@@ -49,7 +49,7 @@ class Global:
         self.name = name
 
 
-class Node:
+class PickledObject:
     """What a call would have returned, with all that the pickle then put into it. A dict is one too."""
 
     __slots__ = ("arguments", "items", "name", "pairs", "state")
@@ -62,9 +62,9 @@ class Node:
         self.state: Any = None
 
 
-def call(function: Any, arguments: Any) -> Node:
+def call(function: Any, arguments: Any) -> PickledObject:
     given = arguments if isinstance(arguments, tuple) else (arguments,)
-    return Node(function.name, given) if isinstance(function, Global) else Node("", (function, given))
+    return PickledObject(function.name, given) if isinstance(function, Global) else PickledObject("", (function, given))
 
 
 class Pickles:
@@ -92,7 +92,7 @@ class Pickles:
         self,
         source: Source,
         persistent: Callable[[Any], Any] = lambda key: None,
-        built: Callable[[Node], None] | None = None,
+        built: Callable[[PickledObject], None] | None = None,
     ) -> Any:
         """Returns the pickle at the source's position. Raises PickleError.
 
@@ -122,7 +122,7 @@ class Pickles:
             return str(error)
         return None
 
-    def _run(self, source: Source, machine: _Machine, built: Callable[[Node], None] | None) -> Any:
+    def _run(self, source: Source, machine: _Machine, built: Callable[[PickledObject], None] | None) -> Any:
         frame_end = 0
         while True:
             code, argument = next_opcode(source, self._skips_blobs)
@@ -141,7 +141,7 @@ class Pickles:
                 self.protocols.add(argument)
             elif code == "FRAME":
                 frame_end = source.tell() + argument
-            elif built and code == "BUILD" and isinstance(machine.stack[-1], Node):
+            elif built and code == "BUILD" and isinstance(machine.stack[-1], PickledObject):
                 built(machine.stack[-1])
             elif isinstance(argument, str) and len(argument) < 2**16 and not self._skips_blobs:
                 self._note_text(argument)
@@ -162,13 +162,15 @@ class Pickles:
                 self._note_nested(arguments)
         if isinstance(function, Global):
             self.called.add(function.name)
-        elif not (isinstance(function, Node) and function.name.endswith(_TYPE_MAKERS)):
+        elif not (isinstance(function, PickledObject) and function.name.endswith(_TYPE_MAKERS)):
             self.called.add(COMPUTED)
 
     def _note_nested(self, arguments: tuple[Any, ...]) -> None:
         """`pickle.dump` of a tensor holds a legacy file: five short pickles, and then the values."""
         match arguments:
-            case (bytes() | str() as content,) | (Node(name="_codecs.encode", arguments=(str() as content, *_)),):
+            case (bytes() | str() as content,) | (
+                PickledObject(name="_codecs.encode", arguments=(str() as content, *_)),
+            ):
                 head = content[:BLOB_HEAD_BYTES]
                 source = Source(iter([head.encode("latin-1", "replace") if isinstance(head, str) else head]))
                 with suppress(PickleError):
@@ -234,7 +236,7 @@ class _Machine:
             self.stack.append(self._call(marked[0], tuple(marked[1:])))
         elif code != "POP_MARK":
             if code == "DICT":
-                self.stack.append(Node("builtins.dict"))
+                self.stack.append(PickledObject("builtins.dict"))
             self._fill(marked, as_pairs=code in ("DICT", "SETITEMS"))
 
     def _step_rare(self, code: str, argument: Any, stack: list[Any]) -> None:
@@ -251,14 +253,14 @@ class _Machine:
             case "BINPERSID" | "PERSID":
                 stack.append(self._persistent(stack.pop() if argument is None else argument))
             case "EMPTY_DICT":
-                stack.append(Node("builtins.dict"))
+                stack.append(PickledObject("builtins.dict"))
             case "EMPTY_LIST" | "EMPTY_SET":
                 stack.append([])
             case "APPEND" | "SETITEM":
                 self._fill(self._pop(1 if code == "APPEND" else 2), as_pairs=code == "SETITEM")
             case "BUILD":
                 state = stack.pop()
-                if isinstance(stack[-1], Node):
+                if isinstance(stack[-1], PickledObject):
                     stack[-1].state = state
             case "GLOBAL" | "INST":
                 named = self._global(*argument.split(" ", 1))
@@ -283,7 +285,7 @@ class _Machine:
             case "NEXT_BUFFER":
                 stack.append(None)
 
-    def _call(self, function: Any, arguments: Any) -> Global | Node:
+    def _call(self, function: Any, arguments: Any) -> Global | PickledObject:
         if function is _SKIPPED:
             raise SkippedTooMuchError
         self._pickles.note_call(function, arguments if isinstance(arguments, tuple) else (arguments,))
@@ -300,7 +302,7 @@ class _Machine:
         target = self.stack[-1]
         if as_pairs and len(values) % 2:
             raise ValueError("a key without a value")
-        if isinstance(target, Node):
+        if isinstance(target, PickledObject):
             (target.pairs if as_pairs else target.items).extend(values)
         elif isinstance(target, list):
             target.extend(values)

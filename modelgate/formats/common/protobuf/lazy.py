@@ -53,7 +53,7 @@ class Message:
     def spans(self, number: int) -> Sequence[tuple[int, int]]:
         """Returns the offset and the length of each piece of content."""
         found = self.fields.get(number, ())
-        return [(each.start, each.end - each.start) for each in found if each.wire_type != wire.VARINT]
+        return [(field.start, field.end - field.start) for field in found if field.wire_type != wire.VARINT]
 
     def every(self, number: int) -> list[Message]:
         return [Message(self._source, start, start + size, self._depth + 1) for start, size in self.spans(number)]

@@ -41,8 +41,8 @@ class Peek:
         return reached == self._end or (reached < self._end and len(self.fields) == _FIELDS_SEEN)
 
     def every(self, number: int) -> list[Peek]:
-        found = (each for each in self.fields if each[:2] == (number, wire.LENGTH))
-        return [Peek(self._pages, each.start, min(each.end, self._end)) for each in found]
+        found = (field for field in self.fields if field[:2] == (number, wire.LENGTH))
+        return [Peek(self._pages, field.start, min(field.end, self._end)) for field in found]
 
     def at(self, *numbers: int) -> Peek:
         """The first field down this path of numbers; empty if there is none."""

@@ -7,12 +7,12 @@ from modelgate.analysis.shapes import algebra, folding, products, slicing
 from modelgate.core.facts import Dims, Elements, Fact, Rule, Size, Step, UnknownError, count, like, paired
 from modelgate.core.tables import each, renamed
 from modelgate.formats.coreml.layers import REDUCTIONS
-from modelgate.formats.coreml.network import Entering, Layer
+from modelgate.formats.coreml.network import Entering, NetworkLayer
 
 _SAME = 2
 
 
-def entered(step: Step, layer: Layer) -> list[Fact | None]:
+def entered(step: Step, layer: NetworkLayer) -> list[Fact | None]:
     """Returns the inputs, with those of the network itself as its layers see them."""
     return [
         _entered(fact, layer.entering[at]) if fact and at in layer.entering else fact

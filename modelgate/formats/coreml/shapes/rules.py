@@ -3,13 +3,13 @@
 import math
 
 from modelgate.analysis.graph import wiring
-from modelgate.analysis.shapes import control, products, turns
+from modelgate.analysis.shapes import control, products, trip_count
 from modelgate.core.facts import Fact, Frame, Inferred, Step, UnknownOperatorError, known_elements, known_sizes
 from modelgate.core.operators import Operator
 from modelgate.core.shape_rules import Call
 from modelgate.formats.common.typed_graphs import TypedRules
 from modelgate.formats.coreml import operators
-from modelgate.formats.coreml.network import Layer
+from modelgate.formats.coreml.network import NetworkLayer
 from modelgate.formats.coreml.program import Operation
 from modelgate.formats.coreml.shapes import layers, operations
 
@@ -19,7 +19,7 @@ class CoreMlRules(TypedRules):
 
     def infer(self, step: Step, frame: Frame) -> Inferred | None:
         details, kind = step.op.details, step.op.type
-        if isinstance(details, Layer):
+        if isinstance(details, NetworkLayer):
             step.inputs = layers.entered(step, details)
             if kind not in layers.RULES:
                 raise UnknownOperatorError
@@ -32,7 +32,7 @@ class CoreMlRules(TypedRules):
         return super().infer(step, frame)
 
     def infer_call(self, step: Step, operator: Operator, call: Call) -> list[Fact]:
-        if isinstance(step.op.details, Layer):
+        if isinstance(step.op.details, NetworkLayer):
             step.inputs = layers.entered(step, step.op.details)
         if operator.family == "branch":
             return control.branch(step, call, step.op.calls)
@@ -50,8 +50,8 @@ class CoreMlRules(TypedRules):
         count = None if most is None else max(int(most), 0)
         if first and count is not None:
             names = zip(start, body.graph.inputs, body.graph.inputs, body.graph.outputs[1:], strict=False)
-            variables = [turns.Variable(*each) for each in names]
-            count = turns.count(self, variables, body, body.graph.outputs[0], body, count or None)
+            variables = [trip_count.Variable(*each) for each in names]
+            count = trip_count.count(self, variables, body, body.graph.outputs[0], body, count or None)
         graphs = self.model.graphs
         inside = wiring.reach([name], lambda each: (callee for op in graphs[each].ops for callee in op.calls))
         may_leave = any(op.type in ("loopBreak", "loopContinue") for each in inside for op in graphs[each].ops)
@@ -71,12 +71,12 @@ class CoreMlRules(TypedRules):
             return math.prod(
                 size or 0 for size in products.einsum_terms(step.typed("equation", str), shapes)[2].values()
             )
-        if operator.family == "recurrent" and isinstance(step.op.details, Layer):
+        if operator.family == "recurrent" and isinstance(step.op.details, NetworkLayer):
             kernels = sum(known_elements(step[at]) for at in operator.kernels if step.has(at))
             return math.prod(known_sizes(step[0])[:2]) * kernels
         return None
 
     def window(self, step: Step) -> int:
-        is_layer = isinstance(step.op.details, Layer)
+        is_layer = isinstance(step.op.details, NetworkLayer)
         kernel = (step.attr("kernelSize") or (3, 3)) if is_layer else operations.numbers(step, "kernel_sizes")
         return products.pooled(kernel)

@@ -2,7 +2,7 @@
 
 from functools import cached_property, partial, reduce
 
-from modelgate.analysis.shapes import control, products, turns
+from modelgate.analysis.shapes import control, products, trip_count
 from modelgate.analysis.shapes.algebra import axis_of, same_size
 from modelgate.core.facts import Fact, Frame, Inferred, Step, UnknownOperatorError, known_elements, known_sizes, paired
 from modelgate.core.model import Op
@@ -71,7 +71,7 @@ def _loop(rules: ShapeRules, step: Step, call: Call) -> list[Fact]:
     step.frames = tuple(frames)
     step.runs = None if count is None else (count // len(frames),) * len(frames)
     results = zip(*(frame.outputs[1 + len(state) :] for frame in frames), strict=True)
-    return state + [_stacked(reduce(control.either, each), count, 0) for each in results]
+    return state + [_stacked(reduce(control.either, result), count, 0) for result in results]
 
 
 def _turns(rules: ShapeRules, step: Step, body: Frame) -> int | None:
@@ -83,9 +83,9 @@ def _turns(rules: ShapeRules, step: Step, body: Frame) -> int | None:
     if not step.has(1) or len(inputs) < 2:
         return most
     carried = zip(step.inputs[1:], inputs[1:], outputs, strict=False)
-    variables = [turns.Variable(fact, key, key, following) for fact, key, following in carried if fact]
-    counter = turns.Variable(Fact((), (0,), "int64"), inputs[0], inputs[0], None)
-    return turns.count(rules, [counter, *variables], body, inputs[1], body, most)
+    variables = [trip_count.Variable(fact, key, key, following) for fact, key, following in carried if fact]
+    counter = trip_count.Variable(Fact((), (0,), "int64"), inputs[0], inputs[0], None)
+    return trip_count.count(rules, [counter, *variables], body, inputs[1], body, most)
 
 
 def _scan(step: Step, call: Call) -> list[Fact]:

@@ -116,7 +116,7 @@ def _broadcast_gradient_axes(step: Step) -> list[Fact]:
     rank = max(map(len, shapes))
     padded = [(1,) * (rank - len(shape)) + shape for shape in shapes]
     axes = [[at for at, size in enumerate(shape) if size == 1 and left != right] for shape in padded]
-    return [algebra.vector(each) for each in axes]
+    return [algebra.vector(axis) for axis in axes]
 
 
 RULES: dict[str, Rule] = {

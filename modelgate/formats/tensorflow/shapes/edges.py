@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from functools import reduce
 
-from modelgate.analysis.shapes import turns
+from modelgate.analysis.shapes import trip_count
 from modelgate.analysis.shapes.control import either
 from modelgate.core import limits
 from modelgate.core.causes import Cause
@@ -102,8 +102,8 @@ def _turns(rules: ShapeRules, frame: Frame, test: Op) -> int | None:
         if len(edges) != 2 or len(sources) != 2 or len(switch.outputs) != 2:
             return None
         start = frame.facts.get(sources[True] or "", UNKNOWN)
-        variables.append(turns.Variable(start, switch.inputs[0], switch.outputs[1], sources[False] or ""))
-    return turns.count(rules, variables, frame, next(iter(test.inputs), None) or "", frame)
+        variables.append(trip_count.Variable(start, switch.inputs[0], switch.outputs[1], sources[False] or ""))
+    return trip_count.count(rules, variables, frame, next(iter(test.inputs), None) or "", frame)
 
 
 def regions(rules: ShapeRules, frame: Frame, steps: Sequence[Step]) -> list[Region]:

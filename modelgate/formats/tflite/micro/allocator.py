@@ -12,7 +12,7 @@ from modelgate.core.targets import Arena
 from modelgate.formats.tflite.micro import planner
 from modelgate.formats.tflite.micro.cores import CORES, SOURCE, Core, up
 from modelgate.formats.tflite.micro.kernels import KERNELS, Kernel
-from modelgate.formats.tflite.micro.needs import Needs, Node, UnsizedError, byte_size
+from modelgate.formats.tflite.micro.needs import KernelCall, Needs, UnsizedError, byte_size
 from modelgate.formats.tflite.micro.planner import NEVER, Buffer
 from modelgate.formats.tflite.model import TfliteModel
 from modelgate.formats.tflite.slots import TENSOR
@@ -46,16 +46,16 @@ class _Allocator:
         core, graphs = self._core, self._graphs
         if "COMPRESSION_METADATA" in self._model.metadata:
             self._give_up("its weights are compressed, and the room to unpack them is not counted")
-        nodes = [(Node(core, graph, op), self._kernel(op)) for graph in graphs for op in graph.ops]
+        nodes = [(KernelCall(core, graph, op), self._kernel(op)) for graph in graphs for op in graph.ops]
         self._lay_out(nodes)
         self._prepare(nodes)
-        scratch, tensors = [each for own in self._scratch.values() for each in own], self._tensors()
+        scratch, tensors = [buffer for own in self._scratch.values() for buffer in own], self._tensors()
         self._keep([core.pointer * len(scratch)] * bool(scratch), core.pointer)
         for graph in graphs:
             states = (each for key, each in graph.tensors.items() if each.is_state and key not in tensors[graph.name])
             self._keep(map(self._bytes, states))
         buffers = [*(buffer for own in tensors.values() for buffer in own.values()), *scratch]
-        buffers = [each for each in buffers if each.size or each.is_scratch]
+        buffers = [buffer for buffer in buffers if buffer.size or buffer.is_scratch]
         listed = sum(len(graph.tensors) for graph in graphs) + len(scratch)
         lists = core.scratch_request * (len(scratch) + _SPARE_REQUESTS) + core.pointer * len(graphs)
         planning = up(self._tail) + up(lists + core.allocation_info * listed) + up(core.planned_buffer * len(buffers))
@@ -75,7 +75,7 @@ class _Allocator:
             self._give_up(f"modelgate cannot size what {op.type} allocates")
         return KERNELS.get(op.type, Kernel())
 
-    def _lay_out(self, nodes: Sequence[tuple[Node, Kernel]]) -> None:
+    def _lay_out(self, nodes: Sequence[tuple[KernelCall, Kernel]]) -> None:
         core, graphs = self._core, self._graphs
         self._keep([core.allocators], core.pointer)
         if names := {node.option("shared_name", "") for node, _ in nodes if node.op.type == "VAR_HANDLE"}:
@@ -88,7 +88,7 @@ class _Allocator:
                 self._keep([size], 1 if size % 4 else core.pointer if kernel.is_wide else 4)
         self._keep(filter(None, (core.pick(kernel.data) for _, kernel in nodes)))
 
-    def _prepare(self, nodes: Sequence[tuple[Node, Kernel]]) -> None:
+    def _prepare(self, nodes: Sequence[tuple[KernelCall, Kernel]]) -> None:
         core, requests, assigned = self._core, _SPARE_REQUESTS, set[object]()
         for node, kernel in nodes:
             op = node.op
@@ -141,7 +141,7 @@ class _Allocator:
     def _offline_plan(self) -> Iterator[int]:
         place, count = (
             self._model.metadata_places.get("OfflineMemoryAllocation"),
-            sum(len(each.tensors) for each in self._graphs),
+            sum(len(graph.tensors) for graph in self._graphs),
         )
         if place is None:
             return iter(())
@@ -159,9 +159,9 @@ class _Allocator:
             self._give_up(str(error))
         head = max((each.offset + each.size for each in buffers if each.offset != NEVER), default=0)
         changes = [0] * (max((each.last for each in buffers), default=0) + 3)
-        for each in (each for each in buffers if NEVER < each.first <= each.last):
-            changes[each.first] += each.size
-            changes[each.last + 1] -= each.size
+        for buffer in (each for each in buffers if NEVER < each.first <= each.last):
+            changes[buffer.first] += buffer.size
+            changes[buffer.last + 1] -= buffer.size
         live = list(accumulate(changes))
         tick = max((each for each in clock.ops if each < len(live)), key=live.__getitem__, default=0)
         alive = [each for each in buffers if each.first <= tick <= each.last]

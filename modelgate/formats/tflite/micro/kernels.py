@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from modelgate.core.tables import each, renamed
 from modelgate.formats.tflite.micro import needs
-from modelgate.formats.tflite.micro.needs import Needs, Node, sizes
+from modelgate.formats.tflite.micro.needs import KernelCall, Needs, sizes
 
 Size = int | tuple[int, int]
 
@@ -15,22 +15,22 @@ class Kernel(NamedTuple):
     options: Size = 0
     data: Size = 0
     # None where that is not known.
-    prepare: Callable[[Node], Needs] | None = lambda node: Needs()
+    prepare: Callable[[KernelCall], Needs] | None = lambda node: Needs()
     # Whether its options hold a pointer or a wide number, and so are aligned as a pointer is.
     is_wide: bool = False
     # The inputs that it looks at a second time while it is prepared, as it then does at its output.
-    looks_again: Callable[[Node], tuple[int, ...]] = lambda node: ()
+    looks_again: Callable[[KernelCall], tuple[int, ...]] = lambda node: ()
 
 
-def _if_int8(size: Size) -> Callable[[Node], Needs]:
+def _if_int8(size: Size) -> Callable[[KernelCall], Needs]:
     return lambda node: Needs([node.core.pick(size)] * (node.input(0).dtype == "int8"))
 
 
-def _first_two(node: Node) -> tuple[int, ...]:
+def _first_two(node: KernelCall) -> tuple[int, ...]:
     return 0, 1
 
 
-def _add_n(node: Node) -> Needs:
+def _add_n(node: KernelCall) -> Needs:
     return _if_int8(40)(node)._replace(scratch=[node.core.pointer * len(node.op.inputs)])
 
 

@@ -25,7 +25,7 @@ class Needs(NamedTuple):
     scratch: Sequence[int] = ()
 
 
-class Node(NamedTuple):
+class KernelCall(NamedTuple):
     core: Core
     graph: Graph
     op: Op
@@ -70,7 +70,7 @@ def byte_size(tensor: Tensor) -> int:
     return elements(tensor) * max(bits // 8, 1)
 
 
-def _kind(node: Node, data: int = 0) -> str:
+def _kind(node: KernelCall, data: int = 0) -> str:
     """Returns the type that a product computes in, if there is a kernel for that."""
     own, kernel = node.input(data).dtype, node.input(1).dtype
     if (own, kernel) != ("float32", "float32") and not (own in _QUANTIZED and kernel in ("int8", "int4", own)):
@@ -78,32 +78,32 @@ def _kind(node: Node, data: int = 0) -> str:
     return own or ""
 
 
-def _by_channel(node: Node, channels: int) -> list[int]:
+def _by_channel(node: KernelCall, channels: int) -> list[int]:
     """A multiplier and a shift for each."""
     return [4 * channels] * 2 if node.core.kernels == "reference" or _kind(node) in _QUANTIZED else []
 
 
-def _unpacked(node: Node) -> list[int]:
+def _unpacked(node: KernelCall) -> list[int]:
     return [elements(node.input(1))] if node.input(1).dtype == "int4" else []
 
 
-def _padding(node: Node, axis: int) -> int:
+def _padding(node: KernelCall, axis: int) -> int:
     side, kernel = "hw"[axis - 1], sizes(node.input(1), 4)[axis]
     span = (kernel - 1) * node.option(f"dilation_{side}_factor") + 1
     reach = (sizes(node.output, 4)[axis] - 1) * node.option(f"stride_{side}") + span
     return max(reach - sizes(node.input(0), 4)[axis], 0) // 2 if node.option("padding") == "SAME" else 0
 
 
-def _is_dilated(node: Node) -> bool:
+def _is_dilated(node: KernelCall) -> bool:
     return any(node.option(f"dilation_{side}_factor") != 1 for side in "hw")
 
 
-def _columns(node: Node, depth: int) -> int:
+def _columns(node: KernelCall, depth: int) -> int:
     """The general int8 convolution keeps a few columns of the image, each of a kernel's size."""
     return 4 * up(depth, 16 if node.core.kernels == "mve" else 4)
 
 
-def convolution(node: Node) -> Needs:
+def convolution(node: KernelCall) -> Needs:
     (_, height, width, depth), (channels, rows, columns, own_depth) = sizes(node.input(0), 4), sizes(node.input(1), 4)
     kind, persistent, size = _kind(node), _by_channel(node, channels), rows * columns * depth
     if node.core.kernels == "reference" or kind == "float32":
@@ -122,7 +122,7 @@ def convolution(node: Node) -> Needs:
     return Needs(persistent, [_columns(node, size)])
 
 
-def depthwise(node: Node) -> Needs:
+def depthwise(node: KernelCall) -> Needs:
     (batch, *_, depth), (_, rows, columns, channels) = sizes(node.input(0), 4), sizes(node.input(1), 4)
     kind, persistent, window = _kind(node), _by_channel(node, channels), rows * columns
     is_mve, is_int8 = node.core.kernels == "mve", node.input(1).dtype == "int8"
@@ -136,7 +136,7 @@ def depthwise(node: Node) -> Needs:
     return Needs(persistent, [4 * _MVE_BLOCK * window if is_mve else 2 * depth * window])
 
 
-def fully_connected(node: Node) -> Needs:
+def fully_connected(node: KernelCall) -> Needs:
     kind, kernel, shape = _kind(node), node.input(1), sizes(node.output)
     channels, depth = sizes(kernel, 2)
     is_per_channel = bool(kind != "float32" and kernel.quantization and len(kernel.quantization.scales) > 1)
@@ -154,7 +154,7 @@ def fully_connected(node: Node) -> Needs:
     return Needs(persistent + sums) if is_constant else Needs(persistent, sums)
 
 
-def transposed_convolution(node: Node) -> Needs:
+def transposed_convolution(node: KernelCall) -> Needs:
     kind, (channels, rows, columns, depth) = _kind(node, 2), sizes(node.input(1), 4)
     persistent, down, across = [4 * channels] * 2, node.option("stride_h"), node.option("stride_w")
     if kind == "float32":
@@ -170,7 +170,7 @@ def transposed_convolution(node: Node) -> Needs:
     return Needs(persistent, [4 * channels * line * max(rows, down), 0])
 
 
-def batch_matmul(node: Node) -> Needs:
+def batch_matmul(node: KernelCall) -> Needs:
     """An operand that has to be transposed gets a copy that stays."""
     kind, persistent = _kind(node), []
     for place in [0] * bool(node.option("adj_x", False)) + [1] * (not node.option("adj_y", False)):
@@ -181,18 +181,18 @@ def batch_matmul(node: Node) -> Needs:
     )
 
 
-def average_pool(node: Node) -> Needs:
+def average_pool(node: KernelCall) -> Needs:
     keeps_sums = node.core.kernels == "dsp" and node.input(0).dtype in _QUANTIZED
     return Needs((), [4 * sizes(node.input(0), 4)[3]] * keeps_sums)
 
 
-def reduction(node: Node) -> Needs:
+def reduction(node: KernelCall) -> Needs:
     keeps_sums = node.op.type in ("MEAN", "SUM") and node.input(0).dtype in _QUANTIZED
     indices = [4 * len(sizes(node.input(0))), 4 * elements(node.input(1))]
     return Needs((), [4 * elements(node.output)] * keeps_sums + indices)
 
 
-def svdf(node: Node) -> Needs:
+def svdf(node: KernelCall) -> Needs:
     (batch, _), (filters, _) = sizes(node.input(0), 2), sizes(node.input(1), 2)
     if _kind(node) != "int8":
         return Needs((), [4 * batch * filters])
@@ -200,30 +200,30 @@ def svdf(node: Node) -> Needs:
     return Needs([4 * filters] * (node.core.kernels == "mve"), [4 * batch * filters, 4 * batch * units])
 
 
-def lstm(node: Node) -> Needs:
+def lstm(node: KernelCall) -> Needs:
     kind, cell = _kind(node), node.input(19)
     if node.core.kernels == "reference" or kind == "float32":
         return Needs((), [byte_size(cell)] * 4)
     return Needs([(4 if kind == "int8" else 8) * sizes(node.input(1), 2)[0]] * 8, [byte_size(cell)] * 3)
 
 
-def new_shape(node: Node) -> Needs:
+def new_shape(node: KernelCall) -> Needs:
     return Needs([4 + 4 * len(sizes(node.output))])
 
 
-def dequantize(node: Node) -> Needs:
+def dequantize(node: KernelCall) -> Needs:
     if node.input(0).dtype not in ("int8", "uint8", "int16"):
         raise UnsizedError(f"takes {node.input(0).dtype}, which the runtime refuses")
     return Needs()
 
 
-def rfft(node: Node) -> Needs:
+def rfft(node: KernelCall) -> Needs:
     """The state is that of KISS FFT: a header, and two and a half tables of complex numbers."""
     length, width = node.count("fft_length"), dtypes.BITS.get(node.input(0).dtype or "", 32) // 8
     return Needs([5 * length * width // 2 + node.core.pick((276, 288))], [length * width])
 
 
-def detections(node: Node) -> Needs:
+def detections(node: KernelCall) -> Needs:
     (_, boxes, _), most = sizes(node.input(0), 3), node.count("max_detections")
     widths = [1, 16, 4 * sizes(node.input(1), 3)[2], 4, 4, 4 * most, 4 * most, 4, 4 * most]
     return Needs(

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.graph import scopes
 from modelgate.core.traces import Logged, Trace
-from modelgate.tools.profile.nodes import Node, unknown
+from modelgate.tools.profile.nodes import ProfileNode, unknown
 
 
-def add_log(nodes: Sequence[Node], log: Mapping[str, Logged]) -> int:
+def add_log(nodes: Sequence[ProfileNode], log: Mapping[str, Logged]) -> int:
     """Gives the number of operators that the log knows."""
     known = [node for node in nodes if node.name in log]
     for node in known:
@@ -22,7 +22,7 @@ def add_log(nodes: Sequence[Node], log: Mapping[str, Logged]) -> int:
     return len(known)
 
 
-def add_trace(nodes: list[Node], trace: Trace, step: int | None, analysis: Analysis) -> list[Node]:
+def add_trace(nodes: list[ProfileNode], trace: Trace, step: int | None, analysis: Analysis) -> list[ProfileNode]:
     """Gives the operators that only the trace has, which join `nodes`."""
     by_name = {node.name: node for node in reversed(nodes) if node.op}
     profiler, by_op = analysis.dialect.profiler(), {id(node.op): node for node in nodes}
@@ -35,7 +35,7 @@ def add_trace(nodes: list[Node], trace: Trace, step: int | None, analysis: Analy
                 node = numbered[record.position] if numbered[record.position].type.endswith(record.type) else None
             if node is None:
                 path = scopes.path(record.name, analysis.format, record.type)
-                node = by_name[record.name] = Node(
+                node = by_name[record.name] = ProfileNode(
                     record.name, record.type, path, Counter(occurrence=1), short_name=record.name
                 )
                 added.append(node)
@@ -47,7 +47,7 @@ def add_trace(nodes: list[Node], trace: Trace, step: int | None, analysis: Analy
     return added
 
 
-def _measure(node: Node, step: int | None) -> None:
+def _measure(node: ProfileNode, step: int | None) -> None:
     node.device = next((each.device for run in node.records.values() for each in run if not each.on_accelerator), "")
     node.other_types += (node.device,) if node.device else ()
     steps = list(node.records.values()) if step is None else [node.records.get(step, [])]

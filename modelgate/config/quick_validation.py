@@ -34,7 +34,7 @@ def conforms(value: Any, part: Schema, whole: Schema) -> bool:
     if types and kind not in ([types] if isinstance(types, str) else types):
         return False
     choices = [part["const"]] if "const" in part else part.get("enum")
-    if choices and not any(each == value and _TYPES[type(each)] == kind for each in choices):
+    if choices and not any(choice == value and _TYPES[type(choice)] == kind for choice in choices):
         return False
     if kind == "array":
         return all(conforms(item, part.get("items", {}), whole) for item in value)

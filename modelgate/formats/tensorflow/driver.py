@@ -18,7 +18,7 @@ _ASSIGNMENTS = ("Assign", "Scatter", "ResourceScatter", "ResourceStridedSliceAss
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 
 
-class Session:
+class Driver:
     version = tf.__version__
     errors = (tf.errors.OpError, ValueError, TypeError, KeyError, RuntimeError, message.Error, text_format.Error)
 

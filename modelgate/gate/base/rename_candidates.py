@@ -12,7 +12,7 @@ from modelgate.core.errors import ConfigError, ReadError
 from modelgate.formats import artifacts
 from modelgate.formats.registry import has_model_name
 from modelgate.gate.base.old_model import OldModel
-from modelgate.gate.reads import Reads
+from modelgate.gate.read_cache import ReadCache
 from modelgate.gate.select.selection import Selection
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def find(
     old_model_at: Callable[[str], OldModel | None],
     find_gone: Callable[[], Mapping[str, OldModel]],
     former: FormerConfigs | None,
-    reads: Reads,
+    reads: ReadCache,
     fetch: bool,
 ) -> dict[str, str]:
     """Returns, by its new path, the old path of each `unpaired` model that was moved."""

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from modelgate.sources.revision import GitTree
 
 
-class Opened:
+class OpenBases:
     """The run's commit and baseline, either of which may be None. Call `close` to delete the blobs written out."""
 
     def __init__(self, selections: Sequence[Selection], request: Request, commit: str | None) -> None:

@@ -9,7 +9,7 @@ from modelgate.analysis.run.arrays import Array
 from modelgate.analysis.run.job import Job
 
 
-class Session:
+class Driver:
     version = ai_edge_litert.__version__
     errors = (ValueError, RuntimeError)
 

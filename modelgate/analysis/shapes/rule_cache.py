@@ -21,4 +21,4 @@ def likeness(step: Step, stored: Mapping[TensorKey, Tensor], fed: Mapping[Tensor
 
 def stands_for_others(step: Step) -> bool:
     """A problem, or a cause that starts here, names this very operator."""
-    return not step.problem and all(each.cause in (None, step.inherited_cause()) for each in step.outputs)
+    return not step.problem and all(fact.cause in (None, step.inherited_cause()) for fact in step.outputs)

@@ -38,30 +38,30 @@ def count(
 ) -> int | None:
     """Returns None if it depends on data, never ends, or takes too long to tell. The frames hold at every turn."""
     testing, turning = (
-        _Slice(test, {each.in_test for each in variables}),
-        _Slice(body, {each.in_body for each in variables}),
+        _Slice(test, {variable.in_test for variable in variables}),
+        _Slice(body, {variable.in_body for variable in variables}),
     )
     testing.add(condition)
     needed: list[Variable] = []
     while more := [
-        each
-        for each in variables
-        if (each.in_test in testing.reads or each.in_body in turning.reads) and each not in needed
+        variable
+        for variable in variables
+        if (variable.in_test in testing.reads or variable.in_body in turning.reads) and variable not in needed
     ]:
         needed += more
-        turning.add(*(each.following for each in more))
+        turning.add(*(variable.following for variable in more))
         rules.replays_left -= len(variables)
-    state, turns = [each.start for each in needed], 0
+    state, turns = [variable.start for variable in needed], 0
     try:
         while turns != most and rules.replays_left > 0:
-            answer = testing.run(rules, {each.in_test: fact for each, fact in zip(needed, state, strict=True)})[
+            answer = testing.run(rules, {variable.in_test: fact for variable, fact in zip(needed, state, strict=True)})[
                 condition
             ]
             if not answer.value or len(answer.value) != 1 or answer.value[0] is None:
                 return None
             if not answer.value[0]:
                 return turns
-            facts = turning.run(rules, {each.in_body: fact for each, fact in zip(needed, state, strict=True)})
+            facts = turning.run(rules, {variable.in_body: fact for variable, fact in zip(needed, state, strict=True)})
             turns += 1
             after = [
                 Fact((), (turns,), "int64") if each.following is None else facts[each.following] for each in needed

@@ -11,12 +11,12 @@ from modelgate.core.memo import Memo
 from modelgate.core.model import Model
 from modelgate.core.read_options import ReadOptions
 from modelgate.core.targets import Setup, ValueNeeds
-from modelgate.formats import loading, reading
+from modelgate.formats import dispatch, loading
 from modelgate.gate.request import Request
 from modelgate.sources.stack import Stack
 
 
-class Reads(Memo):
+class ReadCache(Memo):
     """A cache for the model that is being checked. Settings that measure it in the same way get the same analysis."""
 
     def __init__(self, request: Request) -> None:
@@ -63,7 +63,7 @@ class Reads(Memo):
     def _model(self, tree: Stack, path: str, options: ReadOptions, fetch: bool) -> tuple[Stack, Model]:
         # Content that was downloaded for one purpose serves the others too.
         tree = tree.fetching(fetch or (self._request.fetch and (tree.fetching(), path, options) in self.values))
-        return tree, self.get((tree, path, options), lambda: reading.read(tree, path, options))
+        return tree, self.get((tree, path, options), lambda: dispatch.read(tree, path, options))
 
     def _analysis(
         self, tree: Stack, model: Model, shapes: InputShapes, setup: Setup, named: Sequence[Dependency]

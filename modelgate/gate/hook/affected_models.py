@@ -93,8 +93,8 @@ def _select(selector: Selector, touched: list[str], index: git.Index, near: Sequ
 def _models_of(selector: Selector, path: str) -> list[artifacts.Artifact]:
     tree, configs = selector.tree, selector.configs
     if suffix(path) in containers.SUFFIXES and not configs.excludes_from_here(path):
-        patterns = [each for entry in configs.for_path(path).entries for each in entry.paths]
-        is_named = any(each.opens(path) for each in patterns)
+        patterns = [pattern for entry in configs.for_path(path).entries for pattern in entry.paths]
+        is_named = any(pattern.opens(path) for pattern in patterns)
         if (inside := selector.opened(path, is_named)) is not None:
             return inside
     return artifacts.models_of(tree, path) if has_model_name(path) else [artifacts.locate(tree, path)]

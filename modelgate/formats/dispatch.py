@@ -64,7 +64,7 @@ def read(tree: Tree, main: str, options: ReadOptions) -> Model:
         raise NotAModelError(error.path, error.cause, error.remedy) from error
     head = file.head(_HEAD)
     if not head:
-        lost = certain or any(path.lower().endswith(each.never_empty) for each in READERS)
+        lost = certain or any(path.lower().endswith(reader.never_empty) for reader in READERS)
         raise (ReadError if lost else NotAModelError)(path, "the file is empty")
     if re.match(_WEB_PAGE, head):
         cause, remedy = "this is an HTML or XML page, not a model", "Download the raw file, not the page about it."
@@ -88,7 +88,7 @@ def read(tree: Tree, main: str, options: ReadOptions) -> Model:
 
 def is_certain(tree: Tree, path: str) -> bool:
     """Says whether a file can only be a model, whatever is in it."""
-    is_own = any(suffix(path) in each.own_suffixes for each in READERS)
+    is_own = any(suffix(path) in reader.own_suffixes for reader in READERS)
     return is_own or any(layout.is_certain(tree, path) for layout in layouts())
 
 
@@ -140,5 +140,5 @@ def _was_taken_for_text(file: File, needs_proof: bool) -> bool:
 def _is_plausible(path: str) -> bool:
     """Says whether mostly models have such a name."""
     is_shared = suffix(path) == ".bin" or path.lower().endswith(FALLBACK.reader.shared_suffixes)
-    is_usual = suffix(path) in containers.BUNDLES or any(suffix(path) in each.never_empty for each in READERS)
+    is_usual = suffix(path) in containers.BUNDLES or any(suffix(path) in reader.never_empty for reader in READERS)
     return has_model_name(path) and (is_usual or not is_shared or is_named_like_a_model(path))

@@ -16,15 +16,15 @@ def headline(behaviour: Behaviour) -> str:
     """Returns a line such as `answers: 99.5% the same on 200 samples; accuracy 98.0% -> 97.5%`."""
     outputs = behaviour.outputs
     on = f"on {display.plural(behaviour.samples, 'random input' if behaviour.is_random else 'sample')}"
-    agreements = [each.top1_agreement for each in outputs if each.top1_agreement is not None]
-    errors = [each.relative_error for each in outputs if each.relative_error is not None]
+    agreements = [output.top1_agreement for output in outputs if output.top1_agreement is not None]
+    errors = [output.relative_error for output in outputs if output.relative_error is not None]
     parts = [f"{min(agreements):.1%} the same {on}" if agreements else f"compared {on}" if errors else f"it ran {on}"]
     for name in SCORES:
         parts += [f"{name} {_score(output, name)}" for output in outputs if name in output.scores][:1]
     parts += (
         [f"outputs differ by {display.share(max(errors))}" if max(errors) else "outputs identical"] if errors else []
     )
-    parts += [f"{display.shorten(each.name)} {each.problem}" for each in outputs if each.problem][:2]
+    parts += [f"{display.shorten(output.name)} {output.problem}" for output in outputs if output.problem][:2]
     other = "" if behaviour.against in (None, "base") else f" against {behaviour.against}"
     return f"answers{other}: {'; '.join(parts)}"
 
@@ -48,15 +48,15 @@ def output_rows(behaviour: Behaviour) -> tuple[list[str], list[list[str]]]:
     titles = ["output", "max abs error", "relative error", "min cosine", "top-1 agreement", *SCORES, "worst samples"]
     rows = [
         [
-            each.name,
-            "" if each.max_abs_error is None else f"{each.max_abs_error:.3g}",
-            "" if each.relative_error is None else display.share(each.relative_error),
-            "" if each.min_cosine is None else f"{each.min_cosine:.4f}",
-            "" if each.top1_agreement is None else f"{each.top1_agreement:.1%}",
-            *(_score(each, name) for name in SCORES),
-            ", ".join(map(str, each.worst_samples)),
+            output.name,
+            "" if output.max_abs_error is None else f"{output.max_abs_error:.3g}",
+            "" if output.relative_error is None else display.share(output.relative_error),
+            "" if output.min_cosine is None else f"{output.min_cosine:.4f}",
+            "" if output.top1_agreement is None else f"{output.top1_agreement:.1%}",
+            *(_score(output, name) for name in SCORES),
+            ", ".join(map(str, output.worst_samples)),
         ]
-        for each in behaviour.outputs
+        for output in behaviour.outputs
     ]
     kept = [at for at in range(len(titles)) if any(row[at] for row in rows)]
     return [titles[at] for at in kept], [[row[at] for at in kept] for row in rows]

@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from modelgate.cli import reading
+from modelgate.cli import model_options
 from modelgate.sources.paths import given, normalize
 from modelgate.tools.profile import profile, trace_files
 
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def load(arguments: argparse.Namespace) -> profile.Subject:
-    analysis = reading.load(arguments.model, arguments)
+    analysis = model_options.load(arguments.model, arguments)
     # tfprof takes its list with commas.
     paths = [path for each in arguments.trace for path in ([each] if os.path.exists(each) else each.split(","))]
     trace = trace_files.read_traces(analysis, list(map(normalize, paths)))

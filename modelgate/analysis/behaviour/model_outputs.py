@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelgate.analysis.analysis import Analysis
-from modelgate.analysis.compare.snapshot import SavedAnswers, SavedOutput
+from modelgate.analysis.compare.snapshot import SavedOutput, SavedOutputs
 from modelgate.analysis.run import running, samples
 from modelgate.analysis.run.arrays import Array, Arrays
 from modelgate.analysis.run.samples import Batches
@@ -25,7 +25,7 @@ from modelgate.sources import content
 Row = Sequence[Array | None]
 
 
-class Answers(NamedTuple):
+class Outputs(NamedTuple):
     # Whose they are.
     path: str
     # The names of each output.
@@ -44,7 +44,7 @@ def plan(analysis: Analysis, arrays: Arrays, twin: Analysis | None, labels: str 
     return samples.load(arrays, analysis.model.path, ports, (twin.model.inputs or ()) if twin else (), labels)
 
 
-def of_model(analysis: Analysis, batches: Batches) -> Answers:
+def of_model(analysis: Analysis, batches: Batches) -> Outputs:
     """Raises RunError, the same one each time that it is asked."""
     found = analysis.once(_runs).get((batches.plan, batches.arrays.recipe), lambda: _record(analysis, batches))
     return found._replace(analysis=analysis, batches=batches, notes=batches.notes)
@@ -54,7 +54,7 @@ def _runs(analysis: Analysis) -> Memo:
     return Memo()
 
 
-def _record(analysis: Analysis, batches: Batches) -> Answers:
+def _record(analysis: Analysis, batches: Batches) -> Outputs:
     ports = analysis.model.outputs or ()
     if not ports or any(port.tensor is None for port in (*ports, *(analysis.model.inputs or ()))):
         raise RunError(analysis.model.path, "its inputs and outputs are not all plain tensors", "Export it with such.")
@@ -71,13 +71,13 @@ def _record(analysis: Analysis, batches: Batches) -> Answers:
             outputs, at = pickle.load(spool), spool.tell()
             yield from _by_sample([_real(*each) for each in zip(outputs, ports, strict=True)], batches.batch)
 
-    return Answers(analysis.model.path, [port.names for port in ports], rows)
+    return Outputs(analysis.model.path, [port.names for port in ports], rows)
 
 
 def _real(values: object, port: Port) -> Array | None:
-    if isinstance(values, list) and values and all(isinstance(each, dict) for each in values):
+    if isinstance(values, list) and values and all(isinstance(value, dict) for value in values):
         # Classifiers from scikit-learn give a score by class for each sample.
-        values = np.array([list(each.values()) for each in values])
+        values = np.array([list(value.values()) for value in values])
     if not isinstance(values, np.ndarray | np.generic) or (array := np.asarray(values)).dtype.kind in "OUSc":
         return None
     if port.scale and dtypes.is_integer(port.dtype):
@@ -87,14 +87,14 @@ def _real(values: object, port: Port) -> Array | None:
 
 def _by_sample(outputs: Row, batch: int) -> Iterator[Row]:
     """An output whose first axis is not the batch belongs to each sample of the run."""
-    is_batched = [each is not None and each.ndim > 0 and len(each) == batch for each in outputs]
+    is_batched = [array is not None and array.ndim > 0 and len(array) == batch for array in outputs]
     for at in range(batch if any(is_batched) else 1):
         yield [
             each[at, ...] if each is not None and own else each for each, own in zip(outputs, is_batched, strict=True)
         ]
 
 
-def of_file(arrays: Arrays, like: Answers, is_input: Callable[[str], bool]) -> Answers:
+def of_file(arrays: Arrays, like: Outputs, is_input: Callable[[str], bool]) -> Outputs:
     """Returns the outputs that training code saved: by their names, or else in their order."""
     offered = [name for name in arrays if not is_input(name) and arrays[name].ndim]
     wanted = {samples.plain_name(name) for names in like.names for name in names}
@@ -115,7 +115,7 @@ def of_file(arrays: Arrays, like: Answers, is_input: Callable[[str], bool]) -> A
             if at % 64 == 63:
                 arrays.release()
 
-    return Answers(arrays.path, [(name,) for name in names], rows)
+    return Outputs(arrays.path, [(name,) for name in names], rows)
 
 
 def samples_digest(analysis: Analysis, arrays: Arrays) -> str:
@@ -124,29 +124,29 @@ def samples_digest(analysis: Analysis, arrays: Arrays) -> str:
     return content.digest(analysis.tree, [arrays.path])
 
 
-def saved(answers: Answers, digest: str) -> SavedAnswers:
+def saved(answers: Outputs, digest: str) -> SavedOutputs:
     """Keeps as many of the first samples as fit the limit."""
     kept: list[list[Array]] = []
     room = limits.SAVED_OUTPUT_BYTES
     for row in answers.rows():
-        values = [each.astype("<f4" if each.dtype.kind == "f" else "<i8") for each in row if each is not None]
-        room -= sum(each.nbytes for each in values)
+        values = [array.astype("<f4" if array.dtype.kind == "f" else "<i8") for array in row if array is not None]
+        room -= sum(array.nbytes for array in values)
         if room < 0 or len(values) < len(row) or (kept and [a.shape for a in values] != [b.shape for b in kept[0]]):
             break
         kept.append(values)
     if not kept:
-        return SavedAnswers(
+        return SavedOutputs(
             digest, missing=f"one sample's outputs are not numbers within {limits.SAVED_OUTPUT_BYTES:,} bytes"
         )
     stacked = (np.stack(column) for column in zip(*kept, strict=True))
     outputs = (
-        SavedOutput(names, each.shape[1:], each.dtype.name, base64.b64encode(each.tobytes()).decode())
-        for names, each in zip(answers.names, stacked, strict=True)
+        SavedOutput(names, array.shape[1:], array.dtype.name, base64.b64encode(array.tobytes()).decode())
+        for names, array in zip(answers.names, stacked, strict=True)
     )
-    return SavedAnswers(digest, tuple(outputs))
+    return SavedOutputs(digest, tuple(outputs))
 
 
-def of_baseline(path: str, stored: SavedAnswers | None, digest: str, count: int) -> Answers:
+def of_baseline(path: str, stored: SavedOutputs | None, digest: str, count: int) -> Outputs:
     again = "Save the baseline again with this config, or compare with a commit: `--base REV`."
     if stored is None or stored.missing or not stored.outputs:
         raise RunError(path, f"the baseline has no outputs of it{f': {stored.missing}' if stored else ''}", again)
@@ -154,10 +154,10 @@ def of_baseline(path: str, stored: SavedAnswers | None, digest: str, count: int)
         raise RunError(path, "the baseline's outputs are for other samples", again)
     try:
         columns = [
-            np.frombuffer(base64.b64decode(each.values), {"float32": "<f4", "int64": "<i8"}[each.dtype]).reshape(
-                -1, *each.shape
+            np.frombuffer(base64.b64decode(output.values), {"float32": "<f4", "int64": "<i8"}[output.dtype]).reshape(
+                -1, *output.shape
             )
-            for each in stored.outputs
+            for output in stored.outputs
         ]
     except (ValueError, KeyError, OverflowError) as error:
         raise RunError(path, "the baseline's outputs are damaged", again) from error
@@ -165,6 +165,6 @@ def of_baseline(path: str, stored: SavedAnswers | None, digest: str, count: int)
     notes = (f"the baseline keeps the outputs of the first {length:,} samples only",) if length < count else ()
 
     def rows() -> Iterator[Row]:
-        return ([_real(each[at], Port("", None, None)) for each in columns] for at in range(length))
+        return ([_real(array[at], Port("", None, None)) for array in columns] for at in range(length))
 
-    return Answers(path, [each.names or ("",) for each in stored.outputs], rows, notes=notes)
+    return Outputs(path, [output.names or ("",) for output in stored.outputs], rows, notes=notes)

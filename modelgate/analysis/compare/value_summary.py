@@ -42,7 +42,7 @@ class _Layer(NamedTuple):
 
 def _layer(name: str, moves: list[Move]) -> _Layer:
     telling = max(moves, key=_tells) if moves[1:] else moves[0]
-    return _Layer(name, moves, any(len(each.pair.latest.shape) > 1 for each in moves), telling.kind)
+    return _Layer(name, moves, any(len(move.pair.latest.shape) > 1 for move in moves), telling.kind)
 
 
 def _tells(move: Move) -> tuple[bool, bool, int]:
@@ -133,7 +133,7 @@ def _of_scales(comparison: Comparison, moves: Sequence[Move]) -> Iterator[str]:
     before, after = _activation_scales(comparison.old), _activation_scales(comparison.new)
     ratios = [(max(old, after[name]) / min(old, after[name]), name) for name, old in before.items() if name in after]
     ratios += [(move.scale_ratio, attribution.label(move.pair.latest)) for move in moves if move.scale_ratio > 1]
-    if notable := [each for each in ratios if each[0] >= _NOTABLE_RATIO]:
+    if notable := [ratio for ratio in ratios if ratio[0] >= _NOTABLE_RATIO]:
         most = max(ratio for ratio, _ in notable)
         # The first is nearest to the input, and so to the cause.
         name = next(name for ratio, name in notable if ratio > most / 2)

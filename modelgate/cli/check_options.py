@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from modelgate.cli import output, reading
+from modelgate.cli import model_options, output
 from modelgate.gate.request import Request
 from modelgate.sources.paths import given
 
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fail-on-loosened", action="store_true", help="fail if the change loosens a setting")
     add_company_arguments(parser)
     output.add_arguments(parser, "check")
-    reading.add_arguments(parser)
+    model_options.add_arguments(parser)
 
 
 def add_company_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +51,9 @@ def add_company_arguments(parser: argparse.ArgumentParser) -> None:
 
 def request(arguments: argparse.Namespace) -> Request:
     config = arguments.config and given(arguments.config)
-    own = Request(config, arguments.strict, reading.read_options(arguments), reading.input_shapes(arguments))
+    own = Request(
+        config, arguments.strict, model_options.read_options(arguments), model_options.input_shapes(arguments)
+    )
     return own._replace(
         fetch=arguments.fetch,
         # macOS has `fork` too, but its system libraries do not survive it.

@@ -33,7 +33,7 @@ def arena_bytes(analysis: Analysis) -> Figure:
 
 def _cache(analysis: Analysis) -> Cache | None:
     try:
-        found = next(filter(None, (each.cache() for each in analysis.descriptions)), None)
+        found = next(filter(None, (description.cache() for description in analysis.descriptions)), None)
     except ReadError as error:
         return Cache((), Cause(f"{error.path}: {error.cause}", error.remedy))
     analysis.assumptions += found.assumptions if found else ()

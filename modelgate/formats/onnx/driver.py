@@ -13,10 +13,10 @@ from modelgate.analysis.run.arrays import Array
 from modelgate.analysis.run.job import Job
 
 # They have no base class of their own.
-_NATIVE_ERRORS = [each for each in vars(native).values() if isinstance(each, type) and issubclass(each, Exception)]
+_NATIVE_ERRORS = [var for var in vars(native).values() if isinstance(var, type) and issubclass(var, Exception)]
 
 
-class Session:
+class Driver:
     version = onnxruntime.__version__
     errors = (ValueError, RuntimeError, *_NATIVE_ERRORS)
 
