@@ -32,7 +32,10 @@ def inspect(
     fetch: bool = False,
     max_download: int | None = None,
 ) -> InspectResult:
-    """What is in a model, as `modelgate inspect --format json` gives it. Raises ModelgateError if it cannot be read."""
+    """Returns what is in a model, as `modelgate inspect --format json` does.
+
+    Raises ModelgateError if it is unreadable.
+    """
     from modelgate.formats import loading
     from modelgate.formats.options import read_options
     from modelgate.sources import session

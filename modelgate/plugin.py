@@ -1,4 +1,4 @@
-"""Your own rules. This module is their whole API; docs/plugins.md is its manual."""
+"""The API for writing your own rules. docs/plugins.md is its manual."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ __all__ = [
 
 
 class Kind:
-    """What an option takes. Use the constants below."""
+    """The type of a rule's option. Use the constants below."""
 
     def __init__(self, kind: Any) -> None:
         self._kind: _kinds.Kind = kind
@@ -98,7 +98,7 @@ class Model:
 
     @property
     def base(self) -> Model | None:
-        """Its version in the base. None if there is no base, or the model is new or unchanged."""
+        """Returns the model's version in the base, or None if there is no base, or the model is new or unchanged."""
         return self._known_base
 
     @cached_property
@@ -125,7 +125,7 @@ class Model:
 
     @property
     def operators(self) -> Mapping[str, int]:
-        """How many there are of each type."""
+        """Returns the number of operators of each type."""
         self.figure("ops")
         if isinstance(self._source, _Analysis):
             return MappingProxyType(dict(self._source.model.op_counts))
@@ -158,7 +158,7 @@ class Model:
 
 
 class Rule:
-    """What the `rule` decorator makes of a function."""
+    """A plugin's rule, as the `rule` decorator returns it."""
 
     def __init__(self, declared: Any) -> None:
         self._rule: _rules.Rule = declared

@@ -38,7 +38,7 @@ def json_of(file: File) -> Any:
 
 
 def labels(analysis: Analysis) -> Labels | None:
-    """The file that the config names goes before the model's own. Raises ReadError."""
+    """Returns a model's labels: from the file that the config names, else from the model itself. Raises ReadError."""
     if path := next((companion.path for companion in analysis.companions if companion.kind == "labels"), None):
         return Labels(path, labels_in(analysis.tree.file(path)), is_companion=True)
     return next(filter(None, (description.labels() for description in analysis.descriptions)), None)
@@ -52,7 +52,7 @@ def labels_in(file: File) -> list[str]:
 
 
 def listed_labels(path: str, stored: Any) -> list[str]:
-    """Takes a list, names by index, or indices by name; or any of these under its usual key."""
+    """Returns the labels in parsed JSON: a list, names by index or indices by name, at the top or under a usual key."""
     if isinstance(stored, dict):
         holders = (stored.get(key) for key in ("id2label", "labels", "classes", "names"))
         stored = next((holder for holder in holders if isinstance(holder, dict | list)), stored)

@@ -1,4 +1,4 @@
-"""What a model takes to download."""
+"""Measures a model's size once its files are deflated, as in an app's download."""
 
 import zlib
 from collections import Counter
@@ -43,7 +43,7 @@ def compressed_bytes(analysis: Analysis) -> Figure:
 
 
 def _pieces(file: File) -> list[_Piece]:
-    # Before the threads, since it may have to be written out or downloaded first.
+    # The file may have to be written out or downloaded, which must happen before the threads start.
     file.prepare(0, file.size)
     file.read(0, min(file.size, 1))
     count = 1 if file.size <= _PIECE_BYTES else 2 * -(-file.size // (2 * _PIECE_BYTES))

@@ -19,9 +19,9 @@ class Metric(NamedTuple):
     unit: Unit
     definition: str
     measure: Callable[[Analysis], Figure]
-    # Computed only when asked for, because it takes shape inference.
+    # Whether it takes shape inference, and so is computed only when asked for.
     needs_shapes: bool = False
-    # Known even of a model that is not read.
+    # Whether it follows from the files alone, and so is known even of a model that is not read.
     of_files: bool = False
     # Measured only for a rule or a setting that asks for it, even where all others are.
     on_request: bool = False
@@ -30,7 +30,7 @@ class Metric(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Its name in a config."""
+        """The metric's name as a config spells it, such as `file-bytes`."""
         return self.name.replace("_", "-")
 
 
@@ -165,7 +165,7 @@ _ASKED_BY = {
 
 
 def measured_for(setup: Setup, metric: str) -> str:
-    """Words the settings that a metric depends on. Figures are only comparable where this is the same."""
+    """Returns, as text, the settings that a metric depends on. Figures are comparable only where this is the same."""
     given = setup._replace(target=setup.target or MICROCONTROLLERS[0], batch=setup.batch or 1)
     return ", ".join(f"{key} {getattr(given, key)}" for key, names in _ASKED_BY.items() if metric in names)
 
@@ -192,7 +192,7 @@ def figures(analysis: Analysis, *, everything: bool = False) -> dict[str, Figure
 
 
 def measure_for_show(analysis: Analysis) -> None:
-    """Measures every metric, for a row of the comment. No rule asked, so a graph that defeats this fails nothing."""
+    """Measures every metric for a changed model's row in the report. A failure is ignored, since no rule asked."""
     with contextlib.suppress(ReadError):
         figures(analysis, everything=True)
 

@@ -68,7 +68,7 @@ def holds_code(name: str) -> bool:
 
 
 def _is_rebuilder(name: str) -> bool:
-    """Of another package, a class counts as the rebuilder of its objects. Only its capital tells it from a function."""
+    """Says whether a name in a pickle only rebuilds data or an object. A capitalised name is taken for a class."""
     if name.partition(".")[0] in sys.stdlib_module_names:
         return False
     last = name.rpartition(".")[2]

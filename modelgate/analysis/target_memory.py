@@ -1,4 +1,4 @@
-"""The figures that say whether a model fits its target."""
+"""Measures the memory that a model needs on its target: a microcontroller's arena, or a language model's cache."""
 
 from bisect import bisect_right
 

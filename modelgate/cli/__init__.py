@@ -49,7 +49,7 @@ def run() -> None:
 
 
 def _leave(statuses: list[int]) -> None:
-    """To take every object apart is a tenth of a run. Only a plugin could count on it, as to close a file."""
+    """Exits without the interpreter's teardown, which is a tenth of a run, unless a plugin may rely on it."""
     if statuses and "modelgate.plugin" not in sys.modules:
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):
@@ -89,7 +89,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _report_bad_usage(arguments: list[str], message: str) -> None:
-    """Replaces an earlier report even if the other arguments do not parse. Any of them may be an input."""
+    """Writes a usage error to `--output` in place of an earlier report, unless another argument names that file."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     for flags in (("--output", "-o"), ("--format",), ("--config",)):
         parser.add_argument(*flags, nargs="?")

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from modelgate.core.results.base import Result
 
 _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
-# The arguments, of any command, that name what it reads. `report` may replace a report that it merges.
+# The arguments, of any command, that name a baseline or another input.
 _BASELINES = ("baseline", "save_baseline")
 _INPUTS = (
     "model",

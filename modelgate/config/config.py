@@ -59,7 +59,7 @@ class TotalEntry(NamedTuple):
 
 class WaiverEntry(NamedTuple):
     rule: str
-    # With neither of these, it is for all the config's models.
+    # A waiver with neither paths nor a total is for all the config's models.
     paths: tuple[PathPattern, ...]
     total: str | None
     until: date
@@ -84,12 +84,12 @@ class Config(NamedTuple):
     accept: Mapping[str, Sequence[tuple[str, Node]]] = {}
     totals: PathIndex[TotalEntry] = PathIndex()
     waivers: PathIndex[WaiverEntry] = PathIndex()
-    # It is shared by many repositories, so its paths start at this one's top, and need not match anything.
+    # A policy is shared by many repositories, so its paths start at this one's top, and need not match anything.
     is_policy: bool = False
 
     @property
     def files(self) -> set[str]:
-        """The config and the user's own packs."""
+        """The paths of the config's file and of the user's own packs that it extends."""
         used = (*self.packs, *(pack for entry in self.entries for pack in entry.packs))
         return {file for file in (self.path, *(pack.file for pack in used)) if file and not file.startswith("<")}
 
@@ -113,7 +113,10 @@ class Config(NamedTuple):
         return [*(waiver for waiver in self.waivers.pathless if not waiver.total), *self.waivers.matching(main_path)]
 
     def excludes(self, main_path: str) -> bool:
-        """The narrower path wins: an entry that names the model, or that is only about what is excluded, keeps it."""
+        """Says whether `exclude` covers a model.
+
+        An entry that names it, or that lies within the exclusion, keeps it in.
+        """
         excluding = [pattern for pattern in self.exclude if pattern.matches_main_file(main_path)]
         return bool(excluding) and not any(
             (not path.glob and path.names(main_path)) or all(map(path.lies_within, excluding))

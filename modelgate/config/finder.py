@@ -25,7 +25,7 @@ NAMES = ("modelgate.yaml", "modelgate.yml", ".modelgate.yaml", ".modelgate.yml")
 
 
 class Configs:
-    """Each model follows the nearest config above it, unless one is given for all."""
+    """The configs of a tree. Each model follows the nearest one above it, unless one is given for all."""
 
     def __init__(
         self, tree: Stack, override: str | None = None, catalog: Catalog | None = None, is_policy: bool = False
@@ -103,7 +103,7 @@ class Configs:
         return Documents(self.tree)
 
     def excludes(self, path: str, start: str, searched: str) -> bool:
-        """Asks each config from that of the folder searched down to the one that `start` follows."""
+        """Says whether a path is excluded by any config from that of the folder `searched` down to that of `start`."""
         if self.override or is_url(path):
             return self.for_path(path).excludes(path)
         first = start if self.tree.kind(start) == "folder" else parent(start)
@@ -112,12 +112,15 @@ class Configs:
         return any(self.for_path(folder).excludes(path) for folder in reversed(inner or [first]))
 
     def excludes_from_here(self, path: str) -> bool:
-        """Asks the configs in the current folder and below it, other than one in `path` itself."""
+        """Says whether a config in or below the current folder excludes a path.
+
+        One inside the path itself is not asked.
+        """
         return path != "." and self.excludes(path, parent(path), ".")
 
     def path_for(self, path: str) -> str | None:
         if is_url(path):
-            # What lies there is not the user's, so a URL follows the config that names it, or this folder's.
+            # A config at a URL is not the user's, so a URL follows the config that names it, or this folder's.
             paths = ((config, pattern) for config in self._valid for entry in config.entries for pattern in entry.paths)
             return next((config.path for config, it in paths if relative(path, it.base)), None) or self.path_for(".")
         folder = path if self.tree.kind(path) == "folder" else parent(path)
@@ -148,17 +151,17 @@ class Configs:
 
     @property
     def files(self) -> set[str]:
-        """Those that were loaded so far, with their packs."""
+        """The paths of the configs loaded so far, and of their packs."""
         return {file for config in self._valid for file in config.files}
 
     @property
     def entries(self) -> list[ModelEntry]:
-        """Of those that were loaded so far."""
+        """The `models` entries of the configs loaded so far."""
         return [entry for config in self._valid for entry in config.entries]
 
     @property
     def errors(self) -> list[ConfigError]:
-        """Why each config that could not be loaded so far was not."""
+        """The error of each config that has failed to load so far."""
         return [error for error in self._loaded.errors.values() if isinstance(error, ConfigError)]
 
     @property

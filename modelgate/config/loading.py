@@ -211,7 +211,7 @@ def _rule_line(rule: Rule, node: Node) -> RuleLine:
 
 
 def _require_formats(node: Node) -> None:
-    """A misspelt format would turn its rule off."""
+    """Raises ConfigError for an unknown name under `formats`, which would otherwise turn its rule off."""
     known = sorted({each.name for reader in READERS for each in reader.formats})
     for item in node.items:
         if item.text.lower() not in known:

@@ -13,7 +13,7 @@ from modelgate.core.targets import MICROCONTROLLERS
 
 class ModelOption(NamedTuple):
     option: Option
-    # Words a value that decides what is measured, so that a change to it is reported. None for any other.
+    # Shows a value that decides what is measured, so that a change to it is reported. None for any other setting.
     show: Callable[[Any], str] | None = str
     # Given the value, returns the kind of dependency that it names by a path from the config, or None for a word.
     names_file: Callable[[str], DependencyKind | None] | None = None

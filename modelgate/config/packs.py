@@ -24,7 +24,7 @@ _ENTRY_POINTS = "modelgate.packs"
 
 @cache
 def names() -> list[str]:
-    """Those that ship with modelgate."""
+    """Returns the names of the packs that ship with modelgate."""
     return package.stems(_FOLDER, ".yaml")
 
 
@@ -61,12 +61,12 @@ def content(name: str) -> bytes:
 
 
 def content_of(file: str) -> bytes | None:
-    """Returns None unless the file is `<name>`."""
+    """Returns the YAML of the pack that a file name `<name>` stands for, or None for any other file."""
     return content(file[1:-1]) if file[:1] + file[-1:] == "<>" and exists(file[1:-1]) else None
 
 
 def summary(name: str) -> str:
-    """A pack's first line is a comment that says what it is for."""
+    """Returns what a pack is for, from the comment on its first line."""
     first = content(name).decode("utf-8-sig", "replace").partition("\n")[0]
     return first.lstrip("# ").strip() if first.startswith("#") else ""
 

@@ -25,7 +25,7 @@ def for_config(path: str, folder: str) -> str:
 class PathPattern:
     def __init__(self, tree: Tree, folder: str, node: Node, takes_any_file: bool = False) -> None:
         self.text, self.location, self.tree = node.text, node.location, tree
-        # Its entry makes a model of every file that it matches.
+        # Whether its entry is `opaque`, and so makes a model of every file that it matches.
         self.takes_any_file = takes_any_file
         # A name such as `model[v2].onnx` is itself, if it exists.
         exists = (
@@ -34,7 +34,7 @@ class PathPattern:
         start, self.glob = (node.text, []) if exists else _split(node)
         # All that it matches is this path, or under it.
         self.base = path_in(folder, node._replace(value=start))
-        # The same for every spelling of it.
+        # A key that is the same for every spelling of the pattern.
         self.where = (self.base, *self.glob)
         self._owners: dict[str, set[artifacts.Artifact]] = {}
 
@@ -45,14 +45,14 @@ class PathPattern:
 
     @property
     def plain_text(self) -> str:
-        """A text that most of the paths which a glob matches have in them."""
+        """A literal text that most paths which match the glob contain, to search git's index by."""
         ending = posixpath.splitext(self.glob[-1])[1]
         pieces = re.split(r"[*?/]|\[.*\]", "/".join((posixpath.basename(self.base).strip("."), *self.glob)))
         return ending if ending[1:].isalnum() else max(pieces, key=len)
 
     @property
     def starts(self) -> set[str]:
-        """The texts of which one starts the absolute path of any file that this matches."""
+        """The literal prefixes of the pattern: the absolute path of each file that it matches starts with one."""
         if not self.glob:
             return {absolute(self.base), *(() if is_url(self.base) else self._main_paths)}
         literal = _MAGIC.split(self.glob[0])[0]
@@ -60,12 +60,18 @@ class PathPattern:
         return {absolute(join(self.base, f"{literal}_"))[:-1]} if literal else {absolute(self.base)}
 
     def matches(self, path: str) -> bool:
-        """A pattern that ends in a plain name also matches all that is in a folder of that name."""
+        """Says whether the pattern matches a path.
+
+        One that ends in a plain name also matches all in a folder of that name.
+        """
         inner = relative(path, self.base)
         return inner is not None and (not self.glob or self._matcher("" if inner == "." else inner))
 
     def names(self, path: str) -> bool:
-        """`*.pb` names its matches. A folder or `models/*` merely covers them, with the labels and the README."""
+        """Says whether the pattern names a file as a model, as `*.pb` does.
+
+        A folder or `models/*` merely covers its files.
+        """
         if is_url(path) != is_url(self.base):
             return False
         if not self.glob:
@@ -73,7 +79,10 @@ class PathPattern:
         return bool(suffix(path)) and suffix(path) == suffix(self.glob[-1]) and self.matches(path)
 
     def matches_main_file(self, main: str) -> bool:
-        """Also matches a shard. It is for `exclude`, where `**/assets` is not about the models that have assets."""
+        """Says whether the pattern matches a model's main file or a shard.
+
+        Under `exclude`, `**/assets` thus hides no model.
+        """
         if self.matches(main) or not self.glob:
             return self.matches(main) or self.names(main)
         model = artifacts.at(self.tree, main)
@@ -81,7 +90,7 @@ class PathPattern:
         return any(map(self.matches, (*own, *self.tree.containers(main))))
 
     def opens(self, path: str) -> bool:
-        """Says whether it names an archive or a path in it, or spells its suffix as `*.apk/assets/*` does."""
+        """Says whether the pattern names an archive or a path in it, or spells its suffix as `*.apk/assets/*` does."""
         return relative(self.base, path) is not None or (bool(suffix(path)) and suffix(path) in map(suffix, self.glob))
 
     def matches_any_file(self, main: str) -> bool:
@@ -96,7 +105,7 @@ class PathPattern:
         return other.matches(self.base) or (other.glob == ["**"] and other.base == self.base)
 
     def _data_owners(self, folder: str) -> set[artifacts.Artifact]:
-        """Returns the models that name its matches in a folder as their data."""
+        """Returns the models whose external data in a folder the pattern matches."""
         if folder not in self._owners:
             paths = filter(self.matches, (join(folder, name) for name in self.tree.names(folder)))
             self._owners[folder] = set(artifacts.data_owners(self.tree, paths))

@@ -1,4 +1,4 @@
-"""The few keywords of JSON Schema that our config's schema uses. A property test holds this to jsonschema."""
+"""Validates data against the few JSON Schema keywords that the config's schema uses, without importing jsonschema."""
 
 import re
 from typing import Any

@@ -8,7 +8,7 @@ from modelgate.core.options.kinds import NAME_GLOBS, TEXT, Kind, Option, Schema,
 from modelgate.rules.rule import FORMATS, Rule
 
 FORMAT_VERSION = 1
-# No option starts so, which keeps a misspelt one an error.
+# No option's name starts with these characters, so a misspelt option stays an error.
 ENTRY_KEY = "^[A-Z*?]"
 SEVERITIES = ("error", "warning", "off")
 # A YAML 1.1 tool that rewrites the file turns `off` into `false`.

@@ -19,7 +19,7 @@ from modelgate.rules.rule import Rule
 class RuleSetting(NamedTuple):
     rule: Rule
     severity: Severity
-    # Ready to pass to the rule.
+    # The options as keyword arguments for the rule's check.
     arguments: Mapping[str, Any]
     ignore: tuple[Node, ...]
     advice: str | None
@@ -27,20 +27,20 @@ class RuleSetting(NamedTuple):
     location: Location
     # What each option was read from.
     nodes: Mapping[str, Node]
-    # The model's own entry asks for it, so it may not be skipped as not applicable.
+    # Whether the model's own entry asks for the rule, which then may not be skipped as not applicable.
     demanded: bool
-    # None for all.
+    # The formats that the rule is for, or None for all.
     formats: tuple[str, ...] | None = None
 
     @property
     def is_default(self) -> bool:
-        """Whether packs that ship with modelgate set it, and the user added no more than `ignore` or a `message`."""
+        """Whether shipped packs set the rule, and the user added no more than `ignore`, `message` or `formats`."""
         deciding = (node for name, node in self.nodes.items() if name not in ("ignore", "message", "formats"))
         return "severity" in self.nodes and all(packs.is_shipped(node.location.file) for node in deciding)
 
     @property
     def is_recommended(self) -> bool:
-        """Whether its severity is the one that the default pack gives it."""
+        """Whether the rule's severity comes from the default pack."""
         return "severity" in self.nodes and self.nodes["severity"].location.file == f"<{packs.DEFAULT}>"
 
     def is_for(self, format: str | None) -> bool:
@@ -48,7 +48,7 @@ class RuleSetting(NamedTuple):
 
     @property
     def given(self) -> dict[str, str]:
-        """The options that decide what it finds, as the config has them."""
+        """The options that decide what the rule finds, as the config spells them."""
         return {name: node.spelling() for name, node in self.nodes.items() if name not in ("severity", "message")}
 
     @property
@@ -60,7 +60,7 @@ class Settings(NamedTuple):
     # The model's main path.
     path: str
     config: Config
-    # Those that are on.
+    # The rules that are on, by name.
     rules: Mapping[str, RuleSetting]
     # By the names in MODEL_OPTIONS.
     options: Mapping[str, Any]

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from modelgate.core.model import Graph, Model, Op
 
-# Those that have a share of zeros.
+# The activations for which the fraction of zeros is reported.
 RECTIFIERS = ("relu", "relu6", "softplus")
 # The shares of zeros and of sixes past which a layer counts as dead or saturated, unless the config says otherwise.
 DEAD_SHARE, SATURATED_SHARE = 0.9, 0.5
 
-# In place of a file of samples.
+# The word that a config gives in place of a file of samples.
 RANDOM = "random"
 RANGES = {"uint8": (0, 255), "int8": (-128, 127), "uint16": (0, 65535), "int16": (-32768, 32767)}
 
@@ -19,7 +19,7 @@ IN_CONTROL_FLOW = "it is inside {}, whose inner tensors the runtime does not sho
 
 
 class Scale(NamedTuple):
-    """real = (stored - zero point) * step"""
+    """A tensor's quantization: real = (stored - zero point) * step."""
 
     step: float
     zero_point: int
@@ -27,7 +27,7 @@ class Scale(NamedTuple):
 
 class Activation(NamedTuple):
     function: str
-    # Its input cannot be seen.
+    # Whether it is fused into another operator, so that its input cannot be seen.
     fused: bool = False
     input_scale: Scale | None = None
     output_scale: Scale | None = None

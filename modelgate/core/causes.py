@@ -21,7 +21,7 @@ def about_shapes(template: str, name: str = "") -> Remedy:
 
 
 class Cause(str):
-    """As text it has the config's wording, which is what results and their JSON hold."""
+    """Why a figure is incomplete, with the remedy. As a string it has the wording for a config, which results hold."""
 
     what: str
     remedy: Remedy
@@ -40,5 +40,5 @@ class Cause(str):
 
 
 def for_flags(text: str) -> str:
-    """Words a cause for a command that has no config. Any other text stays as it is."""
+    """Returns a cause with its remedy worded for flags, for a command that has no config. Other text stays as it is."""
     return "; ".join(filter(None, (text.what, text.remedy.with_flags))) if isinstance(text, Cause) else text

@@ -28,16 +28,16 @@ class StoppedError(Exception):
 
 
 class Child:
-    """Starts at the first call, and again after it has stopped."""
+    """A child process that runs one service object. It starts at the first call, and again after it has stopped."""
 
     def __init__(self, module: str, name: str, environment: Mapping[str, str] | None = None) -> None:
-        """The child makes one object of the class `name` in `module`, and `call` runs its methods."""
+        """Names the service: the child makes one object of the class `name` in `module`, for `call` to use."""
         self._service, self._environment = (module, name), environment or {}
         self._process: subprocess.Popen[bytes] | None = None
         self._parent, self._turn = os.getpid(), threading.Lock()
 
     def call(self, method: str, *arguments: Any, seconds: float) -> Any:
-        """`seconds` limits the work alone: starting Python on a busy machine says nothing about a model."""
+        """Calls a method of the service in the child. `seconds` limits the work alone, and not the start of Python."""
         with self._turn:
             # A forked copy of this program must not share the pipes.
             if self._process is None or self._parent != os.getpid() or self._process.poll() is not None:

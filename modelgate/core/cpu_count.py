@@ -1,8 +1,8 @@
-"""How many things can be worked on at once."""
+"""The number of workers or threads to use."""
 
 import os
 
-# Each holds a model, or reads from the same disk.
+# Each worker holds a model in memory, and all read from the same disk.
 _MOST = 8
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Part(NamedTuple):
-    """A file or a list, as two versions of it are compared."""
+    """One companion, packed file or list of a model, in the form in which two versions are compared."""
 
     digest: str
     # Settings by their dotted keys.
@@ -19,7 +19,7 @@ class Part(NamedTuple):
 
 
 class Labels(NamedTuple):
-    # As a sentence names it.
+    # Where the labels come from, as a sentence names it.
     source: str
     names: Sequence[str]
     is_companion: bool = False
@@ -38,7 +38,7 @@ class Mismatch(NamedTuple):
 
 class CacheLayer(NamedTuple):
     values_per_token: int
-    # The most tokens that it keeps, if it slides.
+    # The most tokens that a sliding-window layer keeps.
     window: int | None = None
 
 
@@ -46,7 +46,7 @@ class Cache(NamedTuple):
     """What a language model keeps for each token."""
 
     layers: Sequence[CacheLayer]
-    # Why there is more, with the remedy; from this context on.
+    # Why the cache is larger than its layers say, with the remedy, and the context from which that holds.
     unmeasured: str | None = None
     unmeasured_from: int = 0
     # What a runtime takes unless it is told otherwise, and what it rounds a context up to.
@@ -60,7 +60,7 @@ class Cache(NamedTuple):
 
 
 class Description:
-    """A format overrides what it has. Each method raises ReadError for a file that does not parse."""
+    """What a format or a release says about a model besides its weights. Methods raise ReadError for a damaged file."""
 
     def parts(self) -> Mapping[str, Part]:
         return {}
@@ -81,7 +81,7 @@ class Description:
         return None
 
     def mismatches(self, read_values: bool) -> Iterable[Mismatch] | None:
-        """Returns None if it states nothing to hold the weights to."""
+        """Returns where the weights contradict the description, or None if it states nothing about them."""
         return None
 
     def cache(self) -> Cache | None:

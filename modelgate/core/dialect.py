@@ -16,16 +16,16 @@ if TYPE_CHECKING:
 
 
 class Precision(NamedTuple):
-    # Those that compute on activations that were quantized ahead of time.
+    # The operators that compute on activations which were quantized ahead of time.
     integer: list[Op]
-    # Integer weights against float activations.
+    # The operators with integer weights and float activations.
     hybrid: list[Op]
     floating: list[Op]
 
 
 class Runtime(NamedTuple):
     title: str
-    # To import, and to install.
+    # The module to import, and the package to install.
     module: str
     package: str
     # The module with the class `Driver` that drives it, in a process of its own.
@@ -45,11 +45,11 @@ class Fault(NamedTuple):
 
 
 class Dialect:
-    """One is made for each model. The parts that a plain check does not need are imported when they are asked for."""
+    """A format's knowledge of one model's operators. What a plain check does not need is imported when asked for."""
 
-    # As a baseline stores it.
+    # The dialect's name, as a baseline stores it.
     name = "unknown"
-    # By type, and the answer for a type that has no row.
+    # The description of each operator type, and that of a type without a row.
     operators: Mapping[str, Operator] = {}
     unlisted = UNKNOWN
     # Whether only what the wanted outputs need is run, and not a whole graph.
@@ -62,7 +62,7 @@ class Dialect:
     has_notes = True
     # The attribute that names an activation which is fused into an operator.
     fused_activation = ""
-    # What `unsupported` measures against.
+    # The name of the runtime that `unsupported` measures against.
     stock_runtime = ""
     # None if modelgate cannot run the format.
     runtime: Runtime | None = None
@@ -95,15 +95,15 @@ class Dialect:
         return None
 
     def is_saver(self, graph: Graph, op: Op) -> bool:
-        """Says whether the framework added it to write and read the model's variables."""
+        """Says whether the framework added an operator to save and restore the model's variables."""
         return False
 
     def used_weights(self) -> Iterable[Weight] | None:
-        """Returns None if they are simply those that each graph's outputs depend on."""
+        """Returns the weights that the model uses, or None if those are simply what each graph's outputs depend on."""
         return None
 
     def in_training_mode(self, graph: Graph, op: Op) -> bool:
-        """Answers for an operator with the trait `dropout`, `batch_norm` or `keeps_average`."""
+        """Says whether an operator with the trait `dropout`, `batch_norm` or `keeps_average` is set to train."""
         return False
 
     def unsupported(self) -> Iterable[Op] | None:
@@ -133,7 +133,10 @@ class Dialect:
         return False
 
     def precision(self, *, unless_float: bool) -> Precision | None:
-        """Returns None if the file does not fix it. With `unless_float`, a plainly float model may be left unsorted."""
+        """Returns the operators sorted into integer, hybrid and float, or None if the file does not decide that.
+
+        With `unless_float`, a plainly float model may be left unsorted.
+        """
         return None
 
     def scalings(self, graph: Graph, op: Op, key: TensorKey) -> Iterator[Scaling]:

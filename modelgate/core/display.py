@@ -20,7 +20,7 @@ _UNSAFE = "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800
 
 
 def size(count: float) -> str:
-    """Shows three significant digits, in decimal units: 61.2 KB."""
+    """Shows a number of bytes with three significant digits, in decimal units: 61.2 KB."""
     value = float(max(min(count, HUGE), -HUGE))
     for unit in _BYTE_UNITS:
         if abs(value) < 999.5 or unit == _BYTE_UNITS[-1]:
@@ -62,7 +62,7 @@ def tensor(dtype: str | None, sizes: Sequence[Dim] | None) -> str:
 
 
 def shorten(name: str, width: int = 60) -> str:
-    """Keeps both ends: converters join many names into one, and scopes share their start."""
+    """Shortens a name by cutting out its middle, since both ends of a long name tell it from others."""
     return name if len(name) <= width else f"{name[: width // 2 - 1]}...{name[-(width - width // 2 - 2) :]}"
 
 

@@ -32,7 +32,7 @@ NOT_NUMERIC = frozenset({"string", "resource", "variant"})
 
 
 def byte_size(dtype: str, elements: int) -> int:
-    """Sub-byte types are packed, and rounded up per tensor."""
+    """Returns the bytes that so many elements of a dtype take. Sub-byte types are packed, and rounded up per tensor."""
     if dtype in BLOCKS:
         per_block, size = BLOCKS[dtype]
         return -(-elements // per_block) * size

@@ -15,7 +15,7 @@ class ModelgateError(Exception):
     """modelgate could not do what was asked. The message names the file, the cause and the remedy."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A subclass's arguments are not its `args`, so it is rebuilt without them."""
+        """Pickles the error by its attributes, since a subclass's constructor does not take its `args`."""
         return type(self).__new__, (type(self), *self.args), vars(self)
 
 
@@ -79,7 +79,7 @@ class RefusedRunError(RunError):
 
 
 class NotAModelError(ReadError):
-    """The file is something else. An error if the user named it; passed over if it was merely found."""
+    """The file is not a model. That is an error if the user named it, and it is passed over if a search found it."""
 
 
 class UnknownFormatError(NotAModelError):
@@ -161,7 +161,7 @@ class UndecodableError(Exception):
 
 
 def our_bug(error: Exception) -> str:
-    """Words a bug that spoils one answer, so that the others stand. Under MODELGATE_DEBUG, as in tests, it raises."""
+    """Returns the message for a bug that spoils one answer and leaves the others. Under MODELGATE_DEBUG it raises."""
     if isinstance(error, ModelgateError | MemoryError) or os.environ.get("MODELGATE_DEBUG"):
         raise error
     return f"modelgate met a bug of its own ({type(error).__name__}: {error})"

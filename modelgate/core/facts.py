@@ -52,7 +52,7 @@ NOTHING = Fact(dtype="nothing")
 
 
 def is_possible(shape: Any) -> bool:
-    """A rule may pass on an attribute as a shape, and an attribute may be anything."""
+    """Says whether a value is a valid shape. A shape rule may pass on an attribute, which can hold anything."""
     if not isinstance(shape, tuple) or len(shape) > limits.RANK:
         return False
     elements = 1
@@ -97,7 +97,7 @@ class Step:
         self.outputs: Sequence[Fact] = ()
         # The graphs that it runs.
         self.frames: tuple[Frame, ...] = ()
-        # For a loop whose turns are known, how often each of them runs.
+        # For a loop with a known trip count, how often each of those graphs runs.
         self.runs: tuple[int, ...] | None = None
         # Why it cannot run, with the remedy.
         self.problem: Cause | None = None
@@ -111,7 +111,10 @@ class Step:
         return f"{display.shorten(self.op.type)} {display.shorten(self.op.name)}"
 
     def failure(self, error: Exception) -> Cause:
-        """Words what a rule or a formula raised. Anything but a fault of the operator is a bug of ours."""
+        """Returns the cause for an exception of a shape rule or a formula.
+
+        Any but an operator's own fault is our bug.
+        """
         if isinstance(error, OperandError | MisfitError):
             return Cause(f"{self.label} is malformed: {error}", "export the model again")
         return Cause(f"at {self.label}, {our_bug(error)}", "please report it")
@@ -127,7 +130,7 @@ class Step:
         return found
 
     def attr(self, name: str, default: Any = None) -> Any:
-        """A default also says what type the attribute must have."""
+        """Returns an attribute of the operator, or the default, whose type the attribute must then have."""
         value = self.op.attributes.get(name)
         if self.bound is not None and isinstance(value, str) and value.startswith("@"):
             value = self.bound.get(value[1:])
@@ -169,14 +172,14 @@ class Step:
 
     @property
     def result(self) -> Fact:
-        """The first output, once it is worked out."""
+        """What is known of the operator's first output, once it is inferred."""
         if not self.outputs:
             raise OperandError("it has no output")
         return self.outputs[0]
 
     @property
     def content(self) -> Fact:
-        """What the first input, a handle or a list, holds."""
+        """What is known of the content of the first input, which is a handle or a list."""
         return self[0].content or UNKNOWN
 
     def dims(self, index: int, rank: int | None = None) -> Dims:
@@ -266,7 +269,7 @@ def like(index: int) -> Rule:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A graph at known inputs. Calls with the same inputs share one."""
+    """The inferred steps and tensors of a graph at known inputs. Calls with the same inputs share one frame."""
 
     graph: Graph
     # In stored order, or a topological one if that is not.

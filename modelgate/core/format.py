@@ -27,13 +27,13 @@ def _whole_name(name: str, op_type: str | None) -> str:
 
 
 class Format(NamedTuple):
-    # As results spell it.
+    # The format's name, as results spell it.
     name: str
     # None for a format without operators.
     dialect: Callable[[Model], Dialect] | None = None
     capabilities: frozenset[Capability] = frozenset()
     remedies: Remedies = Remedies()
-    # Of a name that a converter joined from several, the part to show. The operator type is None for a weight.
+    # Given a name that a converter joined from several, returns the part to show. The type is None for a weight.
     own_name: Callable[[str, str | None], str] = _whole_name
     # Whether dots separate the scopes of a weight's name that has no slash.
     dotted_names: bool = True

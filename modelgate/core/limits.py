@@ -7,17 +7,17 @@ RANK = 254
 OPERATORS = 1_000_000
 TENSORS = 1_000_000
 OUTPUTS = 100_000
-# To count the turns of all a model's loops.
+# The most operators that are replayed to find the trip counts of all a model's loops.
 REPLAYED_OPERATORS = 300_000
-# What is left of a graph or a header once the weights are skipped.
+# The most bytes of a graph or a header, once the weights are skipped.
 STRUCTURE_BYTES = 256 * 2**20
-# The JSON of a safetensors header, a shard index or a Keras config.
+# The most bytes of JSON in a safetensors header, a shard index or a Keras config.
 JSON_BYTES = 100_000_000
 JSON_CONTAINERS = 2_000_000
 JSON_VALUES = 5_000_000
-# Of an OpenVINO graph.
+# The most XML elements in an OpenVINO graph.
 XML_ELEMENTS = 2_000_000
-# Of a Core ML network, which is decoded in Python.
+# The most fields in a Core ML network, which is decoded in Python.
 PROTOBUF_FIELDS = 1_000_000
 NETWORK_LAYERS = 50_000
 PICKLE_OPCODES = 2_000_000
@@ -27,23 +27,23 @@ PICKLE_DEPTH = 10_000
 ZIP_EXPANSION = 100
 ARCHIVE_MEMBERS = 200_000
 ARCHIVE_DEPTH = 8
-# Of a C file, which takes six bytes for each of an array's.
+# The most bytes of a C file, which takes six for each byte of an array.
 SOURCE_BYTES = 256 * 2**20
 # For one request to the HDF5 library: this, and a second more for each 10 MB of the file.
 HDF5_SECONDS = 8
 HDF5_MEMORY_BYTES = 2 * 2**30
 # For a runtime to load a model, and for each run.
 RUNTIME_SECONDS = 600
-# In all the random inputs of one model.
+# The most elements in all the random inputs of one model.
 RANDOM_ELEMENTS = 2**27
-# Of one model, in a baseline.
+# The most bytes of one model's outputs in a baseline.
 SAVED_OUTPUT_BYTES = 256 * 2**10
 # For a child process to start and import its library.
 CHILD_START_SECONDS = 300
-# A config.json, a tokenizer or a file of labels.
+# The most bytes of a config.json, a tokenizer or a file of labels.
 COMPANION_BYTES = 128 * 2**20
 COMPANION_VALUES = 10_000_000
-# In all, unless `--max-download` says otherwise.
+# The most bytes that one run downloads, unless `--max-download` says otherwise.
 DOWNLOAD_BYTES = 50 * 10**9
 # For a store to connect, or to send anything more; and how often it is asked.
 STALL_SECONDS = 15.0

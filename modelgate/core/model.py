@@ -20,7 +20,7 @@ Role = Literal["model", "optimizer", "average"]
 
 
 class Values(NamedTuple):
-    """The way to a weight's stored bytes."""
+    """Access to a weight's stored bytes, and how they are laid out."""
 
     # Yields packed elements in pieces of at most about the given size, which must be a whole number of elements.
     read: Callable[[int], Iterator[bytes]]
@@ -28,7 +28,7 @@ class Values(NamedTuple):
     rest: Literal["zeros", "last"] = "zeros"
     # False where the stored order is not the row-major one: sparse, sliced or strided tensors.
     in_order: bool = True
-    # Of sub-byte elements: the first lies in a byte's high bits.
+    # Whether the first of the sub-byte elements in a byte lies in its high bits.
     big_endian: bool = False
     # Sub-byte elements take a byte each.
     unpacked: bool = False
@@ -40,7 +40,7 @@ class Values(NamedTuple):
 
 
 class Quantization(NamedTuple):
-    """real = (stored - zero point) * scale, with one scale, or one for each index along `axis`."""
+    """A tensor's quantization: real = (stored - zero point) * scale, with one scale or one for each index of `axis`."""
 
     scales: Sequence[float] = ()
     zero_points: Sequence[int] = ()
@@ -52,7 +52,7 @@ class Quantization(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Weight:
-    """One piece of storage. Tensors that share it share this object, so identity is the storage's id."""
+    """One stored weight. Tensors that share their storage share this object, so it compares by identity."""
 
     name: str
     kind: Literal["constant", "variable"]
@@ -65,7 +65,7 @@ class Weight:
     role: Role = "model"
     aliases: tuple[str, ...] = ()
     quantization: Quantization | None = None
-    # The way to its real values, where that is stored with it and `quantization` cannot say it.
+    # How to get its real values, where that is stored with it and `quantization` cannot express it.
     scaling: "Scaling | None" = None
 
 
@@ -73,7 +73,10 @@ Numbers = Weight | Sequence[float]
 
 
 class Scaling(NamedTuple):
-    """real = (stored - zero point) * scale * factor: for the whole, each index along `axis`, or each block of them."""
+    """How stored elements become real values: real = (stored - zero point) * scale * factor.
+
+    There is one scale for the whole weight, for each index along `axis`, or for each block of indices.
+    """
 
     scales: Numbers
     zero_points: Numbers = ()
@@ -105,7 +108,7 @@ class Tensor(NamedTuple):
     quantization: Quantization | None = None
     # The sizes that it has until a caller resizes it, where `shape` has None.
     stored_shape: tuple[int, ...] | None = None
-    # It keeps its value from one inference to the next.
+    # Whether it keeps its value from one inference to the next.
     is_state: bool = False
     # Its shape reads as a scalar's, but the file may have stored none.
     may_be_unranked: bool = False
@@ -124,7 +127,10 @@ class OpDetails(Protocol):
 
     @property
     def attributes(self) -> Mapping[str, Any]:
-        """By the format's own names: numbers, text, dtype names, shapes, graph names, tensors, and tuples of them."""
+        """Returns the operator's attributes, by the format's own names.
+
+        A value is a number, text, a dtype name, a shape, a graph name, a tensor, or a tuple of them.
+        """
 
     @property
     def notes(self) -> Mapping[str, str]:
@@ -132,7 +138,7 @@ class OpDetails(Protocol):
 
 
 class Details(NamedTuple):
-    """For a reader that decodes them at once."""
+    """An operator's attributes and notes, from a reader that decodes them at once."""
 
     attributes: Mapping[str, Any] = {}
     notes: Mapping[str, str] = {}
@@ -166,7 +172,7 @@ class Graph:
     name: str
     # In stored order, which need not be topological.
     ops: Sequence[Op]
-    # Only those that the file describes: `tensor` answers for all.
+    # Only the tensors that the file describes. The method `tensor` answers for any key.
     tensors: Mapping[TensorKey, Tensor]
     inputs: tuple[TensorKey, ...]
     outputs: tuple[TensorKey, ...]
@@ -227,7 +233,7 @@ class Port(NamedTuple):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Every name that a user may call it by, the most stable first."""
+        """Every name that a user may call the port by, the most stable first."""
         tensor = self.tensor if isinstance(self.tensor, str) else None
         return tuple(dict.fromkeys(name for name in (self.key, self.name, tensor, *self.aliases) if name is not None))
 
@@ -248,7 +254,7 @@ class Undecoded(NamedTuple):
 
 
 class PickleContents(NamedTuple):
-    # What it refers to, as `module.name`.
+    # The classes and functions that the pickle refers to, as `module.name`.
     names: tuple[str, ...] = ()
     # Those of the names that loading calls.
     called: frozenset[str] = frozenset()
@@ -260,7 +266,7 @@ class PickleContents(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A format may subclass it for what only that format has."""
+    """A model as its files describe it, in no format's terms. A format may subclass it for what only it has."""
 
     path: str
     # The name of a `Format`.

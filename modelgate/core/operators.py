@@ -17,7 +17,7 @@ Family = Literal[
     "unknown",
 ]  # fmt: skip
 Trait = Literal[
-    # It gives its first input again: as it is, in another type, with its axes in another order, or in another shape.
+    # These return their first input: as it is, in another type, with its axes in another order, or in another shape.
     "copies", "casts", "transposes", "reshapes",
     # It gives a stored value; or a value that follows the shapes of an inference's inputs.
     "constant", "reads_shape",
@@ -47,7 +47,7 @@ _MULTIPLYING = ("convolution", "transposed_convolution", "matrix_product", "eins
 
 
 class Operator(NamedTuple):
-    """Numbers are positions among an operator's inputs, which may be fewer than these name."""
+    """What one type of operator does. Its numbers are positions among the inputs, of which there may be fewer."""
 
     family: Family
     # Where the weights usually are. A product may have an activation there, and a weight at `data`.
@@ -69,12 +69,12 @@ class Operator(NamedTuple):
 
     @property
     def passes_on(self) -> bool:
-        """Whether it only hands its first input on to the operator that computes with it."""
+        """Whether the operator only hands its first input on to the one that computes with it."""
         return self.family == "quantization" or not self.traits.isdisjoint(_PASSES_ON)
 
     @property
     def moves_only(self) -> bool:
-        """Whether it computes nothing: it passes its input on, perhaps in another shape."""
+        """Whether the operator computes nothing: it passes its input on, perhaps in another shape."""
         return self.passes_on or "reshapes" in self.traits
 
     @property

@@ -7,7 +7,7 @@ _ROOT = os.path.dirname(os.path.dirname(__file__))
 
 
 def content(path: str) -> bytes:
-    """`path` is absolute, or starts at the package."""
+    """Returns the bytes of a file, by an absolute path or one that starts at the package."""
     with open(os.path.join(_ROOT, path), "rb") as stream:
         return stream.read()
 

@@ -1,4 +1,4 @@
-"""How long work tells of its progress without printing. The command line installs a display; the API has none."""
+"""Lets long work report its progress without printing. The command line installs a display; the API has none."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager

@@ -7,5 +7,5 @@ class ReadOptions(NamedTuple):
     tags: tuple[str, ...] | None = None
     signature: str | None = None
     checkpoint: str | None = None
-    # The user says that it is not to be read.
+    # Whether the user said that the model is not to be read.
     opaque: bool | None = None

@@ -3,7 +3,7 @@
 import re
 
 MASK = "***"
-# A secret has one of these near it, which spares nearly every text the pattern.
+# Every secret has one of these near it, so a text without any is spared the slow pattern.
 _MARKS = ("hf_", "://", "key", "secret", "passw", "token", "gh", "glpat", "sk-", "akia", "asia", "xox", "aiza", "wandb")
 _BY_SHAPE = (
     r"(?<![A-Za-z0-9])(?:hf_[A-Za-z0-9]{20,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|wandb_v1_\w{30,}"

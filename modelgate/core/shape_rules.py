@@ -11,7 +11,7 @@ from modelgate.core.facts import Dims, Fact, Frame, Inferred, Step, UnknownError
 from modelgate.core.model import Graph, Model, Op, Tensor, TensorKey
 from modelgate.core.operators import Operator
 
-# Works out a graph that a step runs, given its name, its arguments and the attributes that it can refer to.
+# Infers a graph that a step calls, given its name, its arguments and the attributes that it can refer to.
 Call = Callable[[str, Sequence[Fact | None], Mapping[str, Any] | None], Frame]
 
 
@@ -25,7 +25,7 @@ class Region:
         self.depth: int = parent.depth + 1 if parent else 0
         # The name of the loop that it is, or is inside.
         self.loop = loop
-        # How often it runs when its graph does. None in a loop whose turns are not known.
+        # How often it runs when its graph does. None in a loop whose trip count is not known.
         self.times = times
         # By the branch's condition or the loop's name, then by side.
         self.inner: dict[TensorKey | None, dict[int, Region]] = {}
@@ -38,28 +38,31 @@ class Region:
 class ShapeRules:
     # Whether a run settles shapes that the model's own leave open, even at the same input sizes.
     run_knows_more = False
-    # Whether shapes and costs follow from an operator's type, attributes and inputs, and never from its place.
+    # Whether shapes and costs follow from an operator's type, attributes and inputs, and never from its position.
     see_the_step_alone = False
 
     def __init__(self, model: Model, declared: bool, unsized: Sequence[Cause]) -> None:
-        """`declared` is for the model's own input shapes. `unsized` has a cause for each input of unknown size."""
+        """Prepares one inference.
+
+        `declared` means the model's own input shapes; `unsized` has each open input's cause.
+        """
         self.model, self.declared, self.unsized = model, declared, unsized
-        # How many more operators may be worked out again, to follow loops turn by turn.
+        # How many more operators may be inferred again, to follow loops iteration by iteration.
         self.replays_left = 0 if declared and self.run_knows_more else limits.REPLAYED_OPERATORS
 
     def version(self, op: Op) -> int:
         return self.model.format_version or 0
 
     def infer(self, step: Step, frame: Frame) -> Inferred | None:
-        """Returns None for an operator that is the dialect's own, but has no rule."""
+        """Returns what is known of a step's outputs, or None for an operator of this dialect that has no rule."""
         raise UnknownOperatorError
 
     def infer_call(self, step: Step, operator: Operator, call: Call) -> list[Fact]:
-        """Answers for an operator that runs other graphs, and sets `step.frames` to those that count."""
+        """Returns the outputs of an operator that calls other graphs, and sets `step.frames` to those that count."""
         raise UnknownOperatorError
 
     def waits(self, graph: Graph) -> Mapping[str, str]:
-        """Returns, by name, operators that are worked out after another one, though no edge says so."""
+        """Returns, by name, each operator that must be inferred after another one, though no edge says so."""
         return {}
 
     def holds(self, frame: Frame) -> bool:

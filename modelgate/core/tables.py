@@ -6,7 +6,7 @@ T = TypeVar("T")
 
 
 def each(names: str, entry: T, prefix: str = "") -> dict[str, T]:
-    """Returns a table's rows for several names."""
+    """Returns rows for a table that give one entry to each of several space-separated names."""
     return {prefix + name: entry for name in names.split()}
 
 

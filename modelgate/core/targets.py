@@ -48,7 +48,7 @@ class Setup(NamedTuple):
 
 
 class Arena(NamedTuple):
-    """The smallest arena, in its parts."""
+    """The smallest TFLite Micro arena for a model, split into its parts."""
 
     tensors: int
     scratch: int
@@ -86,7 +86,7 @@ class Obstacle(NamedTuple):
     subject: str
     # A bit for each of `Support.releases` that it stops.
     stops: int
-    # Given one of those by its place, what the matter is, and how to export for it.
+    # Given the index of one such release, returns what the problem is and how to export for that release.
     explain: Callable[[int], tuple[str, str]]
     # What an app can add to its runtime.
     kind: Literal["stock", "custom", "flex"] = "stock"

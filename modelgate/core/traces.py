@@ -1,4 +1,4 @@
-"""What traces say, whichever runtime wrote them, and what a dialect tells `profile` and `advise`."""
+"""The types for runtime traces, whichever runtime wrote them, and what a dialect tells `profile` and `advise`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Record(NamedTuple):
     duration: int
     # Of `TIMES`, `MEMORY` and `runs`.
     amounts: Mapping[str, int]
-    # Its place in the graph, where the runtime made its name up from that.
+    # The operator's index in the graph, where the runtime made its name up from that.
     position: int | None = None
 
     @property

@@ -36,7 +36,7 @@ class Artifact:
 
     @cached_property
     def _layout(self) -> Layout | None:
-        """That of its format, if it has several files."""
+        """The layout of the model's format, if the model has several files."""
         return next((layout for layout in layouts() if layout.owner(self.tree, self.main_file) == self.path), None)
 
     @cached_property
@@ -45,14 +45,14 @@ class Artifact:
 
     @cached_property
     def members(self) -> list[str]:
-        """The files that are there, and that names alone account for."""
+        """The model's existing files, as far as their names tell."""
         return sorted(
             filter(self.tree.is_file, self._layout.members(self.tree, self.path) if self._layout else [self.path])
         )
 
     @cached_property
     def own_members(self) -> list[str]:
-        """Those that are not models of their own."""
+        """The members that are not models of their own."""
         return [member for member in self.members if locate(self.tree, member).path == self.path]
 
     @cached_property
@@ -71,7 +71,7 @@ class Artifact:
 
     @property
     def is_shut_in(self) -> bool:
-        """Whether it would lie in a container that cannot be opened, so that nothing is known of it."""
+        """Whether the model would lie in an archive that cannot be opened, so that nothing is known of it."""
         return bool(self.tree.containers(self.path)) and self.tree.kind(self.path) == "other"
 
     @property
@@ -86,7 +86,7 @@ class Artifact:
 
     @cached_property
     def is_candidate(self) -> bool:
-        """Whether a search takes it up by its name. Reading it will tell if it is a model."""
+        """Whether a search takes the file for a possible model by its name. Reading it will tell if it is one."""
         return bool(self._layout) or (has_model_name(self.path) and self.tree.kind(self.path) in ("file", "other"))
 
     @property
@@ -94,7 +94,7 @@ class Artifact:
         return _names_data(self.path)
 
     def could_name(self, path: str) -> bool:
-        """Guesses whether a file is its data, for a model that is only a pointer and cannot say."""
+        """Guesses whether a file is this model's external data, for a model that is only a pointer and cannot say."""
         tree, ending = self.tree, suffix(path)
         if not self.names_data or is_source_file(path) or not tree.is_file(path):
             return False
@@ -131,7 +131,7 @@ def found_in(tree: Tree, path: str, named: bool = False) -> list[Artifact]:
 
 
 def held_by(tree: Tree, path: str, named: bool = False) -> list[Artifact] | None:
-    """Returns None unless the file stands for what is inside it. One that cannot be opened stands for itself."""
+    """Returns the models inside an archive or a source file, or None if the file is to be checked as itself."""
     if _holder(path):
         held = _written_into(tree, path)
         return [at(tree, main) for main in held] if held[1:] else None
@@ -156,7 +156,7 @@ def _is_zip(tree: Tree, path: str) -> bool:
 
 
 def _is_archive(tree: Tree, path: str) -> bool:
-    """PyTorch and Keras save a model as a zip too."""
+    """Says whether a zip file is an archive of other files, and not itself a model, as PyTorch's and Keras's are."""
     try:
         if not tree.is_file(path) or not _is_zip(tree, path):
             return False
@@ -175,7 +175,7 @@ def at(tree: Tree, main: str) -> Artifact:
 
 
 def models_of(tree: Tree, path: str) -> list[Artifact]:
-    """Like `locate`, but also for a data file, present or deleted, which several models can share."""
+    """Returns the models that a file, present or deleted, is a member, a companion or external data of."""
     named = locate(tree, path)
     if (owner := _owner(tree, path)) is not named:
         return [named, owner]
@@ -217,7 +217,7 @@ def holds_a_model(tree: Tree, path: str) -> bool:
 
 
 def is_everyday(path: str) -> bool:
-    """Says whether a name is like those of countless other files, though a model could have it."""
+    """Says whether a file has a common suffix such as `.json`, and nothing in its name that suggests a model."""
     return any(suffix(path) in layout.everyday_suffixes for layout in layouts()) and not is_named_like_a_model(path)
 
 

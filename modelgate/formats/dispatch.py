@@ -93,7 +93,7 @@ def is_certain(tree: Tree, path: str) -> bool:
 
 
 def _without_secrets(model: Model) -> Model:
-    """Masks the metadata here, so that no report and no baseline can hold what it must not."""
+    """Returns a model with the secrets in its metadata masked, so that no report and no baseline can hold them."""
     shown = {key: secrets.masked(text, key) for key, text in model.metadata.items()}
     places = tuple(f"metadata {key}" for key, text in model.metadata.items() if shown[key] != text)
     return model.updated(metadata=shown, secrets=(*model.secrets, *places)) if places else model
@@ -138,7 +138,7 @@ def _was_taken_for_text(file: File, needs_proof: bool) -> bool:
 
 
 def _is_plausible(path: str) -> bool:
-    """Says whether mostly models have such a name."""
+    """Says whether a file has a name that mostly models have."""
     is_shared = suffix(path) == ".bin" or path.lower().endswith(FALLBACK.reader.shared_suffixes)
     is_usual = suffix(path) in containers.BUNDLES or any(suffix(path) in reader.never_empty for reader in READERS)
     return has_model_name(path) and (is_usual or not is_shared or is_named_like_a_model(path))

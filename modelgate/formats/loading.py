@@ -55,7 +55,7 @@ def by_input_name(model: Model, input_shapes: InputShapes) -> InputShapes:
 
 
 def shapes_for(model: Model, given: InputShapes) -> InputShapes:
-    """Returns a model's share of the shapes that were given for several models at once."""
+    """Returns those of the shapes given for several models that are for this model's inputs."""
     names = {name for port in model.inputs or () for name in port.names}
     return {name: sizes for name, sizes in given.items() if name in names}
 

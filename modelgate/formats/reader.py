@@ -50,7 +50,7 @@ class Layout:
         return False
 
     def only_carries(self, main: str, member: str) -> bool:
-        """Says whether a member is cargo, such as an asset, and so may be a model of its own as well."""
+        """Says whether a member only travels with the model, as an asset does, and so may be a model of its own."""
         return False
 
     def main_file(self, tree: Tree, folder: str) -> str | None:
@@ -66,7 +66,7 @@ class Layout:
         return False
 
     def adopt(self, tree: Tree, path: str, model: Model) -> Model:
-        """Adds what only the place of a model says, once its file is read."""
+        """Returns a model that was just read, with whatever only its location says, such as its main path."""
         return model
 
     def require_whole(self, tree: Tree, path: str) -> None:
@@ -74,11 +74,11 @@ class Layout:
 
 
 class Reader(NamedTuple):
-    """It must be cheap to import: `read` loads the format's libraries when it is called."""
+    """A format's row in the registry. It must be cheap to import: `read` loads the format's libraries."""
 
     # For the list of what modelgate reads.
     title: str | None
-    # Those that `read` can give.
+    # The formats that `read` can give.
     formats: tuple[Format, ...]
     # Whether the content is of this format, damaged or not. It gets the file and its first 4 KiB, and never raises.
     sniff: Callable[[File, bytes], bool]

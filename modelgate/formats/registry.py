@@ -34,7 +34,10 @@ def layouts() -> list[Layout]:
 
 
 def format_named(name: str) -> Format:
-    """A name that is not known, as in a later release's baseline, gives a format that can have nothing."""
+    """Returns the format of a name.
+
+    An unknown name, as in a later release's baseline, gives one without capabilities.
+    """
     return next((each for reader in READERS for each in reader.formats if each.name == name), Format(name))
 
 

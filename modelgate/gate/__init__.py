@@ -1,1 +1,1 @@
-"""The engine, in stages: select, pair with the base, evaluate each model, evaluate the set, judge."""
+"""The engine, in stages: select the models, pair them with the base, evaluate them, and judge the findings."""

@@ -1,4 +1,4 @@
-"""`accept:`, with which a config allows one exact content through the base rules."""
+"""The `accept:` setting, with which a config allows one exact model content through the base rules."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,14 +15,17 @@ class Acceptance(NamedTuple):
 
     covers_model: bool = False
     covers_companions: bool = False
-    # The line that would accept all of it, if the config lacks one.
+    # The `accept` line that would accept the whole change, if the config lacks one.
     line: str | None = None
 
 
 def acceptance(
     config: Config, path: str, digests: Sequence[str], companions: Sequence[str], *, is_in_new_baseline: bool
 ) -> Acceptance:
-    """Looks a model up by its digests, and by those of its companions if they are what breaks a rule."""
+    """Returns what a config accepts of a model's change.
+
+    The model is looked up by its digests, and by those of its companions if they are what breaks a rule.
+    """
     matching = lines_for(config, path, digests)
     covers_model = is_in_new_baseline or bool(matching)
     has_companions = not companions or any(_is_digest_of(f"sha256:{rest}", companions) for rest in matching)
@@ -33,7 +36,7 @@ def acceptance(
 
 
 def lines_for(config: Config, path: str, digests: Sequence[str]) -> list[str]:
-    """Returns, for each line that accepts this content, what follows its `+`: the digest of the companions."""
+    """Returns the companions' digest, which follows the `+`, of each `accept` line that matches the model's digests."""
     given = (node.text.lower().partition("+") for node in config.accepted(path))
     return [rest for text, _, rest in given if _is_digest_of(text, digests)]
 

@@ -1,4 +1,4 @@
-"""Runs the stages in order: select, pair with the base, evaluate, judge."""
+"""The engine, which runs the stages in order: select, pair with the base, evaluate, judge."""
 
 from collections.abc import Sequence
 from contextlib import closing, suppress

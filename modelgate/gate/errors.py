@@ -1,4 +1,4 @@
-"""The errors of a run. One bad config in a monorepo must not hide the other models' results."""
+"""The errors of a run, collected so that one bad config in a monorepo does not hide the other models' results."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,11 +7,11 @@ from modelgate.core.errors import ConfigError, ModelgateError
 
 
 class Errors(dict[str, ModelgateError]):
-    """By the path to report each under."""
+    """A run's errors, by the path to report each under."""
 
     def add(self, path: str, error: ModelgateError) -> None:
         if isinstance(error, ConfigError):
-            # Under the file to edit, with its other mistakes.
+            # A config error is listed under the file to edit, with that file's other mistakes.
             path = error.mistakes[0].location.file
             if isinstance(known := self.get(path), ConfigError):
                 self[path] = ConfigError.joined((known, error))

@@ -1,4 +1,4 @@
-"""A slip on the command line must not cost a file that a run reads, or would read."""
+"""This module keeps an output path from overwriting a file that the run reads, or would read."""
 
 import os
 import posixpath
@@ -45,7 +45,7 @@ def _reasons(path: str, request: Request, named: list[str]) -> Iterator[str]:
 
 
 def _by_config(configs: Configs, path: str, named: list[str]) -> Iterator[str]:
-    """Asks the hook's own question: which checks would a change to this file concern?"""
+    """Yields the models and configs whose check reads a file, found as the hook finds them."""
     with closing(git.Index()) as index:
         selection = affected_models.select(configs, [path], [], index, near=[".", *map(normalize, filter(None, named))])
     if path in configs.files:

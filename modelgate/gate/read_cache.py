@@ -1,4 +1,4 @@
-"""Reads each side of a model once, for all the configs, totals and bases that ask for it."""
+"""This module reads each side of a model once, for all the configs, totals and bases that ask for it."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -24,14 +24,17 @@ class ReadCache(Memo):
         self._request, self._wanted, self._values = request, frozenset[str](), ValueNeeds()
 
     def begin(self, setups: Iterable[Setup] = ()) -> None:
-        """Forgets the last model. Each analysis of the next one serves the needs of all these setups."""
+        """Forgets the last model, and records the setups that each analysis of the next model has to serve."""
         self.clear()
         self._wanted, self._values = frozenset(), ValueNeeds()
         for setup in setups:
             self._wanted, self._values = self._wanted | setup.wanted, self._values.filled_from(setup.values)
 
     def new(self, tree: Stack, settings: Settings, *, fetch: bool, is_alone: bool = False) -> Analysis:
-        """Reads a model as its settings say. If it `is_alone`, each shape on the command line must be for it."""
+        """Returns the analysis of a model on disk, read as its settings say.
+
+        If the model `is_alone` in the run, each shape on the command line must be for it.
+        """
         tree, model = self._model(tree, settings.path, self._request.options(settings), fetch)
         asked = self._request.input_shapes if is_alone else loading.shapes_for(model, self._request.input_shapes)
         setup = settings.setup
@@ -41,7 +44,10 @@ class ReadCache(Memo):
     def old(
         self, tree: Stack, path: str, preferred: Sequence[Settings], named: Sequence[Dependency], *, fetch: bool
     ) -> Analysis:
-        """Reads a base's model by the first settings that fit: the change may have renamed a signature or an input."""
+        """Returns the analysis of a base's model, read by the first settings that fit it.
+
+        The change may have renamed a signature or an input, so the preferred settings may not.
+        """
         *choices, last = dict.fromkeys((*map(self._request.options, preferred), ReadOptions()))
         for options in choices:
             try:

@@ -1,4 +1,4 @@
-"""What the command line or the API adds to the config, and how the hook differs from a full check."""
+"""The options that the command line or the API adds to the config, and how the hook differs from a full check."""
 
 from __future__ import annotations
 
@@ -17,18 +17,18 @@ if TYPE_CHECKING:
 class Mode(NamedTuple):
     # Whether the rules that need a base can fail the run.
     enforces_changes: bool = True
-    # The base rules need no values, so those of a larger model are left unread.
+    # The values of a model larger than this are not compared with the base's, since the base rules need none.
     most_digested_bytes: float = float("inf")
     # Whether a changed model gets every metric, for its row in the comment, though no rule asks.
     measures_changes: bool = True
     # Whether the user chose the models, so that each shape given must be for one of them.
     shapes_must_fit: bool = True
-    # Whether new settings are a reason to need the content behind an unchanged pointer; and if not, the words for it.
+    # Whether changed settings make the content behind an unchanged pointer necessary; and the reason to give if not.
     rechecks_pointers: bool = True
     unchanged_pointer: str = "neither it nor its settings changed"
 
 
-# A commit must stay quick, and need not be the last word.
+# The hook must keep a commit quick, and CI checks again.
 HOOK = Mode(
     enforces_changes=False,
     most_digested_bytes=32 * 2**20,
@@ -57,13 +57,13 @@ class Request(NamedTuple):
     fail_on_loosened: bool = False
     # Another model, folder or release, as the base.
     against: str | None = None
-    # The files of a commit, where nothing else has changed.
+    # The files of a commit, when the caller knows that nothing else has changed.
     changed: tuple[str, ...] | None = None
     # Why there is no base, though one was asked for.
     lacks_base: str | None = None
     # Whether the default rules read the values of a model that is the same in the base.
     reads_unchanged: bool = False
-    # Only a process that is ours alone may be copied, to share out the models.
+    # Whether the run may fork workers, which is only safe in modelgate's own process.
     may_fork: bool = False
 
     def configs(self, commit: str | None = None) -> list[Configs]:

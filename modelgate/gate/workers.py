@@ -1,4 +1,4 @@
-"""Many models, checked side by side by copies of this process."""
+"""This module checks many models in parallel, in forked worker processes."""
 
 import multiprocessing
 import signal
@@ -12,12 +12,15 @@ from modelgate.core import progress
 
 T = TypeVar("T")
 _AT_A_TIME = 4
-# In a copy. It inherits the work, which could not be sent to it.
+# Set in each forked worker, because the closure cannot be pickled.
 _work: list[Callable[[str], Any]] = []
 
 
 def each(work: Callable[[str], T], paths: Sequence[str], count: int) -> Iterator[T]:
-    """Yields the results in order. If the copies cannot start, or one is killed, this process does the rest."""
+    """Yields `work(path)` for each path in order, computed by `count` forked workers.
+
+    If the workers cannot start, or one is killed, this process does the rest.
+    """
     done = 0
     with (
         suppress(OSError, BrokenExecutor, NotImplementedError),
@@ -35,7 +38,7 @@ def each(work: Callable[[str], T], paths: Sequence[str], count: int) -> Iterator
 
 def _start(work: Callable[[str], Any], scratch: str) -> None:
     _work.append(work)
-    # A copy ends without cleaning up, so its files go where the original will.
+    # A worker exits without cleaning up, so its temporary files go in a folder that the parent deletes.
     tempfile.tempdir = scratch
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     progress.DISPLAY.set(progress.silent)

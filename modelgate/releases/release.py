@@ -1,4 +1,4 @@
-"""What a release's layout gives the registry."""
+"""The row that a release layout adds to the registry."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Release(NamedTuple):
     # The inverse: given any file, present or deleted, returns the paths of the models that it may be a companion of.
     models: Callable[[Tree, str], Iterable[str]]
     # Given the companions that exist, returns what they add to the model's contract, and where they contradict it.
-    # Without it, a companion is compared by its digest alone.
+    # Without this function, a companion is compared by its digest alone.
     describe: Callable[[Tree, Sequence[str], Model], Description] | None = None
     # Given the path of a removed model, says whether its loader now takes another file of the release by itself.
     is_superseded: Callable[[Tree, str], bool] | None = None

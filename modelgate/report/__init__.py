@@ -1,4 +1,4 @@
-"""Results to text; nothing else prints.
+"""The reporters, which turn results into text. Nothing else prints.
 
 A reporter is the module `report/<kind>/<format>.py` with a function `render(result) -> str`. Every kind has JSON.
 """
@@ -21,7 +21,7 @@ def formats(kind: str) -> list[str]:
 
 
 def dump_json(document: object) -> str:
-    """Safe to print in a CI log, where `##[` anywhere in a line is a command."""
+    """Returns JSON text that is safe to print in a CI log, where `##[` anywhere in a line is a command."""
     import json
 
     return re.sub(r"#(?=#(vso)?\[)", r"\\u0023", json.dumps(document, indent=2)) + "\n"

@@ -1,4 +1,4 @@
-"""The words for what happened to a model's values and answers, which every format shares."""
+"""The wording, shared by all report formats, for what happened to a model's activations and outputs."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _score(output: OutputFigures, name: str) -> str:
 
 
 def remarks(behaviour: Behaviour, said: Collection[str] = ()) -> Iterator[str]:
-    """Yields what follows the headline, but for what a finding has `said`."""
+    """Yields the lines that follow the headline, except those that a finding has already `said`."""
     parting = behaviour.diverges_at and f"the outputs first differ at {display.shorten(behaviour.diverges_at)}"
     yield from (line for line in (behaviour.explanation, parting) if line and line not in said)
     if behaviour.is_random and behaviour.against:

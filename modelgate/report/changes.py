@@ -1,4 +1,4 @@
-"""How a change is put into words, for every format. What these give can hold a model's names, and is not escaped."""
+"""The wording of a change, shared by all report formats. The text can hold a model's names, and is not escaped."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ HEADLINE_METRICS = (
 class Shown(NamedTuple):
     # Empty on a side that does not have the figure.
     text: str = ""
-    # False there, and where it is unknown.
+    # Whether the text tells anything: False where the figure is absent or unknown.
     says_something: bool = False
 
 
 class InterfaceLine(NamedTuple):
     text: str
-    # What it is about, if that is one thing.
+    # The name of the input, output or weight that the line is about, if it is about one.
     name: str | None
 
 
@@ -41,7 +41,7 @@ class MetricChange(NamedTuple):
     title: str
     old: Shown
     new: Shown
-    # Both sides have the figure, and it differs.
+    # Whether both sides have the figure, and it differs.
     moved: bool
     # `+8.26 KB (+41.4%)`. Empty unless it moved, and for two lower bounds, whose difference bounds nothing.
     growth: str
@@ -90,7 +90,7 @@ def metric_changes(old: Side | None, new: Side | None, metrics: Iterable[str] = 
 
 
 def shown(side: Side | None, metric: str, exact: bool = False) -> Shown:
-    """Words a figure: `12 KB`, `at least 12 KB` or `unknown`."""
+    """Formats a figure as `12 KB`, `at least 12 KB` or `unknown`."""
     value = side.metrics.get(metric) if side else None
     if side is None or value is None:
         return Shown()
@@ -114,7 +114,7 @@ def is_unknown(side: Side, metric: str) -> bool:
 
 
 def telling_metrics(diff: DiffResult) -> list[MetricChange]:
-    """Returns the headline metrics, and the others that moved. In a weights file, the variables are all the weights."""
+    """Returns the headline metrics, and the others that changed. A metric that only repeats another is left out."""
     repeats = {"variable_params": "params", "variable_bytes": "weight_bytes"}
     sides = diff.old.metrics, diff.new.metrics
     own = (name for name in METRICS if name not in repeats or any(m.get(name) != m.get(repeats[name]) for m in sides))
@@ -151,7 +151,7 @@ def interface_lines(diff: DiffResult) -> list[InterfaceLine]:
 
 
 def arrows(text: str) -> str:
-    """For the formats that are not limited to ASCII."""
+    """Replaces `->` with an arrow character, for the report formats that are not limited to ASCII."""
     return text.replace("->", "→")
 
 

@@ -1,4 +1,4 @@
-"""Summaries as an event file for TensorBoard. Import this lazily: it needs that optional package."""
+"""This module writes summaries as a TensorBoard event file. Import it lazily: it needs that optional package."""
 
 import os
 from collections import Counter
@@ -14,7 +14,7 @@ from modelgate.core.results.summarize import SummarizeResult, Summary
 
 
 def write(result: SummarizeResult, folder: str) -> None:
-    """With no time in the name or the events, so that running it again replaces the file with the same bytes."""
+    """Writes the event file. Its name and events hold no time, so a second run replaces it with the same bytes."""
     path = os.path.join(folder, f"events.out.tfevents.modelgate.{result.collection}")
     try:
         os.makedirs(folder, exist_ok=True)

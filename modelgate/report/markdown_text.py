@@ -1,4 +1,7 @@
-"""Untrusted text in Markdown. Only a code span keeps GitHub from making markup, links and mentions of it."""
+"""This module escapes untrusted text for Markdown.
+
+Only a code span keeps GitHub from making markup, links and mentions of a text.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -20,14 +23,15 @@ _ALIGNMENTS = {"<": ":--", ">": "--:"}
 
 
 def code(name: str, width: int = 80) -> str:
-    """A name, exactly as it is spelt."""
+    """Returns a name as a code span, exactly as it is spelt."""
     return _span(shorten(inert(name), width)) if name.strip() else "*(no name)*"
 
 
 def prose(text: str, width: int = 600, name: str | None = None) -> str:
-    """A sentence that may hold names. Its ordinary words stay as they are, and any other goes in a span.
+    """Escapes a sentence that may hold names.
 
-    So does `name`, however ordinary. The result must not start a block, where `1. ` would open a list.
+    Ordinary words stay as they are, and any other goes in a code span. So does `name`, however ordinary. The result
+    must not start a block, where `1. ` would open a list.
     """
     pieces: list[tuple[bool, str]] = []
     for match in _WORD.finditer(shorten(inert(text), width).strip()):
@@ -55,13 +59,16 @@ def block(lines: Iterable[str], language: str) -> str:
 
 
 def table(head: Sequence[str], align: str, rows: Iterable[Sequence[str]]) -> str:
-    """Cells are Markdown already. A pipe would split one even inside a span."""
+    """Returns a table of cells that are Markdown already. It escapes pipes, which split a cell even inside a span."""
     lines = [head, [_ALIGNMENTS[side] for side in align], *rows]
     return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
 
 
 def folded(title: str, blocks: Sequence[str]) -> list[str]:
-    """The title must be modelgate's own words: a span means nothing there."""
+    """Returns blocks inside a collapsed `<details>`.
+
+    The title must be trusted text, since a code span means nothing there.
+    """
     return [f"<details><summary>{title}</summary>", *blocks, "</details>"] if blocks else []
 
 

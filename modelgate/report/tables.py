@@ -22,7 +22,7 @@ def room(rows: Sequence[Sequence[str]], indent: str = "  ") -> int:
 
 
 def fitted(rows: Sequence[Sequence[str]], align: str, indent: str = "  ", shortest: int = SHORTEST_NAME) -> list[str]:
-    """Works as `columns`, but drops empty ones, and shortens the names in the first to fit."""
+    """Returns a table as `columns` does, but drops empty columns, and shortens the names in the first to fit."""
     cells = [[display.inert(cell) for cell in row] for row in rows]
     width, names = max(room(cells, indent), shortest), [row[0] for row in cells]
     for row, name in zip(cells, shortened(names, width), strict=True):
@@ -39,7 +39,7 @@ def shortened(indented: Sequence[str], width: int) -> list[str]:
 
 
 def _abridged(name: str, width: int, uses: Mapping[str, int]) -> str:
-    """The scopes that most rows share go first, which leaves what tells this row from the others."""
+    """Shortens a name to a width by dropping the scopes that most rows share, which keeps what sets this row apart."""
     words = _WORD.findall(name) if display.width(name) > width else []
     shared = [at for at, word in enumerate(words[:-1]) if uses[word] > 1] if len(words) <= _MOST_WORDS else []
     for at in sorted(shared, key=lambda at: -uses[words[at]]):
@@ -75,7 +75,7 @@ def heading(path: str, facts: Sequence[str]) -> list[str]:
 
 
 def caveat_lines(causes: Iterable[str], assumptions: Iterable[str]) -> list[str]:
-    """Words why figures are incomplete, and what they assume, for a command that has flags and no config."""
+    """Returns the lines that say why figures are incomplete and what they assume, with remedies given as flags."""
     incomplete = [f"incomplete: {for_flags(cause)}" for cause in dict.fromkeys(causes)]
     return incomplete + [f"assumed: {assumption}" for assumption in assumptions]
 
@@ -91,7 +91,7 @@ def duration(micros: int) -> str:
 
 
 def count(value: int) -> str:
-    """Shows a count, exactly while that is short."""
+    """Formats a count, exactly if that is short and rounded otherwise."""
     for suffix, unit in (("T", 10**12), ("G", 10**9), ("M", 10**6)):
         if value >= unit:
             return f"{value / unit:,.2f}{suffix}"

@@ -11,7 +11,7 @@ _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 
 
 class Terminal(NamedTuple):
-    """Where the text is going. The default, for files and pipes, gives the same bytes everywhere."""
+    """The width and colour support of the output. The default, for files and pipes, gives the same bytes everywhere."""
 
     color: bool = False
     width: int = 100
@@ -33,7 +33,10 @@ def columns(rows: Sequence[Sequence[str]], align: str, indent: str = "  ") -> li
 
 
 def page(lines: Iterable[str]) -> str:
-    """A narrow terminal gets long lines broken between words. Files and logs get them whole, to be searched."""
+    """Joins lines into a page.
+
+    A narrow terminal gets long lines wrapped, while files and logs get them whole, to be searched.
+    """
     room = TERMINAL.get().width
     fitted = (_wrapped(line, room) for line in lines) if room < Terminal().width else lines
     return "\n".join(fitted).lstrip("\n") + "\n"

@@ -101,7 +101,10 @@ def _sites(analysis: Analysis) -> list[Site]:
 
 @dataclass(frozen=True)
 class _Run:
-    """Equal for equal samples, so that both rules share one run, or one failure."""
+    """A callable that runs a model for its activations.
+
+    It compares equal for equal samples, so that both rules share one run, or one failure.
+    """
 
     samples: str
 

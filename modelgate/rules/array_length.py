@@ -1,4 +1,4 @@
-"""A model in a C array, and the length that its source gives for it."""
+"""The rule that checks a C array's declared length against the model in it."""
 
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 

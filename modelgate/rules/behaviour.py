@@ -1,4 +1,4 @@
-"""Rules on what a model answers. Each runs it, in its own runtime, on the entry's samples."""
+"""Rules on a model's outputs. Each runs the model, in its own runtime, on the entry's samples."""
 
 from __future__ import annotations
 
@@ -169,7 +169,7 @@ def min_accuracy(target: Target, limit: float | None, max_drop: float | None) ->
 
 
 def _check_score(target: Target, name: str, score: Score, limit: float | None, max_drop: float | None) -> Outcome:
-    """Holds a score to its limit, and to the base's: it may be worse than that by `max_drop`."""
+    """Checks a score against its limit, and against the base's score, which it may be worse than by `max_drop`."""
     if max_drop is not None and target.no_base:
         yield Skipped(name, target.no_base if limit is None else f"{target.no_base}, so only its limit applies")
     if limit is None and not target.comparison:
@@ -269,7 +269,7 @@ def _explained_against(analysis: Analysis) -> set[str | None]:
 
 
 def _reasons(target: Target, behaviour: Behaviour, figures: OutputFigures | None) -> Iterator[str]:
-    # One cause can break several rules, and is told with the first.
+    # One cause can break several rules, and is explained only with the first.
     if behaviour.against not in (told := target.analysis.once(_explained_against)):
         told.add(behaviour.against)
         if behaviour.explanation:

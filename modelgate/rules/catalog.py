@@ -1,4 +1,7 @@
-"""The rules that a run knows: ours, and those of plugins. A config can name a plugin's rule, but never loads a file."""
+"""The rules that a run knows: the built-in ones, and those of plugins.
+
+A config can name a plugin's rule, but never loads a file.
+"""
 
 from __future__ import annotations
 
@@ -20,12 +23,12 @@ _ENTRY_POINTS = "modelgate.rules"
 class Catalog:
     def __init__(self, files: Sequence[str] = ()) -> None:
         self._files = files
-        # Why each installed plugin that could not be loaded was not.
+        # The error of each installed plugin that could not be loaded.
         self.failures: list[str] = []
 
     @cached_property
     def given(self) -> Mapping[str, Rule]:
-        """Ours, and those of the files."""
+        """Returns the built-in rules, and those of the plugin files that the user named."""
         from modelgate.rules.registry import RULES
 
         known = dict(RULES)
@@ -50,7 +53,10 @@ class Catalog:
         return bool(self._files) or "all" in vars(self)
 
     def covering(self, names: Iterable[str]) -> Mapping[str, Rule]:
-        """Looks for installed plugins only if it must: that takes longer than a small check."""
+        """Returns a set of rules that has these names if any plugin has.
+
+        Installed plugins are only searched if a name is missing, since that takes longer than a small check.
+        """
         return self.given if all(name in self.given for name in names) else self.all
 
 
@@ -85,7 +91,7 @@ def _rules_of(plugin: str, load: Callable[[], object], known: Mapping[str, Rule]
 
 
 def _declared(loaded: object) -> Iterator[Rule]:
-    """It may be a module, a rule, or a list of rules."""
+    """Yields the rules of a loaded plugin, which may be a module, a rule, or a list of rules."""
     from modelgate.rules.rule import Rule
 
     items = (

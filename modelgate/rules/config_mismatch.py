@@ -1,4 +1,4 @@
-"""Weights against what their config and their tokenizer say."""
+"""The rule that checks weights against what their config and their tokenizer say."""
 
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options.kinds import FLAG, Option

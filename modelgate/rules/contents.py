@@ -1,4 +1,4 @@
-"""What a model must not be or hold, and the least that it must."""
+"""Rules on what a model must not be or contain, and on the least that it must contain."""
 
 from collections.abc import Sequence
 

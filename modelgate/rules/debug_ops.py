@@ -1,4 +1,4 @@
-"""Operators that only debugging needs."""
+"""The rule against operators that only debugging needs."""
 
 from modelgate.analysis.graph.usage import running_ops
 from modelgate.rules.rule import Outcome, Target, rule

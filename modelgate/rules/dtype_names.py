@@ -1,4 +1,4 @@
-"""Element types as people write them."""
+"""This module parses dtype names as people write them."""
 
 import re
 
@@ -13,7 +13,10 @@ _WORDS = {"half": "float16", "float": "float32", "double": "float64", "long": "i
 
 
 def canonical(text: str) -> str:
-    """`FP16`, `F16` and `half` are all float16. Anything else stays as it is, in lower case."""
+    """Returns a dtype's standard name: `FP16`, `F16` and `half` are all float16.
+
+    An unknown name is only lower-cased.
+    """
     name = text.strip().lower()
     short = re.fullmatch(r"(fp?|bf|i|u)(\d+)", name)
     return _PREFIXES[short[1]] + short[2] if short else _WORDS.get(name, name)

@@ -1,4 +1,4 @@
-"""Float compute where integer compute was meant."""
+"""The rule against float compute in a model that was meant to compute in integers."""
 
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError

@@ -1,4 +1,4 @@
-"""Weights that a change must leave alone."""
+"""The rule for weights that a change must leave alone."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ class _Changes:
         self._moves = {(id(move.pair.old), id(move.pair.new)): move for move in comparison.moves}
 
     def of(self, old: StoredWeight, new: StoredWeight) -> float | None:
-        """Returns the relative change. None is a change of unknown size, as against a baseline."""
+        """Returns a weight's relative change, or None if its amount is unknown, as against a baseline."""
         if move := self._moves.get((id(old), id(new))):
             return move.distance.relative
         return 0.0 if (old.digest, old.dtype) == (new.digest, new.dtype) else None

@@ -1,4 +1,4 @@
-"""What LiteRT's GPU delegate leaves to the CPU."""
+"""The rule against operators that LiteRT's GPU delegate leaves to the CPU."""
 
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError

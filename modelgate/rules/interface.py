@@ -1,4 +1,4 @@
-"""The inputs and outputs that callers rely on."""
+"""The rules that pin the inputs and outputs that callers rely on."""
 
 import math
 from collections.abc import Sequence
@@ -110,7 +110,7 @@ def _compare(role: str, port: Port, expected: ExpectedPort, guessed: bool) -> Ou
 
 
 def _same_scale(actual: float | None, expected: float) -> bool:
-    """A scale is stored as float32 and typed in decimal, so it is compared to the digits typed, and at least two."""
+    """True if a stored float32 scale equals a typed decimal one, to the digits typed and to at least two."""
     if actual is None:
         return False
     digits = max(len(f"{expected:.9e}".partition("e")[0].replace(".", "").rstrip("0")), 2)

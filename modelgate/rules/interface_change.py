@@ -1,4 +1,4 @@
-"""What callers of the base's version would notice."""
+"""The rule against changes that callers of the base's version would notice."""
 
 from __future__ import annotations
 

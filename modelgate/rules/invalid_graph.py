@@ -1,4 +1,4 @@
-"""Graphs that break their own format's rules."""
+"""The rule against graphs that break their own format's rules."""
 
 from __future__ import annotations
 

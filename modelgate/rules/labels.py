@@ -1,4 +1,4 @@
-"""As many labels as the model has classes."""
+"""The rule that a model has as many labels as classes."""
 
 from collections.abc import Iterator
 
@@ -76,7 +76,7 @@ def _outputs(target: Target) -> list[Port]:
 
 
 def _classes(port: Port) -> Iterator[int]:
-    """They lie along the last axis; or, in an image or a sequence, along the one after the batch."""
+    """Yields an output's possible class counts: its last axis and, in an image or a sequence, its second."""
     shape = port.shape or ()
     wide = [size for size in shape[1:] if size != 1] or shape[-1:]
     yield from (size for size in (*wide[-1:], *shape[1:2] * (len(shape) > 2)) if isinstance(size, int))

@@ -1,4 +1,4 @@
-"""Whether named releases of a runtime load the model."""
+"""The rule that named releases of a runtime load the model."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from modelgate.rules.rule import Note, Outcome, Problem, Target, rule
 
 
 class WantedRuntime(NamedTuple):
-    # As the user wrote it.
+    # The release as the user wrote it.
     text: str
     release: RuntimeRelease
 

@@ -1,4 +1,4 @@
-"""How much a figure may grow in one change."""
+"""The rule that limits how much a metric may grow in one change."""
 
 import re
 from fractions import Fraction

@@ -44,7 +44,7 @@ _WITH_SETTING = {
 
 
 def over_limit(actual: float, limit: float, unit: Unit, written_in: str) -> str:
-    """Words by how much an amount is over its limit."""
+    """Returns the sentence that says by how much an amount is over its limit."""
     # Rounded sizes could look equal, or fail to add up.
     now, most = unit.in_multiple(actual, written_in), unit.show_limit(limit, written_in)
     excess = unit.in_multiple(actual - limit, written_in)

@@ -1,4 +1,4 @@
-"""What a model says about itself, and what it should not."""
+"""Rules on what a model's metadata must say, and on what it must not leak."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -27,13 +27,13 @@ _PREFIXES = ("", "general.", "model_", "modelspec.")
 
 
 def _texts(target: Target) -> Iterator[tuple[str, str]]:
-    """Yields each piece of free text, after where it is."""
+    """Yields the location and the text of each piece of free text in a model."""
     yield from ((f"metadata {key}", text) for key, text in target.model.metadata.items())
     yield from ((f"operators' {key}", masked(text, key)) for key, text in target.analysis.once(_notes))
 
 
 def _notes(analysis: Analysis) -> Iterable[tuple[str, str]]:
-    """Returns each distinct note on an operator, after its key."""
+    """Returns the key and the text of each distinct note on an operator."""
     graphs = analysis.model.graphs.values() if analysis.dialect.has_notes else ()
     return dict.fromkeys(item for graph in graphs for op in graph.ops for item in op.details.notes.items())
 

@@ -1,4 +1,4 @@
-"""Operators that the stock runtime lacks."""
+"""Rules against operators that the stock runtime lacks."""
 
 from modelgate.analysis.graph.usage import running_ops
 from modelgate.core.errors import NotApplicableError

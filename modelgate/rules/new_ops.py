@@ -1,4 +1,4 @@
-"""What the base's runtime did not need."""
+"""The rule against operators that the base's version did not need from its runtime."""
 
 from collections.abc import Iterator
 

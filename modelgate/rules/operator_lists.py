@@ -1,4 +1,4 @@
-"""Operators by allow list and by deny list."""
+"""Rules that allow or deny operators by a list."""
 
 from collections.abc import Callable, Iterator, Sequence
 

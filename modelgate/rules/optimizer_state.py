@@ -1,4 +1,4 @@
-"""Weights that only training needs."""
+"""The rule against weights that only training needs."""
 
 from modelgate.analysis.weights import waste
 from modelgate.core import display

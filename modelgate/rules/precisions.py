@@ -1,4 +1,4 @@
-"""Element types that the target does not want."""
+"""Rules against dtypes that the target does not want."""
 
 from collections.abc import Iterator, Sequence
 
@@ -57,7 +57,7 @@ def allowed_dtypes(
 
 
 def _typed_weights(target: Target) -> Iterator[Weight]:
-    """A compiler stores its program as bytes for its own operator, which says nothing of precision."""
+    """Yields the weights whose dtype tells their precision, which leaves out a compiled program stored as bytes."""
     readers = target.analysis.dialect.types_with("reads_program")
     for weight in target.model.weights:
         may_be_program = readers and weight.dtype == "uint8" and not weight.quantization

@@ -1,4 +1,4 @@
-"""Weights that must be there."""
+"""The rule for weights that must be present."""
 
 import posixpath
 import re
@@ -72,7 +72,10 @@ def required_weights(target: Target, weights: Sequence[RequiredWeight]) -> Outco
 
 
 def _matches(names: Mapping[Weight, list[str]], glob: str) -> list[tuple[str, Weight]]:
-    """Optimizer state and averages match only a glob that spells out where they are, such as `ema.*`."""
+    """Returns the weights that a glob matches.
+
+    Optimizer state and averages match only a glob that spells out where they are, such as `ema.*`.
+    """
     found = []
     start = re.split(r"[*?]", glob)[0]
     covers_model = any(weight.role == "model" and weight.name.startswith(start) for weight in names)

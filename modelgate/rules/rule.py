@@ -1,4 +1,4 @@
-"""What a rule is, what it is given and what it gives back."""
+"""The types of a rule, of what it is given, and of what it yields."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Problem(NamedTuple):
     location: Location | None = None
     # When many problems of one series are left after `ignore`, the engine groups those that differ only in numbers.
     series: str | None = None
-    # A change to a companion is its cause, so `accept` needs their digest too.
+    # Whether a changed companion is the cause, in which case `accept` needs the companions' digest too.
     of_companion: bool = False
     # The problems of one group that are left after `ignore` become one: `47 weights reshaped`. It is a subject too.
     group: str | None = None
@@ -50,7 +50,7 @@ class Limit(NamedTuple):
     metric: str
     amount: float
     share: float = 0
-    # The multiple that the amount was written in, such as `KiB`; for growth, the whole allowance as written.
+    # The unit that the amount was written in, such as `KiB`; for growth, the whole allowance as written.
     written: str = ""
 
 
@@ -72,12 +72,12 @@ class Target(NamedTuple):
     no_base: str | None = None
     # Reads another model by its path, such as a twin.
     read_other: Callable[[str], Analysis] | None = None
-    # Those of the enabled rules whose severity is `error`.
+    # The names of the enabled rules whose severity is `error`.
     errors: frozenset[str] = frozenset()
 
     @property
     def compared(self) -> Comparison:
-        """The comparison, which a rule of the scope `change` always has."""
+        """Returns the comparison, which a rule of the scope `change` always has."""
         assert self.comparison is not None
         return self.comparison
 
@@ -126,9 +126,9 @@ class Rule(NamedTuple):
     total_limits: Callable[..., Iterable[Limit]] | None = None
     # For the scope `change`, what it says of a model that is removed, given its path.
     if_removed: Callable[[str], Outcome] | None = None
-    # Given the options, whether a baseline has to keep the model's outputs for it.
+    # Given the options, says whether a baseline has to keep the model's outputs for the rule.
     keeps_answers: Callable[..., bool] | None = None
-    # Given the setup and the options, the setup that it needs, which the base's version gets too.
+    # Given a setup and the options, returns the setup that the rule needs, which the base's version gets too.
     sets_up: Callable[..., Setup] | None = None
     # Whether it reads every value. By default it then skips a model that is unchanged, or that lies at a URL.
     reads_values: bool = False
@@ -146,12 +146,15 @@ class Rule(NamedTuple):
 
     @property
     def main_option(self) -> Option | None:
-        """The option that a lone value sets: the first, unless all are peers."""
+        """Returns the option that a lone value in a config sets: the first, or None if all options are peers."""
         return self.options[0] if self.options and self.has_main_option else None
 
     @property
     def main_entry(self) -> Schema | None:
-        """If the main option is a mapping, the schema of its values. Its keys may then stand beside the options."""
+        """Returns the schema of the main option's values, if it is a mapping.
+
+        Its keys may then stand beside the options.
+        """
         return self.main_option.kind.schema.get("additionalProperties") if self.main_option else None
 
     @property

@@ -1,4 +1,4 @@
-"""One model's inputs and outputs, held to those of its twin on another platform."""
+"""The rule that a model's inputs and outputs match those of its twin on another platform."""
 
 from modelgate.core.dependency import Dependency
 from modelgate.core.errors import NotApplicableError, ReadError

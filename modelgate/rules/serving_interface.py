@@ -1,4 +1,4 @@
-"""Dimensions and signatures that a server or a device cannot take."""
+"""Rules against dimensions and signatures that a server or a device cannot take."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
 def _ports(model: Model) -> tuple[Sequence[Port], Sequence[Port]]:
-    """The inputs, and the outputs if the file declares them."""
+    """Returns the model's inputs, and its outputs if the file declares them."""
     if model.inputs is None:
         raise NotApplicableError(f"this {model.format} file does not say what its inputs are")
     return model.inputs, () if model.outputs_inferred else model.outputs or ()
@@ -82,7 +82,10 @@ def dynamic_batch(target: Target) -> Outcome:
 
 
 def _baked_in(target: Target) -> Outcome:
-    """The example that it was exported with had one size, so one of two others shows it."""
+    """Yields the dynamic dimensions that only work at the size of the export's example.
+
+    Two other sizes are tried, since at most one of them can be the example's.
+    """
     from modelgate.analysis import shapes
     from modelgate.core.facts import UNKNOWN
 

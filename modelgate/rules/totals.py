@@ -1,4 +1,7 @@
-"""The limits on a sum over several models. They need only what a report holds, so merged reports meet them too."""
+"""This module checks the limits on a sum over several models.
+
+The checks need only what a report holds, so they apply to merged reports too.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

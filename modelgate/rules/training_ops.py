@@ -1,4 +1,4 @@
-"""Operators that only training needs."""
+"""The rule against operators that only training needs."""
 
 from modelgate.analysis.graph.usage import running_ops
 from modelgate.core import display

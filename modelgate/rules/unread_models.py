@@ -1,4 +1,4 @@
-"""Models that were seen, and not read."""
+"""The rule that reports models that were found, but not read."""
 
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 

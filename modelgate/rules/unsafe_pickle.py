@@ -1,4 +1,4 @@
-"""Model files that run code when they are loaded."""
+"""The rules against model files that run code when they are loaded."""
 
 import re
 from collections.abc import Iterator

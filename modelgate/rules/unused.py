@@ -1,4 +1,4 @@
-"""What a model stores or asks for, and never uses."""
+"""Rules against what a model stores or asks for, and never uses."""
 
 from modelgate.analysis.graph import usage
 from modelgate.analysis.weights import waste

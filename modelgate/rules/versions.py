@@ -1,4 +1,4 @@
-"""Files that are newer than the runtime that has to load them."""
+"""Rules against files that are newer than the runtime that has to load them."""
 
 import re
 from collections.abc import Mapping
@@ -20,7 +20,10 @@ def _limit_for(kind: str, limits: Mapping[str, int]) -> int | None:
 
 
 def _if_any_freer(name: str, old: Given, new: Given) -> Ways:
-    """A new key can lift what a glob limited, and so can a new order."""
+    """Returns how a change to a mapping of version limits may loosen them.
+
+    A new key can lift what a glob limited, and so can a new order.
+    """
     before, after = old.value or {}, new.value or {}
     globs = [[key for key in limits if "*" in key or "?" in key] for limits in (before, after)]
     # Two globs may overlap in types that neither spells, and the later one wins there.

@@ -1,4 +1,4 @@
-"""Limits on parts of a model."""
+"""The rule that limits the size of parts of a model."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from modelgate.rules.rule import Outcome, Problem, Target, rule
 class WeightBudget(NamedTuple):
     match: tuple[str, ...]
     each: bool
-    # By the attribute of a weight that is limited.
+    # The limits, by the attribute of a weight that each applies to.
     limits: dict[str, int]
     location: Location
 

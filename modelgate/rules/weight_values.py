@@ -86,7 +86,7 @@ def non_finite_weights(target: Target) -> Outcome:
 
 
 def _scales(model: Model) -> Iterator[tuple[str, Sequence[float]]]:
-    """Yields the quantization scales that are stored as plain numbers, after their tensor's name."""
+    """Yields each tensor's name with its quantization scales, where those are stored as plain numbers."""
     for weight in model.weights:
         for scaling in (weight.quantization, weight.scaling):
             if scaling and not isinstance(scaling.scales, Weight):

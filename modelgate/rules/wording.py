@@ -24,7 +24,10 @@ def per_callback(ops: Iterable[Op]) -> Iterator[Problem]:
 
 
 def type_matches(kind: str, glob: str) -> bool:
-    """A glob without capitals ignores case: `conv_2d` would otherwise match no operator, and pass unnoticed."""
+    """True if an operator type matches a glob.
+
+    A glob without capitals ignores case, since `conv_2d` would otherwise match no operator and pass unnoticed.
+    """
     return globs.matches(kind.lower() if glob.islower() else kind, glob)
 
 
@@ -36,6 +39,6 @@ def about_weight(
 
 
 def about_error(target: Target, error: ReadError, *, unchecked: bool = True) -> Problem:
-    """The file is named only if it is not the model."""
+    """Returns a problem for a read error, which names the file only if that is not the model itself."""
     is_own = error.path == target.model.path
     return Problem(f"{error.cause}. {error.remedy}" if is_own else str(error), unchecked=unchecked)

@@ -1,1 +1,1 @@
-"""Bytes by range, wherever they are kept: on disk, in a commit, behind a pointer or in an archive."""
+"""This package reads bytes by range, wherever they are: on disk, in a commit, behind a pointer or in an archive."""

@@ -21,7 +21,7 @@ _PIECE = 2**14
 
 
 class ZipMember(NamedTuple):
-    """For a compressed member, `file` is a temporary one that is written when it is first read."""
+    """One member of a zip archive. If it is compressed, `file` is a temporary one that is written on the first read."""
 
     file: File
     offset: int
@@ -30,7 +30,7 @@ class ZipMember(NamedTuple):
 
 class Archive:
     def __init__(self, file: File, outer: "Archive | None" = None) -> None:
-        """What an archive inside another unpacks counts towards the limit of the outermost."""
+        """Opens an archive. What it unpacks counts towards the size limit of `outer`, the archive that it lies in."""
         self.file = file
         self._outermost: Archive = outer._outermost if outer else self
         try:
@@ -91,7 +91,10 @@ class Archive:
 
 
 def _require_own_directory(file: File, start: int) -> None:
-    """Once an archive is cut, the last directory in it may be a stored member's. Its offsets count from that member."""
+    """Raises an error if the zip directory that was found is a stored member's, and not the archive's own.
+
+    That happens when an archive is cut, and shows because the offsets count from that member.
+    """
     if _LOCAL_MAGIC not in file.head(_PADDING):
         return
     tail = file.tail(min(file.size - start, _LONGEST_END))
@@ -112,7 +115,7 @@ class _Inflated(File):
         return open(self.local_path(), "rb")
 
     def head(self, length: int) -> bytes:
-        """Most members are only looked at, so this writes nothing out."""
+        """Returns a member's first bytes without writing it out, since most members are only looked at."""
         found = bytearray()
         for piece in self._inflate():
             found += piece

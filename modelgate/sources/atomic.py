@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""This module writes a file whole or not at all."""
 
 import contextlib
 import os

@@ -24,7 +24,10 @@ _LENGTH = rb"(?i)\b(%b_?(?:len|length|size|bytes))\b[\s=({]{1,40}(\d\w{0,20})[\s
 
 
 def may_have_one(file: File) -> bool:
-    """Guesses from a file's start and its middle, since a search may have thousands to pass over."""
+    """True if a C source may hold a byte array.
+
+    Only its start and its middle are looked at, since a search may have thousands of sources to pass over.
+    """
     with file.open() as stream:
         seen = stream.read(_FIRST_BYTES)
         if file.size > _FIRST_BYTES:
@@ -41,14 +44,15 @@ class CSource:
 
     @cached_property
     def _text(self) -> bytes:
-        """Without comments, and without the zeros of UTF-16. A character is its number."""
-        # The start of one that is too large still shows a model, so that it is refused and not passed over.
+        """Returns the source without comments or the zeros of UTF-16, and with each character literal as its number."""
+        # Only the start of a source that is too large is read. That still shows a model, which is then refused and not
+        # passed over.
         size = self._file.size if self._file.size <= limits.SOURCE_BYTES else _PIECE
         return re.sub(_LITERAL_OR_COMMENT, _plain, self._file.head(size).replace(b"\0", b""))
 
     @cached_property
     def _arrays(self) -> Mapping[str, tuple[int, bytes]]:
-        """Where each one's elements start, and what its brackets hold."""
+        """Returns, for each array's name, the offset of its first element and the text in its brackets."""
         found, text, after = {}, self._text, 0
         for equals in re.finditer(rb'=\s*(?=(?:\{\s*){1,2}[-\d("]|")', text):
             before, after = text[max(equals.start() - 400, after) : equals.start()], equals.end()
@@ -78,7 +82,10 @@ class CSource:
             raise ReadError(self._file.path, f"in the array {name}, {error}", "Generate the file again.") from error
 
     def declared_length(self, name: str) -> int | None:
-        """A string's brackets may count its closing zero."""
+        """Returns the length that an array's brackets declare, if any.
+
+        A string's brackets may count its closing zero.
+        """
         start, brackets = self._arrays[name]
         length = _number(brackets)
         has_zero = self._text[start : start + 1] == b'"' and length == self.file(name).size + 1
@@ -125,7 +132,7 @@ def _plain(match: re.Match[bytes]) -> bytes:
 
 
 def _unescaped(content: bytes) -> bytes:
-    """C's escapes are Python's, but for `\\?` and a lone hexadecimal digit."""
+    """Returns the bytes of a C string literal. C's escapes are Python's, except `\\?` and a lone hexadecimal digit."""
     known = re.sub(rb"\\(?:x([0-9a-fA-F])(?![0-9a-fA-F])|([^abfnrtvx0-7\\])|\\)", _escape, content)
     return codecs.decode(known, "unicode_escape").encode("latin-1")
 
@@ -153,7 +160,7 @@ def _number(token: bytes) -> int | None:
 
 
 class _Bytes(dict[bytes, int]):
-    """Each spelling is parsed once."""
+    """A cache from the spelling of an array element to its byte value, so that each spelling is parsed once."""
 
     def __missing__(self, token: bytes) -> int:
         number = _number(token.rpartition(b")")[2])

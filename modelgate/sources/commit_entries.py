@@ -1,4 +1,4 @@
-"""What a commit holds, by the path from its repository's top."""
+"""This module lists the entries of a commit, by their paths from the top of its repository."""
 
 import posixpath
 from collections.abc import Iterable, Sequence
@@ -17,12 +17,12 @@ class TreeEntry(NamedTuple):
 
 
 class CommitEntries:
-    """A folder is listed when it is first asked about: a commit to a large repository touches few."""
+    """The entries of one commit. A folder is listed when it is first asked about, since most commits touch few."""
 
     def __init__(self, objects: Objects, commit: str) -> None:
         self._objects, self._commit, self._looks = objects, commit, 0
         self._entries = {".": TreeEntry(FOLDER, "")}
-        # Of the folders that were listed.
+        # The names in each folder that was listed.
         self._names: dict[str, list[str]] = {}
 
     def get(self, key: str) -> TreeEntry | None:

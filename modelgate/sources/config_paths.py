@@ -1,4 +1,4 @@
-"""The paths that a config names. A pull request can edit it, so it may not send modelgate just anywhere."""
+"""This module resolves the paths that a config names, and limits them, since a pull request can edit the config."""
 
 import re
 

@@ -16,7 +16,7 @@ from modelgate.sources.paths import suffix
 if TYPE_CHECKING:
     from modelgate.sources.archive import Archive
 
-# These can only hold models, so a search opens them.
+# Files with these suffixes can only hold models, so a search opens them.
 BUNDLES = (".task",)
 ZIPS = (*BUNDLES, ".aab", ".aar", ".apk", ".apks", ".ipa", ".jar", ".nupkg", ".whl", ".xapk", ".zip")
 SUFFIXES = (*ZIPS, *c_arrays.SUFFIXES)
@@ -25,12 +25,12 @@ _ESCAPES = r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|\0"
 
 
 def possible_around(path: str) -> Iterator[str]:
-    """Yields the starts of a path that are named like a container, outermost first."""
+    """Yields the prefixes of a path that are named like a container, outermost first."""
     return (path[: match.end()] for match in (_ENDS.finditer(path) if "/" in path else ()))
 
 
 def is_zip(head: bytes) -> bool:
-    """MediaPipe pads the start, to align the members."""
+    """True if the bytes start a zip archive, allowing for the padding with which MediaPipe aligns the members."""
     return b"PK\3\4" in head[:16] or head.startswith(b"PK\5\6")
 
 
@@ -40,7 +40,7 @@ class Container:
         limits.require_within(file.path, "levels of archives", self._depth, limits.ARCHIVE_DEPTH)
         self.source = c_arrays.CSource(file) if suffix(file.path) in c_arrays.SUFFIXES else None
         self._archive: Archive | None = None
-        # By their paths inside it.
+        # A function that opens each file, by its path inside the container.
         self.files: dict[str, Callable[[], File]] = {}
         if self.source:
             self.files = {name: partial(self.source.file, name) for name in self.source.members}

@@ -1,4 +1,4 @@
-"""A file's identity, whether its content is here or only a pointer to it."""
+"""This module gives a file's size and digest, whether its content is here or only a pointer to it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -29,7 +29,7 @@ def pointer_in(file: File) -> Pointer | None:
 
 
 def size(file: File) -> int:
-    """Raises PointerError for a pointer that does not say."""
+    """Returns the size of a file's content. Raises PointerError for a pointer that does not record it."""
     target = pointer_in(file)
     if target and target.size is None:
         return dvc.Dvc().resolve(file, target, session.current().fetch).size
@@ -55,7 +55,7 @@ def digest(tree: Tree, paths: Iterable[str]) -> str:
 
 
 def checkouts(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[int | None, Callable[[], str]]]:
-    """Yields the size and the way to the digest of some files: as they are, then with each line ending in the texts."""
+    """Yields some files' total size and a digest function: as they are, then with each line ending in the texts."""
     stored = [tree.stored(path) for path in sorted(paths)]
     identity = cache(_identity)
 
@@ -84,7 +84,7 @@ def _digest(each: list[str]) -> str:
 
 
 def _identity(file: File) -> str:
-    """A large file at a URL goes by its store's digest, if that is no SHA-256. Raises NotFetchedError."""
+    """Returns a file's SHA-256, or for a large file at a URL its store's own digest. Raises NotFetchedError."""
     if file.is_remote and file.size > _SMALL_BYTES and "sha256" not in file.digests:
         if file.digests:
             return _of_text(min(map(":".join, file.digests.items())))
@@ -132,7 +132,7 @@ _HASHES: dict[str, Callable[[File], str]] = {
 
 
 def known_total(files: Iterable[File]) -> int | None:
-    """Returns their size, unless a pointer does not say."""
+    """Returns the files' total size, or None if a pointer does not record its size."""
     sizes = [target.size if (target := pointer_in(file)) else file.size for file in files]
     return None if None in sizes else sum(each or 0 for each in sizes)
 

@@ -12,7 +12,7 @@ from modelgate.sources.tree import NEVER_SEARCHED, Gap, Kind, Tree
 
 
 class DiskTree(Tree):
-    """Remembers folder listings, so make one for each run."""
+    """The files on disk. It remembers folder listings, so make one for each run."""
 
     def __init__(self) -> None:
         self._listings: dict[str, Sequence[str]] = {}
@@ -48,7 +48,7 @@ class DiskTree(Tree):
         return all(relative(target, str(home)) is None for home in homes)
 
     def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
-        """Does not follow links to folders."""
+        """Yields the files under a folder, down to `depth` levels, without following links to folders."""
         return (path for path in _walk(folder, depth) if isinstance(path, str))
 
     def ending_in(self, folder: str, endings: tuple[str, ...]) -> Iterator[str]:
@@ -57,7 +57,10 @@ class DiskTree(Tree):
         return super().ending_in(folder, endings) if listed is None else (join(folder, each) for each in listed)
 
     def search(self, folder: str) -> Iterator[str | Gap]:
-        """A folder that git ignores whole was asked for by name, so all of it counts."""
+        """Yields the files under a folder that git does not ignore, and the gaps.
+
+        If git ignores the whole folder, the user asked for it by name, so all its files count.
+        """
         listing = git.listing(folder)
         if listing is None or (folder != "." and git.ask("check-ignore", "-q", ".", folder=folder) is not None):
             yield from _walk(folder, None)
@@ -94,6 +97,6 @@ def _walk(folder: str, depth: int | None) -> Iterator[str | Gap]:
 
 
 def _leads_out(path: str, searched: str) -> bool:
-    """Says whether it is a link to a folder that the search does not reach in another way."""
+    """True if a path is a link to a folder that the search does not reach in another way."""
     is_folder_link = os.path.islink(path) and os.path.isdir(path)
     return is_folder_link and relative(os.path.realpath(path), os.path.realpath(searched)) is None

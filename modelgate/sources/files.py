@@ -45,7 +45,7 @@ class File(ABC):
 
     @cached_property
     def checked_ranges(self) -> dict[tuple[int, int], File]:
-        """The views of this file that readers have made for ranges with a checksum, by offset and length."""
+        """Returns the views of this file that readers have made for ranges with a checksum, by offset and length."""
         return {}
 
     def verify(self) -> None:
@@ -59,7 +59,7 @@ class File(ABC):
             raise ReadError(self.path, f"truncated or damaged: {where}")
 
     def read(self, offset: int, length: int, what: str = "a field") -> bytes:
-        """Reads structure. Values go through `chunks`."""
+        """Returns a range of the file's structure, such as a header. Weight values go through `chunks`."""
         return b"".join(self.pieces(offset, length, max(length, 1), what))
 
     def head(self, length: int) -> bytes:
@@ -95,7 +95,10 @@ class LocalFile(File):
         self._last_block = 0, b""
 
     def chunks(self, offset: int, length: int, chunk_size: int, what: str = "a weight") -> Iterator[bytes]:
-        """Small weights mostly lie side by side, and opening the file for each would cost more than all else."""
+        """Yields a range in chunks.
+
+        Small weights come from a shared buffer, since opening the file for each would cost more than all else.
+        """
         if not 0 < length <= min(chunk_size, _BLOCK // 4):
             return super().chunks(offset, length, chunk_size, what)
         start, block = self._last_block
@@ -203,7 +206,7 @@ def _remove(path: str, may_wait: bool = True) -> None:
     try:
         os.unlink(path)
     except FileNotFoundError:
-        # A forked copy of the process got there first.
+        # A forked worker has already deleted it.
         return
     except PermissionError:
         # Windows keeps a file while it is mapped, and an array can outlive the owner of its file.

@@ -1,4 +1,4 @@
-"""Running git. Many runs never do, so `subprocess` is imported when needed."""
+"""This module runs git. Many runs never do, so `subprocess` is imported when needed."""
 
 import os
 import re
@@ -55,17 +55,17 @@ class Command:
 
     @property
     def answer(self) -> bytes | None:
-        """Git's output, or None if it fails or is not installed."""
+        """Returns git's output, or None if it fails or is not installed."""
         return self._outcome[0]
 
     @property
     def errors(self) -> str:
-        """All that git wrote to stderr."""
+        """Returns all that git wrote to stderr."""
         return self._outcome[1]
 
     @property
     def complaint(self) -> str | None:
-        """The line in which git says why it failed, or None if it succeeded."""
+        """Returns the line in which git says why it failed, or None if it succeeded."""
         if self.answer is not None:
             return None
         lines = self.errors.strip().splitlines() or ["git gave no reason"]
@@ -79,7 +79,7 @@ class Command:
 
     @cached_property
     def paths(self) -> list[str] | None:
-        """The answer to a command with `-z`."""
+        """Returns the paths that a command with `-z` printed, or None if it failed."""
         return None if self.answer is None else [name for name in os.fsdecode(self.answer).split("\0") if name]
 
     def close(self) -> None:
@@ -102,7 +102,7 @@ def ask_text(*arguments: str, folder: str = ".") -> str | None:
 
 
 def root(folder: str = ".") -> str | None:
-    """The absolute path of the work tree that holds a folder."""
+    """Returns the absolute path of the work tree that holds a folder, or None outside a repository."""
     way_up = ask_text("rev-parse", "--show-cdup", folder=folder)
     return None if way_up is None else os.path.realpath(os.path.join(folder, way_up))
 

@@ -73,7 +73,7 @@ def _holds(place: str, target: Pointer) -> bool:
 
 
 def _download(file: File, folder: str) -> str | None:
-    """Fills the store and leaves the work tree alone. Returns git's complaint, if any."""
+    """Downloads an object into the LFS store, and leaves the work tree alone. Returns git's complaint, if any."""
     unfiltered = ("-c", "lfs.fetchinclude=", "-c", "lfs.fetchexclude=")
     name = os.path.basename(file.path)
     return git.attempt(*unfiltered, "lfs", "smudge", "--", name, folder=folder, given=file.head(file.size))

@@ -1,4 +1,4 @@
-"""Git may check a text file out with either line ending. It is the same file."""
+"""This module recognises a file whose line endings git changed on checkout."""
 
 import re
 
@@ -17,15 +17,15 @@ def is_text(head: bytes) -> bool:
 
 
 def were_added(file: File, surplus: int = 0, least: int = _BEYOND_CHANCE) -> bool:
-    """Says, from its two ends, whether each line feed of a binary file has gained a carriage return.
+    """True if each line feed of a binary file has gained a carriage return, judged by the file's two ends.
 
-    `surplus` is how much longer it is than it should be, which can confirm what a few line feeds leave open.
-    Without that it takes `least` line feeds, which may be few where there is other evidence.
+    `surplus` is how much longer the file is than it should be, which can confirm what a few line feeds leave open.
+    Without it, `least` line feeds are needed, which may be few where there is other evidence.
     """
     head = file.head(_SAMPLE_BYTES)
     ends = head + file.tail(min(_SAMPLE_BYTES, file.size - len(head)))
     pairs = ends.count(b"\r\n")
-    # The tail may start between the two.
+    # The tail may start between a carriage return and its line feed.
     has_lone_feed = ends.count(b"\n") - (ends[len(head) : len(head) + 1] == b"\n") > pairs
     return not has_lone_feed and (0 < surplus <= pairs or (pairs >= least and not is_text(ends)))
 
@@ -41,7 +41,7 @@ def written_with(ending: bytes, file: File) -> File:
 
 
 def alone_differ(old: File, new: File) -> bool:
-    """Says whether two files of different sizes are one text. The old one is only read if the new one is text."""
+    """True if two files differ only in their line endings. The old one is only read if the new one is text."""
     if (unified := written_with(b"\n", new)) is new:
         return False
     before = written_with(b"\n", old)

@@ -23,7 +23,7 @@ class Objects:
         self.written_bytes = 0
 
     def close(self) -> None:
-        """Delete what was written out. It can be read again afterwards."""
+        """Deletes the blobs that were written out. They can be read again afterwards."""
         if self._scratch:
             self._scratch.cleanup()
             self._scratch, self.written_bytes = None, 0
@@ -37,7 +37,7 @@ class Objects:
         return self.ask_all(arguments)[0]
 
     def ask_all(self, *commands: tuple[str, ...]) -> list[str]:
-        """They run side by side."""
+        """Runs several git commands in parallel, and returns the output of each."""
         questions = [git.Command(*command, folder=self._folder) for command in commands]
         answers = [command.answer for command in questions]
         if None in answers:

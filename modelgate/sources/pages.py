@@ -9,7 +9,7 @@ _PAGES_KEPT = 1024
 
 
 class Pages:
-    """Positioned reads with a small cache. A memory map would leave hundreds of megabytes resident."""
+    """A file read in small cached pages. A memory map would leave hundreds of megabytes resident."""
 
     def __init__(self, file: File) -> None:
         self.file = file

@@ -1,4 +1,4 @@
-"""Paths use `/`, and are absolute, relative to the current folder, or URLs."""
+"""Helpers for paths, which use `/` and are absolute, relative to the current folder, or URLs."""
 
 import os
 import posixpath
@@ -61,7 +61,7 @@ def identity(path: str) -> str:
 
 
 def seen_from(path: str, folder: str) -> str:
-    """Returns the way from a folder to a path; or the path itself, if there is none, as to another drive."""
+    """Returns a path relative to a folder, or the path itself if that is impossible, as on another drive."""
     if is_url(path) or is_url(folder):
         return relative(path, folder) or path
     try:
@@ -71,7 +71,7 @@ def seen_from(path: str, folder: str) -> str:
 
 
 def normalize(path: str | os.PathLike[str]) -> str:
-    """One spelling for each path: relative, if it lies under the current folder or in that folder's repository."""
+    """Returns a path's one standard spelling: relative, if it lies under the current folder or in its repository."""
     if is_url(os.fspath(path)):
         return urls.tidy(os.fspath(path))
     if (inside := relative(os.fspath(path), ".")) is not None:
@@ -81,12 +81,15 @@ def normalize(path: str | os.PathLike[str]) -> str:
 
 
 def checkout() -> str | None:
-    """The top of the git work tree that holds the current folder, without running git."""
+    """Returns the top of the git work tree that holds the current folder, without running git."""
     return next((folder for folder in ancestors(".") if os.path.exists(join(folder, ".git"))), None)
 
 
 def _in_project(path: str) -> str | None:
-    """The way there may be through a link, as in a shell's `$PWD`. Links inside the project are left alone."""
+    """Returns an absolute path spelt from the project's real folder, or None if it lies outside the project.
+
+    The way to the project may be through a link, as in a shell's `$PWD`, but links inside it are left alone.
+    """
     home = checkout() or "."
     if relative(path, home) is not None:
         return path
@@ -112,7 +115,7 @@ def suffix(path: str) -> str:
 
 
 def ancestors(folder: str) -> Iterator[str]:
-    """The folder and each one above it, nearest first."""
+    """Yields the folder and each one above it, nearest first."""
     while True:
         yield folder
         above = parent(folder)
@@ -122,7 +125,7 @@ def ancestors(folder: str) -> Iterator[str]:
 
 
 def relative(path: str, folder: str) -> str | None:
-    """`path` as seen from `folder`, or None if it lies outside."""
+    """Returns `path` relative to `folder`, or None if it lies outside."""
     path, folder = absolute(path), absolute(folder)
     if path == folder or (_IGNORES_CASE and not is_url(path) and path.lower() == folder.lower()):
         return "."

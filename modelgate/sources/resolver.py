@@ -1,4 +1,4 @@
-"""What a system that keeps large files behind small pointers has to provide."""
+"""The interface of a system that keeps large files behind small pointers, such as Git LFS."""
 
 from typing import NamedTuple, Protocol
 
@@ -14,11 +14,11 @@ class Pointer(NamedTuple):
 
 
 class Resolver(Protocol):
-    """One is made for each run, so it may remember what it has looked up."""
+    """A system that turns pointers into content. One is made for each run, so it may remember what it has looked up."""
 
     @staticmethod
     def parse(file: File) -> Pointer | None:
-        """Returns None if the file is not one of this system's pointers."""
+        """Returns the pointer that a file holds, or None if it is not one of this system's."""
 
     def resolve(self, file: File, pointer: Pointer, fetch: bool) -> File:
         """Returns the content, downloading it only with `fetch`. Raises PointerError if it cannot be had."""

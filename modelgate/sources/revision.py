@@ -27,7 +27,7 @@ _KEPT_BYTES = 64 * 2**20
 class _Status(NamedTuple):
     letter: str
     old_mode: str
-    # Of what is on disk; all zeros if git would have to read it.
+    # The blob id of what is on disk; all zeros if git would have to read the file.
     blob: str
 
 
@@ -41,7 +41,7 @@ class _Place(NamedTuple):
 
 
 class GitTree(Tree):
-    """Call `close` to delete the blobs that were written out; it can be read again afterwards."""
+    """The files of one commit. Call `close` to delete the blobs that were written out; they can be read again."""
 
     commit: str
 
@@ -52,19 +52,22 @@ class GitTree(Tree):
         # Windows keeps the current folder in the letter case that it was typed in.
         self._disk, self._here = DiskTree(), os.path.realpath(".")
         self._submodules: dict[str, GitTree] = {}
-        # What git, and Git LFS, would call the files on disk that had to be read.
+        # The git blob ids and LFS digests of the files on disk that had to be hashed.
         self._digests: dict[str, str] = {}
         self._blob_ids: dict[str, str] = {}
         self._links: dict[str, str] = {}
 
     def watch_only(self, paths: Collection[str]) -> None:
-        """Spares git a look at every file on disk. Others are then compared by content, and are not `touched`."""
+        """Limits the comparison with the work tree to these paths, so that git need not look at every file.
+
+        Other files are then compared by content, and are not `touched`.
+        """
         places = (self._place(path) for path in paths if self.covers(path)) if len(paths) <= _MOST_WATCHED else ()
         near = {place.key if place.tree is self else "." for place in places}
         self._near = None if not near or "." in near else near
 
     def trim(self) -> None:
-        """Close, if the blobs that were written out take much room."""
+        """Deletes the blobs that were written out, if they take much room."""
         if sum(tree._objects.written_bytes for tree in (self, *self._submodules.values())) > _KEPT_BYTES:
             self.close()
 
@@ -95,11 +98,11 @@ class GitTree(Tree):
         return (path for path in found if relative(path, folder))
 
     def covers(self, path: str) -> bool:
-        """Whether the path lies in the repository."""
+        """True if the path lies in the repository."""
         return not is_url(path) and relative(self._absolute(path), self._root) is not None
 
     def has_content_of(self, path: str, on_disk: str) -> bool:
-        """Whether its file `path` is what the disk has at `on_disk`. Files that git knows to be are not read."""
+        """True if the commit's file `path` equals the file `on_disk`. Files that git knows to be equal are not read."""
         if not self.is_file(path) or not self._disk.is_file(on_disk):
             return False
         absolute, tree, key = self._place(path)
@@ -134,7 +137,7 @@ class GitTree(Tree):
         return content.hashed(file, "sha1" if len(self.commit) == 40 else "sha256", b"blob %d\0" % file.size)
 
     def touched(self) -> Iterator[tuple[str, bool]]:
-        """Its files that the work tree may have changed, and whether each is deleted."""
+        """Yields the commit's files that the work tree may have changed, and whether each is deleted."""
         for key, (status, mode, _) in self._statuses.items():
             path = os.path.join(self._root, key)
             if status == "U":
@@ -145,7 +148,7 @@ class GitTree(Tree):
                 yield from inner.touched()
 
     def staged_changes(self) -> list[str]:
-        """Returns what the index has otherwise than the commit. It answers for what is not on disk, too."""
+        """Returns the paths at which the index differs from the commit, including files that are not on disk."""
         names = self._objects.ask("diff-index", "-z", "--cached", "--name-only", self.commit, "--", ":/")
         return [normalize(os.path.join(self._root, name)) for name in names.split("\0")[:-1]]
 
@@ -161,7 +164,7 @@ class GitTree(Tree):
         return git.commit_id(self.commit, self._root) is not None
 
     def _staged_id(self, path: str) -> str | None:
-        """Of a file that differs from the commit, where git knows that the disk has what is staged."""
+        """Returns the staged blob id of a changed file, if git knows that the disk has that content."""
         key = relative(os.path.realpath(path), self._root) or ""
         blob = self._statuses[key].blob if key in self._statuses and key not in self._unwatched else ""
         return blob if blob.strip("0") else None
@@ -211,12 +214,15 @@ class GitTree(Tree):
 
     @property
     def _unwatched(self) -> frozenset[str]:
-        """Git was told not to look at these on disk: `assume-unchanged` and `skip-worktree`."""
+        """Returns the files that git was told not to look at on disk: `assume-unchanged` and `skip-worktree`."""
         return self._work_tree[1]
 
     @cached_property
     def _work_tree(self) -> tuple[Mapping[str, _Status], frozenset[str]]:
-        """`git diff` would refresh the index. This does not, so a file that was merely touched is listed too."""
+        """Compares the work tree with the commit.
+
+        Unlike `git diff`, this does not refresh the index, so a file that was merely touched is listed too.
+        """
         where = [":/"] if self._near is None else [f":(top,literal){each}" for each in self._near]
         options = ("-z", "--raw", "--no-renames", "--ignore-submodules=untracked")
         changed, listed = self._objects.ask_all(

@@ -23,7 +23,7 @@ class Secrets(NamedTuple):
 
     login: str = ""
     query: str = ""
-    # As it was typed: a signature covers that very spelling.
+    # The path as it was typed, since a signature covers that very spelling.
     path: str = ""
 
 
@@ -35,7 +35,7 @@ class Session:
         self._shared: dict[object, Any] = {}
 
     def shared(self, make: Callable[[Session], T]) -> T:
-        """Returns the one that all trees of this run use, made when it is first asked for."""
+        """Returns the object that `make` builds, which is built once and shared by all trees of this run."""
         if make not in self._shared:
             self._shared[make] = make(self)
         made: T = self._shared[make]
@@ -70,7 +70,7 @@ class Session:
         return next(name for name in names if self.secrets.setdefault(name, given) == given)
 
     def allows(self, url: str) -> bool:
-        """Says whether a config may name it."""
+        """True if a config may name this URL."""
         prefixes = (
             each if each in urls.SCHEMES else Session().admit(each) for each in filter(urls.is_url, self._allowed)
         )
@@ -81,7 +81,7 @@ class Session:
         )
 
     def spend(self, path: str, size: int, what: str = "") -> None:
-        """Says how much is about to be downloaded. Raises NotFetchedError if that is over the cap."""
+        """Announces a download, and counts it towards the cap. Raises NotFetchedError if it would go over."""
         if size > self.room:
             spent = f", after {display.size(self._spent)}" if self._spent else ""
             cause = f"a download of {display.size(size)}{spent} is over the cap of {display.size(self._most)}"

@@ -28,10 +28,10 @@ U = TypeVar("U")
 
 
 class Stack(Tree):
-    """Gives each pointer's content in its place. It remembers folder listings, so make one for each run."""
+    """A tree that gives each pointer's content in its place. It remembers folder listings, so make one for each run."""
 
     def __init__(self, below: Tree | None = None, *, fetch: bool = False, since: str | None = None) -> None:
-        """`since` is the base commit: where a DVC pointer changed since then, its object is what counts."""
+        """Wraps a tree. `since` is the base commit: where a DVC pointer has changed since then, its object is read."""
         self._local = below if isinstance(below, Tracked) else Tracked(below or DiskTree(), since)
         self._fetch, self._session = fetch, session.current()
         self._resolvers = [resolver() for resolver in RESOLVERS]
@@ -104,7 +104,10 @@ class Stack(Tree):
         return next(reversed(self.containers(path)), None)
 
     def kind(self, path: str) -> Kind | None:
-        """A container is a file, though it has names. What is in one that cannot be opened is `other`."""
+        """Returns what is at a path.
+
+        A container is a file, though it has names, and what is in a damaged one is `other`.
+        """
         return self._kind(path, self._holder(path))
 
     def _kind(self, path: str, holder: str | None) -> Kind | None:
@@ -144,7 +147,7 @@ class Stack(Tree):
 
     def _resolved(self, path: str) -> File:
         if holder := self._holder(path):
-            # It says why, if the container cannot be opened.
+            # This raises the cause if the container cannot be opened.
             self.container(holder)
         file = super().file(path) if holder else self._below(path).file(path)
         for resolver in self._resolvers:

@@ -1,4 +1,4 @@
-"""What a reader sees of the place where files live."""
+"""The interface through which a reader sees files, wherever they are kept."""
 
 from __future__ import annotations
 
@@ -31,11 +31,11 @@ class Gap(NamedTuple):
 class Tree(ABC):
     """The files at one revision."""
 
-    # None for what is not a commit.
+    # The commit's id, or None for a tree that is not a commit.
     commit: str | None = None
 
     def once(self, work: Callable[[Tree, str], T], path: str) -> T:
-        """Remembers what is worked out about a path: every file of a folder asks the same questions."""
+        """Returns `work(self, path)`, cached because every file of a folder asks the same questions."""
         if (work, path) not in self._known:
             self._known[work, path] = work(self, path)
         result: T = self._known[work, path]
@@ -47,11 +47,11 @@ class Tree(ABC):
 
     @abstractmethod
     def kind(self, path: str) -> Kind | None:
-        """None if nothing is there. Pipes, devices and broken links are `other`."""
+        """Returns what is at a path, or None if nothing is. Pipes, devices and broken links are `other`."""
 
     @abstractmethod
     def names(self, folder: str) -> Sequence[str]:
-        """What is directly in a folder, sorted; nothing if it is not one."""
+        """Returns the sorted names directly in a folder, or nothing if the path is not a folder."""
 
     @abstractmethod
     def stored(self, path: str) -> File:
@@ -66,7 +66,7 @@ class Tree(ABC):
         raise ReadError(path, "what it holds cannot be read from here", "Unpack it.")
 
     def leaves_folder(self, path: str, owner: str) -> bool:
-        """Whether symbolic links lead `path` away from where the file `owner` is kept."""
+        """True if symbolic links lead `path` out of the folder where the file `owner` is kept."""
         return False
 
     def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
@@ -82,11 +82,11 @@ class Tree(ABC):
         return self.walk(folder)
 
     def ending_in(self, folder: str, endings: tuple[str, ...]) -> Iterator[str]:
-        """Yields what a search would find under such a name."""
+        """Yields the files that a search of the folder would find, if their names have one of these endings."""
         return (each for each in self.search(folder) if isinstance(each, str) and each.endswith(endings))
 
     def among(self, folder: str, names: Collection[str]) -> list[str]:
-        """Returns those of the names that are in a folder. It answers where a folder cannot be listed, too."""
+        """Returns those of the names that are in a folder. It works even where the folder cannot be listed."""
         return [name for name in self.names(folder) if name in names]
 
     def outputs_of(self, pointer: str) -> Sequence[str]:
@@ -110,11 +110,11 @@ class Tree(ABC):
         return True
 
     def each(self, work: Callable[[U], T], items: Sequence[U], near: str) -> list[T]:
-        """Does some work for each item; side by side, if reading a file `near` this one is mostly waiting."""
+        """Returns `work(item)` for each item, in parallel if reading a file `near` this path is mostly waiting."""
         return list(map(work, items))
 
     def belong_together(self, model: str, paths: Collection[str]) -> None:  # noqa: B027
-        """Says which files make up a model, so that one download is announced and weighed as a whole."""
+        """Records which files make up a model, so that their download is announced and weighed as a whole."""
 
     def is_file(self, path: str) -> bool:
         return self.kind(path) == "file"
@@ -132,7 +132,7 @@ class Tree(ABC):
         return self.each(lambda name: self.sibling(owner, name), names, near=owner)
 
     def sibling(self, owner: str, name: str) -> File:
-        """A file that the model file `owner` names, which must lie in its folder."""
+        """Returns a file that the model file `owner` names. Raises an error unless it lies in the model's folder."""
         from pathlib import PureWindowsPath
 
         path = join(parent(owner), name.replace("\\", "/"))

@@ -32,5 +32,5 @@ def typed_url(text: str) -> str | None:
 
 
 def without_secrets(text: str) -> str:
-    """Takes the user, the password and the query out of each URL in a text."""
+    """Returns a text with the user, the password and the query taken out of each URL."""
     return re.sub(rf"(\w://)(?:{LOGIN}@|(?<=[ps]://)[^/\s]*@)?([^?\s]*)(?:\?\S*)?", r"\1\2", text)

@@ -1,4 +1,4 @@
-"""Two versions of a model that a user names, each a path or `REV:path`."""
+"""The work of `diff`, which compares two versions of a model, each named by a path or `REV:path`."""
 
 import os
 import re
@@ -53,7 +53,7 @@ def diff(
         return loading.analyse(stack, model, loading.shapes_for(model, input_shapes))
 
     def analysis(name: str) -> tuple[str, Analysis]:
-        """Returns it after what its path is shown with."""
+        """Reads the model that a name stands for. Returns the prefix to show its path with, and its analysis."""
         match = _AT_REVISION.fullmatch(name)
         if (
             match is None
@@ -94,7 +94,7 @@ def _snapshots(sides: list[tuple[str, Analysis]], digests: bool) -> Iterator[Sna
 
 
 def _have_same_files(old: Analysis, new: Analysis) -> bool:
-    """Names count too, where one file finds another by its name."""
+    """True if two models have the same content, and the same file names where one file finds another by name."""
     before, after = (
         {relative(path, main) or seen_from(path, parent(main)): each.tree.file(path) for path in each.model.files}
         for each, main in ((old, old.model.path), (new, new.model.path))

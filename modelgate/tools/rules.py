@@ -30,7 +30,7 @@ def describe(name: str | None = None, catalog: Catalog | None = None) -> RulesRe
 
 
 def applying_to(path: str, configs: Sequence[Configs], name: str | None) -> RulesResult:
-    """The second of the configs, if there is one, is the policy."""
+    """Describes the rules that apply to one model. The second of the configs, if there is one, is the policy."""
     tree = configs[0].tree
     main = artifacts.locate(tree, path).path
     found = configs[0].for_path(main)

@@ -1,4 +1,4 @@
-"""The summaries that a user asked for, as one result."""
+"""The work of `summarize`, which collects the summaries that a user asked for into one result."""
 
 import re
 
@@ -15,7 +15,10 @@ _KINDS = {"kernels": "kernel", "biases": "bias"}
 
 
 def summarize(analysis: Analysis, collection: str, pattern: re.Pattern[str], samples: str | None) -> SummarizeResult:
-    """With samples, the model is run, and its activations follow the collection's weights."""
+    """Summarizes a model's weights.
+
+    With samples it also runs the model, and lists the activations after the weights.
+    """
     from modelgate.analysis.weights.summaries import summarize_weights
 
     model = analysis.model

@@ -1,1 +1,1 @@
-"""What a model answers on samples, beside its base, its twin and its labels. Import this lazily: it loads NumPy."""
+"""Runs a model on samples, and compares its outputs with a base, a twin or labels. Import it lazily: it loads NumPy."""

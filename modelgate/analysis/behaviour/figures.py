@@ -103,7 +103,7 @@ class Tally:
         return OutputFigures(
             self.name,
             self._largest,
-            # Against outputs that are all zero, any difference is all of the new ones.
+            # If the old outputs are all zero, the error is relative to the new ones.
             math.sqrt(self._difference / (self._old or self._difference or 1)),
             self._cosine,
             self._same / self._positions if self._positions else None,

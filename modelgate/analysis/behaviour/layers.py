@@ -1,6 +1,6 @@
-"""Where two models part, found by comparing what reaches each of their layers.
+"""Finds the first layer at which two models diverge, by comparing each layer's input.
 
-A layer's input is compared, and not its output: one format fuses the activation into the layer, and another does not.
+The input is compared and not the output, because one format fuses the activation into the layer and another does not.
 """
 
 import difflib
@@ -26,7 +26,7 @@ from modelgate.core.model import Graph, Op, Quantization, TensorKey
 from modelgate.core.results.diff import LayerChange
 
 _MOST_POINTS = 200
-# Past this a layer has parted, whatever the outputs do. Quantizing stays below it.
+# Above this relative error a layer has diverged, whatever the outputs do. Quantization stays below it.
 _PARTED = 0.1
 _LOST_AT_INPUT = 0.1
 
@@ -59,7 +59,7 @@ def at_input(answers: Outputs, runs: Sequence[int]) -> Parting | None:
 
 
 def find(old: Outputs, new: Outputs, sample: int, output_error: float) -> Parting:
-    """Runs both once more, on one sample. Raises ReadError."""
+    """Runs both models once more on one sample, and returns where they first diverge. Raises ReadError."""
     if not (old.analysis and old.batches and new.analysis and new.batches):
         return Parting()
     before, after = _observed(old, sample), _observed(new, sample)
@@ -88,7 +88,7 @@ def _error(old: Array, new: Array) -> float:
 
 
 def _layouts(old: Array, new: Array) -> Iterator[Array]:
-    """Where the channels are as many as the rows, the shape does not tell which come first."""
+    """Yields the old tensor in each layout that may match the new one: equal sizes hide whether channels come first."""
     ways = (old, np.moveaxis(old, 0, -1), np.moveaxis(old, -1, 0)) if old.ndim > 1 else (old,)
     return (found for array in ways if (found := aligned(array, new)) is not None)
 
@@ -136,7 +136,7 @@ def _name(analysis: Analysis, op: Op) -> str:
 
 
 def _before_quantizing(analysis: Analysis, graph: Graph, key: TensorKey) -> TensorKey:
-    """Where the scale is computed as the model runs, the real values are those before it."""
+    """Returns the tensor before dynamic quantization, which holds the real values, or else the given one."""
     producer = graph.producers.get(key)
     if producer and len(producer.outputs) > 1 and analysis.dialect.describe(producer).family == "quantization":
         return wiring.given(producer, 0) or key
@@ -158,7 +158,7 @@ def _layer_before(analysis: Analysis, graph: Graph, key: TensorKey) -> Op | None
 def _paired(
     old: list[tuple[_Point, Array]], new: list[tuple[_Point, Array]]
 ) -> list[tuple[tuple[_Point, Array], tuple[_Point, Array]]]:
-    """Goes by name where most names are shared, and else by the order of the sizes."""
+    """Pairs the layers of two models: by name where most names are shared, and else by the order of their sizes."""
 
     def keyed(side: list[tuple[_Point, Array]]) -> dict[tuple[str, int], tuple[_Point, Array]]:
         seen, found = Counter[str](), {}

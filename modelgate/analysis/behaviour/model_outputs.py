@@ -1,4 +1,4 @@
-"""A model's outputs as real values, sample by sample. They wait on disk, so that each model runs once for all rules."""
+"""A model's outputs as real values, sample by sample. They are kept on disk, so each model runs once for all rules."""
 
 import base64
 import hashlib
@@ -26,26 +26,26 @@ Row = Sequence[Array | None]
 
 
 class Outputs(NamedTuple):
-    # Whose they are.
+    # The model or the file that the outputs come from.
     path: str
     # The names of each output.
     names: Sequence[tuple[str, ...]]
     rows: Callable[[], Iterator[Row]]
-    # Only where a model gave them just now.
+    # None unless a model was run to get the outputs.
     analysis: Analysis | None = None
     batches: Batches | None = None
     notes: tuple[str, ...] = ()
 
 
 def plan(analysis: Analysis, arrays: Arrays, twin: Analysis | None, labels: str | None) -> Batches:
-    """Raises ReadError if the model cannot be run on these, before any runtime is started."""
+    """Returns the samples cut into batches that fit a model. Raises ReadError, before any runtime is started."""
     running.installed_runtime(analysis)
     ports = running.sized(analysis, analysis.model.inputs or ())
     return samples.load(arrays, analysis.model.path, ports, (twin.model.inputs or ()) if twin else (), labels)
 
 
 def of_model(analysis: Analysis, batches: Batches) -> Outputs:
-    """Raises RunError, the same one each time that it is asked."""
+    """Returns a model's outputs on the batches. The model runs once; a RunError is remembered and raised again."""
     found = analysis.once(_runs).get((batches.plan, batches.arrays.recipe), lambda: _record(analysis, batches))
     return found._replace(analysis=analysis, batches=batches, notes=batches.notes)
 
@@ -86,7 +86,7 @@ def _real(values: object, port: Port) -> Array | None:
 
 
 def _by_sample(outputs: Row, batch: int) -> Iterator[Row]:
-    """An output whose first axis is not the batch belongs to each sample of the run."""
+    """Splits one run's outputs by sample. An output whose first axis is not the batch goes to every sample."""
     is_batched = [array is not None and array.ndim > 0 and len(array) == batch for array in outputs]
     for at in range(batch if any(is_batched) else 1):
         yield [
@@ -125,7 +125,7 @@ def samples_digest(analysis: Analysis, arrays: Arrays) -> str:
 
 
 def saved(answers: Outputs, digest: str) -> SavedOutputs:
-    """Keeps as many of the first samples as fit the limit."""
+    """Returns the outputs as a baseline stores them: as many of the first samples as fit the size limit."""
     kept: list[list[Array]] = []
     room = limits.SAVED_OUTPUT_BYTES
     for row in answers.rows():

@@ -1,4 +1,4 @@
-"""The ways in which outputs commonly go wrong, each told from the numbers."""
+"""Recognises the common ways in which outputs go wrong, such as reordered classes or a lost softmax."""
 
 import math
 from collections import Counter
@@ -71,7 +71,7 @@ def _are_shares(values: Array, of: str) -> bool:
 
 
 def _is_permuted(old: Array, new: Array) -> bool:
-    # Each class has its own mean, so sorting by that lines the two up if they are the same but for the order.
+    # Each class has its own mean, so sorting by the means aligns two outputs that differ only in class order.
     if error(old[:, np.argsort(old.mean(0))], new[:, np.argsort(new.mean(0))]) < _NEAR / 5:
         return True
     # After retraining, only the choices line up: each old class must become one new class of its own.

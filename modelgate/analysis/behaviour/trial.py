@@ -1,4 +1,4 @@
-"""A model on its samples: by itself, or beside another source of answers."""
+"""Runs a model on its samples, alone or against another model or saved outputs."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -32,19 +32,19 @@ class NotFiniteError(RunError):
 
 class Measured(NamedTuple):
     behaviour: Behaviour
-    # Adds the pattern and the layer where the two part. It may run both once more.
+    # Returns the behaviour with the error's pattern and the first diverging layer. It may run both models again.
     explained: Callable[[], Behaviour]
     # The outputs that are no arrays of numbers.
     unread: tuple[str, ...]
 
 
 class Trial:
-    """Every method raises ReadError, with the cause and the remedy, where it cannot answer."""
+    """One model with its samples and labels. Each method raises ReadError where the model cannot be run or compared."""
 
     def __init__(self, analysis: Analysis, source: str, labels: str | None = None, tree: Tree | None = None) -> None:
         """`source` is a file of samples, or `random`. `labels` is an array of that file, or an .npy file."""
         self._analysis, self._source, self._labels_name = analysis, source, labels
-        # Where those files are.
+        # The tree that holds the samples and the labels.
         self._tree = tree or analysis.tree
 
     def alone(self) -> Measured:
@@ -63,7 +63,7 @@ class Trial:
         arrays = self._arrays([other])
         theirs = model_outputs.plan(other, arrays, self._analysis, self._labels_name)
         ours = model_outputs.plan(self._analysis, arrays, other, self._labels_name)
-        # Each waits on a process of its own.
+        # Each model runs in a process of its own, so the two can run at once.
         with ThreadPoolExecutor(1) as pool:
             old = pool.submit(model_outputs.of_model, other, theirs)
             new = model_outputs.of_model(self._analysis, ours)
@@ -193,7 +193,7 @@ def _require_finite(path: str, name: str, sample: int, new: Array, old: Array | 
 
 
 class _Pairs(NamedTuple):
-    # By the new output's place, the old one's.
+    # The index of the old output, by that of the new one.
     sources: dict[int, int | None]
     lost: list[str]
     notes: list[str]

@@ -1,1 +1,1 @@
-"""The one comparison, for `diff`, the base rules and the comment. It needs two snapshots, and no model."""
+"""Compares two snapshots of a model, for `diff`, the base rules and the comment alike."""

@@ -1,4 +1,4 @@
-"""Why a figure moved: its change in parts that add up."""
+"""Splits a metric's change into parts that add up: by weight, scope, dtype or operator type."""
 
 import os
 from collections import Counter
@@ -80,7 +80,7 @@ def _by_weight(comparison: Comparison) -> list[_Row]:
 
 
 def _by_scope(comparison: Comparison) -> list[_Row]:
-    """The scopes at the first level where the change divides."""
+    """Returns the change in weight size by scope, at the first level of scopes where more than one changed."""
     if not any(pair.growth for pair in comparison.pairs):
         return []
     rows = [("/".join((*comparison.place(pair).scope, "")), *pair.sizes) for pair in comparison.pairs]
@@ -106,7 +106,7 @@ def _table(
     if old is None or new is None or not (moved or (metric == "file_bytes" and old != new)):
         return
     rows, others = [_share(*each) for each in moved[:MOST_ROWS]], moved[MOST_ROWS:]
-    # The last row has what is neither listed nor as large as it was.
+    # The last row holds the rest: whatever changed and is not listed.
     steady = sum(before for _, before, after in parts if before == after)
     old, new = old - steady - sum(row.old for row in rows), new - steady - sum(row.new for row in rows)
     if others or old != new:

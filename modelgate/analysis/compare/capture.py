@@ -1,4 +1,4 @@
-"""A model as a snapshot."""
+"""Captures a model as a snapshot, which is all that a comparison needs of it."""
 
 import hashlib
 import re
@@ -21,12 +21,12 @@ from modelgate.core.model import Model, Op, TensorAttribute, Undecoded, Weight
 _DIGITS = 16
 _SAME = "same"
 _NUMBER = re.compile(r"\d+")
-# These differ between two exports of the same code.
+# These attributes differ between two exports of the same code.
 _INCIDENTAL = frozenset({"shared_name", "container", "seed", "seed2", "config_proto", "debug_name", "value"})
 
 
 def outline(analysis: Analysis) -> Snapshot:
-    """Returns sizes and structure, which take no more than the model's reading did."""
+    """Returns a snapshot with only sizes and structure, which needs no shape inference and no weight values."""
     model, figures = analysis.model, metrics.figures(analysis)
     return Snapshot(
         path=model.path,
@@ -41,7 +41,7 @@ def outline(analysis: Analysis) -> Snapshot:
 
 
 def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
-    """Measures every metric, and for the digests reads every weight."""
+    """Returns a model's full snapshot, with every metric. With `digests` it reads every weight to hash it."""
     model, figures = analysis.model, metrics.figures(analysis, everything=True)
     uses = analysis.once(first_uses)
     sources = (*uses, *sorted((weight for weight in model.weights if weight not in uses), key=_natural_order))
@@ -74,7 +74,7 @@ def without_digests(analysis: Analysis) -> Snapshot:
 
 
 def of_same_files(own: Snapshot, other: Snapshot) -> tuple[Snapshot, Snapshot]:
-    """Marks two snapshots as those of the same files, without a read of their weights. Only companions can differ."""
+    """Returns two snapshots marked as having identical files, so that no weight is read. Only companions can differ."""
     stored = zip(own.weights, own.sources, strict=True)
     weights = tuple(replace(weight, digest=_SAME) if source.values else weight for weight, source in stored)
     same: dict[str, Any] = {"weights": weights, "digest": _SAME, "undecoded": {}}
@@ -87,7 +87,7 @@ def of_copy(original: Snapshot, copy: Analysis) -> Snapshot:
 
 
 def _oldest_runtimes(analysis: Analysis) -> dict[str, str | None]:
-    """Custom and Flex operators stop every release alike, and have rules of their own."""
+    """Returns the oldest release of each runtime that loads the model. Custom and Flex operators are not counted."""
     if (support := analysis.dialect.support()) is None:
         return {}
     stock = [obstacle for obstacle in support.obstacles if obstacle.kind == "stock"]
@@ -132,7 +132,7 @@ def _spelled(value: float, chunk_size: int) -> Iterator[bytes]:
 
 
 def _natural_order(weight: Weight) -> str:
-    """`layers.2` comes before `layers.10`."""
+    """Returns a sort key under which `layers.2` comes before `layers.10`."""
     return _NUMBER.sub(lambda number: f"\0{min(len(number[0]), 2**15):c}{number[0]}", weight.name)
 
 
@@ -140,7 +140,7 @@ def _operators(analysis: Analysis) -> Mapping[str, OperatorUse]:
     model = analysis.model
     uses = Counter[tuple[str, int, tuple[str, ...], str]]()
     for graph in model.graphs.values():
-        # Without names, which converters renumber.
+        # Each input is described by the type of its producer, since converters renumber names.
         feeders = defaultdict(str, {key: op.type for op in graph.ops for key in op.outputs})
         uses.update(
             (op.type, op.version, tuple([feeders[key] for key in op.inputs if key is not None]), _options(model, op))

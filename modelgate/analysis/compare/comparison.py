@@ -46,7 +46,7 @@ class Comparison:
     @cached_property
     def pairs(self) -> list[pairing.Pair]:
         pairs = pairing.pair(self.old, self.new, self.prefixes, lambda: self.layers)
-        # From here on they only name what was added or removed, and they take as much memory as the weights.
+        # The layers are only needed again to name added or removed weights, and take as much memory as the weights.
         if all(map(all, pairs)):
             vars(self).pop("layers", None)
         return pairs
@@ -67,7 +67,7 @@ class Comparison:
 
     @cached_property
     def moves(self) -> list[Move]:
-        """It reads both sides' changed weights again."""
+        """How far each changed weight's values moved. This reads those weights again on both sides."""
         if not self.has_values_to_compare:
             return []
         from modelgate.analysis.compare import values
@@ -107,7 +107,7 @@ class Comparison:
 
     @cached_property
     def has_same_files(self) -> bool | None:
-        """None if one side cannot say."""
+        """Whether both versions have the same files by their digests, or None if one side has no digest."""
         if self.old.metrics.get("file_bytes") != self.new.metrics.get("file_bytes"):
             return False
         old, new = (

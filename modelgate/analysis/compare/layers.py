@@ -10,14 +10,14 @@ from modelgate.analysis.graph import scopes
 
 T = TypeVar("T")
 _NUMBER = re.compile(r"_?\d+")
-# Lining up is quadratic. Longer runs are matched by name and shape alone.
+# Alignment takes quadratic time, so longer sequences of layers are matched by name and shape alone.
 _MOST_CELLS = 250_000
 
 
 class LayerWeight(NamedTuple):
-    # Into the snapshot's weights.
+    # The weight's index in the snapshot.
     at: int
-    # Its place in the layer.
+    # The operator's input number, or the variable's own name.
     slot: int | str | None
     weight: StoredWeight
 
@@ -29,7 +29,7 @@ class Layer:
 
     def __init__(self, name: str, op: str | None, first: LayerWeight) -> None:
         self.name, self.op = name, op
-        # What it is, whatever its number.
+        # The layer's kind, without any number in its name.
         self.kind = op or sys.intern(_NUMBER.sub("", name))
         # `main` is its kernel, if it has one.
         self.members, self.main, self.shape = [first], first, first.weight.shape
@@ -86,7 +86,7 @@ def line_up(old: Sequence[Layer], new: Sequence[Layer]) -> Iterator[tuple[Layer,
 
 
 def match(old: Iterable[T], new: Iterable[T], key: Callable[[T], Hashable]) -> Iterator[tuple[T, T]]:
-    """Those with equal keys, in order."""
+    """Yields pairs of an old and a new item that have equal keys, matching repeated keys in order."""
     waiting: dict[Hashable, list[T]] = {}
     for item in reversed(list(old)):
         waiting.setdefault(key(item), []).append(item)
@@ -96,7 +96,7 @@ def match(old: Iterable[T], new: Iterable[T], key: Callable[[T], Hashable]) -> I
 
 
 def _likeness(old: Layer, new: Layer) -> int:
-    """The name only breaks ties: after an insertion it means the layer before."""
+    """Scores how alike two layers are. The name only breaks ties, since an insertion shifts numbered names."""
     same_kind, same_shape = old.kind == new.kind, old.shape == new.shape
     if not same_kind:
         # Quantizing and fusing change the operator, and keep the kernel's shape.
@@ -106,7 +106,7 @@ def _likeness(old: Layer, new: Layer) -> int:
 
 
 def _best_alignment(old: Sequence[Layer], new: Sequence[Layer]) -> Iterator[tuple[Layer, Layer]]:
-    """Needleman-Wunsch, with gaps that cost nothing."""
+    """Yields the pairs of layers in the best alignment, by Needleman-Wunsch with free gaps."""
     best = [[0] * (len(new) + 1) for _ in range(len(old) + 1)]
     for i in reversed(range(len(old))):
         row, below = best[i], best[i + 1]

@@ -1,4 +1,4 @@
-"""Which old weight each new one is: by unique content, then by place in the graph and shape, then by name.
+"""Pairs old weights with new ones: by unique content, then by position in the graph and shape, then by name.
 
 Converters renumber names when a layer is inserted, so an old name can mean another layer.
 """
@@ -21,7 +21,7 @@ _Key = Callable[[StoredWeight], Hashable]
 
 
 class Pair(NamedTuple):
-    """At least one side has the weight."""
+    """An old weight and its new version. One of them is None if the weight was added or removed."""
 
     old: StoredWeight | None
     new: StoredWeight | None
@@ -63,7 +63,7 @@ def pair(
     prefixes: tuple[str, str] | None,
     grouped: Callable[[], tuple[list[Layer], list[Layer]]],
 ) -> list[Pair]:
-    """Every weight of both sides, once: the new ones in their order, then the removed ones."""
+    """Returns a pair for every weight of both sides: the new ones in their order, then the removed ones."""
     matching = _Matching(old, new)
     if len(old.weights) == len(new.weights) and all(map(eq, map(_identity, old.weights), map(_identity, new.weights))):
         return list(map(Pair, old.weights, new.weights))
@@ -107,7 +107,7 @@ def _unique(snapshot: Snapshot, digests: Container[str | None]) -> Mapping[Hasha
 class _Matching:
     def __init__(self, old: Snapshot, new: Snapshot) -> None:
         self._old, self._new = old, new
-        # By the old weight's index, the new one's.
+        # The new weight's index, by the old one's.
         self.targets: dict[int, int] = {}
         self._taken: set[int] = set()
 
@@ -129,7 +129,7 @@ class _Matching:
         self._match_all(lambda weight: gained + weight.name, lambda weight: lost + weight.name)
 
     def by_place(self, old: list[Layer], new: list[Layer]) -> None:
-        """Layers whose kernel is already paired are landmarks, and those between two landmarks are lined up."""
+        """Pairs weights by position: layers with a paired kernel are anchors, and those between two are aligned."""
         by_kernel = {layer.main.at: layer for layer in new if layer.main.at in self._taken}
         landmarks = {}
         for layer in old:
@@ -145,7 +145,7 @@ class _Matching:
         self._match_all(key, key)
 
     def by_quantized_shape(self) -> None:
-        """A quantizer renames kernels and reorders their operators, but keeps their shapes."""
+        """Pairs the remaining kernels by shape, since a quantizer renames and reorders them but keeps their shapes."""
         self._match_all(
             lambda weight: (weight.shape, dtypes.is_float(weight.dtype)) if len(weight.shape) > 1 else "old vector",
             lambda weight: (weight.shape, not dtypes.is_float(weight.dtype)) if len(weight.shape) > 1 else "new vector",
@@ -165,7 +165,7 @@ class _Matching:
             self._match(old, new)
 
     def _match(self, old: Iterable[tuple[int, Hashable]], new: Iterable[tuple[int, Hashable]]) -> None:
-        """Takes the free weights' indexes, with their keys."""
+        """Pairs unpaired weights that have equal keys. Each side is given as indices with their keys."""
         for (source, _), (target, _) in layers.match(old, new, itemgetter(1)):
             self._link(source, target)
 
@@ -175,7 +175,7 @@ class _Matching:
 
 
 def _runs(sequence: list[Layer], landmarks: Mapping[Layer, Layer]) -> Mapping[Hashable, list[Layer]]:
-    """The other layers, by the last landmark with a kernel: converters move small constants about."""
+    """Groups the unpaired layers by the nearest paired layer with a kernel before them."""
     runs: dict[Hashable, list[Layer]] = {}
     last: dict[bool, Layer] = {}
     for layer in sequence:

@@ -1,4 +1,4 @@
-"""A comparison as the result that users see."""
+"""Turns a comparison into the `DiffResult` that reports show."""
 
 from modelgate.analysis.compare import attribution
 from modelgate.analysis.compare.comparison import Comparison
@@ -12,9 +12,10 @@ _MOST_LAYERS = 200
 def diff_result(
     comparison: Comparison, *, in_full: bool = False, with_values: bool = True, with_weights: bool = True
 ) -> DiffResult:
-    """With `in_full`, it also has what a check leaves out: the weights that kept their size, and the assumptions.
+    """Returns a comparison as a `DiffResult`.
 
-    Without `with_weights` it lists no weight, for a report that shows none.
+    With `in_full` it also lists the assumptions, and the weights that kept their size. Without `with_weights` it lists
+    no weight.
     """
     old, new = comparison.old, comparison.new
     if not comparison.are_read:

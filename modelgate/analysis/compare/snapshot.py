@@ -17,7 +17,7 @@ class StoredWeight:
     dtype: str
     shape: tuple[int, ...]
     bytes: int
-    # Of its stored bytes and its scales. None where the model does not hold its values.
+    # A hash of the stored bytes and the scales. None where the model does not hold the values.
     digest: str | None = None
     # A constant's place in the graph: the first operator that computes with it, and as which input.
     op: str | None = None
@@ -38,17 +38,17 @@ class OperatorUse:
     """All the operators of one type."""
 
     count: int
-    # The highest.
+    # The highest version that any of them has.
     version: int = 1
     macs: int = 0
-    # Of their options, and of the types that feed them.
+    # A hash of their attributes, and of the operator types that feed them.
     digest: str | None = None
 
 
 @dataclass(frozen=True)
 class SavedOutput:
     names: tuple[str, ...]
-    # Of one sample.
+    # The shape of one sample's output.
     shape: tuple[int, ...]
     dtype: str
     # Little-endian, in base64.
@@ -57,10 +57,10 @@ class SavedOutput:
 
 @dataclass(frozen=True)
 class SavedOutputs:
-    # Of the samples.
+    # The digest of the samples that gave these outputs.
     digest: str
     outputs: tuple[SavedOutput, ...] = ()
-    # Why there are none.
+    # Why the outputs could not be saved.
     missing: str | None = None
 
 
@@ -69,7 +69,7 @@ class Snapshot:
     path: str
     format: str | None
     metrics: Metrics
-    # Of the files, as `accept` has it. Only a baseline needs it.
+    # The digest of the model's files, as `accept` has it. Only a baseline needs it.
     digest: str | None = None
     incomplete: Mapping[str, str] = field(default_factory=dict)
     assumptions: tuple[str, ...] = ()
@@ -85,7 +85,7 @@ class Snapshot:
     weights: tuple[StoredWeight, ...] = ()
     # Why nothing but `file_bytes` is known, with the remedy.
     missing: str | None = None
-    # Of the definitions that it was measured by. See `gate/base/migrations.py`.
+    # The revision of the metric definitions that a baseline was saved with. See `gate/base/migrations.py`.
     revision: int = 0
     # The metrics that were dropped, having been corrected since it was saved.
     outdated: tuple[str, ...] = field(default=(), repr=False)

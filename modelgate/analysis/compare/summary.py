@@ -1,4 +1,4 @@
-"""A change in one line."""
+"""Summarizes a comparison in one line, such as `same structure, new values`."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -137,7 +137,7 @@ def _operators(comparison: Comparison) -> Iterator[str]:
 
 
 def _operator_details(comparison: Comparison) -> Iterator[str]:
-    """Yields what is only worth the line when nothing larger explains it."""
+    """Yields changes to operators' options and wiring, which the summary names only if nothing larger changed."""
     growth = [count.new - count.old for count in comparison.op_counts.values()]
     for verb, count in (("added", sum(max(n, 0) for n in growth)), ("removed", sum(max(-n, 0) for n in growth))):
         if count:

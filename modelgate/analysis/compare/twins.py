@@ -19,7 +19,10 @@ class Verdict(NamedTuple):
 
 
 def compare(role: str, own: Analysis, twin: Analysis) -> Iterator[Verdict]:
-    """The texts say `here` for the first model, and `there` for its twin."""
+    """Compares the inputs or outputs of two models.
+
+    The verdicts' texts say `here` for `own`, and `there` for `twin`.
+    """
     (here, extra), (there, other_extra) = plain_ports(role, own), plain_ports(role, twin)
     pairs = _paired(here, there)
     for port in (*extra, *other_extra):
@@ -44,7 +47,7 @@ def compare(role: str, own: Analysis, twin: Analysis) -> Iterator[Verdict]:
 
 
 def plain_ports(role: str, analysis: Analysis) -> tuple[list[Port], list[Port]]:
-    """A classifier gives a dictionary in place of its scores, and a label too. The labels are returned apart."""
+    """Returns a model's ports with a classifier's dictionary turned into scores, and its label outputs separately."""
     ports, graph = (
         list((analysis.model.inputs if role == "input" else metrics.outputs(analysis)) or ()),
         analysis.model.entry,
@@ -71,7 +74,7 @@ def _plain(name: str) -> str:
 
 
 def _paired(here: Sequence[Port], there: Sequence[Port]) -> dict[int, int]:
-    """Pairs by name, then by shape and type, then by shape, and what is left by place."""
+    """Pairs two models' ports by name, then by shape and type, then by shape, and the rest by position."""
 
     def fits(port: Port, other: Port) -> Hashable:
         return (_shapes(port.shape, other.shape) or ("allowed",))[0] == "allowed"

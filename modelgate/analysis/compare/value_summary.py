@@ -92,7 +92,7 @@ def _named(layers: Sequence[_Layer]) -> str:
 
 
 def _of_layers(layers: Sequence[_Layer], every: Sequence[str], is_ordered: bool, unknown: int) -> Iterator[str]:
-    """`unknown` counts the weights that changed and have no distance: resized ones, and those that are not decoded."""
+    """Yields phrases on how the layers' values moved. `unknown` counts the changed weights that have no distance."""
     for kind in _ODDITIES:
         if odd := [layer for layer in layers if layer.kind == kind]:
             words = "kernel transposed" if kind == "transposed" else _NOTES[kind]

@@ -19,7 +19,7 @@ Kind = Literal[
     "same", "rounded", "tuned", "changed", "unrelated", "scaled", "zeroed", "filled", "non-finite",
     "transposed", "rows", "columns", "shuffled",
 ]  # fmt: skip
-# Below this, a weight is still recognisably the one that it was.
+# Below this relative change, a weight counts as tuned and not as replaced.
 _MOST_TUNING = 0.5
 _BATCH_BYTES = 2**18
 
@@ -69,7 +69,7 @@ def measure(old: Snapshot, new: Snapshot, pairs: Sequence[Pair]) -> Iterator[Mov
 
 
 def _batches(pairs: Iterable[Pair]) -> Iterator[tuple[list[Pair], int]]:
-    """Yields them with their bytes."""
+    """Yields the pairs in batches, each with its size in bytes."""
     batch, size = [], 0
     for pair in pairs:
         batch.append(pair)
@@ -132,5 +132,5 @@ def _kind(old: Real, new: Real, apart: Distance, scale_counts: tuple[int, int]) 
         return "scaled"
     if (apart.relative or 0) < _MOST_TUNING:
         return "tuned"
-    # Two random directions are this near by chance.
+    # Two random vectors of this length can have such a cosine by chance.
     return "unrelated" if cosine < max(0.1, min(3 / math.sqrt(apart.elements), 0.5)) else "changed"

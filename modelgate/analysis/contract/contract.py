@@ -34,7 +34,7 @@ class StoredLabels:
 
 @dataclass(frozen=True)
 class Contract:
-    """The format fills in the ports, and the format and the release each add parts and labels."""
+    """What a model's callers rely on. The format gives the ports; it and the release both add parts and labels."""
 
     # None where the file does not say.
     inputs: tuple[PortInfo, ...] | None = None

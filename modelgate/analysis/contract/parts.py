@@ -52,7 +52,7 @@ def _keys(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
 
 
 def _tokens(old: Snapshot, new: Snapshot, name: str) -> Iterator[str]:
-    """A baseline keeps no vocabulary."""
+    """Yields the tokens added, removed and renumbered in one part. A baseline keeps no vocabulary, and gives none."""
     parts = [side.origin.once(collecting.parts).get(name) for side in (old, new) if side.origin]
     with suppress(ReadError):
         if len(sides := [part.tokens() for part in parts if part and part.tokens]) == 2:

@@ -125,7 +125,7 @@ def _names(port: PortInfo) -> tuple[str, ...]:
 
 
 def _sizes(shape: Shape) -> Shape:
-    """The name of a dynamic size is nothing to a caller."""
+    """Returns a shape with each named dynamic size as None, since callers do not see those names."""
     return shape and tuple(size if isinstance(size, int) else None for size in shape)
 
 

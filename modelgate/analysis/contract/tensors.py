@@ -32,7 +32,7 @@ def is_buffer(weight: StoredWeight) -> bool:
 def differences(
     old: Snapshot, new: Snapshot, pairs: Sequence[Pair], prefixes: tuple[str, str] | None
 ) -> Iterator[Difference]:
-    """Code loads a weights file by the names of its tensors. Only training reads optimizer state."""
+    """Yields the differences in a weights file's tensors, which code loads by name. Optimizer state is left out."""
     if old.dialect or new.dialect:
         return
     before, after = _by_name(old), _by_name(new)
@@ -76,7 +76,7 @@ class _Judge:
     def __init__(
         self, old: Snapshot, new: Snapshot, kept: Mapping[str, StoredWeight], after: Mapping[str, StoredWeight]
     ) -> None:
-        """`kept` has the old tensors that the new version still has, and `after` all the new ones."""
+        """Takes the old tensors that the new version still has as `kept`, and all the new ones as `after`."""
         self._new, self._kept, self._after = new, kept, after
         self._builds_itself = new.contract.builds_itself
         # Each library has its own names for the tensors, and its converter translates them.
@@ -92,7 +92,7 @@ class _Judge:
         self._is_requantized = any(key.startswith("quantization") for key in self._changed)
 
     def prefixed(self, prefix: str) -> Effect:
-        """transformers finds a base model under its one prefix, such as `bert.`, or without it."""
+        """Returns the effect of a prefix gained or lost. transformers finds a base model under one like `bert.`."""
         may_be_found = "model_type" in self._config and prefix.count(".") == 1
         return "harmless" if self._is_converted else "doubtful" if may_be_found else "breaking"
 

@@ -14,7 +14,7 @@ __all__ = ["OpCost", "graph_costs", "op_costs"]
 
 
 class OpCost(NamedTuple):
-    """An operator's own work: that of a called graph belongs to the operators in it."""
+    """The MACs and FLOPs of one operator itself, without those of the graphs that it calls."""
 
     graph: Graph
     op: Op

@@ -23,12 +23,12 @@ _FREE = (Amount(), Amount())
 
 
 def step_costs(known: Shapes, steps: Iterable[Step]) -> Iterator[tuple[Amount, Amount]]:
-    """Yields each one's MACs and FLOPs, without those of the graphs that it runs."""
+    """Yields each step's MACs and FLOPs, without those of the graphs that it calls."""
     recalled: dict[Step | None, tuple[Amount, Amount]] = {}
     for step in steps:
         if not (cost := recalled.get(step.repeats)):
             cost = _step_cost(known, step)
-            # A cause names its own operator.
+            # A cost with a cause cannot be reused, because the cause names its operator.
             if step.repeats and not cost[1].unknown:
                 recalled[step.repeats] = cost
         yield cost
@@ -60,7 +60,7 @@ def _measure(
 
 
 def _convolution(step: Step, operator: Operator) -> int:
-    """Each element on the side that `channel_axes` spans meets the rest of the kernel."""
+    """Returns a convolution's MACs: the elements of its input or output, times the kernel's elements for each."""
     data = known_elements(step[operator.data])
     kernel = known_sizes(step[operator.kernels[0]] if operator.kernels else step.result)
     for axis in operator.channel_axes:
@@ -75,7 +75,7 @@ def _matrix_product(step: Step, operator: Operator) -> int:
 
 
 def _einsum(step: Step, operator: Operator) -> int:
-    """Operands are multiplied in pairs from the left, each pair over all of its indices."""
+    """Returns an einsum's MACs, multiplying its operands in pairs from the left."""
     shapes = [tuple(known_sizes(fact)) for fact in step.given]
     terms, result, sizes = products.einsum_terms(step.typed("equation", str), shapes)
     last_use = {label: at for at, term in enumerate((*terms, result)) for label in term}
@@ -88,7 +88,7 @@ def _einsum(step: Step, operator: Operator) -> int:
 
 
 def _recurrent(step: Step, operator: Operator) -> int:
-    """Each step of each sequence meets every kernel."""
+    """Returns a recurrent layer's MACs: every kernel is applied at each step of each sequence."""
     rows = math.prod(known_sizes(step[operator.data])[:-1])
     return rows * sum(known_elements(step[at]) for at in operator.kernels if step.has(at))
 
@@ -120,7 +120,7 @@ def _out(step: Step) -> int:
     return known_elements(step.result)
 
 
-# tfprof's, by the names that `Operator.like` uses. A pooling formula is for each element of the window.
+# tfprof's FLOP formulas, by the names that `Operator.like` uses. Pooling counts each element of the window.
 _FLOPS: dict[str, Callable[[Step], int]] = {
     **each("Add Sub Mul RealDiv Maximum Minimum Pow Greater GreaterEqual Less LessEqual Equal NotEqual", _out),
     **each("Reciprocal Square Log Neg AssignAdd AssignSub BiasAdd Mean", _in),

@@ -12,7 +12,7 @@ from modelgate.core.causes import UNROLL, Cause
 from modelgate.core.facts import UNKNOWN, Dims, Fact
 from modelgate.core.model import Graph, Op, TensorKey
 
-# Calls are laid out in line, so calls nested to multiply need a bound.
+# Calls are inlined, and nested calls can multiply, so their steps need a bound.
 _MOST_CALLED_STEPS = 300_000
 
 
@@ -74,7 +74,7 @@ class _Inference:
         self._sizes: dict[tuple[str | None, Dims | None], int] = {}
 
     def peak(self, body: Frame, captures: Sequence[TensorKey]) -> int:
-        """What a body captures belongs to the graph around it."""
+        """Returns the peak bytes of a branch's or a loop's body, without the tensors that it captures from outside."""
         if body not in self._peaks:
             self._peaks[body] = max(_Run(self, body, dict.fromkeys(captures)).live_bytes())
         return self._peaks[body]
@@ -97,7 +97,7 @@ class _Inference:
 
 
 class _Run:
-    """One graph from its inputs to its outputs, with called functions laid out in line."""
+    """The live tensors of one graph from its inputs to its outputs, with called functions inlined."""
 
     def __init__(self, inference: _Inference, entry: Frame, outer: _Scope) -> None:
         self._inference, self._known = inference, inference.known
@@ -121,7 +121,7 @@ class _Run:
         return accumulate(changes)
 
     def _steps(self, frame: Frame, scope: _Scope) -> Iterator[tuple[Frame, _Scope]]:
-        """Yields each call, to be run before it goes on."""
+        """Records the steps of a frame, and yields each called frame, which must be recorded before it continues."""
         graph, inference = frame.graph, self._inference
         for step in self._known.needed(frame):
             op = step.op

@@ -10,7 +10,7 @@ from modelgate.core import display
 from modelgate.core.causes import UNROLL, Cause
 from modelgate.core.shape_rules import Region
 
-# Loops and calls that are nested to multiply could go past what a float holds.
+# Nested loops and calls multiply, and could go past what a float holds.
 _MOST_RUNS = 2**64
 
 
@@ -65,7 +65,7 @@ def _counted(
             total += cost
             kept.append(share)
         elif cause:
-            # The side that seems the cheaper may not be.
+            # The branch that seems cheaper has an unknown cost, so it may be the costlier.
             kept.append(_Share(share.step, Amount(0, cause)))
     return Amount(total, unknown), kept
 
@@ -94,7 +94,7 @@ def _share(known: Shapes, step: Step, amount: Amount, region: Region, totals: Ma
 def _costlier_sides(
     places: Sequence[Region], costs: Sequence[int], unfit: set[Region]
 ) -> tuple[set[Region], set[Region]]:
-    """Returns the regions that count: of each branch's sides, the one that costs most. Then those that cannot run."""
+    """Returns the costliest side of each branch, and separately the sides that cannot run."""
     totals = dict.fromkeys(places, 0)
     for region, cost in zip(places, costs, strict=True):
         totals[region] += cost

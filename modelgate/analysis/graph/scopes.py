@@ -34,7 +34,7 @@ class Scope(Generic[T]):
         # The last part of its path; empty for the root.
         self.part, self.parent = part, parent
         self.children: dict[str, Scope[T]] = {}
-        # What has exactly this path. Paths need not be unique.
+        # The items with exactly this path, which need not be unique.
         self.items: list[T] = []
         # By the caller's own keys: the amounts of `items`, and those with all that is below.
         self.own, self.total = Counter[str](), Counter[str]()

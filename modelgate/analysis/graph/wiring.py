@@ -23,7 +23,7 @@ def reach(start: Iterable[T], onward: Callable[[T], Iterable[T]]) -> Iterator[T]
 
 
 def given(op: Op, place: int) -> TensorKey | None:
-    """Returns an input, or None if it is left out."""
+    """Returns an operator's input at an index, or None if it is left out."""
     return op.inputs[place] if place < len(op.inputs) else None
 
 
@@ -32,7 +32,7 @@ def producer(graph: Graph, key: TensorKey | None) -> Op | None:
 
 
 def readers(graph: Graph, op: Op) -> list[Op]:
-    """Returns the operators that take any of its outputs."""
+    """Returns the operators that take any output of this operator."""
     return [user for key in op.outputs if key is not None for user in graph.consumers.get(key, ())]
 
 

@@ -23,9 +23,9 @@ _HEADER_BYTES = 2**14
 
 
 class Arrays(Mapping[str, Array]):
-    """The array of an .npy file has the name ""."""
+    """The arrays of an .npz or .npy file, by name. The one array of an .npy file has the name ""."""
 
-    # For those that no file holds, what they were generated from.
+    # For generated arrays, a key that is equal for equal values.
     recipe: str | None = None
 
     def __init__(self, path: str, arrays: Mapping[str, Array] | None = None) -> None:
@@ -66,7 +66,7 @@ class Arrays(Mapping[str, Array]):
         self._arrays[name] = np.ndarray(shape, dtype, *place, order="F" if is_fortran else "C")
 
     def release(self) -> None:
-        """Gives back the pages that were read. They are read again if they are needed."""
+        """Releases the mapped pages that were read. They are read again if they are needed."""
         for each in self._maps.values() if hasattr(mmap, "MADV_DONTNEED") else ():
             each.madvise(mmap.MADV_DONTNEED)
 

@@ -16,7 +16,7 @@ class Tap(NamedTuple):
 
 
 class Job(NamedTuple):
-    # These two are on disk, wherever the model came from.
+    # The model and its checkpoint are local files, wherever they came from.
     path: str
     files: tuple[str, ...]
     format: str
@@ -31,12 +31,12 @@ class Job(NamedTuple):
 
     @property
     def wants_only_outputs(self) -> bool:
-        """If so, the runtime may optimize as it would in production."""
+        """Says whether only the model's outputs are tapped, so that the runtime may optimize as in production."""
         return not any(tap.path for tap in self.taps)
 
 
 class Driver(Protocol):
-    """What a `Runtime.driver` defines."""
+    """The interface of a runtime's driver: it loads a model, and runs it on one feed at a time."""
 
     version: str
     # What the runtime raises when it cannot load or run a model.
@@ -45,4 +45,4 @@ class Driver(Protocol):
     def load(self, job: Job) -> None: ...
 
     def run(self, feed: Sequence[Any]) -> list[Any]:
-        """Takes an array for each input, and returns one for each tap."""
+        """Runs the model once. It takes an array for each input, and returns one for each tap."""

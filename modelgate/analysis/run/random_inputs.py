@@ -33,7 +33,7 @@ def generate(analysis: Analysis, others: Sequence[Analysis] = ()) -> Arrays:
         span = max(filter(None, (_span(each) for _, each in alike)), key=np.ptp, default=(0.0, 1.0))
         recipe.append((sizes[port.name], rows, span))
         values = _values(analysis, port, (RUNS, *sizes[port.name]), np.random.RandomState(place), rows, span)
-        # Runs of one sample are that many samples, which lets a twin with another batch size take them.
+        # The runs are given as separate samples, so that a twin with another batch size can take them.
         arrays[port.names[0]] = values[:, 0] if values.ndim > 2 and values.shape[1] == 1 else values
     return Generated(arrays, repr(recipe))
 
@@ -41,7 +41,7 @@ def generate(analysis: Analysis, others: Sequence[Analysis] = ()) -> Arrays:
 class Generated(Arrays):
     def __init__(self, arrays: Mapping[str, Array], recipe: str) -> None:
         super().__init__(RANDOM, arrays)
-        # Equal for equal values.
+        # A key that is equal for equal values.
         self.recipe = recipe
 
 
@@ -90,7 +90,7 @@ def _values(
     rows: int | None,
     span: tuple[float, float],
 ) -> Array:
-    """RandomState is the generator whose numbers NumPy promises to keep, as a saved baseline needs."""
+    """Returns random values for one input. RandomState is used since its numbers never change, as baselines need."""
     dtype = port.dtype or "float32"
     if port.scale or dtypes.is_float(dtype) or (dtype in ("int8", "uint8") and not rows):
         low, high = span if port.scale or dtypes.is_float(dtype) else RANGES[dtype]

@@ -25,7 +25,7 @@ _CHUNK_SECONDS, _CHUNK_BYTES = 0.1, 2**20
 
 
 class Run:
-    """Iterating runs the model on each batch of samples, and yields an array for each tap."""
+    """One session of a model in its runtime. Iterating runs each batch of samples, and yields an array for each tap."""
 
     def __init__(
         self,
@@ -34,11 +34,11 @@ class Run:
         taps: Sequence[Tap] | None = None,
         runs: Sequence[int] | None = None,
     ) -> None:
-        """By default the taps are the model's outputs, and all the samples are run."""
+        """Prepares the runs. By default the taps are the model's outputs, and all the samples are run."""
         self._analysis, self._runtime, self.batches, self._runs = analysis, installed_runtime(analysis), batches, runs
         self._taps = tuple((Tap(port.tensor) for port in analysis.model.outputs or ()) if taps is None else taps)
         self._inputs = tuple(column.port for column in batches.columns)
-        # With its version, once it has started.
+        # The runtime's name, which gains its version once it has started.
         self.runtime = self._runtime.title
 
     def __iter__(self) -> Iterator[list[Array]]:
@@ -56,7 +56,7 @@ class Run:
                     time.monotonic(),
                     display.listing([display.shape(values.shape) for values in chunk[0]]),
                 )
-                # Inputs that we made up may be what the runtime refuses.
+                # The runtime may refuse our random inputs and not the model.
                 refusal = RunError if source == RANDOM else RefusedRunError
                 answers = self._call(child, f"run it on {shapes} from {source}", "ask", "run", chunk, refusal=refusal)
                 # Quick runs go to the child many at a time.

@@ -50,12 +50,12 @@ class Batches(NamedTuple):
 
     @property
     def samples_given(self) -> int:
-        """With those that fill no batch."""
+        """The number of samples, including any left over after the last full batch."""
         return self.samples + max((column.left_out for column in self.columns), default=0)
 
     @property
     def plan(self) -> tuple[object, ...]:
-        """Equal for two that feed a model the same values."""
+        """A key that is equal for two sets of batches that feed a model the same values."""
         return self.arrays.path, *(
             (column.array, column.runs.shape, column.runs.strides, column.stored_as) for column in self.columns
         )
@@ -87,7 +87,7 @@ class Batches(NamedTuple):
 def load(
     arrays: Arrays, model: str, ports: Sequence[Port], twins: Sequence[Port] | None = None, labels: str | None = None
 ) -> Batches:
-    """With `twins`, the inputs of any model that it is compared with, the samples are adapted to fit this one."""
+    """Returns the samples as batches for a model's inputs. With `twins`, another model's inputs, they are adapted."""
     path, offered = arrays.path, [name for name in arrays if name != labels]
     names = (
         _match(path, model, offered, ports) if twins is None else _match_loosely(arrays, model, offered, ports, twins)
@@ -128,7 +128,7 @@ def plain_name(name: str) -> str:
 def _match_loosely(
     arrays: Arrays, model: str, names: list[str], ports: Sequence[Port], twins: Sequence[Port]
 ) -> list[str]:
-    """Goes by its own name, then by that of the twin's input at its place, then by being the only array that fits."""
+    """Returns each input's array: by its name, by the twin's input at its position, or as the only one that fits."""
 
     def named(port: Port) -> str | None:
         return next((name for own in port.names for name in names if plain_name(name) == plain_name(own)), None)

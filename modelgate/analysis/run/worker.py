@@ -16,7 +16,7 @@ class Worker:
         return str(self._driver.version)
 
     def ask(self, method: str, arguments: Sequence[Any]) -> list[Any]:
-        """Calls the method once for each argument."""
+        """Calls a method of the driver once for each argument, and returns the results."""
         failures: tuple[type[Exception], ...] = (*self._driver.errors, MemoryError)
         try:
             call = getattr(self._driver, method)

@@ -61,7 +61,7 @@ class Shapes:
 
     @cached_property
     def contradictions(self) -> tuple[Contradiction, ...]:
-        """Those of the entry graph and the functions that it calls. A branch may be meant for other shapes."""
+        """The operators whose shapes do not fit, in the entry graph and its functions. Branches are left out."""
         reached = {self.entry}
         found: list[Contradiction] = []
         for frame in reversed(self.frames):
@@ -73,17 +73,17 @@ class Shapes:
 
 
 def declared(analysis: Analysis) -> Shapes:
-    """Infers at the model's own input shapes, which may be only partly known. Nothing is assumed."""
+    """Returns the shapes inferred from the model's own input shapes, which may be only partly known."""
     return analysis.once(_declared)
 
 
 def for_inference(analysis: Analysis) -> Shapes:
-    """Infers at the given input shapes; failing that, a dynamic leading dimension is 1."""
+    """Returns the shapes inferred from the given input shapes, with any other dynamic leading dimension set to 1."""
     return analysis.once(_for_inference)
 
 
 def at_batch(analysis: Analysis, size: int) -> Shapes:
-    """Infers with this size for each dynamic batch. Stored shapes are not used: a runtime does not hold to them."""
+    """Returns the shapes inferred with this size for each dynamic batch, ignoring the shapes that the file stores."""
     given = {}
     for port in analysis.model.inputs or ():
         if port.shape and len(port.shape) > 1 and not isinstance(port.shape[0], int) and port.tensor is not None:

@@ -101,7 +101,7 @@ def expand(fact: Fact, shape: Dims) -> Fact:
 
 
 def reshape(fact: Fact, target: Sequence[Size]) -> Fact:
-    """In the target, -1 is whatever is left."""
+    """Returns a tensor reshaped to a target, in which -1 stands for whatever is left."""
     shape = [None if size == -1 else size for size in target]
     elements, rest = fact.elements, math.prod(size for size in shape if size is not None)
     if elements is not None:
@@ -189,9 +189,9 @@ def take_nd(fact: Fact, indices: Fact, batch_axes: int = 0) -> Fact:
 
 
 def cut(fact: Fact, cuts: Sequence[slice | None], clamps: bool = False) -> Fact:
-    """A slice of each axis; None where its bounds are not known.
+    """Returns a tensor sliced along each axis, where None stands for unknown bounds.
 
-    With `clamps`, a start before the first element is the first, also going backwards. NumPy takes nothing then.
+    With `clamps`, a start before the first element becomes the first, also going backwards. NumPy takes nothing then.
     """
     if any(part and 0 in whole((part.start, part.stop, part.step))[2:] for part in cuts):
         raise OperandError("one of its steps is 0")
@@ -237,7 +237,7 @@ def move_blocks(fact: Fact, block: int, channel_axis: int, to_depth: bool, rank:
 
 
 def scatter(fact: Fact, places: Elements | None, updates: Fact) -> Fact:
-    """Exporters assign to the entries of a shape this way."""
+    """Returns a small tensor with some elements replaced, which is how exporters assign to the entries of a shape."""
     if fact.value is None or fact.rank != 1 or places is None:
         return Fact(fact.shape)
     values = list(fact.value)
@@ -249,7 +249,7 @@ def scatter(fact: Fact, places: Elements | None, updates: Fact) -> Fact:
 
 
 def reduce(fact: Fact, axes: Sequence[int] | None, keep: bool, name: str = "") -> Fact:
-    """Over all axes if they are None."""
+    """Returns a tensor reduced over some axes, or over all if `axes` is None."""
     if axes is None and not keep and fact.shape is None:
         return Fact(())
     shape = dims(fact)
@@ -259,7 +259,7 @@ def reduce(fact: Fact, axes: Sequence[int] | None, keep: bool, name: str = "") -
 
 
 def arange(start: Any, stop: Any, stride: Any, dtype: str | None = None) -> Fact:
-    """`dtype` is the type that the runtime divides in, if it is not a double."""
+    """Returns the tensor of a range of numbers. `dtype` is the type that the runtime divides in, if not a double."""
     if None in (start, stop, stride):
         return Fact((None,))
     if not stride:
@@ -296,7 +296,7 @@ def flatten(fact: Fact, axis: int) -> Fact:
 
 
 def squeeze_ones(fact: Fact, axes: Sequence[int] | None) -> Fact:
-    """Like `squeeze`, but an axis that is named and is not of size 1 stays."""
+    """Returns a tensor without those of the given axes that have size 1. Unlike `squeeze`, it keeps the others."""
     shape = dims(fact)
     if any(shape[axis] is None for axis in _axes(axes or (), len(shape))):
         raise UnknownError

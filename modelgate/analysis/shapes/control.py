@@ -11,7 +11,7 @@ from modelgate.core.shape_rules import Call, ShapeRules
 
 
 def either(left: Fact, right: Fact) -> Fact:
-    """Returns what holds of both."""
+    """Returns what is known of a tensor that may be either of two."""
     if right in (left, NOTHING):
         return left
     if left == NOTHING:
@@ -82,8 +82,8 @@ def unroll(
     start: Sequence[Fact],
     first_output: int = 0,
 ) -> tuple[list[Fact], list[Frame]] | None:
-    """Works out each turn by itself, where shapes depend on the turn. Returns the last state, and each turn's frame."""
-    # Every turn's frame is kept, so this costs more than counting does.
+    """Infers each iteration of a loop whose shapes change. Returns the last state, and each iteration's frame."""
+    # Every iteration's frame is kept, so this costs more than counting does.
     cost = 2 * count * (len(body.steps) + len(body.facts))
     if not count or cost > rules.replays_left or all(fact.elements is not None for fact in body.facts.values()):
         return None
@@ -98,9 +98,10 @@ def unroll(
 def steady_state(
     step: Step, turn: Callable[[list[Fact]], Frame], start: Sequence[Fact], following: int | Sequence[int] = 0
 ) -> tuple[list[Fact], Frame]:
-    """Returns what holds of a loop's variables at every turn. Each round can only forget, so this ends.
+    """Returns what holds of a loop's variables at every iteration, and the body's frame at those facts.
 
-    `following` has the body's output for each variable, or for the first if the others come after it.
+    `following` has the body's output for each variable, or for the first if the others come after it. Each round can
+    only forget facts, so the search ends.
     """
     state = list(start)
     while True:

@@ -30,7 +30,7 @@ from modelgate.core.model import Graph, Op, Tensor, TensorKey
 
 _EXPORT_AGAIN = "export the model again"
 _CALL_DEPTH = 64
-# Each call with new shapes is worked out anew, so calls nested to multiply need a bound.
+# Each call with new shapes is inferred anew, and nested calls can multiply, so they need a bound.
 _VISITS_PER_OPERATOR = 50
 _LEAST_VISITS = 200_000
 
@@ -50,7 +50,7 @@ class Engine:
         self._called: dict[Hashable, Frame] = {}
         self._orders: dict[str, tuple[Sequence[Op], Sequence[Op]]] = {}
         self._constants: dict[str, dict[TensorKey, Fact]] = {}
-        # By likeness.
+        # The first step with each key of `rule_cache.likeness`.
         self._firsts: dict[Hashable, Step] = {}
 
     def _call(

@@ -67,7 +67,7 @@ def for_inference(model: Model, given: Mapping[str, tuple[int, ...]]) -> Feeds:
 
 
 def _shape(model: Model, port: Port) -> Shape:
-    """A signature may say less than the tensor that it names."""
+    """Returns an input's shape, from its tensor where the signature says less."""
     stored = model.entry.tensor(port.tensor).shape if model.entry and port.tensor is not None else None
     if port.shape is None or stored is None or len(stored) != len(port.shape):
         return stored if port.shape is None else port.shape
@@ -75,7 +75,7 @@ def _shape(model: Model, port: Port) -> Shape:
 
 
 def sizes(shape: Shape, named: Mapping[str, int]) -> Dims | None:
-    """A name that has no size is not known."""
+    """Returns a shape with each named dimension replaced by its size, or by None if it has none."""
     found = None if shape is None else tuple(named.get(size) if isinstance(size, str) else size for size in shape)
     return found if is_possible(found) else None
 

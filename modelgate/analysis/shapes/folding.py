@@ -34,7 +34,7 @@ def is_small(shape: Dims | None) -> bool:
 
 
 def weight(tensor: Tensor) -> Fact:
-    """By the tensor's own dtype and shape: converters give an integer 0 and a float 0 the same buffer."""
+    """Returns what is known of a weight, by its tensor's dtype and shape: an int 0 and a float 0 may share a buffer."""
     assert tensor.weight is not None
     shape: Any = tensor.shape if tensor.stored_shape is None else tensor.stored_shape
     dtype = tensor.dtype or tensor.weight.dtype
@@ -58,7 +58,7 @@ def _decode(dtype: str, shape: tuple[int, ...], values: Values | None) -> Elemen
 
 
 def pick(fact: Fact, indices: Sequence[Sequence[int]], order: Sequence[int] | None = None) -> Elements | None:
-    """The elements at every combination of the indices of each axis, the axes varying in the given order."""
+    """Returns the elements at every combination of the indices of each axis, the axes varying in the given order."""
     if fact.value is None or not 0 < math.prod(map(len, indices)) <= MOST_ELEMENTS:
         return None
     shape: Any = fact.shape
@@ -68,7 +68,7 @@ def pick(fact: Fact, indices: Sequence[Sequence[int]], order: Sequence[int] | No
 
 
 def spread(fact: Fact, shape: Any) -> Elements | None:
-    """The elements when broadcast, or tiled, to a shape."""
+    """Returns a tensor's elements broadcast, or tiled, to a shape."""
     if (
         fact.value is None
         or fact.shape is None
@@ -104,7 +104,7 @@ def _guarded(function: Callable[..., Any], row: Sequence[Any]) -> Any:
 
 
 def as_dtype(value: Elements, dtype: str | None) -> Elements | None:
-    """Rounded as the runtime would: a size may be the floor of a float32 product."""
+    """Returns elements converted to a dtype and rounded as the runtime would, since a size may come from a float32."""
     if dtype == "bool":
         return tuple(None if item is None else bool(item) for item in value)
     if dtype in ("int16", "uint16", "int32", "uint32", "int64"):
@@ -131,7 +131,7 @@ def choose(condition: Any, chosen: Any, other: Any) -> Any:
 
 
 def divide(left: Any, right: Any) -> Any:
-    """Integers round toward zero."""
+    """Returns a quotient. That of two integers is rounded toward zero."""
     if isinstance(left, float) or isinstance(right, float):
         return left / right
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
@@ -187,7 +187,7 @@ REDUCERS: dict[str, Callable[..., Any]] = {
 
 
 def segments(name: str, fact: Fact, ids: Elements | None, length: int | None) -> Elements | None:
-    """TFLite's converter multiplies out the sizes of a dynamic einsum this way."""
+    """Returns elements reduced by segment, which is how TFLite's converter multiplies a dynamic einsum's sizes."""
     if name not in ("Sum", "Prod") or fact.rank != 1 or not fact.value or ids is None or not is_small((length,)):
         return None
     groups: dict[int, list[Any]] = {}

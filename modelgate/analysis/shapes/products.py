@@ -23,7 +23,7 @@ Padding = str | tuple[int, int]
 
 
 def matmul(left: Dims, right: Dims, flip_left: bool = False, flip_right: bool = False) -> Dims:
-    """As NumPy's: a vector loses its axis, and the leading axes broadcast."""
+    """Returns the shape of a matrix product as NumPy has it: a vector loses its axis, and leading axes broadcast."""
     left, right = at_least(left, 1), at_least(right, 1)
     *rows, depth = left[-2:][::-1] if flip_left else left[-2:]
     other, *columns = right[-2:][::-1] if flip_right else right[-2:]
@@ -32,7 +32,7 @@ def matmul(left: Dims, right: Dims, flip_left: bool = False, flip_right: bool = 
 
 
 def einsum_terms(equation: str, shapes: Sequence[Dims]) -> tuple[list[list[str]], list[str], dict[str, Size]]:
-    """The labels of each operand and of the result, with ellipses expanded, and each label's size."""
+    """Returns the labels of each operand and of the result, with ellipses expanded, and each label's size."""
     operands, arrow, result = equation.replace(" ", "").partition("->")
 
     def expanded(term: str, hidden: int) -> list[str]:
@@ -63,7 +63,7 @@ def einsum(step: Step) -> Fact:
 def window(
     size: Size, kernel: Size, stride: int, dilation: int, padding: Padding, ceil: bool = False, lenient: bool = False
 ) -> Size:
-    """How many places a window takes along one axis. `padding` is SAME, VALID, or what is added at each end."""
+    """Returns how many positions a window takes along one axis. `padding` is SAME, VALID, or the amount at each end."""
     whole((size, kernel, stride, dilation))
     if (stride or 0) < 1 or (dilation or 0) < 1:
         raise OperandError("a stride or a dilation is not positive")
@@ -131,7 +131,7 @@ def attention_macs(query: Fact, output: Fact, keys: Size) -> int:
 
 
 def windows(fact: Fact, axis: int, size: int, stride: int) -> Fact:
-    """An axis becomes two: the places of a window, and its elements."""
+    """Returns a tensor with one axis split in two: the positions of a sliding window, and its elements."""
     shape = dims(fact)
     return Fact(replaced(shape, axis, window(shape[axis_of(axis, len(shape))], size, stride, 1, "VALID"), size))
 

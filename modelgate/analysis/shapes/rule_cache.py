@@ -1,4 +1,4 @@
-"""A large model repeats its layers, so what one operator gave is recalled for those that are like it."""
+"""Caches the result of a shape rule, so that the repeated layers of a large model are inferred once."""
 
 from collections.abc import Hashable, Mapping
 
@@ -7,7 +7,7 @@ from modelgate.core.model import Tensor, TensorKey
 
 
 def likeness(step: Step, stored: Mapping[TensorKey, Tensor], fed: Mapping[TensorKey, Fact]) -> Hashable:
-    """Returns all that decides a step's outputs, or None if more does than the step itself holds."""
+    """Returns a key of all that decides a step's outputs, or None if they depend on more than the step."""
     op = step.op
     if op.calls or step.bound:
         return None
@@ -20,5 +20,5 @@ def likeness(step: Step, stored: Mapping[TensorKey, Tensor], fed: Mapping[Tensor
 
 
 def stands_for_others(step: Step) -> bool:
-    """A problem, or a cause that starts here, names this very operator."""
+    """Says whether a step's result can be reused. It cannot if a problem or a cause names this very operator."""
     return not step.problem and all(fact.cause in (None, step.inherited_cause()) for fact in step.outputs)

@@ -9,7 +9,10 @@ from modelgate.core.facts import Elements, Fact, MisfitError, OperandError, Size
 def strided(
     fact: Fact, starts: Elements, stops: Elements, strides: Elements, *flags: Sequence[object], clamps: bool = False
 ) -> Fact:
-    """The five lists of flags say of each index: from the start, to the end, an ellipsis, a new axis, dropped."""
+    """Returns a strided slice.
+
+    Five flags say of each index: from the start, to the end, ellipsis, new axis, dropped.
+    """
     shape = dims(fact)
     masks = [[at < len(flag) and bool(flag[at]) for flag in flags] for at in range(len(strides))]
     spare = len(shape) - sum(not (ellipsis or new) for _, _, ellipsis, new, _ in masks)

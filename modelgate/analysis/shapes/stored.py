@@ -16,14 +16,14 @@ class StoredShapes:
         self._unsized_inputs = set(rules.unsized)
 
     def fact(self, tensor: Tensor) -> Fact:
-        """Describes a tensor that no operator gives."""
+        """Returns what the file stores about a tensor that no operator produces."""
         fact = Fact(sizes(tensor.shape, self._feeds.named_sizes), dtype=tensor.dtype)
         if fact.elements is not None:
             return fact
         return fact._replace(cause=Cause(f"the model does not fix the size of {display.shorten(tensor.name)}"))
 
     def complete(self, step: Step, tensor: Tensor, inferred: Dims | None, cause: str | None) -> Dims | None:
-        """Raises MisfitError if the two shapes contradict each other."""
+        """Returns an inferred shape with its gaps filled from the stored one. Raises MisfitError if they contradict."""
         stored = sizes(tensor.shape, self._feeds.named_sizes)
         if stored is None or stored == inferred or not self._feeds.as_stored:
             return inferred

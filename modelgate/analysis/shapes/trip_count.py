@@ -1,4 +1,4 @@
-"""How many times a loop turns, found by replaying only the arithmetic that its condition depends on."""
+"""Finds a loop's trip count by replaying only the arithmetic that its condition depends on."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -21,10 +21,10 @@ from modelgate.core.shape_rules import ShapeRules
 
 class Variable(NamedTuple):
     start: Fact
-    # What the condition and the body call it.
+    # The variable's tensor in the condition, and in the body.
     in_test: TensorKey | None
     in_body: TensorKey | None
-    # What it is at the next turn. None for the number of the turn.
+    # The tensor that holds its value for the next iteration. None for the iteration counter.
     following: TensorKey | None
 
 
@@ -36,7 +36,7 @@ def count(
     body: Frame,
     most: int | None = None,
 ) -> int | None:
-    """Returns None if it depends on data, never ends, or takes too long to tell. The frames hold at every turn."""
+    """Returns a loop's trip count, or None if that depends on data, is endless, or takes too long to find."""
     testing, turning = (
         _Slice(test, {variable.in_test for variable in variables}),
         _Slice(body, {variable.in_body for variable in variables}),
@@ -75,7 +75,7 @@ def count(
 
 
 class _Facts(dict[TensorKey | None, Fact]):
-    """Those of one turn, over those that hold at all."""
+    """The facts of one iteration, laid over those that hold at every iteration."""
 
     def __init__(self, own: Mapping[TensorKey | None, Fact], steady: Frame) -> None:
         super().__init__(own)
@@ -86,7 +86,7 @@ class _Facts(dict[TensorKey | None, Fact]):
 
 
 class _Slice:
-    """The steps of a frame that lead from the loop's variables to some of its tensors."""
+    """The steps of a frame that compute some of its tensors from the loop's variables."""
 
     def __init__(self, frame: Frame, variables: Container[TensorKey | None]) -> None:
         self._frame, self._variables = frame, variables

@@ -8,7 +8,7 @@ from modelgate.core.model import TensorAttribute, Values, Weight
 
 
 class Accumulator(Protocol):
-    """Sees every element of one weight. Arrays are flat, read-only, never empty, and of the dtype as stored."""
+    """Something that adds up every element of one weight. Arrays are flat, read-only, never empty, and as stored."""
 
     def add(self, chunk: Array) -> None:
         """Takes the next stored elements."""

@@ -19,7 +19,7 @@ def _count(numbers: Numbers) -> int:
 
 
 class _Window:
-    """Reads forwards through numbers that may be too many to hold, as the scales of blocks are."""
+    """A forward-only view of numbers that may be too many to hold at once, such as the scales of blocks."""
 
     def __init__(self, numbers: Numbers, bits: int = 0) -> None:
         self._chunks = self._read(numbers, bits)
@@ -35,7 +35,7 @@ class _Window:
             yield (unpack(chunk, bits) if bits else chunk).astype(np.float64)
 
     def take(self, places: Array, keep_from: int) -> Array:
-        """No later call may ask for a place before `keep_from`."""
+        """Returns the numbers at some indices. No later call may ask for an index before `keep_from`."""
         pieces, end, last = [self._held], self._start + len(self._held), places.max()
         while end <= last:
             piece = next(self._chunks, None)
@@ -50,7 +50,7 @@ class _Window:
 
 
 def dequantizer(weight: Weight, scaling: Scaling) -> "Dequantizer | Palette":
-    """Raises UndecodableError."""
+    """Returns the object that turns a weight's stored elements into real values. Raises UndecodableError."""
     return Palette(weight, scaling) if _count(scaling.palette) else Dequantizer(weight, scaling)
 
 
@@ -85,7 +85,10 @@ class Palette:
 
 
 class Dequantizer:
-    """Sees the weight as rows along the scales' axis: element = (row * length + index) * inner + offset."""
+    """Applies scales and zero points.
+
+    It indexes along their axis: element = (row * length + index) * inner + offset.
+    """
 
     def __init__(self, weight: Weight, scaling: Scaling) -> None:
         self._scaling, self._position = scaling, 0
@@ -119,7 +122,7 @@ class Dequantizer:
         self._one_scale, self._one_zero_point = count == 1, _count(zero_points) == 1 and not zeros_packed
 
     def real(self, chunk: Array) -> Iterator[Array]:
-        """The values that the next stored elements stand for."""
+        """Yields the real values of the next chunk of stored elements."""
         for start in range(0, len(chunk), _PIECE):
             piece = chunk[start : start + _PIECE]
             with np.errstate(all="ignore"):

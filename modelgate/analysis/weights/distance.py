@@ -24,7 +24,7 @@ _ROUNDING = {"float64": 0.0, "float32": 2**-23, "float16": 2**-10, "bfloat16": 2
 
 
 class Real(NamedTuple):
-    """A weight, with the way to its real values."""
+    """A weight together with the scaling that gives its real values."""
 
     weight: Weight
     scaling: Scaling | None
@@ -67,7 +67,7 @@ class Real(NamedTuple):
 
     @property
     def step(self) -> float:
-        """The root mean square of its scales; 0 without any."""
+        """The root mean square of the weight's scales, or 0 if it has none."""
         if not self.scaling or not self.scale_count:
             return 0.0
         scales = self.scaling.scales
@@ -97,7 +97,10 @@ class Distance(NamedTuple):
 
     @property
     def relative(self) -> float | None:
-        """None where the old values are all zero, or either has NaN."""
+        """The norm of the difference over that of the old values.
+
+        None if those are all zero, or either side has NaN.
+        """
         if not self.difference:
             return 0.0
         return math.sqrt(self.difference / self.old) if self.old and math.isfinite(self.old + self.difference) else None
@@ -108,7 +111,10 @@ class Distance(NamedTuple):
 
 
 def between(pairs: Sequence[tuple[Real, Real]]) -> list[Distance | None]:
-    """None where values cannot be had. Small weights of one form are stacked, since a call to NumPy costs more."""
+    """Returns the distance between each pair's real values, or None where those cannot be decoded.
+
+    Small weights of one form are stacked, since a call to NumPy costs more than the work.
+    """
     stacks: dict[Hashable, list[int]] = {}
     for at, (old, new) in enumerate(pairs):
         forms = old.stackable_form, new.stackable_form
@@ -136,7 +142,7 @@ def _stacked(reals: Sequence[Real]) -> Real:
 
 
 def _by_row(old: Real, new: Real, rows: int) -> Iterator[Distance]:
-    """Raises UndecodableError."""
+    """Yields the distance of each of several stacked weights. Raises UndecodableError."""
     elements, sums, size = 0, np.zeros((3, rows)), _PIECE if rows == 1 else math.prod(old.weight.shape)
     with np.errstate(all="ignore"):
         for before, after in itertools.zip_longest(old.pieces(size), new.pieces(size), fillvalue=np.empty(0)):
@@ -150,7 +156,7 @@ def _by_row(old: Real, new: Real, rows: int) -> Iterator[Distance]:
 
 
 def rearrangement(old: Real, new: Real) -> Literal["transposed", "rows", "columns", "shuffled"] | None:
-    """Tells how the same values were moved. A sum over each slice along an axis survives any order of the others."""
+    """Returns how the same values were rearranged, if they were, by comparing the sums along each axis."""
     shapes = old.weight.shape, new.weight.shape
     packed = any(real.scaling and real.scaling.packed for real in (old, new))
     if packed or not all(0 < len(shape) <= _MOST_AXES and max(shape) <= _LONGEST_AXIS for shape in shapes):

@@ -21,7 +21,7 @@ _EXACT_BITS = 52
 
 
 class Statistics(NamedTuple):
-    """By the names that a `Summary` has for them."""
+    """The statistics of some values, under the field names that a `Summary` has."""
 
     count: int  # type: ignore[assignment]
     non_finite: int
@@ -43,7 +43,7 @@ class Distribution:
         self._bins: Counter[int] = Counter()
 
     def add(self, values: NDArray[Any], times: int = 1) -> None:
-        """Count each of the values `times` times."""
+        """Adds values to the distribution, each `times` times."""
         flat = values.reshape(-1)
         with np.errstate(all="ignore"):
             for start in range(0, len(flat) if times else 0, _BLOCK):

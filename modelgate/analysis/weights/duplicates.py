@@ -52,7 +52,7 @@ class Fingerprint:
 
 
 class _MatrixSums:
-    """a'Wb and b'Wa over the bit patterns, modulo 2**64, for fixed random a and b. Transposing W swaps the two."""
+    """Sums that reveal a transposed matrix W: a'Wb and b'Wa over its bits for fixed random a and b, which swap."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._shape, self._row = shape, 0
@@ -76,12 +76,12 @@ class _MatrixSums:
 
 
 class Search:
-    """Only weights that agree in size and in their first bytes get a fingerprint, so most are never hashed."""
+    """A search for duplicate weights. It hashes only those that agree in size and in their first bytes."""
 
     def __init__(self, weights: Iterable[Weight]) -> None:
         alike = [weight for group in _collisions(weights, _size) for weight in group]
         self._heads = {weight: _head(weight) for weight in alike if weight.values}
-        # Of the same size as another, but with no values to compare.
+        # The weights that have another's size, but no values to compare.
         self.absent = [weight for weight in alike if not weight.values]
         equal = {w for group in _collisions(self._heads, lambda w: (_size(w), self._heads[w])) for w in group}
         mirrored: set[Weight] = set()
@@ -103,7 +103,7 @@ class Search:
         return _size(weight), self._heads[weight][: dtypes.byte_size(weight.dtype, 1)]
 
     def copies(self, undecodable: Mapping[Weight, str]) -> list[Copies]:
-        """Once the fingerprints have been fed. Weights that repeat one value, such as zero biases, are left out."""
+        """Returns the groups of equal weights, once all are fingerprinted. Those that repeat one value are left out."""
         for weight, fingerprint in self.fingerprints.items():
             # Packed blocks need no decoding to be compared.
             for chunk in weight.values.read(CHUNK_BYTES) if weight in undecodable and weight.values else ():

@@ -49,7 +49,10 @@ class Extremes:
 
 
 def _largest_magnitude(values: Array) -> float:
-    """NaN if there is one, or if only a count can tell. Integer maxima are many times faster than 16-bit float ones."""
+    """Returns the largest magnitude, or NaN if there is a NaN or only a count can tell.
+
+    It compares the bits as integers, which is many times faster than 16-bit floats.
+    """
     if values.dtype.type.__name__ not in SORTS_BY_BITS:
         return math.nan
     size = values.itemsize

@@ -39,7 +39,7 @@ def uses_by_weight(analysis: Analysis) -> Mapping[Weight, WeightUse]:
 
 
 def final_uses(dialect: Dialect, first: Sequence[Use]) -> Iterator[Use]:
-    """Follows a weight through reshapes, and into the functions that it is passed to."""
+    """Yields the operators that compute with a weight, following it through reshapes and into called functions."""
     pending, seen = list(first), {(graph.name, key) for graph, _, key in first}
     for graph, op, key in pending:
         onward: list[tuple[Graph, TensorKey | None]]

@@ -24,7 +24,7 @@ def names_by_weight(analysis: Analysis) -> Mapping[Weight, list[str]]:
 
 
 def operator_names(name: str) -> tuple[str, ...]:
-    """Returns all that an operator of this name answers to."""
+    """Returns every name by which a user may refer to an operator of this name."""
     return (name, name.removeprefix("/"), *name.split(";"))
 
 

@@ -30,7 +30,7 @@ _MOST_OPERATORS_TO_SOFTMAX = 16
 
 
 def judge(analysis: Analysis, weight: Weight, found: Extremes) -> Verdict:
-    """Says what it means that a weight holds NaN or infinite values."""
+    """Returns whether a weight's NaN or infinite values are sound, doubtful or broken."""
     uses = [
         (graph, op)
         for graph, op, _ in kinds.final_uses(analysis.dialect, analysis.once(users_by_weight).get(weight, ()))
@@ -76,7 +76,7 @@ def _of_tensor(analysis: Analysis, weight: Weight, found: Extremes, uses: list[t
 
 
 def _is_mask(weight: Weight, found: Extremes) -> bool:
-    """A mask has infinities of one sign among zeros, or over a large part of a matrix of position biases."""
+    """Says whether a weight is a mask: infinities of one sign among zeros, or over much of a matrix of biases."""
     is_matrix = max(weight.shape) < weight.params
     if found.plus_infinity:
         return is_matrix and not found.minus_infinity and found.peak == 0 and found.plus_infinity < weight.params

@@ -1,4 +1,4 @@
-"""Where a weight belongs, and what reports call it. Converters number weights, or join many names into one."""
+"""Gives each weight a scope and a readable name, since converters number weights or join many names into one."""
 
 import re
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ class FirstUse(NamedTuple):
     """The first operator that computes with a constant, and as which input."""
 
     op_type: str
-    # With its scopes, joined by slashes.
+    # The operator's name with its scopes, joined by slashes.
     op_name: str
     slot: int
     # `kernel` or `bias`, where the operator says.
@@ -50,7 +50,7 @@ def place(name: str, use: FirstUse | None, format: Format) -> Place:
         return Place(own[:-1], own[-1], name)
     if len(own) == 1:
         return Place(tuple(scope), own[0], name)
-    # An exporter spells one module two ways, as in `layer.3.dense.bias` and `/layer.3/dense/Add`. The operator's holds.
+    # An exporter spells one module two ways, as in `layer.3.dense.bias` and `/layer.3/dense/Add`. The operator's wins.
     modules = {piece for each in scope for piece in each.split(".")}
     start = max((at + 1 for at, piece in enumerate(own[:-1]) if piece in modules), default=0)
     if not start:

@@ -59,7 +59,7 @@ def number(weight: Weight) -> float:
 
 
 def spread_over(shape: Sequence[int], groups: Sequence[int], scaling: Scaling) -> Scaling:
-    """Places numbers of the shape `groups`, each of which stands for an equal block of a weight of this shape."""
+    """Returns a scaling for numbers of the shape `groups`, each of which covers an equal block of the weight."""
     groups = (1,) * (len(shape) - len(groups)) + tuple(groups)
     varying, elements, count = [at for at, size in enumerate(groups) if size > 1], math.prod(shape), math.prod(groups)
     if len(groups) == len(shape) and count and not any(size % own for size, own in zip(shape, groups, strict=True)):

@@ -57,7 +57,7 @@ def screen_for(dtype: str, big_endian: bool = False) -> Screen | None:
 
 
 def _block_screen(dtype: str, big_endian: bool) -> Screen | None:
-    """Only a block's scales are floats. The rest of it is small integers."""
+    """Returns the screen for a ggml block type, in which only the scales are floats."""
     size = dtypes.BLOCKS[dtype][1]
     match dtype:
         case "nvfp4":

@@ -25,7 +25,7 @@ class WeightSummaries(NamedTuple):
 
 
 class _RealValues:
-    """An accumulator for the value pass."""
+    """An accumulator that dequantizes a weight's elements, and adds them to a distribution."""
 
     def __init__(self, weight: Weight, scaling: Scaling | str | None) -> None:
         self._weight, self._left = weight, weight.params

@@ -21,7 +21,7 @@ _WORTH_A_THREAD = 2**20
 def for_each(
     weights: Sequence[Weight], work: Callable[[Weight], Iterable[int]], description: str, *, use_threads: bool = True
 ) -> None:
-    """Runs `work` on each weight, which yields the bytes that it has done. Large weights go to threads."""
+    """Runs `work` on each weight, on threads for the large ones. `work` yields the bytes that it has processed."""
     large = [
         weight
         for weight in weights

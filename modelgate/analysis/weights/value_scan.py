@@ -51,13 +51,16 @@ class Scan:
         self._search = self._duplicate_search()
 
     def watched(self, weight: Weight) -> Weight:
-        """Returns a stand-in for a weight. Reading it to the end spares `finish` that read."""
+        """Returns a stand-in for a weight that scans the values as they are read, which spares `finish` that read."""
         if weight.values is None or weight in self._read:
             return weight
         return replace(weight, values=weight.values._replace(read=partial(self._chunks, weight)))
 
     def finish(self) -> Scan:
-        """Reads whatever nobody has read yet, and verifies the files' checksums. Raises ReadError."""
+        """Reads the weights that are still unread, verifies the files' checksums, and returns the scan.
+
+        Raises ReadError.
+        """
         if not self._is_finished:
             description = f"reading {display.shorten(self._analysis.model.path, 40)}"
             needs_all = self._has_digests or self._needs.soundness or self._needs.range_limit is not None

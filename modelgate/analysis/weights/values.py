@@ -28,7 +28,7 @@ class Decoder:
     """Turns one weight's stored bytes into flat arrays, a chunk at a time. ggml's block types come out as float32."""
 
     def __init__(self, weight: Weight | TensorAttribute) -> None:
-        """Raises UndecodableError."""
+        """Prepares to decode a weight. Raises UndecodableError if its values cannot be decoded."""
         if weight.values is None:
             raise UndecodableError(NO_VALUES)
         dtype = weight.dtype
@@ -37,7 +37,10 @@ class Decoder:
         self.values, self._dtype, self._left = weight.values, dtype, math.prod(weight.shape)
 
     def decode(self, chunk: bytes) -> Array:
-        """Takes the next chunk, which must end where an element or a block does. Raises UndecodableError."""
+        """Returns the elements of the next chunk, which must end where an element or a block does.
+
+        Raises UndecodableError.
+        """
         dtype, values = self._dtype, self.values
         if dtype in dtypes.BLOCKS:
             return _dequantized(dtype, chunk, values.big_endian)
@@ -59,7 +62,7 @@ def stored_chunks(weight: Weight | TensorAttribute, chunk_bytes: int = CHUNK_BYT
 
 
 def load(weight: Weight | TensorAttribute) -> Array:
-    """The whole tensor in its shape. Only for one that the caller knows to be small."""
+    """Returns a weight's values as an array of its shape. The caller must know that it is small."""
     chunks = list(stored_chunks(weight))
     if weight.values is None or not weight.values.in_order:
         raise UndecodableError("the values are not stored in row-major order")
@@ -76,7 +79,7 @@ _OWN_BLOCKS = ("q2_0", "q8_1")
 
 
 def _scaled(dtype: str, blocks: Array) -> Array:
-    """Each block starts with its scale. q8_1 then has a sum, which is not needed; q2_0 counts from -1."""
+    """Decodes q8_1 or q2_0 blocks, each of which starts with its scale. q8_1 then has a sum; q2_0 counts from -1."""
     scales = blocks[:, :2].copy().view(np.float16).astype(np.float32)
     if dtype == "q8_1":
         codes = blocks[:, 4:].view(np.int8)

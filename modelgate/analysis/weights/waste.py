@@ -20,7 +20,7 @@ class TrainingState(NamedTuple):
 
 
 def is_bookkeeping(weight: Weight) -> bool:
-    """Says whether it is one number, or a few integers such as a shape. Exporters scatter these, at no cost."""
+    """Says whether a weight is one number, or a few integers such as a shape, which cost next to nothing."""
     return weight.params <= 1 or (weight.params <= _LONGEST_SHAPE and dtypes.is_integer(weight.dtype))
 
 

@@ -84,7 +84,7 @@ def _on_gitlab(result: CheckResult, arguments: argparse.Namespace) -> None:
 
 
 def _is_news(result: CheckResult) -> bool:
-    """With no base, any model may have changed. A new `exclude` can hide one that did."""
+    """Says whether a result deserves a comment: it failed, changed a model or a setting, or had no base to tell."""
     changed = any(model.change != "unchanged" for model in result.models)
     return changed or not result.passed or bool(result.limit_changes or result.findings)
 

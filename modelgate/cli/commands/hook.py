@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def prepare_arguments(arguments: list[str]) -> list[str]:
-    """pre-commit passes no `--`, so a file called `--x` arrives looking like an option."""
+    """Returns the arguments with `./` before each file that starts with a dash, since pre-commit passes no `--`."""
     return [f"./{each}" if each.startswith("-") and os.path.lexists(each) else each for each in arguments]
 
 

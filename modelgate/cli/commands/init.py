@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _headroom(text: str) -> float:
-    """`10%` and `10` are the same, and so is `0.1`."""
+    """Parses `--headroom`, for which `10%`, `10` and `0.1` are the same."""
     try:
         return amounts.share(text if text.endswith("%") or float(text) < 1 else f"{text}%")
     except ValueError as error:

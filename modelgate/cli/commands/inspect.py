@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def prepare_arguments(arguments: list[str]) -> list[str]:
-    """In `-v model.tflite`, the model is not the level."""
+    """Returns the arguments arranged so that in `-v model.tflite` the model is not taken for the level."""
     following = [*arguments[1:], ""]
     return [
         "--verbose=1" if given in ("-v", "--verbose") and not after.isdecimal() else given

@@ -1,4 +1,4 @@
-"""Counts, sizes and shares as people write them. Each raises ValueError with the remedy."""
+"""Parses counts, sizes, shares and dates as people write them. Each parser raises ValueError with the remedy."""
 
 import re
 from collections.abc import Mapping
@@ -40,7 +40,7 @@ def multiple_of(amount: float) -> str:
 
 
 def share(text: str) -> float:
-    """Parses `5%` or `0.05`."""
+    """Parses a fraction that is written as `5%` or `0.05`."""
     match = re.fullmatch(r"\+?(\d{1,20}(?:\.\d*)?|\.\d+)\s*(%?)", text.strip())
     if match is None or (not match[2] and float(match[1]) > 1):
         raise ValueError(f"`{text}` is not a share. Write it like 5% or 0.05")
@@ -86,7 +86,7 @@ def _scaled(text: str, units: Mapping[str, int], what: str, examples: str) -> in
 
 
 def positive(text: str) -> int:
-    """Takes no suffix: of tokens, 8k means 8,192 to some and 8,000 to others."""
+    """Parses a whole number above 0. It takes no suffix, since 8k tokens are 8,192 to some and 8,000 to others."""
     if not re.fullmatch(r"[1-9]\d{0,11}", digits := re.sub(r"[_,\s]", "", text)):
         raise ValueError(f"`{text}` is not a whole number above 0. Write it in full, like 8192")
     return int(digits)
@@ -100,7 +100,7 @@ def cache_dtype(text: str) -> str:
 
 
 def day(text: str) -> "date":
-    """Takes the ISO spelling alone: 03/04/2027 is another day on each side of the Atlantic."""
+    """Parses an ISO date, and no other spelling: 03/04/2027 is another day on each side of the Atlantic."""
     from datetime import date
 
     with suppress(ValueError):

@@ -38,7 +38,7 @@ class Node(NamedTuple):
 
     @property
     def items(self) -> list[Node]:
-        """A lone value stands for a list of one."""
+        """The node's items as a list. A lone value counts as a list of one, and an empty value as none."""
         return self.value if isinstance(self.value, list) else [] if self.value is None else [self]
 
     @property
@@ -49,7 +49,7 @@ class Node(NamedTuple):
         return ConfigError(self.location, message)
 
     def spelling(self) -> str:
-        """On one line, as the user wrote it."""
+        """Returns the value on one line, with each scalar as the user wrote it."""
         if isinstance(self.value, list):
             return f"[{', '.join(item.spelling() for item in self.value)}]"
         if isinstance(self.value, dict):
@@ -57,7 +57,7 @@ class Node(NamedTuple):
         return "null" if self.value is None else self.value
 
     def data(self) -> Any:
-        """With YAML 1.2's types, as an editor that validates the file sees it."""
+        """Returns the value as plain data with YAML 1.2's types, as an editor that validates the file sees it."""
         if isinstance(self.value, list):
             return [item.data() for item in self.value]
         if isinstance(self.value, dict):
@@ -84,7 +84,7 @@ def parse(content: bytes, file: str) -> Node:
 
 
 def quoted(text: str) -> str:
-    """As a config must spell it to mean this text."""
+    """Returns a text as a YAML scalar, in quotes if it would otherwise be read as something else."""
     if re.fullmatch(r"(?!(?i:null|true|false|yes|no|on|off|y|n)$)[A-Za-z_][\w./-]*", text, re.ASCII):
         return text
     escaped = text.replace("\\", "\\\\").replace('"', '\\"')

@@ -17,5 +17,5 @@ def select(names: set[str], glob: str) -> set[str]:
 
 
 def not_covered(globs: Iterable[str], others: Sequence[str]) -> list[str]:
-    """Returns the globs that none of the others includes. Only `*` in one stands for a wildcard in another."""
+    """Returns the globs that none of the other globs covers. Only a `*` can cover a wildcard."""
     return [glob for glob in globs if not any(glob == it or ("?" not in it and matches(glob, it)) for it in others)]

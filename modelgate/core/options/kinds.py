@@ -35,7 +35,7 @@ class Option(NamedTuple):
 
 
 def scalar(title: str, convert: Callable[[str], Any], **schema: Any) -> Kind:
-    """`convert` raises ValueError with what to tell the user."""
+    """Declares an option type that takes one value. `convert` parses it, or raises ValueError with what to say."""
 
     def parse(node: Node) -> Any:
         try:
@@ -90,7 +90,7 @@ def mapping_schema(title: str, options: Sequence[Option]) -> Schema:
 
 
 def or_empty(schema: Schema) -> Schema:
-    """A key with nothing after it is as good as absent."""
+    """Returns a schema that also allows null, since a key with nothing after it counts as absent."""
     return {"if": {"type": "null"}, "else": schema}
 
 

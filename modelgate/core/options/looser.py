@@ -1,4 +1,4 @@
-"""How one value of an option is looser than another. Each function gets two values that differ."""
+"""Says in which way an option's new value is looser than its old one. Each function gets two values that differ."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -80,7 +80,7 @@ if_fewer_required = _if_listed("no longer requires", lambda old, new: [each for 
 
 
 def if_unpinned(name: str, old: Given, new: Given, *, exact: bool = False) -> Ways:
-    """Compares lists of named records. One that is `exact` allows whatever is added to it."""
+    """Yields how a list of named pins was loosened. In an `exact` list, an added pin allows something new."""
     return (("pin", words) for words in _pins(old, new, exact))
 
 

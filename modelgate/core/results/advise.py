@@ -28,7 +28,7 @@ class Advice:
     subject: str
     message: str
     remedy: str | None = None
-    # What it is about takes now, and what the change would save.
+    # The bytes that its subject takes now, and those that the change would save.
     current_bytes: int | None = None
     saved_bytes: int | None = None
     # The saving is a ceiling, not a forecast.

@@ -18,12 +18,12 @@ class Result:
     schema_version: ClassVar[int] = SCHEMA_VERSION
 
     def to_dict(self) -> dict[str, Any]:
-        """The same data as `--format json`."""
+        """Returns the same data as `--format json`."""
         return {"kind": self.kind, "schema_version": self.schema_version, **plain(self)}
 
 
 def plain(value: Any) -> Any:
-    """As JSON's own types. JSON has no NaN or infinity."""
+    """Returns a value in JSON's own types, with None for NaN and infinity."""
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):

@@ -41,15 +41,15 @@ class Finding:
     details: tuple[str, ...] = ()
     # The rule's `message`: the team's own words.
     advice: str | None = None
-    # A change to a companion is its cause.
+    # Whether a change to a companion is its cause.
     of_companion: bool = False
-    # It is a base rule's.
+    # Whether it comes from a base rule.
     of_change: bool = False
     # The name of the total that it is about.
     total: str | None = None
-    # It comes from `--policy`.
+    # Whether it comes from `--policy`.
     policy: bool = False
-    # It is accepted or waived, so it passes even `--strict`.
+    # Whether it is accepted or waived, and so passes even `--strict`.
     excused: bool = False
 
     def fails(self, strict: bool) -> bool:
@@ -111,7 +111,7 @@ class ModelResult:
 
     @property
     def cause(self) -> str | None:
-        """The error, for a place that has named the model already."""
+        """The error message without the model's path, for a report that has named the model already."""
         return self.error and self.error.removeprefix(f"{self.path}: ")
 
     @property
@@ -124,7 +124,7 @@ class ModelResult:
 
     @property
     def fails_without_error(self) -> bool:
-        """Whether its warnings are what failed it, as under `--strict`."""
+        """Whether the model failed on warnings alone, as under `--strict`."""
         return self.status == "fail" and all(finding.severity == "warning" for finding in self.findings)
 
 
@@ -158,7 +158,7 @@ class Waiver:
     # 0 on the last day, and negative after it.
     days_left: int
     location: Location | None = None
-    # The models, or the total, whose findings it met.
+    # The models, or the total, whose findings it applied to.
     used_by: tuple[str, ...] = ()
 
     @property
@@ -196,7 +196,7 @@ class TotalLimit:
 
 @dataclass(frozen=True)
 class Total:
-    """It holds all that its findings follow from, so that the reports of several jobs can be judged as one."""
+    """A budget on a sum over models, with all that its findings follow from, so that reports can be merged."""
 
     name: str
     location: Location | None = None
@@ -230,9 +230,9 @@ class CheckResult(Result):
     # These two are about the run, and no one model.
     findings: tuple[Finding, ...] = ()
     error: str | None = None
-    # Their findings are among the run's.
+    # The totals' findings are among the run's.
     totals: tuple[Total, ...] = ()
-    # Those that are in use, or about to expire.
+    # The waivers that are in use, or about to expire.
     waivers: tuple[Waiver, ...] = ()
     policy: str | None = None
     # The model, folder or release that was the base.
@@ -242,7 +242,7 @@ class CheckResult(Result):
 
     @property
     def loosened_quietly(self) -> list[LimitChange]:
-        """What was loosened, and is not a finding as well."""
+        """The loosened settings that are not also reported as findings."""
         told = {finding.message for finding in self.findings if finding.rule == LOOSENED}
         return [change for change in self.limit_changes if change.message not in told]
 
@@ -275,5 +275,5 @@ class CheckResult(Result):
         return EXIT_CODES[self.status]
 
     def __bool__(self) -> bool:
-        """So that `assert modelgate.check(...)` cannot pass by accident."""
+        """Says whether the check passed, so that `assert modelgate.check(...)` cannot pass by accident."""
         return self.passed

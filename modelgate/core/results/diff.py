@@ -84,7 +84,7 @@ class InterfaceChange:
 
     @property
     def group(self) -> str | None:
-        """What it is called together with its like. One change to a model's code can reshape every weight."""
+        """The name under which like changes are reported as one, such as `weights reshaped`, or None."""
         return f"weights {self.change}" if self.role == "weight" and self.name is not None else None
 
     def __str__(self) -> str:
@@ -136,7 +136,7 @@ class Attribution:
 
 @dataclass(frozen=True)
 class LayerChange:
-    """How far a layer's weights moved, or in a `Behaviour`, what it gives."""
+    """How far one layer's weights moved or, in a `Behaviour`, its activations."""
 
     name: str
     relative_change: float | None = None
@@ -154,7 +154,7 @@ class ScoreChange:
 
 @dataclass(frozen=True)
 class OutputFigures:
-    """docs/behaviour.md defines these. Each is None where it has no meaning."""
+    """The errors and scores of one output, as docs/behaviour.md defines them. Each is None where it has no meaning."""
 
     name: str
     max_abs_error: float | None = None
@@ -165,14 +165,14 @@ class OutputFigures:
     new_accuracy: float | None = None
     # Counted from 0, the worst first.
     worst_samples: tuple[int, ...] = ()
-    # Why it has no errors: the two do not match in shape, say.
+    # Why the two outputs could not be compared, such as different shapes.
     problem: str | None = None
     scores: Mapping[str, ScoreChange] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Behaviour:
-    """What a model answered on samples, beside what another did."""
+    """The result of running a model on samples, alone or against another model."""
 
     samples: int
     outputs: tuple[OutputFigures, ...] = ()

@@ -56,5 +56,5 @@ def _default(field: dataclasses.Field[Any]) -> Any:
 
 
 def alternatives(hint: Any) -> tuple[Any, ...]:
-    """The members of a union, or the one type."""
+    """Returns the members of a union type, or the type itself."""
     return typing.get_args(hint) if typing.get_origin(hint) in (typing.Union, types.UnionType) else (hint,)

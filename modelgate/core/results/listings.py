@@ -9,7 +9,7 @@ from modelgate.core.model import Shape
 
 @dataclass(frozen=True)
 class OperatorCost:
-    """One step of an inference. None is unknown."""
+    """The compute and the live memory of one operator in an inference. None stands for unknown."""
 
     name: str
     type: str
@@ -26,7 +26,7 @@ class OperatorCost:
 
 @dataclass(frozen=True)
 class WeightTotals:
-    """Of the weights that are listed."""
+    """The sums over the weights that `inspect` lists."""
 
     count: int
     params: int

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class ReadOnly(Mapping[str, T]):
-    """Unlike a mapping proxy, it can be pickled and copied, and so can a result that holds it."""
+    """A read-only mapping. Unlike a mapping proxy it can be pickled and copied, and so can a result that holds it."""
 
     __slots__ = ("_values",)
 
@@ -29,7 +29,7 @@ class ReadOnly(Mapping[str, T]):
 
 
 class Metrics(ReadOnly["float | None"]):
-    """By key or by attribute. Absent: not computed. None: the format cannot have it."""
+    """A model's metrics, by key or by attribute. One that is absent was not computed; None means not applicable."""
 
     __slots__ = ()
 
@@ -41,7 +41,7 @@ class Metrics(ReadOnly["float | None"]):
 
 @dataclass(frozen=True)
 class Side:
-    """One of the two versions. Of an LFS pointer only `file_bytes` is known, and no format."""
+    """The figures of one version of a model. Of an LFS pointer only `file_bytes` is known, and no format."""
 
     path: str
     metrics: Metrics = field(default_factory=Metrics)

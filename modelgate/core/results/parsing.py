@@ -1,4 +1,4 @@
-"""Saved JSON, within limits: a fork may have written it."""
+"""Parses saved reports and baselines within limits, since a fork may have written them."""
 
 import json
 from typing import Any

@@ -15,7 +15,7 @@ FIGURES = (
 @dataclass(frozen=True)
 class Row:
     name: str
-    # What tells it from the row above it.
+    # The part of its name that tells it from its parent row.
     label: str
     depth: int
     # Of `FIGURES`: absent where nothing measures it, None where it is unknown for this row.

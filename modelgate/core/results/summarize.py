@@ -10,7 +10,7 @@ SummaryKind = Literal["kernel", "bias", "other", "activation"]
 
 @dataclass(frozen=True)
 class Histogram:
-    """Of the finite values. A bin holds its left edge, and the last one its right edge too."""
+    """A histogram of the finite values. A bin includes its left edge, and the last one its right edge too."""
 
     edges: tuple[float, ...]
     counts: tuple[int, ...]

@@ -1,7 +1,7 @@
 """PyTorch's operators, which torch.export and ExecuTorch share.
 
-An `Op` has a place among its inputs for each argument, empty unless that is a tensor; the tensors of lists follow. Its
-attributes have every argument too, in order.
+An `Op` has one input for each argument, None unless that is a tensor; the tensors of lists follow. Its attributes have
+every argument too, in order.
 """
 
 import math

@@ -45,7 +45,7 @@ class FlatBuffer:
         return struct.unpack(f"<{count}{code}", self.read(offset, count * _FORMATS[code].size, "a list"))
 
     def layout(self, offset: int) -> tuple[int, ...]:
-        """Returns where a table's fields are, by slot."""
+        """Returns the offsets of a table's fields, by slot."""
         if offset not in self._layouts:
             size = self.scalar(offset, "H")
             self.spend(size)
@@ -53,7 +53,7 @@ class FlatBuffer:
         return self._layouts[offset]
 
     def string(self, start: int) -> str:
-        """A runtime requires the zero that ends it, and a file mostly ends in a string."""
+        """Returns the string at an offset. It must end in a zero, as runtimes require, which shows a cut file."""
         self.file.require(start + 4, (length := self.scalar(start, "I")) + 1, "a text")
         self.spend(length)
         self.reach = max(self.reach, start + 4 + length)
@@ -66,7 +66,7 @@ class FlatBuffer:
 
 
 class Scalars(Sequence[Any]):
-    """A vector that stays in the file until it is used."""
+    """A vector of numbers that stays in the file until it is used."""
 
     def __init__(self, buffer: FlatBuffer, offset: int, count: int, code: str) -> None:
         self._buffer, self._offset, self._count, self._code = buffer, offset, count, code
@@ -88,7 +88,7 @@ class Scalars(Sequence[Any]):
 
 
 class Table:
-    """Fields go by slot, and scalar types by their `struct` code."""
+    """One FlatBuffers table. Its fields are read by slot, and scalar types are given by their `struct` code."""
 
     __slots__ = ("_buffer", "_fields", "_offset")
 

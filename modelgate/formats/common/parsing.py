@@ -45,7 +45,7 @@ class _Range:
 
 
 def require_unshifted(file: File, end: int) -> None:
-    """Raw values stay in bounds when carriage returns are put among them. Only a file that is too long is looked at."""
+    """Raises LineEndingsError if a file is longer than its content because carriage returns were added to it."""
     if file.size > end and line_endings.were_added(file, file.size - end):
         raise LineEndingsError(file.path)
 
@@ -79,7 +79,7 @@ def json_object(path: str, what: str, content: bytes | str) -> dict[str, Any]:
 
 
 def is_sizes(value: object) -> TypeGuard[Sequence[int]]:
-    """Says whether something from a file is a list of whole numbers, of a length and a size that a shape can have."""
+    """Says whether a value from a file is a list of whole numbers that can be a shape."""
     if not isinstance(value, list | tuple) or len(value) > limits.RANK:
         return False
     return all(type(size) is int and 0 <= size < 2**63 for size in value)
@@ -128,7 +128,7 @@ def weights_of(graphs: Iterable[Graph]) -> tuple[Weight, ...]:
 
 
 def free_tensors(graph: Graph) -> tuple[TensorKey, ...]:
-    """Returns what a nested graph reads from those around it."""
+    """Returns the tensors that a nested graph reads from the graphs around it."""
     read = dict.fromkeys((*(key for op in graph.ops for key in op.inputs + op.captures), *graph.outputs))
     own = {
         *graph.inputs,

@@ -9,7 +9,7 @@ _MOST_HOPS = 8
 
 
 def of_products(dialect: Dialect, mark: str) -> Precision:
-    """`mark` is the type of the operator that a quantized activation comes from."""
+    """Sorts a model's products into integer, hybrid and float. A quantized activation comes from a `mark` operator."""
     found = Precision([], [], [])
     for graph in dialect.model.graphs.values():
         for op in graph.ops:

@@ -1,4 +1,4 @@
-"""What real releases of a runtime answered. `python -m scripts.runtimes` writes these tables."""
+"""Tables of what each real release of a runtime supports. `python -m scripts.runtimes` writes them."""
 
 from collections.abc import Mapping
 from functools import cache

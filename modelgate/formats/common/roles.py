@@ -19,7 +19,7 @@ def role_by_name(name: str) -> Role:
 
 
 def settled(weights: Sequence[Weight]) -> tuple[Weight, ...]:
-    """An average that was kept in place of the trained weights is the model, and no copy."""
+    """Returns the weights with their final roles: a moving average that is kept alone is the model itself."""
     averaged = sum(weight.params for weight in weights if weight.role == "average")
     if 2 * sum(weight.params for weight in weights if weight.role == "model") >= averaged:
         return tuple(weights)

@@ -12,7 +12,7 @@ from modelgate.core.shape_rules import ShapeRules
 
 
 class TypedRules(ShapeRules):
-    """The writer's shapes hold where its inputs do. A rule is needed past a dynamic size, and for values."""
+    """Shape rules that trust the stored shapes while the inputs are as stored, and infer only past dynamic sizes."""
 
     table: Mapping[str, Rule] = {}
 

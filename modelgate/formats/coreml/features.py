@@ -35,7 +35,7 @@ def _type(stored: Message) -> tuple[str | None, Shape]:
 
 
 def _sizes(default: Sequence[int], listed: Sequence[Sequence[int]], ranges: Sequence[Message]) -> tuple[Dim, ...]:
-    """An axis on which the choices differ is not fixed."""
+    """Returns a feature's shape, with None on each axis where its allowed shapes differ."""
     choices = list(zip(*((each.number(1), each.number(2)) for each in ranges), strict=True)) or listed or [default]
     if len({len(choice) for choice in choices}) > 1:
         return ()

@@ -30,5 +30,5 @@ NAMES = {int(number): name for name, number in renamed(f"{_PLAIN} {_BUILT_IN} {_
 
 
 def oldest_ios(specification: int) -> str:
-    """iOS went from 18 to 26."""
+    """Returns the oldest iOS that opens a specification version. Apple's numbers jump from 18 to 26."""
     return "11.2" if specification == 2 else str(max(specification + (9 if specification < 10 else 16), 11))

@@ -124,7 +124,7 @@ def _fields(kind: str) -> list[tuple[str, list[int], Callable[[Message, int], An
 
 
 def weights(kind: str, stored: Message, own: dict[str, Any]) -> Iterator[Stored]:
-    """Yields them in the order that they have among the operator's inputs, kernels first."""
+    """Yields a layer's weights in the order that they have among its operator's inputs, kernels first."""
     width, depth = own.get("outputChannels", 0), own.get("inputChannels", 0)
     if kind in ("convolution", "convolution3d"):
         first, groups = 90 if kind == "convolution" else 60, own["nGroups"] or 1
@@ -156,7 +156,7 @@ _SMALL_WEIGHTS: dict[str, dict[str, tuple[tuple[int, ...], str]]] = {
 
 
 def _recurrent(kind: str, stored: Message, width: int, depth: int) -> Iterator[Stored]:
-    """Each gate has a kernel for the input, one for the state, and a bias."""
+    """Yields a recurrent layer's weights: for each gate a kernel for the input, one for the state, and a bias."""
     gates: tuple[str, ...] = ("inputGate", "forgetGate", "blockInput", "outputGate")
     firsts: tuple[int, ...] = (1, 20, 40, 60)
     sides = [("", each) for each in stored.every(20)[:1]] + [("backward/", each) for each in stored.every(20)[1:2]]

@@ -29,13 +29,13 @@ class Entering(NamedTuple):
 
 class NetworkLayer(NamedTuple):
     attributes: Mapping[str, Any]
-    # By place among the inputs.
+    # By index among the inputs.
     entering: Mapping[int, Entering] = {}
     notes: Mapping[str, str] = {}
 
 
 def add(scope: GraphBuilder, stored: Message, inputs: Sequence[Port], classes: Sequence[Port]) -> None:
-    """`classes` are a classifier's outputs: those that no layer gives come from its scores."""
+    """Adds a neural network's layers to a graph. `classes` are a classifier's outputs, which come from its scores."""
     entering = {
         scope.read(port.name): Entering(port.shape, not stored.number(6 if port.dtype in dtypes.IMAGES else 5))
         for port in inputs
@@ -104,7 +104,10 @@ class _Network:
     def _loop(
         self, scope: GraphBuilder, name: str, stored: Message, inputs: list[TensorKey | None], settings: dict[str, Any]
     ) -> tuple[list[str], list[Graph]]:
-        """One turn is the condition's layers and then the body's. It gives the condition, then what it wrote."""
+        """Reads a loop layer as one body: the condition's layers and then its own.
+
+        It gives the condition and what it wrote.
+        """
         names = sorted(set(_written("loop", stored)), key=lambda each: (each not in scope.keys, each))
         carried = [each for each in names if each in scope.keys]
         inputs[:] = [inputs[0] if inputs else None, *map(scope.read, carried)]

@@ -26,7 +26,7 @@ _DTYPES = {
     **dict(enumerate("uint8 uint16 uint32 uint64 uint4 uint2 uint1 uint6 uint3 float8_e4m3fn float8_e5m2".split(), 31)),
 }
 _RECORD, _RECORD_MARK = struct.Struct("<I4xQQ"), 0xDEADBEEF
-# These keep their places, given or not. Other arguments follow: the data first, and the rest by name.
+# These arguments keep their positions, given or not. Others follow: the data first, and the rest by name.
 _PLACES = {
     **each("conv conv_transpose conv_quantized linear", ("x", "weight", "bias")),
     **each("lstm gru rnn", ("x", "weight_ih", "weight_hh", "weight_ih_back", "weight_hh_back", "bias", "bias_back")),
@@ -46,7 +46,7 @@ class Operation(NamedTuple):
 
 
 class Blobs:
-    """The weights files beside a model. Its functions share a weight by its place."""
+    """The weights files beside an ML program. Functions that refer to the same offset share one weight."""
 
     def __init__(self, tree: Tree, owner: str) -> None:
         self._tree, self._owner = tree, owner
@@ -85,7 +85,7 @@ class Program:
         self.labels: list[object] = []
 
     def add(self, scope: GraphBuilder, name: str) -> None:
-        """Adds a function whose inputs the scope has already."""
+        """Adds a function's operations to a graph that has its inputs already."""
         function = self._functions.get(name)
         block = function and next((entry.value for entry in function.blocks if entry.key == function.opset), None)
         if function is None or block is None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def _sniff(file: File, head: bytes) -> bool:
-    """It starts with a version, as ONNX does. A description follows, and then a field of a high number."""
+    """Says whether a file is Core ML: a version, as ONNX has, then a description, then a field of a high number."""
     if head[:1] != b"\x08" or suffix(file.path) == ".mlmodel":
         return is_manifest(file.path) or head[:1] == b"\x08"
     numbers = [field.number for field in Peek.of(file).fields if field.wire_type == wire.LENGTH]

@@ -13,7 +13,7 @@ from modelgate.formats.common.parsing import free_tensors, unique_name
 
 class GraphBuilder:
     def __init__(self, path: str, name: str, graphs: dict[str, Graph]) -> None:
-        """`graphs` gathers those of the whole model."""
+        """Starts a graph. `graphs` collects the graphs of the whole model."""
         self.path, self.graphs = path, graphs
         # What the names of a pipeline's member start with.
         self.prefix = ""
@@ -25,11 +25,11 @@ class GraphBuilder:
         self.name, self._parent = unique_name(name, self.graphs), parent
         self.ops: list[Op] = []
         self.tensors: dict[TensorKey, Tensor] = {}
-        # This holds its place, so that a graph comes before those inside it.
+        # This reserves the graph's position, so that it comes before the graphs inside it.
         self.finish((), ())
 
     def member(self, prefix: str) -> GraphBuilder:
-        """Returns a scope that adds to the same graph, and keeps its names to itself."""
+        """Returns a builder for a pipeline's member, which adds to the same graph under names of its own."""
         inner = copy(self)
         inner.prefix, inner.keys = self.prefix + prefix, self.keys.new_child()
         return inner
@@ -49,7 +49,7 @@ class GraphBuilder:
         return key
 
     def hold(self, weight: Weight) -> TensorKey:
-        """Adds a weight that an operator has inside itself."""
+        """Adds a weight that a layer stores inside itself, and returns its tensor."""
         return self._add(Tensor(weight.name, weight.dtype, weight.shape, weight))
 
     def _add(self, tensor: Tensor) -> TensorKey:

@@ -76,7 +76,7 @@ class Method:
 
     @property
     def constant(self) -> str | None:
-        """What a method that runs nothing returns, which is how a program carries metadata."""
+        """The value that a method without instructions returns, which is how a program carries metadata."""
         found = (
             [] if self._ops or self.graph.inputs else list(map(self._setting, self._plan.scalars(_PLAN.outputs, "i")))
         )
@@ -132,7 +132,7 @@ class Method:
                     self._current[call.scalar(1, "i")] = key
 
     def _kernel(self, kind: str, arguments: Sequence[int], inside: tuple[JumpRange, ...]) -> None:
-        """The arguments end with the tensors to write to, if there are any, and then the result."""
+        """Adds a kernel call as an operator. Its arguments end with any tensors to write to, and then the result."""
         if not arguments:
             raise ReadError(self._path, f"damaged: a call of {kind} has no arguments")
         *given, result = arguments

@@ -44,7 +44,7 @@ def _segments(file: File, base: int, stored: Iterable[Table]) -> list[DataRange]
 
 
 def named_in_data_file(file: File) -> dict[str, tuple[DataRange, Table | None]]:
-    """Returns each entry's place, and its type and sizes if it is a tensor."""
+    """Returns the range of each entry of a data file, and its type and sizes if it is a tensor."""
     buffer = FlatBuffer(file)
     if file.head(10)[4:] != b"FT01FH":
         raise ReadError(file.path, "damaged: this is not an ExecuTorch data file")
@@ -97,7 +97,7 @@ class Segments:
         return place
 
     def weight(self, place: DataRange, name: str, dtype: str, sizes: Iterable[int]) -> Weight:
-        """Tensors that lie at one place share the weight."""
+        """Returns the weight at a range of bytes. Tensors at the same range share one."""
         weight = constant_in(*place, name, dtype, sizes)
         return self._weights.setdefault((place.file.path, place.offset, weight.bytes), weight)
 
@@ -107,7 +107,7 @@ class Segments:
 
     @cached_property
     def _beside(self) -> Mapping[str, DataRange]:
-        """A data file with the program's own name wins: two programs in a folder may use the same keys."""
+        """The entries of the data files beside the program, by key. A file with the program's own name wins."""
         folder, stem = parent(self.path), self.path.rpartition(".")[0]
         paths = [join(folder, name) for name in self._tree.names(folder) if suffix(name) == ".ptd"]
         files = map(self._tree.file, sorted(paths, key=lambda path: path.rpartition(".")[0] == stem))

@@ -56,7 +56,10 @@ class Keys(Description):
         return key, value
 
     def _values_per_head(self, slides: bool) -> int:
-        """llama.cpp keeps a latent, and no values, only where the file states both sizes that it expands to."""
+        """Returns the cached values for one head and token.
+
+        Only with both `*_length_mla` keys is that a latent alone.
+        """
         key, value = self._head_sizes(slides)
         is_latent = self._number("attention.key_length_mla") and self._number("attention.value_length_mla")
         return key if is_latent else key + value
@@ -95,7 +98,7 @@ class Keys(Description):
         return cache._replace(layers=layers)
 
     def mismatches(self, read_values: bool) -> Iterator[Mismatch]:
-        """A file with no tensors is a vocabulary, and an adapter has only some of the layers."""
+        """Yields where the tensors contradict the keys. A vocabulary file and an adapter may lack tensors."""
         if not self._weights or self._header.keys.get("general.type", "model") != "model":
             return
         blocks = {match[1] for name in self._weights if (match := re.match(r"blk\.([0-9]+)\.", name))}

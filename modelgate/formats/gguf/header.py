@@ -22,7 +22,7 @@ class TensorInfo(NamedTuple):
 
 
 class Array(NamedTuple):
-    """It stays in the file."""
+    """An array in a GGUF header, which stays in the file until it is used."""
 
     start: int
     end: int
@@ -121,7 +121,7 @@ class _Cursor:
                 self._skip(count * struct.calcsize(self._order + self._code(kind)))
 
     def _skip_strings(self, count: int) -> None:
-        """A tokenizer has hundreds of thousands, so this hops from length to length and decodes nothing."""
+        """Skips strings by their lengths and decodes none, since a tokenizer has hundreds of thousands."""
         self._require(8 * count)
         self._texts += count
         limits.require_within(self._file.path, "texts", self._texts, limits.COMPANION_VALUES)

@@ -49,7 +49,7 @@ def read(tree: Tree, file: File) -> Model:
 
 
 def _parts(tree: Tree, file: File, first: Header) -> Iterator[tuple[File, Header]]:
-    """The names and the headers must tell the same story."""
+    """Yields each part of a split model with its header. Raises ReadError if the names and the headers disagree."""
     numbered = Numbered.of(file.path)
     total = numbered.total if numbered else 1
     names = [posixpath.basename(numbered.path(number)) for number in range(2, total + 1)] if numbered else []

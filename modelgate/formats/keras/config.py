@@ -29,7 +29,7 @@ def as_layer(entry: Any) -> KerasLayer:
 
 
 def layers_by_group(model: KerasLayer) -> dict[str, KerasLayer]:
-    """A weights file names a layer's group by its class and a count, not by its name."""
+    """Returns a config's layers by their groups in a weights file, which go by class and count and not by name."""
     found: dict[str, KerasLayer] = {}
     pending = [("", model, 0)]
     for path, owner, depth in pending:
@@ -43,7 +43,7 @@ def layers_by_group(model: KerasLayer) -> dict[str, KerasLayer]:
 
 
 def interface(model: KerasLayer) -> tuple[Ports, Ports]:
-    """A config gives the names of the outputs, but not their types or shapes."""
+    """Returns a model's inputs and outputs. A config gives the outputs' names, but not their types or shapes."""
     layers = _layers(model)
     if "input_layers" in model.settings:
         by_name = {layer.name: layer for layer in layers}
@@ -68,7 +68,7 @@ def _layers(model: KerasLayer) -> list[KerasLayer]:
 
 
 def _ends(structure: Any) -> Iterator[tuple[str | None, str, int]]:
-    """The key, the layer and its output's number, from any nesting of lists and dicts."""
+    """Yields the key, the layer and the output number of each port in any nesting of lists and dicts."""
     pending: list[tuple[str | None, Any]] = [(None, structure)]
     while pending:
         key, value = pending.pop()

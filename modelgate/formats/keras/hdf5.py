@@ -1,4 +1,4 @@
-"""What is in an HDF5 file, as told by a process that can be stopped. One serves all the files of a run."""
+"""Lists an HDF5 file through a child process, which can be stopped. One child serves all the files of a run."""
 
 import atexit
 import itertools

@@ -41,7 +41,7 @@ class Worker:
                 resource.setrlimit(resource.RLIMIT_DATA, (limits.HDF5_MEMORY_BYTES,) * 2)
 
     def contents(self, place: tuple[str, int, int], certain: bool) -> dict[str, Any] | None:
-        """Returns None if the file is not Keras's."""
+        """Lists the data sets and attributes of an HDF5 file, or returns None if Keras did not write it."""
         with _open(place) as file:
             marked = any(name in file.attrs for name in _KERAS_ATTRIBUTES)
             if not (certain or marked or any(file.id.links.exists(name) for name in (b"vars", b"model_weights"))):

@@ -1,4 +1,4 @@
-"""A Lambda layer stores its compiled code, and with it the path of the source file. The code is never loaded."""
+"""Finds the compiled code of Lambda layers, which holds the path of its source file. The code is never loaded."""
 
 import base64
 import re

@@ -37,7 +37,7 @@ def legacy_name(path: str, layer_groups: Container[str], is_whole_model: bool) -
 def current_name(
     dataset: Dataset, peers: Sequence[Dataset], group_names: Mapping[str, str], layers: Mapping[str, KerasLayer]
 ) -> tuple[str, Role]:
-    """`peers` are all the variables of its layer."""
+    """Returns the name and the role of a variable in Keras 3's layout. `peers` are all the variables of its layer."""
     *groups, index = dataset.path.replace("\\", "/").split("/")
     groups = groups[:-1] if groups[-1:] == ["vars"] else groups
     # Under `layers`, a group is a layer whatever it is called. Elsewhere it is named after an attribute.
@@ -56,7 +56,7 @@ def current_name(
 
 
 def _variable(group: str, index: str, peers: Sequence[Dataset]) -> str:
-    """The file has only positions, so a name is given only where the layer's kind leaves no doubt."""
+    """Returns a variable's usual name where its layer's kind leaves no doubt, and else its position."""
     kind = re.sub(r"_\d+$", "", group)
     choices = next((names for ending, names in _VARIABLES.items() if re.search(f"(?:{ending})$", kind)), ())
     names = next((names for names in choices if len(names) == len(peers)), [])

@@ -33,7 +33,7 @@ class Onnx(Dialect):
         return PLAIN_CALL if op.calls and opsets.calls_function(self.model, op) else operators.describe(op.type)
 
     def module_of(self, op: Op) -> str:
-        """PyTorch's newer exporter gives flat names, and keeps the modules in the node's metadata."""
+        """Returns an operator's module from its metadata, where PyTorch's newer exporter keeps it."""
         modules: list[str] = re.findall(r"'([^']*)'", op.details.notes.get("pkg.torch.onnx.name_scopes", ""))
         return modules[-2] if len(modules) > 1 else ""
 

@@ -1,4 +1,4 @@
-"""ONNX Runtime, as it is by default; or, for inner tensors, unoptimized and on a copy that returns them."""
+"""Runs a model in ONNX Runtime: as it is by default, or for inner tensors unoptimized and on a copy."""
 
 import os
 from collections.abc import Sequence

@@ -24,7 +24,7 @@ def exposed(job: Job) -> tuple[bytes, list[str]]:
 
 
 class _Exposer:
-    """Hands tensors up through calls. Each call gets its own copy of the function, so no other call changes."""
+    """Makes inner tensors outputs of the model. Each call on the way gets its own copy of its function."""
 
     def __init__(self, model: Any) -> None:
         self._model = model

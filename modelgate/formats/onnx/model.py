@@ -149,7 +149,10 @@ class _GraphReader:
         defined: dict[str, str],
         parent: str | None,
     ) -> tuple[TensorKey, ...]:
-        """`defined` gives each tensor's name as the one string that all its readers share."""
+        """Builds a graph from its nodes, and returns the tensors that it reads from the graphs around it.
+
+        `defined` gives each tensor's name as the one string that all its readers share.
+        """
         limits.require_within(self._path, "operators", len(nodes), limits.OPERATORS)
         defined.update(zip(inputs, inputs, strict=True))
         defined.pop("", None)

@@ -101,7 +101,7 @@ OPERATORS = with_traits(
 
 @lru_cache(4096)
 def describe(op_type: str) -> Operator:
-    """Also knows the families that ONNX Runtime's training and the converters from Python put in any domain."""
+    """Returns what an operator type does, also for the training and Python operators that appear in any domain."""
     row, name = OPERATORS.get(op_type, OTHER), op_type.rpartition("::")[2][:256]
     if name in ("PyFunc", "PyFuncStateless", "EagerPyFunc", "PythonOp", "PyOp"):
         return row.having("callback")

@@ -56,7 +56,7 @@ class OnnxProbe(Probe):
         return {}
 
     def channel_axis(self, graph: Graph, op: Op) -> int | None:
-        """The layer before an activation knows its layout."""
+        """Returns the channel axis of an activation, from the layout of the layer before it."""
         for layer in upstream(graph, op):
             if any(part in layer.type for part in _CHANNELS_FIRST):
                 return 1

@@ -21,14 +21,14 @@ class OnnxProfiler(Profiler):
     read_trace = staticmethod(traces.profile)
 
     def stack(self, op: Op) -> tuple[StackFrame, ...]:
-        """PyTorch's exporters leave them on the nodes."""
+        """Returns the Python stack that PyTorch's exporters leave in a node's metadata."""
         notes = op.details.notes
         found = _TRACEBACK_LINE.findall(notes.get("pkg.torch.onnx.stack_trace", ""))
         found = found or _TORCHSCRIPT_LINE.findall(notes.get("doc_string", ""))[::-1]
         return tuple(StackFrame(file, int(line), function) for file, line, function in found)
 
     def numbered_ops(self) -> Sequence[Op]:
-        """ONNX Runtime numbers the nodes that are left once constants have become initializers."""
+        """Returns the nodes as ONNX Runtime numbers them: those left once constants have become initializers."""
         return [op for op in self.model.main.ops if op.type != "Constant"] if self.model.main else ()
 
     def slow_forms(self, ops: Sequence[PlacedOp]) -> Iterator[SlowForm]:

@@ -24,7 +24,7 @@ _MESSAGES_AND_TEXT = (2, 3, 4, 6, 7, 8, 14, 20, 25, 26)
 
 
 def _sniff(file: File, head: bytes) -> bool:
-    """There is no magic number: a model has a version, and a graph, in fields of the right types."""
+    """Says whether a file is ONNX. There is no magic number, so it looks for a version and a graph field."""
     fields = (message := Peek.of(file)).fields
     if message.at(*_FIRST_OPERATOR).text.isalnum():
         # A graph that lost or gained bytes is followed by nonsense.

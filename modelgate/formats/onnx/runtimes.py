@@ -98,7 +98,7 @@ def _of_versions(table: ReleaseTable, model: Model) -> Iterator[Obstacle]:
 
 
 class _Walk:
-    """Follows types alone, which needs no shapes and so never guesses."""
+    """A walk over a graph that follows dtypes alone, and finds the operators without a kernel. It never guesses."""
 
     def __init__(self, model: Model) -> None:
         self._model, self._table = model, table_of("onnx")
@@ -231,7 +231,7 @@ def _named_type(value: Any) -> str | None:
 
 
 def _fits(kernel: Kernel, by_place: Mapping[str, str | None]) -> bool:
-    """The runtime goes by the first tensor that has each type variable."""
+    """Says whether a kernel takes these types. As in the runtime, each type variable goes by its first tensor."""
     firsts = ((next(filter(None, map(by_place.get, places)), None), types) for places, types in kernel.items())
     return all(dtype not in TYPES or types >> TYPES.index(dtype) & 1 for dtype, types in firsts)
 

@@ -56,7 +56,7 @@ def scalings(dialect: Dialect, graph: Graph, op: Op, place: int) -> Iterator[Sca
 
 
 def _scale_applied_later(graph: Graph, op: Op) -> Weight:
-    """Dynamic quantization casts the integer product, and multiplies it by (input scale * kernel scale)."""
+    """Returns the kernel's scale under dynamic quantization, which is applied to the integer product after a cast."""
 
     def users(of: Op, kind: str) -> Iterator[Op]:
         return (user for user in wiring.readers(graph, of) if user.type == kind)

@@ -81,7 +81,10 @@ class TensorReader:
         return Tensor(name, dtype, shape, Weight(name, "constant", dtype, shape, math.prod(shape), size, values))
 
     def constant(self, attribute: Any, name: str) -> Tensor:
-        """The output of a Constant node. Only a tensor is a weight, not a bare number or list."""
+        """Returns the output tensor of a Constant node.
+
+        Only a tensor value is a weight, and not a bare number or list.
+        """
         if attribute.HasField("t"):
             return self.dense(attribute.t, name)
         if attribute.HasField("sparse_tensor"):
@@ -99,7 +102,7 @@ class TensorReader:
         return self._forms[key]
 
     def _values(self, proto: Any, name: str, form: _Form) -> tuple[Values | None, tuple[str, int, int] | None]:
-        """Also returns where they lie, if that is in another file."""
+        """Returns a tensor's values, and their file, offset and length if they lie in another file."""
         dtype, shape, params, size = form
         if dtype == "string":
             self.texts.append(Undecoded("its string tensors", bytes_in_memory(proto.SerializeToString)))

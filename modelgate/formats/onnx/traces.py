@@ -51,7 +51,7 @@ def _record(path: str, event: Mapping[str, Any]) -> Record:
 
 
 def _without_nested_time(records: list[Record]) -> list[Record]:
-    """By start. The event of a Loop or an If spans those of its body, whose time must count once."""
+    """Returns the records by start, with the time of a Loop's or an If's body taken out of its own."""
     ordered = sorted(records, key=lambda record: (record.start, -record.duration))
     nested = [0] * len(ordered)
     open_by_thread: dict[int, list[tuple[int, int]]] = {}
@@ -77,7 +77,7 @@ def _text(fields: Mapping[str, Any], key: str, default: str) -> str:
 
 
 def _number(path: str, fields: Mapping[str, Any], key: str) -> int:
-    """The profile writes some numbers as text."""
+    """Returns a whole number from an event, which the profile may have written as text."""
     value = fields.get(key)
     if isinstance(value, str) and value.isdecimal() and len(value) < 20:
         value = int(value)

@@ -32,7 +32,7 @@ def by_content(file: File) -> Family | None:
 
 
 def at(tree: Tree, path: str) -> Family | None:
-    """Never raises. The content behind a pointer counts only if it is here."""
+    """Returns the family of the file at a path, or None. It never raises, and a pointer goes by its name alone."""
     if not tree.is_file(path):
         return None
     try:

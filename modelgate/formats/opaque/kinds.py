@@ -7,7 +7,7 @@ from modelgate.formats.tensorflow.sniff import TABLE_MAGIC
 
 
 class Family(NamedTuple):
-    # Reads on from "it seems to be".
+    # The words that follow "it seems to be".
     title: str
     # Endings of a name that can only mean it.
     own: str = ""

@@ -13,7 +13,7 @@ from modelgate.sources.tree import Tree
 
 
 def read(tree: Tree, path: str, members: Iterable[str], title: str | None = None) -> Model:
-    """A pointer gives the sizes, so its content is only needed for a pickle."""
+    """Returns a model with only its files' sizes. A pointer records those, so only a pickle needs the content."""
     is_folder, kind = tree.kind(path) == "folder", tree.once(identify.at, path)
     for part in layout.parts(tree, path) if kind and kind.lists_parts else ():
         # It raises for one that is missing, or out of bounds.
@@ -26,7 +26,10 @@ def read(tree: Tree, path: str, members: Iterable[str], title: str | None = None
 
 
 def _pickle(tree: Tree, path: str) -> Callable[[], PickleContents | None]:
-    """Returns the way to a file's pickle. Behind a pointer, that raises PointerError if the file must be one."""
+    """Returns a function that reads a file's pickle.
+
+    Behind a pointer it raises PointerError, if the file must be one.
+    """
     from modelgate.formats.opaque import pickled
 
     try:

@@ -141,7 +141,7 @@ def _unpacked(file: File) -> Iterator[bytes]:
 
 
 def _from_lz4(file: File) -> bytes:
-    """cramjam unpacks a frame only as a whole, so a buffer bounds it."""
+    """Returns the content of an LZ4 frame. cramjam unpacks one only as a whole, so a buffer bounds its size."""
     import cramjam
 
     most = limits.unpacked_structure(file.size)
@@ -155,7 +155,7 @@ def _from_lz4(file: File) -> bytes:
 
 
 def _skip_array(node: PickledObject, source: Source, pickles: Pickles) -> None:
-    """joblib writes an array's bytes into the pickle, straight after the object that describes them."""
+    """Skips an array's bytes, which joblib writes into the pickle straight after the object that describes them."""
     if not node.name.endswith("joblib.numpy_pickle.NumpyArrayWrapper") or not isinstance(node.state, PickledObject):
         return
     pairs = node.state.pairs

@@ -33,7 +33,7 @@ _DECOMPRESSING = ("Convert", "Subtract", "Multiply", "Reshape")
 
 
 class Link(NamedTuple):
-    """A place among a layer's inputs or outputs, and one among its body's. With an axis, each turn has one part."""
+    """A link between a loop layer's input or output and its body's. With an axis, each iteration gets one slice."""
 
     outer: int
     inner: int
@@ -46,9 +46,9 @@ class Link(NamedTuple):
 class Body(NamedTuple):
     inputs: Sequence[Link]
     outputs: Sequence[Link]
-    # By the body's input, the output that it has at the next turn.
+    # By the body's input, the output that feeds it at the next iteration.
     carried: Mapping[int, int]
-    # The input that numbers the turns, and the output that asks for another.
+    # The input that numbers the iterations, and the output that asks for another.
     counter: int | None
     condition: int | None
 
@@ -62,7 +62,7 @@ class IrLayer:
 
     @cached_property
     def attributes(self) -> Mapping[str, Any]:
-        """Where a constant's bytes lie says nothing about the model."""
+        """The layer's attributes, without a constant's offset and size, which say nothing about the model."""
         data = self._stored.find("data")
         found = {} if data is None else data.attrib
         return {name: _setting(text) for name, text in found.items() if self._stored.get("type") != "Const"}
@@ -113,12 +113,12 @@ class IrGraphReader:
         return tuple(map(port, graph.inputs)), tuple(map(port, graph.outputs, results))
 
     def _graph(self, stored: Element, name: str, depth: int) -> tuple[Graph, dict[str, int]]:
-        """Also returns the place of each Parameter and Result among the inputs and the outputs, by its id."""
+        """Reads a graph. Returns it, and by id the index of each Parameter and Result among its inputs and outputs."""
         layers = stored.findall("layers/layer")
         limits.require_within(self._path, "levels of nesting", depth, limits.NESTING_DEPTH)
         limits.require_within(self._path, "operators", len(layers), limits.OPERATORS)
         ops, tensors, places = list[Op](), dict[TensorKey, Tensor](), dict[str, int]()
-        # This holds its place, so that a graph comes before those inside it.
+        # This reserves the graph's position, so that it comes before the graphs inside it.
         self.graphs[name := unique_name(name, self.graphs)] = Graph(name, (), {}, (), ())
         edges = (each.attrib for each in stored.iterfind("edges/edge"))
         sources = {(edge["to-layer"], edge["to-port"]): f"{edge['from-layer']}:{edge['from-port']}" for edge in edges}

@@ -1,4 +1,4 @@
-"""Which rule answers for a layer, and how its bodies are called."""
+"""Chooses the shape rule for an OpenVINO layer, and infers the bodies that it calls."""
 
 from collections.abc import Sequence
 from functools import reduce

@@ -10,7 +10,7 @@ from modelgate.core.tables import each, renamed
 
 
 def numbers(step: Step, name: str, default: Sequence[int] = ()) -> Elements:
-    """A list of one number is spelt as that number is."""
+    """Returns an attribute as a tuple of numbers. An IR spells a list of one number as that number."""
     found = step.attr(name)
     return whole((found,) if isinstance(found, int) else found or default)
 
@@ -129,7 +129,10 @@ def _tile(step: Step) -> Fact:
 
 
 def _interpolate(step: Step) -> Fact:
-    """Version 4 takes both sizes and scales, and version 11 one of them. Version 1 has its axes as an attribute."""
+    """Infers Interpolate.
+
+    Version 4 takes sizes and scales, version 11 one of them, and version 1 an `axes` attribute.
+    """
     shape, last = step.dims(0), 3 if step.op.version == 4 else 2
     axes = step.values(last) if step.has(last) else numbers(step, "axes", range(len(shape)))
     before, after = ((*numbers(step, name), *[0] * len(shape))[: len(shape)] for name in ("pads_begin", "pads_end"))
@@ -148,7 +151,7 @@ def _top(step: Step) -> list[Fact]:
 
 
 def _batches(step: Step) -> Fact:
-    """Moves blocks of each axis into the batch, or back."""
+    """Infers SpaceToBatch and BatchToSpace, which move blocks of each axis into the batch, or back."""
     blocks, (batch, *shape) = step.values(1), step.at_least(0, 1)
     rows = paired(shape, blocks[1:], step.values(2)[1:], step.values(3)[1:])
     sizes: list[Size]
@@ -165,7 +168,7 @@ def _blocks(step: Step) -> Fact:
 
 
 def _gather_nd(step: Step) -> Fact:
-    """Version 5 joins the batch axes into one."""
+    """Infers GatherND, whose version 5 joins the batch axes into one."""
     batch_axes = step.attr("batch_dims", 0)
     found = algebra.take_nd(step[0], step[1], batch_axes)
     if step.op.version != 5 or batch_axes < 2:
@@ -174,7 +177,7 @@ def _gather_nd(step: Step) -> Fact:
 
 
 def _range(step: Step) -> Fact:
-    """The bounds are first converted to the result's type."""
+    """Infers Range, whose bounds are first converted to the result's type."""
     bounds = tuple(map(step.scalar, range(3)))
     if step.attr("output_type", "").startswith(("i", "u")):
         bounds = folding.as_dtype(bounds, "int64") or bounds

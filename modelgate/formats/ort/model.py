@@ -82,7 +82,7 @@ def _graph(path: str, stored: Table, proto: Any, domains: set[str], depth: int) 
 
 
 def _attribute(stored: Table, proto: Any) -> Table | None:
-    """Returns the graph that it holds, if it holds one."""
+    """Copies an attribute into its ONNX message, and returns the graph that it holds, if any."""
     proto.name, proto.type = stored.string(_ATTRIBUTE.name), stored.scalar(_ATTRIBUTE.type, "i")
     if proto.type == 1:
         proto.f = stored.scalar(_ATTRIBUTE.f, "f")

@@ -75,7 +75,7 @@ def _is_a_module(root: Any) -> bool:
 
 
 def _refusal(protocols: set[int], container: str) -> str | None:
-    """`torch.load`'s restricted unpickler lacks the opcodes of every protocol but 2 and 3."""
+    """Returns why `torch.load`'s restricted unpickler refuses a file, if it does: it takes only protocols 2 and 3."""
     if container == "torchscript" or (protocols and protocols <= {2, 3}):
         return None
     return f"it uses pickle protocol {max(protocols) if protocols else '0 or 1'}, which torch.load refuses by default"

@@ -31,7 +31,7 @@ class Storage:
 
 
 class StorageView(NamedTuple):
-    """Before PyTorch 0.4, a storage could be a slice of another."""
+    """A slice of another storage, as PyTorch before 0.4 could save."""
 
     storage: Storage
     first: int
@@ -46,7 +46,7 @@ class Loaded(NamedTuple):
 
 
 def as_bytes(content: str | bytes | bytearray) -> bytes:
-    """Protocol 2 stores bytes as text."""
+    """Returns a pickled value as bytes, which protocol 2 stores as text."""
     return content.encode("latin-1", "replace") if isinstance(content, str) else bytes(content)
 
 
@@ -117,7 +117,7 @@ def load_archive(file: File, pickles: Pickles) -> Loaded:
 
 
 def load_legacy(file: File, pickles: Pickles) -> Loaded:
-    """Also a bare pickle, which `torch.load` would run before it found the magic number wrong."""
+    """Loads a file in the legacy format, or a bare pickle, which `torch.load` runs before it finds the magic wrong."""
     path, size, source = file.path, file.size, Source.of(file)
     first = pickles.load(source)
     if not isinstance(first, int) or first != _MAGIC_NUMBER:

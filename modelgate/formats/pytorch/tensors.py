@@ -22,7 +22,7 @@ _STRUCT_CODES = {"float64": "d", "float32": "f", "int64": "q", "int32": "i"}
 
 
 class TensorView(NamedTuple):
-    """Elements of a storage. `first` and `strides` count elements."""
+    """A tensor as a view of a storage. `first` and `strides` count elements."""
 
     storage: Storage
     dtype: str
@@ -128,7 +128,7 @@ def _sparse(node: PickledObject) -> TensorView:
 
 
 def _array(node: PickledObject) -> TensorView | None:
-    """None for a NumPy scalar, and for an array of anything but numbers."""
+    """Returns the view of a pickled NumPy array of numbers, or None for a scalar or any other array."""
     match node.state, node.arguments:
         case (_, shape, PickledObject() as kind, order, data), _:
             column_major = order is True

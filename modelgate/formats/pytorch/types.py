@@ -20,5 +20,5 @@ def is_known(dtype: str) -> bool:
 
 
 def element_size(dtype: str) -> int:
-    """In a storage, where packed types go by the byte."""
+    """Returns the bytes of one element in a storage, where a packed type counts whole bytes."""
     return _OPAQUE_SIZES.get(dtype) or dtypes.byte_size(dtype, 1)

@@ -34,7 +34,7 @@ class _Level(NamedTuple):
 
 
 def find_tensors(roots: Children, unpack: Callable[[Any], Any]) -> Iterator[Found]:
-    """`unpack` reads a file that the pickle holds as bytes."""
+    """Yields each tensor in what was loaded, with its name. `unpack` reads a file that the pickle holds as bytes."""
     path = [_Level(0, "", False, iter(roots))]
     on_path: set[int] = set()
     # These also keep each object alive, so that its id stays its own.
@@ -68,7 +68,7 @@ def find_tensors(roots: Children, unpack: Callable[[Any], Any]) -> Iterator[Foun
 
 
 def _with_storage(value: Any, unpack: Callable[[Any], Any]) -> Any:
-    """`pickle.dump` of a tensor holds its storage as a whole legacy file."""
+    """Returns a value with its storage unpacked: `pickle.dump` of a tensor holds that as a whole legacy file."""
     match value:
         case PickledObject(name="torch.storage._load_from_bytes"):
             return unpack(_content(value))

@@ -69,7 +69,10 @@ def _extent(path: str, name: str, view: TensorView) -> _Extent:
 
 
 def _shares(storage: Storage, tensors: Sequence[_Tensor]) -> Iterator[tuple[_Tensor, int]]:
-    """The bytes that each tensor adds to those before it. Views with gaps are taken not to overlap each other."""
+    """Yields each tensor with the bytes of a storage that it adds to those before it.
+
+    Views with gaps are taken not to overlap each other.
+    """
     starts: list[int] = []
     ends: list[int] = []
     left = storage.size

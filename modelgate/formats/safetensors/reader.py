@@ -1,4 +1,4 @@
-"""The row for the registry: how these files are recognised, and what the format can have."""
+"""The safetensors row of the format registry: how its files are recognised, and what they can contain."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _sniff(file: File, head: bytes) -> bool:
-    """There is no magic number: the length of a header, then the start of its JSON."""
+    """True if the file starts with a header length and then JSON, since the format has no magic number."""
     opens = b"".join(head[8:].split(maxsplit=2)[:2]).startswith((b'{"', b"{}"))
     return opens and (int.from_bytes(head[:8], "little") <= limits.JSON_BYTES or file.path.endswith(".safetensors"))
 

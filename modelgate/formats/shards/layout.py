@@ -1,4 +1,4 @@
-"""Which index a shard belongs to."""
+"""This module finds the index file that a shard belongs to."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _NUMBERED = r"(.*)-(\d{5})-of-(\d{5,6})((?:\.\w+){1,2})"
 
 
 class Numbered(NamedTuple):
-    """A path like model-00001-of-00003.safetensors."""
+    """A shard's path with its number and the shard count, as in model-00001-of-00003.safetensors."""
 
     stem: str
     total_digits: str
@@ -42,10 +42,10 @@ class Numbered(NamedTuple):
 
 
 class _Folder(NamedTuple):
-    # The index of each shard that one lists.
+    # The path of the index that lists each shard, by the shard's path.
     listed: dict[str, str]
     unreadable: set[str]
-    # By the index that their names point to, the shards that none lists.
+    # The shards that no index lists, grouped by the index path that their names imply.
     orphans: dict[str, list[str]]
 
 
@@ -59,7 +59,10 @@ class Shards(Layout):
         return is_hub_index(path) or (path.endswith(KERAS_INDEX) and tree.kind(first_shard) is not None)
 
     def owner(self, tree: Tree, path: str) -> str | None:
-        """Shards that have lost their index go by the first of them, so that the loss is reported once."""
+        """Returns the index that a shard belongs to.
+
+        Shards whose index is missing belong to the first shard, so that the loss is reported once.
+        """
         if path.endswith(_SHARD_SUFFIXES):
             folder, index = tree.once(_folder, parent(path)), _index_by_name(path)
             if path in folder.listed:
@@ -74,7 +77,7 @@ class Shards(Layout):
         return next(iter(tree.once(_folder, parent(path)).orphans.get(path, ())), None)
 
     def require_whole(self, tree: Tree, path: str) -> None:
-        """One shard must not pass for the model."""
+        """Raises an error if the path is one shard of a larger model, which must not be checked as the whole."""
         index = _index_by_name(path)
         if index is not None and path in tree.once(_folder, parent(path)).orphans.get(index, ()):
             state = "does not list it" if tree.kind(index) else "is missing"
@@ -119,7 +122,7 @@ def _folder(tree: Tree, folder: str) -> _Folder:
             for shard in read_index(tree.file(index)):
                 found.listed.setdefault(join(folder, shard), index)
         except ReadError:
-            # Reading the model will say what is wrong with it.
+            # The error is reported later, when the model is read.
             found.unreadable.add(index)
     for path in paths:
         # A training run numbers whole Keras checkpoints as shards are numbered, so only their content tells.

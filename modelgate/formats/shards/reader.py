@@ -1,4 +1,4 @@
-"""The row for the registry: how these files are recognised, and what the format can have."""
+"""The sharded models' row of the format registry: how an index is recognised, and what it can contain."""
 
 from __future__ import annotations
 

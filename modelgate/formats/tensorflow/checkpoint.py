@@ -26,7 +26,7 @@ _CRC_MASK = 0xA282EAD8
 
 class Checkpoint(NamedTuple):
     files: dict[str, int]
-    # By key.
+    # The weights, by checkpoint key.
     weights: dict[str, Weight]
 
 

@@ -1,4 +1,4 @@
-"""What TensorFlow's operators mean."""
+"""The TensorFlow dialect: the families, traits and shape rules of its operators."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class TensorFlow(Dialect):
 
     @property
     def trusts_stored_shapes(self) -> bool:
-        """`import_graph_def` refuses an `_output_shapes` that it can disprove."""
+        """True, because `import_graph_def` refuses a graph whose `_output_shapes` contradict what it infers."""
         return True
 
     def scalings(self, graph: Graph, op: Op, key: TensorKey) -> Iterator[Scaling]:

@@ -1,4 +1,4 @@
-"""TensorFlow, in a session, on a copy of the graph whose functions also return the tapped tensors."""
+"""The driver that runs a TensorFlow graph in a session, on a copy whose functions also return the tapped tensors."""
 
 import os
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ class Driver:
                 self._session.run(assign, {value: stored})
 
     def _initialize(self, meta: Any, folder: str) -> None:
-        """Fill lookup tables, from the assets if need be."""
+        """Runs the graph's table initializers, feeding them the asset files."""
         if _INIT_SIGNATURE in meta.signature_def:
             steps = [info.name for info in meta.signature_def[_INIT_SIGNATURE].outputs.values()]
         else:
@@ -112,7 +112,10 @@ def _parse(path: str, proto: Any) -> Any:
 
 
 class _Exposer:
-    """Hands tensors up through calls. Each call gets its own copy of the function, so no other call changes."""
+    """A graph rewriter that makes a function's inner tensors extra outputs of each call.
+
+    Each call gets its own copy of the function, so no other call changes.
+    """
 
     def __init__(self, graph_def: Any, graph: Any) -> None:
         self._graph_def, self._graph = graph_def, graph
@@ -139,7 +142,7 @@ class _Exposer:
             copy = self._copies[calls] = self._graph_def.library.function.add()
             copy.CopyFrom(self._functions[call.op if by_type else call.attr["f"].func.name])
             name = copy.signature.name = f"modelgate_{len(self._copies)}"
-            # Or the optimizer could swap it for another implementation, which lacks our results.
+            # Otherwise the optimizer could swap the function for another implementation, which lacks the added outputs.
             copy.attr.pop("api_implements", None)
             call.attr.pop("_output_shapes", None)
             if by_type:

@@ -14,7 +14,7 @@ _TYPE_LIST = "*"
 
 
 class Output(NamedTuple):
-    """A function's nodes refer to an output by its argument's name and its place in that argument."""
+    """One output of an operator, as a function's nodes refer to it: an argument name and an index in that argument."""
 
     argument: str
     place: int
@@ -23,7 +23,10 @@ class Output(NamedTuple):
 
 @cache
 def _operators() -> Mapping[str, Any]:
-    """TFLite shares TensorFlow's shape rules, and mostly never needs this table."""
+    """Loads the table of stock operators.
+
+    It is loaded on demand because TFLite shares the shape rules and rarely needs it.
+    """
     table: Mapping[str, Any] = package.table("formats/tensorflow/facts.json")["operators"]
     return table
 
@@ -43,7 +46,7 @@ def defaults(op_type: str) -> dict[str, Any]:
 
 
 def outputs(path: str, node: Any) -> list[Output]:
-    """Of a node whose operator is a stock one."""
+    """Returns the outputs of a node whose operator is in stock TensorFlow."""
     found: list[Output] = []
     attr, default = node.attr, defaults(node.op)
     for argument, kind, *repeat in _operators()[node.op][0]:

@@ -1,4 +1,4 @@
-"""A GraphDef's nodes and functions as graphs."""
+"""This module converts a GraphDef's nodes and functions to `Graph` objects."""
 
 import math
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ def tensor_key(name: str) -> str:
 
 
 def read_graphs(graph_def: Any, weightless: Weightless) -> dict[str, Graph]:
-    """The main graph comes first, with no inputs or outputs yet."""
+    """Returns the main graph, still without inputs or outputs, and then a graph for each function."""
     functions = {function.signature.name: function for function in graph_def.library.function}
     producer = graph_def.versions.producer
     count = len(graph_def.node) + sum(len(function.node_def) for function in functions.values())
@@ -61,7 +61,7 @@ class _GraphReader:
             raise ReadError(self._path, f"damaged: in {name}, a node has no name or the name of another")
         self._tensors: dict[TensorKey, Tensor] = {}
         self._outputs: dict[str, list[TensorKey]] = {}
-        # By the way that a function's nodes spell it, `node:argument:place`.
+        # Tensor keys, by the `node:argument:index` spelling that a function's nodes use.
         self._spellings: dict[str, TensorKey] = {}
         self._unknown: set[str] = set()
         for node in self._nodes.values():
@@ -156,7 +156,7 @@ class _GraphReader:
         return [self._op(node, inputs[name]) for name, node in self._nodes.items()]
 
     def _strings(self, key: TensorKey) -> tuple[str, ...]:
-        """Those of a constant. A RestoreV2 has the shapes of its outputs in one."""
+        """Returns the strings that a constant tensor holds, such as the output shapes that a RestoreV2 is given."""
         node = self._nodes.get(str(key).removesuffix(":0"))
         return tuple(map(text, node.attr["value"].tensor.string_val)) if node and node.op == "Const" else ()
 

@@ -1,4 +1,4 @@
-"""Which files make up a SavedModel or a checkpoint."""
+"""This module says which files make up a SavedModel or a checkpoint."""
 
 import posixpath
 import re
@@ -43,7 +43,7 @@ class TensorFlowLayout(Layout):
                 folder = "/".join(parts[:depth]) or ("/" if depth else ".")
                 if self.main_file(tree, folder):
                     return folder
-                # An archive is no folder, so one with a SavedModel at its top goes by the graph's file.
+                # An archive is not a folder, so a SavedModel at an archive's top level is named by its graph file.
                 if folder in tree.containers(path) and tree.is_file(graph := join(folder, SAVED_MODEL_NAMES[0])):
                     return graph
         if match := _CHECKPOINT_FILE.fullmatch(path):
@@ -73,7 +73,7 @@ class TensorFlowLayout(Layout):
         return posixpath.basename(path) in SAVED_MODEL_NAMES
 
     def stands_alone(self, path: str) -> bool:
-        """An index names the checkpoint without its graph. A SavedModel's bookkeeping is no model to look at."""
+        """True for a file that is read as named, and not as its whole model: a checkpoint index, or bookkeeping."""
         return path.endswith((INDEX, *BOOKKEEPING))
 
 

@@ -1,4 +1,4 @@
-"""A GraphDef, MetaGraph, SavedModel or checkpoint as one model."""
+"""This module reads a GraphDef, MetaGraph, SavedModel or checkpoint into a `Model`."""
 
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
@@ -101,7 +101,7 @@ def read_graph_file(tree: Tree, file: File, options: ReadOptions) -> Model:
 
 
 def _undecoded(tree: Tree, graph_def: Any, files: Iterable[str]) -> Iterator[Undecoded]:
-    """Yields what holds a model's vocabularies and compiled programs."""
+    """Yields the parts that are stored but not decoded: vocabularies and compiled programs."""
     yield Undecoded("its strings", lambda size: _strings(graph_def))
     for path in sorted(path for path in files if "/assets/" in f"/{path}"):
         yield Undecoded("its assets", bytes_in_memory(partial(_digest_of, tree, path)))
@@ -119,7 +119,10 @@ def _digest_of(tree: Tree, path: str) -> bytes:
 
 
 def _require_library(path: str, graph_def: Any) -> None:
-    """The functions and the versions follow the nodes, so this is how a cut between two nodes can show."""
+    """Raises an error if the graph lacks the function library that it needs.
+
+    Functions and versions are stored after the nodes, so this detects a file that was cut between two nodes.
+    """
     if graph_def.HasField("library") or graph_def.HasField("versions"):
         return
     for node in (node for node in graph_def.node if node.op in _CALLS):

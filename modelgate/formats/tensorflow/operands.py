@@ -1,4 +1,4 @@
-"""Each stock TensorFlow operator's inputs against the types that its definition and its attributes call for."""
+"""This module checks each stock TensorFlow operator's input types against its definition and attributes."""
 
 from collections.abc import Iterator
 

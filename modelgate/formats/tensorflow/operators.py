@@ -1,4 +1,4 @@
-"""TensorFlow's operators."""
+"""The table of TensorFlow's operators, with the family and traits of each."""
 
 import re
 from functools import lru_cache

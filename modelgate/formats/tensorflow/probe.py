@@ -20,7 +20,7 @@ class TensorFlowProbe(Probe):
         return Activation(function, is_fused) if function else None
 
     def channel_axis(self, graph: Graph, op: Op) -> int:
-        """The layer before an activation knows its layout."""
+        """Returns an activation's channel axis, from the data format of the layer before it."""
         for layer in wiring.upstream(graph, op):
             if layout := layer.attributes.get("data_format"):
                 return 1 if str(layout).startswith("NC") else -1
@@ -29,7 +29,10 @@ class TensorFlowProbe(Probe):
         return -1
 
     def unobservable(self, graph: Graph) -> Mapping[str, str]:
-        """TensorFlow 1 keeps branches and loops in the graph itself, and waits forever on a queue that nobody fills."""
+        """Returns the tensors that cannot be fetched, each with the reason.
+
+        TensorFlow 1 keeps branches and loops in the graph itself, and waits forever on a queue that nobody fills.
+        """
         by_name = {op.name: op for op in graph.ops}
 
         def downstream(starts: tuple[str, ...], stops: tuple[str, ...]) -> Iterator[str]:

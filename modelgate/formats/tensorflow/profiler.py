@@ -17,7 +17,10 @@ class TensorFlowProfiler(Profiler):
     read_trace, read_op_log = staticmethod(traces.run_metadata), staticmethod(traces.op_log)
 
     def stored_name(self, traced: str) -> str:
-        """TensorFlow runs a function in line, and puts the name of the call before those of its operators."""
+        """Returns the name that a traced operator has in the file.
+
+        TensorFlow inlines functions, and prefixes their operators with the name of the call.
+        """
         return re.sub(r"^(?:(?:Stateful)?PartitionedCall(?:_\d+)?/)+", "", traced)
 
     def is_initial_value(self, graph: Graph, op: Op) -> bool:
@@ -41,7 +44,8 @@ class TensorFlowProfiler(Profiler):
 
 
 def _is_unfused_batch_norm(op: Op) -> bool:
-    # A fused one still updates its moving averages, and starts its variables, with arithmetic of its own.
+    # A fused batch normalization still has separate arithmetic that updates its moving averages and initializes its
+    # variables.
     aside = any(word in op.name for word in ("AssignMovingAvg", "Initializer", "gradients"))
     return op.type in _UNFUSED and not aside and bool(re.search(r"batch_?norm", op.name, re.IGNORECASE))
 

@@ -1,4 +1,4 @@
-"""TensorFlow's dtypes, shapes, tensors and attributes as plain values."""
+"""This module converts TensorFlow's dtypes, shapes, tensors and attributes to plain Python values."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which TensorFlow variables are optimizer state or moving averages."""
+"""This module tells which TensorFlow variables are optimizer state or moving averages."""
 
 import re
 from collections.abc import Callable, Collection
@@ -30,7 +30,10 @@ def by_name(name: str) -> Role:
 
 
 def by_key(keys: Collection[str]) -> Callable[[str], Role]:
-    """A checkpoint's keys are either variable names, or paths through the saved objects."""
+    """Returns a function that gives the role of a checkpoint key.
+
+    A key is either a variable name or a path through the saved objects.
+    """
     if "_CHECKPOINTABLE_OBJECT_GRAPH" not in keys:
         return by_name
     # An optimizer can be saved under any name, but has a step count and a learning rate.
@@ -50,7 +53,7 @@ def by_key(keys: Collection[str]) -> Callable[[str], Role]:
 
 
 def applied_state(graph: Graph) -> set[TensorKey]:
-    """Variables that an Apply operator uses besides the one that it trains."""
+    """Returns the optimizer's state: the variables that Apply operators use besides the ones that they train."""
     applies = [op for op in graph.ops if _APPLY.match(op.type)]
     found = {behind_reads(graph, key) for op in applies for key in op.inputs[1:] if key is not None}
     trained = {behind_reads(graph, op.inputs[0]) for op in applies if op.inputs and op.inputs[0] is not None}
@@ -59,7 +62,7 @@ def applied_state(graph: Graph) -> set[TensorKey]:
 
 
 def behind_reads(graph: Graph, key: TensorKey) -> TensorKey:
-    """The tensor that this one merely passes on."""
+    """Returns the tensor that this one comes from, skipping operators that only pass a value on."""
     seen = set()
     while (op := graph.producers.get(key)) and op.type in ("Identity", "ReadVariableOp") and key not in seen:
         seen.add(key)

@@ -16,6 +16,6 @@ def scaling(dialect: Dialect, graph: Graph, op: Op) -> Scaling:
         return Scaling((max(below, high / (lowest + steps)),))
     step = (high - low) / steps
     if not 0 < step < float("inf"):
-        # One value throughout: as large a zero point as leaves nothing of the stored number.
+        # The range is a single value. A tiny scale and a huge zero point map every stored number to it.
         return Scaling((low * 2.0**-100,), (-(2.0**100),))
     return Scaling((step,), (lowest - (round(low / step) if mode == "MIN_FIRST" else low / step),))

@@ -1,4 +1,4 @@
-"""Telling TensorFlow's files apart, and from the other things that are called `.pb` or `.pbtxt`."""
+"""This module tells TensorFlow's files from each other, and from other files that are called `.pb` or `.pbtxt`."""
 
 import re
 
@@ -25,7 +25,7 @@ _TEXT_MESSAGES = {
 def is_index(file: File, head: bytes) -> bool:
     if file.size >= 48 and file.tail(8) == TABLE_MAGIC:
         return True
-    # Cut short, it still starts with the header entry, whose key is empty.
+    # Even a truncated index starts with the header entry, whose key is empty.
     return file.path.endswith(".index") and head[:2] == b"\0\0" and head[3:4] == b"\x08" and head[5:6] == b"\x1a"
 
 
@@ -58,7 +58,7 @@ def _is_graph(message: Peek) -> bool:
 
 
 def _has_other_nodes(message: Peek) -> bool:
-    """Converters copy TensorFlow's name and operator fields, and then lay out the attributes in their own way."""
+    """True if the nodes are another format's, which copies TensorFlow's name and operator fields but not the rest."""
     nodes = message.every(1)
     if not message.is_whole or not all(node.is_whole for node in nodes):
         return False

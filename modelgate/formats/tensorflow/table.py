@@ -1,4 +1,4 @@
-"""The sorted table (LevelDB's format) that a checkpoint's index is."""
+"""A reader for the sorted table, in LevelDB's format, that a checkpoint's index is stored as."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""TensorFlow's RunMetadata and tfprof's OpLog, with tfprof's meanings."""
+"""This module reads TensorFlow's RunMetadata and tfprof's OpLog, and interprets them as tfprof does."""
 
 import re
 from typing import Any
@@ -40,7 +40,7 @@ def run_metadata(path: str, content: bytes) -> Trace:
 
 
 def _record(path: str, name: str, device: str, stats: Any, on_host: bool) -> Record:
-    # The clock counts whole microseconds, and nothing takes no time.
+    # The clock counts whole microseconds, so a time of zero is rounded up.
     micros = stats.op_end_rel_micros or 1
     amounts = {"micros": micros, "accelerator_micros": micros}
     if on_host:

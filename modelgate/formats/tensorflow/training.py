@@ -1,11 +1,11 @@
-"""Whether an operator is dropout or batch normalization as they run in training."""
+"""This module detects dropout and batch normalization that are left in training mode."""
 
 from itertools import islice
 
 from modelgate.analysis.graph import wiring
 from modelgate.core.model import Graph, Model, Op, TensorKey
 
-# As `_kind` spells them, which makes TFLite's names the same as TensorFlow's.
+# Operator names as `_kind` spells them, which makes TFLite's the same as TensorFlow's.
 _ARITHMETIC = frozenset("add addv2 sub mul cast identity".split())
 _THRESHOLDS, _MASKS = ("greaterequal", "floor"), ("mul", "select", "selectv2")
 # What stands between a draw and its mask, or a mean and its variable, is a handful of operators.
@@ -17,7 +17,7 @@ def _kind(op: Op) -> str:
 
 
 def drops(model: Model, graph: Graph, draw: Op) -> bool:
-    """Says whether a uniform draw is a dropout that is applied."""
+    """True if a uniform random operator makes a dropout mask that the model applies."""
     name = draw.name.lower()
     if "initializer" in name or not ("dropout" in name or _becomes_a_mask(graph, draw)):
         return False
@@ -32,13 +32,13 @@ def drops(model: Model, graph: Graph, draw: Op) -> bool:
 
 
 def _becomes_a_mask(graph: Graph, draw: Op) -> bool:
-    """TensorFlow has no dropout operator: a draw is cut at a threshold, and then selects or multiplies."""
+    """True if random values are thresholded and then select or multiply, which is TensorFlow's dropout."""
     cuts = (user for user in _next_users(graph, draw) if _kind(user) in _THRESHOLDS)
     return any(_kind(user) in _MASKS for cut in cuts for user in _next_users(graph, cut))
 
 
 def _next_users(graph: Graph, op: Op) -> list[Op]:
-    """Returns its readers, and those that follow them after a little arithmetic."""
+    """Returns the operators that read an operator's output, directly or after a little arithmetic."""
     found = wiring.readers(graph, op)[:_NEARBY]
     for user in found:
         if _kind(user) in _ARITHMETIC:
@@ -47,14 +47,20 @@ def _next_users(graph: Graph, op: Op) -> list[Op]:
 
 
 def uses_batch_statistics(graph: Graph, op: Op) -> bool:
-    """Answers for a batch normalization, or for an assignment, which is how one that is not fused shows."""
+    """True if an operator normalizes by the batch's statistics.
+
+    The operator is a fused batch normalization, or the assignment that reveals an unfused one.
+    """
     if op.type.startswith("Assign"):
         return _stores_a_moment(graph, op)
     return op.attributes.get("is_training") is True and not _is_layer_norm(graph, op)
 
 
 def _stores_a_moment(graph: Graph, assignment: Op) -> bool:
-    """`tf.nn.moments` squeezes a mean. Other normalizations use it too, but keep no running average of it."""
+    """True if an assignment stores a mean from `tf.nn.moments`.
+
+    Other normalizations compute one too, but keep no running average of it.
+    """
 
     def sources(key: TensorKey | None) -> tuple[TensorKey | None, ...]:
         op = wiring.producer(graph, key)
@@ -66,7 +72,10 @@ def _stores_a_moment(graph: Graph, assignment: Op) -> bool:
 
 
 def _is_layer_norm(graph: Graph, op: Op) -> bool:
-    """Keras reshapes each sample to a channel, normalizes with a scale that is not learned, and reshapes back."""
+    """True if a fused batch normalization is really Keras's layer normalization.
+
+    Keras reshapes each sample to a channel, normalizes with a scale that is not learned, and reshapes back.
+    """
     kinds = [maker.type if (maker := wiring.producer(graph, key)) else None for key in op.inputs[:2]]
     is_reshaped = any(user.type == "Reshape" for user in wiring.readers(graph, op))
     return is_reshaped and kinds in (["Reshape", "Fill"], ["Reshape", "Const"])

@@ -1,4 +1,4 @@
-"""Which weights a TensorFlow model uses, and which operators only save and restore them."""
+"""This module tells which weights a TensorFlow model uses, and which operators only save and restore them."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -23,7 +23,10 @@ def is_saver(model: Model, graph: Graph, op: Op) -> bool:
 
 
 def used_weights(model: Model) -> Iterator[Weight]:
-    """A constant is used if anything reads it. A variable always has readers: its initializer and the saver."""
+    """Yields the weights that the model computes with.
+
+    A constant is used if anything reads it, but a variable's initializer and saver do not count as readers.
+    """
     results = signature_outputs(model)
     for graph in model.graphs.values():
         ends = {*graph.outputs, *results} if graph is model.main else set(graph.outputs)

@@ -1,4 +1,4 @@
-"""Joining a graph's variables with its checkpoint's, so that each counts once."""
+"""This module joins a graph's variables with its checkpoint's, so that each counts once."""
 
 import math
 import re
@@ -16,7 +16,7 @@ _PART = re.compile(r"/part_\d+(?=/|$)")
 
 
 class Variables(NamedTuple):
-    # By the output of the variable's node.
+    # The weights, by the output tensor of the variable's node.
     in_graph: dict[TensorKey, Weight]
     weights: list[Weight]
     uncounted: list[str]
@@ -70,7 +70,7 @@ def _named_as_in_graph(weight: Weight, ops: list[Op], is_state: bool) -> Weight:
 
 
 def _saved_keys(nodes: list[Op], restored: Mapping[TensorKey, str], saved: Mapping[str, Weight]) -> dict[str, str]:
-    """The checkpoint's key for each variable that has one: as the graph's saver says, else by name."""
+    """Returns the checkpoint key of each variable that has one: from the graph's saver, or else by name."""
     keys = {}
     for op in nodes:
         candidates = (restored.get(f"{op.name}:0"), op.name, _PART.sub("", op.name), op.attributes.get("shared_name"))
@@ -90,7 +90,7 @@ def _saved_keys(nodes: list[Op], restored: Mapping[TensorKey, str], saved: Mappi
 
 
 def _restored_from(graphs: Mapping[str, Graph], graph_def: Any) -> Iterator[tuple[TensorKey, str]]:
-    """Each tensor of the main graph that is assigned from a checkpoint, with the key that it is read from."""
+    """Yields each tensor of the main graph that is assigned from a checkpoint, with the key that it is read from."""
     main = next(iter(graphs.values()))
     yield from _assignments(main, graph_def.node)
     functions = {function.signature.name: function for function in graph_def.library.function}

@@ -1,4 +1,4 @@
-"""TFLite Micro and the GPU delegate. Their tables are imported when a rule or a flag asks."""
+"""The devices that TFLite models can target: TFLite Micro and the GPU delegate. Their tables load on demand."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""What TFLite's operators mean."""
+"""The TFLite dialect: the families, traits and shape rules of its operators."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ class Tflite(Dialect):
 
     @property
     def trusts_stored_shapes(self) -> bool:
-        """LiteRT works out each shape again, and TFLite Micro does not."""
+        """True only for an embedded model: TFLite Micro uses the stored shapes, and LiteRT computes them again."""
         return self.model.is_embedded
 
     def precision(self, *, unless_float: bool) -> Precision:

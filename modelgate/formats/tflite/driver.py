@@ -1,4 +1,7 @@
-"""LiteRT, as it is by default; or, for inner tensors, keeping them all and with no delegate, which would hide them."""
+"""The driver that runs a model with LiteRT.
+
+To tap inner tensors it keeps them all and uses no delegate, which would hide them.
+"""
 
 from collections.abc import Sequence
 
@@ -19,7 +22,7 @@ class Driver:
         self._interpreter = Interpreter(
             model_path=job.path, experimental_op_resolver_type=resolver, experimental_preserve_all_tensors=not is_plain
         )
-        # An operator without a kernel only shows here.
+        # A missing kernel is only reported when the tensors are allocated.
         if all(isinstance(size, int) for port in job.inputs for size in port.shape or ()):
             self._interpreter.allocate_tensors()
         # Only a signature can start another subgraph than the first.

@@ -18,7 +18,7 @@ _MOST_OPTIONS = 256
 
 
 def node_attributes(options: bytes) -> dict[str, Any]:
-    """A Flex operator's options are two strings: its type, and a TensorFlow node."""
+    """Returns the attributes of a Flex operator, whose options are two strings: its type and a TensorFlow node."""
     try:
         root = flexbuffers.GetRoot(options)
         if root.IsTypedVector:

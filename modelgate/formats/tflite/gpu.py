@@ -1,4 +1,4 @@
-"""What the GPU delegate takes of a model, by the checks of TensorFlow's `gpu_compatibility.cc`."""
+"""This module works out which operators the GPU delegate accepts, by the checks of `gpu_compatibility.cc`."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,12 +20,12 @@ _ABSENT = Tensor("", stored_shape=())
 class _Node:
     def __init__(self, graph: Graph, op: Op, constants: set[TensorKey | None]) -> None:
         self.op, self._graph = op, graph
-        # For each input that is given.
+        # For each input that is present, whether it is a constant.
         self.is_constant = [key in constants for key in op.inputs if key is not None]
         self.at_run_time = self.is_constant.count(False)
 
     def tensor(self, place: int) -> Tensor:
-        """The last place is the first output's."""
+        """Returns the input tensor at this index, or the first output for a negative index."""
         key = (*(self.op.outputs if place < 0 else self.op.inputs[place:]), None)[0]
         return _ABSENT if key is None else self._graph.tensor(key)
 
@@ -36,7 +36,7 @@ class _Node:
         return self.op.attributes.get(name)
 
 
-# Each yields its reasons to refuse.
+# A check yields the reasons why the delegate refuses an operator.
 Check = Callable[[_Node], Iterator[str]]
 
 
@@ -206,7 +206,10 @@ def _reasons(node: _Node) -> Iterator[str]:
 
 
 def _partitions(ops: Sequence[Op], refused: Mapping[int, object]) -> list[list[Op]]:
-    """Stretches of accepted and of refused operators take turns, and each takes all that is ready to run."""
+    """Returns the groups of operators that the delegate runs.
+
+    Accepted and refused groups alternate, and each takes every operator that is ready to run.
+    """
     stretch_of, stretches = dict[TensorKey | None, int](), dict[int, list[Op]]()
     for op in ops:
         parity = (id(op) in refused) != (id(ops[0]) in refused)

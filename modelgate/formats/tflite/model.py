@@ -1,4 +1,4 @@
-"""A TFLite file's subgraphs, signatures and metadata."""
+"""This module reads a TFLite file's subgraphs, signatures and metadata into a `Model`."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -83,7 +83,7 @@ class OperatorDetails:
 
 @dataclass(frozen=True, eq=False)
 class TfliteModel(Model):
-    # The types of its custom operators, but for Flex ones.
+    # The types of the model's custom operators, except Flex ones.
     custom_types: frozenset[str] = frozenset()
     # By graph, each tensor's table in the file.
     tensor_tables: Mapping[str, Sequence[Table]] = field(default_factory=dict)

@@ -1,4 +1,7 @@
-"""Layer names. The converter joins with `;` those of all that an operator fuses, or shares a constant with."""
+"""This module finds layer names in TFLite's tensor names.
+
+The converter joins with `;` the names of everything that an operator fuses, or shares a constant with.
+"""
 
 from __future__ import annotations
 
@@ -42,6 +45,6 @@ def own_names(ops: Iterable[Op]) -> dict[str, str]:
 
 
 def _sources(name: str, op_type: str | None) -> dict[str, str]:
-    """Returns the parts of a name that are of the operator's type, by their spelling without the added number."""
+    """Returns the parts of a joined name that match the operator's type, keyed by the part without its number."""
     matches = (re.fullmatch(_SOURCES[op_type], part) for part in name.split(";")) if op_type in _SOURCES else ()
     return {match[1]: match[0] for match in matches if match}

@@ -1,9 +1,9 @@
-"""TFLite's built-in operators, and the custom ones that are well known."""
+"""The table of TFLite's built-in operators, and of the custom ones that are well known."""
 
 from modelgate.core.operators import Operator, activations, alike, with_traits
 from modelgate.core.tables import each
 
-# What the type of a TensorFlow operator starts with.
+# The prefix of a TensorFlow operator's type.
 FLEX = "Flex"
 # Four gates by input, four by state, and the projection.
 _LSTM_KERNELS = (1, 2, 3, 4, 5, 6, 7, 8, 16)

@@ -24,7 +24,10 @@ _NO_PARTS = ("min_runtime_version", "CONVERSION_METADATA")
 
 
 def packed_files(file: File, end: int) -> Archive | None:
-    """`end` is where the model's own content ends, or nearly."""
+    """Returns the zip archive that is appended to a model, or None.
+
+    `end` is where the model's own content ends, or nearly.
+    """
     end = min(end, file.size)
     if b"PK\3\4" not in file.read(end, min(_NEAR, file.size - end)):
         return None

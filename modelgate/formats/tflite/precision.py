@@ -1,4 +1,4 @@
-"""Where a TFLite model computes in integers and where in floats, by its stored types alone."""
+"""This module tells where a TFLite model computes in integers and where in floats, by its stored types alone."""
 
 from modelgate.core.dialect import Precision
 from modelgate.core.dtypes import is_float, is_integer

@@ -1,4 +1,4 @@
-"""The row for the registry: how these files are recognised, and what the format can have."""
+"""The TFLite row of the format registry: how its files are recognised, and what they can contain."""
 
 from __future__ import annotations
 

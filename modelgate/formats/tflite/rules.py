@@ -1,4 +1,4 @@
-"""Which shape rule answers for an operator, and how its subgraphs are called."""
+"""This module picks the shape rule for a TFLite operator, and follows calls into subgraphs."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -49,7 +49,11 @@ class TfliteRules(ShapeRules):
         return bool(inferred is not None or not self._is_builtin(step.op) or step.op.calls or step.inherited_cause())
 
     def state(self, fact_of: Callable[[str, TensorKey], Fact]) -> Mapping[str, Fact]:
-        """A resource variable has no shape of its own, so it is as large as the most that is read or assigned."""
+        """Returns a fact for each resource variable.
+
+        A variable has no shape of its own, so it is as large as the largest tensor that is read from it or assigned to
+        it.
+        """
         found: dict[str, Fact] = {}
         for graph, handle in self.model.find_ops("VAR_HANDLE".__eq__):
             name = "/".join(filter(None, map(handle.attributes.get, ("container", "shared_name")))) or handle.name
@@ -62,7 +66,7 @@ class TfliteRules(ShapeRules):
         return found
 
     def macs(self, step: Step, operator: Operator) -> int | None:
-        """For each element of the output, these multiply along some axes of one input."""
+        """Returns an operator's multiply-accumulates: its output's elements times some axes of one input."""
         if step.op.type == "FULLY_CONNECTED":
             sizes = known_sizes(step[1])[-1:]
         elif step.op.type == "STABLEHLO_DOT_GENERAL":

@@ -1,4 +1,4 @@
-"""Which releases of TensorFlow Lite and LiteRT load a model."""
+"""This module tells which releases of TensorFlow Lite and LiteRT load a model."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,7 +11,7 @@ from modelgate.formats.tflite.model import Code, TfliteModel
 from modelgate.formats.tflite.operators import FLEX
 
 _OLDER_CONVERTER = "convert it with the TensorFlow release of that runtime"
-# By operator and version, where there is a better way.
+# Advice for an operator version that is too new, where the converter has a better way than upgrading the runtime.
 _REMEDIES = {
     ("FULLY_CONNECTED", 12): "set converter._experimental_disable_per_channel_quantization_for_dense_layers = True, "
     "or quantize it fully to int8",
@@ -26,7 +26,10 @@ def support(model: TfliteModel) -> Support:
 
 
 def _of_codes(table: ReleaseTable, model: TfliteModel) -> Iterator[Obstacle]:
-    """Each built-in entry must resolve, used or not."""
+    """Yields the built-in operator versions that a runtime lacks.
+
+    Every listed operator must resolve, even if unused.
+    """
     for code in dict.fromkeys(model.codes):
         kind = display.shorten(code.type)
         if not code.is_custom and not code.type.startswith(FLEX):

@@ -7,7 +7,7 @@ from modelgate.core.facts import SCALAR, Fact, Inferred, Rule, Size, Step, count
 from modelgate.core.tables import each, renamed
 from modelgate.formats.tensorflow.shapes import rules as tensorflow
 
-# A lone name is TensorFlow's, but for its case and underscores.
+# A name without a counterpart has the same name in TensorFlow, apart from case and underscores.
 _AS_IN_TENSORFLOW = (
     "ABS ADD_N ARG_MAX ARG_MIN ATAN2 BATCH_TO_SPACE_ND BITWISE_XOR BROADCAST_ARGS BROADCAST_TO BUCKETIZE CAST "
     "CEIL COMPLEX_ABS COS CUMSUM DEPTH_TO_SPACE ELU EQUAL EXP EXPAND_DIMS FILL FLOOR FLOOR_DIV FLOOR_MOD GATHER "
@@ -26,7 +26,7 @@ _BY_PLAIN_NAME = {name.lower(): rule for name, rule in tensorflow.RULES.items()}
 
 
 def custom_outputs(step: Step) -> list[Fact]:
-    """Answers for the custom operators that the interpreter ships. The converter may store no shapes for them."""
+    """Returns the output facts of a custom operator that the interpreter ships, whose shapes the file may not store."""
     if step.op.type == "TFLite_Detection_PostProcess" and step.attr("max_detections"):
         found = (1, algebra.times(step.attr("max_detections"), step.attr("max_classes_per_detection", 1)))
         return [Fact((*found, 4)), Fact(found), Fact(found), Fact((1,))]
@@ -86,7 +86,10 @@ def _reshape(step: Step) -> Fact:
 
 
 def _sequence(*kernels: int) -> Rule:
-    """A recurrent layer gives, at each step and in each direction, what that direction's state kernel takes."""
+    """Returns the shape rule for a recurrent layer.
+
+    At each step and in each direction, the layer outputs as many features as that direction's state kernel takes.
+    """
 
     def rule(step: Step) -> list[Fact]:
         if step.attr("kernel_type") == "BASIC":
@@ -100,7 +103,7 @@ def _sequence(*kernels: int) -> Rule:
 
 
 def _stateful(rule: Rule, state: int, kernel: int) -> Rule:
-    """The state has its own size, which a new batch size does not change."""
+    """Wraps a recurrent layer's shape rule to check its state, whose size does not follow a new batch size."""
 
     def checked(step: Step) -> Inferred:
         shape = step.at_least(0, 1)
@@ -113,7 +116,10 @@ def _stateful(rule: Rule, state: int, kernel: int) -> Rule:
 
 
 def _activated(name: str) -> Rule:
-    """The converter fuses `maximum(a - b, 0)` too, which is how a padding is computed from sizes."""
+    """Returns the shape rule for arithmetic that may have a fused activation.
+
+    The converter fuses `maximum(a - b, 0)` too, which is how a padding is computed from sizes.
+    """
 
     def rule(step: Step) -> Fact:
         found = algebra.elementwise(step.given, folding.FUNCTIONS[name])
@@ -164,7 +170,7 @@ RULES: dict[str, Rule] = {
 }
 
 
-# Their height and width are those that the file stores, as XNNPACK takes them.
+# Rules for XNNPACK's custom operators, whose output height and width are the ones that the file stores.
 XNNPACK_RULES: dict[str, Rule] = {
     "Convolution2DTransposeBias": lambda step: Fact((step.dims(0, 4)[0], None, None, step.dims(1, 4)[0])),
     **each(

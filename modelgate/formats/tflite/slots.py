@@ -18,5 +18,5 @@ EXTERNAL_BUFFER = slots("id group offset length")
 SIGNATURE = slots("inputs outputs key _ subgraph")
 TENSOR_MAP = slots("name tensor")
 METADATA = slots("name buffer")
-# Of the separate schema for TFLITE_METADATA.
+# This table is from the separate schema for TFLITE_METADATA.
 MODEL_CARD = slots("name description version _ author license")

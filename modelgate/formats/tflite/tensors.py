@@ -1,4 +1,4 @@
-"""A TFLite file's tensors and the buffers behind them."""
+"""This module reads a TFLite file's tensors and the buffers behind them."""
 
 import math
 from dataclasses import replace
@@ -30,12 +30,12 @@ class BufferRange(NamedTuple):
     file: File
     offset: int
     length: int
-    # Whether it lies in the flatbuffer itself.
+    # Whether the data lies in the flatbuffer itself, and not after it.
     is_inline: bool = False
 
 
 class Buffers:
-    """Every buffer's place, checked against its file, so that a cut anywhere in the weights is found."""
+    """The location of every buffer, checked against the file's size so that a cut anywhere in the weights is found."""
 
     def __init__(self, tree: Tree, file: File, root: Table) -> None:
         self.file = file

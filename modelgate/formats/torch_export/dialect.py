@@ -1,4 +1,4 @@
-"""PyTorch's operators, those that run other graphs, and shapes from the stored expressions."""
+"""The dialect of exported programs: PyTorch's operators, subgraph calls, and shapes from stored expressions."""
 
 from collections.abc import Iterable, Sequence
 
@@ -73,7 +73,10 @@ class _Rules(aten.AtenRules):
         return [self._fact(self._homes[id(step.op)], key) for key in step.op.outputs]
 
     def _bind(self, frame: Frame) -> bool:
-        """Returns whether this was the first look at the inputs."""
+        """Solves the size symbols from the entry graph's input shapes.
+
+        Returns True if they had not been solved before.
+        """
         graph = frame.graph
         if self._graph or not isinstance(graph, SymbolicGraph):
             return False

@@ -1,4 +1,4 @@
-"""The graphs of an exported program, from its JSON. An unexpected layout raises LookupError or TypeError."""
+"""This module reads an exported program's graphs from its JSON. A bad layout raises LookupError or TypeError."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ _DTYPES = {
 
 @dataclass(frozen=True, eq=False)
 class SymbolicGraph(Graph):
-    # Each tensor's, as numbers and expressions.
+    # Each tensor's sizes, as numbers and expressions.
     sizes: Mapping[TensorKey, tuple[int | str, ...]] = field(default_factory=dict)
 
 
@@ -32,7 +32,10 @@ def typed(value: Any, kind: type) -> Any:
 
 
 def choice(union: Any) -> tuple[str, Any]:
-    """Returns the one member that is set. Early releases wrote it as `$type` and `$value`, or beside unset ones."""
+    """Returns the name and value of the member that is set in a serialized union.
+
+    Early releases wrote it as `$type` and `$value`, or beside unset members.
+    """
     if "$type" in typed(union, dict):
         return union["$type"], union["$value"]
     return next(((kind, value) for kind, value in union.items() if value is not None), ("as_none", None))

@@ -1,4 +1,4 @@
-"""A torch.export archive as a `Model`."""
+"""This module reads a torch.export archive into a `Model`."""
 
 import re
 from collections.abc import Mapping

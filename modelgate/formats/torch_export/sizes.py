@@ -36,7 +36,7 @@ def symbols(expression: str) -> frozenset[str]:
 
 
 def evaluate(expression: str, known: Mapping[str, int]) -> int | None:
-    """Returns None if it has a symbol that is not known, or a function that is not."""
+    """Returns the value of a size expression, or None if it has an unknown symbol or function."""
     calls: list[tuple[str, list[Any]]] = [("", [])]
     try:
         for name, word, number, end in _TOKEN.findall(expression):
@@ -58,7 +58,7 @@ def evaluate(expression: str, known: Mapping[str, int]) -> int | None:
 
 
 def solve(expression: str, size: int, known: Mapping[str, int]) -> dict[str, int]:
-    """Returns the symbol at which an input has this size. An input's size is linear in one symbol."""
+    """Returns the symbol's value at which an expression equals `size`. An input's size is linear in one symbol."""
     if len(unknown := symbols(expression) - known.keys()) != 1:
         return {}
     (name,) = unknown

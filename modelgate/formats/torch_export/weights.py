@@ -19,7 +19,10 @@ from modelgate.sources.archive import Archive
 
 
 def views(archive: Archive, top: str, program: str) -> Iterator[tuple[str, TensorView]]:
-    """`top` is the archive's folder with its slash, or empty in the earliest layout."""
+    """Yields the name and the view of each tensor in the archive.
+
+    `top` is the archive's folder with its slash, or empty in the earliest layout.
+    """
     for kind, earliest in (("weights", "state_dict"), ("constants", "constants")):
         folder = f"{top}data/{kind}/"
         if (config := f"{folder}{program}_{kind}_config.json") in archive.entries:
@@ -57,7 +60,10 @@ def _saved(archive: Archive, member: str, prefix: str) -> Iterator[tuple[str, Te
 
 
 def pickles(archive: Archive) -> PickleContents | None:
-    """Loading unpickles the sample inputs, and whatever is no plain tensor."""
+    """Returns what the archive's pickles import.
+
+    Loading unpickles the sample inputs, and whatever is not a plain tensor.
+    """
     found, unread, count = Pickles(archive.file.size), None, 0
     for name in archive.entries:
         is_object = posixpath.basename(name).startswith(("custom_obj_", "opaque_obj_"))

@@ -1,1 +1,1 @@
-"""Stage 2: each model's version in a commit, a baseline or another release."""
+"""Stage 2 of the gate, which finds each model's version in a commit, a baseline or another release."""

@@ -15,7 +15,7 @@ from modelgate.sources.paths import absolute, join, normalize, parent, relative
 
 
 class AgainstBase(TreeBase):
-    """Each of its models goes by the path that it would have among those that are checked."""
+    """The base that `--against` names. Each of its models has the path that it would have among the checked models."""
 
     def __init__(self, place: str, selection: Selection, reads: ReadCache) -> None:
         super().__init__(selection.tree, selection.tree)
@@ -36,7 +36,7 @@ class AgainstBase(TreeBase):
         self._real = max(choices, key=lambda each: len(each.keys() & set(checked)))
 
     def _models(self) -> tuple[bool, list[str]]:
-        """Returns whether the place is one model, and the main path of each."""
+        """Returns whether `--against` names a single model, and the main path of each model under it."""
         tree, place = self.tree, self._place
         if (inside := artifacts.held_by(tree, place, named=True)) is not None:
             return False, [model.path for model in inside]
@@ -64,7 +64,10 @@ class AgainstBase(TreeBase):
                 yield old
 
     def content_key(self, path: str, *, is_old: bool) -> Hashable:
-        """Returns a key that matches nothing. None is cheap on both sides, so renames are found by structure."""
+        """Returns a key that matches nothing.
+
+        No content key is cheap on both sides, so renames are found by structure.
+        """
         return absolute(path), is_old
 
     def _real_path(self, old: str) -> str:
@@ -83,5 +86,5 @@ class AgainstBase(TreeBase):
         except ReadError as error:
             if not settings or (isinstance(error, NotAModelError) and old not in self._selection.models):
                 raise
-            # The user named this base, so it is an error, and not a change that repairs the model.
+            # The user named this base, so a damaged one is an error, and not a change that repairs the model.
             raise ModelgateError(f"its base cannot be read: {error}") from error

@@ -1,4 +1,4 @@
-"""What a commit, a baseline and another release each provide as the base."""
+"""The protocol that a commit, a baseline and another release each implement to serve as the base."""
 
 from __future__ import annotations
 
@@ -24,13 +24,16 @@ class Base(Protocol):
         """Returns a key that a model in the base shares with its unchanged copy on disk, to find renames by."""
 
     def has_same_files(self, old: str, new: str, files: Collection[str] = ()) -> bool:
-        """Compares a model's files. Without the `files` that reading it gives, those that its name accounts for."""
+        """True if a model's files have the same content as in the base.
+
+        `files` are those that reading the model gave. Without them, the files that its name implies are compared.
+        """
 
     def changed_dependencies(self, old: str, settings: Settings) -> list[Dependency]:
-        """Returns the dependencies of the model at `settings.path` that are not as the old version had them."""
+        """Returns the dependencies of the model at `settings.path` that differ from those of its old version."""
 
     def read(self, old: str, settings: Settings | None, new: Analysis | None, *, fetch: bool) -> Analysis | Snapshot:
-        """Returns the old model, or its snapshot where the model itself is not here. Raises ReadError.
+        """Returns the old model, or its snapshot where the base lacks the files. Raises ReadError.
 
-        It is read as its successor `new` was, by that one's `settings`. Either is None where there is none.
+        The old model is read with the `settings` of its successor `new`. Both are None for a removed model.
         """

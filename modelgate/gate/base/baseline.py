@@ -26,7 +26,7 @@ _DIGITS = len("sha256:") + 16
 
 class BaselineBase:
     def __init__(self, path: str, disk: Tree, holder: Tree | None = None) -> None:
-        """`holder` is where the file is read from, if not from the disk."""
+        """Loads the baseline at `path`. `holder` is the tree to read it from, if that is not the disk."""
         self._disk, self._models = disk, baseline_file.load(holder or disk, path)
         self._checkouts = cache(lambda files: list(content.checkouts(disk, files)))
 
@@ -76,7 +76,7 @@ class BaselineBase:
 
 
 def to_save(analysis: Analysis, settings: Settings, *, may_download: bool) -> Snapshot:
-    """Returns a model as a baseline keeps it."""
+    """Returns the snapshot of a model that a baseline stores."""
     tree, files = analysis.tree, analysis.model.files
     digest, answers = content.digest(tree, files), _outputs_to_keep(analysis, settings)
     has_values = may_download or not content.to_download(tree, files)
@@ -96,7 +96,10 @@ def _outputs_to_keep(analysis: Analysis, settings: Settings) -> SavedOutputs | N
 
 
 def _digests(tree: Tree, named: Dependency) -> list[str]:
-    """Returns the digest of a rule's input in either line ending. A companion and a checkpoint are kept elsewhere."""
+    """Returns the digests of a rule's input file, with either line ending.
+
+    Returns none for a companion or a checkpoint, whose digests are stored elsewhere.
+    """
     if named.is_rule_input:
         with suppress(NotFetchedError):
             return [digest[:_DIGITS] for digest in content.digests(tree, dependencies.files(tree, named))]

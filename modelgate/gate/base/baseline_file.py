@@ -1,4 +1,4 @@
-"""Reads and writes a baseline's file. docs/comparing.md describes it, and every later release must open it."""
+"""This module reads and writes a baseline file. docs/comparing.md describes it, and later releases must open it."""
 
 import json
 import os
@@ -24,7 +24,7 @@ from modelgate.sources.urls import is_url
 
 KIND, VERSION = "baseline", 1
 _REMEDY = "Write it with `modelgate check --save-baseline FILE`."
-# One of these to a line, so that a changed weight is a changed line.
+# The items of these fields are written one to a line, so that a changed weight is a changed line.
 _LISTED = ("metrics", "inputs", "outputs", "other_signatures", "operators", "weights", "parts")
 
 
@@ -53,7 +53,7 @@ def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot], compared
     anchor, listed = _anchor(), {model.path for model in result.models}
     models: dict[str, Snapshot] = {}
     for snapshot in (each for each in snapshots if each.path in listed):
-        # A policy reads a model again, and may ask for more figures.
+        # A policy evaluates a model a second time, and may ask for more metrics.
         first = models.get(name := seen_from(snapshot.path, anchor), snapshot)
         figures, measured_for = {**snapshot.metrics, **first.metrics}, {**snapshot.measured_for, **first.measured_for}
         models[name] = replace(first, metrics=Metrics(figures), measured_for=measured_for)
@@ -72,7 +72,10 @@ def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot], compared
 
 
 def _anchor() -> str:
-    """Returns where its paths start. It is not the file's own folder: a baseline may be downloaded to anywhere."""
+    """Returns the folder that a baseline's paths are relative to.
+
+    It is not the file's own folder, because a baseline may be downloaded to anywhere.
+    """
     return git.root() or os.path.abspath(checkout() or ".")
 
 
@@ -97,7 +100,7 @@ def _line(value: Any) -> str:
 
 
 def _stated(record: Any) -> dict[str, Any]:
-    """Returns the fields that are not at their default."""
+    """Returns a record's fields that are not at their default."""
     return {
         field.name: value
         for field in fields(record.__class__)

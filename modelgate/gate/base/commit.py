@@ -34,7 +34,7 @@ _MOST_EVERYDAY_FILES = 200
 
 class CommitBase(TreeBase):
     def __init__(self, commit: GitTree, tree: Stack, selection: Selection, reads: ReadCache) -> None:
-        """`tree` is the commit with its pointers resolved."""
+        """Takes a commit, and as `tree` that commit's files with their pointers resolved."""
         super().__init__(tree, selection.tree)
         self.git, self._reads, self._opened = commit, reads, set(selection.folders)
         self.configs = FormerConfigs(selection.configs, tree, lambda file: self.is_same_file(file, file))
@@ -42,7 +42,7 @@ class CommitBase(TreeBase):
 
     @cached_property
     def touched(self) -> Mapping[str, bool]:
-        """The commit's files that may have changed, those behind its pointer files too, and whether each is deleted."""
+        """Returns the files that may have changed, also behind a pointer file, and whether each is deleted."""
         touched, before, now = dict(self.git.touched()), self.tree, self._disk
         for pointer in filter(content.is_pointer_name, list(touched)):
             with suppress(ReadError):
@@ -81,7 +81,7 @@ class CommitBase(TreeBase):
         for path, deleted in sorted(self.touched.items(), key=lambda item: not item[1]):
             if not (deleted or suffix(path) in containers.SUFFIXES or path in passed_over):
                 continue
-            # Only its content tells, and each look costs two calls to git.
+            # Only the content shows whether such a file is a model, and each look costs two calls to git.
             if artifacts.is_everyday(path) and next(everyday) >= _MOST_EVERYDAY_FILES:
                 continue
             for old in self._models_at(path):
@@ -90,7 +90,7 @@ class CommitBase(TreeBase):
                     yield old
 
     def _models_at(self, path: str) -> list[str]:
-        """Returns the base's models inside a file, or the one whose main file it is."""
+        """Returns the base's models that a file holds or is the main file of."""
         if suffix(path) in containers.SUFFIXES:
             inside = artifacts.held_by(self.tree, path, path in self._opened or self.configs.opened(path))
             if inside is not None and not self.configs.was_opaque(path):
@@ -150,7 +150,7 @@ class CommitBase(TreeBase):
         return any(self.tree.is_file(path) or not self.why_untracked(path) for path in differing)
 
     def _former(self, old: str, named: Dependency) -> Dependency:
-        """Returns the base's counterpart of a dependency: the same change may have moved the labels."""
+        """Returns the base's counterpart of a dependency, which the same change may have moved."""
         if named.is_companion and not self.tree.is_file(named.path) and (settings := self.configs.settings_for(old)):
             return next((former for former in settings.named_dependencies if former.kind == named.kind), named)
         return named
@@ -182,7 +182,7 @@ class CommitBase(TreeBase):
         return self._of_pointer(old, data, pointer, pointer.remedy if fetch else "`--fetch` downloads it.")
 
     def _of_pointer(self, old: str, data: Iterable[str], error: PointerError, remedy: str) -> Snapshot:
-        """Returns a snapshot with nothing but the size that the pointers record."""
+        """Returns the snapshot of a model that was not downloaded, with only the size that its pointers record."""
         from modelgate.analysis.compare.snapshot import Snapshot
 
         missing = f"it is a {error.system} pointer whose object is not here. {remedy}"

@@ -13,7 +13,10 @@ from modelgate.sources.stack import Stack
 
 
 class FormerConfigs:
-    """Only `for_path` raises ConfigError. To the other methods, a broken config says nothing."""
+    """The configs of the base commit.
+
+    Only `for_path` raises ConfigError: the other methods treat a broken config as empty.
+    """
 
     def __init__(self, now: Configs, tree: Stack, is_unchanged: Callable[[str], bool]) -> None:
         self._now, self._before, self._is_unchanged, self._known = now, now.in_tree(tree), is_unchanged, Memo()
@@ -37,7 +40,7 @@ class FormerConfigs:
         return False
 
     def named(self, path: str) -> bool:
-        """Says whether an entry made a model of a file, which it can for any suffix."""
+        """True if an entry of the base's config named this file as a model, which it can do for any suffix."""
         return self.was_opaque(path) or any(pattern.names(path) for pattern in self._patterns(path))
 
     def was_opaque(self, path: str) -> bool:

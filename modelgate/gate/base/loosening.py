@@ -1,4 +1,4 @@
-"""What a change loosened in the config. A reviewer must see a limit that was raised to let a model through."""
+"""This module finds what a change loosened in the config, since a reviewer must see a limit that was raised."""
 
 import contextlib
 import posixpath
@@ -22,7 +22,10 @@ from modelgate.sources.paths import parent, relative
 
 
 class Loosening:
-    """Rules are compared as they apply to each model, so moving a limit about is no change, and hiding one is."""
+    """A comparison of the base's configs with the current ones.
+
+    Rules are compared as they apply to each model, so moving a limit is no change, and hiding one is.
+    """
 
     def __init__(self, base: CommitBase, selection: Selection) -> None:
         self._base, self._selection = base, selection
@@ -32,7 +35,7 @@ class Loosening:
         self._now: dict[str | None, Config] = {}
 
     def run(self, old_paths: Mapping[str, str], removed: Collection[str]) -> list[LimitChange]:
-        """`old_paths` has, for each model of the run, its path in the base."""
+        """Returns the loosened settings. `old_paths` has, for each model of the run, its path in the base."""
         as_strict = [old for path, old in old_paths.items() if not self._compare_model(path, old, path in removed)]
         folders = self._selection.folders
         configs = [path for path in self._base.touched if posixpath.basename(path) in NAMES]
@@ -134,7 +137,7 @@ def _rule(old: RuleSetting, new: RuleSetting) -> Iterator[LimitChange]:
 
 
 def _reading(before: Settings, now: Settings) -> Iterator[LimitChange]:
-    """These decide what is measured, so any change to them can make a figure smaller."""
+    """Yields the changes to the options that a model is read with, any of which can make a metric smaller."""
     old, new = model_options.shown(before.options), model_options.shown(now.options)
     for name in sorted(old | new):
         if old.get(name) != new.get(name):

@@ -1,6 +1,6 @@
-"""Brings a model from an earlier release's baseline up to date, so that no other code has to know of those.
+"""This module updates a model from an earlier release's baseline, so that no other code has to know old formats.
 
-A figure that has been corrected since is set aside: to compare with it would show growth that is not there.
+A metric that has been corrected since is set aside, because comparing with it would show growth that is not there.
 """
 
 import re
@@ -35,7 +35,10 @@ def on_load(saved: Snapshot) -> Snapshot:
 
 
 def without_outdated(old: Snapshot, new: Analysis | None) -> Snapshot:
-    """Drops the corrected figures. Without the new version, which tells them, it marks all that may be."""
+    """Returns an old snapshot without the metrics that have been corrected since it was saved.
+
+    Without the new version, which shows which those are, all that may be affected are set aside.
+    """
     if old.revision >= REVISION:
         return old
     if new is None:
@@ -55,7 +58,7 @@ def without_outdated(old: Snapshot, new: Analysis | None) -> Snapshot:
 
 
 def _with_inferred_ranks(old: Snapshot, new: Analysis) -> Snapshot:
-    """Gives the new shape to each output whose shape the file did not store, and revision 0 took for a scalar's."""
+    """Returns an old snapshot with the new shape for each output that revision 0 wrongly saved as a scalar."""
     tensors = new.model.entry.tensors.values() if new.model.entry else ()
     names = {tensor.name for tensor in tensors if tensor.may_be_unranked}
     shapes = {port.name: port.shape for port in metrics.outputs(new) or () if port.name in names}

@@ -55,7 +55,10 @@ class OldModel(NamedTuple):
         return self._has_same_files(new) and not self.base.changed_dependencies(self.path, settings)
 
     def change_if_unreadable(self, new: str) -> Change | None:
-        """Returns None where the files that its name accounts for are the same: a data file may be what changed."""
+        """Returns the change of a model that cannot be read now.
+
+        Returns None if the files that its name implies are the same, since a data file may be what changed.
+        """
         return "renamed" if self.path != new else None if self.base.has_same_files(self.path, new) else "modified"
 
     def relate(self, new: Analysis, settings: Settings) -> Relation:
@@ -94,7 +97,10 @@ class OldModel(NamedTuple):
         return replace(capture.outline(old), path=self.path)
 
     def figures(self, names: Sequence[str], settings: Settings, new: Analysis | None) -> Side:
-        """Returns these metrics, without any that a baseline lacks or measured differently. Raises ReadError."""
+        """Returns the base's values of these metrics, without any that are missing or were measured differently.
+
+        Raises ReadError.
+        """
         needs_content = list(names) != [metrics.RECORDED]
         old = self.base.read(self.path, settings, new, fetch=self.request.fetch and needs_content)
         if not isinstance(old, Analysis) and self.request.fetch and (old.incomplete or not old.metrics):
@@ -134,7 +140,7 @@ class OldModel(NamedTuple):
         if not isinstance(old, Analysis):
             return old
         if digests and self.request.mode.measures_changes and not old.has_done(capture.capture):
-            # Either side may be the damaged one. Each is then read alone, which raises for the right one.
+            # Either side may be the damaged one. Each is then read alone, so that the error names the right one.
             with suppress(ReadError):
                 joint_read.read_together(old, new)
         return replace(old.once(capture.capture if digests else capture.without_digests), path=self.path)

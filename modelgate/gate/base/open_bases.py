@@ -1,4 +1,4 @@
-"""Opens the commit and the baseline of a run once, for the repository's config and for a policy alike."""
+"""This module opens the commit and the baseline of a run once, for the repository's config and a policy alike."""
 
 from __future__ import annotations
 
@@ -27,10 +27,11 @@ class OpenBases:
         self.commit: GitTree | None = None
         # The commit with its pointers resolved.
         self.tree: Stack | None = None
-        # By its folder, the commit that a submodule had and that its clone lacks.
+        # For each submodule whose clone lacks the commit that the base recorded, that commit, by the submodule's
+        # folder.
         self.absent_submodules: Mapping[str, str] = {}
         self.baseline: BaselineBase | None = None
-        # The baseline as this change rewrote it. That accepts what it holds, and is not what to compare with.
+        # The baseline as this change rewrote it. It accepts the models that it holds, and is not compared with.
         self.saved_again: BaselineBase | None = None
         self.notes: list[str] = []
         if commit:
@@ -39,7 +40,7 @@ class OpenBases:
             self._open_baseline(request.baseline, selections[0].tree)
 
     def trim(self) -> None:
-        """Makes room on disk between two models."""
+        """Deletes temporary copies of the base's files, to free disk space between two models."""
         if self.commit:
             self.commit.trim()
 
@@ -57,7 +58,7 @@ class OpenBases:
         self.absent_submodules = self.commit.absent_submodules()
         if self.absent_submodules and request.fetch:
             for folder, wanted in self.absent_submodules.items():
-                # As deep as the clone is: git must not make a full one shallow.
+                # Fetch only as deep as the clone is, because git must not make a full clone shallow.
                 is_shallow = git.ask_text("rev-parse", "--is-shallow-repository", folder=folder) == "true"
                 git.attempt(
                     "fetch", "--no-tags", *(["--depth=1"] if is_shallow else []), "origin", wanted, folder=folder

@@ -1,4 +1,4 @@
-"""Pairs the selected models with their versions in the base, and finds the base's models that are gone."""
+"""This module pairs the selected models with their versions in the base, and finds the models that are gone."""
 
 from __future__ import annotations
 
@@ -28,9 +28,10 @@ if TYPE_CHECKING:
 
 
 class Pairing:
-    """A baseline answers for the models that it holds, and the commit for the others and for the config.
+    """The pairs of checked models and their old versions.
 
-    With `--against`, the commit answers for the config alone. With no base at all, no model has an old version.
+    A baseline supplies the models that it holds, and the commit supplies the other models and the old config. With
+    `--against`, the commit supplies only the config. With no base at all, no model has an old version.
     """
 
     def __init__(self, selection: Selection, opened: OpenBases, reads: ReadCache, request: Request) -> None:
@@ -53,7 +54,7 @@ class Pairing:
 
     @cached_property
     def renamed(self) -> Mapping[str, str]:
-        """Each moved model's old main path, by its new one."""
+        """Returns each moved model's old main path, by its new one."""
         if not self.bases:
             return {}
         from modelgate.gate.base import rename_candidates
@@ -81,11 +82,11 @@ class Pairing:
         return {old: OldModel(base, old, self._reads, self._request) for old, base in found}
 
     def gone_in_reach(self) -> list[str]:
-        """Returns the gone models that this run may report, and the old paths of those that were renamed."""
+        """Returns the gone models within the paths of this run, and the old paths of the models that were renamed."""
         return [*filter(self._is_in_reach, self.gone()), *self.renamed.values()]
 
     def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[OldModel]:
-        """Yields the gone models that this run should report: those in its reach, and without a successor."""
+        """Yields the removed models that this run should report: gone, within its paths, and without a successor."""
         kept = {*present, *(old for new, old in self.renamed.items() if new in present)}
         for path, old in sorted(self.gone(passed_over).items()):
             is_reported = path not in kept and (path in passed_over or self._is_in_reach(path))
@@ -114,7 +115,10 @@ class Pairing:
         return old.change_if_unreadable(path) if old else self._without_old_model(path).change
 
     def is_changed(self, path: str) -> bool:
-        """Says, without reading a file, whether a commit has other content or none. In another base it was a model."""
+        """True if a file differs from the base's, without reading it.
+
+        Only a commit can say so cheaply: for another base, any file that it held as a model counts.
+        """
         if old := self.old_model(path):
             return old.base is not self.commit or not old.base.has_same_files(old.path, path)
         return self.bases == [self.commit] and self._without_old_model(path).change is not None
@@ -168,7 +172,7 @@ class Pairing:
 
     @cached_property
     def _reach(self) -> set[str]:
-        """The identities of the folders that were searched, and of the models whose files the commit deletes."""
+        """Returns the identities of the searched folders, and of the models whose files the commit deletes."""
         commit = self._commit_of_models
         deleted = (artifacts.locate(commit.tree, path).path for path in self._selection.deleted) if commit else ()
         return set(map(identity, (*self._selection.folders, *deleted)))

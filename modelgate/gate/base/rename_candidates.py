@@ -1,4 +1,4 @@
-"""Describes the models that only one side has, so that `renames` can pair them."""
+"""This module describes the models that only one side has, so that `renames` can pair them."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def find(
             }
         return Candidate(path, keys, _entry_keys(path, path in gone, selection, former), lambda: outline(path))
 
-    # The top folder is nobody's own, and neither is one in which a model stays.
+    # The top folder belongs to no single model, and neither does one in which a model stays.
     shared = {"", *(posixpath.dirname(path) for path in present.difference(added))}
     for paths in (gone, added):
         shared.update(folder for folder, count in Counter(map(posixpath.dirname, paths)).items() if count > 1)

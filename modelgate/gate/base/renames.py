@@ -1,4 +1,4 @@
-"""Which added model each removed one became. Git calls a renamed and retrained model a deletion and an addition."""
+"""This module matches removed models to added ones, since git sees a renamed and retrained model as two files."""
 
 import posixpath
 import re
@@ -19,13 +19,16 @@ class Candidate:
         self.path, self.contents, self.entries, self._read = path, contents, entries, read
         # The name without its version. A folder that is only a number goes by the one above it.
         self.family = re.sub(r"[-_.]?v?\d+", "", posixpath.basename(path)) or posixpath.dirname(path)
-        # And with its folder, but in any format: a model that outgrows one file gets a shard index.
+        # The name with its folder, but without the suffix: a model that outgrows one file gets a shard index.
         self.folder = posixpath.dirname(path)
         self.place = self.folder, self.family.partition(".")[0]
 
     @cached_property
     def traits(self) -> tuple[frozenset[Hashable], ...]:
-        """Empty if it cannot be read. The check itself will say what is wrong with it."""
+        """Returns the sets of features that similarity is measured on.
+
+        They are empty if the model cannot be read, which the check itself reports.
+        """
         try:
             snapshot = self._read()
         except ModelgateError:
@@ -40,7 +43,7 @@ class Candidate:
 
 Pair = tuple[Candidate, Candidate]
 Keys = Callable[[Candidate], Iterable[Hashable]]
-# What is left of a path by a step to the next version, by a move to another folder, and by anything.
+# Match keys, strictest first: the path without its version number, the file name, none.
 _KEPT_NAMES: tuple[Callable[[str], str], ...] = (
     lambda path: re.sub(r"\d+(\D*)$", r"\1", posixpath.splitext(path)[0]),
     lambda path: re.sub(r".*/(?!\d+$)", "", path),
@@ -71,7 +74,7 @@ class _Matching:
         self.found: dict[str, str] = {}
 
     def sharing(self, keys: Keys) -> Iterator[Pair]:
-        """The free pairs that have a key in common."""
+        """Yields the pairs of still unmatched models that have a key in common."""
         index: dict[Hashable, list[Candidate]] = {}
         for old in self._old if self._new else ():
             for key in keys(old):
@@ -80,7 +83,7 @@ class _Matching:
             yield from ((old, new) for key in keys(new) for old in index.get(key, ()))
 
     def by_structure(self, keys: Keys, qualifies: Callable[[Candidate, Candidate], bool] | None = None) -> None:
-        # Most keep their structure and most of their name, which spares comparing each with all.
+        # Most models keep their structure and most of their name, which spares comparing each with all.
         for name in _KEPT_NAMES:
             self.link(self.sharing(_with_traits(keys, name)))
         # Skips a base model that cannot be read: it cannot be a rename's source.
@@ -103,12 +106,12 @@ def _with_traits(keys: Keys, name: Callable[[str], str]) -> Keys:
 
 
 def _alike(old: Candidate, new: Candidate) -> bool:
-    # The name is all there is of a pointer, and says much of a model that was redesigned.
+    # Names decide for a pointer, whose content is absent, and for a model that was redesigned.
     return old.family == new.family or old.place == new.place or _likeness(old, new) >= _ALIKE
 
 
 def _nearness(old: Candidate, new: Candidate) -> int:
-    """How much of their start and their end two paths share."""
+    """Returns how many characters two paths share at their start and at their end."""
     return sum(len(posixpath.commonprefix([old.path[::way], new.path[::way]])) for way in (1, -1))
 
 

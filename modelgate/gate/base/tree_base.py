@@ -1,4 +1,4 @@
-"""What the bases share that have the old files themselves: a commit, and another release."""
+"""The code that two bases share because they have the old files themselves: a commit, and another release."""
 
 import posixpath
 from abc import ABC, abstractmethod
@@ -18,14 +18,14 @@ class TreeBase(ABC):
         self.tree, self._disk = tree, disk
 
     def _real_path(self, old: str) -> str:
-        """Returns where the base's tree has a model."""
+        """Returns the path at which the base's tree has a model."""
         return old
 
     @abstractmethod
     def is_same_file(self, old: str, new: str, *, is_companion: bool = False) -> bool: ...
 
     def _has_changed(self, old: str, named: Dependency) -> bool:
-        """Says whether a file that the config names differs in the base. By default both sides share it."""
+        """True if a file that the config names differs in the base. By default both sides read the same file."""
         return False
 
     def has_same_files(self, old: str, new: str, files: Collection[str] = ()) -> bool:

@@ -1,1 +1,1 @@
-"""The CI system: its event, and the commit to compare with."""
+"""This package reads the CI system's event, and finds the commit to compare with."""

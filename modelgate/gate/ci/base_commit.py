@@ -1,4 +1,4 @@
-"""From `--base` to a commit that this clone has."""
+"""This module resolves `--base` to a commit that this clone has, fetching it if need be."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ def is_first_commit() -> bool:
 
 
 class Guess(NamedTuple):
-    """Where HEAD left the default branch, for a run that no event gives a base."""
+    """The commit at which HEAD left the default branch, used as the base when no CI event names one."""
 
     commit: str
     branch: str
@@ -87,8 +87,8 @@ def _of_event(event: Event) -> str | NoBase:
     elif event.needs_head and head != event.head:
         return NoBase(f"{event.title} checks out the target branch, not the change; use `pull_request`")
     if commit and branch and event.may_be_rewritten and not _is_ancestor(commit):
-        # After a rebase the old tip lacks what the default branch has gained, and this one would be blamed for that.
-        # The search deepens the history, which may show that it is an ancestor after all.
+        # After a rebase the old tip lacks what the default branch has gained, and this push would be blamed for that.
+        # The search deepens the history, which may show that the old tip is an ancestor after all.
         found = _fetched_fork_point(branch, head or "HEAD")[0] or _known_fork_point(branch)
         if found and not _is_ancestor(commit):
             return found
@@ -155,6 +155,6 @@ def _is_shallow() -> bool:
 
 
 def _parents() -> list[str]:
-    """From the commit's own text, which a shallow clone does not cut."""
+    """Returns HEAD's parents, read from the commit's own text, which a shallow clone does not cut."""
     header = (git.ask("cat-file", "commit", "HEAD") or b"").partition(b"\n\n")[0]
     return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]

@@ -1,4 +1,4 @@
-"""What the CI's event says about the base, from the environment alone."""
+"""This module reads what the CI's event says about the base, from the environment alone."""
 
 import os
 import re
@@ -8,9 +8,9 @@ from modelgate.gate.ci import github_event
 
 
 class Event(NamedTuple):
-    """The ways to its base, in the order to try them."""
+    """A CI event, with the ways to find its base commit in the order to try them."""
 
-    # For messages: `the schedule event`.
+    # The event's name in messages, such as `the schedule event`.
     title: str
     # HEAD is the CI's trial merge, whose first parent is the base, if it is this commit or has this second parent.
     merge: str | None = None
@@ -18,9 +18,9 @@ class Event(NamedTuple):
     commit: str | None = None
     # The base is where HEAD left this branch.
     branch: str | None = None
-    # Whether to go on without a base if none of these gives one.
+    # Whether to go on without a base if none of these fields gives one.
     optional: bool = True
-    # Only if HEAD is the pull request's own code.
+    # Whether the base is only valid if HEAD is the pull request's own code.
     needs_head: bool = False
     # `commit` is the branch's old tip, and a force push may have left it out of the history.
     may_be_rewritten: bool = False
@@ -87,5 +87,5 @@ def _field(payload: object, *keys: str) -> str | None:
 
 
 def _commit(text: str | None) -> str | None:
-    """All zeros stands for a branch that did not exist."""
+    """Returns a commit id from an event, or None for all zeros, which stands for a branch that did not exist."""
     return text if text and re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text) and text.strip("0") else None

@@ -1,1 +1,1 @@
-"""Stage 3: reading each model and running its rules, then what only the whole run shows."""
+"""Stage 3 of the gate, which reads each model and runs its rules, and then the rules about the whole run."""

@@ -1,4 +1,4 @@
-"""What a run did not look at, or looked at and found no model in. None of it may pass without a word."""
+"""This module warns about what a run did not look at, or looked at and found no model in."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -12,9 +12,9 @@ from modelgate.gate.evaluate.plan import Plan
 from modelgate.gate.select.selection import entry_error
 from modelgate.sources.paths import relative
 
-# Stands in for a rule. No config turns these warnings off, but `exclude` ends their causes.
+# The name that stands in for a rule. No config turns these warnings off, but `exclude` removes their causes.
 COVERAGE = "coverage"
-# What a gap is, and the remedy.
+# For each kind of gap, its description and the remedy.
 _GAPS = {
     "sparse": ("outside the sparse checkout", "Add it with `git sparse-checkout add`, or exclude it."),
     "submodule": ("a submodule that is not initialised", "Check out with `submodules: true`, or exclude it."),
@@ -32,7 +32,10 @@ class Coverage(NamedTuple):
 
 
 def survey(plan: Plan, evaluated: Sequence[Evaluated], listed: Collection[str]) -> Coverage:
-    """`listed` has all that the report names: the models, their files, and the errors."""
+    """Returns what the run left unchecked.
+
+    `listed` has every path that the report names: the models, their files, and the errors.
+    """
     found = Coverage({}, [], [])
     passed_over = {each.path: each.passed_over for each in evaluated if each.passed_over and each.path not in listed}
     for pattern, matches in plan.selection.matches.items():

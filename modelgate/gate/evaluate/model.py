@@ -1,4 +1,4 @@
-"""Evaluates one model: reads it, relates it to the base, and runs its rules."""
+"""This module evaluates one model: it reads the model, relates it to the base, and runs its rules."""
 
 from __future__ import annotations
 
@@ -39,9 +39,9 @@ if TYPE_CHECKING:
 class Evaluated(NamedTuple):
     """All that is known of one model before it is judged. A forked worker sends it back, so it holds no config."""
 
-    # As it was selected.
+    # The path as it was selected.
     path: str
-    # The result has no findings yet. With neither it nor an error, the file is not a model.
+    # The result, which has no findings yet. With neither a result nor an error, the file is not a model.
     result: ModelResult | None = None
     error: ModelgateError | None = None
     # Why a file that was passed over is no model, or is not known to be one.
@@ -52,9 +52,9 @@ class Evaluated(NamedTuple):
     notes: Sequence[str] = ()
     # Whether the change rewrote the baseline with this content, or without this removed model.
     is_in_new_baseline: bool = False
-    # Only for a baseline that is being saved.
+    # The model's snapshot, set only when a baseline is being saved.
     snapshot: Snapshot | None = None
-    # The rules that a change of format has put it out of reach of.
+    # The rules that applied to the base's version, and that cannot apply to the model's new format.
     escaped: tuple[LimitChange, ...] = ()
 
     @property
@@ -114,13 +114,17 @@ def _read(plan: Plan, settings: Settings, *, fetch: bool) -> Analysis:
     is_alone = len(plan.selection.models) == 1 and plan.request.mode.shapes_must_fit
     analysis = plan.reads.new(plan.selection.tree, settings, fetch=fetch, is_alone=is_alone)
     if not fetch and any(setting.rule.reads_pickles for setting in settings.rules.values()):
-        # A model that is not read needs no content but for this, so only this shows that it is behind a pointer.
+        # A model that is only hashed needs no content but its pickle, so reading that is what reveals a pointer.
         analysis.model.pickle()
     return analysis
 
 
 def _evaluate_pointer(plan: Plan, settings: Settings, pointer: PointerError, *, is_model: bool) -> Evaluated:
-    """Skips an unchanged pointer, and fetches any other if it may. Raises if content is needed and cannot be had."""
+    """Evaluates a model that is behind a pointer.
+
+    An unchanged pointer is skipped, and any other is fetched if that is allowed. Raises an error if the content is
+    needed and cannot be had.
+    """
     path, request = settings.path, plan.request
     if not (request.save_baseline and is_model) and plan.pairing.is_same_pointer(settings):
         return Evaluated(path, _skipped(plan, settings, pointer)) if is_model else Evaluated(path, passed_over=pointer)
@@ -148,7 +152,7 @@ def _skipped(plan: Plan, settings: Settings, pointer: PointerError) -> ModelResu
 
 
 def _by_recorded_size(plan: Plan, path: str) -> Evaluated:
-    """Holds a model whose content cannot be had to the rules that the sizes in its pointers may already break."""
+    """Checks a model whose content is unavailable against the size rules, using the sizes that its pointers record."""
     with suppress(ModelgateError):
         tree, settings = plan.selection.tree, plan.selection.configs.settings_for(path)
         settings = settings._replace(rules={name: it for name, it in settings.rules.items() if it.rule.takes_pointers})
@@ -209,7 +213,7 @@ def _is_asked_for(setting: RuleSetting, format: str) -> bool:
 
 
 def _escaped(result: ModelResult, settings: Settings, relation: Relation) -> Iterator[LimitChange]:
-    """Yields the rules that held the base's version, and that cannot apply to the new one's format."""
+    """Yields the rules that applied to the base's version, and that cannot apply to the new version's format."""
     if not (relation.comparison and result.base and result.base.format and result.base.format != result.format):
         return
     for skipped in result.skipped:
@@ -227,7 +231,7 @@ def _escaped(result: ModelResult, settings: Settings, relation: Relation) -> Ite
 
 
 def _fullest(found: Sequence[Behaviour]) -> tuple[Behaviour, ...]:
-    """Keeps the most detailed result for each model that this one was run against, or else its own run."""
+    """Keeps the most detailed run result for each model that this one was compared with, or else its own run."""
     ranked = sorted(found, key=lambda run: (bool(run.explanation or run.diverges_at), len(run.outputs)))
     by_other = {run.against: run for run in ranked}
     return tuple(run for against, run in by_other.items() if against or len(by_other) == 1)

@@ -1,4 +1,4 @@
-"""What the first two stages hand to evaluation."""
+"""The plan that selection and pairing hand to evaluation."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Runs one rule, and makes what it says ready for judging: problems are first ignored, then grouped."""
+"""This module runs one rule and prepares its problems for judging: they are first ignored, then grouped."""
 
 from __future__ import annotations
 
@@ -37,11 +37,12 @@ class RuleResult(NamedTuple):
     problems: Sequence[Problem] = ()
     budgets: Sequence[Budget] = ()
     skipped: Sequence[Skipped] = ()
-    # Whether each matched.
+    # Whether each `ignore` glob matched a problem.
     ignores: Mapping[Ignore, bool] = {}
     behaviour: Sequence[Behaviour] = ()
     notes: Sequence[str] = ()
-    # Whether it was skipped for want of an answer, which the report must say, and not because it does not apply.
+    # Whether the rule was skipped because it could not be answered, which the report must say, and not because it does
+    # not apply.
     is_unanswered: bool = False
 
 
@@ -54,7 +55,7 @@ def run_rule(setting: RuleSetting, check: Callable[[], Outcome]) -> RuleResult:
     outcome: list[Said] = []
     skipped = []
     try:
-        # One at a time, to keep what a rule found before it met a part that does not apply.
+        # Problems are taken one at a time, to keep what a rule found before it met a part that does not apply.
         for item in check():
             outcome.append(item)
     except NotApplicableError as reason:
@@ -104,7 +105,7 @@ def _subjects(problem: Problem) -> tuple[str, ...]:
 
 
 def _merged(problems: Sequence[Problem]) -> Iterator[Problem]:
-    """Makes one problem of each group that has several, with the first few as its details."""
+    """Merges the problems that share a group into one, with the first few as its details."""
     groups: dict[tuple[str | int, bool], list[Problem]] = {}
     for index, problem in enumerate(problems):
         groups.setdefault((problem.group or index, problem.doubtful), []).append(problem)
@@ -122,7 +123,7 @@ def _merged(problems: Sequence[Problem]) -> Iterator[Problem]:
 
 
 def _grouped(problems: Sequence[Problem]) -> Iterator[Problem]:
-    """Makes one of the many in a series whose subjects differ only in their numbers, such as `layer.*.bias`."""
+    """Merges a long series of problems whose subjects differ only in their numbers, such as `layer.*.bias`."""
     sizes = Counter(problem.series for problem in problems)
     groups: dict[tuple[str | None, bool, str | int], list[Problem]] = {}
     for place, problem in enumerate(problems):

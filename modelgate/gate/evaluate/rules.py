@@ -1,4 +1,4 @@
-"""Runs a model's rules."""
+"""This module runs all the rules of one model."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""Evaluates a whole run: each model, then what only all of them together show."""
+"""This module evaluates a whole run: each model, and then the totals and the rules about sets of models."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -25,9 +25,9 @@ class Evaluation(NamedTuple):
     """All that one plan found, before any severity is settled."""
 
     plan: Plan
-    # By the path that the report lists each under, sorted. Each has a result.
+    # The models, sorted, by the path that the report lists each under. Each has a result.
     models: Mapping[str, Evaluated]
-    # About no one model: those of rules, and modelgate's own warnings.
+    # The problems that are about no single model: those of rules, and modelgate's own warnings.
     problems: Sequence[tuple[RuleSetting, Problem]]
     warnings: Sequence[Finding]
     totals: Sequence[tuple[DueTotal, Total]]
@@ -135,7 +135,7 @@ def _loosened(plan: Plan, models: Mapping[str, Evaluated]) -> tuple[list[LimitCh
 
 
 def _with_stale_ignores(plan: Plan, models: Mapping[str, Evaluated]) -> dict[str, Evaluated]:
-    """Returns the models that get a warning: the first to which each `ignore` applied that matched nothing."""
+    """Returns the models that get a warning about an `ignore` that matched nothing: the first model of each."""
     first, used, warned = dict[Ignore, str](), set[Ignore](), dict[str, Evaluated]()
     for path, model in models.items():
         for ignore, matched in (item for rule in model.rules for item in rule.ignores.items()):
@@ -154,7 +154,7 @@ def _with_stale_ignores(plan: Plan, models: Mapping[str, Evaluated]) -> dict[str
 
 
 def _settings_of_read(plan: Plan, models: Mapping[str, Evaluated]) -> Iterator[tuple[RuleSetting, ModelResult]]:
-    """Yields each model that was read with each of its rules."""
+    """Yields each model that was read, paired with each of its rule settings."""
     for model in models.values():
         if model.was_read and model.result:
             yield from (
@@ -174,7 +174,7 @@ def _by_set_rules(plan: Plan, models: Mapping[str, Evaluated]) -> Iterator[tuple
 
 
 def _without_base(plan: Plan, models: Mapping[str, Evaluated]) -> list[tuple[RuleSetting, Problem]]:
-    """Returns a problem for each line of a config that sets a base rule, if the base that was asked for is lacking."""
+    """Returns a problem for each config line that sets a base rule, if the base that was asked for is missing."""
     if not (reason := plan.request.lacks_base):
         return []
     settings = [setting for setting, _ in _settings_of_read(plan, models)]

@@ -1,4 +1,4 @@
-"""Measures the members of the totals, and lists them for each total."""
+"""This module measures the members of the totals, and lists them for each total."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -119,7 +119,7 @@ def _read(plan: Plan, settings: Settings, names: Sequence[str]) -> tuple[Analysi
 
 
 def _needs_content(plan: Plan, settings: Settings, names: Sequence[str]) -> bool:
-    """Says whether a pointer is worth a download: its size does not suffice, and one of its totals may have changed."""
+    """True if a pointer must be downloaded: its size does not suffice, and one of its totals may have changed."""
     tree, path, commit = plan.selection.tree, settings.path, plan.pairing.commit
     if list(names) == [metrics.RECORDED] and records.known_size(tree, artifacts.at(tree, path).members):
         return False

@@ -1,4 +1,4 @@
-"""A model that git tracks only in part reads well here, and does not load in a fresh clone."""
+"""This module finds models that git tracks only in part, which read well here and do not load in a fresh clone."""
 
 import os
 import posixpath

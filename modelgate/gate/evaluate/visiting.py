@@ -1,4 +1,4 @@
-"""Goes through the models one at a time, so that each is read once for all the plans and totals that need it."""
+"""This module visits the models one at a time, so that each is read once for all plans and totals that need it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -15,13 +15,13 @@ from modelgate.gate.evaluate.plan import Plan
 from modelgate.gate.select.totals import DueTotal
 from modelgate.sources.urls import is_url
 
-# Fewer would not pay for starting one.
+# With fewer models than this for each worker, starting the worker costs more than it saves.
 _MODELS_PER_WORKER = 16
 _Visit = list[tuple[Evaluated | None, totals.MemberFigures | None]]
 
 
 class Visited(NamedTuple):
-    """What the visits found for one plan."""
+    """The models and the total members that were evaluated for one plan."""
 
     evaluated: list[Evaluated]
     measured: dict[str, totals.MemberFigures]
@@ -72,7 +72,7 @@ def visit_gone(plans: Sequence[Plan], found: Sequence[Visited], present: Sequenc
 
 
 def _begin(plans: Sequence[Plan], path: str, opened: OpenBases) -> None:
-    """Lets go of the last model, and says what all the plans need of the next."""
+    """Drops the last model from the read cache, and tells the cache what all the plans need of the next."""
     setups = [Setup(frozenset(plan.totals.metrics_of(path))) for plan in plans]
     for plan in plans:
         # A broken config is reported when the model is evaluated.
@@ -90,13 +90,16 @@ def _spread(
         return map(visit, paths)
     from modelgate.gate import workers
 
-    # No two workers may share the blobs that were written out.
+    # Forked workers must not share the temporary copies of the base's files.
     opened.close()
     return workers.each(visit, paths, count)
 
 
 def _can_fork(plan: Plan) -> bool:
-    """Says whether workers may share a plan. Downloads share a cap, plugins keep state, and runtimes use all cores."""
+    """True if a plan can be split among forked workers.
+
+    Downloads share a cap, plugins keep state, and runtimes use all cores, so each of those rules it out.
+    """
     request, configs = plan.request, plan.selection.configs
     if not request.may_fork or request.fetch or request.save_baseline or is_url(request.against or ""):
         return False

@@ -1,4 +1,4 @@
-"""Which models a commit's files concern."""
+"""This module finds the models that a commit's files affect."""
 
 import contextlib
 import os
@@ -20,7 +20,10 @@ from modelgate.sources.paths import join, parent, relative, suffix
 def select(
     configs: Configs, touched: list[str], deleted: list[str], index: git.Index, near: Sequence[str] = ()
 ) -> Selection:
-    """Selects the models that these files concern. The configs of the paths `near` are asked, tracked or not."""
+    """Selects the models that the touched or deleted files affect.
+
+    The configs of the paths in `near` are consulted too, whether or not git tracks them.
+    """
     selector = Selector(configs, generated_may_be_absent=True, likely=lambda text: (*touched, *index.containing(text)))
     _select(selector, touched, index, near)
     _add_linked(selector, touched, index)
@@ -32,7 +35,7 @@ def select(
 
 
 def _add_linked(selector: Selector, touched: list[str], index: git.Index) -> None:
-    """Adds what the commit changes under other names: through links to its files, and in links to folders."""
+    """Adds the models that the commit changes under other names, through links to its files or folders."""
     links = index.links() if touched else []
     real = {path: join(os.path.realpath(parent(path)), posixpath.basename(path)) for path in touched if links}
     for link in links:
@@ -54,7 +57,7 @@ def _add_linked(selector: Selector, touched: list[str], index: git.Index) -> Non
 
 
 def _passes(link: str, other: str) -> bool:
-    """Says whether a link's own target is, or lies under, another path."""
+    """True if a link's direct target is another path, or lies under it."""
     return os.path.islink(link) and relative(join(os.path.realpath(parent(link)), os.readlink(link)), other) is not None
 
 

@@ -1,4 +1,4 @@
-"""The gate for a commit: which models it touches, and what they are compared with."""
+"""The hook's check: it selects the models that a commit touches, and compares them with the commit before."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 def check(files: Sequence[str], request: Request) -> CheckResult | None:
-    """The base is HEAD, or the start of the range that pre-commit was given. None if no file can concern a model."""
+    """Checks the models that a commit's files affect, or returns None if there are none.
+
+    The base is HEAD, or the start of the range that pre-commit was given.
+    """
     start = os.environ.get("PRE_COMMIT_FROM_REF") if os.environ.get("PRE_COMMIT_TO_REF") else None
     base = (start and git.ask_text("merge-base", "--end-of-options", start, "HEAD")) or "HEAD"
     # Git works on each question while the next stage is imported.

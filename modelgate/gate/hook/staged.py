@@ -1,4 +1,4 @@
-"""What a commit changes, and which of that may concern a model. Most commits stop here, so it imports little."""
+"""This module lists what a commit changes that may affect a model. Most commits stop here, so it imports little."""
 
 import contextlib
 from collections.abc import Iterator
@@ -15,21 +15,21 @@ PACK_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def not_passed(fields: list[str] | None) -> tuple[list[str] | None, list[str]]:
-    """Takes git's raw list of the staged changes, which before the first commit is None.
+    """Returns the deleted files, and the other staged files that pre-commit may not pass to the hook.
 
-    Returns the deleted files, and the others that pre-commit may not pass.
+    `fields` is git's raw list of the staged changes, or None before the first commit.
     """
     if fields is None:
         return None, []
     staged = {path: facts.split() for facts, path in zip(fields[::2], fields[1::2], strict=True)}
-    # Of a merge it passes only the files that had conflicts.
+    # For a merge, pre-commit passes only the files that had conflicts.
     is_merge = bool(staged) and git.commit_id("MERGE_HEAD") is not None
     withheld = [path for path, facts in staged.items() if is_merge or facts[1] in (git.LINK, git.SUBMODULE)]
     return [path for path, facts in staged.items() if facts[4] == "D"], withheld
 
 
 def outputs_of(pointers: list[str], since: str | None) -> tuple[list[str], list[str]]:
-    """Returns the files and folders that these pointers stand for, and those that they no longer do."""
+    """Returns the files and folders that these pointer files stand for, and those that they no longer stand for."""
     from modelgate.sources.revision import GitTree
 
     def outputs(tree: Stack) -> Iterator[str]:
@@ -46,7 +46,10 @@ def outputs_of(pointers: list[str], since: str | None) -> tuple[list[str], list[
 
 
 def may_matter(configs: Configs, path: str) -> bool:
-    """Source code only matters where a model's folder holds it, or an entry names it, as `model.ts` for TorchScript."""
+    """True if a changed file could affect a model.
+
+    Source code can only where a model's folder holds it, or where an entry names it, as `model.ts` for TorchScript.
+    """
     if may_be_named(path) or artifacts.described_by(configs.tree, path) or configs.may_name(path):
         return True
     # Only the base can say whether a deleted source file had a model.

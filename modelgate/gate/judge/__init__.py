@@ -1,1 +1,1 @@
-"""Stage 4: each problem's severity, and the verdict."""
+"""Stage 4 of the gate, which gives each problem a severity, and reaches the verdict."""

@@ -1,4 +1,4 @@
-"""`--policy`: joins the findings of a config that the repository has no say in to the repository's own."""
+"""This module merges the findings of a `--policy`, which the repository cannot override, with the repository's own."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -37,7 +37,7 @@ def _marked(findings: Iterable[Finding], name: str) -> tuple[Finding, ...]:
 def _both(own: ModelResult, policy: ModelResult) -> ModelResult:
     if own.status == "error" and not policy.format:
         return own
-    # The same finding need not be read twice.
+    # A finding that both configs report is listed once.
     counted = {_fault(finding) for finding in policy.findings if finding.severity == "error"}
     kept = (finding for finding in own.findings if finding.excused or _fault(finding) not in counted)
     fuller = policy if policy.format and own.format in (None, "opaque") else own
@@ -57,7 +57,7 @@ def _both(own: ModelResult, policy: ModelResult) -> ModelResult:
 
 
 def _fault(finding: Finding) -> object:
-    """Returns what a finding is about, apart from how a config grades it."""
+    """Returns a key for what a finding is about, without the severity that a config gave it."""
     return finding.rule, finding.kind, finding.subject, finding.actual, finding.limit
 
 

@@ -28,7 +28,7 @@ def finding(setting: RuleSetting, problem: Problem) -> Finding:
 def settled(
     found: Finding, *, enforces_changes: bool = True, is_excused: bool = False, waiver: Waiver | None = None
 ) -> Finding:
-    """Lowers a finding to a warning if it is excused or waived, or is a base rule's in the hook.
+    """Returns a finding with its final severity: a warning if it is excused, waived, or a base rule's in the hook.
 
     An excused finding is one that is accepted, or that another job may yet resolve. It passes `--strict` too.
     """

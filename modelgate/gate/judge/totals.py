@@ -1,4 +1,4 @@
-"""Judges a total. It takes only what a report holds, so `report` can judge the totals of several jobs as one."""
+"""This module judges a total from what a report holds, so that `report` can judge several jobs' totals as one."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,10 @@ from modelgate.rules.rule import Problem
 
 
 def judge_total(total: Total, *, is_final: bool, enforces_changes: bool = True) -> tuple[Total, list[Finding]]:
-    """Returns a total with its sums, and its findings. Until it is final, another job may have built what it lacks."""
+    """Returns a total with its sums, and its findings.
+
+    Until the total is final, another job may have built the members that it lacks.
+    """
     total = totals.summed(total)
     findings = [
         settled(
@@ -38,7 +41,10 @@ def _problems(total: Total, limit: TotalLimit, is_final: bool) -> Iterator[tuple
 
 
 def _with_acceptance(total: Total, limit: TotalLimit, growth: Problem) -> tuple[Problem, bool]:
-    """Excuses a total's growth if each model that grew is accepted. Else it adds the lines that would accept them."""
+    """Returns a total's growth problem, and whether it is excused because every model that grew is accepted.
+
+    If it is not, the problem gains the lines that would accept them.
+    """
     if growth.unchecked:
         return growth, False
     grown = totals.grown_members(total, limit.metric)

@@ -1,16 +1,16 @@
-"""Whatever a check writes, `report` and the Action must be able to read back."""
+"""This module shortens a result until `report` and the Action can read it back within their size limits."""
 
 from dataclasses import replace
 from itertools import groupby
 
 from modelgate.core.results.check import CheckResult, Finding, ModelResult
 
-# So few fit, whatever they are.
+# Below this many items, a report is always within the size limit.
 _SURELY_FIT = 10_000
 
 
 def within_limits(result: CheckResult) -> CheckResult:
-    """Cuts the longest lists until the report fits. The verdict is not touched, and each cut is said."""
+    """Returns the result with its longest lists cut until it fits. The verdict is kept, and each cut is noted."""
     lengths = [length for model in result.models for length in _lengths(model)]
     most, fitted = max(lengths, default=0), result
     while sum(lengths) > _SURELY_FIT and most > 1 and not _fits(fitted):

@@ -1,4 +1,4 @@
-"""Turns a run's problems into findings, and those into the verdict on each model and on the run."""
+"""This module turns a run's problems into findings, and those into the verdict on each model and on the run."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -100,7 +100,10 @@ def _judge_model(plan: Plan, model: Evaluated, waivers: Waivers) -> ModelResult:
 
 
 def _acceptance(plan: Plan, model: Evaluated, settings: Settings, failing: Sequence[Finding]) -> accept.Acceptance:
-    """Looks up the `accept` line of a model that fails a base rule. Only then, since its digest reads every byte."""
+    """Looks up the `accept` line of a model.
+
+    It does so only if a base rule fails, since the digest reads every byte.
+    """
     tree, config = plan.selection.tree, settings.config
     # A server may give no digest, and then there is no line to offer.
     with suppress(NotFetchedError):

@@ -1,4 +1,4 @@
-"""`waivers`: finds the one for a finding, and then says which are in use, about to end, or no longer needed."""
+"""This module finds the waiver for a finding, and reports which waivers are in use, ending, or no longer needed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ class Waivers:
         return self._longest(entry for entry in config.waivers.pathless if entry.total == name)
 
     def use(self, waiver: Waiver, user: str) -> None:
-        """Notes that a waiver met a finding of a model or a total."""
+        """Records that a waiver covered a finding of a model or a total."""
         self._users.setdefault(waiver, {})[user] = None
 
     def report(self, models: Sequence[ModelResult]) -> tuple[list[Waiver], list[Finding]]:
@@ -44,7 +44,7 @@ class Waivers:
         return sorted((waiver for waiver in listed if waiver.days_left >= 0), key=lambda waiver: waiver.until), warnings
 
     def _unused(self, config: Config, unread: Sequence[str]) -> Iterator[tuple[WaiverEntry, bool]]:
-        """Yields each waiver of a config that met no finding, and whether this run shows that it never will."""
+        """Yields each waiver of a config that covered no finding, and whether this run shows that it never will."""
         may_be_for_unread = {id(entry) for path in unread for entry in config.waivers_for(path)}
         for entry in (entry for entry in config.waivers if self._record(entry) not in self._users):
             # What a base rule finds only shows up in some changes.

@@ -1,1 +1,1 @@
-"""Stage 1: which models a run checks, and which totals it has to add up."""
+"""Stage 1 of the gate, which selects the models that a run checks and the totals that it has to add up."""

@@ -1,4 +1,4 @@
-"""The models that a config's path stands for."""
+"""This module finds the models that a path pattern in a config matches."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -11,7 +11,7 @@ from modelgate.sources.tree import NEVER_SEARCHED
 
 # A main path, and whether the pattern names the model or merely covers it.
 Match = tuple[str, bool]
-# Gives, without a walk, files that may have a text in their path.
+# A function that lists, without walking the disk, the files that may have a text in their path.
 Likely = Callable[[str], Iterable[str]]
 _ENOUGH = 50
 
@@ -30,18 +30,21 @@ class GlobExpander:
         return self.expanded[pattern]
 
     def some(self, pattern: PathPattern) -> list[Match]:
-        """Returns enough to show that there are any. Only if the likely files have none is the disk walked."""
+        """Returns some matches of a pattern, enough to show that there are any.
+
+        The disk is only walked if the likely files have none.
+        """
         likely = self._likely(pattern.plain_text) if self._likely and pattern.glob else ()
         return list(islice(self._among(pattern, likely), _ENOUGH)) or self.every(pattern)
 
     def near(self, pattern: PathPattern, main: str) -> Iterable[Match]:
-        """Returns the matches among one model's files."""
+        """Returns a pattern's matches among one model's files."""
         if not pattern.glob:
             return self.every(pattern)
         return self._among(pattern, (*self._tree.containers(main)[:1], *artifacts.at(self._tree, main).members))
 
     def _among(self, pattern: PathPattern, paths: Iterable[str]) -> Iterator[Match]:
-        """Of these files, those count that a walk would come to."""
+        """Yields a pattern's matches among these files, skipping any that a walk of the disk would not reach."""
         inner = ((path, relative(path, pattern.base)) for path in paths)
         reached = (path for path, way in inner if way and NEVER_SEARCHED.isdisjoint(way.split("/")))
         return ((normalize(main), named) for main, named in self._matches(pattern, filter(self._tree.is_file, reached)))

@@ -1,4 +1,4 @@
-"""An entry whose model was renamed goes on applying to it, so that a new name is no way round its rules."""
+"""This module keeps a config entry applied to a renamed model, so that a new name is no way round its rules."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,7 +9,7 @@ from modelgate.sources.paths import seen_from
 
 
 def follow_renames(selection: Selection, old_paths: Mapping[str, str]) -> list[str]:
-    """Gives each renamed model the entries that it left without a model. Returns a note on each unmatched path."""
+    """Applies to each renamed model the entries that its old path matched. Returns a note on each unmatched path."""
     configs, unmatched = selection.configs, set(selection.unmatched)
     notes = {pattern: f"the optional path {pattern.text} matches no model" for pattern in selection.unmatched}
     for path, old in old_paths.items():

@@ -1,4 +1,4 @@
-"""Selects the models that the paths on a command line stand for."""
+"""This module selects the models that the paths on a command line stand for."""
 
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ from modelgate.sources.urls import is_url
 class Selection(NamedTuple):
     tree: Stack
     configs: Configs
-    # By main path: whether the user or the config named it, so that it must read.
+    # For each model's main path, whether the user or the config named it, in which case it must be readable.
     models: Mapping[str, bool]
     errors: Mapping[str, ModelgateError]
     # The folders searched, and the configs that lie wholly in them.
@@ -136,7 +136,10 @@ class Selector:
         return [artifacts.at(self.tree, path)] if is_inside and self._is_opaque(path) else found
 
     def opened(self, path: str, named: bool) -> list[artifacts.Artifact] | None:
-        """Returns the models in a file that stands for them. Like a folder's, any that are gone are then in reach."""
+        """Returns the models inside a container file, or None if it is not one.
+
+        As with a folder, models that are gone from it are then reported.
+        """
         inside = artifacts.held_by(self.tree, path, named)
         if inside is None or self._is_opaque(path):
             return None
@@ -180,7 +183,7 @@ class Selector:
         return found or [named for each, named in self.matches(entry) if each == main]
 
     def verify(self, config: Config) -> None:
-        """An entry that matches nothing would let the model that it was meant for pass unchecked."""
+        """Records an error for each entry that matches nothing, since its model would go unchecked."""
         if config.path in self._verified or config.is_policy:
             return
         self._verified.add(config.path)
@@ -202,7 +205,10 @@ class Selector:
                     )
 
     def _verify_reach(self, config: Config, pattern: PathPattern, matches: list[str]) -> None:
-        """A model follows only the nearest config, whatever the entries of another say about it."""
+        """Records an error if a pattern matches only models that follow another config.
+
+        A model follows only the nearest config, whatever the entries of another say about it.
+        """
         strays = [main for main in dict.fromkeys(matches) if self.configs.path_for(main) != config.path]
         other = self.configs.path_for(pattern.base)
         if other != config.path and set(strays) == set(matches):
@@ -251,6 +257,6 @@ def with_models_of(own: Selection, policy: Selection) -> Selection:
 
 
 def entry_error(pattern: PathPattern, problem: str) -> tuple[str, ModelgateError]:
-    """Returns the error about an entry's path, after the path to list it under."""
+    """Returns the path to list an entry's error under, and the error."""
     message = f"{pattern.location}: the path {pattern.text} {problem}"
     return posixpath.join(*pattern.where).removeprefix("./"), ModelgateError(message)

@@ -1,4 +1,4 @@
-"""Selects the totals that a run touches, and all their members, whichever of those the run is about."""
+"""This module selects the totals that a run touches, with all their members, even those outside the run."""
 
 from collections.abc import Iterable, Iterator
 
@@ -26,10 +26,10 @@ class DueTotal:
         ]
         self.metrics = list(dict.fromkeys(limit.metric for _, limit in self.limits))
         self.grown_metrics = [limit.metric for setting, limit in self.limits if setting.rule.scope == "change"]
-        # The paths that make it due, which may turn out to be no models.
+        # The paths that make the total due, which may turn out not to be models.
         self.touched_by: set[str] = set()
         self.members: list[str] = []
-        # The places under it that could not be searched.
+        # The errors of the folders under the total's paths that could not be searched.
         self.errors: dict[str, ModelgateError] = {}
         self.not_built: list[str] = []
 
@@ -40,7 +40,7 @@ class Totals:
         # By the path that led to it, each config with totals that cannot be read.
         self.errors = Errors()
         self.due = self._find_due(selection, paths)
-        # By main path, whether the config named it, so that it must read.
+        # For each member's main path, whether the config named it, in which case it must be readable.
         self.members: dict[str, bool] = {}
         self._index, self._covering = PathIndex(self.due), dict[str, list[DueTotal]]()
         if self.due:

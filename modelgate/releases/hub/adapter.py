@@ -1,4 +1,4 @@
-"""A PEFT adapter's config against its tensors."""
+"""This module checks a PEFT adapter's config against its tensors."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""The key-value cache that transformers keeps for a model, from its config and the shapes of its projections."""
+"""This module sizes the key-value cache that transformers keeps, from a model's config and its projections' shapes."""
 
 import re
 from collections.abc import Mapping
@@ -10,24 +10,24 @@ from modelgate.core.description import Cache, CacheLayer
 from modelgate.releases.hub import tower as keys
 from modelgate.releases.hub.tower import Stack, Tower, projections
 
-# With these, layers keep other things than keys and values, or share them.
+# With these config keys, layers keep other state than keys and values, or share them.
 _OTHER_STATE = (
     r"mamba|^ssm_|^state_size$|^time_step|hybrid|^attn_layer_|^full_att(ention|n)_|^(layers_)?block_types?$|^index_topk$"
     r"|kv_shared|^cross_attention_layers$|^attention_hidden_size$|^conv_kernel$|^rescale_every$|^cla_share"
 )
 _NO_CACHE = ("ForMaskedLM", "Classification", "ForQuestionAnswering", "ForPreTraining", "ForCTC", "EncoderModel")
-# Every nth layer keeps all tokens. These classes take it so without a key.
+# In these model types every nth layer keeps all tokens, even if no config key says so.
 _PATTERNS = {"gemma2": 2, "gemma3_text": 6, "cohere2": 4, "vaultgemma": 2}
 
 
 class Estimate(NamedTuple):
     cache: Cache
-    # Whether the sizes of its layers come from their projections, and not from the config alone.
+    # Whether the layers' sizes come from their projection weights, and not from the config alone.
     is_from_weights: bool = False
 
 
 def of(config: Mapping[str, Any], tower: Tower) -> Cache:
-    """Returns the cache, which is incomplete unless the architecture was held against transformers' own."""
+    """Returns a model's key-value cache, marked incomplete unless its architecture is a verified one."""
     (cache, is_from_weights), table = estimate(config, tower), package.table("releases/hub/caches.json")
     outer, kind = (str(level.get("model_type") or config.get("model_type")) for level in (config, tower.config))
     is_wrong = outer in table["inexact"] or kind in table["inexact"]
@@ -55,7 +55,7 @@ def estimate(config: Mapping[str, Any], tower: Tower) -> Estimate:
         is_encoder and not keys.architecture(config).endswith(keys.GENERATIVE)
     ):
         return Estimate(cache.not_kept())
-    # A model that also listens has a stack of layers for the sound.
+    # A model that also takes audio has a separate stack of layers for it.
     stack = max((each for name, each in stacks.items() if not re.search("audio|speech", name)), key=len, default={})
     count = min(depth.value if depth else len(stack) or tower.number(keys.DEPTH), limits.RANK**2)
     kinds = _kinds(tower, count)
@@ -85,7 +85,10 @@ def estimate(config: Mapping[str, Any], tower: Tower) -> Estimate:
 
 
 def _from_weights(tower: Tower, stack: Stack, count: int) -> list[int] | None:
-    """Returns each layer's values for a token. These go before the config, whose absent keys have defaults."""
+    """Returns the cached values per token of each layer, from the projections' shapes.
+
+    These are preferred to the config, whose absent keys have defaults.
+    """
     rows = [[weight.shape[0] for weight in projections(dict(sorted(stack.items())), letter)] for letter in "kv"]
     if tower.number("kv_lora_rank") or not len(rows[0]) == len(rows[1]) >= count:
         return None
@@ -93,7 +96,7 @@ def _from_weights(tower: Tower, stack: Stack, count: int) -> list[int] | None:
 
 
 def _from_config(tower: Tower, index: int, kind: str) -> int:
-    """Returns one layer's values for a token."""
+    """Returns the cached values per token of one layer, from the config."""
     model_type = str(tower.config.get("model_type"))
     if rank := tower.number("kv_lora_rank"):
         # A layer of LongCat-Flash attends twice.

@@ -1,4 +1,4 @@
-"""What the companions in a folder say about its model."""
+"""This module describes a model by the companion files in its folder."""
 
 import json
 import posixpath
@@ -40,7 +40,7 @@ class HubDescription(Description):
 
     @property
     def _config(self) -> Mapping[str, Any]:
-        """Empty unless it is one of transformers'."""
+        """Returns the content of config.json, which is empty unless it is a transformers config."""
         config = self._folder.json(_CONFIG)
         return config if "model_type" in config or "architectures" in config else {}
 
@@ -105,7 +105,7 @@ class HubDescription(Description):
             except ReadError as error:
                 failures[error.path] = error
         try:
-            # Only these have the names that the config is about.
+            # Only weights in these formats have the tensor names that the config describes.
             if (
                 re.fullmatch(r"(adapter_|pytorch_)?model\b.*\.(safetensors|bin|json)", self._name)
                 and not self._model.graphs

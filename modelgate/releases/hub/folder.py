@@ -1,4 +1,4 @@
-"""The companions of one model, each parsed once."""
+"""The companion files of one model, each parsed once."""
 
 import posixpath
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Which files describe the weights in their folder."""
+"""This module says which files describe the weights in their folder."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ NAMES = frozenset(
     "tokenizer.json tokenizer_config.json special_tokens_map.json added_tokens.json vocab.json vocab.txt merges.txt "
     "tokenizer.model spiece.model sentencepiece.bpe.model spm.model chat_template.jinja chat_template.json".split()
 )
-# As the libraries name what they save. Any other weights file in the folder is not what they would load.
+# The names that the libraries save weights under. They would not load any other weights file in the folder.
 _WEIGHTS = (
     r"((pytorch|tf|flax|adapter|diffusion_pytorch|openvino)_)?model([.-][\w.-]*)?\.(safetensors|bin|h5|msgpack|json|xml)"
     r"|(\w+_)?model(_\w+)?\.onnx"

@@ -1,4 +1,4 @@
-"""A config's sizes against the names and shapes of the weights. Only what the config states is checked."""
+"""This module checks a config's sizes against the weights' names and shapes. Only stated sizes are checked."""
 
 import re
 from collections import Counter
@@ -102,7 +102,10 @@ def width(tower: Tower) -> Iterator[Mismatch]:
 
 
 def heads(tower: Tower) -> Iterator[Mismatch]:
-    """In plain multi-head attention a wrong number of heads changes no shape, unless it does not divide it."""
+    """Yields the head counts that contradict the weights.
+
+    In plain multi-head attention a wrong count changes no shape, so it only shows if it does not divide the width.
+    """
     count, shared, size = (tower.stated(each) for each in (keys.HEADS, "num_key_value_heads", keys.HEAD_SIZE))
     if not count or tower.has_two_sides or not tower.is_whole or tower.has("lora_rank|per_layer|layers_block"):
         return
@@ -203,7 +206,7 @@ _NUMBERED_LAYER = re.compile(r"(^|\.)(layers?|h|blocks?)\.[0-9]+\.")
 
 
 def classifiers(weights: Mapping[str, Weight]) -> list[Weight]:
-    """The last of a head's layers is the narrowest."""
+    """Returns the classification heads' kernels, square ones last, since a head's output layer is narrower."""
     found = (weight for name, weight in weights.items() if len(weight.shape) == 2 and _CLASSIFIER.search(name))
     return sorted(found, key=lambda weight: weight.shape[0] == weight.shape[1])
 

@@ -1,4 +1,4 @@
-"""A tokenizer's ids, in each of its layouts, against the rows of the embedding."""
+"""This module checks a tokenizer's ids, in each of its layouts, against the rows of the embedding."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ from modelgate.core.description import Mismatch
 from modelgate.formats.common.protobuf.lazy import Message
 from modelgate.releases.hub.folder import Folder
 
-# The first that is there is the one that loading takes.
+# The vocabulary files, in the order that loading prefers them.
 VOCABULARIES = (
     *("tokenizer.json", "vocab.json", "vocab.txt"),
     *("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "spm.model"),
@@ -82,7 +82,7 @@ def beyond(folder: Folder, table: str, rows: int) -> Iterator[Mismatch]:
 def special_ids(
     source: str, stated: Mapping[str, Any], keys: Mapping[str, str], table: str, rows: int
 ) -> Iterator[Mismatch]:
-    """`keys` has what an id past the rows does."""
+    """Yields the special token ids that lie past the embedding's rows. `keys` has, for each key, the consequence."""
     for key, effect in keys.items():
         listed = stated.get(key) if isinstance(stated.get(key), list) else [stated.get(key)]
         if over := [each for each in listed or () if type(each) is int and each >= rows]:

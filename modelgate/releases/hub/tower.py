@@ -1,4 +1,4 @@
-"""One network of a model: what the config states about it, and what the names of its weights tell."""
+"""One network of a model, called a tower: what the config states about it, and what its weights' names tell."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _TEXT_KEYS = ("text_config", "llm_config", "language_config")
 
 
 class Stated(NamedTuple):
-    # With the keys above it.
+    # The key's path in the config, with the keys above it.
     key: str
     value: int
 
@@ -41,7 +41,10 @@ Stack = Mapping[int, Mapping[str, Weight]]
 
 class Tower:
     def __init__(self, config: Mapping[str, Any], prefix: str, weights: Mapping[str, Weight], is_whole: bool) -> None:
-        """`is_whole` says that the weights are surely all of it, and of nothing else."""
+        """Takes the tower's part of the config.
+
+        `is_whole` says that `weights` are all of this tower's, and no other's.
+        """
         self.config, self.prefix, self.weights, self.is_whole = config, prefix, weights, is_whole
 
     def stated(self, keys: str) -> Stated | None:
@@ -52,7 +55,7 @@ class Tower:
         return found.value if (found := self.stated(keys)) else 0
 
     def has(self, pattern: str) -> bool:
-        """Says whether a key that matches is set."""
+        """True if the config sets a key that matches the pattern."""
         return any(value and re.search(pattern, key) for key, value in self.config.items())
 
     @cached_property
@@ -82,7 +85,7 @@ class Tower:
 
 
 def towers(config: Mapping[str, Any], weights: Mapping[str, Weight]) -> list[Tower]:
-    """The one that has the vocabulary comes first."""
+    """Returns the networks that a config describes, the one with the vocabulary first."""
     inner = {key: value for key, value in config.items() if isinstance(value, dict)}
     if {"encoder", "decoder"} <= inner.keys():
         sides = {side: {name: each for name, each in weights.items() if name.startswith(f"{side}.")} for side in inner}
@@ -104,7 +107,7 @@ def architecture(config: Mapping[str, Any]) -> str:
 
 
 def is_quantized(config: Mapping[str, Any]) -> bool:
-    """Then the shapes and the types of its kernels are those of a packing."""
+    """True if the config declares a quantization, in which case the kernels have packed shapes and types."""
     levels = (config, *(each for each in config.values() if isinstance(each, dict)))
     return any(
         level.get(key) for level in levels for key in ("quantization_config", "quantization", "compression_config")

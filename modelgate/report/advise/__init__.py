@@ -1,1 +1,1 @@
-"""Advice in each format."""
+"""Reporters for `advise`."""

@@ -1,4 +1,4 @@
-"""Advice, by checker."""
+"""The text report of `advise`, grouped by checker."""
 
 from modelgate.core import display
 from modelgate.core.causes import for_flags

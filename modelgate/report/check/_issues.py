@@ -1,4 +1,4 @@
-"""A check as a flat list of things to point at, for the formats that CI systems read."""
+"""This module flattens a check into a list of located issues, for the formats that CI systems read."""
 
 import hashlib
 import json
@@ -16,21 +16,21 @@ from modelgate.sources.containers import possible_around
 from modelgate.sources.paths import checkout, relative
 from modelgate.sources.urls import is_url
 
-# Stands in for a rule where a model, or the whole run, could not be checked.
+# The name that stands in for a rule where a model, or the whole run, could not be checked.
 NOT_CHECKED = "could-not-check"
 
 
 class Issue(NamedTuple):
     rule: str
-    # As it counts: a warning that failed the model, under `--strict`, is an error.
+    # The effective severity: a warning that failed the model, under `--strict`, is an error.
     severity: Severity
-    # Inert lines. The first names the model.
+    # The message's lines, with control characters escaped. The first names the model.
     lines: tuple[str, ...]
     # Paths are from the repository's root. None for the run as a whole.
     model: str | None
     # The config's line that asks for it, or else the model.
     place: Location
-    # The same for the same problem, whatever the figures are.
+    # An id that is the same for the same problem, whatever the figures are.
     fingerprint: str
     # The model's file, or the archive that has it.
     file: str
@@ -49,7 +49,7 @@ def issues(result: CheckResult) -> list[Issue]:
 
 
 def by_model(result: CheckResult) -> Iterator[tuple[ModelResult | None, list[Issue]]]:
-    """Yields the run's own issues first, under None, if it has any."""
+    """Yields each model with its issues. The run's own issues come first, under None, if it has any."""
     root, seen = _repository_root(), Counter[str]()
 
     def issue(model: ModelResult | None, finding: Finding, lines: list[str], strict: bool = False) -> Issue:
@@ -92,7 +92,7 @@ def _lines(model: ModelResult | None, finding: Finding) -> list[str]:
 
 
 def _outermost(path: str) -> str:
-    """A CI system can only point at a file that the repository has, and not into it."""
+    """Returns the archive that a path lies in, or else the path, since a CI system cannot point into a file."""
     return next(filter(os.path.isfile, possible_around(path)), path)
 
 
@@ -102,5 +102,5 @@ def _repository_root() -> str:
 
 
 def _from_root(path: str, root: str) -> str:
-    """A report's paths start at the current folder."""
+    """Converts a report's path, which starts at the current folder, to one that starts at the repository's root."""
     return path if is_url(path) else ("\0" not in path and relative(path, root)) or posixpath.normpath(path)

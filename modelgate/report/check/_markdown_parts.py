@@ -28,9 +28,9 @@ _LINES_PER_FINDING = 6
 
 class OwnedFinding(NamedTuple):
     owner: ModelResult | CheckResult
-    # None for the owner's error.
+    # None if the entry is for the model's error, and not a finding.
     finding: Finding | None
-    # A warning does too, under `--strict`.
+    # Whether the entry fails the run, as a warning does too under `--strict`.
     fails: bool
     # The budgets that one cause broke, which are listed under it.
     together: Sequence[Finding] = ()
@@ -45,12 +45,12 @@ def bullets(items: Iterable[str], count: int, most: int) -> str:
 
 
 def figures(models: Sequence[ModelResult]) -> str:
-    """A row for each model, and a column for each headline metric that one of them has."""
+    """Returns a table with a row for each model, and a column for each headline metric that one of them has."""
     if not models:
         return ""
     cells = [_cells(model) for model in models]
     metrics = [metric for metric in _COLUMNS if any(metric in own for own in cells)]
-    # The arena says what the peak only hints at.
+    # The arena is the exact figure that the activation peak only estimates, so the peak is left out.
     if all("arena_bytes" in own or "peak_activation_bytes" not in own for own in cells):
         metrics = [metric for metric in metrics if metric != "peak_activation_bytes"]
     rows = [
@@ -115,7 +115,7 @@ def _is_whole(budget: Budget) -> bool:
 
 
 def _share(budget: Budget) -> str:
-    """Rounded away from 100%, so that only a figure that is at its limit reads so."""
+    """Formats a budget's use as a percentage, rounded away from 100% so that only an exact fit reads as 100%."""
     if budget.actual > budget.limit:
         return f"**{-(-100 * budget.actual // budget.limit):,}%**" if budget.limit > 0 else "**more than all**"
     return f"{100 * budget.actual // budget.limit if budget.limit else 100:,}%"
@@ -138,7 +138,7 @@ def budgets(model: ModelResult, most: int) -> str:
 
 
 def entries(owners: Iterable[ModelResult | CheckResult]) -> list[OwnedFinding]:
-    """Lists one of each model and rule first, so that a rule with many findings does not crowd out the others."""
+    """Lists the findings, one of each model and rule first, so that a rule with many does not crowd out the others."""
     ranked = []
     for model in owners:
         strict = model.fails_without_error
@@ -203,7 +203,7 @@ def loosening(change: LimitChange) -> str:
 
 
 def caveats(models: Sequence[ModelResult], most: int) -> str:
-    """What was skipped, assumed or only partly measured. Each is said once, for all the models that share it."""
+    """Returns the list of what was skipped, assumed or partly measured, with each item once for all its models."""
     shared = defaultdict[str, list[str]](list)
     for model in models:
         skipped = defaultdict[str, list[str]](list)

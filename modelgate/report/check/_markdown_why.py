@@ -53,7 +53,7 @@ def further_tables(model: ModelResult, most: int) -> Iterator[str]:
 
 
 def _unsaid(model: ModelResult, diff: DiffResult) -> list[changes.InterfaceLine]:
-    """Those that no finding has told in the same words."""
+    """Returns the interface changes that no finding has already told in the same words."""
     said = {finding.message for finding in model.findings}
     return [line for line in changes.interface_lines(diff) if line.text not in said]
 
@@ -86,7 +86,7 @@ def _shares(attribution: Attribution, room: int) -> str:
 
 
 def _cut(shares: Sequence[Share], room: int) -> Sequence[Share]:
-    """What does not fit joins the remainder, so that the rows still add up."""
+    """Returns the rows that fit in `room`, with the others summed into the remainder so that the rows still add up."""
     if len(shares) <= room + 1:
         return shares
     rest = shares[room:]

@@ -1,4 +1,4 @@
-"""What every format of a check says in the same words. It can hold a model's names, and is not escaped."""
+"""The wording that all of a check's report formats share. The text can hold a model's names, and is not escaped."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -36,7 +36,7 @@ def total_rows(result: CheckResult) -> Iterator[TotalRow]:
 
 
 def remarks(result: CheckResult) -> list[str]:
-    """All that is neither a finding nor an error, for a format that has no other place for it."""
+    """Returns the notes that are neither findings nor errors, for a format that has no other place for them."""
     waivers = (f"waiver: {described(waiver)}" for waiver in result.waivers)
     return [*(f"total: {row}" for row in total_rows(result)), *waivers, *result.remarks]
 
@@ -70,7 +70,10 @@ def cause(model: ModelResult) -> str | None:
 
 
 def in_order(model: ModelResult) -> list[Finding]:
-    """Where one cause explains the broken budgets, they follow it at once, without each one's largest parts."""
+    """Returns a model's findings in the order to show them.
+
+    Where one cause explains the broken budgets, they follow it at once, without each one's largest parts.
+    """
     if not cause(model):
         return list(model.findings)
     brief = (replace(finding, details=finding.details[-1:] if finding.policy else ()) for finding in breaches(model))

@@ -31,7 +31,7 @@ def render(result: CheckResult) -> str:
 
 
 def _fairly_ordered(found: list[Issue]) -> list[Issue]:
-    """One of each rule and model first, so that a rule with many findings does not crowd out the others."""
+    """Orders the issues with one of each rule and model first, so that no rule crowds out the others."""
     seen, ranked = Counter[tuple[str | None, str]](), []
     for issue in found:
         seen[issue.model, issue.rule] += 1

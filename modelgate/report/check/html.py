@@ -13,12 +13,12 @@ from modelgate.report.check.text import verdict
 from modelgate.report.html import comparison, parts
 from modelgate.report.html.page import document, el
 
-# In the order that models are shown.
+# The word for each status, in the order that models are shown.
 _STATES = {"error": "not checked", "fail": "failed", "warning": "warnings", "pass": "passed", "skipped": "skipped"}
 _TITLES = {"pass": "Passed", "fail": "Failed", "error": "Could not check"}
 _FINDINGS_UNFOLDED = 10
 _MODELS_UNFOLDED = 10
-# Above what `init` leaves, whose headroom is a tenth.
+# The share at which a budget is highlighted. It is above what `init` leaves, whose headroom is a tenth.
 _NEARLY_FULL = 0.95
 
 

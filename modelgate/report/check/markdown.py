@@ -24,7 +24,10 @@ _URGENCY = {"error": 0, "fail": 1, "pass": 2, "skipped": 3}
 
 
 def render(result: CheckResult, key: str | None = None, caution: str | None = None) -> str:
-    """`key` tells several comments apart. `caution` is Markdown, and stands under the verdict."""
+    """Renders a check as Markdown.
+
+    `key` tells several comments apart, and `caution` is Markdown to show under the verdict.
+    """
     head = [_verdict(result, key), *([f"> {caution}"] if caution else [])]
     for most in _LIST_LENGTHS:
         body = _body(result, most) if most else ["The report is too large to show. `modelgate report` prints it."]

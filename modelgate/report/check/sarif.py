@@ -60,8 +60,9 @@ def _rule(name: str, result: CheckResult) -> dict[str, Any]:
 
 
 def _result(issue: Issue, rule_index: int, shares_its_line: bool) -> dict[str, Any]:
-    """The uploader reads through any file that is given with a line, and takes the line's hash for the fingerprint.
+    """Returns one issue as a SARIF result.
 
+    GitHub's uploader reads through any file that is given with a line, and takes the line's hash for the fingerprint.
     So a model is given with no line, and findings that share a line are placed at their models, to stay apart.
     """
     entry = {"ruleId": issue.rule, "ruleIndex": rule_index, "level": issue.severity, "message": _message(issue.text)}
@@ -87,7 +88,7 @@ def _artifact(path: str) -> dict[str, str]:
 
 
 def _message(text: str) -> dict[str, str]:
-    """Even in SARIF's plain text, `[words](target)` is a link and `{0}` a placeholder."""
+    """Returns a SARIF message, escaped because `[words](target)` is a link there and `{0}` a placeholder."""
     if "](" in text:
         text = re.sub(r"[][\\]", r"\\\g<0>", text)
     return {"text": text.replace("{", "{{").replace("}", "}}")}

@@ -1,4 +1,4 @@
-"""A code host's REST API: pages, redirects and retries, with the token kept to one origin."""
+"""A client for a code host's REST API, with pages, redirects and retries, which sends the token to one origin only."""
 
 import contextlib
 import io
@@ -21,7 +21,7 @@ from modelgate.core.version import VERSION
 
 ATTEMPTS = 4
 _LONGEST_WAIT = 300
-# For one request from start to end, and for all of them with their waits.
+# The time limits for one request from start to end, and for all requests with their waits.
 _REQUEST_SECONDS, _EXCHANGE_SECONDS = 30, 600
 _MOST_BYTES = 64 * 2**20
 _MOST_REDIRECTS = 5
@@ -30,7 +30,7 @@ _TRANSIENT = (500, 502, 503, 504)
 
 
 class Host(NamedTuple):
-    """What tells one host's API from another's, and the words for its errors."""
+    """The ways in which one host's API differs from another's, and the wording of its errors."""
 
     name: str
     url_variable: str
@@ -54,7 +54,7 @@ class ApiError(ModelgateError):
 
 
 class ForbiddenError(ApiError):
-    """The token may not do this."""
+    """The token lacks the permission for a request."""
 
 
 class UncertainError(ApiError):
@@ -82,7 +82,7 @@ class Api:
         self._check_url = f"Check {host.url_variable}"
         self._deadline = time.monotonic() + _EXCHANGE_SECONDS
         self._client = requests.Session()
-        # As `auth`, so that a .netrc cannot take its place.
+        # The token is set as `auth`, so that a .netrc cannot take its place.
         self._client.auth = self._authorize
         self._client.headers.update({"User-Agent": f"modelgate/{VERSION}", **host.headers})
         try:
@@ -104,7 +104,10 @@ class Api:
         self._client.close()
 
     def call(self, method: str, path: str, body: object = None) -> Any:
-        """A POST that may have taken effect is not repeated: it raises `UncertainError`."""
+        """Sends a request and returns its JSON.
+
+        A POST that may have taken effect is not repeated, and raises `UncertainError`.
+        """
         return self._json(self._request(method, self.url + path, body, repeatable=method != "POST"))
 
     def query(self, url: str, body: object) -> Any:
@@ -112,7 +115,7 @@ class Api:
         return self._json(self._request("POST", url, body, repeatable=True))
 
     def items(self, path: str) -> Iterator[Any]:
-        """Yields all of a list, through every page."""
+        """Yields every item of a paginated list."""
         url, seen = f"{self.url}{path}{'&' if '?' in path else '?'}per_page=100", set[str]()
         while url not in seen and len(seen) < _MOST_PAGES:
             seen.add(url)
@@ -143,7 +146,7 @@ class Api:
         return retry(send, Exception, pause_after)
 
     def _send(self, method: str, url: str, body: object) -> requests.Response:
-        # By hand: a client that follows redirects turns a POST into a GET.
+        # Redirects are followed here, because a client that follows them turns a POST into a GET.
         for _ in range(_MOST_REDIRECTS + 1):
             try:
                 response = self._in_time(method, url, body)
@@ -159,7 +162,10 @@ class Api:
         raise ApiError(f"{self._describe(response)}, too many times. {self._check_url}.")
 
     def _in_time(self, method: str, url: str, body: object) -> requests.Response:
-        """The client's timeout is for each byte, so a server that trickles them is waited for on another thread."""
+        """Sends a request with a deadline.
+
+        The client's timeout is for each byte, so a server that trickles bytes is waited for on another thread.
+        """
         seconds = min(_REQUEST_SECONDS, self._deadline - time.monotonic())
         if seconds <= 0:
             raise ApiError(
@@ -228,12 +234,12 @@ class Api:
         return f"{self._host.name} answered {self._name(response)} with {response.status_code} ({message})"
 
     def _redacted(self, text: str) -> str:
-        """A proxy's error can quote the request's headers."""
+        """Returns the text with the token masked, since a proxy's error can quote the request's headers."""
         return text.replace(self._token, "***")
 
 
 def _origin(url: str) -> tuple[str, str | None, int | None]:
-    """Parses it as the client will: another parser could see another host."""
+    """Returns a URL's scheme, host and port, parsed as the HTTP client will: another parser could see another host."""
     parts = parse_url(url)
     return parts.scheme or "", parts.host, parts.port or {"http": 80, "https": 443}.get(parts.scheme or "")
 
@@ -248,7 +254,7 @@ def _message(response: requests.Response) -> str:
 
 
 def _rate_limit_wait(response: requests.Response, attempt: int, prefix: str) -> int | None:
-    """Returns None if the answer is not about a rate limit."""
+    """Returns the seconds that a response says to wait, or None if it is not about a rate limit."""
     if response.status_code not in (403, 429):
         return None
     after, reset = (response.headers.get(name, "") for name in ("retry-after", f"{prefix}reset"))

@@ -27,7 +27,10 @@ _ACTIONS_BOT = "github-actions[bot]"
 
 
 def pull_requests_of(api: Api, repository: str, run: object) -> list[int]:
-    """Returns the open ones whose head a workflow run checked. A fork's event names none, and a report may lie."""
+    """Returns the open pull requests whose head a workflow run checked.
+
+    The API is asked because a fork's event names none, and a report may lie.
+    """
     head = field(run, "head_sha"), field(run, "head_repository", "full_name")
     if not all(head):
         return []

@@ -1,4 +1,4 @@
-"""Keeps one comment for each key in a thread, on any host."""
+"""This module keeps one comment for each key in a thread, on any host."""
 
 import hashlib
 import re
@@ -12,7 +12,7 @@ from modelgate.report.comment.api import ApiError, UncertainError, back_off
 
 
 def marker(key: str) -> str:
-    """Returns the comment's first line. No key can close it, and no two keys share one."""
+    """Returns the hidden HTML comment that starts a posted comment. No key can close it, and no two keys share one."""
     quoted = quote(key, errors="backslashreplace")
     return f"<!-- modelgate: {quoted if len(quoted) <= 200 else hashlib.sha256(quoted.encode()).hexdigest()} -->"
 
@@ -25,7 +25,7 @@ class Thread(ABC):
 
     @abstractmethod
     def comments(self) -> Iterator[object]:
-        """Yields them all, oldest first."""
+        """Yields all the thread's comments, oldest first."""
 
     @abstractmethod
     def is_by_token(self, comment: object) -> bool: ...
@@ -71,14 +71,17 @@ class Thread(ABC):
         return done + _link(first)
 
     def _is_own(self, comment: object, first_line: str) -> bool:
-        """Anyone can paste the marker, and a token that may write can overwrite what they wrote."""
+        """True if a comment has our marker and was written by our account.
+
+        Anyone can paste the marker, and a token that may write can overwrite what they wrote.
+        """
         body = field(comment, "body")
         marked = isinstance(body, str) and re.match(rf"{re.escape(first_line)}\r?(\n|$)", body)
         return bool(marked) and isinstance(field(comment, "id"), int) and self.is_by_token(comment)
 
 
 class _LookAgainError(Exception):
-    """Holds the error to raise if no attempt is left."""
+    """The comments must be listed again. The one argument is the error to raise if no attempt is left."""
 
 
 def _link(comment: object) -> str:

@@ -34,7 +34,7 @@ def render(result: DiffResult) -> str:
 
 
 def brief(result: DiffResult) -> Iterator[str]:
-    """As a check shows it, under the model's name."""
+    """Yields the short form of a diff, which a check shows under the model's name."""
     yield inert(f"  {result.summary}")
     yield from (*_values(result, "  "), *_layers(result, _BRIEF_LAYERS, "    "))
     yield from metric_table([row for row in changes.metric_changes(result.old, result.new) if row.change], "    ")

@@ -16,7 +16,7 @@ _SCRIPTS = ("dom.js", "histogram.js", "table.js", "labels.js", "visits.js", "tre
 
 
 def el(selector: str, *children: Child, **attributes: str) -> Element:
-    """`el("p.note.wide", "text", aria_label="x")`. Children that are None are left out."""
+    """Builds an element, as in `el("p.note.wide", "text", aria_label="x")`. Children that are None are left out."""
     tag, *classes = selector.split(".")
     node = Element(tag, {name.replace("_", "-"): inert(value) for name, value in attributes.items()})
     if classes:
@@ -32,7 +32,10 @@ def el(selector: str, *children: Child, **attributes: str) -> Element:
 
 
 def widget(name: str, **data: Any) -> Element:
-    """A part that the script of that name draws from data. Text in the data must have been through `inert`."""
+    """Returns an element that the script of that name fills from data.
+
+    Text in the data must have been through `inert`.
+    """
     # With no `<` in it, nothing in the data can end its element.
     content = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
     fallback = el("noscript", el("p.muted", "This part needs JavaScript."))

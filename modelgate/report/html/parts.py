@@ -1,4 +1,4 @@
-"""The parts that reports are made of. Each gives None when it has nothing to show."""
+"""The parts that HTML reports are made of. Each function returns None when it has nothing to show."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -35,9 +35,10 @@ class TreemapView(NamedTuple):
     title: str
     unit: Unit
     tiles: Sequence[Tile]
-    # What shares are of, which is more than the tiles if they were filtered. None where a share would mislead.
+    # The total that shares are of, which is more than the tiles if they were filtered. None where a share would
+    # mislead.
     whole: float | None = None
-    # What the tiles are together.
+    # The name of all the tiles together.
     root: str = "all"
 
 
@@ -69,7 +70,7 @@ def bullets(items: Iterable[Child]) -> Element | None:
 
 
 def bar(share: float, tone: str = "") -> Element:
-    """Past 1 the whole bar stands for the value, and a mark shows where 1 is."""
+    """Returns a bar filled to a share. Past 1 the whole bar stands for the value, and a mark shows where 1 is."""
     # Attributes of SVG, because the page's policy allows no inline style.
     filled = el("rect.fill", width=f"{100 * min(max(share, 0), 1):.1f}%", height="100%", rx="4")
     mark = el("rect.mark", x=f"{100 / share:.1f}%", y="-3", width="2", height="14") if share > 1 else None
@@ -78,7 +79,7 @@ def bar(share: float, tone: str = "") -> Element:
 
 
 def grid(columns: Sequence[Column], rows: Sequence[Sequence[Child]]) -> Element | None:
-    """A table that is short enough to be read as it stands."""
+    """Returns a plain table, for rows that are few enough to need no sorting or paging."""
     if not rows:
         return None
     head = el("tr", *(el(f"th.{column.kind}", column.title, scope="col") for column in columns))
@@ -92,9 +93,9 @@ def grid(columns: Sequence[Column], rows: Sequence[Sequence[Child]]) -> Element 
 def table(
     noun: str, columns: Sequence[Column], rows: Sequence[Sequence[Cell]], page: int = 25, keywords: Sequence[str] = ()
 ) -> Element | None:
-    """A table that can be sorted and searched, and shows a page at a time. Columns that are all blank are left out.
+    """Returns a table that can be sorted and searched, and shows a page at a time.
 
-    A search also finds a row by its entry in `keywords`, which is not shown.
+    Columns that are all blank are left out. A search also finds a row by its entry in `keywords`, which is not shown.
     """
     if not rows:
         return None
@@ -111,7 +112,7 @@ def table(
 
 
 def _breadth(columns: int) -> str:
-    """Returns the class by which the style knows how much room a table needs."""
+    """Returns the CSS class that tells the stylesheet how much room a table needs."""
     return "narrow" if columns <= 2 else "medium" if columns <= 4 else "wide"
 
 
@@ -137,7 +138,7 @@ def _amounts(tile: Tile) -> dict[str, int]:
 
 
 def _nodes(tiles: Sequence[Tile], unit: Unit) -> list[list[Any]]:
-    """Parents first, each as [parent's place, name, area, figures, state, note]."""
+    """Returns a treemap's nodes, parents first, each as [parent's index, name, area, figures, state, note]."""
     root = scopes.build((tile.path, tile, amounts) for tile in tiles if (amounts := _amounts(tile))["area"] > 0)
     nodes: list[list[Any]] = []
     places: dict[scopes.Scope[Tile] | None, int] = {None: -1}

@@ -1,4 +1,4 @@
-"""The listings, a line for each thing. Names are whole, so that the lines can be searched."""
+"""The listings of `inspect`, a line for each item. Names are not shortened, so that the lines can be searched."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""What the text and the HTML say alike. What these give can hold a model's names, and is not escaped."""
+"""The wording that `inspect`'s text and HTML reports share. It can hold a model's names, and is not escaped."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from modelgate.formats.registry import format_named
 from modelgate.report import changes
 
 NO_MATCH = "nothing matches: a glob must match the whole name, as in --match '*dense*'"
-# Metrics that say nothing when they are zero, or the same as this other one.
+# Metrics that are left out when they are zero, or equal to the metric named here.
 _SAME_AS = {"variable_params": "params", "variable_bytes": "weight_bytes", "optimizer_bytes": ""}
 # The sum of the `--ops` listing, which shows it.
 _NOT_IN_SUMMARY = "op_output_elements"
@@ -20,7 +20,7 @@ _NOT_IN_SUMMARY = "op_output_elements"
 class ShownFigure(NamedTuple):
     title: str
     text: str
-    # The bytes of a size that was rounded.
+    # The exact bytes of a size that was rounded.
     exact: str
 
 

@@ -104,7 +104,7 @@ def _narrowing(result: InspectResult, ranked: Sequence[OperatorCost]) -> Element
 
 
 def _whole(result: InspectResult, metric: str) -> float | None:
-    """Returns what shares are of. A share of a lower bound would be too high."""
+    """Returns the total that a metric's shares are of, or None for a lower bound, which would inflate them."""
     return None if metric in result.incomplete else result.metrics.get(metric)
 
 

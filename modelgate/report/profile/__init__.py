@@ -1,1 +1,1 @@
-"""A profile in each format."""
+"""Reporters for `profile`."""

@@ -96,7 +96,7 @@ def _table(result: ProfileResult) -> list[str]:
 
 
 def _amounts(result: ProfileResult, figure: str) -> list[str]:
-    """`own/total` where they differ, and a row has a figure of its own."""
+    """Returns a column's cells: `own/total` where a row has a figure of its own that differs from its total."""
     cells = [_TITLES.get(figure, figure)]
     for row in result.rows:
         own, total = row.own[figure], row.total[figure]

@@ -1,4 +1,4 @@
-"""Saved `check` JSON, back as a result. A fork may have written it, so nothing in it is trusted."""
+"""This package loads saved `check` JSON back into a result. A fork may have written it, so none of it is trusted."""
 
 import sys
 from collections.abc import Sequence

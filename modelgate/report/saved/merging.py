@@ -1,4 +1,4 @@
-"""Several reports as one, with a status that is never better than what they hold."""
+"""This module merges several reports into one, whose status is never better than theirs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -66,7 +66,7 @@ def merge(results: Sequence[CheckResult]) -> CheckResult:
 def _totals(
     results: Sequence[CheckResult], findings: tuple[Finding, ...]
 ) -> tuple[tuple[Total, ...], tuple[Finding, ...]]:
-    """Each job has the models that it built. Together they are judged again, and for good."""
+    """Merges the jobs' totals, each of which has the models that its job built, and judges them for the last time."""
     if not results[1:]:
         return results[0].totals, findings
     alike: dict[object, list[Total]] = {}
@@ -110,7 +110,10 @@ def _waivers(results: Sequence[CheckResult]) -> tuple[Waiver, ...]:
 
 
 def _judged(model: ModelResult) -> ModelResult:
-    """A status may be worse than the findings, as under `--strict`, but not better."""
+    """Returns a model's result with a status that is no better than its findings.
+
+    It may be worse, as under `--strict`.
+    """
     if model.error or model.status == "error":
         return replace(model, status="error", error=model.error or NO_CAUSE)
     if any(finding.severity == "error" for finding in model.findings):

@@ -1,4 +1,4 @@
-"""Fills in what the reports of earlier releases do not state, so that no reporter has to know of them."""
+"""This module fills in what earlier releases' reports do not state, so that no reporter has to know of them."""
 
 from dataclasses import replace
 

@@ -55,7 +55,7 @@ def _describe(hint: Any, definitions: dict[str, Schema]) -> Schema:
     if not is_record(hint):
         raise TypeError(f"a result cannot hold {hint}")
     if hint.__name__ not in definitions:
-        # Noted first, since a type may hold itself.
+        # The name is reserved first, since a type may hold itself.
         definitions[hint.__name__] = {}
         definitions[hint.__name__] = {
             "type": "object",

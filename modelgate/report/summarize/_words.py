@@ -1,4 +1,4 @@
-"""What the text and the HTML say alike. What these give can hold a model's names, and is not escaped."""
+"""The wording that `summarize`'s text and HTML reports share. It can hold a model's names, and is not escaped."""
 
 from collections import Counter
 from collections.abc import Sequence

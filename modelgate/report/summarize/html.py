@@ -51,7 +51,10 @@ def render(result: SummarizeResult) -> str:
 
 
 def _histogram(summary: Summary) -> dict[str, Any]:
-    """The inner edges are evenly spaced, so two of them stand for all."""
+    """Returns a histogram's data for the page.
+
+    The inner edges are evenly spaced, so only the first and last are given.
+    """
     assert summary.histogram
     edges = summary.histogram.edges
     return {"counts": summary.histogram.counts, "low": edges[0], "high": edges[-1], "inner": edges[1:3]}

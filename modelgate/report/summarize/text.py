@@ -72,7 +72,10 @@ def _activation(label: str, summary: Summary) -> tuple[str, ...]:
 
 
 def sparkline(histogram: Histogram | None) -> str:
-    """Heights go by the square root, so that a thin tail shows beside a tall peak. A blank is an empty stretch."""
+    """Draws a histogram in one line.
+
+    Heights follow the square root, so that a thin tail shows beside a tall peak, and a blank is an empty stretch.
+    """
     if histogram is None:
         return ""
     counts, marks = histogram.counts, _BLOCKS if TERMINAL.get().unicode else _ASCII

@@ -21,7 +21,7 @@ class Object(NamedTuple):
 
 
 class FolderListing(NamedTuple):
-    # By their paths inside the folder.
+    # The folder's files, by their paths inside it.
     files: Mapping[str, Object]
     folders: Mapping[str, set[str]]
 
@@ -41,11 +41,11 @@ class FolderListing(NamedTuple):
 
 class Out(NamedTuple):
     path: str
-    # The file that records it.
+    # The path of the pointer file that records this output.
     pointer: str
     md5: str
     size: int | None
-    # Of a folder in a versioned bucket, whose pointer lists its files.
+    # The files of a folder in a versioned bucket, whose pointer lists them itself.
     listing: FolderListing | None = None
 
     @property
@@ -54,7 +54,7 @@ class Out(NamedTuple):
 
 
 def read(tree: Tree, pointer: str) -> list[Out]:
-    """Raises ReadError."""
+    """Returns the outputs that a pointer file records. Raises ReadError."""
     try:
         root = _document(tree, pointer)
         if pointer.endswith(".dvc"):
@@ -79,7 +79,10 @@ def _document(tree: Tree, path: str) -> Node:
 
 
 def _stages(tree: Tree, lock: str) -> Node:
-    """A lock's paths start at each stage's `wdir`, which only dvc.yaml has."""
+    """Returns the stages of the dvc.yaml beside a lock.
+
+    Only that file has each stage's `wdir`, where the lock's paths start.
+    """
     with suppress(ModelgateError):
         return _at(_document(tree, join(parent(lock), "dvc.yaml")), "stages")
     return Node(None, Location(lock, 0))

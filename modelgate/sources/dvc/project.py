@@ -1,4 +1,4 @@
-"""One DVC project's objects: from its cache, and through the user's own `dvc` when asked."""
+"""This module gets one DVC project's objects: from its cache, and through the user's own `dvc` when asked."""
 
 import configparser
 import json
@@ -30,7 +30,7 @@ class Project:
     def __init__(self, root: str, commit: str | None) -> None:
         self._root, self._commit = root, commit
         self._fetched: dict[str, str] = {}
-        # By MD5, the remedy for what could not be fetched.
+        # The remedy for each object that could not be fetched, by its MD5.
         self.failures: dict[str, str] = {}
 
     @cached_property
@@ -46,7 +46,7 @@ class Project:
         return os.path.join(home, "cache")
 
     def place(self, wanted: Object) -> str | None:
-        """DVC 2 kept its objects at the top of the cache."""
+        """Returns an object's path in the cache, or None. DVC 2 kept its objects at the top of the cache."""
         places = (os.path.join(self._cache, inner, wanted.md5[:2], wanted.md5[2:]) for inner in ("files/md5", ""))
         found = (each for each in (self._fetched.get(wanted.md5, ""), *places) if os.path.isfile(each))
         return next((each for each in found if wanted.size in (None, os.path.getsize(each))), None)
@@ -71,7 +71,7 @@ class Project:
         return None
 
     def fetch(self, path: str, wanted: Object) -> File:
-        """Leaves the work tree and the cache alone. Raises PointerError."""
+        """Downloads an object, and leaves the work tree and the cache alone. Raises PointerError."""
         if wanted.md5 not in self.failures and not self.place(wanted):
             try:
                 self._fetched[wanted.md5] = self._get(path, wanted)
@@ -102,7 +102,10 @@ class Project:
         return place
 
     def _run(self, command: str, path: str, *options: str, watched: tuple[Path, int] | None = None) -> bytes:
-        """A download is stopped once its folder outgrows the given size."""
+        """Runs a `dvc` command and returns its output.
+
+        A download is stopped once its folder outgrows the given size.
+        """
         if (program := shutil.which("dvc")) is None:
             raise _DvcError("dvc is not installed")
         revision = ["--rev", self._commit] if self._commit else []
@@ -138,7 +141,7 @@ class Project:
 
 
 def matches(file: File, wanted: Object) -> bool:
-    """DVC 2 hashed text without its carriage returns."""
+    """True if a file has an object's MD5, allowing for DVC 2, which hashed text without its carriage returns."""
     if wanted.size not in (None, file.size):
         return False
     if content.hashed(file, "md5") == wanted.md5:

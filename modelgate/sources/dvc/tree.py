@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 
 
 class Tracked(Tree):
-    """A file that is checked out counts, unless its pointer changed `since` that commit: then the pointer does."""
+    """A tree with DVC's files added.
+
+    A checked-out file is read as it is, unless its pointer has changed `since` that commit: then the pointer's object
+    is read.
+    """
 
     def __init__(self, below: Tree, since: str | None) -> None:
         self._below, self._since = below, since
@@ -73,7 +77,7 @@ class Tracked(Tree):
         return super().file(path)
 
     def leaves_folder(self, path: str, owner: str) -> bool:
-        """A cache of links leads every file away."""
+        """True if links lead a file out of its model's folder, which is never said of a link into DVC's cache."""
         return self._object(path)[1] is None and self._below.leaves_folder(path, owner)
 
     def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
@@ -131,7 +135,10 @@ class Tracked(Tree):
         yield from (each for each in dict.fromkeys(found) if not isinstance(each, str) or not self._is_left_over(each))
 
     def _contents(self, out: Out, place: str, start: str, asked: bool) -> list[str | Gap]:
-        """A listing is only fetched for a folder that is asked for: most are data sets, which a config may exclude."""
+        """Returns the files of a tracked folder, or a gap.
+
+        A listing is only fetched for a folder that is asked for, since most are data sets, which a config may exclude.
+        """
         if not out.is_folder:
             return [place]
         if listing := self._listing(out, asked):
@@ -216,7 +223,7 @@ class Tracked(Tree):
         return self._roots[folder]
 
     def _look_in(self, folder: str) -> None:
-        """Reads the pointers of the folder's project, any of which may name a file in it; or else its own."""
+        """Loads the pointers that may name a file in a folder: those of its DVC project, or else its own."""
         if folder in self._read:
             return
         root = self._root_of(folder)

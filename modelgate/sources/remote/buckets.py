@@ -1,4 +1,4 @@
-"""`s3://` and `gs://`."""
+"""The stores for `s3://` and `gs://`."""
 
 import base64
 import posixpath

@@ -13,7 +13,8 @@ from modelgate.sources.remote.store import RefusalError, RemoteEntry, Store
 BLOCK_BYTES = 32 * 2**10
 # Shapes and axes are values too, and cost no more than the structure around them.
 _FREE_BYTES = 8 * 2**10
-# A reader that keeps going is given this much in all, and then ever more. It ends with less than twice what it read.
+# A reader that keeps reading on is given this many blocks, and then ever more, so less than half of what is downloaded
+# is wasted.
 _FIRST_LEAP_BLOCKS, _GROWTH = 32, 1.7
 _NEAR_BLOCKS = 2
 _KEPT_BLOCKS = 4096
@@ -22,7 +23,10 @@ _PIECE_BYTES, _PIECES_AT_ONCE = 8 * 2**20, 4
 
 class RemoteFile(File):
     def __init__(self, url: str, entry: RemoteEntry, store: Store, download: Callable[[str], None]) -> None:
-        """`download` brings the whole model that a file belongs to, if that is allowed."""
+        """Takes the file's entry in its store.
+
+        `download` fetches the whole model that the file belongs to, if that is allowed.
+        """
         super().__init__(url, entry.size or 0)
         self._entry, self._store, self._download = entry, store, download
         self.digests, self.is_remote = entry.digests, True

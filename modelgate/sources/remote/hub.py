@@ -1,4 +1,4 @@
-"""`hf://`: a repository on the Hugging Face Hub, at one commit."""
+"""The store for `hf://`: a repository on the Hugging Face Hub, at one commit."""
 
 import posixpath
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ from modelgate.sources.session import Session
 
 
 class Hub(Web):
-    """Its own file system lists. Bytes come as from any web server, whose replies are checked before they are read."""
+    """A Hub repository. The Hub's library lists its files, and their bytes are read as from any web server."""
 
     credentials = "Set HF_TOKEN, or run `hf auth login`."
 
@@ -47,7 +47,7 @@ class Hub(Web):
         return found
 
     def look(self, url: str) -> RemoteEntry:
-        # It is only asked for what no listing has.
+        # This method is only called for paths that no listing has.
         if self.list(url) and not urls.split(url)[1]:
             return FOLDER
         raise by_status(404, self.credentials)

@@ -1,4 +1,4 @@
-"""What a kind of store provides, and how its failures are worded and retried."""
+"""The interface of a remote store, and the code that words and retries its failures."""
 
 import asyncio
 import http.client
@@ -23,7 +23,7 @@ class RemoteEntry(NamedTuple):
     # None for a folder.
     size: int | None
     digests: Mapping[str, str] = {}
-    # What holds the run to this version of the file.
+    # The ETag or version that holds the run to this version of the file.
     pin: str | None = None
     # Its first bytes, if they came with the answer.
     head: bytes = b""
@@ -34,7 +34,10 @@ FOLDER = RemoteEntry(None)
 
 class RefusalError(Exception):
     def __init__(self, cause: str, remedy: str = AGAIN, *, status: int = 0, pause: float | None = None) -> None:
-        """With a `pause`, it is worth asking again after at least so many seconds."""
+        """Takes the cause and the remedy.
+
+        With a `pause`, the request is worth repeating after at least so many seconds.
+        """
         self.cause, self.remedy, self.status, self.pause = cause, remedy, status, pause
 
 
@@ -65,7 +68,10 @@ def by_status(status: int, credentials: str, retry_after: str = "") -> RefusalEr
 
 
 def by_etag(url: str, etag: str | None) -> dict[str, str]:
-    """Most ETags only tell the versions at one address apart. Those of object stores come from the content."""
+    """Returns the digests that an ETag stands for.
+
+    Most ETags only tell the versions at one address apart, but those of object stores come from the content.
+    """
     tag = (etag or "").strip('"').lower()
     if re.fullmatch(r"[0-9a-f]{64}|[0-9a-f]{32}", tag):
         return {"sha256" if len(tag) == 64 else "md5": tag}
@@ -89,7 +95,10 @@ class Store(ABC):
         return None
 
     def ask(self, url: str, work: Callable[[], T]) -> T:
-        """Returns what `work` does, trying again where that may help. Raises RemoteError once it has tried enough."""
+        """Calls `work` and returns its result, retrying where that may help.
+
+        Raises RemoteError once it has tried enough.
+        """
 
         def pause_after(error: Exception, attempt: int) -> float:
             refusal = error if isinstance(error, RefusalError) else self.explain(error) or _of_network(error)
@@ -106,7 +115,7 @@ class Store(ABC):
 
 
 def _of_network(error: BaseException) -> RefusalError:
-    """Words a failure by the error of Python or aiohttp that lies under a backend's own."""
+    """Returns the cause and remedy of a network failure, from the Python or aiohttp error under a backend's own."""
     # It is an extra, and a store was reached only if it is installed.
     import aiohttp
 

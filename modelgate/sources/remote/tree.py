@@ -43,7 +43,7 @@ class RemoteTree(Tree):
             return None
 
     def names(self, folder: str) -> Sequence[str]:
-        """Of a folder that cannot be listed, it gives the files that are known to be there."""
+        """Returns the names in a folder. For a folder that cannot be listed, they are the files known to be there."""
         seen = (url for url in list(self._entries.values) if url != folder)
         return sorted(
             {*(self._listing(folder) or ()), *(posixpath.basename(url) for url in seen if parent(url) == folder)}
@@ -78,7 +78,7 @@ class RemoteTree(Tree):
         return super().file(path)
 
     def require_absent(self, path: str) -> None:
-        """Raises for a file that only seems to be missing, since it is forbidden."""
+        """Raises an error if a file only seems to be missing because access to it is forbidden."""
         if isinstance(known := self._entries.errors.get(path), AbsentError) and known.is_forbidden:
             raise known
 
@@ -131,7 +131,7 @@ class RemoteTree(Tree):
             raise
 
     def _listing(self, folder: str) -> Listing | None:
-        """Returns None for a folder that cannot be listed."""
+        """Returns a folder's listing, or None if it cannot be listed."""
         store = self._store(folder)
         try:
             return self._listings.get(

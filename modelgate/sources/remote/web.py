@@ -1,4 +1,4 @@
-"""`http://` and `https://`."""
+"""The store for `http://` and `https://`."""
 
 import re
 from collections.abc import Mapping
@@ -40,7 +40,10 @@ class Web(Store):
         )
 
     def address(self, url: str) -> str:
-        """A query goes along to the files beside its own, as a folder's signature must; a login to all of the host."""
+        """Returns the URL to request, with its secrets put back.
+
+        A query also goes to the files beside its own, as a folder's signature must, and a login goes to the whole host.
+        """
         (root, inner), known = urls.split(url), self._session.secrets
         beside = (own for name, own in known.items() if own.query and relative(url, parent(name)))
         secrets = known.get(url) or next(beside, Secrets())._replace(path="")
@@ -56,7 +59,7 @@ class Web(Store):
         return {match[1]: FOLDER if match[2] else None for match in named}
 
     def look(self, url: str) -> RemoteEntry:
-        """One request gives the size, the version and the first bytes."""
+        """Returns a file's size, version and first bytes, from one request."""
         try:
             head, size, headers = self._get(url, 0, BLOCK_BYTES)
         except _FolderError:
@@ -109,7 +112,10 @@ def _seconds(size: int) -> float:
 
 
 def _whole_size(reply: aiohttp.ClientResponse, start: int, end: int) -> int:
-    """Refuses any reply but the range that was asked for: the body of another may be the whole model."""
+    """Returns the file's size from a reply to a range request.
+
+    Any reply but the requested range is refused, since its body may be the whole model.
+    """
     if reply.url.path.endswith("/"):
         raise _FolderError
     if reply.headers.get("Content-Encoding", "identity") != "identity":

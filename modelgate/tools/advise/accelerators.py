@@ -1,4 +1,4 @@
-"""How much of a step each accelerator spent computing."""
+"""The checker that reports how much of a step each accelerator spent computing."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The operator types, scopes and lines of code that cost the most: in time with a trace, else in FLOPs."""
+"""The checker that reports the costliest operator types, scopes and lines: in time with a trace, else in FLOPs."""
 
 import heapq
 from collections.abc import Iterator, Sequence
@@ -62,7 +62,7 @@ def _top(parent: Branch, figure: Figure, least: float) -> list[Branch]:
 
 
 def _fork(branch: Branch, figure: Figure) -> Branch:
-    """The first branch on the way down at which the cost divides, or the last with anything under it."""
+    """Returns the first branch on the way down at which the cost divides, or else the last that has children."""
     while True:
         heir = next(
             (child for child in branch.children if child.total[figure] >= _NEARLY_ALL * branch.total[figure]), None

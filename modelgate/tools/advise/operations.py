@@ -1,4 +1,4 @@
-"""Operators that have a faster form, such as batch normalization that is not fused or folded."""
+"""The checker for operators that have a faster form, such as batch normalization that is not fused or folded."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The part of a model's files that is not weights."""
+"""The checker that explains the part of a model's files that is not weights."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,7 @@
-"""The changes that would save the most bytes. Each weight is counted under one change, or under one of two dtypes."""
+"""The checker that lists the changes that would save the most bytes.
+
+Each weight is counted under one change, or under one of two dtypes.
+"""
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
@@ -40,7 +43,7 @@ def advise(about: Subject, notes: list[str]) -> list[Advice]:
 
 
 def _is_stored_in_full(weight: Weight) -> bool:
-    """A TensorFlow constant that repeats one value takes the room of one."""
+    """True if a weight's values are all stored. A TensorFlow constant that repeats one value takes the room of one."""
     values = weight.values
     if values is None or values.rest != "last" or weight.params == 1 or weight.dtype not in dtypes.BITS:
         return values is not None
@@ -48,7 +51,7 @@ def _is_stored_in_full(weight: Weight) -> bool:
 
 
 def _removals(analysis: Analysis) -> Iterator[tuple[str, Iterable[Weight], str, str]]:
-    """What the rules optimizer-state, unused-weights and duplicate-weights flag."""
+    """Yields the groups of weights that optimizer-state, unused-weights and duplicate-weights would flag."""
     for state in waste.training_state(analysis):
         yield _SUBJECTS[state.role], state.weights, f"drop the {state.title}", state.remedy
     unused = dict.fromkeys(waste.unused_weights(analysis) if analysis.model.graphs else ())

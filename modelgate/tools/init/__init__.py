@@ -1,4 +1,4 @@
-"""A first config that today's models pass, and that goes on protecting as they are added, resharded and removed."""
+"""The work of `init`: a first config that today's models pass, and that still holds as models come and go."""
 
 from typing import NamedTuple
 
@@ -28,9 +28,9 @@ def without_nested(selection: Selection) -> tuple[Selection, list[str]]:
 
 class Written(NamedTuple):
     text: str
-    # The models that it has entries for.
+    # The models that the config has entries for.
     models: list[SurveyedModel]
-    # Why the others have none.
+    # The errors of the models that got no entry.
     errors: Errors
 
 

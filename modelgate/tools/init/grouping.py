@@ -1,4 +1,4 @@
-"""Which models share an entry, and the paths that name them."""
+"""This module decides which models share an entry, and which paths name them."""
 
 import os
 import posixpath

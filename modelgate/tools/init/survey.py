@@ -44,7 +44,7 @@ class SurveyedModel(NamedTuple):
     # Whether its files may be split or joined differently tomorrow.
     may_be_resharded: bool
     is_in_app: bool
-    # The entry's lines above `rules`, and the rules that run it.
+    # The entry's lines above `rules`, and the lines of the rules that run the model.
     settings: tuple[str, ...]
     behaviour: tuple[str, ...]
     figures: Mapping[str, float]
@@ -54,7 +54,7 @@ class SurveyedModel(NamedTuple):
     outputs: tuple[Port, ...] | None
     # Whether git ignores it, so that no commit holds a base for it.
     is_generated: bool
-    # What its entry ignores; and what is wrong with it, which no entry may ignore.
+    # The findings that its entry ignores; and its faults, which no entry may ignore.
     findings: tuple[Found, ...]
     faults: tuple[Finding, ...]
 
@@ -104,7 +104,7 @@ class Survey:
         )
 
     def _is_generated(self, path: str) -> bool:
-        """Git also ignores what DVC tracks. A search passes over the rest, so only a named model can be one."""
+        """True if git ignores a model that DVC does not track, which means that a build makes it."""
         tree = self._selection.tree
         file = next(iter(tree.containers(path)), path)
         is_named = self._selection.models[path] or any(
@@ -143,7 +143,10 @@ def _found(finding: Finding) -> Found:
 
 
 def _may_be_ignored(finding: Finding, faults: Sequence[Finding]) -> bool:
-    """An ignore must not hide a fault, of today or of tomorrow. So none stands for a rule that found one."""
+    """True if `init` may ignore a finding.
+
+    An ignore must not hide a present or future fault, so none is written for a rule that found one.
+    """
     if RULES[finding.rule].is_never_ignored_by_init or any(fault.rule == finding.rule for fault in faults):
         return False
     return finding.kind != "unchecked" and finding.subject is not None

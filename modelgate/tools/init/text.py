@@ -1,4 +1,4 @@
-"""The text of a first config."""
+"""This module writes the text of a first config."""
 
 import json
 import math
@@ -87,7 +87,7 @@ def _rounded_up(value: float, headroom: float, units: Sequence[str]) -> str:
 
 
 def _pins(role: str, lists: Sequence[Sequence[Port] | None]) -> Iterator[str]:
-    """Pins what all the models agree on."""
+    """Yields the config lines that pin the inputs or outputs on which all the models agree."""
     known = [each for each in lists if each is not None]
     if len(known) < len(lists) or len({tuple(port.names[0] for port in each) for each in known}) > 1:
         return

@@ -1,4 +1,4 @@
-"""An analysis as the results that users see."""
+"""This module turns an analysis into the results that users see."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Adding the listings that were asked for to what `inspect` always gives."""
+"""This module adds the listings that were asked for to what `inspect` always gives."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -66,7 +66,10 @@ def extend(result: InspectResult, analysis: Analysis, request: Listings) -> Insp
 
 
 def operator_costs(analysis: Analysis) -> tuple[OperatorCost, ...]:
-    """In running order. An operator that runs more than once has its whole cost at the first step."""
+    """Returns each operator's cost, in running order.
+
+    One that runs more than once has its whole cost at its first step.
+    """
     graphs = enumerate(analysis.model.graphs.values())
     indices = {id(op): (subgraph, index) for subgraph, graph in graphs for index, op in enumerate(graph.ops)}
 
@@ -115,7 +118,7 @@ def _matches(names: Iterable[str], wanted: Sequence[str]) -> bool:
 
 
 def _op_outputs(analysis: Analysis, match: Sequence[str]) -> tuple[OpOutputs, ...]:
-    """Of the main graph, at the shapes that `op_output_elements` uses."""
+    """Returns the outputs of the main graph's operators, at the shapes that `op_output_elements` uses."""
     known = shapes.for_inference(analysis) if analysis.input_shapes else shapes.declared(analysis)
     graph, found = next(iter(analysis.model.graphs.values())), []
     steps = {id(step.op): step for step in known.frame(graph.name).steps}

@@ -1,4 +1,4 @@
-"""The first few values of a weight."""
+"""This module previews the first few values of a weight."""
 
 import math
 
@@ -10,7 +10,7 @@ Value = int | float | str
 
 
 def first_values(weight: Weight | TensorAttribute) -> tuple[Value, ...] | None:
-    """None where they cannot be decoded, or are not stored in order."""
+    """Returns a weight's first few values, or None if they cannot be decoded or are not stored in order."""
     from modelgate.analysis.weights.values import stored_chunks
     from modelgate.core.errors import UndecodableError
 

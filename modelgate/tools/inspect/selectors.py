@@ -1,4 +1,4 @@
-"""Which tensors or operators an index, a name or a glob stands for."""
+"""This module finds the tensors or operators that an index, a name or a glob stands for."""
 
 from collections.abc import Callable, Sequence
 
@@ -11,7 +11,7 @@ Names = Sequence[Sequence[Sequence[str]]]
 
 
 def pick(path: str, noun: str, wanted: Sequence[str] | None, names: Names) -> list[list[int]]:
-    """The indices in each graph. An empty list picks all, and None picks none."""
+    """Returns the indices of the wanted items in each graph. An empty list picks all, and None picks none."""
     if not wanted:
         return [[] if wanted is None else list(range(len(own))) for own in names]
     picked: set[tuple[int, int]] = set()

@@ -1,4 +1,4 @@
-"""Each graph's tensors and operators, as the file has them."""
+"""This module lists each graph's tensors and operators, as the file has them."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from modelgate.tools.inspect.selectors import pick
 
 
 def at_level(analysis: Analysis, level: int) -> tuple[tuple[SubgraphInfo, ...], GraphStats]:
-    """0 has the counts, 1 also the operators, and 2 also their cost."""
+    """Describes each graph. Level 0 has the counts, 1 also the operators, and 2 also their cost."""
     listers = _listers(analysis)
     subgraphs = tuple(lister.at_level(level) for lister in listers)
     totals = _stats(listers)
@@ -32,7 +32,10 @@ def at_level(analysis: Analysis, level: int) -> tuple[tuple[SubgraphInfo, ...], 
 
 
 def chosen(analysis: Analysis, tensors: Sequence[str] | None, ops: Sequence[str] | None) -> tuple[SubgraphInfo, ...]:
-    """Those that an index, a name or a glob picks, in every graph. An empty list picks all, and None picks none."""
+    """Describes the tensors and operators that an index, a name or a glob picks, in every graph.
+
+    An empty list picks all, and None picks none.
+    """
     listers = _listers(analysis)
     path, op_names = analysis.model.path, [[(op.name, op.type) for op in lister.graph.ops] for lister in listers]
     picked_tensors = pick(path, "tensor", tensors, [lister.tensor_names() for lister in listers])
@@ -79,7 +82,7 @@ class _Lister:
         return [(self.graph.tensor(key).name, *([key] if isinstance(key, str) else ())) for key in self.keys]
 
     def owns(self, key: TensorKey) -> bool:
-        """A nested body also reads the tensors of the graphs around it."""
+        """True if a tensor belongs to this graph, and not to a graph around it, which a nested body also reads."""
         return self.graph.parent is None or wiring.defines(self.graph, key)
 
     def _stored(self, key: TensorKey) -> Tensor:

@@ -26,7 +26,7 @@ class ProfileNode:
     name: str
     type: str
     path: scopes.Path
-    # By figure; `unknown(figure)` marks one that is only a lower bound.
+    # The amounts, by figure. The key `unknown(figure)` marks one that is only a lower bound.
     amounts: Counter[str]
     graph: Graph | None = None
     op: Op | None = None
@@ -35,9 +35,9 @@ class ProfileNode:
     other_types: tuple[str, ...] = ()
     device: str = ""
     stack: tuple[StackFrame, ...] = ()
-    # Without the names that a converter joined to its own.
+    # The name without those that a converter joined to it.
     short_name: str = ""
-    # By step.
+    # The trace's records of this operator, by step.
     records: dict[int, list[Record]] = field(default_factory=dict)
 
 
@@ -53,7 +53,7 @@ def unknown(figure: str) -> str:
 
 
 def inventory(analysis: Analysis, *, whole_graph: bool) -> Inventory:
-    """The main graph's operators and those that an inference calls, with the cost of that inference.
+    """Returns the main graph's operators and those that an inference calls, with their cost in that inference.
 
     A trace may be of any run, such as a training step, so with `whole_graph` every operator has its cost.
     """
@@ -152,7 +152,7 @@ def _users(analysis: Analysis, nodes: Mapping[int, ProfileNode]) -> dict[Weight,
 
 
 def _portions(weight: Weight, holders: list[ProfileNode]) -> list[tuple[ProfileNode, int]]:
-    """A partitioned variable is one weight in several operators."""
+    """Splits a weight among the operators that hold it, since a partitioned variable is one weight in several."""
     shapes = [node.op.attributes.get("shape") for node in holders if node.op] if len(holders) > 1 else []
     sizes = [math.prod(shape) for shape in shapes if isinstance(shape, tuple) and all(type(n) is int for n in shape)]
     if len(sizes) == len(holders) and sum(sizes) == weight.params:
@@ -161,7 +161,10 @@ def _portions(weight: Weight, holders: list[ProfileNode]) -> list[tuple[ProfileN
 
 
 def _is_parameter(weight: Weight, node: ProfileNode, profiler: Profiler) -> bool:
-    """Beside variables, most constants are shapes, settings or the values that the variables start from."""
+    """True if a weight counts as a parameter.
+
+    Beside variables, most constants are shapes, settings or initial values.
+    """
     if weight.kind == "variable":
         return True
     initial = node.graph and node.op and profiler.is_initial_value(node.graph, node.op)

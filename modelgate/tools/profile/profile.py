@@ -1,4 +1,4 @@
-"""Answers a profile query from a model and its traces."""
+"""This module answers a profile query from a model and its traces."""
 
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -117,7 +117,7 @@ def _require_view(about: Subject, view: str, with_timeline: bool) -> None:
 
 
 def _settled(query: Query, about: Subject, root: Branch, notes: list[str]) -> Query:
-    """With the choices that were left to the view made, and only figures that are known."""
+    """Returns the query with the view's defaults filled in, and only the figures that are known."""
     traced, model = bool(about.trace.steps), about.analysis.model
     # Without a trace, the only bytes are the weights'.
     stand_ins = {} if traced else {"requested_bytes": "weight_bytes"}

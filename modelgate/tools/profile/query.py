@@ -8,7 +8,7 @@ from modelgate.core.tables import renamed
 
 Patterns = Sequence[re.Pattern[str]]
 VIEWS = ("scope", "graph", "op", "code")
-# By the name that options use, which is tfprof's, the name in rows.
+# Each figure's name in rows, by its name in options, which is tfprof's.
 AMOUNTS = renamed(
     "params weight_bytes macs float_ops=flops micros accelerator_micros cpu_micros bytes=requested_bytes peak_bytes "
     "residual_bytes output_bytes occurrence"

@@ -1,4 +1,4 @@
-"""Which branches of a view are shown, and in what order. The options mean what they do in tfprof."""
+"""This module filters and sorts the branches of a view. The options mean what they do in tfprof."""
 
 import heapq
 from collections import Counter
@@ -14,7 +14,7 @@ _OWN_MINIMUMS = frozenset({"params", "weight_bytes", "macs", "flops", "occurrenc
 
 
 def show(root: Branch, query: Query) -> int:
-    """Cut the tree down to what the query shows, and sort it. Gives the number of rows that only `top` left out."""
+    """Cuts the tree down to what the query shows, and sorts it. Returns the number of rows that only `top` left out."""
     if query.view == "op":
         _show_list(root, query)
     else:
@@ -87,7 +87,7 @@ def _show_list(root: Branch, query: Query) -> None:
 
 
 def _accumulate(types: Sequence[Branch]) -> Counter[str]:
-    """A type's total is its own figure and those of all after it."""
+    """Sets each operator type's total to its own figure plus those of all types after it."""
     rest: Counter[str] = Counter()
     for branch in reversed(types):
         rest.update(branch.own)
@@ -96,7 +96,7 @@ def _accumulate(types: Sequence[Branch]) -> Counter[str]:
 
 
 def _fit(root: Branch, query: Query) -> int:
-    """Keep the `top` rows with the largest share of any figure on show."""
+    """Keeps the `top` rows with the largest share of any figure on show, and returns how many it dropped."""
     rows = list(root.walk())[1:]
     if query.top is None or len(rows) <= query.top:
         return 0
@@ -120,7 +120,7 @@ def _fit(root: Branch, query: Query) -> int:
 
 
 def _informative(root: Branch, query: Query, figures: Sequence[str]) -> list[Branch]:
-    """Without the rows that only repeat the figures of the one above or below them."""
+    """Returns the rows, without those that only repeat the figures of the one above or below them."""
     rows = list(root.walk())[1:]
     repeats = [
         (parent, child)

@@ -1,4 +1,4 @@
-"""The rows on show as bars in time."""
+"""This module turns a profile's rows into bars on a timeline."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,7 @@ def spans(root: Branch, view: str, only_step: int | None) -> tuple[Span, ...]:
 
 
 def _flame(root: Branch) -> Iterator[Span]:
-    """Source lines do not run when their operators do, so each is as wide as its total, under its caller."""
+    """Yields the bars of a flame graph, in which each source line is as wide as its total and lies under its caller."""
     starts = {root: 0}
     for branch in root.walk():
         start = starts.pop(branch)

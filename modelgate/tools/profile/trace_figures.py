@@ -1,4 +1,4 @@
-"""Adding what traces and an OpLog say to the operators that the model has."""
+"""This module adds the figures of traces and an OpLog to the model's operators."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from modelgate.tools.profile.nodes import ProfileNode, unknown
 
 
 def add_log(nodes: Sequence[ProfileNode], log: Mapping[str, Logged]) -> int:
-    """Gives the number of operators that the log knows."""
+    """Adds an OpLog's figures to the nodes, and returns the number of operators that the log knows."""
     known = [node for node in nodes if node.name in log]
     for node in known:
         entry = log[node.name]
@@ -23,7 +23,7 @@ def add_log(nodes: Sequence[ProfileNode], log: Mapping[str, Logged]) -> int:
 
 
 def add_trace(nodes: list[ProfileNode], trace: Trace, step: int | None, analysis: Analysis) -> list[ProfileNode]:
-    """Gives the operators that only the trace has, which join `nodes`."""
+    """Adds a trace's figures to the nodes. Returns the operators that only the trace has, which join `nodes`."""
     by_name = {node.name: node for node in reversed(nodes) if node.op}
     profiler, by_op = analysis.dialect.profiler(), {id(node.op): node for node in nodes}
     numbered = [by_op[id(op)] for op in profiler.numbered_ops() if id(op) in by_op]

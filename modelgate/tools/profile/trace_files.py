@@ -1,4 +1,4 @@
-"""Reading the files that `--trace` and `--op-log` name. They are as untrusted as models."""
+"""This module reads the files that `--trace` and `--op-log` name. They are as untrusted as models."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 def read_traces(analysis: Analysis, paths: Sequence[str]) -> Trace:
-    """Steps are numbered from 0, through the files in the order given."""
+    """Reads several trace files as one trace, whose steps are numbered from 0 through the files in order."""
     traces = [_read_trace(analysis, path) for path in paths]
     steps = [step for trace in traces for step in trace.steps]
     notes = tuple(dict.fromkeys(note for trace in traces for note in trace.notes))

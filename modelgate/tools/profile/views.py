@@ -41,7 +41,7 @@ class Branch:
             pending += reversed(branch.children)
 
     def keep(self, kept: Container[Branch]) -> None:
-        """Drop all other branches; what is under a dropped one moves up."""
+        """Drops all branches but those `kept`. What is under a dropped one moves up."""
         pending = [(branch, self) for branch in reversed(self.children)]
         self.children = []
         while pending:
@@ -76,7 +76,7 @@ def by_scope(nodes: Sequence[ProfileNode], accounted: Accounted) -> Branch:
 
 
 def _scope_name(path: scopes.Path, inside: ProfileNode, alone: bool) -> str:
-    """Spelt as the file spells what is inside it, so that a regex for the one fits the other."""
+    """Returns a scope's name, spelt as the file spells the names inside it, so that one regex fits both."""
     if alone and ";" not in inside.name:
         return inside.name
     if inside.op is None and "/" not in inside.name and inside.name.startswith(dotted := ".".join(path)):
@@ -85,7 +85,10 @@ def _scope_name(path: scopes.Path, inside: ProfileNode, alone: bool) -> str:
 
 
 def by_graph(nodes: Sequence[ProfileNode], accounted: Accounted) -> Branch:
-    """From the results back through their inputs. An operator that several read goes under the first one reached."""
+    """Returns the graph view, a tree from the results back through their inputs.
+
+    An operator that several others read goes under the first one reached.
+    """
     consumed = {source for node in nodes for source in node.inputs}
     results = sorted((node for node in nodes if node not in consumed), key=lambda node: node.name)
     root, seen = Branch(ROOT), set()
@@ -132,7 +135,10 @@ def by_code(nodes: Sequence[ProfileNode], accounted: Accounted) -> Branch:
 
 
 def _stack(node: ProfileNode, by_name: Mapping[str, ProfileNode]) -> tuple[Sequence[StackFrame], str]:
-    """A gradient goes under the line that made its forward operator, not under the one call that made them all."""
+    """Returns an operator's call stack.
+
+    A gradient goes under the line that made its forward operator, and not under the one call that made all gradients.
+    """
     gradient = _GRADIENT.search(node.name[:1000])
     forward = by_name.get(gradient[1]) if gradient and node.stack else None
     stack, mark = (forward.stack, " (gradient)") if forward and forward.stack else (node.stack, "")

@@ -50,14 +50,17 @@ class Global:
 
 
 class PickledObject:
-    """What a call would have returned, with all that the pickle then put into it. A dict is one too."""
+    """A stand-in for the object that a call in a pickle would return, with all that is put into it.
+
+    A dict is one too.
+    """
 
     __slots__ = ("arguments", "items", "name", "pairs", "state")
 
     def __init__(self, name: str, arguments: tuple[Any, ...] = ()) -> None:
         self.name, self.arguments = name, arguments
         self.items: list[Any] = []
-        # Keys and values in turn.
+        # Keys and values, alternating.
         self.pairs: list[Any] = []
         self.state: Any = None
 
@@ -71,7 +74,10 @@ class Pickles:
     """The pickles of one file. They share a budget, and `names` grows even when one cannot be finished."""
 
     def __init__(self, file_size: int, *, skips_blobs: bool = False, skips_batches: bool = False) -> None:
-        """With `skips_blobs`, long strings are cut short. With `skips_batches`, long runs of plain items are lost."""
+        """Prepares to read a file's pickles.
+
+        `skips_blobs` cuts long strings short; `skips_batches` drops long lists.
+        """
         self.names: set[str] = set()
         # The names that loading calls. It only refers to the others, or makes objects of them without a call.
         self.called: set[str] = set()
@@ -166,7 +172,10 @@ class Pickles:
             self.called.add(COMPUTED)
 
     def _note_nested(self, arguments: tuple[Any, ...]) -> None:
-        """`pickle.dump` of a tensor holds a legacy file: five short pickles, and then the values."""
+        """Records the pickles nested in a tensor's bytes.
+
+        `pickle.dump` of a tensor stores a whole legacy file: five short pickles, and then the values.
+        """
         match arguments:
             case (bytes() | str() as content,) | (
                 PickledObject(name="_codecs.encode", arguments=(str() as content, *_)),

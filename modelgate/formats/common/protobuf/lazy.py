@@ -22,7 +22,7 @@ class _Source(Pages):
 
 
 class Message:
-    """A field that is absent reads as zero, or as empty."""
+    """A protobuf message that is read in place, by field number. An absent field reads as zero, or as empty."""
 
     def __init__(self, source: _Source, start: int, end: int, depth: int) -> None:
         limits.require_within(source.file.path, "levels of nesting", depth, limits.NESTING_DEPTH)

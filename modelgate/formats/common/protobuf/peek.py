@@ -22,7 +22,7 @@ class Peek:
 
     @cached_property
     def fields(self) -> list[wire.Field]:
-        """The first few, up to anything that is not a field. The last may be cut short."""
+        """The message's first few fields, up to anything that is not a field. The last may be cut short."""
         found: list[wire.Field] = []
         position = self._start
         while position < self._end and len(found) < _FIELDS_SEEN:
@@ -36,7 +36,7 @@ class Peek:
 
     @property
     def is_whole(self) -> bool:
-        """Whether it is well formed, as far as this look goes."""
+        """Whether the message is well formed, as far as its start shows."""
         reached = self.fields[-1].end if self.fields else -1
         return reached == self._end or (reached < self._end and len(self.fields) == _FIELDS_SEEN)
 
@@ -45,7 +45,7 @@ class Peek:
         return [Peek(self._pages, field.start, min(field.end, self._end)) for field in found]
 
     def at(self, *numbers: int) -> Peek:
-        """The first field down this path of numbers; empty if there is none."""
+        """Returns the first field down a path of field numbers, which is empty if there is none."""
         field = next((each for each in self.fields if each[:2] == (numbers[0], wire.LENGTH)), None)
         inner = Peek(self._pages, field.start, min(field.end, self._end)) if field else Peek(self._pages, 0, 0)
         return inner.at(*numbers[1:]) if numbers[1:] else inner

@@ -16,5 +16,5 @@ def _messages(schema: str) -> Any:
 
 
 def message_class(schema: str, name: str) -> Any:
-    """`schema` is a path from `formats/`, without its suffix."""
+    """Returns the class of a message in one of our schemas, which is named by its path from `formats/`."""
     return message_factory.GetMessageClass(_messages(schema)[name])

@@ -81,7 +81,7 @@ class _Inline:
 
 
 class _Copy(bytes):
-    """A few bytes take less memory than the message that holds them does, once Python has seen it."""
+    """A copy of a few bytes, which takes less memory than keeping the message that holds them."""
 
     __slots__ = ()
     __call__ = in_pieces
@@ -161,7 +161,7 @@ class Weightless:
             raise ReadError(self.file.path, f"damaged: a field runs past the end of its message at byte {end:,}")
 
     def payload(self, tensor: Any, field: str, item_size: int) -> Payload | None:
-        """A field of a tensor message as packed little-endian items, or None if it is empty."""
+        """Returns a field of a tensor message as packed little-endian items, or None if it is empty."""
         skipped = tensor.skipped if self._spans else ()
         spans = skipped and [span for at in skipped if (span := self._spans.get(at)) and span.field == field]
         inline = getattr(tensor, field)

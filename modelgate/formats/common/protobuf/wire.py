@@ -16,7 +16,7 @@ class Field(NamedTuple):
 
 
 def varint(data: bytes, position: int) -> tuple[int, int]:
-    """The value and the position after it. Raises ValueError if there is none."""
+    """Returns the varint at a position, and the position after it. Raises ValueError if there is none."""
     value = shift = 0
     for byte in data[position : position + 10]:
         value |= (byte & 0x7F) << shift
@@ -39,7 +39,10 @@ def encode_field(number: int, content: bytes) -> bytes:
 
 
 def field_at(data: bytes, position: int) -> Field:
-    """The field's content need not be in `data`. Raises ValueError if no field starts here."""
+    """Returns the field that starts at a position, whose content need not be in `data`.
+
+    Raises ValueError if none does.
+    """
     tag, start = varint(data, position)
     number, wire_type = tag >> 3, tag & 7
     if number == 0 or wire_type not in (VARINT, FIXED64, LENGTH, FIXED32):

@@ -132,7 +132,7 @@ def _elementwise(pairs: str) -> dict[str, Rule]:
 
 
 def _activation(step: Step) -> Fact:
-    """Converters spell a copy as a linear activation."""
+    """Infers an activation layer. A linear one passes its values on, since converters spell a copy that way."""
     is_copy = (step.attr("function"), step.attr("alpha"), step.attr("beta")) == ("linear", 1, 0)
     return Fact(step[0].shape, step[0].value if is_copy else None)
 
@@ -148,7 +148,7 @@ def _reduction(step: Step) -> Fact:
 
 
 def _ranked(fact: Fact) -> Fact:
-    """A network has no scalars."""
+    """Returns a fact with a scalar made a vector of one, since a neural network has no scalars."""
     return fact._replace(shape=(1,)) if fact.shape == () else fact
 
 
@@ -166,7 +166,7 @@ def _concat(step: Step) -> Fact:
 
 
 def _permute(step: Step) -> Fact:
-    """Its four axes are those of five, without the batch."""
+    """Infers a permute layer, whose four axes are those of a five-axis tensor without the batch."""
     first, *rest = (axis + (axis > 0) for axis in step.attr("axes") or range(4))
     return algebra.transpose(step[0], (first, 1, *rest))
 

@@ -1,4 +1,4 @@
-"""Which rule answers for an operator, and how its bodies are called."""
+"""Chooses the shape rule for a Core ML operator, and infers the bodies that it calls."""
 
 import math
 

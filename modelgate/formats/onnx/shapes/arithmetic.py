@@ -27,7 +27,7 @@ def by_library(step: Step) -> list[Fact] | None:
 
 
 def attribute_or_input(step: Step, name: str, index: int) -> Elements | None:
-    """What older operator sets have as an attribute, and newer ones as an input."""
+    """Returns an operand that older opsets have as an attribute, and newer ones as an input."""
     found: Elements | None = step.values(index) if step.has(index) else step.attr(name)
     return found
 

@@ -107,7 +107,7 @@ def _top_k(step: Step) -> list[Fact]:
 
 
 def _non_zero(step: Step) -> Fact:
-    """Old PyTorch exports spell a range as the non-zero places of a row of ones."""
+    """Infers NonZero, with its values: old PyTorch exports spell a range as the non-zero indices of a row of ones."""
     shape, values = step[0].shape, step.known(0)
     if shape is None or values is None:
         return Fact((len(shape) if shape else None, None), dtype="int64")

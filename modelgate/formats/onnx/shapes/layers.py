@@ -11,7 +11,7 @@ _LAST_FLAT_GEMM = 28
 
 
 def _geometry(step: Step, rank: int) -> list[tuple[int, int, products.Padding]]:
-    """The stride, dilation and padding of each spatial axis."""
+    """Returns the stride, dilation and padding of each spatial axis."""
     mode, pads = step.typed("auto_pad", str, "NOTSET"), step.integers("pads", 2 * rank, 0)
     paddings: list[products.Padding] = list(paired(pads[:rank], pads[rank:]))
     if mode.startswith(("SAME", "VALID")):

@@ -1,4 +1,4 @@
-"""Which rule answers for an operator, and how its bodies and functions are called."""
+"""Chooses the shape rule for an ONNX operator, and infers the bodies and functions that it calls."""
 
 from functools import cached_property, partial, reduce
 

@@ -14,7 +14,7 @@ _PAST_KEYS |= {"com.microsoft::MultiHeadAttention": 6, "com.microsoft::GroupQuer
 
 
 def _fused_matmul(step: Step) -> Fact:
-    """`transBatch` moves an operand's first axis behind its batch axes."""
+    """Infers FusedMatMul, whose `transBatch` moves an operand's first axis behind its batch axes."""
     left, right = (
         (*shape[1:-1], shape[0], shape[-1]) if step.attr(flag) else shape
         for shape, flag in ((step.dims(0), "transBatchA"), (step.dims(1), "transBatchB"))
@@ -94,7 +94,7 @@ def _group_query_attention(step: Step) -> list[Fact]:
 
 
 def attention_macs(step: Step, operator: Operator) -> int:
-    """Counts queries by keys, and scores by values, over all positions whether masked or not."""
+    """Returns an attention operator's MACs: queries by keys and scores by values, over all positions, masked or not."""
     query, output = known_sizes(step[0]), known_elements(step.result)
     past = _PAST_KEYS[step.op.type]
     earlier = known_sizes(step[past])[-2] if step.has(past) else 0

@@ -1,1 +1,4 @@
-"""Shape rules for TensorFlow's operators. At a graph's own shapes they know what its importer knows."""
+"""Shape rules for TensorFlow's operators.
+
+With a graph's own input shapes, they infer exactly what TensorFlow's importer infers.
+"""

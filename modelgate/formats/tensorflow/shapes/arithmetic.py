@@ -1,4 +1,4 @@
-"""Element-wise operators, reductions and matrix products."""
+"""Shape rules for element-wise operators, reductions and matrix products."""
 
 from itertools import accumulate
 
@@ -37,7 +37,7 @@ def elementwise(name: str) -> Rule:
 
 
 def with_range(rule: Rule) -> Rule:
-    """A quantized operator also gives the ends of its result's range."""
+    """Wraps a shape rule for a quantized operator, which also outputs the minimum and maximum of its result."""
     return lambda step: [listed(rule(step))[0], SCALAR, SCALAR]
 
 
@@ -108,7 +108,7 @@ def _unsorted_segments(name: str) -> Rule:
 
 
 def _broadcast_gradient_axes(step: Step) -> list[Fact]:
-    """The axes to sum over, to bring a gradient back to the shape of each operand."""
+    """Returns the axes to sum over, to bring a gradient back to the shape of each operand."""
     left, right = step.known(0), step.known(1)
     if left is None or right is None:
         return [Fact((None,))] * 2

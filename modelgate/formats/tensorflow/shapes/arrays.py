@@ -1,4 +1,4 @@
-"""Operators that make, reshape, join and index arrays."""
+"""Shape rules for operators that make, reshape, join and index arrays."""
 
 from modelgate.analysis.shapes import algebra, folding
 from modelgate.core import dtypes

@@ -1,4 +1,4 @@
-"""TensorFlow 1's branches and loops, which are edges among a graph's own operators."""
+"""Shape rules for TensorFlow 1's branches and loops, which are edges among a graph's own operators."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -15,12 +15,15 @@ from modelgate.core.shape_rules import Region, ShapeRules
 _ENTERS, EXITS, _BACK_EDGES = ("Enter", "RefEnter"), ("Exit", "RefExit"), ("NextIteration", "RefNextIteration")
 _SWITCHES, _MERGES = ("Switch", "RefSwitch"), ("Merge", "RefMerge")
 LOOP_EDGES = frozenset({*_ENTERS, *_MERGES})
-# No tensor or loop has this key.
+# A key that no tensor or loop has.
 _BODY = -1
 
 
 def loop_edge(frame: Frame, step: Step, declared: bool) -> list[Fact]:
-    """Answers for an Enter or a Merge. At first, a loop's variables are taken to keep their shapes."""
+    """Returns the output facts of an Enter or a Merge.
+
+    On the first pass, loop variables are assumed to keep their shapes.
+    """
     steady = frame.optimistic and not declared
     if step.op.type in _ENTERS:
         if step.attr("is_constant"):
@@ -31,13 +34,13 @@ def loop_edge(frame: Frame, step: Step, declared: bool) -> list[Fact]:
     forward = [fact for key, fact in paired(step.op.inputs, step.given) if not _is_back_edge(frame, key)]
     if len(forward) < len(step.inputs) and not steady:
         return [Fact(cause=Cause(f"a shape may change from turn to turn of the loop at {step.label}")), SCALAR]
-    # A side that does not fit these shapes cannot be the one that ran.
+    # A branch whose shapes do not fit cannot be the one that ran.
     possible = [fact for fact in forward if declared or fact.cause not in frame.misfits] or forward
     return [reduce(either, possible)._replace(value=None, is_weight=False), SCALAR]
 
 
 def loop_exit(frame: Frame, step: Step) -> Fact:
-    """A list leaves the loop with what the body wrote to it."""
+    """Returns the output fact of an Exit. A tensor list leaves the loop with the element shape that the body wrote."""
     edge = _back_edge(frame.graph, step.op)
     turned = frame.facts.get(edge.outputs[0] or "", UNKNOWN) if edge and edge.outputs else UNKNOWN
     content = either(step.content, turned.content) if step[0].content and turned.content else step[0].content
@@ -49,7 +52,7 @@ def back_edges_by_exit(graph: Graph) -> dict[str, Op]:
 
 
 def _back_edge(graph: Graph, exit_op: Op) -> Op | None:
-    """An Exit reads a Switch, which reads the Merge that the back edge feeds."""
+    """Returns the operator on the loop's back edge for an Exit, found by way of its Switch and its Merge."""
     merge: Op | None = exit_op
     for _ in range(2):
         merge = graph.producers.get(merge.inputs[0] or "") if merge and merge.inputs else None
@@ -93,7 +96,10 @@ def _is_back_edge(frame: Frame, key: TensorKey | None) -> bool:
 
 
 def _turns(rules: ShapeRules, frame: Frame, test: Op) -> int | None:
-    """Each variable is a Merge of an Enter and a NextIteration, and a Switch on the loop's condition."""
+    """Returns the trip count of a loop, or None if unknown.
+
+    Each loop variable is a Merge of an Enter and a NextIteration, and a Switch on the loop's condition.
+    """
     graph, variables = frame.graph, []
     for switch in graph.consumers.get(next(iter(test.outputs), None) or "", ()):
         merge = graph.producers.get(switch.inputs[0] or "")
@@ -107,7 +113,10 @@ def _turns(rules: ShapeRules, frame: Frame, test: Op) -> int | None:
 
 
 def regions(rules: ShapeRules, frame: Frame, steps: Sequence[Step]) -> list[Region]:
-    """A loop is a region for its condition, which runs once more than the body that lies inside it."""
+    """Returns the regions of the graph's loops and branches, each with how often it runs.
+
+    A loop's condition is a region that runs once more than the body inside it.
+    """
     graph, top, found = frame.graph, Region(), []
     if not any(step.op.type in _SWITCHES or step.op.type in _ENTERS for step in steps):
         return [top] * len(steps)
@@ -152,6 +161,6 @@ def _times(region: Region, around: Region, is_body: bool, turns_of: Mapping[Regi
 
 
 def _source(graph: Graph, key: TensorKey | None) -> TensorKey | None:
-    """A branch's switches read its condition either directly or through one Identity."""
+    """Returns the condition tensor that a Switch reads, directly or through one Identity."""
     producer = graph.producers.get(key or "")
     return producer.inputs[0] if producer and producer.type == "Identity" and producer.inputs else key

@@ -10,7 +10,7 @@ from modelgate.core.model import Graph
 from modelgate.formats.tensorflow.shapes.arithmetic import REDUCTIONS
 from modelgate.formats.tensorflow.shapes.arrays import SHAPED_BY_FIRST
 
-# As `content`, marks values that were cut from a partly known shape, even if they are all known.
+# As a fact's `content`, this marks values that were cut from a partly known shape, even if they are all known.
 _FROM_PARTIAL = Fact()
 _SHAPE_INPUTS = {
     **dict.fromkeys(SHAPED_BY_FIRST.split(), 0),
@@ -54,7 +54,10 @@ def infer(step: Step, graph: Graph, rule: Rule) -> Inferred:
 
 
 def _slice(step: Step, rule: Rule) -> list[Fact]:
-    """Its start may be partly known, but -1 means "the rest" only among lengths that are all constant."""
+    """Returns a Slice's facts as the importer sees them.
+
+    The start may be partly known, but -1 means "the rest" only if all lengths are constant.
+    """
     data, starts, lengths = step.given
     if _is_partial(lengths):
         lengths = Fact(lengths.shape, step.sizes(2))
@@ -63,7 +66,7 @@ def _slice(step: Step, rule: Rule) -> list[Fact]:
 
 
 def _with_evaluated(step: Step, rule: Rule) -> list[Fact]:
-    """A tensor that has values but no shape keeps them in `content`."""
+    """Applies a shape rule, and keeps in `content` the values of a tensor whose shape the importer does not infer."""
     kind, visible = step.op.type, step.given
     evaluated = [(fact.content or fact) if _is_evaluated(fact) else fact for fact in visible]
     used = _SHAPE_INPUTS.get(kind, _AXES_INPUTS.get(kind))

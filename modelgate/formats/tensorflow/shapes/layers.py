@@ -1,4 +1,4 @@
-"""Convolutions, pooling, normalization and recurrent cells, with their gradients."""
+"""Shape rules for convolutions, pooling, normalization and recurrent cells, with their gradients."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +21,10 @@ def _rank(step: Step) -> int:
 
 
 def _slide(step: Step, shape: Dims, kernel: Sequence[Size], channels: Size, strides: Sequence[int] = ()) -> Fact:
-    """`kernel` has the spatial sizes alone; the attributes have an entry for every axis."""
+    """Returns the output fact of a convolution or a pooling window.
+
+    `kernel` has only the spatial sizes, while the attributes have an entry for every axis.
+    """
     rank, channel_axis = len(shape), _channel_axis(step, len(shape))
     strides, dilations = (
         strides or step.integers("strides", rank),
@@ -61,7 +64,10 @@ def _pool(step: Step) -> Fact:
 
 
 def _fractional_pool(step: Step, closing: int = 0) -> list[Fact]:
-    """Also gives where the cells start. A run adds where the last one ends."""
+    """Returns the facts of a fractional pooling's result and of its cell boundaries.
+
+    With `closing`, the boundaries include the end of the last cell, as in a real run.
+    """
     pairs = paired(step.dims(0, 4), step.attr("pooling_ratio"))
     shape = tuple(None if size is None else int(folding.rounded(size / ratio, "float32")) for size, ratio in pairs)
     return [Fact(shape), *(Fact((algebra.plus(size, closing),)) for size in shape[1:3])]
@@ -73,7 +79,10 @@ def _patches(step: Step) -> Fact:
 
 
 def _input_gradient(step: Step) -> Fact:
-    """Also what a transposed convolution is. Its first input is the result's shape, or that shape's spatial part."""
+    """Returns the output fact of a convolution's input gradient, which is also the transposed convolution.
+
+    The first input is the result's shape, or that shape's spatial part.
+    """
     rank = _rank(step)
     axis, sizes = _channel_axis(step, rank), list(step.sizes(0, step[0].elements or rank))
     if step.op.type != "Conv2DBackpropInput":
@@ -88,7 +97,7 @@ def _input_gradient(step: Step) -> Fact:
 
 
 def _checked_input_gradient(step: Step) -> Fact:
-    """A result shape that was fixed for another input size does not run."""
+    """Returns the input gradient's fact, or a mismatch if its result shape was fixed for another input size."""
     found = _input_gradient(step)
     algebra.same_shape(_convolve(step, found, step[1], "Depthwise" in step.op.type).shape, step[2].shape)
     return found
@@ -126,7 +135,10 @@ def _lstm_cell_gradient(step: Step) -> list[Fact]:
 
 
 def _cudnn_rnn(step: Step) -> list[Fact]:
-    """Only an LSTM has a cell state. Version 3 may project the hidden state to another size than the cell's."""
+    """Returns the output facts of a cuDNN recurrent layer.
+
+    Only an LSTM has a cell state, and version 3 may project the hidden state to another size than the cell's.
+    """
     state = step.dims(1, 3)
     cell = () if step.attr("rnn_mode") != "lstm" else step.dims(2, 3) if step.op.type == "CudnnRNNV3" else state
     width = algebra.times(state[2], 2 if step.attr("direction") == "bidirectional" else 1)
@@ -185,7 +197,7 @@ RULES: dict[str, Rule] = {
         lambda step: [Fact(fact.shape) for fact in step.given[:4]],
     ),
 }
-# What the importer leaves unknown or unchecked, but a run settles.
+# Rules for shapes that the importer leaves unknown or unchecked, but that a run determines.
 WHEN_RUN: dict[str, Rule] = {
     **each("FractionalAvgPool FractionalMaxPool", lambda step: _fractional_pool(step, 1)),
     # The last output is scratch space for training on a GPU.

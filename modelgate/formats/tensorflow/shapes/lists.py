@@ -1,6 +1,6 @@
-"""Tensor arrays and tensor lists.
+"""Shape rules for tensor arrays and tensor lists.
 
-Linked through `content`, a list has its length, the shape declared for its elements, and that of those written.
+A list's fact links, through `content`, its length, the declared shape of its elements, and the shape of those written.
 """
 
 from modelgate.analysis.shapes import algebra
@@ -16,7 +16,10 @@ def _array(step: Step) -> list[Fact]:
 
 
 def _gather_array(step: Step) -> Fact:
-    """The importer takes the array's word for an element's shape, even where the operator's own says more."""
+    """Returns the fact of elements gathered from a tensor array.
+
+    As in the importer, the array's element shape wins even where the operator's attribute is more precise.
+    """
     element = step.content.shape if step[0].content else step.shape("element_shape")
     return Fact(step.dims(1, 1) + dims(Fact(element)))
 
@@ -27,7 +30,7 @@ def _array_as_list(step: Step) -> list[Fact]:
 
 
 def _concat_array(step: Step) -> list[Fact]:
-    """Also gives the number of rows in each element."""
+    """Returns the facts of a tensor array's concatenated elements and of their row counts."""
     rest = step.shape("element_shape_except0")
     element = algebra.same_shape(_element(step), None if rest is None else (None, *rest))
     return [Fact((algebra.times(_length(step), element[0]), *element[1:]) if element else None), Fact((_length(step),))]
@@ -48,7 +51,10 @@ def _set_item(step: Step) -> Fact:
 
 
 def _stack_written(step: Step) -> Fact:
-    """Stacking needs all elements alike, so those that were written settle what the declared shape leaves open."""
+    """Returns the fact of a stacked list.
+
+    All elements must be alike, so the shape of those written fills in what the declared shape leaves open.
+    """
     written = (_written(step) or UNKNOWN).shape
     element = algebra.same_shape(_element(step, 1), written)
     stated = step.attr("num_elements", -1)
@@ -56,7 +62,7 @@ def _stack_written(step: Step) -> Fact:
 
 
 def _element_shape(step: Step, index: int) -> Dims | None:
-    """A scalar in place of a shape stands for an unknown rank."""
+    """Returns the element shape that an input gives, or None if it is a scalar, which means an unknown rank."""
     try:
         return step.sizes(index) if step[index].shape != () else None
     except UnknownError:
@@ -109,7 +115,7 @@ RULES: dict[str, Rule] = {
     **each("SizeV2 SizeV3 WriteV2 WriteV3 ScatterV2 ScatterV3 SplitV2 SplitV3", lambda step: SCALAR, "TensorArray"),
     "StackPushV2": like(1),
 }
-# What the importer leaves unknown, but a run settles.
+# Rules for shapes that the importer leaves unknown, but that a run determines.
 WHEN_RUN: dict[str, Rule] = {
     **each("TensorArray TensorArrayGrad", lambda step: Fact((2,))),
     "TensorArrayV3": _array_as_list,

@@ -1,4 +1,4 @@
-"""Images, detection, audio and text."""
+"""Shape rules for image, detection, audio and text operators."""
 
 from modelgate.analysis.shapes import algebra
 from modelgate.core.facts import SCALAR, Fact, Rule, Size, Step, at_least, like
@@ -9,7 +9,7 @@ from modelgate.formats.tensorflow.shapes.layers import resize
 
 
 def _fixed(step: Step, name: str) -> Size:
-    """An attribute that fixes a size only if it is positive."""
+    """Returns the size that an attribute fixes, or None if the attribute is not positive."""
     size: int = step.attr(name, 0)
     return size if size > 0 else None
 
@@ -52,7 +52,7 @@ def _beam_search(step: Step) -> list[Fact]:
 
 
 def _joined(step: Step) -> Fact:
-    """Scalars are repeated."""
+    """Returns the fact of joined strings, where scalar inputs are broadcast."""
     shapes = [fact.shape for fact in step.given if fact.shape != ()]
     return Fact(algebra.same_shape(*shapes)) if shapes else SCALAR
 

@@ -1,4 +1,4 @@
-"""Diagonals, decompositions, samplers and histograms."""
+"""Shape rules for diagonals, decompositions, samplers and histograms."""
 
 from modelgate.analysis.shapes import algebra, products
 from modelgate.core.facts import Dims, Fact, Rule, Size, Step, at_least, whole
@@ -8,7 +8,7 @@ _EMPTY = Fact((0,))
 
 
 def _matrices(step: Step) -> tuple[Dims, Size, Size, Size]:
-    """The batch axes, the rows, the columns and the lesser of those two."""
+    """Returns a matrix input's batch axes, rows, columns, and the lesser of rows and columns."""
     *batch, rows, columns = step.at_least(0, 2)
     return tuple(batch), rows, columns, algebra.least(rows, columns)
 

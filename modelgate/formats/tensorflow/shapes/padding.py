@@ -1,4 +1,4 @@
-"""Padding, and moving blocks of space to the batch or the channels."""
+"""Shape rules for padding, and for moving blocks of space to the batch or the channels."""
 
 from modelgate.analysis.shapes import algebra
 from modelgate.core.facts import Elements, Fact, Rule, Step, count, paired
@@ -6,7 +6,7 @@ from modelgate.core.tables import each
 
 
 def paddings(step: Step, index: int, rank: int | None = None) -> tuple[Elements, Elements]:
-    """What goes before each axis, and what after."""
+    """Returns the padding before each axis and the padding after it."""
     flat = step.partial(index, None if rank is None else 2 * rank)
     return flat[::2], flat[1::2]
 
@@ -20,7 +20,7 @@ def _unpad(step: Step) -> Fact:
 
 
 def _block_shape(step: Step) -> tuple[Elements, int]:
-    """And the position of the input that has the paddings or the crops."""
+    """Returns the block shape, and the index of the input that has the paddings or the crops."""
     return (step.partial(1), 2) if step.has(2) else ((step.typed("block_size", int),) * 2, 1)
 
 

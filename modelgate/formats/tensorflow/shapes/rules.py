@@ -1,4 +1,4 @@
-"""Which rule answers for an operator, and how its functions are called."""
+"""This module picks the shape rule for a TensorFlow operator, and follows calls into functions."""
 
 import math
 from collections.abc import Mapping, Sequence

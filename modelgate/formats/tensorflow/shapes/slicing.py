@@ -1,4 +1,4 @@
-"""Slice and StridedSlice."""
+"""Shape rules for Slice and StridedSlice."""
 
 from modelgate.analysis.shapes import algebra, slicing
 from modelgate.core.facts import Fact, MisfitError, Size, Step, paired, whole

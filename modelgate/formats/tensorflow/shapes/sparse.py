@@ -1,4 +1,4 @@
-"""Sparse and ragged tensors, and the parsed examples that they mostly come from."""
+"""Shape rules for sparse and ragged tensors, and for the parsed examples that they mostly come from."""
 
 from modelgate.analysis.shapes import algebra
 from modelgate.core.facts import SCALAR, Dims, Fact, Rule, Size, Step, UnknownError, like, whole
@@ -8,12 +8,12 @@ LIST = Fact((None,))
 
 
 def parts(rank: Size, tensors: int = 1, entries: Size = None) -> list[Fact]:
-    """Of several sparse tensors: all their indices, then all their values, then all their dense shapes."""
+    """Returns the facts of several sparse tensors: all their indices, then all values, then all dense shapes."""
     return [part for part in (Fact((entries, rank)), Fact((entries,)), Fact((rank,))) for _ in range(tensors)]
 
 
 def _features(step: Step, batch: Dims, prefix: str = "", steps: Dims = ()) -> list[Fact]:
-    """The sparse features, then the dense ones."""
+    """Returns the facts of a parsed example's sparse features, and then of its dense ones."""
     dense = (
         Fact(None if shape is None else batch + steps + whole(shape))
         for shape in step.attr(f"{prefix}dense_shapes", ())
@@ -52,7 +52,10 @@ def _reduction(step: Step) -> Fact:
 
 
 def _ragged_to_dense(step: Step) -> Fact:
-    """A scalar in place of the result's shape leaves every size to the data."""
+    """Returns the fact of a ragged tensor made dense.
+
+    If the shape input is a scalar, every size depends on the data.
+    """
     inner = step.dims(1)[1:]
     if step[0].shape != ():
         asked = step.sizes(0)

@@ -1,4 +1,4 @@
-"""Inputs, variables, tables, queues and savers."""
+"""Shape rules for inputs, variables, tables, queues and savers."""
 
 from modelgate.analysis.shapes import algebra
 from modelgate.core.causes import Cause
@@ -47,7 +47,7 @@ def _by_attribute(name: str) -> Rule:
 
 
 def _queue(step: Step) -> Fact:
-    """The shapes of its components, linked through `content`."""
+    """Returns a queue's handle, with the shapes of its components linked through `content`."""
     chain = None
     for shape in reversed(step.attr("shapes", ())[:64]):
         chain = Fact(shape, content=chain)
@@ -72,7 +72,7 @@ def _look_up(step: Step) -> Fact:
 
 
 def _slice_shape(spec: str) -> Dims | None:
-    """`10 4 0,3:-` is three rows of a 10x4 variable."""
+    """Returns the shape of a saved slice: `10 4 0,3:-` is three rows of a 10x4 variable."""
     if not spec:
         return None
     *whole, cuts = str(spec).split()
@@ -116,7 +116,7 @@ RULES: dict[str, Rule] = {
     "FakeParam": lambda step: Fact(step.shape("shape")),
     "RngReadAndSkip": lambda step: Fact((3,)),
 }
-# What the importer leaves unknown, but a run settles.
+# Rules for shapes that the importer leaves unknown, but that a run determines.
 WHEN_RUN: dict[str, Rule] = {
     "PlaceholderWithDefault": _default,
     **each("QueueDequeueV2 QueueDequeueManyV2 QueueDequeueUpToV2", _dequeue),

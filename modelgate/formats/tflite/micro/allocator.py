@@ -1,4 +1,4 @@
-"""The allocations of `AllocateTensors`, in their order. What stays grows down from the arena's end: the tail."""
+"""A simulation of `AllocateTensors`. Persistent allocations grow down from the arena's end, and are called the tail."""
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,7 +30,7 @@ class _Allocator:
     def __init__(self, model: TfliteModel, core: Core) -> None:
         self._model, self._core, self._graphs = model, core, list(model.graphs.values())
         self._tail = 0
-        # The most that the runtime needed before the plan was made.
+        # The peak of temporary memory before the plan was made.
         self._working = 0
         self._scratch: dict[int, list[Buffer]] = {}
         self._incomplete: str | None = None
@@ -125,7 +125,7 @@ class _Allocator:
             return 0
 
     def _tensors(self) -> dict[str, dict[TensorKey | None, Buffer]]:
-        """Returns those that lie in the head."""
+        """Returns the buffers of the tensors that lie in the arena's head, by graph and tensor."""
         model, offsets, found = self._model, self._offline_plan(), {}
         inline = {at for at, place in enumerate(model.buffers) if place.is_inline and place.length}
         for graph in self._graphs:

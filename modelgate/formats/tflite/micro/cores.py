@@ -1,4 +1,4 @@
-"""What differs between targets: the sizes of the runtime's structures, and the library of kernels."""
+"""The facts that differ between cores: the sizes of the runtime's structures, and the library of kernels."""
 
 from typing import Literal, NamedTuple
 
@@ -9,24 +9,24 @@ class Core(NamedTuple):
     # The reference kernels, or CMSIS-NN's for one of Arm's extensions.
     kernels: Literal["reference", "dsp", "mve"]
     pointer: int
-    # The allocators and the planner.
+    # The bytes of the allocators and the planner.
     allocators: int
-    # The table of resource variables, and an entry of it.
+    # The bytes of the table of resource variables, and of one entry.
     variables: int
     variable: int
     subgraph: int
     eval_tensor: int
     node: int
-    # What a kernel sees of a tensor while it is prepared, and what an app sees of an input or an output.
+    # The bytes of a tensor as a kernel sees it during preparation, and as an app sees an input or an output.
     tensor: int
     quantization: int
-    # What is kept while the plan is made.
+    # The bytes of the records that are kept while the plan is made.
     scratch_request: int
     allocation_info: int
     planned_buffer: int = 40
 
     def pick(self, sizes: int | tuple[int, int]) -> int:
-        """Chooses from a size on Cortex-M and one on x86-64."""
+        """Returns this core's size from a pair of sizes for Cortex-M and for x86-64."""
         return sizes if isinstance(sizes, int) else sizes[self.kernels == "reference"]
 
 

@@ -11,14 +11,14 @@ Size = int | tuple[int, int]
 
 
 class Kernel(NamedTuple):
-    # The structure that its options are parsed into, and its own.
+    # The bytes of the structure that the operator's options are parsed into, and of the kernel's own data.
     options: Size = 0
     data: Size = 0
-    # None where that is not known.
+    # Computes what the kernel allocates during preparation. None if that is not known.
     prepare: Callable[[KernelCall], Needs] | None = lambda node: Needs()
     # Whether its options hold a pointer or a wide number, and so are aligned as a pointer is.
     is_wide: bool = False
-    # The inputs that it looks at a second time while it is prepared, as it then does at its output.
+    # The indices of the inputs that the kernel fetches a second time during preparation, along with its output.
     looks_again: Callable[[KernelCall], tuple[int, ...]] = lambda node: ()
 
 
@@ -108,7 +108,7 @@ KERNELS = {
         "TFLM_DECODE ethos-u SignalDelay SignalFramer SignalIrfft SignalOverlapAdd SignalStacker", Kernel(prepare=None)
     ),
 }
-# Those whose method is not their name in camel case.
+# The operators whose resolver method is not their name in camel case.
 _CALLS = renamed(
     "BATCH_MATMUL=BatchMatMul CUMSUM=CumSum PADV2=PadV2 UNIDIRECTIONAL_SEQUENCE_LSTM=UnidirectionalSequenceLSTM "
     "TFLM_DECODE=Decode ethos-u=EthosU TFLite_Detection_PostProcess=DetectionPostprocess"

@@ -63,7 +63,7 @@ def elements(tensor: Tensor) -> int:
 
 
 def byte_size(tensor: Tensor) -> int:
-    """An element takes a byte at least."""
+    """Returns a tensor's bytes in the arena, where an element takes at least one byte."""
     bits = 32 if tensor.dtype == "resource" else dtypes.BITS.get(tensor.dtype or "")
     if bits is None:
         raise UnsizedError(f"has the {tensor.dtype} tensor {display.shorten(tensor.name)}, which the runtime lacks")
@@ -71,7 +71,10 @@ def byte_size(tensor: Tensor) -> int:
 
 
 def _kind(node: KernelCall, data: int = 0) -> str:
-    """Returns the type that a product computes in, if there is a kernel for that."""
+    """Returns the dtype that a matrix product or convolution computes in.
+
+    Raises an error if no kernel has that dtype.
+    """
     own, kernel = node.input(data).dtype, node.input(1).dtype
     if (own, kernel) != ("float32", "float32") and not (own in _QUANTIZED and kernel in ("int8", "int4", own)):
         raise UnsizedError(f"has {kernel} weights for {own} activations, which the runtime refuses")
@@ -79,7 +82,7 @@ def _kind(node: KernelCall, data: int = 0) -> str:
 
 
 def _by_channel(node: KernelCall, channels: int) -> list[int]:
-    """A multiplier and a shift for each."""
+    """Returns the sizes of two buffers, which hold a multiplier and a shift for each channel."""
     return [4 * channels] * 2 if node.core.kernels == "reference" or _kind(node) in _QUANTIZED else []
 
 
@@ -99,7 +102,7 @@ def _is_dilated(node: KernelCall) -> bool:
 
 
 def _columns(node: KernelCall, depth: int) -> int:
-    """The general int8 convolution keeps a few columns of the image, each of a kernel's size."""
+    """Returns the scratch bytes of the general int8 convolution, which keeps a few columns of the image."""
     return 4 * up(depth, 16 if node.core.kernels == "mve" else 4)
 
 
@@ -171,7 +174,7 @@ def transposed_convolution(node: KernelCall) -> Needs:
 
 
 def batch_matmul(node: KernelCall) -> Needs:
-    """An operand that has to be transposed gets a copy that stays."""
+    """Returns what BATCH_MATMUL allocates: a persistent copy of each operand that has to be transposed."""
     kind, persistent = _kind(node), []
     for place in [0] * bool(node.option("adj_x", False)) + [1] * (not node.option("adj_y", False)):
         persistent += [node.core.eval_tensor, 4 + 4 * len(sizes(node.input(place))), byte_size(node.input(place))]
@@ -218,7 +221,7 @@ def dequantize(node: KernelCall) -> Needs:
 
 
 def rfft(node: KernelCall) -> Needs:
-    """The state is that of KISS FFT: a header, and two and a half tables of complex numbers."""
+    """Returns what an RFFT allocates: KISS FFT's header, and two and a half tables of complex numbers."""
     length, width = node.count("fft_length"), dtypes.BITS.get(node.input(0).dtype or "", 32) // 8
     return Needs([5 * length * width // 2 + node.core.pick((276, 288))], [length * width])
 

@@ -1,4 +1,4 @@
-"""The head of the arena: when each buffer is alive, and where the greedy planner puts it."""
+"""The planner of the arena's head: when each buffer is alive, and where the greedy planner puts it."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ class Buffer:
 
 
 class Clock:
-    """Ticks before each operator, and before each graph that one runs."""
+    """A counter of buffer lifetimes, which advances before each operator and before each graph that one calls."""
 
     def __init__(
         self,
@@ -33,10 +33,10 @@ class Clock:
         tensors: Mapping[str, Mapping[TensorKey | None, Buffer]],
         scratch: Mapping[int, Sequence[Buffer]],
     ) -> None:
-        """`scratch` is by the operator's id."""
+        """Takes each graph's buffers by tensor, and each operator's scratch buffers by the operator's id."""
         self._graphs, self._tensors, self._scratch = graphs, tensors, scratch
         self._now = 0
-        # By tick.
+        # The operator that runs at each tick.
         self.ops: dict[int, Op] = {}
 
     def walk(self, graph: Graph, depth: int = 0) -> None:
@@ -66,7 +66,10 @@ class Clock:
 
 
 def place(buffers: Sequence[Buffer]) -> None:
-    """Those with an offset keep it. Then each goes as low as it fits: the largest first, of equals the later."""
+    """Gives each buffer an offset, unless it has one.
+
+    The largest goes first, the later of equals before the earlier, each as low as it fits.
+    """
     placed, work = defaultdict[int, list[Buffer]](list), 0
     for buffer in sorted(buffers, key=lambda each: (each.offset != NEVER, each.size))[::-1]:
         first, last = buffer.first, buffer.last
