@@ -60,4 +60,4 @@ benchmark:
 
 fuzz: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet atheris
-	$(BIN)/python -m tests.damage.fuzz --seconds $(FUZZ_SECONDS) $(PARSERS)
+	$(BIN)/python -m tests.end_to_end.damage.fuzz --seconds $(FUZZ_SECONDS) $(PARSERS)

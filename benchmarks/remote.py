@@ -6,7 +6,7 @@ from gguf import GGUFReader, GGUFWriter
 from benchmarks.harness import Row, modelgate, race, run_once
 from benchmarks.models import onnx_chain
 from benchmarks.weights import SHARDS, llama_shapes, params, write_sharded
-from tests.remote.servers import serving
+from tests.sources.remote.servers import serving
 
 
 def write_gguf(path, tokens=150_000):

@@ -80,7 +80,7 @@ class InProcess:
 
 @pytest.fixture
 def in_process(monkeypatch):
-    """Spares a test the start of a process. summarize/test_worker.py covers that part."""
+    """Spares a test the start of a process. analysis/run/test_worker.py covers that part."""
     monkeypatch.setattr(running, "Child", InProcess)
 
 
@@ -109,3 +109,15 @@ class Checked:
         self.changes = {path: model["change"] for path, model in self.models.items()}
         self.rules = [(finding["rule"], finding["severity"], finding["kind"]) for finding in self.findings]
         self.loosened = [change["message"] for change in self.json["limit_changes"]]
+
+
+@pytest.fixture
+def summarize(run, in_process):
+    """The JSON, with the summaries by name."""
+
+    def invoke(*arguments):
+        done = run("summarize", *arguments, "--format", "json")
+        assert done.code == 0, done.err
+        return done.json | {"named": {summary["name"]: summary for summary in done.json["summaries"]}}
+
+    return invoke

@@ -11,6 +11,8 @@ import modelgate
 from modelgate.report import progress
 from modelgate.report.terminal import columns
 from scripts.write_generated import generated
+from tests.analysis.compare.models import network
+from tests.gate.repos import BUDGET, WIDER
 from tests.support import FIXTURES, MODELS, ROOT, copy, write
 
 CORE = FIXTURES / "core"
@@ -170,3 +172,9 @@ def test_output_is_never_left_half_written(project, run, monkeypatch, failure, c
     result = run("check", CORE / "mlp.onnx", "--output", report)
     assert (result.code, said in result.err) == (code, True)
     assert (said in report.read_text(), os.listdir()) == (True, ["report.json"])
+
+
+def test_a_config_that_is_given_twice(repo, run):
+    network("m.onnx", WIDER), write("a.yaml", BUDGET), write("b.yaml", "extends: []")
+    done = run("check", "--config", "a.yaml", "--config", "b.yaml")
+    assert (done.code, "the last wins: a.yaml is not used" in done.err) == (0, True)

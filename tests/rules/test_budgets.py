@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 import modelgate
+from tests.rules.linting import parse, save
 from tests.support import copy, write
 
 
@@ -96,3 +99,11 @@ def test_a_new_order_is_one_finding(project):
 def test_operator_lists_see_every_subgraph(findings):
     assert [f.subject for f in findings("signatures.tflite", "forbidden-ops: [Flex*, LESS]")] == ["FlexErf", "LESS"]
     assert [f.subject for f in findings("mlp.onnx", "allowed-ops: [Mat*, Add]")] == ["Relu"]
+
+
+def test_absurd_sizes_fail_that_model_alone(project, run):
+    save(parse(f"(float[{','.join([str(2**62)] * 18)}] x) => (y) {{ y = MatMul(x, x) }}"))
+    write("modelgate.yaml", json.dumps({"rules": {"max-macs": "1G"}}))
+    assert "impossible shape" in run("check", "--format", "json").findings[0]["message"]
+    for command in ("inspect", "profile", "advise"):
+        assert run(command, "model.onnx", "--format", "text").code == 0

@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 
+from tests.rules.linting import findings, parse, save
 from tests.support import copy, write
 
 
@@ -58,3 +60,10 @@ def test_a_trainers_optimizer_file_is_skipped(check):
     done = check("trainer/optimizer.pt", "[lm_head.weight]")
     assert done.code == 0
     assert [each["rule"] for each in done.json["models"][0]["skipped"]] == ["required-weights"]
+
+
+def test_a_dtype_has_its_short_names_wherever_it_is_written(project, run):
+    path = save(parse("(float[2] x) => (float[2] y) { y = Add(x, w) }", w=np.ones(2, "float32")))
+    assert findings(run, path, "inputs", [{"name": "x", "dtype": "fp32"}]) == []
+    assert findings(run, path, "required-weights", [{"name": "w", "dtype": "F32"}]) == []
+    assert len(findings(run, path, "outputs", [{"name": "y", "dtype": "half"}])) == 1

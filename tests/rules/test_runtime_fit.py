@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from modelgate.formats.onnx import opsets
-from tests.rules.linting import LINTS, check, findings, onnx_file, subjects, weights_file
+from tests.rules.linting import LINTS, check, findings, onnx_file, parse, save, subjects, weights_file
 from tests.support import read
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -161,3 +161,25 @@ def test_operator_versions_need_no_limits_key(run):
     assert (finding["subject"], finding["severity"]) == ("FULLY_CONNECTED", "warning")
     misspelt = check(run, LINTS / "int8.tflite", rules={"max-op-versions": {"ADD": 1, "limit": 1}})
     assert (misspelt.code, misspelt.err.count("unknown key")) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("operator", "words"),
+    [
+        ("MatMul(x)", "has 1 input"),
+        ("Relu(x, x)", "has 2 inputs"),
+        ("Concat(x, x)", "lacks its attribute axis"),
+        ('Add("", x)', "lacks its input A"),
+    ],
+)
+def test_an_operator_that_lacks_an_operand_is_invalid(run, operator, words):
+    (finding,) = findings(run, save(parse(f"(float[2, 2] x) => (y) {{ y = {operator} }}")), "invalid-graph")
+    assert words in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "words"), [([1, 8], "Reshape"), ([2, 8], "Reshape"), ([1, -1], "at any batch size"), ([-1, 8], None)]
+)
+def test_a_batch_that_is_declared_dynamic_must_be_so(run, shape, words):
+    model = parse("(float[n, 2, 4] x) => (float[n, m] y) { y = Reshape(x, shape) }", shape=np.array(shape))
+    assert [words in each["message"] for each in findings(run, save(model), "dynamic-batch")] == [True] * bool(words)

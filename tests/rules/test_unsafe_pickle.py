@@ -11,11 +11,13 @@ import pickle
 import runpy
 import zipfile
 import zlib
+from pathlib import Path
 
 import cramjam
 import numpy as np
 import pytest
 
+from tests.rules.linting import LINTS, subjects
 from tests.support import FIXTURES, copy, write, zipped
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -132,3 +134,12 @@ def test_a_tensorflow_operator_that_writes_files_is_a_warning(check):
     source = "node { name: 'a' op: 'Placeholder' attr { key: 'dtype' value { type: DT_STRING } } }\n"
     write("g.pbtxt", source + "node { name: 'w' op: 'WriteFile' input: 'a' input: 'a' }")
     assert check("g.pbtxt").rules == [("unsafe-pickle", "warning", "violation")]
+
+
+@pytest.mark.parametrize(("protocol", "expected"), [(2, []), (3, []), (4, ["protocol"]), (5, ["protocol"])])
+def test_torch_refuses_the_later_pickle_protocols(run, protocol, expected):
+    with zipfile.ZipFile(LINTS / "plain.pt") as source, zipfile.ZipFile("m.pt", "w") as target:
+        for name in source.namelist():
+            content = source.read(name)
+            target.writestr(name, bytes([0x80, protocol]) + content[2:] if name.endswith("data.pkl") else content)
+    assert subjects(run, Path("m.pt"), "unsafe-pickle") == expected
