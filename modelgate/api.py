@@ -125,7 +125,7 @@ def diff(
     from modelgate.tools import diff
 
     options = read_options(tags, signature, checkpoint)
-    samples, classes = (None if each is None else os.fspath(each) for each in (inputs, labels))
+    samples, classes = (None if path is None else os.fspath(path) for path in (inputs, labels))
     with session.begun(fetch, max_download):
         return diff.diff(os.fspath(old), os.fspath(new), options, _shapes(input_shapes), fetch, samples, classes)
 
@@ -141,7 +141,7 @@ def _setup(target: str | None, context: int | None, batch: int | None, cache_dty
     if target not in (None, *MICROCONTROLLERS):
         raise ModelgateError(f"`{target}` is not a target. They are {', '.join(MICROCONTROLLERS)}.")
     try:
-        context, batch = (None if each is None else amounts.positive(str(each)) for each in (context, batch))
+        context, batch = (None if number is None else amounts.positive(str(number)) for number in (context, batch))
         return Setup(frozenset(), target, context, batch, cache_dtype and amounts.cache_dtype(cache_dtype))
     except ValueError as error:
         raise ModelgateError(f"{error}.") from error

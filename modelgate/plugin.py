@@ -170,12 +170,12 @@ def rule(name: str, *options: Option, needs_base: bool = False) -> Callable[[Cal
     Its docstring is the rule's page. A lone value in a config sets the first option. With `needs_base`, it runs only
     on a model that changed, and `accept` covers it.
     """
-    for each in (name, *(option.name for option in options)):
-        if not re.fullmatch(r"[a-z][a-z0-9]*([-_.][a-z0-9]+)*", each):
-            raise ValueError(f"`{each}` is no name for a rule or an option: write it like max-rank")
-        if each in ("severity", "ignore", "message", "formats", "coverage", "loosened"):
-            raise ValueError(f"the name `{each}` is taken")
-    own = tuple(_kinds.Option(each.name, each.kind._kind, each.help, each.required, each.default) for each in options)
+    for spelling in (name, *(option.name for option in options)):
+        if not re.fullmatch(r"[a-z][a-z0-9]*([-_.][a-z0-9]+)*", spelling):
+            raise ValueError(f"`{spelling}` is no name for a rule or an option: write it like max-rank")
+        if spelling in ("severity", "ignore", "message", "formats", "coverage", "loosened"):
+            raise ValueError(f"the name `{spelling}` is taken")
+    own = tuple(_kinds.Option(option.name, option.kind._kind, option.help, option.required, option.default) for option in options)
 
     def declare(function: Callable[..., Any]) -> Rule:
         docs = inspect.getdoc(function) or "It has no description."
@@ -229,7 +229,7 @@ def _check(function: Callable[..., Any], target: _rules.Target, **options: Any) 
         raise
     except (Exception, SystemExit) as error:
         yield from found
-        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename != __file__]
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
         where = f", at {os.path.basename(frames[-1].filename)}:{frames[-1].lineno}" if frames else ""
         raise _errors.PluginError(f"{type(error).__name__}: {error}{where}") from error
     yield from found
@@ -238,10 +238,10 @@ def _check(function: Callable[..., Any], target: _rules.Target, **options: Any) 
 def _problems(function: Callable[..., Any], model: Model, options: Mapping[str, Any]) -> Iterator[Problem]:
     try:
         said = function(model, **options)
-        for each in [said] if isinstance(said, Problem | str | bool) else said or ():
-            if not isinstance(each, Problem):
-                raise TypeError(f"it gave a {type(each).__name__}, where a Problem belongs")
-            yield each
+        for item in [said] if isinstance(said, Problem | str | bool) else said or ():
+            if not isinstance(item, Problem):
+                raise TypeError(f"it gave a {type(item).__name__}, where a Problem belongs")
+            yield item
     except _UnknownError as reason:
         yield Problem(str(reason), unchecked=True)
 

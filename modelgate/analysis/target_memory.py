@@ -71,7 +71,7 @@ def serving_bytes(analysis: Analysis) -> Figure:
         if limit < weights:
             return "the weights alone do not fit"
         longest = bisect_right(
-            range(1, _LONGEST_CONTEXT), limit - weights, key=lambda each: _size(analysis, cache, each)
+            range(1, _LONGEST_CONTEXT), limit - weights, key=lambda tokens: _size(analysis, cache, tokens)
         )
         if cache.unmeasured and longest >= cache.unmeasured_from:
             return "the longest context that fits is not known"

@@ -95,7 +95,7 @@ def _report_bad_usage(arguments: list[str], message: str) -> None:
         parser.add_argument(*flags, nargs="?")
     with suppress(argparse.ArgumentError, ModelgateError):
         namespace, rest = parser.parse_known_args(arguments)
-        namespace.paths = [each.rpartition("=")[2] for each in rest]
+        namespace.paths = [argument.rpartition("=")[2] for argument in rest]
         if namespace.output and os.path.isfile(namespace.output):
             output.require_safe(namespace)
             output.report_failure(namespace, message)
@@ -128,7 +128,7 @@ def _dispatch(arguments: list[str], started: list[argparse.Namespace]) -> int:
         ((name, chosen),) = parsers.items()
         rest = getattr(module, "prepare_arguments", list)(arguments[1:])
         # Options may come between paths. Up to Python 3.11, that way of parsing mishandles `--`.
-        is_mixed = "--" not in rest and any(each.startswith("-") for each in rest)
+        is_mixed = "--" not in rest and any(argument.startswith("-") for argument in rest)
         namespace = chosen.parse_intermixed_args(rest) if is_mixed else chosen.parse_args(rest)
     with output.downloads(namespace):
         output.require_safe(namespace)

@@ -82,7 +82,7 @@ def require_safe(arguments: argparse.Namespace) -> None:
         from modelgate.gate.overwriting import require_replaceable
         from modelgate.gate.request import Request
 
-        named = (each if isinstance(each, list) else [each] for each in map(given.get, _INPUTS))
+        named = (value if isinstance(value, list) else [value] for value in map(given.get, _INPUTS))
         request = Request(given.get("config"), policy=given.get("policy"), plugins=tuple(given.get("plugin") or ()))
         require_replaceable(path, request, [path for paths in named for path in paths if path and "://" not in path])
 
@@ -95,7 +95,7 @@ def report_failure(arguments: argparse.Namespace, message: str) -> None:
     if given.get("output") in (None, "", "-"):
         return
     # `report` may replace a report that it merges, but not with this.
-    if not any(os.path.realpath(each) == os.path.realpath(arguments.output) for each in given.get("files") or ()):
+    if not any(os.path.realpath(file) == os.path.realpath(arguments.output) for file in given.get("files") or ()):
         name = given["format"] if given.get("format") in report.formats("check") else "text"
         with suppress(ModelgateError):
             write(report.render(CheckResult("error", (), error=without_secrets(message)), name), arguments.output)

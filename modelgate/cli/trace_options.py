@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def load(arguments: argparse.Namespace) -> profile.Subject:
     analysis = model_options.load(arguments.model, arguments)
     # tfprof takes its list with commas.
-    paths = [path for each in arguments.trace for path in ([each] if os.path.exists(each) else each.split(","))]
+    paths = [path for given in arguments.trace for path in ([given] if os.path.exists(given) else given.split(","))]
     trace = trace_files.read_traces(analysis, list(map(normalize, paths)))
     log = trace_files.read_op_log(analysis, given(arguments.op_log)) if arguments.op_log else {}
     return profile.subject(analysis, trace, log, None if arguments.step < 0 else arguments.step)

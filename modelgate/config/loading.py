@@ -212,7 +212,7 @@ def _rule_line(rule: Rule, node: Node) -> RuleLine:
 
 def _require_formats(node: Node) -> None:
     """Raises ConfigError for an unknown name under `formats`, which would otherwise turn its rule off."""
-    known = sorted({each.name for reader in READERS for each in reader.formats})
+    known = sorted({listed.name for reader in READERS for listed in reader.formats})
     for item in node.items:
         if item.text.lower() not in known:
             raise item.error(f"`{item.text}` is not a format.{nearest(item.text, known)} They are {', '.join(known)}.")

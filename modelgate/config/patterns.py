@@ -125,7 +125,7 @@ class PathPattern:
             ending = re.sub("[A-Za-z]", lambda letter: f"[{letter[0]}{letter[0].swapcase()}]", ending)
         patterns = [stem + ending] if _MAGIC.search(self.glob[-1]) else [stem + ending, f"{stem}{ending}/**"]
         flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
-        compiled = [re.compile(each) for each in glob.translate(patterns, flags=flags)[0]]
+        compiled = [re.compile(regex) for regex in glob.translate(patterns, flags=flags)[0]]
         return lambda path: any(pattern.match(path) for pattern in compiled)
 
 

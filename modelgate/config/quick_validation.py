@@ -45,8 +45,8 @@ def conforms(value: Any, part: Schema, whole: Schema) -> bool:
 
 
 def _has_field(key: str, value: Any, part: Schema, whole: Schema) -> bool:
-    own = [each for pattern, each in part.get("patternProperties", {}).items() if re.search(pattern, key)]
+    own = [subschema for pattern, subschema in part.get("patternProperties", {}).items() if re.search(pattern, key)]
     own += [part["properties"][key]] if key in part.get("properties", ()) else []
     return all(
-        each is not False and conforms(value, each, whole) for each in own or [part.get("additionalProperties", {})]
+        subschema is not False and conforms(value, subschema, whole) for subschema in own or [part.get("additionalProperties", {})]
     )

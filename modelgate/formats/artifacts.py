@@ -104,7 +104,7 @@ class Artifact:
             return True
         # Data lies beside its own model, and is mostly named after it.
         beside = tree.once(_naming_data, parent(path))
-        if beside and (self.path not in beside or any(path.startswith(posixpath.splitext(each)[0]) for each in beside)):
+        if beside and (self.path not in beside or any(path.startswith(posixpath.splitext(neighbour)[0]) for neighbour in beside)):
             return False
         stored = tree.stored(path)
         return ending in _DATA_SUFFIXES or content.pointer_in(stored) is not None or not is_text(stored.head(4096))
@@ -137,7 +137,7 @@ def held_by(tree: Tree, path: str, named: bool = False) -> list[Artifact] | None
         return [at(tree, main) for main in held] if held[1:] else None
     if suffix(path) not in (containers.ZIPS if named else containers.BUNDLES) or not tree.once(_is_archive, path):
         return None
-    return list(dict.fromkeys(model for each in tree.walk(path) for model in found_in(tree, each, named)))
+    return list(dict.fromkeys(model for member in tree.walk(path) for model in found_in(tree, member, named)))
 
 
 def _holder(path: str) -> Layout | None:
@@ -184,7 +184,7 @@ def models_of(tree: Tree, path: str) -> list[Artifact]:
 
 def described_by(tree: Tree, path: str) -> list[Artifact]:
     """Returns the models that a file, present or deleted, is a companion of."""
-    found = (locate(tree, each) for each in releases.models_described_by(tree, path))
+    found = (locate(tree, model) for model in releases.models_described_by(tree, path))
     return list(dict.fromkeys(model for model in found if model.is_candidate))
 
 
@@ -204,7 +204,7 @@ def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[Artifact]:
 def possible_owners(tree: Tree, path: str) -> Iterator[Artifact]:
     """Yields the models that could name a file, and cannot say so, since they are pointers with no content here."""
     for folder in _folders_above(path):
-        for model in (at(tree, each) for each in tree.once(_naming_data, folder)):
+        for model in (at(tree, model) for model in tree.once(_naming_data, folder)):
             if model.could_name(path) and not _has_content(tree, model.path):
                 yield model
 

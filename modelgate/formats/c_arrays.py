@@ -53,7 +53,7 @@ class CArrays(Layout):
         # A header may give the length of the array beside it.
         is_header = suffix(path) in c_arrays.HEADERS and not self.held(tree, path)
         sources = _beside(tree, path, c_arrays.SUFFIXES) if is_header else [path]
-        return next((each for each in sources if self.held(tree, each) == [each]), None)
+        return next((source for source in sources if self.held(tree, source) == [source]), None)
 
     def members(self, tree: Tree, main: str) -> Iterable[str]:
         return [self.main_file(tree, main) or main]

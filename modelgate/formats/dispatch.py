@@ -112,11 +112,11 @@ def _by_content(tree: Tree, file: File, head: bytes, options: ReadOptions) -> Mo
             if reader is FALLBACK.reader or not FALLBACK.reader.sniff(file, head):
                 raise
             return FALLBACK.reader.read(tree, file, options)
-    is_binary_model = any(suffix(path) in each.never_zeroed for each in READERS)
+    is_binary_model = any(suffix(path) in reader.never_zeroed for reader in READERS)
     # An interrupted download leaves zeros.
     if is_certain(tree, path) or (is_binary_model and not any(head[:8])):
         raise ReadError(path, f"damaged or not a model: it starts with {head[:8].hex(' ')}, as no known format does")
-    titles = ", ".join(sorted({each.title for each in READERS if each.title}, key=str.lower))
+    titles = ", ".join(sorted({reader.title for reader in READERS if reader.title}, key=str.lower))
     # A protobuf of another schema is whole. Text under these suffixes is a template, or a list of paths.
     is_suspect = is_binary_model and not line_endings.is_text(head) and not Peek.of(file).is_whole
     cause = "this is not a model in a format that modelgate reads"
@@ -124,7 +124,7 @@ def _by_content(tree: Tree, file: File, head: bytes, options: ReadOptions) -> Mo
 
 
 def _unread(tree: Tree, main: str) -> Model:
-    owning = (each for each in layouts() if each.owner(tree, main_file(tree, main)) == main)
+    owning = (layout for layout in layouts() if layout.owner(tree, main_file(tree, main)) == main)
     layout = next(owning, None)
     return FALLBACK.read_sizes(tree, main, layout.members(tree, main) if layout else [main])
 

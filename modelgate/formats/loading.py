@@ -85,9 +85,9 @@ def _read(tree: Tree, path: str, options: ReadOptions) -> Model:
 
 def _only_model_in(path: str, where: str, found: Iterable[artifacts.Artifact], options: ReadOptions) -> Model:
     models = []
-    for each in dict.fromkeys(model for model in found if model.is_candidate):
+    for candidate in dict.fromkeys(model for model in found if model.is_candidate):
         try:
-            models.append(dispatch.read(each.tree, each.path, options))
+            models.append(dispatch.read(candidate.tree, candidate.path, options))
         except NotAModelError:
             continue
     if len(models) == 1:

@@ -38,7 +38,7 @@ def format_named(name: str) -> Format:
 
     An unknown name, as in a later release's baseline, gives one without capabilities.
     """
-    return next((each for reader in READERS for each in reader.formats if each.name == name), Format(name))
+    return next((listed for reader in READERS for listed in reader.formats if listed.name == name), Format(name))
 
 
 def has_model_name(path: str) -> bool:

@@ -25,7 +25,7 @@ def require_replaceable(path: str, request: Request, named: Iterable[str]) -> No
 
 def _reasons(path: str, request: Request, named: list[str]) -> Iterator[str]:
     # A model inside an archive is read from the archive.
-    read = (place for each in named if each for place in (each, *ancestors(normalize(each))))
+    read = (place for given in named if given for place in (given, *ancestors(normalize(given))))
     if any(os.path.isfile(place) and os.path.samefile(place, path) for place in read):
         yield "this command reads it"
     # Writing follows links.

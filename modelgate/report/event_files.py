@@ -62,5 +62,5 @@ def _histogram(summary: Summary) -> dict[str, Any]:
         "sum": summary.mean * count,
         "sum_squares": (summary.std * summary.std + summary.mean * summary.mean) * count,
         "bucket_limit": summary.histogram.edges[1:],
-        "bucket": [float(each) for each in summary.histogram.counts],
+        "bucket": [float(count) for count in summary.histogram.counts],
     }

@@ -134,7 +134,7 @@ def _check(
     for hidden in seen.unobserved:
         if hidden.name in names:
             yield Problem(f"{display.shorten(hidden.name)}: {hidden.reason}", hidden.name, unchecked=True)
-    for summary in (each for each in seen.summaries if each.name in names):
+    for summary in (summary for summary in seen.summaries if summary.name in names):
         name, (share, what) = display.shorten(short_name(summary.name)), measure(summary)
         if share > limit:
             message = f"{name}: {_percent(share, limit)} of its {what}, over the limit of {100 * limit:g}%"

@@ -234,7 +234,7 @@ def _compare(target: Target, measure: Callable[[], Measured], limits: dict[str, 
     ):
         yield Problem("no output has classes to agree on; limit `max-relative-error` instead", unchecked=True)
     if failing:
-        (first, faults), *others = sorted(failing, key=lambda each: -(each[0].relative_error or 0))
+        (first, faults), *others = sorted(failing, key=lambda pair: -(pair[0].relative_error or 0))
         against = "the base" if behaviour.against == "base" else behaviour.against
         message = f"against {against}, {display.shorten(first.name)} {', and '.join(words for words, _, _ in faults)}"
         also = [f"these outputs differ too: {display.listing([output.name for output, _ in others])}"] if others else []

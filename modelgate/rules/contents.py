@@ -29,7 +29,7 @@ def forbidden_weights(target: Target, weights: Sequence[str]) -> Outcome:
     ```
     """
     for weight, names in target.analysis.once(names_by_weight).items():
-        if name := next((each for each in names if globs.matches_any(each, weights)), None):
+        if name := next((name for name in names if globs.matches_any(name, weights)), None):
             message = f"{display.shorten(name)} ({display.tensor(weight.dtype, weight.shape)}) is forbidden"
             yield Problem(message, name, (f"remove it to save {display.size(weight.bytes)}",), series="forbidden")
     for cause in target.model.uncounted_weights[:1]:

@@ -63,7 +63,7 @@ def shape_fits(actual: Shape, expected: Sequence[Dim]) -> bool:
 def _check(role: str, target: Target, expect: Sequence[ExpectedPort]) -> Outcome:
     model = target.model
     # Inferring a bare graph's output shapes is only worth it when one is pinned.
-    inferred = role == "output" and any(each.dtype or each.shape is not None for each in expect)
+    inferred = role == "output" and any(pin.dtype or pin.shape is not None for pin in expect)
     ports = model.inputs if role == "input" else metrics.outputs(target.analysis) if inferred else model.outputs
     if ports is None:
         raise NotApplicableError(f"this {model.format} file does not say what its {role}s are")

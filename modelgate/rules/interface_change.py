@@ -67,7 +67,7 @@ def _is_pinned(target: Target, difference: Difference) -> bool:
     is_weaker = "interface-change" in target.errors and f"{change.role}s" not in target.errors
     if pinned is None or is_weaker or change.signature is not None:
         return False
-    pin = next((each for each in pinned["expect"] if each.name in difference.new_names), None)
+    pin = next((pin for pin in pinned["expect"] if pin.name in difference.new_names), None)
     if change.change == "renamed":
         # A pin that holds on both sides is about the port's other name.
         return pin is None or pin.name not in difference.old_names

@@ -32,7 +32,7 @@ def _runtime(text: str) -> WantedRuntime:
 def _if_dropped(name: str, old: Given, new: Given) -> Ways:
     for was in old.value or ():
         if not any(
-            each.release.family == was.release.family and each.release <= was.release for each in new.value or ()
+            now.release.family == was.release.family and now.release <= was.release for now in new.value or ()
         ):
             yield "limit", f"no longer needs to load on {was.text}"
 
@@ -66,18 +66,18 @@ def loads_on(target: Target, runtimes: Sequence[WantedRuntime], flex: bool, cust
     """
     support = target.analysis.dialect.support()
     families = list(dict.fromkeys(release.family for release in support.releases)) if support else []
-    if support is None or not (own := [each for each in runtimes if each.release.family in families]):
+    if support is None or not (own := [runtime for runtime in runtimes if runtime.release.family in families]):
         raise NotApplicableError(f"none of the runtimes is for {target.a_file}")
     obstacles = [
-        each
-        for each in support.obstacles
-        if not (flex if each.kind == "flex" else each.kind == "custom" and globs.matches_any(each.subject, custom_ops))
+        obstacle
+        for obstacle in support.obstacles
+        if not (flex if obstacle.kind == "flex" else obstacle.kind == "custom" and globs.matches_any(obstacle.subject, custom_ops))
     ]
     for runtime in own:
         oldest = (support.oldest(family, obstacles) for family in (runtime.release.family, *families))
         first = next(filter(None, oldest), None)
         yield from _judge(runtime, support, obstacles, f"the oldest that loads it is {first}" if first else None)
-    yield from (Note(f"loads-on: {each}") for each in support.unjudged)
+    yield from (Note(f"loads-on: {reason}") for reason in support.unjudged)
 
 
 def _judge(runtime: WantedRuntime, support: Support, obstacles: Sequence[Obstacle], oldest: str | None) -> Outcome:
@@ -97,7 +97,7 @@ def _judge(runtime: WantedRuntime, support: Support, obstacles: Sequence[Obstacl
                 details = tuple(filter(None, (remedy, oldest)))
                 yield Problem(f"{runtime.text} does not load it: {matter}", obstacle.subject, details)
     is_settled = named or (
-        below and above and not any(each.stops >> at & 1 for each in obstacles for at in below + above)
+        below and above and not any(obstacle.stops >> at & 1 for obstacle in obstacles for at in below + above)
     )
     if not (said or is_settled):
         nearby = " or ".join(str(support.releases[at]) for at in below + above)

@@ -36,8 +36,8 @@ def _allowance(metric: Metric) -> Kind:
         given = parts.parse(node)
         if not given:
             raise node.error(f"`{metric.key}` takes {title}.")
-        share = max((each for each in given if isinstance(each, Fraction)), default=Fraction(0))
-        most = max((each for each in given if not isinstance(each, Fraction)), default=0)
+        share = max((amount for amount in given if isinstance(amount, Fraction)), default=Fraction(0))
+        most = max((amount for amount in given if not isinstance(amount, Fraction)), default=0)
         return Limit(metric.name, most, float(share), " or ".join(item.text for item in node.items))
 
     return parts._replace(parse=parse, looser=_looser)

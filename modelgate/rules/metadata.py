@@ -133,12 +133,12 @@ def required_metadata(
     spellings = {_plain(key).removeprefix(prefix): key for key in present for prefix in _PREFIXES}
     values = values or {}
     for key in dict.fromkeys((*(keys if keys is not None else () if values else ("version", "license")), *values)):
-        found = sorted({model.metadata[spellings[each]].strip() for each in globs.select({*spellings}, _plain(key))})
+        found = sorted({model.metadata[spellings[match]].strip() for match in globs.select({*spellings}, _plain(key))})
         wanted = [glob.lower() for glob in values.get(key, "*")]
         if not found:
             details = (f"its keys: {display.listing(present, 6) or 'none'}", how_to_add)
             yield Problem(f"missing metadata {key}", key, details)
-        elif key in values and not any(globs.matches_any(each.lower(), wanted) for each in found):
+        elif key in values and not any(globs.matches_any(value.lower(), wanted) for value in found):
             yield Problem(f"metadata {key} is {display.shorten(found[0])}, and not {' or '.join(values[key])}", key)
 
 

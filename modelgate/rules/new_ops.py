@@ -37,9 +37,9 @@ def new_ops(target: Target) -> Outcome:
 
 
 def _raised(target: Target) -> Iterator[Problem]:
-    for each in target.compared.versions:
-        what = f"opset {each.name}" if each.of == "opset" else f"the {each.name} version"
-        if each.new is not None and each.old is None and each.of == "opset":
-            yield Problem(f"{what} is new, at version {each.new}", each.name)
-        elif each.new is not None and each.old is not None and each.new > each.old:
-            yield Problem(f"{what} rose from {each.old} to {each.new}", each.name, actual=each.new, limit=each.old)
+    for version in target.compared.versions:
+        what = f"opset {version.name}" if version.of == "opset" else f"the {version.name} version"
+        if version.new is not None and version.old is None and version.of == "opset":
+            yield Problem(f"{what} is new, at version {version.new}", version.name)
+        elif version.new is not None and version.old is not None and version.new > version.old:
+            yield Problem(f"{what} rose from {version.old} to {version.new}", version.name, actual=version.new, limit=version.old)

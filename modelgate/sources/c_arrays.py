@@ -97,8 +97,8 @@ class CSource:
         pattern = re.compile(_LENGTH % (stem + rb"(?:_data)?"))
         # Most of the text is numbers, so it is searched only where a statement ends or a macro starts.
         marks = (mark for sign in (b";", b"#") for mark in _places(self._text, sign))
-        found = (each for mark in marks for each in pattern.findall(self._text[max(mark - 200, 0) : mark + 200] + b"?"))
-        return {each.decode(): length for each, digits in found if (length := _number(digits)) is not None}
+        found = (match for mark in marks for match in pattern.findall(self._text[max(mark - 200, 0) : mark + 200] + b"?"))
+        return {constant.decode(): length for constant, digits in found if (length := _number(digits)) is not None}
 
     def _pieces(self, name: str, size: int) -> Iterator[bytes]:
         text, start = self._text, self._arrays[name][0]

@@ -120,7 +120,7 @@ def same(one: File, other: File, most_downloaded: int = _SMALL_BYTES) -> bool | 
             return _HASHES[name](file) == theirs[name]
     if not all(at_hand):
         return None
-    pieces = (each.pieces(0, each.size, _CHUNK_BYTES) for each in (one, other))
+    pieces = (file.pieces(0, file.size, _CHUNK_BYTES) for file in (one, other))
     return all(left == right for left, right in zip(*pieces, strict=True))
 
 
@@ -134,7 +134,7 @@ _HASHES: dict[str, Callable[[File], str]] = {
 def known_total(files: Iterable[File]) -> int | None:
     """Returns the files' total size, or None if a pointer does not record its size."""
     sizes = [target.size if (target := pointer_in(file)) else file.size for file in files]
-    return None if None in sizes else sum(each or 0 for each in sizes)
+    return None if None in sizes else sum(size or 0 for size in sizes)
 
 
 def to_download(tree: Tree, paths: Iterable[str]) -> int:

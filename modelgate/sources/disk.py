@@ -54,7 +54,7 @@ class DiskTree(Tree):
     def ending_in(self, folder: str, endings: tuple[str, ...]) -> Iterator[str]:
         globs = (f"*{ending}" for ending in endings)
         listed = git.ask_paths("ls-files", "--cached", "--others", "--exclude-standard", "--", *globs, folder=folder)
-        return super().ending_in(folder, endings) if listed is None else (join(folder, each) for each in listed)
+        return super().ending_in(folder, endings) if listed is None else (join(folder, inner) for inner in listed)
 
     def search(self, folder: str) -> Iterator[str | Gap]:
         """Yields the files under a folder that git does not ignore, and the gaps.
@@ -69,7 +69,7 @@ class DiskTree(Tree):
         yield from (Gap(path, "unreadable") for path in unreadable)
         for name, entry in listing.entries.items():
             path = join(folder, name)
-            if NEVER_SEARCHED.intersection(name.split("/")) or any(relative(path, each) for each in unreadable):
+            if NEVER_SEARCHED.intersection(name.split("/")) or any(relative(path, closed) for closed in unreadable):
                 continue
             # Git lists a nested repository as one entry.
             if path != folder and os.path.exists(os.path.join(path, ".git")) and not os.path.islink(path):

@@ -46,7 +46,7 @@ class _Spellings:
         if folder not in self._folders:
             with suppress(OSError):
                 names = os.listdir(folder)
-                self._folders[folder] = {each.lower(): each for each in names} | {each: each for each in names}
+                self._folders[folder] = {name.lower(): name for name in names} | {name: name for name in names}
         own = self._folders.get(folder, {})
         return own.get(name) or own.get(name.lower(), name)
 

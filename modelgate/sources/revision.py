@@ -205,7 +205,7 @@ class GitTree(Tree):
         return self._submodules.get(key)
 
     def _is_on_disk(self, key: str, absolute: str) -> bool:
-        is_asked = self._near is None or any(f"{key}/".startswith(f"{each}/") for each in self._near)
+        is_asked = self._near is None or any(f"{key}/".startswith(f"{watched}/") for watched in self._near)
         return is_asked and key not in self._statuses and key not in self._unwatched and os.path.isfile(absolute)
 
     @property
@@ -223,7 +223,7 @@ class GitTree(Tree):
 
         Unlike `git diff`, this does not refresh the index, so a file that was merely touched is listed too.
         """
-        where = [":/"] if self._near is None else [f":(top,literal){each}" for each in self._near]
+        where = [":/"] if self._near is None else [f":(top,literal){watched}" for watched in self._near]
         options = ("-z", "--raw", "--no-renames", "--ignore-submodules=untracked")
         changed, listed = self._objects.ask_all(
             ("diff-index", *options, self.commit, "--", *where), ("ls-files", "-z", "-v", "--full-name", "--", *where)

@@ -72,12 +72,12 @@ class Session:
     def allows(self, url: str) -> bool:
         """True if a config may name this URL."""
         prefixes = (
-            each if each in urls.SCHEMES else Session().admit(each) for each in filter(urls.is_url, self._allowed)
+            prefix if prefix in urls.SCHEMES else Session().admit(prefix) for prefix in filter(urls.is_url, self._allowed)
         )
         return any(
-            url == each
-            or url.startswith(each if each in urls.SCHEMES else (f"{each}/", *[f"{each}@"] * each.startswith("hf:")))
-            for each in prefixes
+            url == prefix
+            or url.startswith(prefix if prefix in urls.SCHEMES else (f"{prefix}/", *[f"{prefix}@"] * prefix.startswith("hf:")))
+            for prefix in prefixes
         )
 
     def spend(self, path: str, size: int, what: str = "") -> None:

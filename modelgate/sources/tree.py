@@ -83,7 +83,7 @@ class Tree(ABC):
 
     def ending_in(self, folder: str, endings: tuple[str, ...]) -> Iterator[str]:
         """Yields the files that a search of the folder would find, if their names have one of these endings."""
-        return (each for each in self.search(folder) if isinstance(each, str) and each.endswith(endings))
+        return (item for item in self.search(folder) if isinstance(item, str) and item.endswith(endings))
 
     def among(self, folder: str, names: Collection[str]) -> list[str]:
         """Returns those of the names that are in a folder. It works even where the folder cannot be listed."""

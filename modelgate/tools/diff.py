@@ -72,7 +72,7 @@ def diff(
 
     with ExitStack() as revisions:
         sides = [analysis(old), analysis(new)]
-        size = 0 if fetch else sum(content.to_download(each.tree, each.model.files) for _, each in sides)
+        size = 0 if fetch else sum(content.to_download(side.tree, side.model.files) for _, side in sides)
         unread = f"comparing values takes a download of {display.size(size)}; `--fetch` allows that" if size else None
         comparison = Comparison(*_snapshots(sides, digests=not size), unread=unread)
         loading.require_used(input_shapes, inputs, "neither model")
@@ -82,22 +82,22 @@ def diff(
 
 def _snapshots(sides: list[tuple[str, Analysis]], digests: bool) -> Iterator[Snapshot]:
     (_, old), (_, new) = sides
-    found: Iterable[Snapshot] = (capture(each, digests) for each in (old, new))
+    found: Iterable[Snapshot] = (capture(side, digests) for side in (old, new))
     if digests and _have_same_files(old, new):
         original = capture(old, digests=False)
         found = of_same_files(original, of_copy(original, new))
     elif digests:
         read_together(old, new)
-    for (prefix, analysis), each in zip(sides, found, strict=True):
-        digest = each.digest or (content.digest(analysis.tree, analysis.model.files) if analysis.model.seems else None)
-        yield replace(each, path=prefix + each.path, digest=digest)
+    for (prefix, analysis), snapshot in zip(sides, found, strict=True):
+        digest = snapshot.digest or (content.digest(analysis.tree, analysis.model.files) if analysis.model.seems else None)
+        yield replace(snapshot, path=prefix + snapshot.path, digest=digest)
 
 
 def _have_same_files(old: Analysis, new: Analysis) -> bool:
     """True if two models have the same content, and the same file names where one file finds another by name."""
     before, after = (
-        {relative(path, main) or seen_from(path, parent(main)): each.tree.file(path) for path in each.model.files}
-        for each, main in ((old, old.model.path), (new, new.model.path))
+        {relative(path, main) or seen_from(path, parent(main)): side.tree.file(path) for path in side.model.files}
+        for side, main in ((old, old.model.path), (new, new.model.path))
     )
     is_alike = old.format == new.format and before.keys() == after.keys()
     return is_alike and all(content.same(before[place], after[place]) for place in before)

@@ -24,8 +24,8 @@ def describe(name: str | None = None, catalog: Catalog | None = None) -> RulesRe
         raise ModelgateError(f"there is no rule or pack `{name}`.{hint} `modelgate rules` lists them.")
     on = settings.merge(Configs(Stack()).default, []).rules
     rules = tuple(_info(rule, on.get(key)) for key, rule in known.items() if name in (None, key))
-    chosen = [each for each in named if name in (None, each)]
-    pages = (PackInfo(each, packs.summary(each), packs.content(each).decode(errors="replace")) for each in chosen)
+    chosen = [pack for pack in named if name in (None, pack)]
+    pages = (PackInfo(pack, packs.summary(pack), packs.content(pack).decode(errors="replace")) for pack in chosen)
     return RulesResult(None, None, rules, tuple(pages))
 
 

@@ -145,8 +145,8 @@ def _before_quantizing(analysis: Analysis, graph: Graph, key: TensorKey) -> Tens
 
 def _layer_before(analysis: Analysis, graph: Graph, key: TensorKey) -> Op | None:
     pending, seen = [key], {key}
-    for each in pending:
-        if (op := graph.producers.get(each)) and "reads_shape" not in analysis.dialect.describe(op).traits:
+    for current in pending:
+        if (op := graph.producers.get(current)) and "reads_shape" not in analysis.dialect.describe(op).traits:
             if analysis.dialect.describe(op).has_macs or analysis.dialect.describe(op).family == "lookup":
                 return op
             fresh = [source for source in op.inputs if source is not None and source not in seen]
@@ -170,7 +170,7 @@ def _paired(
 
     before, after = keyed(old), keyed(new)
     if 2 * len(before.keys() & after.keys()) > len(after):
-        return [(before[key], each) for key, each in after.items() if key in before]
+        return [(before[key], observed) for key, observed in after.items() if key in before]
     sizes = ([values.size for _, values in side] for side in (old, new))
     blocks = difflib.SequenceMatcher(None, next(sizes), next(sizes), autojunk=False).get_matching_blocks()
     return [(old[a + at], new[b + at]) for a, b, length in blocks for at in range(length)]

@@ -69,7 +69,7 @@ def _record(analysis: Analysis, batches: Batches) -> Outputs:
         while at < end:
             spool.seek(at)
             outputs, at = pickle.load(spool), spool.tell()
-            yield from _by_sample([_real(*each) for each in zip(outputs, ports, strict=True)], batches.batch)
+            yield from _by_sample([_real(*pair) for pair in zip(outputs, ports, strict=True)], batches.batch)
 
     return Outputs(analysis.model.path, [port.names for port in ports], rows)
 
@@ -90,7 +90,7 @@ def _by_sample(outputs: Row, batch: int) -> Iterator[Row]:
     is_batched = [array is not None and array.ndim > 0 and len(array) == batch for array in outputs]
     for at in range(batch if any(is_batched) else 1):
         yield [
-            each[at, ...] if each is not None and own else each for each, own in zip(outputs, is_batched, strict=True)
+            output[at, ...] if output is not None and own else output for output, own in zip(outputs, is_batched, strict=True)
         ]
 
 

@@ -129,7 +129,7 @@ class Trial:
         elif name in self._file:
             place, labels = self._source, self._file[name]
         else:
-            held = display.listing([each or "one without a name" for each in self._file], 10)
+            held = display.listing([array_name or "one without a name" for array_name in self._file], 10)
             raise ReadError(
                 self._source, f"it has no array {name} of labels; it holds {held}", "Name one, or an .npy file."
             )
@@ -156,12 +156,12 @@ class Trial:
                         continue
                     _require_finite(new.path, tally.name, count - 1, values, earlier, against)
                     tally.add(count - 1, earlier, values, None if labels is None else labels[count - 1, ...])
-        figures = [each.figures() for each in tallies.values() if each.name not in unread]
+        figures = [tally.figures() for tally in tallies.values() if tally.name not in unread]
         notes = [*(old.notes if old else ()), *new.notes, *pairs.notes]
         notes += [
-            f"the channels of the output {each.name} were moved to compare it"
-            for each in tallies.values()
-            if each.is_transposed
+            f"the channels of the output {tally.name} were moved to compare it"
+            for tally in tallies.values()
+            if tally.is_transposed
         ]
         notes += [f"the output {name} {cause}, and was not looked at" for name, cause in unread.items()]
         if not figures:
@@ -211,7 +211,7 @@ def _pair_outputs(old: Outputs | None, new: Outputs, chosen: Sequence[str]) -> _
     if old is None:
         return _Pairs(dict.fromkeys(range(len(new.names))), [], [])
     sizes = [[None if array is None else array.size for array in next(side.rows(), ())] for side in (old, new)]
-    sizes = [each or [None] * len(side.names) for each, side in zip(sizes, (old, new), strict=True)]
+    sizes = [known or [None] * len(side.names) for known, side in zip(sizes, (old, new), strict=True)]
     tests: list[Callable[[int, int], bool]] = [
         lambda a, b: samples.plain_name(old.names[a][0]) == samples.plain_name(new.names[b][0]),
         lambda a, b: not set(old.names[a]).isdisjoint(new.names[b]) and sizes[0][a] == sizes[1][b],
@@ -221,7 +221,7 @@ def _pair_outputs(old: Outputs | None, new: Outputs, chosen: Sequence[str]) -> _
     sources: dict[int, int] = {}
     for test in tests:
         for place in (place for place in range(len(new.names)) if place not in sources):
-            free = (each for each in range(len(old.names)) if each not in sources.values() and test(each, place))
+            free = (index for index in range(len(old.names)) if index not in sources.values() and test(index, place))
             if (source := next(free, None)) is not None:
                 sources[place] = source
     notes = [

@@ -101,11 +101,11 @@ def _table(
     comparison: Comparison, by: Literal["weight", "scope", "dtype", "operator"], metric: str, parts: list[_Row]
 ) -> Iterator[Attribution]:
     old, new = comparison.old.metrics.get(metric), comparison.new.metrics.get(metric)
-    moved = sorted((part for part in parts if part[1] != part[2]), key=lambda each: -abs(each[2] - each[1]))
+    moved = sorted((part for part in parts if part[1] != part[2]), key=lambda row: -abs(row[2] - row[1]))
     # A file can grow with no weight to blame, which is worth a row.
     if old is None or new is None or not (moved or (metric == "file_bytes" and old != new)):
         return
-    rows, others = [_share(*each) for each in moved[:MOST_ROWS]], moved[MOST_ROWS:]
+    rows, others = [_share(*row) for row in moved[:MOST_ROWS]], moved[MOST_ROWS:]
     # The last row holds the rest: whatever changed and is not listed.
     steady = sum(before for _, before, after in parts if before == after)
     old, new = old - steady - sum(row.old for row in rows), new - steady - sum(row.new for row in rows)

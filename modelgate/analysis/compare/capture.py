@@ -92,7 +92,7 @@ def _oldest_runtimes(analysis: Analysis) -> dict[str, str | None]:
         return {}
     stock = [obstacle for obstacle in support.obstacles if obstacle.kind == "stock"]
     oldest = {
-        family: support.oldest(family, stock) for family in dict.fromkeys(each.family for each in support.releases)
+        family: support.oldest(family, stock) for family in dict.fromkeys(release.family for release in support.releases)
     }
     return {family: release and str(release) for family, release in oldest.items()}
 
@@ -167,8 +167,8 @@ def _macs_by_type(analysis: Analysis) -> Counter[str]:
     from modelgate.analysis import cost
 
     macs = Counter[str]()
-    for each in filter(attrgetter("macs"), cost.op_costs(analysis)):
-        macs[each.op.type] += each.macs
+    for op_cost in filter(attrgetter("macs"), cost.op_costs(analysis)):
+        macs[op_cost.op.type] += op_cost.macs
     return macs
 
 

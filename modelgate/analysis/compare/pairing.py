@@ -101,7 +101,7 @@ def prefix_change(old: Snapshot, new: Snapshot) -> tuple[str, str] | None:
 def _unique(snapshot: Snapshot, digests: Container[str | None]) -> Mapping[Hashable, int]:
     contents = {at: _content(weight) for at, weight in enumerate(snapshot.weights) if weight.digest in digests}
     counts = Counter(contents.values())
-    return {each: at for at, each in contents.items() if counts[each] == 1}
+    return {content: at for at, content in contents.items() if counts[content] == 1}
 
 
 class _Matching:
@@ -118,7 +118,7 @@ class _Matching:
     def by_unique_content(self) -> None:
         if self.is_done:
             return
-        shared = {each.digest for each in self._old.weights}.intersection(weight.digest for weight in self._new.weights)
+        shared = {weight.digest for weight in self._old.weights}.intersection(weight.digest for weight in self._new.weights)
         old, new = (_unique(side, shared - {None}) for side in (self._old, self._new))
         self._match(
             ((at, content) for content, at in old.items() if content in new and at not in self.targets),
@@ -155,7 +155,7 @@ class _Matching:
         for key in (_SLOT_AND_SHAPE, _SLOT if old.kind == new.kind else _SHAPE):
             if not (free := [weight for weight in old.members if weight.at not in self.targets]):
                 return
-            for source, target in layers.match(free, [each for each in new.members if each.at not in self._taken], key):
+            for source, target in layers.match(free, [member for member in new.members if member.at not in self._taken], key):
                 self._link(source.at, target.at)
 
     def _match_all(self, old_key: _Key, new_key: _Key) -> None:

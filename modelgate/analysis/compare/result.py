@@ -32,7 +32,7 @@ def diff_result(
         is_same = pair.change == "unchanged" and all(side and side.digest for side in pair)
         return attribution.weight_change(pair, comparison, relative.get(id(pair), 0.0 if is_same else None))
 
-    assumed = dict.fromkeys(f"assumed: {each}" for each in (*old.assumptions, *new.assumptions))
+    assumed = dict.fromkeys(f"assumed: {assumption}" for assumption in (*old.assumptions, *new.assumptions))
     listed = comparison.pairs if with_weights else []
     weights = sorted(listed, key=lambda pair: -abs(pair.growth))
     return DiffResult(

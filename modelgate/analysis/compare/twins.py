@@ -37,7 +37,7 @@ def compare(role: str, own: Analysis, twin: Analysis) -> Iterator[Verdict]:
             yield Verdict(name, kind, f"the {role} {name} {text}")
         if set(port.names).isdisjoint(other.names):
             yield Verdict(name, "allowed", f"the {role} {name} is called {other.names[0]} there")
-    for other in (each for at, each in enumerate(there) if at not in pairs.values()):
+    for other in (port for at, port in enumerate(there) if at not in pairs.values()):
         shown = f"{other.names[0]} ({display.tensor(other.dtype, other.shape)})"
         yield Verdict(other.names[0], "differs", f"the {role} {shown} is not here")
     order = [pairs[at] for at in sorted(pairs)]
@@ -108,7 +108,7 @@ def _dtypes(port: Port, other: Port, own: Analysis, twin: Analysis) -> tuple[str
 def _shapes(own: Shape, other: Shape) -> tuple[str, str] | None:
     if own is None or other is None:
         return "unknown", f"has no known shape {'here' if own is None else 'there'}"
-    here, there = (tuple(size if isinstance(size, int) else None for size in each) for each in (own, other))
+    here, there = (tuple(size if isinstance(size, int) else None for size in shape) for shape in (own, other))
     if here == there:
         return None
     shown, reasons = f"is {display.shape(own)} here and {display.shape(other)} there", []

@@ -55,7 +55,7 @@ def tell(comparison: Comparison) -> tuple[str | None, tuple[LayerChange, ...]]:
     kept = [pair for pair in comparison.pairs if pair.old and pair.new and is_learned(pair.new, new.origin)]
     names = {id(pair): _layer_name(pair, comparison) for pair in kept}
     by_name: dict[str, list[Move]] = {}
-    for move in (each for each in moves if each.is_learned and each.distance.difference != 0):
+    for move in (move for move in moves if move.is_learned and move.distance.difference != 0):
         by_name.setdefault(names[id(move.pair)], []).append(move)
     layers = [_layer(name, own) for name, own in by_name.items()]
     every = list(dict.fromkeys(names.values()))

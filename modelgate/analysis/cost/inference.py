@@ -30,7 +30,7 @@ def op_output_elements(analysis: Analysis) -> Figure:
     return Figure(
         sum(totals.values()),
         incomplete,
-        lambda: [(own_name(each.op.name, each.op.type), totals[each]) for each in steps],
+        lambda: [(own_name(step.op.name, step.op.type), totals[step]) for step in steps],
     )
 
 
@@ -47,7 +47,7 @@ def _total(analysis: Analysis, value: Callable[[OpCost], int], cause: Callable[[
     return Figure(
         sum(map(value, costs)),
         next(filter(None, map(cause, costs)), None) or _untraced_output(analysis),
-        lambda: [(own_name(each.op.name, each.op.type), value(each)) for each in costs if value(each)],
+        lambda: [(own_name(op_cost.op.name, op_cost.op.type), value(op_cost)) for op_cost in costs if value(op_cost)],
     )
 
 

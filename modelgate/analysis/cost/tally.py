@@ -39,8 +39,8 @@ def tally(known: Shapes, places: Mapping[Frame, list[Region]], own: Mapping[Fram
                 before = before or Amount()
                 amount = Amount(before.value + times * amount.value, before.unknown or amount.unknown)
             by_op[id(step.op)] = amount
-            for callee, each in callees:
-                runs[callee] = min(runs[callee] + times * each, _MOST_RUNS)
+            for callee, calls in callees:
+                runs[callee] = min(runs[callee] + times * calls, _MOST_RUNS)
     return by_op
 
 
@@ -77,7 +77,7 @@ def _share(known: Shapes, step: Step, amount: Amount, region: Region, totals: Ma
         return _Share(step, Amount())
     runs_once = not step.frames or known.dialect.describe(step.op).family in ("call", "branch")
     if region.times is None or not (runs_once or step.runs):
-        if not any(each.value or each.unknown for each in (amount, *map(totals.__getitem__, step.frames))):
+        if not any(counted.value or counted.unknown for counted in (amount, *map(totals.__getitem__, step.frames))):
             return _Share(step, amount)
         loop = display.shorten(region.loop) if region.loop and region.times is None else step.label
         cause = Cause(f"the loop {loop} is not counted, as it may run any number of times", UNROLL)

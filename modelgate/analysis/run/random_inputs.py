@@ -28,9 +28,9 @@ def generate(analysis: Analysis, others: Sequence[Analysis] = ()) -> Arrays:
         raise RunError(analysis.model.path, f"random inputs for it would take {total:,} elements", "Give it samples.")
     for place, port in enumerate(ports):
         alike = [(analysis, port), *((other, _twin(other, port, place)) for other in twins)]
-        rows = min((size for owner, each in alike for size in _table_rows(owner, each)), default=None)
+        rows = min((size for owner, twin in alike for size in _table_rows(owner, twin)), default=None)
         # Within the narrower range, a miscalibrated model would look as good as the other.
-        span = max(filter(None, (_span(each) for _, each in alike)), key=np.ptp, default=(0.0, 1.0))
+        span = max(filter(None, (_span(twin) for _, twin in alike)), key=np.ptp, default=(0.0, 1.0))
         recipe.append((sizes[port.name], rows, span))
         values = _values(analysis, port, (RUNS, *sizes[port.name]), np.random.RandomState(place), rows, span)
         # The runs are given as separate samples, so that a twin with another batch size can take them.
@@ -47,7 +47,7 @@ class Generated(Arrays):
 
 def _twin(other: Analysis, port: Port, place: int) -> Port:
     ports = other.model.inputs or ()
-    return next((each for each in ports if each.names[0] == port.names[0]), ports[place])
+    return next((other for other in ports if other.names[0] == port.names[0]), ports[place])
 
 
 def _sizes(analysis: Analysis, twins: Sequence[Analysis]) -> dict[str, tuple[int, ...]]:
@@ -67,7 +67,7 @@ def _sizes(analysis: Analysis, twins: Sequence[Analysis]) -> dict[str, tuple[int
                 own = [b if a is None and isinstance(b, int) else a for a, b in zip(own, theirs, strict=True)]
         known[port.name] = own
     for size in _SIZES:
-        given = {name: tuple(size if each is None else each for each in own) for name, own in known.items()}
+        given = {name: tuple(size if stated is None else stated for stated in own) for name, own in known.items()}
         is_fixed = all(None not in own for own in known.values())
         if is_fixed or not shapes.for_inference(Analysis(model, analysis.format, analysis.tree, given)).entry.misfits:
             return given

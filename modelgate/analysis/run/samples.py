@@ -102,7 +102,7 @@ def load(
             columns.append(_cut(path, model, port, arrays[name], batch)._replace(array=name))
         else:
             twin = twins[place] if len(twins) == len(ports) else None
-            twin = next((each for each in twins if name in each.names), twin)
+            twin = next((twin for twin in twins if name in twin.names), twin)
             column, adapted = _adapted(path, model, port, arrays[name], batch, twin)
             columns.append(column._replace(array=name))
             renamed = [f"fed from the array {name}"] if len(ports) > 1 and name not in port.names else []
@@ -110,7 +110,7 @@ def load(
     longest = max(columns, key=lambda column: len(column.runs), default=None)
     runs = len(longest.runs) if longest else 1
     if any(len(column.runs) not in (1, runs) for column in columns):
-        given = ", ".join(f"{_label(each.port)} is {display.shape(each.given_shape)}" for each in columns)
+        given = ", ".join(f"{_label(column.port)} is {display.shape(column.given_shape)}" for column in columns)
         raise ReadError(path, f"its arrays hold different numbers of samples: {given}", "Give each input as many.")
     notes += [f"the array {name} in {path} was not used" for name in offered if name not in names and twins is None]
     if longest and longest.left_out:

@@ -71,7 +71,7 @@ def broadcast(*shapes: Dims) -> Dims:
         if shape == result or not shape:
             continue
         rank, sizes = max(len(result), len(shape)), []
-        for left, right in zip(*((1,) * (rank - len(each)) + each for each in (result, shape)), strict=True):
+        for left, right in zip(*((1,) * (rank - len(sizes)) + sizes for sizes in (result, shape)), strict=True):
             if left != right and left not in (1, None) and right not in (1, None):
                 raise MisfitError(f"{display.shape(result)} and {display.shape(shape)} do not broadcast")
             sizes.append(right if left == 1 or (left is None and right != 1) else left)
@@ -147,7 +147,7 @@ def concat(facts: Sequence[Fact], axis: int | None) -> Fact:
         return unknown_sizes(rank)
     axis, shapes = axis_of(axis, rank), [dims(fact, rank) for fact in facts]
     others = same_shape(*(replaced(shape, axis, None) for shape in shapes)) or ()
-    shape = replaced(others, axis, plus(*(each[axis] for each in shapes)))
+    shape = replaced(others, axis, plus(*(shape[axis] for shape in shapes)))
     if not folding.is_small(shape) or not any(fact.value for fact in facts):
         return Fact(shape)
     rows = count(shape[:axis]) or 1
@@ -201,8 +201,8 @@ def cut(fact: Fact, cuts: Sequence[slice | None], clamps: bool = False) -> Fact:
             for size, part in paired(dims(fact), cuts)
         ]
     ranges = [None if size is None or part is None else range(size)[part] for size, part in paired(dims(fact), cuts)]
-    shape = tuple(None if each is None else len(each) for each in ranges)
-    return Fact(shape, folding.pick(fact, [each or () for each in ranges]) if fact.value else None)
+    shape = tuple(None if indices is None else len(indices) for indices in ranges)
+    return Fact(shape, folding.pick(fact, [indices or () for indices in ranges]) if fact.value else None)
 
 
 def split(fact: Fact, axis: int, sizes: Sequence[Size]) -> list[Fact]:
@@ -266,7 +266,7 @@ def arange(start: Any, stop: Any, stride: Any, dtype: str | None = None) -> Fact
         raise OperandError("its step is 0")
     if not math.isfinite((stop - start) / stride):
         raise OperandError("it has no end")
-    is_whole = all(isinstance(each, int) for each in (start, stop, stride))
+    is_whole = all(isinstance(bound, int) for bound in (start, stop, stride))
     if is_whole:
         length = max(-((start - stop) // stride), 0)
     else:

@@ -136,8 +136,8 @@ class Engine:
             if op.calls:
                 operator = self.dialect.describe(op)
                 outputs = self.rules.infer_call(step, operator, partial(self._call, frame, step))
-                if operator.family in ("call", "branch") and all(each.misfits for each in step.frames):
-                    frame.misfits.update(*(each.misfits for each in step.frames))
+                if operator.family in ("call", "branch") and all(called.misfits for called in step.frames):
+                    frame.misfits.update(*(called.misfits for called in step.frames))
                 return outputs
             found = self.rules.infer(step, frame)
             if found is None:
@@ -195,7 +195,7 @@ class Engine:
             return Fact(shape, None, dtype, content, is_weight, cause)
         if value is not None:
             value = folding.as_dtype(value, dtype) if len(value) == count(shape) else None
-            adapts = adapts or step.op.type in self._shape_readers or any(each.adapts for each in step.given)
+            adapts = adapts or step.op.type in self._shape_readers or any(operand.adapts for operand in step.given)
         # A value that is not known matters only if a shape may be computed from it.
         cause = step.inherited_cause() or cause
         if cause and ((value is not None and None not in value) or not folding.is_small(shape)):

@@ -106,7 +106,7 @@ class Dequantizer:
         expected = rows * self._blocks * self._inner if self._blocks else self._length
         if not self.uniform and count not in (1, expected):
             raise UndecodableError(f"its {count:,} scales do not fit its shape {display.shape(weight.shape)}")
-        stored = [each.values for each in (weight, scaling.scales, scaling.zero_points) if isinstance(each, Weight)]
+        stored = [part.values for part in (weight, scaling.scales, scaling.zero_points) if isinstance(part, Weight)]
         if not self.uniform and any(values and not values.in_order for values in stored):
             raise UndecodableError("it is sparse or strided, and has more than one scale")
         zero_points = scaling.zero_points

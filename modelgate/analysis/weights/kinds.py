@@ -73,7 +73,7 @@ def _by_place(dialect: Dialect, weight: Weight, graph: Graph, op: Op, key: Tenso
     if (
         operator.like == "Add"
         and is_vector
-        and any(_is_product(dialect, graph, each) for each in op.inputs if each != key)
+        and any(_is_product(dialect, graph, other) for other in op.inputs if other != key)
     ):
         return "bias"
     return None

@@ -51,7 +51,7 @@ def place(name: str, use: FirstUse | None, format: Format) -> Place:
     if len(own) == 1:
         return Place(tuple(scope), own[0], name)
     # An exporter spells one module two ways, as in `layer.3.dense.bias` and `/layer.3/dense/Add`. The operator's wins.
-    modules = {piece for each in scope for piece in each.split(".")}
+    modules = {piece for level in scope for piece in level.split(".")}
     start = max((at + 1 for at, piece in enumerate(own[:-1]) if piece in modules), default=0)
     if not start:
         return Place(own[:-1], own[-1], name)

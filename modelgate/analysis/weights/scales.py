@@ -23,7 +23,7 @@ def scalings(analysis: Analysis) -> Mapping[Weight, Scaling | str]:
             continue
         try:
             uses = (use for use in users.get(weight, ()) if use[2] in use[1].inputs)
-            by_users = (each for use in uses for each in dialect.scalings(*use))
+            by_users = (scaling for use in uses for scaling in dialect.scalings(*use))
             scaling = _own(dialect, homes.get(weight), weight) or next(by_users, None)
         except UndecodableError as error:
             found[weight] = str(error)

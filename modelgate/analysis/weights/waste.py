@@ -53,4 +53,4 @@ def _used_by_outputs(analysis: Analysis) -> Iterator[Weight]:
             if tensor.weight and key in needed:
                 yield tensor.weight
             if tensor.quantization and key in needed:
-                yield from (each.weight for each in map(graph.tensor, tensor.quantization.tensors) if each.weight)
+                yield from (part.weight for part in map(graph.tensor, tensor.quantization.tensors) if part.weight)

@@ -58,7 +58,7 @@ def _on_github(result: CheckResult, arguments: argparse.Namespace) -> None:
     text = markdown.render(result, arguments.key, markdown.SELF_REPORTED if follows_a_fork(event) else None)
     with closing(Api(GITHUB, os.environ.get("GITHUB_API_URL") or "https://api.github.com", token, output.tell)) as api:
         numbers = [number] if number else pull_requests_of(api, repository, other_run)
-        for thread in (PullRequest(api, repository, each) for each in numbers):
+        for thread in (PullRequest(api, repository, number) for number in numbers):
             output.tell(thread.publish(arguments.key or _DEFAULT_KEY, text, create=_is_news(result)))
         if not numbers:
             output.tell("no open pull request has this run's commit as its head, so there is no comment")

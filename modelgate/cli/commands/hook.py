@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def prepare_arguments(arguments: list[str]) -> list[str]:
     """Returns the arguments with `./` before each file that starts with a dash, since pre-commit passes no `--`."""
-    return [f"./{each}" if each.startswith("-") and os.path.lexists(each) else each for each in arguments]
+    return [f"./{argument}" if argument.startswith("-") and os.path.lexists(argument) else argument for argument in arguments]
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -76,7 +76,7 @@ def _if_listed(words: str, find: Callable[[Sequence[str], Sequence[str]], list[s
 
 if_more_allowed = _if_listed("now allows", lambda old, new: globs.not_covered(new, old))
 if_fewer_forbidden = _if_listed("no longer forbids", globs.not_covered)
-if_fewer_required = _if_listed("no longer requires", lambda old, new: [each for each in old if each not in new])
+if_fewer_required = _if_listed("no longer requires", lambda old, new: [item for item in old if item not in new])
 
 
 def if_unpinned(name: str, old: Given, new: Given, *, exact: bool = False) -> Ways:

@@ -16,7 +16,7 @@ def of_products(dialect: Dialect, mark: str) -> Precision:
             if not (operator := dialect.describe(op)).has_macs:
                 continue
             kernels = (_sources(dialect, graph, key)[1] for key in wiring.present(op, operator.kernels))
-            if any(each.type == mark for each in _sources(dialect, graph, wiring.given(op, operator.data))[0]):
+            if any(source.type == mark for source in _sources(dialect, graph, wiring.given(op, operator.data))[0]):
                 found.integer.append(op)
             elif any(graph.tensor(key).weight and is_integer(graph.tensor(key).dtype) for key in kernels):
                 found.hybrid.append(op)

@@ -10,7 +10,7 @@ from modelgate.core.targets import RuntimeRelease
 class ReleaseTable:
     def __init__(self, format_folder: str) -> None:
         stored = package.table(f"formats/{format_folder}/runtimes.json")
-        self.releases = [RuntimeRelease.of(each) for each in stored["releases"]]
+        self.releases = [RuntimeRelease.of(release) for release in stored["releases"]]
         # By subject, each fact with a bit for every release that it holds of.
         self._facts: Mapping[str, Mapping[str, int]] = stored["facts"]
         self.every = (1 << len(self.releases)) - 1

@@ -83,7 +83,7 @@ class CoreMl(Dialect):
 
     def support(self) -> Support:
         version = self.model.format_version or 1
-        releases = [RuntimeRelease.of(f"ios {each}") for each in dict.fromkeys(("0", kinds.oldest_ios(version)))]
+        releases = [RuntimeRelease.of(f"ios {number}") for number in dict.fromkeys(("0", kinds.oldest_ios(version)))]
         remedy = "convert it with that minimum_deployment_target; before iOS 15, to a neuralnetwork"
         too_old = Obstacle(
             "specification", 1, always(f"it does not read version {version} of the specification", remedy)

@@ -25,7 +25,7 @@ LABELLED = (
     *("neuralNetworkClassifier", "glmClassifier", "supportVectorClassifier", "treeEnsembleClassifier"),
     "nonMaximumSuppression",
 )
-PLAIN, BUILT_IN, HIDING = (tuple(renamed(each)) for each in (_PLAIN, _BUILT_IN, _HIDING))
+PLAIN, BUILT_IN, HIDING = (tuple(renamed(table)) for table in (_PLAIN, _BUILT_IN, _HIDING))
 NAMES = {int(number): name for name, number in renamed(f"{_PLAIN} {_BUILT_IN} {_HIDING} {_CONTAINERS}").items()}
 
 

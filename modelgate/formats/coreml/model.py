@@ -52,7 +52,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
     return Model(
         file.path,
         "coreml",
-        {file.path: file.size, **{each.path: each.size for each in blobs.files.values()}},
+        {file.path: file.size, **{file.path: file.size for file in blobs.files.values()}},
         weights_of(graphs.values()),
         graphs,
         chosen.inputs,

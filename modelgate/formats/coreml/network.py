@@ -98,7 +98,7 @@ class _Network:
         sides = [scope.body(f"{name}/{side}") for side in ("if", "else")]
         for number, side in enumerate(sides, 1):
             self.add(side, stored.at(number))
-        names = [each for each in dict.fromkeys(_written("branch", stored)) if all(each in side.keys for side in sides)]
+        names = [written for written in dict.fromkeys(_written("branch", stored)) if all(written in side.keys for side in sides)]
         return names, [side.finish((), map(side.read, names)) for side in sides]
 
     def _loop(
@@ -108,20 +108,20 @@ class _Network:
 
         It gives the condition and what it wrote.
         """
-        names = sorted(set(_written("loop", stored)), key=lambda each: (each not in scope.keys, each))
-        carried = [each for each in names if each in scope.keys]
+        names = sorted(set(_written("loop", stored)), key=lambda blob: (blob not in scope.keys, blob))
+        carried = [blob for blob in names if blob in scope.keys]
         inputs[:] = [inputs[0] if inputs else None, *map(scope.read, carried)]
         body = scope.body(f"{name}/body")
-        state = [body.write(_activation(each)) for each in carried]
+        state = [body.write(_activation(blob)) for blob in carried]
         self.add(body, stored.at(3))
         condition = [body.read(settings["conditionVar"])] if settings["conditionVar"] else []
         self.add(body, stored.at(4))
-        names = [each for each in names if each in body.keys]
+        names = [blob for blob in names if blob in body.keys]
         return names, [body.finish(state, [*condition, *map(body.read, names)])]
 
 
 def _weight(name: str, stored: Message, shape: tuple[int, ...] | None, settings: Mapping[str, Any]) -> Weight | None:
-    field = next((each for each in (_FLOAT32, _FLOAT16, _RAW, _INT8) if any(size for _, size in stored.spans(each))), 0)
+    field = next((field for field in (_FLOAT32, _FLOAT16, _RAW, _INT8) if any(size for _, size in stored.spans(field))), 0)
     if not field:
         return None
     path, quantization = stored.file.path, stored.at(_QUANTIZATION)

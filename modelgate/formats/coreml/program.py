@@ -180,9 +180,9 @@ def _text(value: Any) -> str | None:
 
 
 def _items(value: Any) -> list[object]:
-    tensors = [each.immediate.tensor for each in (value, *value.immediate.list.values)]
+    tensors = [item.immediate.tensor for item in (value, *value.immediate.list.values)]
     return [
-        item for each in tensors for item in (*map(text, each.strings.values), *each.longs.values, *each.ints.values)
+        item for tensor in tensors for item in (*map(text, tensor.strings.values), *tensor.longs.values, *tensor.ints.values)
     ]
 
 

@@ -67,7 +67,7 @@ class ExecuTorch(aten.Aten):
                     [graph.tensor(key) for key in side if key is not None] for side in (op.inputs, op.outputs)
                 )
                 if any(is_float(tensor.dtype) for tensor in outputs):
-                    is_hybrid = operator.has_macs and any(each.weight and is_integer(each.dtype) for each in inputs)
+                    is_hybrid = operator.has_macs and any(tensor.weight and is_integer(tensor.dtype) for tensor in inputs)
                     (found.hybrid if is_hybrid else found.floating).append(op)
                 elif any(tensor.quantization for tensor in outputs):
                     found.integer.append(op)

@@ -140,7 +140,7 @@ class Method:
         while given[1:] and not name.endswith("_") and {*self._listed(given[-1])} & {*written}:
             given.pop()
         inputs = [self._read(index) if index in self._tensors else None for index in given]
-        inputs += [self._read(each) for index in given if index not in self._tensors for each in self._listed(index)]
+        inputs += [self._read(member) for index in given if index not in self._tensors for member in self._listed(index)]
         shapes = tuple(self._tensors[index].shape if index in self._tensors else None for index in given)
         details = Instruction({str(place): self._setting(index) for place, index in enumerate(given)}, inside, shapes)
         self._ops.append(Op(f"{name}_{len(self._ops)}", kind, tuple(inputs), tuple(map(self._write, written)), details))
@@ -177,7 +177,7 @@ class Method:
     def _listed(self, index: int) -> list[int]:
         kind, value = item(self._path, "value", self._values, index)
         items = value.scalars(0, "i") if value and kind in (_TENSORS, _OPTIONAL_TENSORS) else [index]
-        return [each for each in items if each in self._tensors]
+        return [item for item in items if item in self._tensors]
 
     def _setting(self, index: int) -> Any:
         kind, value = item(self._path, "value", self._values, index)

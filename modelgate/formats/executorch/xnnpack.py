@@ -62,7 +62,7 @@ def read(storage: Segments, blob: DataRange, name: str) -> Graph:
         data = blob.inside(header.scalar(18, "I"), header.scalar(22, "Q"))
     root = FlatBuffer(Slice(storage.path, *graph)).root()
     values = _Values(storage, root, graph, data)
-    ops = [_op(storage.path, each, f"{name}/{at}") for at, each in enumerate(root.tables(_GRAPH.nodes))]
+    ops = [_op(storage.path, node, f"{name}/{at}") for at, node in enumerate(root.tables(_GRAPH.nodes))]
     users = {key: (op, place) for op in reversed(ops) for place, key in enumerate(op.inputs)}
     tensors, external = dict[TensorKey, Tensor](), dict[int, int]()
     for table in root.tables(_GRAPH.values):

@@ -42,7 +42,7 @@ def from_proto(file: File, proto: Any, tensors: TensorReader) -> Model:
     model = Model(
         path=file.path,
         format="onnx",
-        files={each.path: each.size for each in (file, *tensors.external_files.values())},
+        files={part.path: part.size for part in (file, *tensors.external_files.values())},
         weights=weights_of(graphs.values()),
         graphs=graphs,
         inputs=tuple(_port(main.tensors[key]) for key in main.inputs),
@@ -106,7 +106,7 @@ def _function_name(domain: str, name: str, overload: str) -> str:
 class _GraphReader:
     def __init__(self, path: str, proto: Any, tensors: TensorReader) -> None:
         self._path, self._proto, self._tensors = path, proto, tensors
-        self._functions = {_function_name(each.domain, each.name, each.overload): each for each in proto.functions}
+        self._functions = {_function_name(function.domain, function.name, function.overload): function for function in proto.functions}
         # A name is reserved before its graph is read, which keeps the main graph first.
         self._graphs: dict[str, Graph | None] = {}
 
@@ -130,13 +130,13 @@ class _GraphReader:
         name = unique_name(name, self._graphs)
         self._graphs[name] = None
         limits.require_within(self._path, "tensors", len(proto.initializer) + len(proto.value_info), limits.TENSORS)
-        stored = [self._tensors.dense(each, each.name) for each in proto.initializer]
-        stored += [self._tensors.sparse(each, each.values.name) for each in proto.sparse_initializer]
+        stored = [self._tensors.dense(tensor, tensor.name) for tensor in proto.initializer]
+        stored += [self._tensors.sparse(tensor, tensor.values.name) for tensor in proto.sparse_initializer]
         described = chain(map(declared, chain(proto.value_info, proto.output, proto.input)), stored)
         tensors: dict[TensorKey, Tensor] = {tensor.name: tensor for tensor in described}
         defined = {tensor.name: tensor.name for tensor in stored}
-        inputs = tuple(each.name for each in proto.input if each.name not in defined)
-        outputs = tuple(each.name for each in proto.output)
+        inputs = tuple(port.name for port in proto.input if port.name not in defined)
+        outputs = tuple(port.name for port in proto.output)
         return name, self._finish(name, proto.node, tensors, inputs, outputs, defined, parent)
 
     def _finish(

@@ -37,7 +37,7 @@ _CONSTANTS = {"value_float": "float32", "value_int": "int64", "value_string": "s
 
 def kernel_of(text: str) -> Kernel:
     return {
-        tuple(places.split(",")): int(types, 16) for places, _, types in (each.partition("=") for each in text.split())
+        tuple(places.split(",")): int(types, 16) for places, _, types in (item.partition("=") for item in text.split())
     }
 
 
@@ -57,7 +57,7 @@ def _definition(op_type: str, opset: int) -> _Definition:
         kind: [(words[2], holds) for words, holds in facts if words[:2] == [str(since), kind]]
         for kind in ("gives", "kernel", "takes")
     }
-    newest = max(own["gives"], key=lambda each: each[1], default=("", 0))[0]
+    newest = max(own["gives"], key=lambda row: row[1], default=("", 0))[0]
     kernels, takes = (
         [(kernel_of(text), holds) for text, holds in own["kernel"]],
         [(text.split(), holds) for text, holds in own["takes"]],
@@ -72,7 +72,7 @@ def support(model: Model) -> Support:
     found = [obstacle for obstacle in _of_versions(table, model) if obstacle.stops]
     too_old = reduce(or_, (obstacle.stops for obstacle in found if obstacle.subject.startswith("opset")), 0)
     # A release that refuses an opset has none of its operators, which says nothing more.
-    found += [each._replace(stops=each.stops & ~too_old) for each in walk.obstacles if each.stops & ~too_old]
+    found += [obstacle._replace(stops=obstacle.stops & ~too_old) for obstacle in walk.obstacles if obstacle.stops & ~too_old]
     unjudged = [f"the types at {display.listing(list(walk.untyped))} are not known, and any were taken to fit"] * bool(
         walk.untyped
     )
@@ -163,7 +163,7 @@ class _Walk:
             return ("sequence",)
         sources = _definition(op.type, self._opset(op)).gives
         found = [
-            (*inputs[int(each) :], None)[0] if each.isdecimal() else None if each == "?" else each for each in sources
+            (*inputs[int(source) :], None)[0] if source.isdecimal() else None if source == "?" else source for source in sources
         ]
         if found and not found[0]:
             told = (_named_type(self._attribute(op, name, bound)) for name in _TYPE_ATTRIBUTES)
@@ -213,9 +213,9 @@ class _Walk:
             shown = ", ".join(dict.fromkeys(filter(None, inputs + outputs)))
             what = f"it has no kernel for {name} with {shown or 'any type'} at opset {self._opset(op)}"
             self.obstacles.append(Obstacle(op.type, stops, partial(_without_kernel, what, definition)))
-        ever = {each for (_, *names), _ in definition.takes for each in names}
+        ever = {name for (_, *names), _ in definition.takes for name in names}
         for (most, *names), holds in definition.takes:
-            extra = [f"the attribute {each}" for each in key[3] if each in ever and each not in names]
+            extra = [f"the attribute {attribute}" for attribute in key[3] if attribute in ever and attribute not in names]
             if extra := extra + [f"{len(inputs)} inputs"] * (len(inputs) > int(most)):
                 self.obstacles.append(
                     Obstacle(

@@ -13,9 +13,9 @@ _END_BYTES = 64
 
 def require_none(file: File, kind: Family, parts: Iterable[File]) -> None:
     # Each part at a URL would cost requests of its own.
-    for each in (file, *(part for part in parts if not part.is_remote)):
-        if line_endings.were_added(each):
-            raise LineEndingsError(each.path)
+    for member in (file, *(part for part in parts if not part.is_remote)):
+        if line_endings.were_added(member):
+            raise LineEndingsError(member.path)
     head = file.head(_END_BYTES)
     if kind.closing and not re.search(kind.closing + rb"\Z", file.tail(_END_BYTES), re.DOTALL):
         raise ReadError(file.path, f"truncated or damaged: it starts as {kind.title} does, but does not end as one")

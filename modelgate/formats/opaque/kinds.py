@@ -26,7 +26,7 @@ class Family(NamedTuple):
     protobuf_start: bytes = b""
 
     def ending(self, name: str) -> str | None:
-        return next((each for each in f"{self.own} {self.shared}".split() if name.endswith(each)), None)
+        return next((ending for ending in f"{self.own} {self.shared}".split() if name.endswith(ending)), None)
 
 
 class FolderKind(NamedTuple):

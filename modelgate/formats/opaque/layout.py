@@ -54,13 +54,13 @@ def parts(tree: Tree, main: str) -> list[str]:
     ending = kind and kind.ending(plain_name(main))
     if not kind or not ending:
         return []
-    found = [main[: -len(ending)] + each for each in kind.parts.split()]
+    found = [main[: -len(ending)] + ending_of_part for ending_of_part in kind.parts.split()]
     if kind.lists_parts:
         lists = re.findall(kind.lists_parts, tree.file(main).head(limits.JSON_BYTES))
         found += [
             join(parent(main), name.decode("utf-8", "replace"))
-            for each in lists
-            for name in re.findall(rb'"([^"]+)"', each)
+            for listing in lists
+            for name in re.findall(rb'"([^"]+)"', listing)
         ]
     return found
 

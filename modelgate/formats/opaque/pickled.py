@@ -62,12 +62,12 @@ _walks: WeakKeyDictionary[File, _Walk] = WeakKeyDictionary()
 def kind_of(file: File) -> Family | None:
     """Returns what a pickle holds, or None if that is plain data or if the file is no pickle."""
     name, walk = posixpath.basename(file.path).lower(), _walked(file)
-    names = [each for each in walk.contents.names if not each.startswith(_NOT_MODELS)]
+    names = [name for name in walk.contents.names if not name.startswith(_NOT_MODELS)]
     for start, title in _LIBRARIES.items():
-        if any(each.startswith(start) for each in names) and walk.is_certain:
+        if any(imported.startswith(start) for imported in names) and walk.is_certain:
             return Family(f"{title} in a pickle")
     # Lines of text can pass for a name, though hardly for a call.
-    if any(walk.is_certain or each in walk.contents.called for each in runs_code(walk.contents)):
+    if any(walk.is_certain or imported in walk.contents.called for imported in runs_code(walk.contents)):
         return Family("a pickle that runs code")
     if ".joblib" in name and walk.contents.unread and not walk.contents.names and _is_compressed(file):
         return Family("a compressed joblib file")
@@ -75,7 +75,7 @@ def kind_of(file: File) -> Family | None:
         return None
     if walk.is_over_limit:
         return Family("a pickle")
-    is_a_table = any(each.startswith(("pandas.", "polars.", "pyarrow.")) for each in names)
+    is_a_table = any(imported.startswith(("pandas.", "polars.", "pyarrow.")) for imported in names)
     is_named = _MODEL_NAME.fullmatch(name.partition(".")[0])
     return Family("a model in a pickle") if names and is_named and not is_a_table else None
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from modelgate.core.model import Model
 
 _LAYOUT = Unread()
-_SHARED = (*(each for kind in KINDS for each in kind.shared.split() if each not in EVERYDAY), *PICKLES)
+_SHARED = (*(ending for kind in KINDS for ending in kind.shared.split() if ending not in EVERYDAY), *PICKLES)
 
 
 def _sniff(file: File, head: bytes) -> bool:
@@ -47,8 +47,8 @@ _READER = Reader(
     (Format("opaque", is_read=False, headline={"seems": "not read: it seems to be"}),),
     _sniff,
     _read,
-    own_suffixes=tuple(each for kind in KINDS for each in kind.own.split()),
-    shared_suffixes=tuple(each for each in _SHARED if each.startswith(".")),
+    own_suffixes=tuple(ending for kind in KINDS for ending in kind.own.split()),
+    shared_suffixes=tuple(ending for ending in _SHARED if ending.startswith(".")),
     layout=_LAYOUT,
     may_be_named=lambda path: path[-1:].isdigit() and plain_name(path).endswith((".ckpt", "/checkpoint")),
 )

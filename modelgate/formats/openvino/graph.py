@@ -109,7 +109,7 @@ class IrGraphReader:
             name, *aliases = _names(own or named.get(str(key), "")) or [tensor.name]
             return Port(name, tensor.dtype, tensor.shape, tensor=key, aliases=tuple(aliases))
 
-        results = (each.get("output_names", "") for each in root.iterfind("layers/layer[@type='Result']"))
+        results = (result.get("output_names", "") for result in root.iterfind("layers/layer[@type='Result']"))
         return tuple(map(port, graph.inputs)), tuple(map(port, graph.outputs, results))
 
     def _graph(self, stored: Element, name: str, depth: int) -> tuple[Graph, dict[str, int]]:
@@ -120,7 +120,7 @@ class IrGraphReader:
         ops, tensors, places = list[Op](), dict[TensorKey, Tensor](), dict[str, int]()
         # This reserves the graph's position, so that it comes before the graphs inside it.
         self.graphs[name := unique_name(name, self.graphs)] = Graph(name, (), {}, (), ())
-        edges = (each.attrib for each in stored.iterfind("edges/edge"))
+        edges = (edge.attrib for edge in stored.iterfind("edges/edge"))
         sources = {(edge["to-layer"], edge["to-port"]): f"{edge['from-layer']}:{edge['from-port']}" for edge in edges}
         inputs, outputs = list[TensorKey](), list[TensorKey]()
         for layer in layers:
@@ -189,16 +189,16 @@ def _body(layer: Element, tag: str, places: Mapping[str, int], inner: Graph) -> 
     special, sides = dict[str, int](), []
     for name, side in (("input", inner.inputs), ("output", inner.outputs)):
         links = []
-        for each in layer.iterfind(f"{tag}/{name}"):
-            own, outer = place(each.attrib["internal_layer_id"], side), int(each.attrib["external_port_id"])
-            special[f"{name} {each.get('purpose')}"] = own
-            axis = None if each.get("axis") is None else int(each.attrib["axis"])
+        for mapping in layer.iterfind(f"{tag}/{name}"):
+            own, outer = place(mapping.attrib["internal_layer_id"], side), int(mapping.attrib["external_port_id"])
+            special[f"{name} {mapping.get('purpose')}"] = own
+            axis = None if mapping.get("axis") is None else int(mapping.attrib["axis"])
             part, start, end = (
-                int(each.get(key, default)) for key, default in (("part_size", 1), ("start", 0), ("end", -1))
+                int(mapping.get(key, default)) for key, default in (("part_size", 1), ("start", 0), ("end", -1))
             )
             links += [Link(outer, own, axis, max(part, 1), start, end)] * (outer >= 0)
         sides.append(sorted(links, key=lambda link: link.outer))
-    edges = (each.attrib for each in layer.iterfind("back_edges/edge"))
+    edges = (edge.attrib for edge in layer.iterfind("back_edges/edge"))
     carried = {place(edge["to-layer"], inner.inputs): place(edge["from-layer"], inner.outputs) for edge in edges}
     return Body(
         sides[0], sides[1], carried, special.get("input current_iteration"), special.get("output execution_condition")

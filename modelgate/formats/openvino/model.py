@@ -72,8 +72,8 @@ def _parsed(file: File) -> Element:
 
 
 def _notes(holder: Element, above: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    for each in holder if len(above) < _METADATA_DEPTH else ():
-        path = (*above, each.get("name", each.tag))
-        if value := each.get("value"):
+    for element in holder if len(above) < _METADATA_DEPTH else ():
+        path = (*above, element.get("name", element.tag))
+        if value := element.get("value"):
             yield ".".join(path), value
-        yield from _notes(each, path)
+        yield from _notes(element, path)

@@ -67,7 +67,7 @@ def _convolution(step: Step) -> Fact:
         return Fact((batch, algebra.times(groups, first), *products.slide(*sliding)))
     extra = numbers(step, "output_padding", (0,) * len(kernel))
     # SAME pads only so as to reach a stated size.
-    full = products.unslide(*sliding[:4], ["VALID" if each == "SAME" else each for each in sliding[4]])
+    full = products.unslide(*sliding[:4], ["VALID" if padding == "SAME" else padding for padding in sliding[4]])
     sizes = step.partial(2) if step.has(2) else [algebra.plus(*pair) for pair in paired(full, extra)]
     return Fact((batch, algebra.times(groups, second), *sizes))
 

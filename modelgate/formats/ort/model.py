@@ -37,14 +37,14 @@ def read(tree: Tree, file: File) -> Model:
         setattr(proto, name, stored.string(getattr(_MODEL, name)).encode())
     # The runtime writes the largest number for a version that was not set.
     proto.model_version %= 2**63 - 1
-    for each in stored.tables(_MODEL.metadata_props):
-        proto.metadata_props.add(key=each.string(0).encode(), value=each.string(1).encode())
+    for entry in stored.tables(_MODEL.metadata_props):
+        proto.metadata_props.add(key=entry.string(0).encode(), value=entry.string(1).encode())
     domains = {""}
     _graph(file.path, stored.required(_MODEL.graph, "the graph"), proto.graph, domains, 0)
     # It imports every domain that the runtime has, used or not.
-    for each in stored.tables(_MODEL.opset_import):
-        if each.string(0) in domains:
-            proto.opset_import.add(domain=each.string(0), version=each.scalar(1, "q"))
+    for opset in stored.tables(_MODEL.opset_import):
+        if opset.string(0) in domains:
+            proto.opset_import.add(domain=opset.string(0), version=opset.scalar(1, "q"))
     tensors = TensorReader(tree, Weightless(file))
     tensors.external_files[_ITSELF] = file
     model = from_proto(file, proto, tensors)
@@ -54,24 +54,24 @@ def read(tree: Tree, file: File) -> Model:
 def _graph(path: str, stored: Table, proto: Any, domains: set[str], depth: int) -> None:
     limits.require_within(path, "levels of nesting", depth, limits.NESTING_DEPTH)
     proto.SetInParent()
-    for each in stored.tables(_GRAPH.initializers):
-        _tensor(each, proto.initializer.add())
-    for each in stored.tables(_GRAPH.sparse_initializers):
-        sparse = proto.sparse_initializer.add(dims=each.scalars(2, "q"))
-        _tensor(each.required(0, "a sparse tensor's values"), sparse.values)
-        _tensor(each.required(1, "a sparse tensor's indices"), sparse.indices)
+    for initializer in stored.tables(_GRAPH.initializers):
+        _tensor(initializer, proto.initializer.add())
+    for initializer in stored.tables(_GRAPH.sparse_initializers):
+        sparse = proto.sparse_initializer.add(dims=initializer.scalars(2, "q"))
+        _tensor(initializer.required(0, "a sparse tensor's values"), sparse.values)
+        _tensor(initializer.required(1, "a sparse tensor's indices"), sparse.indices)
     types = {table.string(0): table.table(2) for table in stored.tables(_GRAPH.node_args)}
-    for each in stored.tables(_GRAPH.nodes):
+    for stored_node in stored.tables(_GRAPH.nodes):
         node = proto.node.add(
-            name=each.string(_NODE.name),
-            op_type=each.string(_NODE.op_type),
-            domain=each.string(_NODE.domain),
-            doc_string=each.string(_NODE.doc_string).encode(),
-            input=each.strings(_NODE.inputs),
-            output=each.strings(_NODE.outputs),
+            name=stored_node.string(_NODE.name),
+            op_type=stored_node.string(_NODE.op_type),
+            domain=stored_node.string(_NODE.domain),
+            doc_string=stored_node.string(_NODE.doc_string).encode(),
+            input=stored_node.strings(_NODE.inputs),
+            output=stored_node.strings(_NODE.outputs),
         )
         domains.add(node.domain)
-        for attribute in each.tables(_NODE.attributes):
+        for attribute in stored_node.tables(_NODE.attributes):
             if body := _attribute(attribute, added := node.attribute.add()):
                 _graph(path, body, added.g, domains, depth + 1)
     inner = [name for node in proto.node for name in node.output if name]

@@ -48,7 +48,7 @@ def read(file: File) -> Model:
         _require_a_model(file.path, found, is_bare)
     weights = to_weights(file.path, ((name, view, in_optimizer) for name, view, in_optimizer in found if view))
     uncounted = loaded.unread
-    if absent := [each.name for each in found if each.view is None]:
+    if absent := [tensor.name for tensor in found if tensor.view is None]:
         cause = f"the file has no values for {display.listing(absent)}, saved from the meta device"
         uncounted += (f"{cause}; load the weights before saving",)
     return Model(
@@ -83,9 +83,9 @@ def _refusal(protocols: set[int], container: str) -> str | None:
 
 def _require_a_model(path: str, found: list[Found], is_bare: bool) -> None:
     # A bare pickle of NumPy arrays could be anything, and has nothing to do with PyTorch.
-    if all(is_bare and each.view and each.view.is_array for each in found):
+    if all(is_bare and tensor.view and tensor.view.is_array for tensor in found):
         raise NotAModelError(path, "this pickle holds no tensors", _NAME_THE_WEIGHTS)
-    if all(_RANDOM_STATE.fullmatch(each.name) for each in found):
+    if all(_RANDOM_STATE.fullmatch(tensor.name) for tensor in found):
         raise NotAModelError(path, "this is the state of random number generators, not a model", _NAME_THE_WEIGHTS)
 
 

@@ -76,7 +76,7 @@ def _shares(storage: Storage, tensors: Sequence[_Tensor]) -> Iterator[tuple[_Ten
     starts: list[int] = []
     ends: list[int] = []
     left = storage.size
-    for tensor in sorted(tensors, key=lambda each: (_has_gaps(each.extent), each.extent.start, -each.extent.end)):
+    for tensor in sorted(tensors, key=lambda stored: (_has_gaps(stored.extent), stored.extent.start, -stored.extent.end)):
         start, end, size, _ = tensor.extent
         run = bisect.bisect_right(starts, start) - 1
         if run >= 0 and end <= ends[run]:

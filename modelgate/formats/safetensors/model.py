@@ -33,7 +33,7 @@ def read_header(file: File) -> tuple[list[Weight], dict[str, str]]:
     if not isinstance(metadata, dict) or not all(isinstance(value, str) for value in metadata.values()):
         raise ReadError(file.path, "damaged: its __metadata__ is not a mapping of text to text")
     start = 8 + length
-    placed = sorted((_entry(file, start, name, entry) for name, entry in header.items()), key=lambda each: each[0])
+    placed = sorted((_entry(file, start, name, entry) for name, entry in header.items()), key=lambda item: item[0])
     reached = 0
     for (begin, end), weight in placed:
         if begin != reached:

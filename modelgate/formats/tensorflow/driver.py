@@ -66,7 +66,7 @@ class Driver:
                 filter(None, (list(meta.collection_def[key].node_list.value) for key in _INIT_COLLECTIONS)), []
             )
         packed = meta.collection_def["saved_model_assets"].any_list.value
-        assets = [*meta.asset_file_def, *(meta_graph_pb2.AssetFileDef.FromString(each.value) for each in packed)]
+        assets = [*meta.asset_file_def, *(meta_graph_pb2.AssetFileDef.FromString(asset.value) for asset in packed)]
         if steps:
             self._session.run(steps, {a.tensor_info.name: os.path.join(folder, "assets", a.filename) for a in assets})
 

@@ -59,7 +59,7 @@ def outputs(path: str, node: Any) -> list[Output]:
                 types = [protos.dtype(kind)] * count
             else:
                 types = [protos.dtype(attr[kind].type) if kind in attr else default.get(kind)] * count
-        found += [Output(argument, place, each) for place, each in enumerate(types)]
+        found += [Output(argument, place, dtype) for place, dtype in enumerate(types)]
     return found
 
 
@@ -70,7 +70,7 @@ def input_types(op_type: str, attributes: Mapping[str, Any]) -> Iterator[tuple[s
         if repeat == [_TYPE_LIST]:
             if not isinstance(dtype, tuple):
                 return
-            yield from ((argument, each if isinstance(each, str) else None) for each in dtype)
+            yield from ((argument, member if isinstance(member, str) else None) for member in dtype)
         elif isinstance(count := attributes.get(repeat[0]) if repeat else 1, int):
             yield from ((argument, dtype if isinstance(dtype, str) else None) for _ in range(count))
         else:

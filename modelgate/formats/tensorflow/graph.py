@@ -150,7 +150,7 @@ class _GraphReader:
     def _ops(self) -> list[Op]:
         # Inputs first: reading them is what gives unknown operators their outputs.
         inputs = {
-            name: tuple(self._resolve(each, name) for each in node.input if not each.startswith("^"))
+            name: tuple(self._resolve(spelling, name) for spelling in node.input if not spelling.startswith("^"))
             for name, node in self._nodes.items()
         }
         return [self._op(node, inputs[name]) for name, node in self._nodes.items()]
@@ -162,7 +162,7 @@ class _GraphReader:
 
     def _op(self, node: Any, inputs: tuple[TensorKey, ...]) -> Op:
         name, kind = node.name, node.op
-        waits_for = tuple(each[1:] for each in node.input if each.startswith("^"))
+        waits_for = tuple(spelling[1:] for spelling in node.input if spelling.startswith("^"))
         for other in waits_for:
             if other not in self._nodes and other not in self._spellings:
                 raise ReadError(self._path, f"dangling input: {name} waits for {other}, which is not in the graph")
@@ -176,7 +176,7 @@ class _GraphReader:
             inputs,
             tuple(self._outputs[name]),
             _Details(node, self._weightless, overrides),
-            calls=tuple(each for each in named if each in self._functions),
+            calls=tuple(function for function in named if function in self._functions),
             control_inputs=waits_for,
         )
 

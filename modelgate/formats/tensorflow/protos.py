@@ -72,7 +72,7 @@ def attribute(weightless: Weightless | None, value: Any, name: str) -> Any:
 
     field = value.WhichOneof("value")
     if field == "list":
-        return tuple(plain(each.name, item) for each, items in value.list.ListFields() for item in items)
+        return tuple(plain(field.name, item) for field, items in value.list.ListFields() for item in items)
     return plain(field, getattr(value, field)) if field else None
 
 
@@ -82,4 +82,4 @@ def function_names(node: Any) -> Iterator[str]:
         if field == "func":
             yield value.func.name
         elif field == "list":
-            yield from (each.name for each in value.list.func)
+            yield from (function.name for function in value.list.func)

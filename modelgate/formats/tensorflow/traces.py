@@ -20,13 +20,13 @@ _LOG_REMEDY = "Write it with tf.compat.v1.profiler.write_op_log."
 
 def run_metadata(path: str, content: bytes) -> Trace:
     devices = _parse(path, content, "RunMetadata", _TRACE_REMEDY).step_stats.dev_stats
-    limits.require_within(path, "records", sum(len(each.node_stats) for each in devices), limits.OPERATORS)
+    limits.require_within(path, "records", sum(len(device.node_stats) for device in devices), limits.OPERATORS)
     records = []
     homes: dict[str, str] = {}
-    for each in devices:
-        device = each.device.lower()
+    for stats_of_device in devices:
+        device = stats_of_device.device.lower()
         on_host = bool(_HOST.search(device))
-        for stats in each.node_stats if on_host or _KERNELS in device else ():
+        for stats in stats_of_device.node_stats if on_host or _KERNELS in device else ():
             name = stats.node_name.partition(":")[0]
             if stats.all_start_micros <= 0 or name in ("", "_SOURCE", "RecvTensor") or "MEMCPY" in name:
                 continue

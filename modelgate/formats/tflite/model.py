@@ -99,7 +99,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
     if not subgraphs:
         raise ReadError(file.path, "damaged: it has no subgraph")
     buffers = Buffers(tree, file, root)
-    entries = ((each.string(METADATA.name), each.scalar(METADATA.buffer, "I")) for each in root.tables(MODEL.metadata))
+    entries = ((entry.string(METADATA.name), entry.scalar(METADATA.buffer, "I")) for entry in root.tables(MODEL.metadata))
     places = {name: buffers.find(index, f"the metadata {name}") for name, index in entries}
     metadata = _metadata(root, places)
     tables = [subgraph.tables(SUBGRAPH.tensors) for subgraph in subgraphs]
@@ -114,7 +114,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
         for name, own, subgraph in zip(graph_names, tensors, subgraphs, strict=True)
     ]
     signatures = tuple(_signature(file.path, table, graphs) for table in root.tables(MODEL.signatures))
-    signature = next((each for each in signatures if each.graph == graph_names[0]), None)
+    signature = next((signature for signature in signatures if signature.graph == graph_names[0]), None)
     if options.signature:
         signature = choose_signature(file.path, signatures, options.signature)
     entry = graphs[graph_names.index(signature.graph) if signature else 0]
@@ -123,7 +123,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
     return TfliteModel(
         path=file.path,
         format="tflite",
-        files={each.path: each.size for each in (file, *buffers.external_files)},
+        files={part.path: part.size for part in (file, *buffers.external_files)},
         weights=tuple(dict.fromkeys(tensor.weight for own in tensors for tensor in own if tensor.weight)),
         graphs={graph.name: graph for graph in graphs},
         inputs=_ports(entry, entry.inputs, signature.inputs if signature else ()),

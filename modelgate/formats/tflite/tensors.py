@@ -50,8 +50,8 @@ class Buffers:
         for place in self._external.values():
             place.file.require(place.offset, place.length, "an external buffer")
             ends[place.file.path] = max(ends.get(place.file.path, 0), place.offset + place.length)
-        for each in self.external_files:
-            require_unshifted(each, ends.get(each.path, each.size))
+        for external in self.external_files:
+            require_unshifted(external, ends.get(external.path, external.size))
 
     def _place(self, index: int, buffer: Table) -> BufferRange:
         # Past 2 GB the bytes follow the flatbuffer. An offset of 1 is the converter's placeholder.
@@ -102,7 +102,7 @@ def _merge(weights: list[Weight]) -> Weight:
     if len(weights) == 1:
         return weights[0]
     largest = max(weights, key=lambda weight: weight.params)
-    return replace(largest, aliases=tuple(dict.fromkeys(each.name for each in weights if each.name != largest.name)))
+    return replace(largest, aliases=tuple(dict.fromkeys(weight.name for weight in weights if weight.name != largest.name)))
 
 
 def _describe(table: Table, unnamed: str, buffers: Buffers, compressed: bool) -> tuple[Tensor, tuple[str, int, int]]:

@@ -96,6 +96,6 @@ class _Rules(aten.AtenRules):
         if key is None or not isinstance(graph, SymbolicGraph) or key not in graph.sizes:
             return Fact()
         shape = tuple(
-            sizes.evaluate(each, self._symbols) if isinstance(each, str) else each for each in graph.sizes[key]
+            sizes.evaluate(size, self._symbols) if isinstance(size, str) else size for size in graph.sizes[key]
         )
         return Fact(shape, cause=self.unsized[0] if None in shape and self.unsized else None)

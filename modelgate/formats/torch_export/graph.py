@@ -58,11 +58,11 @@ def tensors_in(argument: Any) -> Iterator[str]:
     if kind == "as_tensor":
         yield typed(value["name"] if isinstance(value, dict) else value, str)
     elif kind == "as_tensors":
-        yield from (typed(each["name"], str) for each in value)
+        yield from (typed(tensor["name"], str) for tensor in value)
     elif kind == "as_nested_tensors":
-        yield from (typed(each["name"], str) for row in value for each in row)
+        yield from (typed(tensor["name"], str) for row in value for tensor in row)
     elif kind in ("as_optional_tensor", "as_optional_tensors"):
-        yield from (name for each in (value if kind.endswith("s") else [value]) for name in tensors_in(each))
+        yield from (name for item in (value if kind.endswith("s") else [value]) for name in tensors_in(item))
 
 
 class ProgramGraphReader:
@@ -83,21 +83,21 @@ class ProgramGraphReader:
             tensors[key] = Tensor(key, dtype_of(self._path, meta), shape)
         ops = [self._op(node, depth) for node in stored["nodes"]]
         inputs, outputs = (
-            tuple(key for each in stored[side] for key in tensors_in(each)) for side in ("inputs", "outputs")
+            tuple(key for argument in stored[side] for key in tensors_in(argument)) for side in ("inputs", "outputs")
         )
         self.graphs[name] = graph = SymbolicGraph(name, ops, tensors, inputs, outputs, sizes=sizes)
         return graph
 
     def _op(self, node: Any, depth: int) -> Op:
         kind = typed(node["target"], str).removeprefix("torch.ops.")
-        outputs = tuple(key for each in node["outputs"] for key in tensors_in(each))
+        outputs = tuple(key for output in node["outputs"] for key in tensors_in(output))
         name = typed(node.get("name") or next(iter(outputs), kind), str)
         inputs, listed, attributes, calls = list[str | None](), list[str](), dict[str, Any](), []
-        for place, each in enumerate(node["inputs"]):
-            (form, value), keys = choice(each["arg"]), list(tensors_in(each["arg"]))
+        for place, argument in enumerate(node["inputs"]):
+            (form, value), keys = choice(argument["arg"]), list(tensors_in(argument["arg"]))
             if form == "as_graph":
                 calls.append(self.read(value["graph"], f"{name}/{value['name']}", depth + 1).name)
-            attributes[typed(each["name"], str) or str(place)] = _setting(form, value)
+            attributes[typed(argument["name"], str) or str(place)] = _setting(form, value)
             if kind.startswith("higher_order."):
                 # Its tensors are its graphs' arguments, after a branch's condition.
                 inputs += keys or ([None] if not place and kind.endswith(".cond") else [])
@@ -110,5 +110,5 @@ class ProgramGraphReader:
 
 def _setting(form: str, value: Any) -> Any:
     if form in ("as_ints", "as_floats", "as_bools", "as_strings"):
-        return tuple(each for each in value if isinstance(each, int | float | str))
+        return tuple(item for item in value if isinstance(item, int | float | str))
     return value if form != "as_none" and isinstance(value, int | float | str) else None

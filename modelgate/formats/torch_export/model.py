@@ -77,19 +77,19 @@ def _read(archive: Archive, members: list[re.Match[str]], options: ReadOptions) 
 
 def _ports(graph: Graph, specs: Any) -> tuple[Port, ...]:
     own = (spec["arg"] for kind, spec in map(choice, specs) if kind in ("user_input", "user_output", "loss_output"))
-    tensors = (graph.tensor(key) for each in own for key in ([each["name"]] if "name" in each else tensors_in(each)))
+    tensors = (graph.tensor(key) for spec in own for key in ([spec["name"]] if "name" in spec else tensors_in(spec)))
     return tuple(Port(tensor.name, tensor.dtype, tensor.shape, tensor=tensor.name) for tensor in tensors)
 
 
 def _parameters(path: str, graph: Graph, specs: Any, stored: tuple[Weight, ...]) -> Mapping[TensorKey, Tensor]:
     """Returns the graph's inputs that are weights."""
-    by_name, found = {name: each for each in stored for name in (each.name, *each.aliases)}, dict[TensorKey, Tensor]()
+    by_name, found = {name: weight for weight in stored for name in (weight.name, *weight.aliases)}, dict[TensorKey, Tensor]()
     for kind, spec in map(choice, specs):
         if kind in ("parameter", "buffer", "tensor_constant"):
             name, key = typed(spec[f"{kind}_name"], str), typed(spec["arg"]["name"], str)
             # A tensor subclass is stored as its parts.
             weight = by_name.get(name) or next(
-                (each for own, each in by_name.items() if own.startswith(f"{name}.")), None
+                (weight for own, weight in by_name.items() if own.startswith(f"{name}.")), None
             )
             if weight is None:
                 raise ReadError(path, f"damaged: the archive has no values for {name}")

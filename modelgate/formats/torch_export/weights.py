@@ -41,7 +41,7 @@ def _listed(archive: Archive, config: str) -> Iterator[tuple[str, TensorView]]:
             continue
         dtype, stored = dtype_of(path, meta), archive.member(member)
         shape, strides, first = (
-            [*map(size_of, each)] for each in (meta["sizes"], meta["strides"], [meta["storage_offset"]])
+            [*map(size_of, sizes)] for sizes in (meta["sizes"], meta["strides"], [meta["storage_offset"]])
         )
         if not (is_sizes(shape) and is_sizes(strides) and is_sizes(first) and len(shape) == len(strides)):
             raise ReadError(path, f"damaged: {name} has an impossible shape")
@@ -56,7 +56,7 @@ def _saved(archive: Archive, member: str, prefix: str) -> Iterator[tuple[str, Te
         found = list(find_tensors([(prefix, root)], lambda content: None))
     except PickleError as error:
         raise ReadError(file.path, f"the pickle in {member} cannot be read: {error}") from error
-    return ((each.name, each.view) for each in found if each.view)
+    return ((tensor.name, tensor.view) for tensor in found if tensor.view)
 
 
 def pickles(archive: Archive) -> PickleContents | None:

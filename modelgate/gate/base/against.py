@@ -30,10 +30,10 @@ class AgainstBase(TreeBase):
         start = parent(found[0]) if is_one else place
         homes = [*selection.folders, *map(parent, checked if not selection.folders else ()), "."]
         choices = (
-            {normalize(join(home, relative(each, start) or ".")): each for each in found}
+            {normalize(join(home, relative(path, start) or ".")): path for path in found}
             for home in dict.fromkeys(homes)
         )
-        self._real = max(choices, key=lambda each: len(each.keys() & set(checked)))
+        self._real = max(choices, key=lambda mapping: len(mapping.keys() & set(checked)))
 
     def _models(self) -> tuple[bool, list[str]]:
         """Returns whether `--against` names a single model, and the main path of each model under it."""
@@ -45,7 +45,7 @@ class AgainstBase(TreeBase):
             if not main.exists:
                 tree.file(place)
             return True, [main.path]
-        files = (each for each in tree.search(place) if isinstance(each, str))
+        files = (found for found in tree.search(place) if isinstance(found, str))
         return False, list(
             dict.fromkeys(normalize(model.path) for path in files for model in artifacts.found_in(tree, path))
         )

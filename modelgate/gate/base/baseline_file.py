@@ -52,7 +52,7 @@ def save(path: str, result: CheckResult, snapshots: Iterable[Snapshot], compared
         )
     anchor, listed = _anchor(), {model.path for model in result.models}
     models: dict[str, Snapshot] = {}
-    for snapshot in (each for each in snapshots if each.path in listed):
+    for snapshot in (snapshot for snapshot in snapshots if snapshot.path in listed):
         # A policy evaluates a model a second time, and may ask for more metrics.
         first = models.get(name := seen_from(snapshot.path, anchor), snapshot)
         figures, measured_for = {**snapshot.metrics, **first.metrics}, {**snapshot.measured_for, **first.measured_for}

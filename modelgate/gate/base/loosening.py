@@ -160,7 +160,7 @@ def _removed_entries(before: Config, now: Config, as_strict: list[str]) -> Itera
 
 def _new_exceptions(before: Config, now: Config) -> Iterator[LimitChange]:
     excluded = {pattern.where for pattern in before.exclude}
-    for pattern in (each for each in now.exclude if each.where not in excluded):
+    for pattern in (pattern for pattern in now.exclude if pattern.where not in excluded):
         message = f"{pattern.text} is now excluded"
         yield LimitChange("exclude", None, message, None, pattern.text, location=pattern.location)
     for path, node in (line for lines in now.accept.values() for line in lines):
@@ -178,11 +178,11 @@ def _totals(before: Config, now: Config) -> Iterator[LimitChange]:
             yield LimitChange("entry", None, f"the total {old.name} is removed", old.name)
             continue
         for path in old.paths:
-            if not any(path.where == each.where or path.lies_within(each) for each in new.paths):
+            if not any(path.where == pattern.where or path.lies_within(pattern) for pattern in new.paths):
                 message = f"the total {old.name} no longer covers {path.text}"
                 yield LimitChange("entry", None, message, path.text, location=new.location)
         sides = [
-            Settings("", now, {it.rule.name: it for it in config_settings.of_total(each)}, {}) for each in (old, new)
+            Settings("", now, {it.rule.name: it for it in config_settings.of_total(total)}, {}) for total in (old, new)
         ]
         for change in _rules(sides[0], sides[1], set()):
             yield replace(change, message=f"{old.name}: {change.message}")

@@ -64,7 +64,7 @@ def pair(gone: Sequence[Candidate], added: Sequence[Candidate], shared_folders: 
     matching.link(matching.sharing(_with_traits(lambda candidate: [candidate.folder], _KEPT_NAMES[-1])))
     matching.by_structure(lambda candidate: [candidate.place])
     matching.by_structure(lambda candidate: candidate.entries)
-    matching.by_structure(lambda each: [None], _alike)
+    matching.by_structure(lambda candidate: [None], _alike)
     return matching.found
 
 
@@ -87,11 +87,11 @@ class _Matching:
         for name in _KEPT_NAMES:
             self.link(self.sharing(_with_traits(keys, name)))
         # Skips a base model that cannot be read: it cannot be a rename's source.
-        pairs = (each for each in self.sharing(keys) if each[0].traits and (not qualifies or qualifies(*each)))
+        pairs = (pair for pair in self.sharing(keys) if pair[0].traits and (not qualifies or qualifies(*pair)))
         self.link(pairs, _likeness)
 
     def link(self, pairs: Iterable[Pair], likeness: Callable[[Candidate, Candidate], float] = lambda *_: 1) -> None:
-        for old, new in sorted(pairs, key=lambda each: (-likeness(*each), -_nearness(*each), each[0].path)):
+        for old, new in sorted(pairs, key=lambda pair: (-likeness(*pair), -_nearness(*pair), pair[0].path)):
             if old in self._old and new in self._new:
                 self.found[new.path] = old.path
                 del self._old[old], self._new[new]
@@ -102,7 +102,7 @@ def _with_content(name: Callable[[str], str]) -> Keys:
 
 
 def _with_traits(keys: Keys, name: Callable[[str], str]) -> Keys:
-    return lambda each: ((key, each.traits, name(each.path)) for key in keys(each) if any(each.traits))
+    return lambda candidate: ((key, candidate.traits, name(candidate.path)) for key in keys(candidate) if any(candidate.traits))
 
 
 def _alike(old: Candidate, new: Candidate) -> bool:

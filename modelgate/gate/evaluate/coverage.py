@@ -37,7 +37,7 @@ def survey(plan: Plan, evaluated: Sequence[Evaluated], listed: Collection[str]) 
     `listed` has every path that the report names: the models, their files, and the errors.
     """
     found = Coverage({}, [], [])
-    passed_over = {each.path: each.passed_over for each in evaluated if each.passed_over and each.path not in listed}
+    passed_over = {model.path: model.passed_over for model in evaluated if model.passed_over and model.path not in listed}
     for pattern, matches in plan.selection.matches.items():
         if matches and all(match in passed_over for match in matches):
             causes = "; ".join(f"{match}: {passed_over[match].cause}" for match in matches[:2])
@@ -65,7 +65,7 @@ def _warnings(plan: Plan, evaluated: Sequence[Evaluated], listed: Collection[str
 def _add_gaps(found: Coverage, plan: Plan, listed: Collection[str]) -> None:
     unchanged: dict[str, list[str]] = {}
     for path, why, detail in plan.selection.gaps:
-        if why == "link" and any(relative(each, path) for each in listed):
+        if why == "link" and any(relative(other, path) for other in listed):
             continue
         (cause, remedy), commit = _GAPS[why], plan.pairing.commit
         changed = commit.changed_under(path) if commit else []

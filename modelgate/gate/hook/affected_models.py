@@ -42,11 +42,11 @@ def _add_linked(selector: Selector, touched: list[str], index: git.Index) -> Non
         target = os.path.realpath(link)
         if not os.path.isdir(link):
             # Any link on the way may be what changed.
-            if link not in touched and any(target == each or _passes(link, each) for each in real.values()):
+            if link not in touched and any(target == file or _passes(link, file) for file in real.values()):
                 _select(selector, [link], index)
             continue
-        inner = (relative(each, target) for each in real.values())
-        paths = selector.tree.walk(link) if link in touched else (join(link, each) for each in inner if each)
+        inner = (relative(file, target) for file in real.values())
+        paths = selector.tree.walk(link) if link in touched else (join(link, rest) for rest in inner if rest)
         for path in paths:
             with selector.errors.guard(path):
                 # A search does not follow the link, so only an entry reaches these.

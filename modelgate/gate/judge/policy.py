@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def joined(own: CheckResult, policy: CheckResult, name: str) -> CheckResult:
-    models = {each.path: each for each in own.models}
+    models = {model.path: model for model in own.models}
     for model in policy.models:
         mine = models.get(model.path)
         model = replace(model, findings=_marked(model.findings, name), accept=None, accepted=False)

@@ -103,7 +103,7 @@ class Selector:
         # A folder that is a model may hold others too.
         if named.path == path and self.tree.kind(path) == "folder":
             self.add_folder(path)
-        for main in (each.path for each in artifacts.models_of(self.tree, path)):
+        for main in (model.path for model in artifacts.models_of(self.tree, path)):
             with self.errors.guard(main):
                 self.verify(self.configs.for_path(main))
                 self.models[main] = True
@@ -111,13 +111,13 @@ class Selector:
     def add_folder(self, folder: str) -> None:
         self.folders.append(folder)
         seen = list(self.tree.search(folder))
-        for gap in [each for each in seen if isinstance(each, Gap) and each.why == "unlisted"]:
+        for gap in [item for item in seen if isinstance(item, Gap) and item.why == "unlisted"]:
             if gap.path != folder and session.current().fetch and not self._is_excluded(gap, folder):
                 # Asking for the folder itself fetches its listing.
                 seen.remove(gap)
                 seen += self.tree.search(gap.path)
-        files = [each for each in seen if isinstance(each, str)]
-        for gap in (each for each in seen if isinstance(each, Gap)):
+        files = [item for item in seen if isinstance(item, str)]
+        for gap in (item for item in seen if isinstance(item, Gap)):
             self._add_gap(gap._replace(path=normalize(gap.path)), folder)
         nested = [normalize(path) for path in files if posixpath.basename(path) in NAMES and parent(path) != folder]
         nested = [] if is_url(folder) else nested
@@ -166,7 +166,7 @@ class Selector:
         with self.errors.guard(gap.path):
             # `vendor/**` excludes what is in the folder, and not the folder. By name: a look inside may fetch.
             paths = (gap.path, *(() if gap.why == "sparse" else [join(gap.path, "*")]))
-            configs = (self.configs.for_path(each) for each in ancestors(parent(gap.path)) if relative(each, searched))
+            configs = (self.configs.for_path(folder) for folder in ancestors(parent(gap.path)) if relative(folder, searched))
             patterns = (pattern for config in (*configs, self.configs.for_path(searched)) for pattern in config.exclude)
             if gap.why == "unlisted":
                 return any(pattern.matches(path) for pattern in patterns for path in paths)
@@ -179,8 +179,8 @@ class Selector:
     def namings(self, entry: ModelEntry, main: str, thorough: bool) -> list[bool]:
         """Returns, for each way in which an entry reaches a model, whether it names it."""
         near = () if thorough else (match for pattern in entry.paths for match in self._globs.near(pattern, main))
-        found = [named for each, named in near if each == main]
-        return found or [named for each, named in self.matches(entry) if each == main]
+        found = [named for matched, named in near if matched == main]
+        return found or [named for matched, named in self.matches(entry) if matched == main]
 
     def verify(self, config: Config) -> None:
         """Records an error for each entry that matches nothing, since its model would go unchecked."""

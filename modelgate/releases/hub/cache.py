@@ -41,7 +41,7 @@ def of(config: Mapping[str, Any], tower: Tower) -> Cache:
 def estimate(config: Mapping[str, Any], tower: Tower) -> Estimate:
     """Works out the cache by the rules that most architectures follow. `scripts/update_cache_table.py` finds which."""
     stated = (str(level.get(key)) for level in (config, tower.config) for key in ("dtype", "torch_dtype"))
-    dtype = next((each for each in stated if each in dtypes.BITS), "float16")
+    dtype = next((dtype for dtype in stated if dtype in dtypes.BITS), "float16")
     cache = Cache(
         (),
         dtype=dtype,
@@ -56,7 +56,7 @@ def estimate(config: Mapping[str, Any], tower: Tower) -> Estimate:
     ):
         return Estimate(cache.not_kept())
     # A model that also takes audio has a separate stack of layers for it.
-    stack = max((each for name, each in stacks.items() if not re.search("audio|speech", name)), key=len, default={})
+    stack = max((stack for name, stack in stacks.items() if not re.search("audio|speech", name)), key=len, default={})
     count = min(depth.value if depth else len(stack) or tower.number(keys.DEPTH), limits.RANK**2)
     kinds = _kinds(tower, count)
     projected = None if keys.is_quantized(config) else _from_weights(tower, stack, count)
@@ -72,8 +72,8 @@ def estimate(config: Mapping[str, Any], tower: Tower) -> Estimate:
     is_alone = keys.architecture(config).endswith("ForCausalLM") and not config.get("is_encoder_decoder")
     has_source = (tower.has_two_sides and not is_alone) or tower.prefix == "decoder."
     layers = [
-        CacheLayer(each * (1 + has_source), windows[kind])
-        for each, kind in zip(values, kinds, strict=True)
+        CacheLayer(count * (1 + has_source), windows[kind])
+        for count, kind in zip(values, kinds, strict=True)
         if kind in windows
     ]
     others = sorted({*kinds} - windows.keys())
@@ -141,6 +141,6 @@ def _kinds(tower: Tower, count: int) -> list[str]:
         for at in range(count)
     ]
     return [
-        "sliding_attention" if each and not (period and (at + 1) % period == 0) else "full_attention"
-        for at, each in enumerate(slides)
+        "sliding_attention" if is_sliding and not (period and (at + 1) % period == 0) else "full_attention"
+        for at, is_sliding in enumerate(slides)
     ]

@@ -61,14 +61,14 @@ def depth(tower: Tower) -> Iterator[Mismatch]:
     for stated, stacks in tower.sides() if not tower.has(_IRREGULAR) else ():
         if stated and stacks and not any(_has_depth(tower, stack, stated) for stack in stacks.values()):
             name, stack = max(
-                stacks.items(), key=lambda item: sum(each.params for own in item[1].values() for each in own.values())
+                stacks.items(), key=lambda item: sum(weight.params for own in item[1].values() for weight in own.values())
             )
             gap = next((at for at in range(max(stack)) if at not in stack), None)
             found = f"{name} has {display.plural(len(stack), 'layer')}" + (
                 "" if gap is None else f", and no layer {gap}"
             )
-            inner = (each for each in tower.config.values() if isinstance(each, dict))
-            is_anothers = any(each.get(stated.key) == len(stack) for each in inner)
+            inner = (value for value in tower.config.values() if isinstance(value, dict))
+            is_anothers = any(level.get(stated.key) == len(stack) for level in inner)
             if not is_anothers and ((len(stacks) == 1 and tower.is_whole) or _has_width(tower, stack)):
                 yield Mismatch(stated.key, f"{stated}, but {found}", DROPPED if len(stack) > stated.value else FRESH)
 
@@ -97,7 +97,7 @@ def width(tower: Tower) -> Iterator[Mismatch]:
     ):
         return
     if norms or (tables and not tower.has("emb")):
-        weight = max(norms or tables, key=lambda each: each.shape[-1])
+        weight = max(norms or tables, key=lambda table: table.shape[-1])
         yield Mismatch(stated.key, f"{stated}, but {weight.name} is {weight.shape[-1]:,} wide", RAISES)
 
 
@@ -106,7 +106,7 @@ def heads(tower: Tower) -> Iterator[Mismatch]:
 
     In plain multi-head attention a wrong count changes no shape, so it only shows if it does not divide the width.
     """
-    count, shared, size = (tower.stated(each) for each in (keys.HEADS, "num_key_value_heads", keys.HEAD_SIZE))
+    count, shared, size = (tower.stated(key) for key in (keys.HEADS, "num_key_value_heads", keys.HEAD_SIZE))
     if not count or tower.has_two_sides or not tower.is_whole or tower.has("lora_rank|per_layer|layers_block"):
         return
     stacks = tower.stacks.values()
@@ -155,7 +155,7 @@ def experts(tower: Tower) -> Iterator[Mismatch]:
             numbered.setdefault(match[1], set()).add(match[2])
         elif ".experts." in name and len(weight.shape) == 3:
             counts.add(weight.shape[0])
-    found = counts | {len(each) for each in numbered.values()}
+    found = counts | {len(layer) for layer in numbered.values()}
     if stated and found and stated.value not in found and not tower.has("zero_expert"):
         yield Mismatch(stated.key, f"{stated}, but a layer has {display.plural(max(found), 'expert')}", RAISES)
 
@@ -165,7 +165,7 @@ def vocabulary(tower: Tower) -> Iterator[Mismatch]:
     if not stated or not tables:
         return
     heads = {
-        name: each for name, each in tower.weights.items() if name.endswith("lm_head.weight") and len(each.shape) == 2
+        name: weight for name, weight in tower.weights.items() if name.endswith("lm_head.weight") and len(weight.shape) == 2
     }
     others = {value for key, value in tower.config.items() if type(value) is int and "vocab" in key}
     name, table = max(tables.items(), key=lambda item: item[1].params)
@@ -182,9 +182,9 @@ def vocabulary(tower: Tower) -> Iterator[Mismatch]:
 
 def output_head(config: Mapping[str, Any], tower: Tower, weights: Mapping[str, Weight]) -> Iterator[Mismatch]:
     stated = {
-        each["tie_word_embeddings"]
-        for each in (config, tower.config)
-        if isinstance(each.get("tie_word_embeddings"), bool)
+        level["tie_word_embeddings"]
+        for level in (config, tower.config)
+        if isinstance(level.get("tie_word_embeddings"), bool)
     }
     if stated != {False} or not keys.architecture(config).endswith((*keys.GENERATIVE, "ForMaskedLM")):
         return

@@ -38,11 +38,11 @@ def ids(folder: Folder, name: str) -> Mapping[str, int]:
         return _whole(stored)
     listed = _as(dict, stored.get("model")).get("vocab")
     found = (
-        {str(_as(list, each)[:1] and each[0]): at for at, each in enumerate(listed)}
+        {str(_as(list, entry)[:1] and entry[0]): at for at, entry in enumerate(listed)}
         if isinstance(listed, list)
         else _whole(_as(dict, listed))
     )
-    found.update(_whole({_content(each): _as(dict, each).get("id") for each in _as(list, stored.get("added_tokens"))}))
+    found.update(_whole({_content(token): _as(dict, token).get("id") for token in _as(list, stored.get("added_tokens"))}))
     return found
 
 
@@ -57,7 +57,7 @@ def _content(token: Any) -> str:
 def _whole(stored: dict[str, Any]) -> dict[str, int]:
     if set(map(type, stored.values())) <= {int}:
         return stored
-    return {token: each for token, each in stored.items() if type(each) is int}
+    return {token: token_id for token, token_id in stored.items() if type(token_id) is int}
 
 
 def beyond(folder: Folder, table: str, rows: int) -> Iterator[Mismatch]:
@@ -65,7 +65,7 @@ def beyond(folder: Folder, table: str, rows: int) -> Iterator[Mismatch]:
     known = {name: ids(folder, name) for name in (main, *_ADDITIONS) if name and name in folder.paths}
     highest = {name: max(own.values(), default=-1) for name, own in known.items()}
     for name in (name for name in known if highest[name] >= rows):
-        over = sorted((token for token, each in known[name].items() if each >= rows), key=known[name].__getitem__)
+        over = sorted((token for token, token_id in known[name].items() if token_id >= rows), key=known[name].__getitem__)
         # A text-only release may keep the placeholder for images, and a fine-tuned one its mask. No text gives them.
         if highest[name] > rows or not re.search("image|mask", over[0], re.IGNORECASE):
             message = f"{name} has ids up to {highest[name]:,} ({display.listing(over)}), but {table} has {rows:,} rows"
@@ -85,5 +85,5 @@ def special_ids(
     """Yields the special token ids that lie past the embedding's rows. `keys` has, for each key, the consequence."""
     for key, effect in keys.items():
         listed = stated.get(key) if isinstance(stated.get(key), list) else [stated.get(key)]
-        if over := [each for each in listed or () if type(each) is int and each >= rows]:
+        if over := [token_id for token_id in listed or () if type(token_id) is int and token_id >= rows]:
             yield Mismatch(key, f"{key} is {over[0]:,} in {source}, but {table} has {rows:,} rows", effect)

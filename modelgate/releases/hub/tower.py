@@ -81,14 +81,14 @@ class Tower:
 
     @cached_property
     def embeddings(self) -> Mapping[str, Weight]:
-        return {name: each for name, each in self.weights.items() if len(each.shape) == 2 and _EMBEDDING.search(name)}
+        return {name: weight for name, weight in self.weights.items() if len(weight.shape) == 2 and _EMBEDDING.search(name)}
 
 
 def towers(config: Mapping[str, Any], weights: Mapping[str, Weight]) -> list[Tower]:
     """Returns the networks that a config describes, the one with the vocabulary first."""
     inner = {key: value for key, value in config.items() if isinstance(value, dict)}
     if {"encoder", "decoder"} <= inner.keys():
-        sides = {side: {name: each for name, each in weights.items() if name.startswith(f"{side}.")} for side in inner}
+        sides = {side: {name: weight for name, weight in weights.items() if name.startswith(f"{side}.")} for side in inner}
         return [Tower(inner[side], f"{side}.", sides[side], True) for side in ("decoder", "encoder")]
     networks = [
         key for key, value in inner.items() if "model_type" in value or not value.keys().isdisjoint(DEPTH.split())
@@ -108,7 +108,7 @@ def architecture(config: Mapping[str, Any]) -> str:
 
 def is_quantized(config: Mapping[str, Any]) -> bool:
     """True if the config declares a quantization, in which case the kernels have packed shapes and types."""
-    levels = (config, *(each for each in config.values() if isinstance(each, dict)))
+    levels = (config, *(value for value in config.values() if isinstance(value, dict)))
     return any(
         level.get(key) for level in levels for key in ("quantization_config", "quantization", "compression_config")
     )

@@ -62,8 +62,8 @@ def figures(models: Sequence[ModelResult]) -> str:
 def totals(result: CheckResult, most: int) -> str:
     rows = []
     for row in _words.total_rows(result):
-        own = [each for each in result.findings if (each.total, each.policy) == (row.total.name, row.total.policy)]
-        mark = MARKS["fail" if any(each.fails(row.total.strict) for each in own) else "warning" if own else "pass"]
+        own = [finding for finding in result.findings if (finding.total, finding.policy) == (row.total.name, row.total.policy)]
+        mark = MARKS["fail" if any(finding.fails(row.total.strict) for finding in own) else "warning" if own else "pass"]
         figure = row.change
         size = f"{figure.old.text} → **{figure.new.text}**<br>{figure.change}" if figure.moved else figure.new.text
         used = f"{_share(row.budget)} of {_words.limit(row.budget)}" if row.budget else ""
@@ -149,7 +149,7 @@ def entries(owners: Iterable[ModelResult | CheckResult]) -> list[OwnedFinding]:
         if isinstance(model, ModelResult) and _words.cause(model):
             count, findings = len(_words.breaches(model)), _words.in_order(model)
             together, findings = findings[:count], findings[count:]
-            ranked.append((0, OwnedFinding(model, together[0], any(each.fails(strict) for each in together), together)))
+            ranked.append((0, OwnedFinding(model, together[0], any(member.fails(strict) for member in together), together)))
         for finding in findings:
             seen[finding.rule] += 1
             # The first few stay together: they read as one.
@@ -172,8 +172,8 @@ def _entry(entry: OwnedFinding, named: bool, most: int) -> str:
         )
     if model and entry.together:
         lines_of = (
-            _entry(OwnedFinding(model, each, entry.fails and each.fails(model.fails_without_error)), False, most)
-            for each in entry.together[:most]
+            _entry(OwnedFinding(model, finding, entry.fails and finding.fails(model.fails_without_error)), False, most)
+            for finding in entry.together[:most]
         )
         return "\n  - ".join([f"{name}**Cause:** {prose(_words.cause(model) or '')}:", *lines_of])
     remark = " (unchecked)" if finding.kind == "unchecked" else ""

@@ -53,7 +53,7 @@ def section(title: str, *content: Child, hint: str | None = None, level: int = 2
 
 
 def side_by_side(*sections: Element | None) -> Element | None:
-    return el("div.columns", *sections) if any(each is not None for each in sections) else None
+    return el("div.columns", *sections) if any(section is not None for section in sections) else None
 
 
 def card(title: str, value: str, *lines: Child) -> Element:

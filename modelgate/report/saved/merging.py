@@ -75,11 +75,11 @@ def _totals(
     judged = [judge_total(_as_one(own), is_final=True) for own in alike.values()]
     names = {total.name for total, _ in judged}
     again = [
-        each.from_policy(next(filter(None, (result.policy for result in results)), "")) if each.policy else each
+        finding.from_policy(next(filter(None, (result.policy for result in results)), "")) if finding.policy else finding
         for _, own in judged
-        for each in own
+        for finding in own
     ]
-    return tuple(total for total, _ in judged), (*again, *(each for each in findings if each.total not in names))
+    return tuple(total for total, _ in judged), (*again, *(finding for finding in findings if finding.total not in names))
 
 
 def _as_one(totals: Sequence[Total]) -> Total:
@@ -87,7 +87,7 @@ def _as_one(totals: Sequence[Total]) -> Total:
         return member.now is not None, sum(metric or 0 for metric in member.now.metrics.values()) if member.now else 0
 
     # Where jobs built different models at one path, the largest counts.
-    members = {each.path: each for each in sorted((each for total in totals for each in total.members), key=size)}
+    members = {member.path: member for member in sorted((member for total in totals for member in total.members), key=size)}
     return replace(
         totals[0],
         members=tuple(members[path] for path in sorted(members)),
@@ -104,9 +104,9 @@ def _fails(finding: Finding, totals: Sequence[Total]) -> bool:
 
 def _waivers(results: Sequence[CheckResult]) -> tuple[Waiver, ...]:
     users: dict[Waiver, set[str]] = {}
-    for waiver in (each for result in results for each in result.waivers):
+    for waiver in (waiver for result in results for waiver in result.waivers):
         users.setdefault(replace(waiver, used_by=()), set()).update(waiver.used_by)
-    return tuple(replace(each, used_by=tuple(sorted(own))) for each, own in users.items())
+    return tuple(replace(waiver, used_by=tuple(sorted(own))) for waiver, own in users.items())
 
 
 def _judged(model: ModelResult) -> ModelResult:

@@ -20,9 +20,9 @@ class Groups(NamedTuple):
 
 def groups(result: SummarizeResult) -> Groups:
     found = Groups([], [], [])
-    for each in result.summaries:
-        (found.activations if each.kind == "activation" else found.weights if each.shape else found.scalars).append(
-            each
+    for summary in result.summaries:
+        (found.activations if summary.kind == "activation" else found.weights if summary.shape else found.scalars).append(
+            summary
         )
     return found
 

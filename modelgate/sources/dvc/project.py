@@ -48,8 +48,8 @@ class Project:
     def place(self, wanted: Object) -> str | None:
         """Returns an object's path in the cache, or None. DVC 2 kept its objects at the top of the cache."""
         places = (os.path.join(self._cache, inner, wanted.md5[:2], wanted.md5[2:]) for inner in ("files/md5", ""))
-        found = (each for each in (self._fetched.get(wanted.md5, ""), *places) if os.path.isfile(each))
-        return next((each for each in found if wanted.size in (None, os.path.getsize(each))), None)
+        found = (place for place in (self._fetched.get(wanted.md5, ""), *places) if os.path.isfile(place))
+        return next((path for path in found if wanted.size in (None, os.path.getsize(path))), None)
 
     def file(self, path: str, wanted: Object) -> File | None:
         if (place := self.place(wanted)) is None:
@@ -152,7 +152,7 @@ def matches(file: File, wanted: Object) -> bool:
 
 def _bytes_in(folder: Path) -> int:
     with suppress(OSError):
-        return max((each.stat().st_size for each in folder.rglob("*")), default=0)
+        return max((file.stat().st_size for file in folder.rglob("*")), default=0)
     return 0
 
 

@@ -82,7 +82,7 @@ class Tracked(Tree):
 
     def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
         found = self._with_outs(folder, self._below.walk(folder, depth))
-        paths = (each for each in found if isinstance(each, str))
+        paths = (item for item in found if isinstance(item, str))
         return (
             path for path in paths if not (depth and self._outs) or (relative(path, folder) or "").count("/") < depth
         )
@@ -119,7 +119,7 @@ class Tracked(Tree):
     def _with_outs(self, folder: str, below: Iterator[str | Gap]) -> Iterator[str | Gap]:
         found = list(below)
         self._look_in(folder)
-        for pointer in (each for each in found if isinstance(each, str) and is_pointer_name(each)):
+        for pointer in (item for item in found if isinstance(item, str) and is_pointer_name(item)):
             self._look_in(parent(pointer))
         yield from (
             Gap(path, "pointer", error.cause) for path, error in self._damaged.items() if relative(path, folder)
@@ -132,7 +132,7 @@ class Tracked(Tree):
                 found += self._contents(out, join(folder, inner or ""), "", asked=False)
             elif (inner := relative(folder, out.path)) and out.is_folder:
                 found += self._contents(out, folder, "" if inner == "." else f"{inner}/", asked=True)
-        yield from (each for each in dict.fromkeys(found) if not isinstance(each, str) or not self._is_left_over(each))
+        yield from (item for item in dict.fromkeys(found) if not isinstance(item, str) or not self._is_left_over(item))
 
     def _contents(self, out: Out, place: str, start: str, asked: bool) -> list[str | Gap]:
         """Returns the files of a tracked folder, or a gap.
@@ -207,7 +207,7 @@ class Tracked(Tree):
             return set()
         changed = git.ask_paths("diff-index", "--name-only", self._since, "--", *globs) or []
         changed += git.ask_paths("ls-files", "--others", "--exclude-standard", "--full-name", "--", *globs) or []
-        return {normalize(os.path.join(top, each)) for each in changed}
+        return {normalize(os.path.join(top, inner)) for inner in changed}
 
     def _project(self, out: Out) -> Project:
         from modelgate.sources.dvc.project import Project
@@ -217,7 +217,7 @@ class Tracked(Tree):
 
     def _root_of(self, folder: str) -> str | None:
         if folder not in self._roots:
-            above = next((each for each in ancestors(folder) if each != folder), None)
+            above = next((above for above in ancestors(folder) if above != folder), None)
             is_root = self._below.kind(join(folder, ".dvc")) == "folder"
             self._roots[folder] = normalize(folder) if is_root else above and self._root_of(above)
         return self._roots[folder]
@@ -236,7 +236,7 @@ class Tracked(Tree):
                 self._add(list(self._below.ending_in(root, ENDINGS)))
 
     def _add(self, paths: Sequence[str]) -> None:
-        for pointer in (normalize(each) for each in paths if is_pointer_name(each) and self._below.is_file(each)):
+        for pointer in (normalize(path) for path in paths if is_pointer_name(path) and self._below.is_file(path)):
             from modelgate.sources.dvc import outs
 
             try:

@@ -38,7 +38,7 @@ class _Bucket(Store):
     def list(self, folder: str) -> Mapping[str, RemoteEntry | None]:
         key = self._key(folder)
         # A console marks a folder with an empty object of its name.
-        infos = (each for each in self._files.ls(key, detail=True) if each["name"].rstrip("/") != key)
+        infos = (info for info in self._files.ls(key, detail=True) if info["name"].rstrip("/") != key)
         return {
             posixpath.basename(info["name"].rstrip("/")): self._entry(info) if info["type"] == "file" else FOLDER
             for info in infos
@@ -115,7 +115,7 @@ class S3(_Bucket):
             # The bucket may be public.
             self._connect(anon=True)
             return RefusalError("there are no credentials", self.credentials, pause=0)
-        cause = next((each for each in (error, error.__cause__) if isinstance(each, ClientError)), None)
+        cause = next((raised for raised in (error, error.__cause__) if isinstance(raised, ClientError)), None)
         if cause and (status := cause.response.get("ResponseMetadata", {}).get("HTTPStatusCode")):
             is_throttled = cause.response.get("Error", {}).get("Code") == "SlowDown"
             return by_status(429 if is_throttled else status, self.credentials)

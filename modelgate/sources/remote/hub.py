@@ -41,9 +41,9 @@ class Hub(Web):
 
     def list(self, folder: str) -> Mapping[str, RemoteEntry | None]:
         found: dict[str, RemoteEntry | None] = {}
-        for each in self._listing.ls(f"{self._pinned}/{urls.split(folder)[1]}".rstrip("/")):
-            assert isinstance(each, dict)
-            found[posixpath.basename(each["name"])] = _entry(each) if each["type"] == "file" else FOLDER
+        for info in self._listing.ls(f"{self._pinned}/{urls.split(folder)[1]}".rstrip("/")):
+            assert isinstance(info, dict)
+            found[posixpath.basename(info["name"])] = _entry(info) if info["type"] == "file" else FOLDER
         return found
 
     def look(self, url: str) -> RemoteEntry:
@@ -63,9 +63,9 @@ class Hub(Web):
         return super().refusal(status, headers)
 
     def explain(self, error: Exception) -> RefusalError | None:
-        for each in (error, error.__cause__):
-            if isinstance(each, HfHubHTTPError):
-                return self.refusal(each.response.status_code, each.response.headers)
+        for raised in (error, error.__cause__):
+            if isinstance(raised, HfHubHTTPError):
+                return self.refusal(raised.response.status_code, raised.response.headers)
         return by_status(404, self.credentials) if isinstance(error, FileNotFoundError) else None
 
 

@@ -66,7 +66,7 @@ class RemoteTree(Tree):
     def each(self, work: Callable[[U], T], items: Sequence[U], near: str) -> list[T]:
         pool = ThreadPoolExecutor(_AT_ONCE)
         try:
-            return [each.result() for each in [pool.submit(copy_context().run, work, item) for item in items]]
+            return [future.result() for future in [pool.submit(copy_context().run, work, item) for item in items]]
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -112,8 +112,8 @@ class RemoteTree(Tree):
         store, folder, is_web = self._store(path), parent(path), path.startswith("http")
         if any(url.startswith(f"{path}/") for url in list(self._entries.values)):
             return FOLDER
-        above = (self._entries.values.get(each) for each in ancestors(folder))
-        if any(each and each.size is not None for each in above):
+        above = (self._entries.values.get(above) for above in ancestors(folder))
+        if any(entry and entry.size is not None for entry in above):
             raise AbsentError(path, "not found", "Check the address.")
         # A web server's page is no proof of what it has, until it has listed a file that is there.
         listing = None if folder == path else self._listings.values.get(folder) if is_web else self._listing(folder)

@@ -54,7 +54,7 @@ class Web(Store):
     def list(self, folder: str) -> Mapping[str, RemoteEntry | None]:
         start = self.address(folder).partition("?")[0].rstrip("/") + "/"
         page = self._files.ls(start, detail=False, timeout=_seconds(0))
-        links = (unquote(each.removeprefix(start).removeprefix("./")) for each in page)
+        links = (unquote(link.removeprefix(start).removeprefix("./")) for link in page)
         named = (match for link in links if (match := re.fullmatch(r"([^/?#:]+)(/?)", link)) and match[1].strip("."))
         return {match[1]: FOLDER if match[2] else None for match in named}
 

@@ -36,7 +36,7 @@ def groups(models: Sequence[SurveyedModel], selection: Selection) -> list[Group]
             own += exact if len(exact) <= _MOST_VARIANTS else _bands(family, _ROUGHLY_ALIKE)
         found += own if len(own) <= _MOST_ENTRIES else _bands(kind, _ROUGHLY_ALIKE)
     naming = _Naming(models, selection)
-    return sorted((Group(each, naming.paths(each)) for each in found), key=lambda group: group.paths)
+    return sorted((Group(members, naming.paths(members)) for members in found), key=lambda group: group.paths)
 
 
 def _kind(model: SurveyedModel) -> Hashable:
@@ -57,7 +57,7 @@ def _by(models: Sequence[SurveyedModel], key: Callable[[SurveyedModel], Hashable
 
 def _bands(models: Sequence[SurveyedModel], ratio: float) -> list[list[SurveyedModel]]:
     bands: list[list[SurveyedModel]] = []
-    for model in sorted(models, key=lambda each: each.figures["file_bytes"]):
+    for model in sorted(models, key=lambda model: model.figures["file_bytes"]):
         if not bands or model.figures["file_bytes"] > ratio * bands[-1][0].figures["file_bytes"]:
             bands.append([])
         bands[-1].append(model)
@@ -77,7 +77,7 @@ class _Naming:
             [glob] if glob else [next(filter(self._fits([it]), self._candidates([it])), it.path) for it in part]
             for glob, part in zip(globs, parts, strict=True)
         )
-        return sorted(path for each in named for path in each)
+        return sorted(path for paths_of_model in named for path in paths_of_model)
 
     def _fits(self, group: Sequence[SurveyedModel]) -> Callable[[str], bool]:
         wanted = {model.path for model in group}
@@ -98,7 +98,7 @@ class _Naming:
             folders = [path if self._selector.tree.kind(path) == "folder" else parent(path) for path in paths]
             if "." not in folders:
                 yield from (f"{folder}/" for folder in folders[:1] if not paths[1:])
-                yield from (f"{each}/" for each in [posixpath.commonpath(folders)] if each)
+                yield from (f"{common}/" for common in [posixpath.commonpath(folders)] if common)
             if not paths[1:] and (shard := re.fullmatch(r"(.+?)(?:-\d+-of-\d+)?(\.\w+)(?:\.index\.json)?", paths[0])):
                 yield from [f"{shard[1]}*{shard[2]}"] if shard[1] + shard[2] != paths[0] else []
         if paths[1:]:

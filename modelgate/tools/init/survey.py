@@ -155,7 +155,7 @@ def _may_be_ignored(finding: Finding, faults: Sequence[Finding]) -> bool:
 def _pack_for(analysis: Analysis, is_in_app: bool) -> tuple[str | None, str]:
     """Returns the pack that suits a model, and what shows that."""
     model, is_for_devices = analysis.model, "flex" in analysis.format.capabilities
-    if is_for_devices and any(suffix(each) in c_arrays.SUFFIXES for each in (model.path, parent(model.path))):
+    if is_for_devices and any(suffix(path) in c_arrays.SUFFIXES for path in (model.path, parent(model.path))):
         return _FIRMWARE_PACK, "a C array"
     if is_for_devices or (is_in_app and model.graphs):
         return APP_PACK, "a model in an app" if is_in_app else "a format for phones"

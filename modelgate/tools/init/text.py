@@ -88,8 +88,8 @@ def _rounded_up(value: float, headroom: float, units: Sequence[str]) -> str:
 
 def _pins(role: str, lists: Sequence[Sequence[Port] | None]) -> Iterator[str]:
     """Yields the config lines that pin the inputs or outputs on which all the models agree."""
-    known = [each for each in lists if each is not None]
-    if len(known) < len(lists) or len({tuple(port.names[0] for port in each) for each in known}) > 1:
+    known = [ports for ports in lists if ports is not None]
+    if len(known) < len(lists) or len({tuple(port.names[0] for port in ports) for ports in known}) > 1:
         return
     yield f"{role}:" if known[0] else f"{role}: []"
     for ports in zip(*known, strict=True):

@@ -24,7 +24,7 @@ _BUFFERS = re.compile(
 def _buffers(model: Model) -> dict[str, str]:
     # GPT-2 calls its causal mask a bias.
     masks = (weight for weight in model.weights if weight.name.endswith(".attn.bias") and len(weight.shape) == 4)
-    count = sum(each.params for each in (*masks, *(each for each in model.weights if _BUFFERS.search(each.name[-40:]))))
+    count = sum(weight.params for weight in (*masks, *(weight for weight in model.weights if _BUFFERS.search(weight.name[-40:]))))
     return {"params": f"{count:,} of them are buffers, such as running statistics, by their names"} if count else {}
 
 
@@ -45,7 +45,7 @@ def inspect(analysis: Analysis) -> InspectResult:
         inputs=ports(model.inputs),
         outputs=ports(metrics.outputs(analysis)),
         signature=model.signature.key if model.signature else None,
-        signatures=tuple(SignatureInfo(each.key, ports(each.inputs), ports(each.outputs)) for each in model.signatures),
+        signatures=tuple(SignatureInfo(signature.key, ports(signature.inputs), ports(signature.outputs)) for signature in model.signatures),
         op_counts=ReadOnly(model.op_counts),
         weights=tuple(_weights(analysis)),
         files=ReadOnly(dict(sorted(model.files.items()))),
@@ -58,8 +58,8 @@ def inspect(analysis: Analysis) -> InspectResult:
 
 def _weights(analysis: Analysis) -> Iterator[WeightInfo]:
     uses = analysis.once(places.first_uses)
-    for each in analysis.model.weights:
-        place = places.place(each.name, uses.get(each), analysis.format)
+    for weight in analysis.model.weights:
+        place = places.place(weight.name, uses.get(weight), analysis.format)
         yield WeightInfo(
-            each.name, each.kind, each.dtype, each.shape, each.params, each.bytes, each.role, each.aliases, *place
+            weight.name, weight.kind, weight.dtype, weight.shape, weight.params, weight.bytes, weight.role, weight.aliases, *place
         )

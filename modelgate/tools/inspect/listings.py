@@ -78,16 +78,16 @@ def operator_costs(analysis: Analysis) -> tuple[OperatorCost, ...]:
         scope = scopes.op_path(op, analysis)[:-1]
         return OperatorCost(op.name, op.type, macs, flops, live_bytes, scope, *indices[id(op)])
 
-    costs = {id(each.op): each for each in cost.op_costs(analysis)}
+    costs = {id(op_cost.op): op_cost for op_cost in cost.op_costs(analysis)}
     line = memory.timeline(analysis)
     steps = [step(op, costs.pop(id(op), None), live) for (_, op), live in zip(line.ops, line.live_bytes, strict=True)]
     # Memory is not followed into every branch that has a cost.
     return (
         *steps,
         *(
-            step(each.op, each, None)
-            for each in costs.values()
-            if each.macs or each.flops or each.macs_unknown or each.flops_unknown
+            step(op_cost.op, op_cost, None)
+            for op_cost in costs.values()
+            if op_cost.macs or op_cost.flops or op_cost.macs_unknown or op_cost.flops_unknown
         ),
     )
 

@@ -27,9 +27,9 @@ def pick(path: str, noun: str, wanted: Sequence[str] | None, names: Names) -> li
 
 def _find(given: str, names: Names) -> set[tuple[int, int]]:
     def where(test: Callable[[Sequence[str]], bool]) -> set[tuple[int, int]]:
-        return {(graph, at) for graph, own in enumerate(names) for at, each in enumerate(own) if test(each)}
+        return {(graph, at) for graph, own in enumerate(names) for at, spellings in enumerate(own) if test(spellings)}
 
-    found = where(lambda each: given in each) or where(lambda each: _is_called(each, given))
+    found = where(lambda spellings: given in spellings) or where(lambda spellings: _is_called(spellings, given))
     # ONNX's names are often numbers too, so both readings count.
     if given.isdecimal() and len(given) < 12:
         found |= {(graph, int(given)) for graph, own in enumerate(names) if int(given) < len(own)}

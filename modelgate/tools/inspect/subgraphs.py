@@ -126,8 +126,8 @@ class _Lister:
             return SubgraphInfo(self.index, self.graph.name, stats)
         if level == 2:
             by_type: dict[str, list[cost.OpCost]] = {name: [] for name in stats.op_counts}
-            for each in self.costs:
-                by_type[each.op.type].append(each)
+            for op_cost in self.costs:
+                by_type[op_cost.op.type].append(op_cost)
             stats = replace(
                 stats, cost=_sum(self.costs), cost_by_type={name: _sum(own) for name, own in by_type.items()}
             )
@@ -160,8 +160,8 @@ def _stats(listers: Sequence[_Lister]) -> GraphStats:
 def _sum(costs: Iterable[cost.OpCost]) -> Cost:
     macs = flops = 0
     cause = None
-    for each in costs:
-        macs, flops, cause = macs + each.macs, flops + each.flops, cause or each.macs_unknown or each.flops_unknown
+    for op_cost in costs:
+        macs, flops, cause = macs + op_cost.macs, flops + op_cost.flops, cause or op_cost.macs_unknown or op_cost.flops_unknown
     return _cost(macs, flops, cause)
 
 

@@ -58,18 +58,18 @@ def inventory(analysis: Analysis, *, whole_graph: bool) -> Inventory:
     A trace may be of any run, such as a training step, so with `whole_graph` every operator has its cost.
     """
     model, found = analysis.model, Inventory([], {}, [])
-    costs = {id(each.op): each for each in cost.op_costs(analysis)}
+    costs = {id(op_cost.op): op_cost for op_cost in cost.op_costs(analysis)}
     if whole_graph and analysis.dialect.runs_on_demand and model.main:
-        costs |= {id(each.op): each for each in cost.graph_costs(analysis, model.main.name)}
+        costs |= {id(op_cost.op): op_cost for op_cost in cost.graph_costs(analysis, model.main.name)}
     placed = [(model.main, op) for op in model.main.ops] if model.main and model.main is model.entry else []
-    placed += [(each.graph, each.op) for each in costs.values()]
+    placed += [(op_cost.graph, op_cost.op) for op_cost in costs.values()]
     by_op = {id(op): (graph, op) for graph, op in placed}
     nodes = {
         key: ProfileNode(op.name, op.type, scopes.op_path(op, analysis), Counter(occurrence=1), graph, op)
         for key, (graph, op) in by_op.items()
     }
-    for key, each in costs.items():
-        for figure, value, cause in (("macs", each.macs, each.macs_unknown), ("flops", each.flops, each.flops_unknown)):
+    for key, op_cost in costs.items():
+        for figure, value, cause in (("macs", op_cost.macs, op_cost.macs_unknown), ("flops", op_cost.flops, op_cost.flops_unknown)):
             if value:
                 nodes[key].amounts[figure] = value
             if cause:

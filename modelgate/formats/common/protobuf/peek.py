@@ -46,7 +46,7 @@ class Peek:
 
     def at(self, *numbers: int) -> Peek:
         """Returns the first field down a path of field numbers, which is empty if there is none."""
-        field = next((each for each in self.fields if each[:2] == (numbers[0], wire.LENGTH)), None)
+        field = next((field for field in self.fields if field[:2] == (numbers[0], wire.LENGTH)), None)
         inner = Peek(self._pages, field.start, min(field.end, self._end)) if field else Peek(self._pages, 0, 0)
         return inner.at(*numbers[1:]) if numbers[1:] else inner
 

@@ -92,7 +92,7 @@ def _stitch(step: Step) -> Fact:
         for at in range(half)
         for place, item in zip(step.values(at), step[half + at].value or (), strict=False)
     }
-    length = max((place for each in places for place in each or ()), default=-1) + 1
+    length = max((place for indices in places for place in indices or ()), default=-1) + 1
     shape = (length, *rest)
     return Fact(shape, tuple(map(items.get, range(length))) if not rest and folding.is_small(shape) else None)
 

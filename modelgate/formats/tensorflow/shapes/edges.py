@@ -126,7 +126,7 @@ def regions(rules: ShapeRules, frame: Frame, steps: Sequence[Step]) -> list[Regi
     for step in steps:
         op = step.op
         around = [of_tensor.get(key, top) for key in op.inputs] + [of_op.get(name, top) for name in op.control_inputs]
-        region = max(around, key=lambda each: each.depth, default=top)
+        region = max(around, key=lambda region: region.depth, default=top)
         if op.type in _ENTERS:
             name = str(step.attr("frame_name", op.name))
             region = region.enter(name, 0, name, None)

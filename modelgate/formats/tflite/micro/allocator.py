@@ -52,7 +52,7 @@ class _Allocator:
         scratch, tensors = [buffer for own in self._scratch.values() for buffer in own], self._tensors()
         self._keep([core.pointer * len(scratch)] * bool(scratch), core.pointer)
         for graph in graphs:
-            states = (each for key, each in graph.tensors.items() if each.is_state and key not in tensors[graph.name])
+            states = (tensor for key, tensor in graph.tensors.items() if tensor.is_state and key not in tensors[graph.name])
             self._keep(map(self._bytes, states))
         buffers = [*(buffer for own in tensors.values() for buffer in own.values()), *scratch]
         buffers = [buffer for buffer in buffers if buffer.size or buffer.is_scratch]
@@ -157,16 +157,16 @@ class _Allocator:
             planner.place(buffers)
         except UnsizedError as error:
             self._give_up(str(error))
-        head = max((each.offset + each.size for each in buffers if each.offset != NEVER), default=0)
-        changes = [0] * (max((each.last for each in buffers), default=0) + 3)
-        for buffer in (each for each in buffers if NEVER < each.first <= each.last):
+        head = max((buffer.offset + buffer.size for buffer in buffers if buffer.offset != NEVER), default=0)
+        changes = [0] * (max((buffer.last for buffer in buffers), default=0) + 3)
+        for buffer in (buffer for buffer in buffers if NEVER < buffer.first <= buffer.last):
             changes[buffer.first] += buffer.size
             changes[buffer.last + 1] -= buffer.size
         live = list(accumulate(changes))
-        tick = max((each for each in clock.ops if each < len(live)), key=live.__getitem__, default=0)
-        alive = [each for each in buffers if each.first <= tick <= each.last]
-        scratch, more = sum(each.size for each in alive if each.is_scratch), max(least - up(head + self._tail), 0)
-        parts = [(each.name, each.size) for each in alive]
+        tick = max((op_tick for op_tick in clock.ops if op_tick < len(live)), key=live.__getitem__, default=0)
+        alive = [buffer for buffer in buffers if buffer.first <= tick <= buffer.last]
+        scratch, more = sum(buffer.size for buffer in alive if buffer.is_scratch), max(least - up(head + self._tail), 0)
+        parts = [(buffer.name, buffer.size) for buffer in alive]
         return Arena(
             head - scratch,
             scratch,

@@ -119,7 +119,7 @@ def convolution(node: KernelCall) -> Needs:
     is_row = (height, rows, own_depth, node.option("dilation_w_factor")) == (1, 1, depth, 1) and not stride * depth % 4
     # As in C, the remainder of a negative total is negative.
     odd = int(math.fmod((places - 1) * stride + columns - width, 2))
-    left, right = (max(1, -(-each // stride)) if each else 0 for each in (before, before + odd))
+    left, right = (max(1, -(-padding // stride)) if padding else 0 for padding in (before, before + odd))
     if node.core.kernels == "mve" and is_row and left + right <= places:
         return Needs(persistent, [depth * max(columns + before, columns - 1 + (right if odd else before))])
     return Needs(persistent, [_columns(node, size)])

@@ -71,17 +71,17 @@ def place(buffers: Sequence[Buffer]) -> None:
     The largest goes first, the later of equals before the earlier, each as low as it fits.
     """
     placed, work = defaultdict[int, list[Buffer]](list), 0
-    for buffer in sorted(buffers, key=lambda each: (each.offset != NEVER, each.size))[::-1]:
+    for buffer in sorted(buffers, key=lambda unplaced: (unplaced.offset != NEVER, unplaced.size))[::-1]:
         first, last = buffer.first, buffer.last
-        buckets = [placed[each] for each in range(first // _TICKS_PER_BUCKET, last // _TICKS_PER_BUCKET + 1)]
+        buckets = [placed[index] for index in range(first // _TICKS_PER_BUCKET, last // _TICKS_PER_BUCKET + 1)]
         if (work := work + len(buckets) + sum(map(len, buckets))) > _MOST_COMPARISONS:
             raise UnsizedError("it has too many tensors alive at once to plan")
         if buffer.offset == NEVER:
             others = {
-                (each.offset, each.size)
+                (other.offset, other.size)
                 for bucket in buckets
-                for each in bucket
-                if each.first <= last and first <= each.last
+                for other in bucket
+                if other.first <= last and first <= other.last
             }
             buffer.offset = 0
             for offset, size in sorted(others):
