@@ -175,7 +175,10 @@ def rule(name: str, *options: Option, needs_base: bool = False) -> Callable[[Cal
             raise ValueError(f"`{spelling}` is no name for a rule or an option: write it like max-rank")
         if spelling in ("severity", "ignore", "message", "formats", "coverage", "loosened"):
             raise ValueError(f"the name `{spelling}` is taken")
-    own = tuple(_kinds.Option(option.name, option.kind._kind, option.help, option.required, option.default) for option in options)
+    own = tuple(
+        _kinds.Option(option.name, option.kind._kind, option.help, option.required, option.default)
+        for option in options
+    )
 
     def declare(function: Callable[..., Any]) -> Rule:
         docs = inspect.getdoc(function) or "It has no description."

@@ -72,7 +72,8 @@ def _walk(key: str, node: Node) -> Iterator[tuple[str, Node]]:
     """Yields each scalar of a document, after the key that it stands under."""
     if isinstance(node.value, str):
         yield key, node
-    for item in node.value if isinstance(node.value, list) else ():
-        yield from _walk(key, item)
+    if isinstance(node.value, list):
+        for item in node.value:
+            yield from _walk(key, item)
     for name, value in node.fields.items():
         yield from _walk(name, value)

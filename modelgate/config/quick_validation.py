@@ -48,5 +48,6 @@ def _has_field(key: str, value: Any, part: Schema, whole: Schema) -> bool:
     own = [subschema for pattern, subschema in part.get("patternProperties", {}).items() if re.search(pattern, key)]
     own += [part["properties"][key]] if key in part.get("properties", ()) else []
     return all(
-        subschema is not False and conforms(value, subschema, whole) for subschema in own or [part.get("additionalProperties", {})]
+        subschema is not False and conforms(value, subschema, whole)
+        for subschema in own or [part.get("additionalProperties", {})]
     )

@@ -348,5 +348,6 @@ class Model:
     def find_ops(self, wanted: Callable[[str], bool]) -> Iterator[tuple[Graph, Op]]:
         """Yields the operators whose type is wanted, without a walk when there is none."""
         types = set(filter(wanted, self.op_counts))
-        for graph in self.graphs.values() if types else ():
-            yield from ((graph, op) for op in graph.ops if op.type in types)
+        if types:
+            for graph in self.graphs.values():
+                yield from ((graph, op) for op in graph.ops if op.type in types)

@@ -108,7 +108,9 @@ class Support(NamedTuple):
     def oldest(self, family: str, obstacles: Sequence[Obstacle]) -> RuntimeRelease | None:
         """Returns the first release that none of these obstacles stops."""
         own = (numbered for numbered in enumerate(self.releases) if numbered[1].family == family)
-        return next((release for at, release in own if not any(obstacle.stops >> at & 1 for obstacle in obstacles)), None)
+        return next(
+            (release for at, release in own if not any(obstacle.stops >> at & 1 for obstacle in obstacles)), None
+        )
 
 
 class Delegation(NamedTuple):

@@ -104,7 +104,9 @@ class Artifact:
             return True
         # Data lies beside its own model, and is mostly named after it.
         beside = tree.once(_naming_data, parent(path))
-        if beside and (self.path not in beside or any(path.startswith(posixpath.splitext(neighbour)[0]) for neighbour in beside)):
+        if beside and (
+            self.path not in beside or any(path.startswith(posixpath.splitext(neighbour)[0]) for neighbour in beside)
+        ):
             return False
         stored = tree.stored(path)
         return ending in _DATA_SUFFIXES or content.pointer_in(stored) is not None or not is_text(stored.head(4096))

@@ -141,7 +141,9 @@ def interface_lines(diff: DiffResult) -> list[InterfaceLine]:
     """Returns a line for each change. Weights that changed in the same way share one."""
     groups = [change.group for change in diff.interface]
     shared = {
-        group: InterfaceLine(f"{count:,} {group}", None) for group, count in Counter(groups).items() if group and count > 1
+        group: InterfaceLine(f"{count:,} {group}", None)
+        for group, count in Counter(groups).items()
+        if group and count > 1
     }
     lines = (
         shared.get(group or "") or InterfaceLine(str(change), change.name)

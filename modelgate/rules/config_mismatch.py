@@ -22,8 +22,16 @@ def config_mismatch(target: Target, read_values: bool) -> Outcome:
       config-mismatch: {severity: error, read-values: true}
     ```
     """
-    found = [own for description in target.analysis.descriptions if (own := description.mismatches(read_values)) is not None]
+    found = [
+        own for description in target.analysis.descriptions if (own := description.mismatches(read_values)) is not None
+    ]
     if not found:
         raise NotApplicableError("it has no config beside it")
     for contradiction in (mismatch for own in found for mismatch in own):
-        yield Problem(contradiction.message, contradiction.subject, (contradiction.effect,), unchecked=contradiction.unchecked, doubtful=contradiction.doubtful)
+        yield Problem(
+            contradiction.message,
+            contradiction.subject,
+            (contradiction.effect,),
+            unchecked=contradiction.unchecked,
+            doubtful=contradiction.doubtful,
+        )

@@ -32,7 +32,10 @@ def gpu_delegate(target: Target) -> Outcome:
     from modelgate.analysis import cost
 
     costs, on_gpu = cost.op_costs(analysis), {id(op) for own in found.partitions for part in own[:1] for op in part}
-    total, left = sum(op_cost.macs for op_cost in costs), sum(op_cost.macs for op_cost in costs if id(op_cost.op) not in on_gpu)
+    total, left = (
+        sum(op_cost.macs for op_cost in costs),
+        sum(op_cost.macs for op_cost in costs if id(op_cost.op) not in on_gpu),
+    )
     effect = f"{display.plural(sum(map(len, found.partitions)), 'partition')} for the GPU"
     if total:
         known = " that are known" if any(op_cost.macs_unknown for op_cost in costs) else ""

@@ -52,8 +52,14 @@ def invalid_graph(target: Target) -> Outcome:
         yield from (problem._replace(doubtful=not fault.is_certain) for problem in problems)
     yield from _callbacks(analysis)
     yield from _cycles(analysis)
-    found = [contradiction for contradiction in shapes.declared(analysis).contradictions if id(contradiction.op) not in reported]
-    yield from _first_contradictions(analysis, [contradiction for contradiction in found if not contradiction.is_stored])
+    found = [
+        contradiction
+        for contradiction in shapes.declared(analysis).contradictions
+        if id(contradiction.op) not in reported
+    ]
+    yield from _first_contradictions(
+        analysis, [contradiction for contradiction in found if not contradiction.is_stored]
+    )
     if analysis.dialect.trusts_stored_shapes:
         stale = _first_contradictions(analysis, [contradiction for contradiction in found if contradiction.is_stored])
         yield from (problem._replace(doubtful=True) for problem in stale)

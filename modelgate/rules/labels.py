@@ -51,7 +51,9 @@ def labels(target: Target, file: str | None, output: str | None) -> Outcome:
         yield Problem(f"it has no output {output}; its outputs are {names}", output, unchecked=True)
         return
     classes = {port.names[0]: sizes for port in outputs if (sizes := list(_classes(port)))}
-    if not classes and (sizes := [size for description in target.analysis.descriptions if (size := description.classes())]):
+    if not classes and (
+        sizes := [size for description in target.analysis.descriptions if (size := description.classes())]
+    ):
         classes = {"its head": sizes}
     # One score stands for two classes.
     if any(count in sizes or (count, sizes) == (2, [1]) for sizes in classes.values()):

@@ -31,9 +31,7 @@ def _runtime(text: str) -> WantedRuntime:
 
 def _if_dropped(name: str, old: Given, new: Given) -> Ways:
     for was in old.value or ():
-        if not any(
-            now.release.family == was.release.family and now.release <= was.release for now in new.value or ()
-        ):
+        if not any(now.release.family == was.release.family and now.release <= was.release for now in new.value or ()):
             yield "limit", f"no longer needs to load on {was.text}"
 
 
@@ -71,7 +69,11 @@ def loads_on(target: Target, runtimes: Sequence[WantedRuntime], flex: bool, cust
     obstacles = [
         obstacle
         for obstacle in support.obstacles
-        if not (flex if obstacle.kind == "flex" else obstacle.kind == "custom" and globs.matches_any(obstacle.subject, custom_ops))
+        if not (
+            flex
+            if obstacle.kind == "flex"
+            else obstacle.kind == "custom" and globs.matches_any(obstacle.subject, custom_ops)
+        )
     ]
     for runtime in own:
         oldest = (support.oldest(family, obstacles) for family in (runtime.release.family, *families))

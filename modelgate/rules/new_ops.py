@@ -42,4 +42,6 @@ def _raised(target: Target) -> Iterator[Problem]:
         if version.new is not None and version.old is None and version.of == "opset":
             yield Problem(f"{what} is new, at version {version.new}", version.name)
         elif version.new is not None and version.old is not None and version.new > version.old:
-            yield Problem(f"{what} rose from {version.old} to {version.new}", version.name, actual=version.new, limit=version.old)
+            yield Problem(
+                f"{what} rose from {version.old} to {version.new}", version.name, actual=version.new, limit=version.old
+            )

@@ -98,8 +98,9 @@ def weight_budgets(target: Target, budgets: Sequence[WeightBudget], allow_incomp
             if not found:
                 some = display.listing([weight.name for weight in names]) or "none"
                 yield Problem(f"no weight matches {glob}", glob, (f"its weights: {some}",), location=budget.location)
-        for attribute, limit in budget.limits.items() if matched else ():
-            yield from _measure(budget, [(w.name, getattr(w, attribute)) for w in matched], attribute, limit)
+        if matched:
+            for attribute, limit in budget.limits.items():
+                yield from _measure(budget, [(w.name, getattr(w, attribute)) for w in matched], attribute, limit)
 
 
 def _measure(budget: WeightBudget, parts: list[tuple[str, int]], attribute: str, limit: int) -> Outcome:

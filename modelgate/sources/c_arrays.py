@@ -97,7 +97,9 @@ class CSource:
         pattern = re.compile(_LENGTH % (stem + rb"(?:_data)?"))
         # Most of the text is numbers, so it is searched only where a statement ends or a macro starts.
         marks = (mark for sign in (b";", b"#") for mark in _places(self._text, sign))
-        found = (match for mark in marks for match in pattern.findall(self._text[max(mark - 200, 0) : mark + 200] + b"?"))
+        found = (
+            match for mark in marks for match in pattern.findall(self._text[max(mark - 200, 0) : mark + 200] + b"?")
+        )
         return {constant.decode(): length for constant, digits in found if (length := _number(digits)) is not None}
 
     def _pieces(self, name: str, size: int) -> Iterator[bytes]:

@@ -72,11 +72,14 @@ class Session:
     def allows(self, url: str) -> bool:
         """True if a config may name this URL."""
         prefixes = (
-            prefix if prefix in urls.SCHEMES else Session().admit(prefix) for prefix in filter(urls.is_url, self._allowed)
+            prefix if prefix in urls.SCHEMES else Session().admit(prefix)
+            for prefix in filter(urls.is_url, self._allowed)
         )
         return any(
             url == prefix
-            or url.startswith(prefix if prefix in urls.SCHEMES else (f"{prefix}/", *[f"{prefix}@"] * prefix.startswith("hf:")))
+            or url.startswith(
+                prefix if prefix in urls.SCHEMES else (f"{prefix}/", *[f"{prefix}@"] * prefix.startswith("hf:"))
+            )
             for prefix in prefixes
         )
 

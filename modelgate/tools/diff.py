@@ -89,7 +89,9 @@ def _snapshots(sides: list[tuple[str, Analysis]], digests: bool) -> Iterator[Sna
     elif digests:
         read_together(old, new)
     for (prefix, analysis), snapshot in zip(sides, found, strict=True):
-        digest = snapshot.digest or (content.digest(analysis.tree, analysis.model.files) if analysis.model.seems else None)
+        digest = snapshot.digest or (
+            content.digest(analysis.tree, analysis.model.files) if analysis.model.seems else None
+        )
         yield replace(snapshot, path=prefix + snapshot.path, digest=digest)
 
 

@@ -48,13 +48,18 @@ class Parting(NamedTuple):
 
 
 def at_input(answers: Outputs, runs: Sequence[int]) -> Parting | None:
-    for port, lost, clipped in answers.batches.lost_at_input(runs) if answers.batches else ():
-        if lost > _LOST_AT_INPUT:
-            what = (
-                f"{display.share(clipped)} of the values are clipped" if clipped > 0.001 else "too few levels are used"
-            )
-            words = f"{what} at the input {port.names[0]} of {answers.path}, as if it were calibrated in other units"
-            return Parting((LayerChange(port.names[0], lost, "the input"),), port.names[0], words)
+    if answers.batches:
+        for port, lost, clipped in answers.batches.lost_at_input(runs):
+            if lost > _LOST_AT_INPUT:
+                what = (
+                    f"{display.share(clipped)} of the values are clipped"
+                    if clipped > 0.001
+                    else "too few levels are used"
+                )
+                words = (
+                    f"{what} at the input {port.names[0]} of {answers.path}, as if it were calibrated in other units"
+                )
+                return Parting((LayerChange(port.names[0], lost, "the input"),), port.names[0], words)
     return None
 
 

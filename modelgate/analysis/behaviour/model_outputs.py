@@ -90,7 +90,8 @@ def _by_sample(outputs: Row, batch: int) -> Iterator[Row]:
     is_batched = [array is not None and array.ndim > 0 and len(array) == batch for array in outputs]
     for at in range(batch if any(is_batched) else 1):
         yield [
-            output[at, ...] if output is not None and own else output for output, own in zip(outputs, is_batched, strict=True)
+            output[at, ...] if output is not None and own else output
+            for output, own in zip(outputs, is_batched, strict=True)
         ]
 
 

@@ -92,7 +92,8 @@ def _oldest_runtimes(analysis: Analysis) -> dict[str, str | None]:
         return {}
     stock = [obstacle for obstacle in support.obstacles if obstacle.kind == "stock"]
     oldest = {
-        family: support.oldest(family, stock) for family in dict.fromkeys(release.family for release in support.releases)
+        family: support.oldest(family, stock)
+        for family in dict.fromkeys(release.family for release in support.releases)
     }
     return {family: release and str(release) for family, release in oldest.items()}
 

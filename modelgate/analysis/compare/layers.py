@@ -90,9 +90,10 @@ def match(old: Iterable[T], new: Iterable[T], key: Callable[[T], Hashable]) -> I
     waiting: dict[Hashable, list[T]] = {}
     for item in reversed(list(old)):
         waiting.setdefault(key(item), []).append(item)
-    for item in new if waiting else ():
-        if queue := waiting.get(key(item)):
-            yield queue.pop(), item
+    if waiting:
+        for item in new:
+            if queue := waiting.get(key(item)):
+                yield queue.pop(), item
 
 
 def _likeness(old: Layer, new: Layer) -> int:

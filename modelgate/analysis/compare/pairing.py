@@ -118,7 +118,9 @@ class _Matching:
     def by_unique_content(self) -> None:
         if self.is_done:
             return
-        shared = {weight.digest for weight in self._old.weights}.intersection(weight.digest for weight in self._new.weights)
+        shared = {weight.digest for weight in self._old.weights}.intersection(
+            weight.digest for weight in self._new.weights
+        )
         old, new = (_unique(side, shared - {None}) for side in (self._old, self._new))
         self._match(
             ((at, content) for content, at in old.items() if content in new and at not in self.targets),
@@ -155,7 +157,9 @@ class _Matching:
         for key in (_SLOT_AND_SHAPE, _SLOT if old.kind == new.kind else _SHAPE):
             if not (free := [weight for weight in old.members if weight.at not in self.targets]):
                 return
-            for source, target in layers.match(free, [member for member in new.members if member.at not in self._taken], key):
+            for source, target in layers.match(
+                free, [member for member in new.members if member.at not in self._taken], key
+            ):
                 self._link(source.at, target.at)
 
     def _match_all(self, old_key: _Key, new_key: _Key) -> None:

@@ -94,7 +94,11 @@ def _is_scale(weight: StoredWeight, analysis: Analysis) -> bool:
 
 def _scale_names(analysis: Analysis) -> set[str]:
     found = (scaling for scaling in analysis.once(scalings).values() if isinstance(scaling, Scaling))
-    return {getattr(part, "name", "") for scaling in found for part in (scaling.scales, scaling.zero_points, scaling.palette)}
+    return {
+        getattr(part, "name", "")
+        for scaling in found
+        for part in (scaling.scales, scaling.zero_points, scaling.palette)
+    }
 
 
 def _move(pair: Pair, old: Real, new: Real, apart: Distance, analysis: Analysis) -> Move:

@@ -33,14 +33,15 @@ def tally(known: Shapes, places: Mapping[Frame, list[Region]], own: Mapping[Fram
     by_op: dict[int, Amount] = {}
     for frame in own:
         times = runs[frame]
-        for step, amount, callees in shares[frame] if times else ():
-            before = by_op.get(id(step.op))
-            if before or times > 1:
-                before = before or Amount()
-                amount = Amount(before.value + times * amount.value, before.unknown or amount.unknown)
-            by_op[id(step.op)] = amount
-            for callee, calls in callees:
-                runs[callee] = min(runs[callee] + times * calls, _MOST_RUNS)
+        if times:
+            for step, amount, callees in shares[frame]:
+                before = by_op.get(id(step.op))
+                if before or times > 1:
+                    before = before or Amount()
+                    amount = Amount(before.value + times * amount.value, before.unknown or amount.unknown)
+                by_op[id(step.op)] = amount
+                for callee, calls in callees:
+                    runs[callee] = min(runs[callee] + times * calls, _MOST_RUNS)
     return by_op
 
 

@@ -67,8 +67,9 @@ class Arrays(Mapping[str, Array]):
 
     def release(self) -> None:
         """Releases the mapped pages that were read. They are read again if they are needed."""
-        for mapping in self._maps.values() if hasattr(mmap, "MADV_DONTNEED") else ():
-            mapping.madvise(mmap.MADV_DONTNEED)
+        if hasattr(mmap, "MADV_DONTNEED"):
+            for mapping in self._maps.values():
+                mapping.madvise(mmap.MADV_DONTNEED)
 
     def __getitem__(self, name: str) -> Array:
         return self._arrays[name]

@@ -74,14 +74,14 @@ class Run:
         signature, graph = model.signature and model.signature.key, list(model.graphs).index(model.entry.name)
         return Job(
             path,
-            tuple(places.values()),
-            model.format,
-            model.tags,
-            signature or None,
-            graph,
-            self._inputs,
-            self._taps,
-            bool(self._analysis.dialect.types_with("makes_state")),
+            files=tuple(places.values()),
+            format=model.format,
+            tags=model.tags,
+            signature=signature or None,
+            graph=graph,
+            inputs=self._inputs,
+            taps=self._taps,
+            has_state=bool(self._analysis.dialect.types_with("makes_state")),
         )
 
     def _call(self, child: Child, action: str, *arguments: Any, refusal: type[RunError] = RunError) -> Any:

@@ -45,7 +45,9 @@ def observe(analysis: Analysis, sites: Sequence[Site], samples: str) -> Observat
             tally.add(None if site.activation.fused else next(arrays), next(arrays))
     summaries = [tally.summary() for tally in tallies]
     hidden += [
-        Unobserved(summary.name, "it was empty for every sample; try others") for summary in summaries if not summary.count
+        Unobserved(summary.name, "it was empty for every sample; try others")
+        for summary in summaries
+        if not summary.count
     ]
     seen = tuple(summary for summary in summaries if summary.count)
     return Observation(seen, tuple(hidden), run.batches.notes, run.runtime, run.batches.samples)

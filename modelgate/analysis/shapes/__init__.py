@@ -69,7 +69,12 @@ class Shapes:
                 found += self._engine.contradictions.get(frame, ())
                 calls = (step for step in frame.steps if step.frames)
                 reached.update(step.frames[0] for step in calls if self.dialect.describe(step.op).family == "call")
-        return tuple({(contradiction.graph, contradiction.op.name, contradiction.message): contradiction for contradiction in found}.values())
+        return tuple(
+            {
+                (contradiction.graph, contradiction.op.name, contradiction.message): contradiction
+                for contradiction in found
+            }.values()
+        )
 
 
 def declared(analysis: Analysis) -> Shapes:

@@ -64,7 +64,8 @@ def count(
             facts = turning.run(rules, {variable.in_body: fact for variable, fact in zip(needed, state, strict=True)})
             turns += 1
             after = [
-                Fact((), (turns,), "int64") if variable.following is None else facts[variable.following] for variable in needed
+                Fact((), (turns,), "int64") if variable.following is None else facts[variable.following]
+                for variable in needed
             ]
             if after == state:
                 return most

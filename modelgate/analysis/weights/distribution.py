@@ -107,7 +107,16 @@ class Distribution:
         std = min(math.sqrt(self._squared_deviations / self._finite) * step, max(-self._low, self._high))
         # Adding zero turns -0.0 into 0.0.
         low, high = self._low + 0.0, self._high + 0.0
-        return Statistics(count, self._non_finite, low, high, mean + 0.0, std, self._zeros / count, self._histogram())
+        return Statistics(
+            count,
+            non_finite=self._non_finite,
+            min=low,
+            max=high,
+            mean=mean + 0.0,
+            std=std,
+            zeros=self._zeros / count,
+            histogram=self._histogram(),
+        )
 
     def _histogram(self) -> Histogram:
         places = range(min(self._bins), max(self._bins) + 1)

@@ -106,8 +106,9 @@ class Search:
         """Returns the groups of equal weights, once all are fingerprinted. Those that repeat one value are left out."""
         for weight, fingerprint in self.fingerprints.items():
             # Packed blocks need no decoding to be compared.
-            for chunk in weight.values.read(CHUNK_BYTES) if weight in undecodable and weight.values else ():
-                fingerprint.add(np.frombuffer(chunk, np.uint8))
+            if weight in undecodable and weight.values:
+                for chunk in weight.values.read(CHUNK_BYTES):
+                    fingerprint.add(np.frombuffer(chunk, np.uint8))
         groups: dict[Hashable, Copies] = {}
         # The group that a matrix with these sums is the transpose of.
         mirrors: dict[Hashable, Hashable] = {}
@@ -144,8 +145,9 @@ def _is_matrix(weight: Weight) -> bool:
 
 def _head(weight: Weight) -> bytes:
     head = b""
-    for chunk in weight.values.read(4096) if weight.values else ():
-        head += chunk[:_HEAD_BYTES]
-        if len(head) >= _HEAD_BYTES:
-            break
+    if weight.values:
+        for chunk in weight.values.read(4096):
+            head += chunk[:_HEAD_BYTES]
+            if len(head) >= _HEAD_BYTES:
+                break
     return head[:_HEAD_BYTES]

@@ -103,9 +103,10 @@ def _leads_to_softmax(analysis: Analysis, graph: Graph, start: Op) -> bool:
     describe, ops = analysis.dialect.describe, {id(start): start}
 
     def onward(key: int) -> Iterator[int]:
-        for reader in [] if describe(ops[key]).has_macs else wiring.readers(graph, ops[key]):
-            ops[id(reader)] = reader
-            yield id(reader)
+        if not describe(ops[key]).has_macs:
+            for reader in wiring.readers(graph, ops[key]):
+                ops[id(reader)] = reader
+                yield id(reader)
 
     reached = islice(wiring.reach([id(start)], onward), _MOST_OPERATORS_TO_SOFTMAX)
     return any(describe(ops[key]).family == "softmax" for key in reached)

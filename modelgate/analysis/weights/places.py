@@ -75,9 +75,10 @@ def first_uses(analysis: Analysis) -> Mapping[Weight, FirstUse]:
     position, uses = dict(zip(map(id, ops), range(len(ops)), strict=True)), []
     for weight, users in analysis.once(users_by_weight).items():
         handed_on = set(map(itemgetter(2), users))
-        for _, op, key in users if weight.kind == "constant" else ():
-            if key in op.inputs and handed_on.isdisjoint(op.outputs):
-                uses.append((position[id(op)], op.inputs.index(key), weight))
+        if weight.kind == "constant":
+            for _, op, key in users:
+                if key in op.inputs and handed_on.isdisjoint(op.outputs):
+                    uses.append((position[id(op)], op.inputs.index(key), weight))
     found = {}
     for at, slot, weight in sorted(uses, key=itemgetter(0, 1)):
         if weight not in found:

@@ -152,8 +152,9 @@ class Scan:
         """Adds a weight's scales to the hash of its bytes. Baselines store the result, so it must never change."""
         if quantization := weight.quantization:
             digest.update(repr((list(quantization.scales), list(quantization.zero_points))).encode())
-        for numbers in weight.scaling.numbers if weight.scaling else ():
-            digest.update(repr(self.digest(numbers) if isinstance(numbers, Weight) else list(numbers)).encode())
+        if weight.scaling:
+            for numbers in weight.scaling.numbers:
+                digest.update(repr(self.digest(numbers) if isinstance(numbers, Weight) else list(numbers)).encode())
         return digest.hexdigest()[:_DIGEST_DIGITS]
 
     def _feeder(self, weight: Weight) -> Feeder | None:

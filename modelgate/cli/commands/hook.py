@@ -14,7 +14,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def prepare_arguments(arguments: list[str]) -> list[str]:
     """Returns the arguments with `./` before each file that starts with a dash, since pre-commit passes no `--`."""
-    return [f"./{argument}" if argument.startswith("-") and os.path.lexists(argument) else argument for argument in arguments]
+    return [
+        f"./{argument}" if argument.startswith("-") and os.path.lexists(argument) else argument
+        for argument in arguments
+    ]
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -15,7 +15,8 @@ _LISTED, _RANGES, _OPTIONAL = 21, 31, 1000
 
 def ports(features: Iterable[Message]) -> tuple[Port, ...]:
     return tuple(
-        Port(feature.text(1), *_type(feature.at(3)), is_optional=bool(feature.at(3).number(_OPTIONAL))) for feature in features
+        Port(feature.text(1), *_type(feature.at(3)), is_optional=bool(feature.at(3).number(_OPTIONAL)))
+        for feature in features
     )
 
 
@@ -36,7 +37,9 @@ def _type(stored: Message) -> tuple[str | None, Shape]:
 
 def _sizes(default: Sequence[int], listed: Sequence[Sequence[int]], ranges: Sequence[Message]) -> tuple[Dim, ...]:
     """Returns a feature's shape, with None on each axis where its allowed shapes differ."""
-    choices = list(zip(*((bounds.number(1), bounds.number(2)) for bounds in ranges), strict=True)) or listed or [default]
+    choices = (
+        list(zip(*((bounds.number(1), bounds.number(2)) for bounds in ranges), strict=True)) or listed or [default]
+    )
     if len({len(choice) for choice in choices}) > 1:
         return ()
     return tuple(axis[0] if len(set(axis)) == 1 and axis[0] > 0 else None for axis in zip(*choices, strict=True))

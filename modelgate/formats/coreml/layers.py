@@ -159,7 +159,9 @@ def _recurrent(kind: str, stored: Message, width: int, depth: int) -> Iterator[S
     """Yields a recurrent layer's weights: for each gate a kernel for the input, one for the state, and a bias."""
     gates: tuple[str, ...] = ("inputGate", "forgetGate", "blockInput", "outputGate")
     firsts: tuple[int, ...] = (1, 20, 40, 60)
-    sides = [("", params) for params in stored.every(20)[:1]] + [("backward/", params) for params in stored.every(20)[1:2]]
+    sides = [("", params) for params in stored.every(20)[:1]] + [
+        ("backward/", params) for params in stored.every(20)[1:2]
+    ]
     if not kind.endswith("LSTM"):
         sides, is_gru = [("", stored)], kind == "gru"
         gates, firsts = (

@@ -98,7 +98,11 @@ class _Network:
         sides = [scope.body(f"{name}/{side}") for side in ("if", "else")]
         for number, side in enumerate(sides, 1):
             self.add(side, stored.at(number))
-        names = [written for written in dict.fromkeys(_written("branch", stored)) if all(written in side.keys for side in sides)]
+        names = [
+            written
+            for written in dict.fromkeys(_written("branch", stored))
+            if all(written in side.keys for side in sides)
+        ]
         return names, [side.finish((), map(side.read, names)) for side in sides]
 
     def _loop(
@@ -121,7 +125,9 @@ class _Network:
 
 
 def _weight(name: str, stored: Message, shape: tuple[int, ...] | None, settings: Mapping[str, Any]) -> Weight | None:
-    field = next((field for field in (_FLOAT32, _FLOAT16, _RAW, _INT8) if any(size for _, size in stored.spans(field))), 0)
+    field = next(
+        (field for field in (_FLOAT32, _FLOAT16, _RAW, _INT8) if any(size for _, size in stored.spans(field))), 0
+    )
     if not field:
         return None
     path, quantization = stored.file.path, stored.at(_QUANTIZATION)

@@ -182,7 +182,9 @@ def _text(value: Any) -> str | None:
 def _items(value: Any) -> list[object]:
     tensors = [item.immediate.tensor for item in (value, *value.immediate.list.values)]
     return [
-        item for tensor in tensors for item in (*map(text, tensor.strings.values), *tensor.longs.values, *tensor.ints.values)
+        item
+        for tensor in tensors
+        for item in (*map(text, tensor.strings.values), *tensor.longs.values, *tensor.ints.values)
     ]
 
 

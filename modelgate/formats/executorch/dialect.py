@@ -67,7 +67,9 @@ class ExecuTorch(aten.Aten):
                     [graph.tensor(key) for key in side if key is not None] for side in (op.inputs, op.outputs)
                 )
                 if any(is_float(tensor.dtype) for tensor in outputs):
-                    is_hybrid = operator.has_macs and any(tensor.weight and is_integer(tensor.dtype) for tensor in inputs)
+                    is_hybrid = operator.has_macs and any(
+                        tensor.weight and is_integer(tensor.dtype) for tensor in inputs
+                    )
                     (found.hybrid if is_hybrid else found.floating).append(op)
                 elif any(tensor.quantization for tensor in outputs):
                     found.integer.append(op)
@@ -95,9 +97,10 @@ class _Rules(aten.AtenRules):
         top, found = Region(), []
         for step in steps:
             region = top
-            for _, _, jump, side in step.op.details.sides if isinstance(step.op.details, Instruction) else ():
-                loop = f"that ends at instruction {jump}" if side is None else None
-                region = region.enter(jump, side or 0, loop, None if loop or region.times is None else 1)
+            if isinstance(step.op.details, Instruction):
+                for _, _, jump, side in step.op.details.sides:
+                    loop = f"that ends at instruction {jump}" if side is None else None
+                    region = region.enter(jump, side or 0, loop, None if loop or region.times is None else 1)
             found.append(region)
         return found
 

@@ -140,7 +140,9 @@ class Method:
         while given[1:] and not name.endswith("_") and {*self._listed(given[-1])} & {*written}:
             given.pop()
         inputs = [self._read(index) if index in self._tensors else None for index in given]
-        inputs += [self._read(member) for index in given if index not in self._tensors for member in self._listed(index)]
+        inputs += [
+            self._read(member) for index in given if index not in self._tensors for member in self._listed(index)
+        ]
         shapes = tuple(self._tensors[index].shape if index in self._tensors else None for index in given)
         details = Instruction({str(place): self._setting(index) for place, index in enumerate(given)}, inside, shapes)
         self._ops.append(Op(f"{name}_{len(self._ops)}", kind, tuple(inputs), tuple(map(self._write, written)), details))

@@ -34,11 +34,12 @@ def layers_by_group(model: KerasLayer) -> dict[str, KerasLayer]:
     pending = [("", model, 0)]
     for path, owner, depth in pending:
         counts: Counter[str] = Counter()
-        for layer in _layers(owner) if depth < limits.NESTING_DEPTH else ():
-            group = f"{path}layers/{layer.kind[:200]}" + (f"_{counts[layer.kind]}" if counts[layer.kind] else "")
-            counts[layer.kind] += 1
-            found[group] = layer
-            pending.append((group + "/", layer, depth + 1))
+        if depth < limits.NESTING_DEPTH:
+            for layer in _layers(owner):
+                group = f"{path}layers/{layer.kind[:200]}" + (f"_{counts[layer.kind]}" if counts[layer.kind] else "")
+                counts[layer.kind] += 1
+                found[group] = layer
+                pending.append((group + "/", layer, depth + 1))
     return found
 
 

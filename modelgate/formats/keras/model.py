@@ -87,4 +87,13 @@ def _weights(parts: Sequence[Contents], root: config.KerasLayer) -> Iterator[Wei
             taken.add(name)
             params = math.prod(dataset.shape)
             size = dtypes.byte_size(dataset.dtype, params)
-            yield Weight(name, "variable", dataset.dtype, dataset.shape, params, size, dataset.values, role)
+            yield Weight(
+                name,
+                kind="variable",
+                dtype=dataset.dtype,
+                shape=dataset.shape,
+                params=params,
+                bytes=size,
+                values=dataset.values,
+                role=role,
+            )

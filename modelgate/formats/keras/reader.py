@@ -50,4 +50,14 @@ _REMEDIES = Remedies(
 )
 _FORMAT = Format("keras", remedies=_REMEDIES, headline={"keras_version": "Keras"})
 _HDF5 = (".h5", ".hdf5", ".hd5")
-KERAS = Reader("Keras", (_FORMAT,), _sniff, _read, (".keras",), _HDF5, _Names(), _HDF5, _HDF5)
+KERAS = Reader(
+    "Keras",
+    formats=(_FORMAT,),
+    sniff=_sniff,
+    read=_read,
+    own_suffixes=(".keras",),
+    shared_suffixes=_HDF5,
+    layout=_Names(),
+    never_empty=_HDF5,
+    never_zeroed=_HDF5,
+)

@@ -28,7 +28,9 @@ class _Exposer:
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._functions = {(function.domain, function.name, function.overload): function for function in model.functions}
+        self._functions = {
+            (function.domain, function.name, function.overload): function for function in model.functions
+        }
         self._bodies: dict[tuple[int, ...], Any] = {(): model.graph}
         self._added = 0
 

@@ -106,7 +106,9 @@ def _function_name(domain: str, name: str, overload: str) -> str:
 class _GraphReader:
     def __init__(self, path: str, proto: Any, tensors: TensorReader) -> None:
         self._path, self._proto, self._tensors = path, proto, tensors
-        self._functions = {_function_name(function.domain, function.name, function.overload): function for function in proto.functions}
+        self._functions = {
+            _function_name(function.domain, function.name, function.overload): function for function in proto.functions
+        }
         # A name is reserved before its graph is read, which keeps the main graph first.
         self._graphs: dict[str, Graph | None] = {}
 

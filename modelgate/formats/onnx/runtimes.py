@@ -72,7 +72,9 @@ def support(model: Model) -> Support:
     found = [obstacle for obstacle in _of_versions(table, model) if obstacle.stops]
     too_old = reduce(or_, (obstacle.stops for obstacle in found if obstacle.subject.startswith("opset")), 0)
     # A release that refuses an opset has none of its operators, which says nothing more.
-    found += [obstacle._replace(stops=obstacle.stops & ~too_old) for obstacle in walk.obstacles if obstacle.stops & ~too_old]
+    found += [
+        obstacle._replace(stops=obstacle.stops & ~too_old) for obstacle in walk.obstacles if obstacle.stops & ~too_old
+    ]
     unjudged = [f"the types at {display.listing(list(walk.untyped))} are not known, and any were taken to fit"] * bool(
         walk.untyped
     )
@@ -124,20 +126,21 @@ class _Walk:
         types: MutableMapping[TensorKey | None, str | None] = dict(zip(graph.inputs, given, strict=False))
         types.update((key, tensor.dtype) for key, tensor in graph.tensors.items() if tensor.dtype)
         types = ChainMap(types, outer) if outer else types
-        for op in chain(*running_order(graph, (), {})) if depth < limits.NESTING_DEPTH else ():
-            inputs = tuple(map(types.get, op.inputs))
-            # Most operators are like an earlier one, in all that counts here.
-            is_bare = not (op.calls or op.details.attributes or None in op.inputs + op.outputs)
-            likeness = (op.type, inputs, *map(types.get, op.outputs)) if is_bare else None
-            known = self._given.get(likeness)
-            gives = known or self._gives(op, inputs, types, bound, depth)
-            for key, dtype in zip(op.outputs, gives, strict=False):
-                if key is not None and dtype and not types.get(key):
-                    types[key] = dtype
-            if likeness:
-                self._given[likeness] = gives
-            if not known and op.type not in self._folded and not (op.calls and calls_function(self._model, op)):
-                self._judge(op, inputs, tuple(map(types.get, op.outputs)))
+        if depth < limits.NESTING_DEPTH:
+            for op in chain(*running_order(graph, (), {})):
+                inputs = tuple(map(types.get, op.inputs))
+                # Most operators are like an earlier one, in all that counts here.
+                is_bare = not (op.calls or op.details.attributes or None in op.inputs + op.outputs)
+                likeness = (op.type, inputs, *map(types.get, op.outputs)) if is_bare else None
+                known = self._given.get(likeness)
+                gives = known or self._gives(op, inputs, types, bound, depth)
+                for key, dtype in zip(op.outputs, gives, strict=False):
+                    if key is not None and dtype and not types.get(key):
+                        types[key] = dtype
+                if likeness:
+                    self._given[likeness] = gives
+                if not known and op.type not in self._folded and not (op.calls and calls_function(self._model, op)):
+                    self._judge(op, inputs, tuple(map(types.get, op.outputs)))
         return tuple(map(types.get, graph.outputs))
 
     def _gives(
@@ -163,7 +166,8 @@ class _Walk:
             return ("sequence",)
         sources = _definition(op.type, self._opset(op)).gives
         found = [
-            (*inputs[int(source) :], None)[0] if source.isdecimal() else None if source == "?" else source for source in sources
+            (*inputs[int(source) :], None)[0] if source.isdecimal() else None if source == "?" else source
+            for source in sources
         ]
         if found and not found[0]:
             told = (_named_type(self._attribute(op, name, bound)) for name in _TYPE_ATTRIBUTES)
@@ -215,7 +219,9 @@ class _Walk:
             self.obstacles.append(Obstacle(op.type, stops, partial(_without_kernel, what, definition)))
         ever = {name for (_, *names), _ in definition.takes for name in names}
         for (most, *names), holds in definition.takes:
-            extra = [f"the attribute {attribute}" for attribute in key[3] if attribute in ever and attribute not in names]
+            extra = [
+                f"the attribute {attribute}" for attribute in key[3] if attribute in ever and attribute not in names
+            ]
             if extra := extra + [f"{len(inputs)} inputs"] * (len(inputs) > int(most)):
                 self.obstacles.append(
                     Obstacle(

@@ -18,13 +18,14 @@ def profile(path: str, content: bytes) -> Trace:
     except (ValueError, RecursionError) as error:
         raise ReadError(path, "this is not ONNX Runtime's profile JSON, or it is cut short", _REMEDY) from error
     starts, records = [], []
-    for event in events if isinstance(events, list) else ():
-        if not isinstance(event, dict) or not isinstance(name := event.get("name"), str):
-            raise ReadError(path, "damaged: an event has no name", _REMEDY)
-        if event.get("cat") == "Session" and name == "model_run":
-            starts.append(_number(path, event, "ts"))
-        elif event.get("cat") == "Kernel" or (event.get("cat") == "Node" and name.endswith(_SUFFIX)):
-            records.append(_record(path, event))
+    if isinstance(events, list):
+        for event in events:
+            if not isinstance(event, dict) or not isinstance(name := event.get("name"), str):
+                raise ReadError(path, "damaged: an event has no name", _REMEDY)
+            if event.get("cat") == "Session" and name == "model_run":
+                starts.append(_number(path, event, "ts"))
+            elif event.get("cat") == "Kernel" or (event.get("cat") == "Node" and name.endswith(_SUFFIX)):
+                records.append(_record(path, event))
     if not records:
         raise ReadError(path, "this is not an ONNX Runtime profile with timed operators", _REMEDY)
     starts.sort()
@@ -47,7 +48,16 @@ def _record(path: str, event: Mapping[str, Any]) -> Record:
     amounts = {"micros": micros, "cpu_micros": micros, "runs": 1, "requested_bytes": size, "output_bytes": size}
     nameless = name == f"{kind}_{_text(details, 'node_index', '?')}"
     index = _number(path, details, "node_index") if nameless else None
-    return Record(name, kind, _text(details, "provider", "cpu").lower(), thread, start, micros, amounts, index)
+    return Record(
+        name,
+        type=kind,
+        device=_text(details, "provider", "cpu").lower(),
+        thread=thread,
+        start=start,
+        duration=micros,
+        amounts=amounts,
+        position=index,
+    )
 
 
 def _without_nested_time(records: list[Record]) -> list[Record]:

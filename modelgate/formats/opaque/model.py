@@ -15,10 +15,11 @@ from modelgate.sources.tree import Tree
 def read(tree: Tree, path: str, members: Iterable[str], title: str | None = None) -> Model:
     """Returns a model with only its files' sizes. A pointer records those, so only a pickle needs the content."""
     is_folder, kind = tree.kind(path) == "folder", tree.once(identify.at, path)
-    for part in layout.parts(tree, path) if kind and kind.lists_parts else ():
-        # It raises for one that is missing, or out of bounds.
-        if not tree.is_file(part) or part.startswith("../"):
-            tree.sibling(path, seen_from(part, parent(path)))
+    if kind and kind.lists_parts:
+        for part in layout.parts(tree, path):
+            # It raises for one that is missing, or out of bounds.
+            if not tree.is_file(part) or part.startswith("../"):
+                tree.sibling(path, seen_from(part, parent(path)))
     title = title or (layout.folder_title(tree, path) if is_folder else kind and kind.title)
     files = {member: content.size(tree.stored(member)) for member in members if tree.is_file(member)}
     pickle = (lambda: None) if is_folder else _pickle(tree, path)

@@ -72,8 +72,9 @@ def _parsed(file: File) -> Element:
 
 
 def _notes(holder: Element, above: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    for element in holder if len(above) < _METADATA_DEPTH else ():
-        path = (*above, element.get("name", element.tag))
-        if value := element.get("value"):
-            yield ".".join(path), value
-        yield from _notes(element, path)
+    if len(above) < _METADATA_DEPTH:
+        for element in holder:
+            path = (*above, element.get("name", element.tag))
+            if value := element.get("value"):
+                yield ".".join(path), value
+            yield from _notes(element, path)

@@ -76,7 +76,9 @@ def _shares(storage: Storage, tensors: Sequence[_Tensor]) -> Iterator[tuple[_Ten
     starts: list[int] = []
     ends: list[int] = []
     left = storage.size
-    for tensor in sorted(tensors, key=lambda stored: (_has_gaps(stored.extent), stored.extent.start, -stored.extent.end)):
+    for tensor in sorted(
+        tensors, key=lambda stored: (_has_gaps(stored.extent), stored.extent.start, -stored.extent.end)
+    ):
         start, end, size, _ = tensor.extent
         run = bisect.bisect_right(starts, start) - 1
         if run >= 0 and end <= ends[run]:
@@ -111,7 +113,18 @@ def _weight(tensor: _Tensor, size: int) -> Weight:
     )
     shape = view.shape if view.whole_shape is None else view.whole_shape
     role = tensor.names[name]
-    return Weight(name, "variable", view.dtype, shape, params, size, values, role, tuple(aliases), view.quantization)
+    return Weight(
+        name,
+        kind="variable",
+        dtype=view.dtype,
+        shape=shape,
+        params=params,
+        bytes=size,
+        values=values,
+        role=role,
+        aliases=tuple(aliases),
+        quantization=view.quantization,
+    )
 
 
 def _is_row_major(view: TensorView) -> bool:

@@ -72,7 +72,14 @@ def read(tree: Tree, index: File) -> Checkpoint:
             unpacked=dtypes.BITS[dtype] < 8,
         )
         weights[name] = Weight(
-            name, "variable", dtype, shape, params, dtypes.byte_size(dtype, params), values, role_of(name)
+            name,
+            kind="variable",
+            dtype=dtype,
+            shape=shape,
+            params=params,
+            bytes=dtypes.byte_size(dtype, params),
+            values=values,
+            role=role_of(name),
         )
     return Checkpoint({file.path: file.size for file in (index, *shards)}, weights)
 

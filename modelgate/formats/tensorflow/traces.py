@@ -26,12 +26,13 @@ def run_metadata(path: str, content: bytes) -> Trace:
     for stats_of_device in devices:
         device = stats_of_device.device.lower()
         on_host = bool(_HOST.search(device))
-        for stats in stats_of_device.node_stats if on_host or _KERNELS in device else ():
-            name = stats.node_name.partition(":")[0]
-            if stats.all_start_micros <= 0 or name in ("", "_SOURCE", "RecvTensor") or "MEMCPY" in name:
-                continue
-            if not on_host or homes.setdefault(name, device) == device:
-                records.append(_record(path, name, device, stats, on_host))
+        if on_host or _KERNELS in device:
+            for stats in stats_of_device.node_stats:
+                name = stats.node_name.partition(":")[0]
+                if stats.all_start_micros <= 0 or name in ("", "_SOURCE", "RecvTensor") or "MEMCPY" in name:
+                    continue
+                if not on_host or homes.setdefault(name, device) == device:
+                    records.append(_record(path, name, device, stats, on_host))
     if not records:
         raise ReadError(path, "this is not a TensorFlow RunMetadata with timed operators", _TRACE_REMEDY)
     untimed = any("gpu" in record.device for record in records) and not any(record.on_accelerator for record in records)

@@ -40,7 +40,16 @@ def join(path: str, graphs: Mapping[str, Graph], graph_def: Any, saved: Mapping[
             dtype, sizes = op.attributes["dtype"], checked_shape(path, op.name, shape)
             role = "optimizer" if f"{op.name}:0" in state else roles.by_name(op.name)
             size = dtypes.byte_size(dtype, math.prod(sizes))
-            in_graph[f"{op.name}:0"] = Weight(op.name, "variable", dtype, sizes, math.prod(sizes), size, None, role)
+            in_graph[f"{op.name}:0"] = Weight(
+                op.name,
+                kind="variable",
+                dtype=dtype,
+                shape=sizes,
+                params=math.prod(sizes),
+                bytes=size,
+                values=None,
+                role=role,
+            )
     joined = dict(saved)
     for key, ops in sharers.items():
         _require_fit(path, ops, saved[key])

@@ -99,7 +99,9 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
     if not subgraphs:
         raise ReadError(file.path, "damaged: it has no subgraph")
     buffers = Buffers(tree, file, root)
-    entries = ((entry.string(METADATA.name), entry.scalar(METADATA.buffer, "I")) for entry in root.tables(MODEL.metadata))
+    entries = (
+        (entry.string(METADATA.name), entry.scalar(METADATA.buffer, "I")) for entry in root.tables(MODEL.metadata)
+    )
     places = {name: buffers.find(index, f"the metadata {name}") for name, index in entries}
     metadata = _metadata(root, places)
     tables = [subgraph.tables(SUBGRAPH.tensors) for subgraph in subgraphs]
@@ -182,8 +184,9 @@ class _SubgraphReader:
             for slot in (SUBGRAPH.inputs, SUBGRAPH.outputs)
         )
         for tensor in self._tensors:
-            for key in tensor.quantization.tensors if tensor.quantization else ():
-                self._within(int(key), self._tensors, f"the quantization of {tensor.name}", "tensor")
+            if tensor.quantization:
+                for key in tensor.quantization.tensors:
+                    self._within(int(key), self._tensors, f"the quantization of {tensor.name}", "tensor")
         return Graph(self._name, ops, dict(enumerate(self._tensors)), inputs, outputs)
 
     def _within(self, index: int, items: Sequence[object], user: str, what: str) -> int:

@@ -102,7 +102,9 @@ def _merge(weights: list[Weight]) -> Weight:
     if len(weights) == 1:
         return weights[0]
     largest = max(weights, key=lambda weight: weight.params)
-    return replace(largest, aliases=tuple(dict.fromkeys(weight.name for weight in weights if weight.name != largest.name)))
+    return replace(
+        largest, aliases=tuple(dict.fromkeys(weight.name for weight in weights if weight.name != largest.name))
+    )
 
 
 def _describe(table: Table, unnamed: str, buffers: Buffers, compressed: bool) -> tuple[Tensor, tuple[str, int, int]]:
@@ -120,13 +122,13 @@ def _describe(table: Table, unnamed: str, buffers: Buffers, compressed: bool) ->
         weight = _weight(name, dtype, checked_shape(path, name, stored), place, sparse, compressed, quantization)
     tensor = Tensor(
         name,
-        dtype,
-        shape,
-        weight,
-        quantization,
-        stored,
-        table.scalar(TENSOR.is_variable, "?", False),
-        not shape and not table.scalar(TENSOR.has_rank, "?", False),
+        dtype=dtype,
+        shape=shape,
+        weight=weight,
+        quantization=quantization,
+        stored_shape=stored,
+        is_state=table.scalar(TENSOR.is_variable, "?", False),
+        may_be_unranked=not shape and not table.scalar(TENSOR.has_rank, "?", False),
     )
     return tensor, (place.file.path, place.offset, place.length)
 

@@ -83,7 +83,10 @@ def _ports(graph: Graph, specs: Any) -> tuple[Port, ...]:
 
 def _parameters(path: str, graph: Graph, specs: Any, stored: tuple[Weight, ...]) -> Mapping[TensorKey, Tensor]:
     """Returns the graph's inputs that are weights."""
-    by_name, found = {name: weight for weight in stored for name in (weight.name, *weight.aliases)}, dict[TensorKey, Tensor]()
+    by_name, found = (
+        {name: weight for weight in stored for name in (weight.name, *weight.aliases)},
+        dict[TensorKey, Tensor](),
+    )
     for kind, spec in map(choice, specs):
         if kind in ("parameter", "buffer", "tensor_constant"):
             name, key = typed(spec[f"{kind}_name"], str), typed(spec["arg"]["name"], str)

@@ -159,10 +159,11 @@ class CommitBase(TreeBase):
         """Says whether a pointer, its dependencies and its settings are unchanged, so no download is needed."""
         model, new = artifacts.at(self.tree, old), settings.path
         # A pointer does not say which data files its model names, so any that it could name must be the same.
-        for path in self.touched if model.names_data else ():
-            inside = relative(path, parent(old))
-            if inside and model.could_name(path) and not self.is_same_file(path, join(parent(new), inside)):
-                return False
+        if model.names_data:
+            for path in self.touched:
+                inside = relative(path, parent(old))
+                if inside and model.could_name(path) and not self.is_same_file(path, join(parent(new), inside)):
+                    return False
         if not self.has_same_files(old, new) or self.changed_dependencies(old, settings):
             return False
         former = compares_settings and self.configs.settings_for(old)

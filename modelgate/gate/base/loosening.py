@@ -148,9 +148,10 @@ def _reading(before: Settings, now: Settings) -> Iterator[LimitChange]:
 def _removed_entries(before: Config, now: Config, as_strict: list[str]) -> Iterator[LimitChange]:
     kept = {path for entry in now.entries for path in entry.where}
     covered: dict[int, list[str]] = {}
-    for old in as_strict if before is not now else ():
-        for entry in before.entries.near(old):
-            covered.setdefault(id(entry), []).append(old)
+    if before is not now:
+        for old in as_strict:
+            for entry in before.entries.near(old):
+                covered.setdefault(id(entry), []).append(old)
     for entry in before.entries:
         for pattern in (path for path in entry.paths if path.where not in kept):
             # An entry that was reworded, or that followed its model to a new name, took nothing away.
@@ -172,20 +173,22 @@ def _new_exceptions(before: Config, now: Config) -> Iterator[LimitChange]:
 def _totals(before: Config, now: Config) -> Iterator[LimitChange]:
     by_name = {total.name: total for total in now.totals}
     by_paths = {frozenset(path.where for path in total.paths): total for total in reversed(now.totals.items)}
-    for old in before.totals if before is not now else ():
-        new = by_name.get(old.name) or by_paths.get(frozenset(path.where for path in old.paths))
-        if not new:
-            yield LimitChange("entry", None, f"the total {old.name} is removed", old.name)
-            continue
-        for path in old.paths:
-            if not any(path.where == pattern.where or path.lies_within(pattern) for pattern in new.paths):
-                message = f"the total {old.name} no longer covers {path.text}"
-                yield LimitChange("entry", None, message, path.text, location=new.location)
-        sides = [
-            Settings("", now, {it.rule.name: it for it in config_settings.of_total(total)}, {}) for total in (old, new)
-        ]
-        for change in _rules(sides[0], sides[1], set()):
-            yield replace(change, message=f"{old.name}: {change.message}")
+    if before is not now:
+        for old in before.totals:
+            new = by_name.get(old.name) or by_paths.get(frozenset(path.where for path in old.paths))
+            if not new:
+                yield LimitChange("entry", None, f"the total {old.name} is removed", old.name)
+                continue
+            for path in old.paths:
+                if not any(path.where == pattern.where or path.lies_within(pattern) for pattern in new.paths):
+                    message = f"the total {old.name} no longer covers {path.text}"
+                    yield LimitChange("entry", None, message, path.text, location=new.location)
+            sides = [
+                Settings("", now, {it.rule.name: it for it in config_settings.of_total(total)}, {})
+                for total in (old, new)
+            ]
+            for change in _rules(sides[0], sides[1], set()):
+                yield replace(change, message=f"{old.name}: {change.message}")
 
 
 def _waivers(before: Config, now: Config) -> Iterator[LimitChange]:

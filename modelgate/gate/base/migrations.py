@@ -72,7 +72,9 @@ def _miscounted(old: Snapshot, new: Analysis) -> list[str]:
     """Returns the metrics that revision 0 got wrong for this kind of model."""
     dialect = new.dialect
     operators = list(map(dialect.describe_type, old.operators))
-    has_bodies = any(operator.family in ("branch", "loop") or "enters_loop" in operator.traits for operator in operators)
+    has_bodies = any(
+        operator.family in ("branch", "loop") or "enters_loop" in operator.traits for operator in operators
+    )
     has_same_types = old.operators.keys() <= new.model.op_counts.keys() and old.input_shapes == new.input_shapes
     # Loops, branches for other sizes and XNNPACK's operators were not counted, and the figure said so.
     found = [

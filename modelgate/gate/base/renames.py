@@ -76,11 +76,13 @@ class _Matching:
     def sharing(self, keys: Keys) -> Iterator[Pair]:
         """Yields the pairs of still unmatched models that have a key in common."""
         index: dict[Hashable, list[Candidate]] = {}
-        for old in self._old if self._new else ():
-            for key in keys(old):
-                index.setdefault(key, []).append(old)
-        for new in self._new if index else ():
-            yield from ((old, new) for key in keys(new) for old in index.get(key, ()))
+        if self._new:
+            for old in self._old:
+                for key in keys(old):
+                    index.setdefault(key, []).append(old)
+        if index:
+            for new in self._new:
+                yield from ((old, new) for key in keys(new) for old in index.get(key, ()))
 
     def by_structure(self, keys: Keys, qualifies: Callable[[Candidate, Candidate], bool] | None = None) -> None:
         # Most models keep their structure and most of their name, which spares comparing each with all.
@@ -102,7 +104,9 @@ def _with_content(name: Callable[[str], str]) -> Keys:
 
 
 def _with_traits(keys: Keys, name: Callable[[str], str]) -> Keys:
-    return lambda candidate: ((key, candidate.traits, name(candidate.path)) for key in keys(candidate) if any(candidate.traits))
+    return lambda candidate: (
+        (key, candidate.traits, name(candidate.path)) for key in keys(candidate) if any(candidate.traits)
+    )
 
 
 def _alike(old: Candidate, new: Candidate) -> bool:

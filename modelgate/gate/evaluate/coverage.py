@@ -37,7 +37,9 @@ def survey(plan: Plan, evaluated: Sequence[Evaluated], listed: Collection[str]) 
     `listed` has every path that the report names: the models, their files, and the errors.
     """
     found = Coverage({}, [], [])
-    passed_over = {model.path: model.passed_over for model in evaluated if model.passed_over and model.path not in listed}
+    passed_over = {
+        model.path: model.passed_over for model in evaluated if model.passed_over and model.path not in listed
+    }
     for pattern, matches in plan.selection.matches.items():
         if matches and all(match in passed_over for match in matches):
             causes = "; ".join(f"{match}: {passed_over[match].cause}" for match in matches[:2])

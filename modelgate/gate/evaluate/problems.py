@@ -93,7 +93,16 @@ def run_rule(setting: RuleSetting, check: Callable[[], Outcome]) -> RuleResult:
     # An ignore may be there for what could not be looked at.
     is_partial = any(problem.unchecked for problem in (*kept, *unanswered))
     used = {ignore: bool(found) or is_partial for ignore, found in matches.items()}
-    return RuleResult(setting.rule.name, kept, budgets, skipped, used, behaviour, notes, bool(unanswered))
+    return RuleResult(
+        setting.rule.name,
+        problems=kept,
+        budgets=budgets,
+        skipped=skipped,
+        ignores=used,
+        behaviour=behaviour,
+        notes=notes,
+        is_unanswered=bool(unanswered),
+    )
 
 
 def _subjects(problem: Problem) -> tuple[str, ...]:

@@ -67,10 +67,13 @@ def measure_old(plan: Plan, old: OldModel, path: str, new: Analysis | None = Non
 def gone_members(plan: Plan) -> dict[str, tuple[OldModel, list[DueTotal]]]:
     """Returns, by its old path, each model with the totals that it has left: by removal, or by a rename."""
     successors, found = {old: new for new, old in plan.pairing.renamed.items()}, {}
-    for path, old in plan.pairing.gone().items() if plan.totals.due else ():
-        kept = plan.totals.covering(successors[path]) if path in successors else []
-        if path not in plan.totals.members and (left := [it for it in plan.totals.covering(path) if it not in kept]):
-            found[path] = old, left
+    if plan.totals.due:
+        for path, old in plan.pairing.gone().items():
+            kept = plan.totals.covering(successors[path]) if path in successors else []
+            if path not in plan.totals.members and (
+                left := [it for it in plan.totals.covering(path) if it not in kept]
+            ):
+                found[path] = old, left
     return found
 
 

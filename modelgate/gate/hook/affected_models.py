@@ -69,14 +69,15 @@ def _select(selector: Selector, touched: list[str], index: git.Index, near: Sequ
         with selector.errors.guard(config.folder):
             _add_dependents(selector, config, touched)
     # A config that is deleted or broken has no files to match.
-    for folder in () if configs.override else (parent(path) for path in touched if posixpath.basename(path) in NAMES):
-        with selector.errors.guard(folder):
-            if (
-                folder not in selector.folders
-                and tree.kind(folder) == "folder"
-                and not configs.excludes_from_here(folder)
-            ):
-                selector.add_folder(folder)
+    if not configs.override:
+        for folder in (parent(path) for path in touched if posixpath.basename(path) in NAMES):
+            with selector.errors.guard(folder):
+                if (
+                    folder not in selector.folders
+                    and tree.kind(folder) == "folder"
+                    and not configs.excludes_from_here(folder)
+                ):
+                    selector.add_folder(folder)
     for path in touched:
         with selector.errors.guard(path):
             for model in _models_of(selector, path):

@@ -33,7 +33,9 @@ def check(files: Sequence[str], request: Request) -> CheckResult | None:
     if any(map(is_pointer_name, given)):
         outputs, gone = staged.outputs_of(list(filter(is_pointer_name, given)), since)
         given, deleted = [*given, *outputs, *gone], None if deleted is None else [*deleted, *gone]
-    concerned = {configs: [path for path in given if staged.may_matter(configs, path)] for configs in request.configs(since)}
+    concerned = {
+        configs: [path for path in given if staged.may_matter(configs, path)] for configs in request.configs(since)
+    }
     if not any(concerned.values()):
         return None
     with closing(git.Index()) as index:

@@ -166,7 +166,9 @@ class Selector:
         with self.errors.guard(gap.path):
             # `vendor/**` excludes what is in the folder, and not the folder. By name: a look inside may fetch.
             paths = (gap.path, *(() if gap.why == "sparse" else [join(gap.path, "*")]))
-            configs = (self.configs.for_path(folder) for folder in ancestors(parent(gap.path)) if relative(folder, searched))
+            configs = (
+                self.configs.for_path(folder) for folder in ancestors(parent(gap.path)) if relative(folder, searched)
+            )
             patterns = (pattern for config in (*configs, self.configs.for_path(searched)) for pattern in config.exclude)
             if gap.why == "unlisted":
                 return any(pattern.matches(path) for pattern in patterns for path in paths)

@@ -35,7 +35,10 @@ class HubDescription(Description):
     @cached_property
     def _weights(self) -> Mapping[str, Weight]:
         return {
-            name: weight for weight in self._model.weights if weight.role == "model" for name in (weight.name, *weight.aliases)
+            name: weight
+            for weight in self._model.weights
+            if weight.role == "model"
+            for name in (weight.name, *weight.aliases)
         }
 
     @property
@@ -158,7 +161,9 @@ def _untied(config: Mapping[str, Any], text: tower.Tower) -> Iterator[Mismatch]:
     head, tables = text.weights.get("lm_head.weight"), text.embeddings.values()
     if config.get("tie_word_embeddings") is not True or not head or not head.values:
         return
-    alike = [table.values for table in tables if table.values and (table.dtype, table.shape) == (head.dtype, head.shape)]
+    alike = [
+        table.values for table in tables if table.values and (table.dtype, table.shape) == (head.dtype, head.shape)
+    ]
     pairs = (zip(head.values.read(2**22), stored.read(2**22), strict=False) for stored in alike)
     if alike and not any(all(left == right for left, right in chunks) for chunks in pairs):
         message = "tie_word_embeddings is true, but lm_head.weight has other values than the embedding"

@@ -58,19 +58,23 @@ def dtype(config: Mapping[str, Any], weights: Mapping[str, Weight]) -> Iterator[
 
 
 def depth(tower: Tower) -> Iterator[Mismatch]:
-    for stated, stacks in tower.sides() if not tower.has(_IRREGULAR) else ():
-        if stated and stacks and not any(_has_depth(tower, stack, stated) for stack in stacks.values()):
-            name, stack = max(
-                stacks.items(), key=lambda item: sum(weight.params for own in item[1].values() for weight in own.values())
-            )
-            gap = next((at for at in range(max(stack)) if at not in stack), None)
-            found = f"{name} has {display.plural(len(stack), 'layer')}" + (
-                "" if gap is None else f", and no layer {gap}"
-            )
-            inner = (value for value in tower.config.values() if isinstance(value, dict))
-            is_anothers = any(level.get(stated.key) == len(stack) for level in inner)
-            if not is_anothers and ((len(stacks) == 1 and tower.is_whole) or _has_width(tower, stack)):
-                yield Mismatch(stated.key, f"{stated}, but {found}", DROPPED if len(stack) > stated.value else FRESH)
+    if not tower.has(_IRREGULAR):
+        for stated, stacks in tower.sides():
+            if stated and stacks and not any(_has_depth(tower, stack, stated) for stack in stacks.values()):
+                name, stack = max(
+                    stacks.items(),
+                    key=lambda item: sum(weight.params for own in item[1].values() for weight in own.values()),
+                )
+                gap = next((at for at in range(max(stack)) if at not in stack), None)
+                found = f"{name} has {display.plural(len(stack), 'layer')}" + (
+                    "" if gap is None else f", and no layer {gap}"
+                )
+                inner = (value for value in tower.config.values() if isinstance(value, dict))
+                is_anothers = any(level.get(stated.key) == len(stack) for level in inner)
+                if not is_anothers and ((len(stacks) == 1 and tower.is_whole) or _has_width(tower, stack)):
+                    yield Mismatch(
+                        stated.key, f"{stated}, but {found}", DROPPED if len(stack) > stated.value else FRESH
+                    )
 
 
 def _has_depth(tower: Tower, stack: Stack, stated: Stated) -> bool:
@@ -150,11 +154,12 @@ def experts(tower: Tower) -> Iterator[Mismatch]:
         dict[str, set[str]](),
         set[int](),
     )
-    for name, weight in tower.weights.items() if stated else ():
-        if match := re.match(r"(.*\.experts)\.([0-9]+)\.", name):
-            numbered.setdefault(match[1], set()).add(match[2])
-        elif ".experts." in name and len(weight.shape) == 3:
-            counts.add(weight.shape[0])
+    if stated:
+        for name, weight in tower.weights.items():
+            if match := re.match(r"(.*\.experts)\.([0-9]+)\.", name):
+                numbered.setdefault(match[1], set()).add(match[2])
+            elif ".experts." in name and len(weight.shape) == 3:
+                counts.add(weight.shape[0])
     found = counts | {len(layer) for layer in numbered.values()}
     if stated and found and stated.value not in found and not tower.has("zero_expert"):
         yield Mismatch(stated.key, f"{stated}, but a layer has {display.plural(max(found), 'expert')}", RAISES)
@@ -165,7 +170,9 @@ def vocabulary(tower: Tower) -> Iterator[Mismatch]:
     if not stated or not tables:
         return
     heads = {
-        name: weight for name, weight in tower.weights.items() if name.endswith("lm_head.weight") and len(weight.shape) == 2
+        name: weight
+        for name, weight in tower.weights.items()
+        if name.endswith("lm_head.weight") and len(weight.shape) == 2
     }
     others = {value for key, value in tower.config.items() if type(value) is int and "vocab" in key}
     name, table = max(tables.items(), key=lambda item: item[1].params)

@@ -42,7 +42,9 @@ def ids(folder: Folder, name: str) -> Mapping[str, int]:
         if isinstance(listed, list)
         else _whole(_as(dict, listed))
     )
-    found.update(_whole({_content(token): _as(dict, token).get("id") for token in _as(list, stored.get("added_tokens"))}))
+    found.update(
+        _whole({_content(token): _as(dict, token).get("id") for token in _as(list, stored.get("added_tokens"))})
+    )
     return found
 
 
@@ -65,7 +67,9 @@ def beyond(folder: Folder, table: str, rows: int) -> Iterator[Mismatch]:
     known = {name: ids(folder, name) for name in (main, *_ADDITIONS) if name and name in folder.paths}
     highest = {name: max(own.values(), default=-1) for name, own in known.items()}
     for name in (name for name in known if highest[name] >= rows):
-        over = sorted((token for token, token_id in known[name].items() if token_id >= rows), key=known[name].__getitem__)
+        over = sorted(
+            (token for token, token_id in known[name].items() if token_id >= rows), key=known[name].__getitem__
+        )
         # A text-only release may keep the placeholder for images, and a fine-tuned one its mask. No text gives them.
         if highest[name] > rows or not re.search("image|mask", over[0], re.IGNORECASE):
             message = f"{name} has ids up to {highest[name]:,} ({display.listing(over)}), but {table} has {rows:,} rows"

@@ -81,14 +81,18 @@ class Tower:
 
     @cached_property
     def embeddings(self) -> Mapping[str, Weight]:
-        return {name: weight for name, weight in self.weights.items() if len(weight.shape) == 2 and _EMBEDDING.search(name)}
+        return {
+            name: weight for name, weight in self.weights.items() if len(weight.shape) == 2 and _EMBEDDING.search(name)
+        }
 
 
 def towers(config: Mapping[str, Any], weights: Mapping[str, Weight]) -> list[Tower]:
     """Returns the networks that a config describes, the one with the vocabulary first."""
     inner = {key: value for key, value in config.items() if isinstance(value, dict)}
     if {"encoder", "decoder"} <= inner.keys():
-        sides = {side: {name: weight for name, weight in weights.items() if name.startswith(f"{side}.")} for side in inner}
+        sides = {
+            side: {name: weight for name, weight in weights.items() if name.startswith(f"{side}.")} for side in inner
+        }
         return [Tower(inner[side], f"{side}.", sides[side], True) for side in ("decoder", "encoder")]
     networks = [
         key for key, value in inner.items() if "model_type" in value or not value.keys().isdisjoint(DEPTH.split())

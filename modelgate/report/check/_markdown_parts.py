@@ -62,8 +62,14 @@ def figures(models: Sequence[ModelResult]) -> str:
 def totals(result: CheckResult, most: int) -> str:
     rows = []
     for row in _words.total_rows(result):
-        own = [finding for finding in result.findings if (finding.total, finding.policy) == (row.total.name, row.total.policy)]
-        mark = MARKS["fail" if any(finding.fails(row.total.strict) for finding in own) else "warning" if own else "pass"]
+        own = [
+            finding
+            for finding in result.findings
+            if (finding.total, finding.policy) == (row.total.name, row.total.policy)
+        ]
+        mark = MARKS[
+            "fail" if any(finding.fails(row.total.strict) for finding in own) else "warning" if own else "pass"
+        ]
         figure = row.change
         size = f"{figure.old.text} → **{figure.new.text}**<br>{figure.change}" if figure.moved else figure.new.text
         used = f"{_share(row.budget)} of {_words.limit(row.budget)}" if row.budget else ""
@@ -149,7 +155,9 @@ def entries(owners: Iterable[ModelResult | CheckResult]) -> list[OwnedFinding]:
         if isinstance(model, ModelResult) and _words.cause(model):
             count, findings = len(_words.breaches(model)), _words.in_order(model)
             together, findings = findings[:count], findings[count:]
-            ranked.append((0, OwnedFinding(model, together[0], any(member.fails(strict) for member in together), together)))
+            ranked.append(
+                (0, OwnedFinding(model, together[0], any(member.fails(strict) for member in together), together))
+            )
         for finding in findings:
             seen[finding.rule] += 1
             # The first few stay together: they read as one.

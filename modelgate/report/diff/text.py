@@ -25,7 +25,10 @@ def render(result: DiffResult) -> str:
         table = columns([titles, *rows], "<" + ">" * (len(titles) - 1))
         blocks.insert(1, [*behaviour(result.behaviour, ""), *table])
     blocks.append(_section("values by layer", _layers(result, _MOST_LINES, "  ")))
-    blocks += [_section(changes.attribution_title(attribution), _shares(attribution, "  ")) for attribution in result.attribution]
+    blocks += [
+        _section(changes.attribution_title(attribution), _shares(attribution, "  "))
+        for attribution in result.attribution
+    ]
     blocks.append(_section("interface", _listed([inert(f"  {line.text}") for line in changes.interface_lines(result)])))
     blocks.append(_section("what travels with it", _parts(result, "  ")))
     blocks.append(_section("operators", _listed(columns(list(changes.operator_changes(result)), "<<"))))

@@ -150,8 +150,9 @@ def _nodes(tiles: Sequence[Tile], unit: Unit) -> list[list[Any]]:
         places[scope] = len(nodes)
         alone = len(scope.items) == 1 and not scope.children and scope is not root
         add(places[scope.parent], scope.part, scope.total, scope.items[0].note if alone else "")
-        for tile in () if alone else scope.items:
-            add(places[scope], scope.part, _amounts(tile), tile.note)
+        if not alone:
+            for tile in scope.items:
+                add(places[scope], scope.part, _amounts(tile), tile.note)
     return nodes
 
 

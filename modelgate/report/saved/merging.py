@@ -75,11 +75,16 @@ def _totals(
     judged = [judge_total(_as_one(own), is_final=True) for own in alike.values()]
     names = {total.name for total, _ in judged}
     again = [
-        finding.from_policy(next(filter(None, (result.policy for result in results)), "")) if finding.policy else finding
+        finding.from_policy(next(filter(None, (result.policy for result in results)), ""))
+        if finding.policy
+        else finding
         for _, own in judged
         for finding in own
     ]
-    return tuple(total for total, _ in judged), (*again, *(finding for finding in findings if finding.total not in names))
+    return tuple(total for total, _ in judged), (
+        *again,
+        *(finding for finding in findings if finding.total not in names),
+    )
 
 
 def _as_one(totals: Sequence[Total]) -> Total:
@@ -87,7 +92,9 @@ def _as_one(totals: Sequence[Total]) -> Total:
         return member.now is not None, sum(metric or 0 for metric in member.now.metrics.values()) if member.now else 0
 
     # Where jobs built different models at one path, the largest counts.
-    members = {member.path: member for member in sorted((member for total in totals for member in total.members), key=size)}
+    members = {
+        member.path: member for member in sorted((member for total in totals for member in total.members), key=size)
+    }
     return replace(
         totals[0],
         members=tuple(members[path] for path in sorted(members)),

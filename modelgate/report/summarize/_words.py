@@ -21,9 +21,9 @@ class Groups(NamedTuple):
 def groups(result: SummarizeResult) -> Groups:
     found = Groups([], [], [])
     for summary in result.summaries:
-        (found.activations if summary.kind == "activation" else found.weights if summary.shape else found.scalars).append(
-            summary
-        )
+        (
+            found.activations if summary.kind == "activation" else found.weights if summary.shape else found.scalars
+        ).append(summary)
     return found
 
 

@@ -24,7 +24,9 @@ def render(result: SummarizeResult) -> str:
         heading = ("weight", "stored as", "histogram", "min", "max", "mean", "std", "zeros", "non-finite")
         lines += _table(heading, list(map(_weight, weights)))
     if scalars:
-        lines += _table(("scalar", "stored as", "value"), [(summary.name, summary.dtype, scalar(summary)) for summary in scalars])
+        lines += _table(
+            ("scalar", "stored as", "value"), [(summary.name, summary.dtype, scalar(summary)) for summary in scalars]
+        )
     if activations:
         heading = ("activation", "function", "histogram", "min", "max", "mean", "std", "zeros", "sixes")
         lines += _table(

@@ -28,5 +28,12 @@ def advise(checker: str, analysis: Analysis, weight_bytes: int) -> Iterator[Advi
     message = f"{display.size(rest)} ({display.percent(rest, whole)}) is overhead, not weights"
     message = f"strip names and other text; in all, {message}" if text else message
     yield Advice(
-        checker, "overhead", message, analysis.format.remedies.cut_overhead, rest, text, text is not None, parts
+        checker,
+        subject="overhead",
+        message=message,
+        remedy=analysis.format.remedies.cut_overhead,
+        current_bytes=rest,
+        saved_bytes=text,
+        at_most=text is not None,
+        parts=parts,
     )

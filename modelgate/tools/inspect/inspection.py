@@ -24,7 +24,10 @@ _BUFFERS = re.compile(
 def _buffers(model: Model) -> dict[str, str]:
     # GPT-2 calls its causal mask a bias.
     masks = (weight for weight in model.weights if weight.name.endswith(".attn.bias") and len(weight.shape) == 4)
-    count = sum(weight.params for weight in (*masks, *(weight for weight in model.weights if _BUFFERS.search(weight.name[-40:]))))
+    count = sum(
+        weight.params
+        for weight in (*masks, *(weight for weight in model.weights if _BUFFERS.search(weight.name[-40:])))
+    )
     return {"params": f"{count:,} of them are buffers, such as running statistics, by their names"} if count else {}
 
 
@@ -45,7 +48,10 @@ def inspect(analysis: Analysis) -> InspectResult:
         inputs=ports(model.inputs),
         outputs=ports(metrics.outputs(analysis)),
         signature=model.signature.key if model.signature else None,
-        signatures=tuple(SignatureInfo(signature.key, ports(signature.inputs), ports(signature.outputs)) for signature in model.signatures),
+        signatures=tuple(
+            SignatureInfo(signature.key, ports(signature.inputs), ports(signature.outputs))
+            for signature in model.signatures
+        ),
         op_counts=ReadOnly(model.op_counts),
         weights=tuple(_weights(analysis)),
         files=ReadOnly(dict(sorted(model.files.items()))),
@@ -61,5 +67,13 @@ def _weights(analysis: Analysis) -> Iterator[WeightInfo]:
     for weight in analysis.model.weights:
         place = places.place(weight.name, uses.get(weight), analysis.format)
         yield WeightInfo(
-            weight.name, weight.kind, weight.dtype, weight.shape, weight.params, weight.bytes, weight.role, weight.aliases, *place
+            weight.name,
+            weight.kind,
+            weight.dtype,
+            weight.shape,
+            weight.params,
+            weight.bytes,
+            weight.role,
+            weight.aliases,
+            *place,
         )

@@ -118,7 +118,16 @@ class _Lister:
         )
         fused, options = _options(op, self._analysis.dialect.fused_activation)
         own = _sum(self.costs[index : index + 1]) if with_cost else None
-        return OperatorInfo(index, op.name, op.type, inputs, outputs, fused, options, own)
+        return OperatorInfo(
+            index,
+            name=op.name,
+            type=op.type,
+            inputs=inputs,
+            outputs=outputs,
+            fused_activation=fused,
+            options=options,
+            cost=own,
+        )
 
     def at_level(self, level: int) -> SubgraphInfo:
         stats = _stats([self])
@@ -161,7 +170,11 @@ def _sum(costs: Iterable[cost.OpCost]) -> Cost:
     macs = flops = 0
     cause = None
     for op_cost in costs:
-        macs, flops, cause = macs + op_cost.macs, flops + op_cost.flops, cause or op_cost.macs_unknown or op_cost.flops_unknown
+        macs, flops, cause = (
+            macs + op_cost.macs,
+            flops + op_cost.flops,
+            cause or op_cost.macs_unknown or op_cost.flops_unknown,
+        )
     return _cost(macs, flops, cause)
 
 

@@ -69,7 +69,10 @@ def inventory(analysis: Analysis, *, whole_graph: bool) -> Inventory:
         for key, (graph, op) in by_op.items()
     }
     for key, op_cost in costs.items():
-        for figure, value, cause in (("macs", op_cost.macs, op_cost.macs_unknown), ("flops", op_cost.flops, op_cost.flops_unknown)):
+        for figure, value, cause in (
+            ("macs", op_cost.macs, op_cost.macs_unknown),
+            ("flops", op_cost.flops, op_cost.flops_unknown),
+        ):
             if value:
                 nodes[key].amounts[figure] = value
             if cause:

@@ -12,13 +12,13 @@ def spans(root: Branch, view: str, only_step: int | None) -> tuple[Span, ...]:
     runs = [
         Span(
             node.name,
-            node.type,
-            run.device,
-            run.thread,
-            run.start,
-            run.duration,
-            step,
-            run.amounts.get("requested_bytes"),
+            type=node.type,
+            device=run.device,
+            thread=run.thread,
+            start=run.start,
+            duration=run.duration,
+            step=step,
+            requested_bytes=run.amounts.get("requested_bytes"),
         )
         for branch in root.walk()
         for node in branch.nodes

@@ -48,7 +48,9 @@ def add_trace(nodes: list[ProfileNode], trace: Trace, step: int | None, analysis
 
 
 def _measure(node: ProfileNode, step: int | None) -> None:
-    node.device = next((record.device for run in node.records.values() for record in run if not record.on_accelerator), "")
+    node.device = next(
+        (record.device for run in node.records.values() for record in run if not record.on_accelerator), ""
+    )
     node.other_types += (node.device,) if node.device else ()
     steps = list(node.records.values()) if step is None else [node.records.get(step, [])]
     sums: Counter[str] = Counter()

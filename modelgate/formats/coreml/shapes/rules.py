@@ -53,8 +53,12 @@ class CoreMlRules(TypedRules):
             variables = [trip_count.Variable(*keys) for keys in names]
             count = trip_count.count(self, variables, body, body.graph.outputs[0], body, count or None)
         graphs = self.model.graphs
-        inside = wiring.reach([name], lambda graph_name: (callee for op in graphs[graph_name].ops for callee in op.calls))
-        may_leave = any(op.type in ("loopBreak", "loopContinue") for graph_name in inside for op in graphs[graph_name].ops)
+        inside = wiring.reach(
+            [name], lambda graph_name: (callee for op in graphs[graph_name].ops for callee in op.calls)
+        )
+        may_leave = any(
+            op.type in ("loopBreak", "loopContinue") for graph_name in inside for op in graphs[graph_name].ops
+        )
         step.frames, step.runs = (body,), None if count is None or may_leave else (count,)
         return state + body.outputs[first + len(state) :]
 

@@ -52,7 +52,9 @@ class _Allocator:
         scratch, tensors = [buffer for own in self._scratch.values() for buffer in own], self._tensors()
         self._keep([core.pointer * len(scratch)] * bool(scratch), core.pointer)
         for graph in graphs:
-            states = (tensor for key, tensor in graph.tensors.items() if tensor.is_state and key not in tensors[graph.name])
+            states = (
+                tensor for key, tensor in graph.tensors.items() if tensor.is_state and key not in tensors[graph.name]
+            )
             self._keep(map(self._bytes, states))
         buffers = [*(buffer for own in tensors.values() for buffer in own.values()), *scratch]
         buffers = [buffer for buffer in buffers if buffer.size or buffer.is_scratch]
@@ -169,13 +171,13 @@ class _Allocator:
         parts = [(buffer.name, buffer.size) for buffer in alive]
         return Arena(
             head - scratch,
-            scratch,
-            up(head + self._tail) - head,
-            more,
-            clock.ops.get(tick),
-            parts,
-            SOURCE,
-            self._incomplete,
+            scratch=scratch,
+            persistent=up(head + self._tail) - head,
+            planning=more,
+            peak=clock.ops.get(tick),
+            alive=parts,
+            source=SOURCE,
+            incomplete=self._incomplete,
         )
 
 

@@ -30,11 +30,37 @@ class Core(NamedTuple):
         return sizes if isinstance(sizes, int) else sizes[self.kernels == "reference"]
 
 
-_CORTEX_M = Core("dsp", 4, 116, 12, 20, 8, 12, 32, 32, 12, 12, 24)
+_CORTEX_M = Core(
+    "dsp",
+    pointer=4,
+    allocators=116,
+    variables=12,
+    variable=20,
+    subgraph=8,
+    eval_tensor=12,
+    node=32,
+    tensor=32,
+    quantization=12,
+    scratch_request=12,
+    allocation_info=24,
+)
 CORES = {
     "cortex-m4": _CORTEX_M,
     "cortex-m55": _CORTEX_M._replace(kernels="mve"),
-    "x86-64": Core("reference", 8, 216, 16, 40, 24, 24, 64, 64, 24, 16, 32),
+    "x86-64": Core(
+        "reference",
+        pointer=8,
+        allocators=216,
+        variables=16,
+        variable=40,
+        subgraph=24,
+        eval_tensor=24,
+        node=64,
+        tensor=64,
+        quantization=24,
+        scratch_request=16,
+        allocation_info=32,
+    ),
 }
 
 
