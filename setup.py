@@ -5,5 +5,5 @@ from setuptools import find_packages, setup
 setup(
     packages=[*find_packages(include=["modelgate", "modelgate.*"]), "modelgate_rules"],
     package_dir={"modelgate": "modelgate", "modelgate_rules": "rules"},
-    package_data={"": ["*.yaml", "*.json", "*.desc", "*.proto", "*.css", "*.js", "*.html", "py.typed"]},
+    package_data={"": ["*.yaml", "*.json", "*.tsv", "*.desc", "*.proto", "*.css", "*.js", "*.html", "py.typed"]},
 )

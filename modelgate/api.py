@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from modelgate.core.results.check import CheckResult
     from modelgate.core.results.diff import DiffResult
     from modelgate.core.results.inspect import InspectResult
-    from modelgate.core.targets import Setup
+    from modelgate.core.setup import Setup
 
 Path = str | os.PathLike[str]
 
@@ -136,7 +136,7 @@ def _listed(paths: Path | Iterable[Path]) -> tuple[str, ...]:
 
 def _setup(target: str | None, context: int | None, batch: int | None, cache_dtype: str | None) -> Setup:
     from modelgate.core.options import amounts
-    from modelgate.core.targets import MICROCONTROLLERS, Setup
+    from modelgate.core.setup import MICROCONTROLLERS, Setup
 
     if target not in (None, *MICROCONTROLLERS):
         raise ModelgateError(f"`{target}` is not a target. They are {', '.join(MICROCONTROLLERS)}.")

@@ -90,13 +90,10 @@ def tensorflow_facts():
                 yield attr.name, plain
 
     ops = op_def_pb2.OpList.FromString(session.TF_GetBuffer(session.TF_GetAllOpList())).op
-    return {
-        "operators": {
-            op.name: [[*map(operand, op.output_arg)], dict(defaults(op)), [*map(operand, op.input_arg)]] for op in ops
-        }
-    }
+    return {op.name: [[*map(operand, op.output_arg)], dict(defaults(op)), [*map(operand, op.input_arg)]] for op in ops}
 
 
 if __name__ == "__main__":
     write(FORMATS / "tflite/facts.json", tflite_facts())
-    write(FORMATS / "tensorflow/facts.json", tensorflow_facts())
+    rows = (f"{name}\t{json.dumps(row, separators=(',', ':'))}\n" for name, row in sorted(tensorflow_facts().items()))
+    (FORMATS / "tensorflow/facts.tsv").write_text("".join(rows))

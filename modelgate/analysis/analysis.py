@@ -11,7 +11,7 @@ from modelgate.core.description import Description
 from modelgate.core.dialect import Dialect
 from modelgate.core.format import Format
 from modelgate.core.model import Model
-from modelgate.core.targets import Setup
+from modelgate.core.setup import Setup
 from modelgate.sources.tree import Tree
 
 T = TypeVar("T")

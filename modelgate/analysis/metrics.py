@@ -9,7 +9,7 @@ from typing import NamedTuple
 from modelgate.analysis.analysis import Analysis, Figure
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Port, Weight
-from modelgate.core.targets import MICROCONTROLLERS, Setup
+from modelgate.core.setup import MICROCONTROLLERS, Setup
 from modelgate.core.units import BYTES, COUNT, Unit
 
 

@@ -7,7 +7,7 @@ from modelgate.core import display, dtypes
 from modelgate.core.causes import Cause, Remedy
 from modelgate.core.description import Cache
 from modelgate.core.errors import ReadError
-from modelgate.core.targets import MICROCONTROLLERS
+from modelgate.core.setup import MICROCONTROLLERS
 
 _LONGEST_CONTEXT = 2**40
 _NO_CONTEXT = Cause("the model does not say how long its context is", Remedy("set `context`", "give --context"))

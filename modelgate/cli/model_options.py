@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from modelgate.core.errors import ReadError
 from modelgate.core.options import amounts
 from modelgate.core.read_options import ReadOptions
-from modelgate.core.targets import MICROCONTROLLERS, Setup
+from modelgate.core.setup import MICROCONTROLLERS, Setup
 from modelgate.formats import options
 from modelgate.sources.paths import given
 

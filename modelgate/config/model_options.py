@@ -8,7 +8,7 @@ from modelgate.core.activations import RANDOM
 from modelgate.core.dependency import Dependency, DependencyKind
 from modelgate.core.options import amounts
 from modelgate.core.options.kinds import FLAG, TEXT, Option, choice, list_of, map_of, scalar
-from modelgate.core.targets import MICROCONTROLLERS
+from modelgate.core.setup import MICROCONTROLLERS
 
 
 class ModelOption(NamedTuple):

@@ -12,7 +12,7 @@ from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import as_arguments
 from modelgate.core.read_options import ReadOptions
 from modelgate.core.results.check import Severity
-from modelgate.core.targets import Setup
+from modelgate.core.setup import Setup
 from modelgate.rules.rule import Rule
 
 

@@ -168,6 +168,8 @@ class Op(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Graph:
+    """The operators and tensors of one graph: the main one, a function, or the body of a loop or a branch."""
+
     # Unique within the model.
     name: str
     # In stored order, which need not be topological.

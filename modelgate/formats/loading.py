@@ -9,7 +9,7 @@ from modelgate.core.dependency import Dependency
 from modelgate.core.errors import ModelgateError, NotAModelError, ReadError
 from modelgate.core.model import Model, Port
 from modelgate.core.read_options import ReadOptions
-from modelgate.core.targets import Setup
+from modelgate.core.setup import Setup
 from modelgate.formats import artifacts, dispatch
 from modelgate.formats.registry import READERS, format_named
 from modelgate.releases import registry as releases

@@ -10,7 +10,7 @@ from modelgate.core.errors import PointerError, ReadError
 from modelgate.core.memo import Memo
 from modelgate.core.model import Model
 from modelgate.core.read_options import ReadOptions
-from modelgate.core.targets import Setup, ValueNeeds
+from modelgate.core.setup import Setup, ValueNeeds
 from modelgate.formats import dispatch, loading
 from modelgate.gate.request import Request
 from modelgate.sources.stack import Stack

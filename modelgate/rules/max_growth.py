@@ -1,7 +1,6 @@
 """The rule that limits how much a metric may grow in one change."""
 
 import re
-from fractions import Fraction
 from typing import Any
 
 from modelgate.analysis.analysis import Figure
@@ -25,10 +24,12 @@ def _looser(name: str, old: Given, new: Given) -> Ways:
 def _allowance(metric: Metric) -> Kind:
     title = f"a percentage, an amount or both, such as [5%, {metric.unit.examples[1]}]"
 
-    def convert(text: str) -> Fraction | float:
+    def convert(text: str) -> Limit:
         if metric.unit.is_whole and re.fullmatch(r"\s*\+?0?\.\d+\s*", text):
             raise ValueError(f"`{text}` is not a whole amount. Write a percentage with its sign, like 5%")
-        return Fraction(str(amounts.share(text))) if "%" in text else metric.unit.parse(text)
+        return (
+            Limit(metric.name, 0, amounts.share(text)) if "%" in text else Limit(metric.name, metric.unit.parse(text))
+        )
 
     parts = list_of(scalar(title, convert), title)
 
@@ -36,9 +37,8 @@ def _allowance(metric: Metric) -> Kind:
         given = parts.parse(node)
         if not given:
             raise node.error(f"`{metric.key}` takes {title}.")
-        share = max((amount for amount in given if isinstance(amount, Fraction)), default=Fraction(0))
-        most = max((amount for amount in given if not isinstance(amount, Fraction)), default=0)
-        return Limit(metric.name, most, float(share), " or ".join(item.text for item in node.items))
+        amount, share = max(part.amount for part in given), max(part.share for part in given)
+        return Limit(metric.name, amount, share, " or ".join(item.text for item in node.items))
 
     return parts._replace(parse=parse, looser=_looser)
 
@@ -104,6 +104,8 @@ def _check(target: Target, metric: Metric, allowance: Limit, allow_incomplete: b
 
 def ceiling(metric: Metric, before: float, allowance: Limit) -> float:
     """Returns the most that a figure may grow to."""
+    from fractions import Fraction
+
     share = Fraction(before) * Fraction(str(allowance.share))
     return before + max(int(share) if metric.unit.is_whole else float(share), allowance.amount)
 

@@ -12,7 +12,7 @@ from modelgate.core.format import Capability
 from modelgate.core.model import Model
 from modelgate.core.options.kinds import TEXT, Option, Schema, list_of, scalar
 from modelgate.core.results.check import Budget, Skipped
-from modelgate.core.targets import Setup
+from modelgate.core.setup import Setup
 from modelgate.sources.config_paths import path_in
 from modelgate.sources.paths import parent
 

@@ -48,7 +48,7 @@ def test_a_commit_of_source_code_waits_for_no_config_and_no_rule():
 
 
 @forks
-def test_copies_of_the_process_give_the_report_of_one(tmp_path, monkeypatch):
+def test_forked_workers_give_the_report_of_one_process(tmp_path, monkeypatch):
     for name in ("core", "lints", "weights", "apps"):
         copy(name, name)
     for at in range(8):
@@ -72,7 +72,7 @@ def test_copies_of_the_process_give_the_report_of_one(tmp_path, monkeypatch):
 
 @forks
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_the_work_of_a_copy_that_is_killed_is_done_all_the_same():
+def test_the_work_of_a_worker_that_is_killed_is_done_all_the_same():
     original, paths = os.getpid(), [f"{at}.onnx" for at in range(40)]
 
     def work(path):

@@ -111,7 +111,7 @@ def steady_state(
         joined = [either(old, new) for old, new in paired(state, after)]
         if list(map(_substance, joined)) == list(map(_substance, state)):
             return state, frame
-        cause = Cause(f"a shape changes from turn to turn of the loop {step.label}")
+        cause = Cause(f"a shape changes between iterations of the loop {step.label}")
         state = [fact._replace(cause=fact.cause or cause) if fact.elements is None else fact for fact in joined]
 
 

@@ -14,7 +14,7 @@ from modelgate.analysis.weights import screening, value_pass
 from modelgate.core import display, dtypes
 from modelgate.core.errors import NO_VALUES, PointerError, UndecodableError
 from modelgate.core.model import Weight
-from modelgate.core.targets import ValueNeeds
+from modelgate.core.setup import ValueNeeds
 
 if TYPE_CHECKING:
     from hashlib import _Hash

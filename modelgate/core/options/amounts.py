@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from modelgate.core import display
+from modelgate.core.setup import CACHE_DTYPES
 from modelgate.core.tables import renamed
-from modelgate.core.targets import CACHE_DTYPES
 
 if TYPE_CHECKING:
     from datetime import date

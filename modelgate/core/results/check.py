@@ -28,6 +28,8 @@ NO_CAUSE, NO_FINDING = "the report gives no cause", "it failed, and the report l
 
 @dataclass(frozen=True)
 class Finding:
+    """One problem that a rule reported, with its severity."""
+
     rule: str
     kind: FindingKind
     severity: Severity
@@ -75,12 +77,16 @@ class Budget:
 
 @dataclass(frozen=True)
 class Skipped:
+    """A rule that did not run for a model, and why."""
+
     rule: str
     reason: str
 
 
 @dataclass(frozen=True)
 class ModelResult:
+    """The verdict on one model, with its figures, its findings and its change from the base."""
+
     path: str
     format: str | None
     status: Literal["pass", "fail", "error", "skipped"]
@@ -148,6 +154,8 @@ class LimitChange:
 
 @dataclass(frozen=True)
 class Waiver:
+    """A config's permission for one rule to fail until a date."""
+
     rule: str
     # What it covers, as the config has it: paths, or a total.
     covers: str
@@ -180,6 +188,8 @@ class Member:
 
 @dataclass(frozen=True)
 class TotalLimit:
+    """One limit of a total."""
+
     rule: str
     metric: str
     severity: Severity
@@ -216,6 +226,8 @@ class Total:
 
 @dataclass(frozen=True)
 class CheckResult(Result):
+    """The verdict on a whole run, with the result of each model."""
+
     kind: ClassVar[str] = "check"
 
     status: Literal["pass", "fail", "error"]

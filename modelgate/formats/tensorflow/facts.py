@@ -1,8 +1,9 @@
 """The inputs, outputs and attribute defaults of stock TensorFlow's operators, which a graph does not store.
 
-`scripts/update_operator_tables.py` writes facts.json.
+`scripts/update_operator_tables.py` writes facts.tsv: a line for each operator, with its name and its row as JSON.
 """
 
+import json
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
@@ -22,17 +23,18 @@ class Output(NamedTuple):
 
 
 @cache
-def _operators() -> Mapping[str, Any]:
-    """Loads the table of stock operators.
+def _rows() -> Mapping[str, str]:
+    """Returns each stock operator's row, still as text: a model uses few of them, and parsing all takes longer."""
+    return dict(line.split("\t") for line in package.content("formats/tensorflow/facts.tsv").decode().splitlines())
 
-    It is loaded on demand because TFLite shares the shape rules and rarely needs it.
-    """
-    table: Mapping[str, Any] = package.table("formats/tensorflow/facts.json")["operators"]
-    return table
+
+@cache
+def _row(op_type: str) -> Any:
+    return json.loads(_rows()[op_type])
 
 
 def is_stock(op_type: str) -> bool:
-    return op_type in _operators()
+    return op_type in _rows()
 
 
 @cache
@@ -42,14 +44,14 @@ def defaults(op_type: str) -> dict[str, Any]:
             return protos.dtype(value["type"])
         return tuple(value) if isinstance(value, list) else value
 
-    return {name: plain(value) for name, value in _operators()[op_type][1].items()} if is_stock(op_type) else {}
+    return {name: plain(value) for name, value in _row(op_type)[1].items()} if is_stock(op_type) else {}
 
 
 def outputs(path: str, node: Any) -> list[Output]:
     """Returns the outputs of a node whose operator is in stock TensorFlow."""
     found: list[Output] = []
     attr, default = node.attr, defaults(node.op)
-    for argument, kind, *repeat in _operators()[node.op][0]:
+    for argument, kind, *repeat in _row(node.op)[0]:
         if repeat == [_TYPE_LIST]:
             types = [protos.dtype(code) for code in attr[kind].list.type] if kind in attr else []
         else:
@@ -65,7 +67,7 @@ def outputs(path: str, node: Any) -> list[Output]:
 
 def input_types(op_type: str, attributes: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:
     """Yields the argument and the dtype of each input of a stock operator, as far as its attributes settle them."""
-    for argument, kind, *repeat in _operators()[op_type][2]:
+    for argument, kind, *repeat in _row(op_type)[2]:
         dtype = protos.dtype(kind) if isinstance(kind, int) else attributes.get(kind)
         if repeat == [_TYPE_LIST]:
             if not isinstance(dtype, tuple):

@@ -12,10 +12,9 @@ _OPTIMIZERS = (
     "Adagrad|AdagradDA|ProximalAdagrad|Adadelta|Adafactor|Ftrl|SGD|Lion"
 )
 # What TensorFlow 1's optimizers, BERT's and Keras's call their variables.
-_OPTIMIZER_NAME = re.compile(
-    rf"(?:.+/(?:{_OPTIMIZERS}|adam_m|adam_v)(?:_\d+)?|(?:.*/)?beta[12]_power(?:_\d+)?"
-    rf"|(?:training(?:_\d+)?/)?(?:{_OPTIMIZERS})(?:_\d+)?/.+)",
-    re.DOTALL,
+_OPTIMIZER_NAME = (
+    rf"(?s)(?:.+/(?:{_OPTIMIZERS}|adam_m|adam_v)(?:_\d+)?|(?:.*/)?beta[12]_power(?:_\d+)?"
+    rf"|(?:training(?:_\d+)?/)?(?:{_OPTIMIZERS})(?:_\d+)?/.+)"
 )
 _AVERAGE_NAME = re.compile(r".+/ExponentialMovingAverage(?:_\d+)?", re.DOTALL)
 _STEP_COUNTERS = ("/_iterations", "/iterations", "/iter")
@@ -24,7 +23,7 @@ _APPLY = re.compile(r"(Resource)?(Sparse)?Apply")
 
 
 def by_name(name: str) -> Role:
-    if _OPTIMIZER_NAME.fullmatch(name):
+    if re.fullmatch(_OPTIMIZER_NAME, name):
         return "optimizer"
     return "average" if _AVERAGE_NAME.fullmatch(name) else "model"
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from modelgate.core import cpu_count, progress
 from modelgate.core.errors import ModelgateError
 from modelgate.core.results.metrics import Side
-from modelgate.core.targets import Setup
+from modelgate.core.setup import Setup
 from modelgate.gate.base.open_bases import OpenBases
 from modelgate.gate.evaluate import totals
 from modelgate.gate.evaluate.model import Evaluated, evaluate, evaluate_removed

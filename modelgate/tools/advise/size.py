@@ -11,7 +11,7 @@ from modelgate.analysis.weights import places, value_scan, waste
 from modelgate.core import display, dtypes
 from modelgate.core.model import Weight
 from modelgate.core.results.advise import Advice, AdvicePart
-from modelgate.core.targets import ValueNeeds
+from modelgate.core.setup import ValueNeeds
 from modelgate.tools.advise import overhead
 from modelgate.tools.profile.profile import Subject
 

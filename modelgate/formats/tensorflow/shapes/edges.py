@@ -33,7 +33,7 @@ def loop_edge(frame: Frame, step: Step, declared: bool) -> list[Fact]:
         return [step[0]._replace(value=None, shape=step[0].shape if keeps else None, is_weight=False)]
     forward = [fact for key, fact in paired(step.op.inputs, step.given) if not _is_back_edge(frame, key)]
     if len(forward) < len(step.inputs) and not steady:
-        return [Fact(cause=Cause(f"a shape may change from turn to turn of the loop at {step.label}")), SCALAR]
+        return [Fact(cause=Cause(f"a shape may change between iterations of the loop at {step.label}")), SCALAR]
     # A branch whose shapes do not fit cannot be the one that ran.
     possible = [fact for fact in forward if declared or fact.cause not in frame.misfits] or forward
     return [reduce(either, possible)._replace(value=None, is_weight=False), SCALAR]
