@@ -36,7 +36,8 @@ def onnx_chain(width, layers):
         for i in range(layers)
     ]
     weights = [numpy_helper.from_array(values + np.float32(i), f"w{i}") for i in range(0, layers, every)]
-    ends = [[helper.make_tensor_value_info(f"t{i}", 1, [1, width])] for i in (0, layers)]
+    nodes[-1].output[0] = "y"
+    ends = [[helper.make_tensor_value_info(name, 1, [1, width])] for name in ("t0", "y")]
     graph = helper.make_graph(nodes, "chain", *ends, weights)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()
 

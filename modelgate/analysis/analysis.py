@@ -59,7 +59,7 @@ class Analysis:
         return [describe(self.model) for describe in self._describe]
 
     def own_name(self, name: str, op_type: str) -> str:
-        """Returns the part of an operator's or a tensor's name that is shown, where a converter joined several."""
+        """Returns the one name to show for an operator or a tensor, where a converter joined several names with `;`."""
         return self._layer_names.get(name) or self.format.own_name(name, op_type) if ";" in name else name
 
     @cached_property

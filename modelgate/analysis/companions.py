@@ -14,7 +14,7 @@ _REMEDY = "Correct it, or restore it."
 
 
 def paths(analysis: Analysis) -> list[str]:
-    """Returns the paths of the model's companions that exist, sorted."""
+    """Returns the sorted paths of the existing files that describe the model, such as its config and labels."""
     return sorted({companion.path for companion in analysis.companions if analysis.tree.is_file(companion.path)})
 
 

@@ -165,7 +165,10 @@ _ASKED_BY = {
 
 
 def measured_for(setup: Setup, metric: str) -> str:
-    """Returns, as text, the settings that a metric depends on. Figures are comparable only where this is the same."""
+    """Returns, as text, the settings that a metric depends on, such as the target or the context length.
+
+    Two values of the metric are comparable only where this text is the same.
+    """
     given = setup._replace(target=setup.target or MICROCONTROLLERS[0], batch=setup.batch or 1)
     return ", ".join(f"{key} {getattr(given, key)}" for key, names in _ASKED_BY.items() if metric in names)
 
@@ -176,7 +179,7 @@ def figure(analysis: Analysis, metric: str) -> Figure:
 
 
 def figures(analysis: Analysis, *, everything: bool = False) -> dict[str, Figure]:
-    """Returns the cheap metrics, and the others that were asked for so far."""
+    """Returns the cheap metrics and any others already computed. With `everything`, it computes the costly ones too."""
     asked = analysis.setup.wanted.union(*(names for key, names in _ASKED_BY.items() if getattr(analysis.setup, key)))
 
     def is_wanted(metric: Metric) -> bool:

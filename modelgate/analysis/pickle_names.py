@@ -50,7 +50,7 @@ _SYSTEM = (
 
 
 def runs_code(contents: PickleContents) -> list[str]:
-    """Returns the names through which loading does more than rebuild data or objects."""
+    """Returns the globals in a pickle that would run code on loading, and not just rebuild data or objects."""
     # dill fills the classes that it rebuilds in this way.
     excused = {"builtins.setattr"} if any(map(holds_code, contents.names)) else set()
     return [

@@ -32,12 +32,12 @@ def ports(found: Iterable[Port] | None) -> tuple[PortInfo, ...]:
 
 
 def known_size(tree: Tree, paths: Iterable[str]) -> Metrics:
-    """Returns `file_bytes`, unless a pointer does not say."""
+    """Returns the files' total size as the metric `file_bytes`, or no metric if a pointer lacks the size."""
     total = content.known_total(map(tree.stored, paths))
     return Metrics({} if total is None else {"file_bytes": total})
 
 
 def side(analysis: Analysis, path: str, names: Iterable[str]) -> Side:
-    """Returns some of a model's metrics, as a total holds them."""
+    """Measures the named metrics of one version of a model, and returns them with the causes of any incomplete ones."""
     figures = {name: figure(analysis, name) for name in names}
     return Side(path, metrics(figures), None, dict(incomplete(figures)))

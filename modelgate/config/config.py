@@ -94,7 +94,10 @@ class Config(NamedTuple):
         return {file for file in (self.path, *(pack.file for pack in used)) if file and not file.startswith("<")}
 
     def rules_for(self, entries: list[ModelEntry]) -> Iterator[RuleLine]:
-        """Yields the lines that apply to a model with these entries. Later ones win."""
+        """Yields the config's and its packs' rule settings for a model that these `models` entries match.
+
+        Later ones win.
+        """
         applied = set()
         for pack in (*self.packs, *(pack for entry in entries for pack in entry.packs)):
             # A pack that two others build on must not undo the first of them.
@@ -113,9 +116,9 @@ class Config(NamedTuple):
         return [*(waiver for waiver in self.waivers.pathless if not waiver.total), *self.waivers.matching(main_path)]
 
     def excludes(self, main_path: str) -> bool:
-        """Says whether `exclude` covers a model.
+        """Says whether `exclude` hides a model.
 
-        An entry that names it, or that lies within the exclusion, keeps it in.
+        It does not if a `models` entry names it, or lies within the excluded path.
         """
         excluding = [pattern for pattern in self.exclude if pattern.matches_main_file(main_path)]
         return bool(excluding) and not any(

@@ -11,13 +11,13 @@ from modelgate.sources.tree import Tree
 
 
 def of_model(tree: Tree, settings: Settings) -> list[Dependency]:
-    """Returns what a model depends on: the files of its release, then those that its settings name."""
+    """Returns the other files that a model's check reads: its config and tokenizer, then any that its settings name."""
     in_release = (Dependency(path, "release") for path in releases.companions(tree, settings.path))
     return [*in_release, *settings.named_dependencies]
 
 
 def files(tree: Tree, dependency: Dependency) -> list[str]:
-    """Returns the existing files that a dependency stands for."""
+    """Returns the existing files behind a dependency: one file, all the files of another model, or of a checkpoint."""
     if dependency.kind == "model":
         model = artifacts.locate(tree, dependency.path)
         found = [*model.members, *(model.data_files if model.names_data else ())]
@@ -30,7 +30,7 @@ def files(tree: Tree, dependency: Dependency) -> list[str]:
 
 
 def includes(tree: Tree, dependency: Dependency, path: str) -> bool:
-    """Says whether a file, present or deleted, is one that a dependency stands for."""
+    """Says whether a file, present or deleted, is the dependency or a file of its model or checkpoint."""
     if dependency.kind == "prefix":
         return posixpath.splitext(path)[0] in (dependency.path, posixpath.splitext(dependency.path)[0])
     if dependency.kind == "model" and path != dependency.path:
@@ -40,5 +40,5 @@ def includes(tree: Tree, dependency: Dependency, path: str) -> bool:
 
 
 def is_named(tree: Tree, settings: Settings, path: str) -> bool:
-    """Says whether a model's settings make it depend on a file."""
+    """Says whether a model's settings name a file, such as its samples or labels."""
     return any(includes(tree, dependency, path) for dependency in settings.named_dependencies)

@@ -50,7 +50,10 @@ class Documents:
         return self._parsed.get(path, lambda: self._parse(path))
 
     def may_name(self, config: str, path: str) -> bool:
-        """Says whether a config could make a file matter: by a path with its suffix, by `opaque`, or in a pack."""
+        """Says, without loading its rules, whether a config might refer to a file.
+
+        It might if any of its text has the file's suffix, or if it uses `opaque` or a pack of the user's own.
+        """
         nodes = list(_walk("", self.parse(config)))
         has_own_pack = any(key == "extends" and node.text not in packs.names() for key, node in nodes)
         return has_own_pack or any(key == "opaque" or suffix(path) in node.text.lower() for key, node in nodes)

@@ -43,7 +43,10 @@ class Configs:
         return Configs(tree, self.override, self.catalog, self.is_policy)
 
     def policy(self, name: str) -> Configs:
-        """Returns a policy as the config of every model. No file can take the place of one that has a name."""
+        """Loads a `--policy`, which is one config for all models.
+
+        An installed pack of that name wins over a local file.
+        """
         is_named = re.fullmatch(r"[\w-]+", name) and packs.exists(name)
         if not is_named and self.tree.kind(name and given(name)) is None:
             raise ModelgateError(
@@ -63,7 +66,7 @@ class Configs:
         return self.merged(config, entries)._replace(path=main_path)
 
     def merged(self, config: Config, entries: list[ModelEntry]) -> Settings:
-        """Returns the settings of any model with these entries, without its path. They are merged once for all."""
+        """Returns the merged settings for any model that these `models` entries match. The result is cached."""
         from modelgate.config import settings
 
         return self._merged.get((id(config), *map(id, entries)), lambda: settings.merge(config, entries))
@@ -77,7 +80,10 @@ class Configs:
             return False
 
     def with_totals(self, path: str) -> list[Config]:
-        """Returns the configs whose totals may cover a path. A total does not stop at a nested config."""
+        """Returns the configs in and above a path's folder that set `totals`: budgets on a sum over models.
+
+        Unlike rules, those apply below a nested config too.
+        """
         found = [self.path_for(path)]
         if not (self.override or is_url(path)):
             found += self._above(parent(path))
@@ -103,7 +109,7 @@ class Configs:
         return Documents(self.tree)
 
     def excludes(self, path: str, start: str, searched: str) -> bool:
-        """Says whether a path is excluded by any config from that of the folder `searched` down to that of `start`."""
+        """Says whether `exclude` hides a path in any config from the folder `searched` down to `start`."""
         if self.override or is_url(path):
             return self.for_path(path).excludes(path)
         first = start if self.tree.kind(start) == "folder" else parent(start)
@@ -112,10 +118,7 @@ class Configs:
         return any(self.for_path(folder).excludes(path) for folder in reversed(inner or [first]))
 
     def excludes_from_here(self, path: str) -> bool:
-        """Says whether a config in or below the current folder excludes a path.
-
-        One inside the path itself is not asked.
-        """
+        """Says whether `exclude` hides a path in any config from the current folder down to the path's parent."""
         return path != "." and self.excludes(path, parent(path), ".")
 
     def path_for(self, path: str) -> str | None:

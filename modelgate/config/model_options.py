@@ -55,7 +55,7 @@ MODEL_OPTIONS = [
 
 
 def dependencies(values: Mapping[str, Any]) -> dict[str, Dependency]:
-    """Returns the files that these settings name, by the setting."""
+    """Returns the files that a `models` entry's settings name, such as samples, by the setting's name."""
     rows = ((row.option.name, row.names_file) for row in MODEL_OPTIONS if row.option.name in values)
     return {name: Dependency(values[name], kind) for name, find in rows if find and (kind := find(values[name]))}
 

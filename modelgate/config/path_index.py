@@ -32,7 +32,7 @@ class PathIndex(Generic[T]):
         return iter(self.items)
 
     def matching(self, main: str) -> list[T]:
-        """Returns the items with a path that matches any file of a model."""
+        """Returns the config items, such as entries or waivers, whose path pattern matches any file of a model."""
         return list(self.matching_by_index(main).values())
 
     def matching_by_index(self, main: str) -> dict[int, T]:
@@ -40,7 +40,7 @@ class PathIndex(Generic[T]):
         return {index: item for index, item in near if any(path.matches_any_file(main) for path in item.paths)}
 
     def near(self, main: str) -> list[T]:
-        """Returns at least the items that match a model."""
+        """Returns a superset of the config items that match a model, from the index alone."""
         return [self.items[index] for index in self._near(main)]
 
     def _near(self, main: str) -> Sequence[int]:

@@ -40,7 +40,7 @@ class PathPattern:
 
     @property
     def depth(self) -> int | None:
-        """How far below `base` a match can lie."""
+        """How many folder levels below the pattern's literal start a match can lie, or None if there is no limit."""
         return len(self.glob) if self.glob and "**" not in self.glob and _MAGIC.search(self.glob[-1]) else None
 
     @property
@@ -68,9 +68,9 @@ class PathPattern:
         return inner is not None and (not self.glob or self._matcher("" if inner == "." else inner))
 
     def names(self, path: str) -> bool:
-        """Says whether the pattern names a file as a model, as `*.pb` does.
+        """Says whether the pattern declares a file to be a model, as `*.pb` does.
 
-        A folder or `models/*` merely covers its files.
+        A folder or `models/*` matches files without saying that they are models.
         """
         if is_url(path) != is_url(self.base):
             return False
@@ -79,10 +79,7 @@ class PathPattern:
         return bool(suffix(path)) and suffix(path) == suffix(self.glob[-1]) and self.matches(path)
 
     def matches_main_file(self, main: str) -> bool:
-        """Says whether the pattern matches a model's main file or a shard.
-
-        Under `exclude`, `**/assets` thus hides no model.
-        """
+        """Says whether the pattern matches a model's main file or a shard, and not just an asset."""
         if self.matches(main) or not self.glob:
             return self.matches(main) or self.names(main)
         model = artifacts.at(self.tree, main)
@@ -90,7 +87,7 @@ class PathPattern:
         return any(map(self.matches, (*own, *self.tree.containers(main))))
 
     def opens(self, path: str) -> bool:
-        """Says whether the pattern names an archive or a path in it, or spells its suffix as `*.apk/assets/*` does."""
+        """Says whether the pattern looks inside an archive, by naming it or as `*.apk/assets/*` does."""
         return relative(self.base, path) is not None or (bool(suffix(path)) and suffix(path) in map(suffix, self.glob))
 
     def matches_any_file(self, main: str) -> bool:

@@ -34,7 +34,7 @@ class RuleSetting(NamedTuple):
 
     @property
     def is_default(self) -> bool:
-        """Whether shipped packs set the rule, and the user added no more than `ignore`, `message` or `formats`."""
+        """Whether the rule is on only through shipped packs, apart from the user's `ignore`, `message` or `formats`."""
         deciding = (node for name, node in self.nodes.items() if name not in ("ignore", "message", "formats"))
         return "severity" in self.nodes and all(packs.is_shipped(node.location.file) for node in deciding)
 
@@ -94,7 +94,7 @@ class Settings(NamedTuple):
 
 
 def merge(config: Config, entries: list[ModelEntry]) -> Settings:
-    """Returns the settings of a model that has these entries, without its path."""
+    """Merges a config's packs, top-level rules and matching `models` entries into one model's settings."""
     merged: dict[str, RuleLine] = {}
     for line in config.rules_for(entries):
         merged[line.rule.name] = _merge(merged.get(line.rule.name), line)

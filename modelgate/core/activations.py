@@ -40,7 +40,7 @@ def short_name(name: str) -> str:
 
 
 def implied_by_range(scale: Scale, dtype: str | None) -> str | None:
-    """Returns the ReLU that a quantizer dropped, because rounding into a range that starts at 0 does its work."""
+    """Returns `relu` or `relu6` if a quantized tensor's range clamps it as that function would, or None."""
     if dtype not in RANGES or scale.zero_point != RANGES[dtype][0]:
         return None
     top = (RANGES[dtype][1] - scale.zero_point) * scale.step

@@ -16,7 +16,10 @@ UNROLL = Remedy(f"unroll it, or {ALLOW.in_config}", "unroll it")
 
 
 def about_shapes(template: str, name: str = "") -> Remedy:
-    """Returns a remedy in which `{setting}` is the way to give input shapes."""
+    """Builds advice on input shapes twice, with `{setting}` as the config key and as the command-line flag.
+
+    `{name}` in the template becomes the input's name.
+    """
     return Remedy(*(template.format(setting=setting, name=name) for setting in ("input-shapes", "--input-shape")))
 
 
@@ -40,5 +43,5 @@ class Cause(str):
 
 
 def for_flags(text: str) -> str:
-    """Returns a cause with its remedy worded for flags, for a command that has no config. Other text stays as it is."""
+    """Returns why a figure is incomplete, with advice that names command-line flags in place of config keys."""
     return "; ".join(filter(None, (text.what, text.remedy.with_flags))) if isinstance(text, Cause) else text

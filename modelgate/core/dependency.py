@@ -13,7 +13,7 @@ class Dependency(NamedTuple):
 
     @property
     def is_companion(self) -> bool:
-        """Whether the model's callers rely on the file too, which puts it into the contract and the `accept` line."""
+        """Whether the file describes the model to its callers, as a tokenizer or labels do."""
         return self.kind in ("release", "labels")
 
     @property

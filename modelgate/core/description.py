@@ -70,7 +70,7 @@ class Description:
         return ()
 
     def replaces(self, name: str) -> bool:
-        """Says whether loading finds elsewhere what a needed file of this name held, though the file is gone."""
+        """Says whether a deleted file of this name is no longer needed, because another file now has its content."""
         return False
 
     def labels(self) -> Labels | None:

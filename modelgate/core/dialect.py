@@ -88,7 +88,7 @@ class Dialect:
         return ""
 
     def layer_names(self) -> Mapping[str, str]:
-        """Returns, by operator name, the part that names its layer, where only the whole model tells which that is."""
+        """Returns the layer name to show for each operator whose stored name joins several layers' names."""
         return {}
 
     def buffer_of(self, graph: Graph, key: TensorKey) -> int | None:
@@ -107,7 +107,7 @@ class Dialect:
         return False
 
     def unsupported(self) -> Iterable[Op] | None:
-        """Returns the operators that the stock runtime lacks, or None if that is not known."""
+        """Returns the operators that the stock runtime cannot run, or None if that is not known."""
         return None
 
     def faults(self) -> Iterable[Fault]:
@@ -140,7 +140,10 @@ class Dialect:
         return None
 
     def scalings(self, graph: Graph, op: Op, key: TensorKey) -> Iterator[Scaling]:
-        """Yields how an operator dequantizes the weight at its input `key`. Raises UndecodableError."""
+        """Yields the scales and zero points with which an operator dequantizes its weight input `key`.
+
+        Raises UndecodableError if they cannot be found.
+        """
         return iter(())
 
     def shape_rules(self) -> type[ShapeRules]:
@@ -152,7 +155,7 @@ class Dialect:
         return None
 
     def probe(self) -> Probe | None:
-        """Returns what finds the model's activations, or None if the format has no runtime."""
+        """Returns the object that locates the model's activation functions, or None if the format cannot be run."""
         from modelgate.core.activations import Probe
 
         return Probe(self.model) if self.runtime else None

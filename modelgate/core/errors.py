@@ -123,7 +123,7 @@ class PointerMayBeModelError(NotAModelError):
 
 
 def pointer_behind(error: Exception) -> PointerError | None:
-    """Returns the absent pointer that an error is about, whether or not that is known to be a model's."""
+    """Returns the error about a missing LFS or DVC object that lies behind this error, or None if there is none."""
     if isinstance(error, PointerMayBeModelError):
         return error.pointer
     return error if isinstance(error, PointerError) else None
@@ -161,7 +161,10 @@ class UndecodableError(Exception):
 
 
 def our_bug(error: Exception) -> str:
-    """Returns the message for a bug that spoils one answer and leaves the others. Under MODELGATE_DEBUG it raises."""
+    """Returns the message to report for an unexpected exception in one rule or figure.
+
+    Under MODELGATE_DEBUG it raises.
+    """
     if isinstance(error, ModelgateError | MemoryError) or os.environ.get("MODELGATE_DEBUG"):
         raise error
     return f"modelgate met a bug of its own ({type(error).__name__}: {error})"

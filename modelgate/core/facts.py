@@ -111,16 +111,16 @@ class Step:
         return f"{display.shorten(self.op.type)} {display.shorten(self.op.name)}"
 
     def failure(self, error: Exception) -> Cause:
-        """Returns the cause for an exception of a shape rule or a formula.
+        """Turns an exception from inferring this operator into the reason that its shapes are unknown.
 
-        Any but an operator's own fault is our bug.
+        Any exception but one about a malformed operator is reported as modelgate's bug.
         """
         if isinstance(error, OperandError | MisfitError):
             return Cause(f"{self.label} is malformed: {error}", "export the model again")
         return Cause(f"at {self.label}, {our_bug(error)}", "please report it")
 
     def inherited_cause(self) -> Cause | None:
-        """Returns why an input is not fully known. An unknown shape goes before an unknown value."""
+        """Returns why one of the operator's inputs is not fully known, preferring an unknown shape; or None."""
         found = None
         for fact in self.inputs:
             if fact is not None and fact.cause:
@@ -172,14 +172,14 @@ class Step:
 
     @property
     def result(self) -> Fact:
-        """What is known of the operator's first output, once it is inferred."""
+        """The inferred shape and dtype of the operator's first output."""
         if not self.outputs:
             raise OperandError("it has no output")
         return self.outputs[0]
 
     @property
     def content(self) -> Fact:
-        """What is known of the content of the first input, which is a handle or a list."""
+        """The inferred shape and dtype of what the first input refers to, if that is a handle or a list."""
         return self[0].content or UNKNOWN
 
     def dims(self, index: int, rank: int | None = None) -> Dims:
@@ -218,7 +218,7 @@ class Step:
         return (None,) * length
 
     def sizes(self, index: int, rank: int | None = None) -> Dims:
-        """Returns the shape that an input holds."""
+        """Returns an input's values as a shape, with None for each that is unknown or negative."""
         return tuple(None if size is None or size < 0 else size for size in whole(self.partial(index, rank)))
 
 
@@ -239,7 +239,7 @@ def at_least(shape: Dims, rank: int) -> Dims:
 
 
 def whole(numbers: Any) -> Elements:
-    """Returns sizes or indices, each of which must be a whole number or unknown."""
+    """Returns a list of sizes or indices as a tuple. Raises OperandError unless each is an integer or None."""
     if not isinstance(numbers, tuple | list | range) or not all(
         number is None or isinstance(number, int) for number in numbers
     ):

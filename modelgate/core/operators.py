@@ -69,7 +69,7 @@ class Operator(NamedTuple):
 
     @property
     def passes_on(self) -> bool:
-        """Whether the operator only hands its first input on to the one that computes with it."""
+        """Whether the operator only copies, casts or (de)quantizes its first input."""
         return self.family == "quantization" or not self.traits.isdisjoint(_PASSES_ON)
 
     @property
@@ -91,7 +91,7 @@ def alike(family: Family, pairs: str, prefix: str = "") -> dict[str, Operator]:
 
 
 def activations(pairs: str, prefix: str = "") -> dict[str, Operator]:
-    """Returns the rows for `Type=function` pairs. A lone type's function is its name in lower case."""
+    """Builds operator-table rows for activations from `Type=function` pairs. A lone type is its own function."""
     return {prefix + name: Operator("activation", activation=own.lower()) for name, own in renamed(pairs).items()}
 
 

@@ -19,6 +19,6 @@ def table(path: str) -> Any:
 
 
 def stems(folder: str, ending: str = ".py") -> list[str]:
-    """Returns the names of a folder's public files."""
+    """Returns the names, without `ending`, of the files in a package folder that do not start with an underscore."""
     names = (name for name in os.listdir(os.path.join(_ROOT, folder)) if name.endswith(ending) and name[0] != "_")
     return sorted(name.removesuffix(ending) for name in names)

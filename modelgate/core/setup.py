@@ -21,7 +21,7 @@ class ValueNeeds(NamedTuple):
     smallest_copy: int | None = None
 
     def filled_from(self, other: "ValueNeeds") -> "ValueNeeds":
-        """Returns these needs with the other's wherever these ask for nothing, so that one read serves both."""
+        """Returns these needs, with each unset field taken from `other`, so that one read serves both."""
         return ValueNeeds._make(
             theirs if own is None or own is False else own for own, theirs in zip(self, other, strict=True)
         )

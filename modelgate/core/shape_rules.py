@@ -42,9 +42,9 @@ class ShapeRules:
     see_the_step_alone = False
 
     def __init__(self, model: Model, declared: bool, unsized: Sequence[Cause]) -> None:
-        """Prepares one inference.
+        """Prepares shape inference for a model.
 
-        `declared` means the model's own input shapes; `unsized` has each open input's cause.
+        `declared` means at the model's own input shapes. `unsized` has a reason for each input whose size is not known.
         """
         self.model, self.declared, self.unsized = model, declared, unsized
         # How many more operators may be inferred again, to follow loops iteration by iteration.
@@ -54,11 +54,11 @@ class ShapeRules:
         return self.model.format_version or 0
 
     def infer(self, step: Step, frame: Frame) -> Inferred | None:
-        """Returns what is known of a step's outputs, or None for an operator of this dialect that has no rule."""
+        """Returns an operator's output shapes, or None if the operator is of this format and has no shape rule."""
         raise UnknownOperatorError
 
     def infer_call(self, step: Step, operator: Operator, call: Call) -> list[Fact]:
-        """Returns the outputs of an operator that calls other graphs, and sets `step.frames` to those that count."""
+        """Returns the output shapes of an operator that calls subgraphs, and records the subgraphs in `step.frames`."""
         raise UnknownOperatorError
 
     def waits(self, graph: Graph) -> Mapping[str, str]:
@@ -66,7 +66,7 @@ class ShapeRules:
         return {}
 
     def holds(self, frame: Frame) -> bool:
-        """Says whether what the first pass over a graph assumed of its loops came true."""
+        """Says whether a graph's loop variables did keep their shapes, as the first pass of inference assumed."""
         return True
 
     def is_unranked(self, step: Step, tensor: Tensor, inferred: Dims | None) -> bool:
@@ -74,15 +74,15 @@ class ShapeRules:
         return False
 
     def regions(self, frame: Frame, steps: Sequence[Step]) -> list[Region]:
-        """Returns the region of each step, where branches and loops are edges among a graph's own operators."""
+        """Returns the loop or branch that each operator lies in, for formats that wire those inside one flat graph."""
         return [Region()] * len(steps)
 
     def state(self, fact_of: Callable[[str, TensorKey], Fact]) -> Mapping[str, Fact]:
-        """Returns, by name, what is kept between inferences and is neither a weight nor a tensor of a graph."""
+        """Returns, by name, the shapes of variables that persist between inferences and are not weights."""
         return {}
 
     def macs(self, step: Step, operator: Operator) -> int | None:
-        """Returns None where the formula of the operator's family applies."""
+        """Returns an operator's MACs where the format has a formula of its own, or None to use the general one."""
         return None
 
     def window(self, step: Step) -> int:

@@ -6,7 +6,7 @@ T = TypeVar("T")
 
 
 def each(names: str, entry: T, prefix: str = "") -> dict[str, T]:
-    """Returns rows for a table that give one entry to each of several space-separated names."""
+    """Returns a dict that maps each of several space-separated names, with `prefix` before it, to the same entry."""
     return {prefix + name: entry for name in names.split()}
 
 

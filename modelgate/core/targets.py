@@ -71,7 +71,7 @@ class Support(NamedTuple):
     unjudged: Sequence[str] = ()
 
     def oldest(self, family: str, obstacles: Sequence[Obstacle]) -> RuntimeRelease | None:
-        """Returns the first release that none of these obstacles stops."""
+        """Returns the oldest version of a runtime that none of these obstacles applies to, or None."""
         own = (numbered for numbered in enumerate(self.releases) if numbered[1].family == family)
         return next(
             (release for at, release in own if not any(obstacle.stops >> at & 1 for obstacle in obstacles)), None

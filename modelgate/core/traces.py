@@ -102,7 +102,7 @@ class Profiler:
         return traced
 
     def numbered_ops(self) -> Sequence[Op]:
-        """Returns the operators that `Record.position` counts."""
+        """Returns the operators in the order in which the runtime's traces number them."""
         return ()
 
     def is_initial_value(self, graph: Graph, op: Op) -> bool:

@@ -24,7 +24,7 @@ class Unit(NamedTuple):
     is_whole: bool = True
 
     def in_multiple(self, value: float, written_in: str, digits: int = 3) -> str:
-        """Shows an amount in the multiple that its limit was written in, such as KiB."""
+        """Formats an amount in the unit that its limit was written in, such as KiB."""
         if written_in not in self.multiples:
             return self.show(value)
         family = [name for name in self.multiples if len(name) == len(written_in)]

@@ -36,7 +36,7 @@ class Artifact:
 
     @cached_property
     def _layout(self) -> Layout | None:
-        """The layout of the model's format, if the model has several files."""
+        """The format's rules for which files belong together, or None if the model is a single file."""
         return next((layout for layout in layouts() if layout.owner(self.tree, self.main_file) == self.path), None)
 
     @cached_property
@@ -52,7 +52,7 @@ class Artifact:
 
     @cached_property
     def own_members(self) -> list[str]:
-        """The members that are not models of their own."""
+        """The model's files, except any that are models themselves, such as one among a SavedModel's assets."""
         return [member for member in self.members if locate(self.tree, member).path == self.path]
 
     @cached_property
@@ -86,7 +86,7 @@ class Artifact:
 
     @cached_property
     def is_candidate(self) -> bool:
-        """Whether a search takes the file for a possible model by its name. Reading it will tell if it is one."""
+        """Whether the file's name suggests a model, so that a search should read it to find out."""
         return bool(self._layout) or (has_model_name(self.path) and self.tree.kind(self.path) in ("file", "other"))
 
     @property
@@ -94,7 +94,7 @@ class Artifact:
         return _names_data(self.path)
 
     def could_name(self, path: str) -> bool:
-        """Guesses whether a file is this model's external data, for a model that is only a pointer and cannot say."""
+        """Guesses whether a file is this model's external data, when the model itself is only an LFS or DVC pointer."""
         tree, ending = self.tree, suffix(path)
         if not self.names_data or is_source_file(path) or not tree.is_file(path):
             return False
@@ -120,9 +120,9 @@ def locate(tree: Tree, path: str) -> Artifact:
 
 
 def found_in(tree: Tree, path: str, named: bool = False) -> list[Artifact]:
-    """Returns what a search takes up for a file: the model that it belongs to, or those that it holds.
+    """Returns the models to check for a file that a search found: the one that it belongs to, or those inside it.
 
-    A file that was named is looked at more closely: any archive is opened, and all of a source file is read.
+    A file that the user `named` is looked at more closely: any archive is opened, and all of a source file is read.
     """
     if (holder := _holder(path)) and not (named or holder.may_hold(tree, path)):
         return []
@@ -177,7 +177,7 @@ def at(tree: Tree, main: str) -> Artifact:
 
 
 def models_of(tree: Tree, path: str) -> list[Artifact]:
-    """Returns the models that a file, present or deleted, is a member, a companion or external data of."""
+    """Returns the models that a file, present or deleted, belongs to: as a shard, external data or a config."""
     named = locate(tree, path)
     if (owner := _owner(tree, path)) is not named:
         return [named, owner]
@@ -185,7 +185,7 @@ def models_of(tree: Tree, path: str) -> list[Artifact]:
 
 
 def described_by(tree: Tree, path: str) -> list[Artifact]:
-    """Returns the models that a file, present or deleted, is a companion of."""
+    """Returns the models that a file such as a config or a tokenizer describes. The file may have been deleted."""
     found = (locate(tree, model) for model in releases.models_described_by(tree, path))
     return list(dict.fromkeys(model for model in found if model.is_candidate))
 
@@ -204,7 +204,7 @@ def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[Artifact]:
 
 
 def possible_owners(tree: Tree, path: str) -> Iterator[Artifact]:
-    """Yields the models that could name a file, and cannot say so, since they are pointers with no content here."""
+    """Yields the models that might use a file as external data, and that are only pointers here."""
     for folder in _folders_above(path):
         for model in (at(tree, model) for model in tree.once(_naming_data, folder)):
             if model.could_name(path) and not _has_content(tree, model.path):

@@ -130,7 +130,10 @@ def _unread(tree: Tree, main: str) -> Model:
 
 
 def _was_taken_for_text(file: File, needs_proof: bool) -> bool:
-    """Says whether rewritten line endings are why a file does not read. The proof is a model without them."""
+    """Says whether a binary file is unreadable because its line feeds were turned into CRLF.
+
+    With `needs_proof`, it must also be recognised as a model once that is undone.
+    """
     if not line_endings.were_added(file, least=1 if needs_proof else 3):
         return False
     restored = MemoryFile(file.path, file.head(2**16).replace(b"\r\n", b"\n"))
@@ -138,7 +141,7 @@ def _was_taken_for_text(file: File, needs_proof: bool) -> bool:
 
 
 def _is_plausible(path: str) -> bool:
-    """Says whether a file has a name that mostly models have."""
+    """Says whether a file's name is one that mostly models have, unlike a bare `.bin` or `.pb`."""
     is_shared = suffix(path) == ".bin" or path.lower().endswith(FALLBACK.reader.shared_suffixes)
     is_usual = suffix(path) in containers.BUNDLES or any(suffix(path) in reader.never_empty for reader in READERS)
     return has_model_name(path) and (is_usual or not is_shared or is_named_like_a_model(path))

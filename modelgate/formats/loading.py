@@ -26,7 +26,7 @@ def load(
 def analyse(
     tree: Tree, model: Model, input_shapes: InputShapes, setup: Setup | None = None, named: Iterable[Dependency] = ()
 ) -> Analysis:
-    """Returns a model's analysis, with the files of its release and the companions that a config has `named`."""
+    """Wraps a model in an `Analysis`, together with its config, its tokenizer and the `named` label files."""
     companions, describe = list[Dependency](), []
     for release in releases.RELEASES:
         paths = releases.companions_in(release, tree, model.path)
@@ -55,7 +55,7 @@ def by_input_name(model: Model, input_shapes: InputShapes) -> InputShapes:
 
 
 def shapes_for(model: Model, given: InputShapes) -> InputShapes:
-    """Returns those of the shapes given for several models that are for this model's inputs."""
+    """Filters the input shapes that the user gave for several models down to this model's inputs."""
     names = {name for port in model.inputs or () for name in port.names}
     return {name: sizes for name, sizes in given.items() if name in names}
 

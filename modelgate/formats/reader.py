@@ -66,7 +66,7 @@ class Layout:
         return False
 
     def adopt(self, tree: Tree, path: str, model: Model) -> Model:
-        """Returns a model that was just read, with whatever only its location says, such as its main path."""
+        """Returns a model that was just read, updated with what its location adds, such as its main path."""
         return model
 
     def require_whole(self, tree: Tree, path: str) -> None:

@@ -22,9 +22,9 @@ class Acceptance(NamedTuple):
 def acceptance(
     config: Config, path: str, digests: Sequence[str], companions: Sequence[str], *, is_in_new_baseline: bool
 ) -> Acceptance:
-    """Returns what a config accepts of a model's change.
+    """Returns whether the config's `accept` lines approve a changed model, and else the line to add.
 
-    The model is looked up by its digests, and by those of its companions if they are what breaks a rule.
+    The model is looked up by its digests. If its config, tokenizer or labels break a rule, theirs must match too.
     """
     matching = lines_for(config, path, digests)
     covers_model = is_in_new_baseline or bool(matching)
@@ -36,7 +36,7 @@ def acceptance(
 
 
 def lines_for(config: Config, path: str, digests: Sequence[str]) -> list[str]:
-    """Returns the companions' digest, which follows the `+`, of each `accept` line that matches the model's digests."""
+    """Finds the `accept` lines that match a model's digests, and returns the text after the `+` of each."""
     given = (node.text.lower().partition("+") for node in config.accepted(path))
     return [rest for text, _, rest in given if _is_digest_of(text, digests)]
 

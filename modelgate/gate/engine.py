@@ -23,7 +23,7 @@ from modelgate.sources.paths import given
 
 
 def check(paths: Sequence[str], request: Request) -> CheckResult:
-    """Checks the models that some paths stand for. Raises ModelgateError if the run cannot start, or finds none."""
+    """Checks the models in the given files and folders. Raises ModelgateError if it cannot start, or finds none."""
     paths = [path and (given(path) if "://" in path else path) for path in paths]
     if request.against is not None and (request.baseline or not request.against):
         raise ModelgateError("`--against` takes a path or a URL, and no `--baseline` beside it.")

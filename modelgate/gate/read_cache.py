@@ -24,7 +24,10 @@ class ReadCache(Memo):
         self._request, self._wanted, self._values = request, frozenset[str](), ValueNeeds()
 
     def begin(self, setups: Iterable[Setup] = ()) -> None:
-        """Forgets the last model, and records the setups that each analysis of the next model has to serve."""
+        """Frees the last model's analysis, and records which metrics and value checks the next one must provide.
+
+        `setups` has the needs of each config, so that one read serves them all.
+        """
         self.clear()
         self._wanted, self._values = frozenset(), ValueNeeds()
         for setup in setups:

@@ -9,7 +9,7 @@ RELEASES: list[Release] = [HUB, DEBUG_INFO]
 
 
 def companions(tree: Tree, main: str) -> list[str]:
-    """Returns the existing files that any release has beside a model."""
+    """Returns the existing files that libraries save with a model, such as config.json and the tokenizer."""
     return [path for release in RELEASES for path in companions_in(release, tree, main)]
 
 
@@ -18,7 +18,7 @@ def companions_in(release: Release, tree: Tree, main: str) -> list[str]:
 
 
 def models_described_by(tree: Tree, path: str) -> list[str]:
-    """Returns the paths that a file, present or deleted, may be a companion of."""
+    """Returns the paths of the models that a config or tokenizer file, present or deleted, may belong to."""
     return [model for release in RELEASES for model in release.models(tree, path)]
 
 

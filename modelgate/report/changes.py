@@ -101,7 +101,7 @@ def shown(side: Side | None, metric: str, exact: bool = False) -> Shown:
 
 
 def is_unknown(side: Side, metric: str) -> bool:
-    """Says whether a figure is a lower bound that tells nothing.
+    """Says whether a metric is a lower bound so far off that it should be shown as unknown.
 
     Where shapes are missing and no product could be sized, a sum over tensors has only the arithmetic on shapes: 48 B,
     say, of a real 3 MB. A compiled model hides its products too, but its other tensors are real.

@@ -53,9 +53,9 @@ class Catalog:
         return bool(self._files) or "all" in vars(self)
 
     def covering(self, names: Iterable[str]) -> Mapping[str, Rule]:
-        """Returns a set of rules that has these names if any plugin has.
+        """Returns the known rules by name, adding those of installed plugins only if one of `names` is missing.
 
-        Installed plugins are only searched if a name is missing, since that takes longer than a small check.
+        Searching for plugins takes longer than a small check.
         """
         return self.given if all(name in self.given for name in names) else self.all
 

@@ -113,7 +113,7 @@ def ceiling(metric: Metric, before: float, allowance: Limit) -> float:
 def check_growth(
     metric: Metric, old: Figure, new: Figure, allowance: Limit, allow_incomplete: bool, owner: str = "model"
 ) -> Problem | None:
-    """Returns the problem of a model's or a total's figure that grew too much, or whose growth cannot be told."""
+    """Returns a problem if a metric grew by more than its allowance, or if its growth cannot be told; else None."""
     before, after = old.value or 0, new.value or 0
     limit = ceiling(metric, before, allowance)
     # A lower bound proves growth when it is the new figure, and the lack of it when it is the old one.

@@ -56,7 +56,7 @@ def over_limit(actual: float, limit: float, unit: Unit, written_in: str) -> str:
 
 
 def check_maximum(metric: Metric, figure: Figure, limit: Limit, allow_incomplete: bool) -> Problem | None:
-    """Returns the problem of a model's or a total's figure that is over its limit, or is only a lower bound."""
+    """Returns a problem if a metric is over its limit, or is only a lower bound; else None."""
     value, unit = figure.value or 0, metric.unit
     if value > limit.amount:
         largest = unit.largest(figure.parts())

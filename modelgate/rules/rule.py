@@ -77,7 +77,7 @@ class Target(NamedTuple):
 
     @property
     def compared(self) -> Comparison:
-        """Returns the comparison, which a rule of the scope `change` always has."""
+        """Returns the comparison with the model's earlier version, which a rule on changes always has."""
         assert self.comparison is not None
         return self.comparison
 
@@ -174,7 +174,7 @@ def wanting(setup: Setup, *metrics: str) -> Setup:
 
 
 def needing(setup: Setup, **needs: Any) -> Setup:
-    """Returns a setup that also asks for these fields of `ValueNeeds`."""
+    """Returns the measurement settings with further checks on weight values turned on, named by `ValueNeeds`."""
     return setup._replace(values=setup.values._replace(**needs))
 
 

@@ -20,12 +20,12 @@ def is_growth(limit: TotalLimit) -> bool:
 
 
 def known_limits(total: Total) -> list[TotalLimit]:
-    """Returns a total's limits without those on a metric of a later release, which a saved report may have."""
+    """Returns a summed budget's limits, without any on a metric that only a later modelgate knows."""
     return [limit for limit in total.limits if limit.metric in METRICS]
 
 
 def summed(total: Total) -> Total:
-    """Returns a total with its sums and its budgets."""
+    """Adds up each metric over a budget's models, and returns the budget with those sums filled in."""
     limits = known_limits(total)
     names = list(dict.fromkeys(limit.metric for limit in limits))
     now, base = _sum(total.name, [member.now for member in total.members], names), None
@@ -43,7 +43,7 @@ def summed(total: Total) -> Total:
 
 
 def check(total: Total, limit: TotalLimit) -> Problem | None:
-    """Returns the problem that a summed total has with one of its limits."""
+    """Returns a problem if the sum over a budget's models breaks one of its limits, or else None."""
     metric, allowed = METRICS[limit.metric], Limit(limit.metric, limit.limit, limit.share, limit.written)
     if is_growth(limit):
         return _check_growth(total, metric, allowed, limit.allow_incomplete) if total.base else None

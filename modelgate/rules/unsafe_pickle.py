@@ -76,7 +76,7 @@ def unsafe_pickle(target: Target) -> Outcome:
 
 
 def _doubts(pickle: PickleContents, unsafe: set[str]) -> Iterator[tuple[str, str]]:
-    """Yields the subject and the message for each thing that a loader has to trust."""
+    """Yields a subject and a message for each thing in a pickle that is not plain tensors, short of a known attack."""
     families: dict[str, list[str]] = {}
     names = [name for name in pickle.names if name not in unsafe and not re.fullmatch(_PLAIN, name)]
     # What says most about the file comes first, since only the first few are shown.

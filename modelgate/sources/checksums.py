@@ -103,7 +103,7 @@ class CheckedFile(File):
 
 
 def checked_range(file: File, offset: int, length: int, checksum: Checksum, what: str) -> File:
-    """Returns a view of the file that verifies the range. `file.verify` then covers that range too."""
+    """Returns a view of a file that checks one range against a checksum as it is read, or at `file.verify`."""
     if (offset, length) not in file.checked_ranges:
         mismatch = ReadError(file.path, f"damaged: {what} does not match its checksum")
         file.checked_ranges[offset, length] = CheckedFile(file, offset, length, checksum, mismatch)

@@ -20,7 +20,7 @@ _LINE = "\n"
 
 
 def is_pointer_name(path: str) -> bool:
-    """Says whether a file's name is that of a pointer to other paths, which `Tree.outputs_of` lists."""
+    """Says whether a file's name is that of a DVC pointer file, which stands for other paths."""
     return dvc.is_pointer_name(path)
 
 
@@ -55,7 +55,7 @@ def digest(tree: Tree, paths: Iterable[str]) -> str:
 
 
 def checkouts(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[int | None, Callable[[], str]]]:
-    """Yields some files' total size and a digest function: as they are, then with each line ending in the texts."""
+    """Yields the size and a digest function for a model's files as they are, then with LF and with CRLF."""
     stored = [tree.stored(path) for path in sorted(paths)]
     identity = cache(_identity)
 
@@ -70,7 +70,7 @@ def checkouts(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[int | None, Ca
 
 
 def digests(tree: Tree, paths: Iterable[str]) -> list[str]:
-    """Returns `digest`, then what it is in a checkout with other line endings."""
+    """Returns the digest of a model's files, then the digests that they would have with other line endings."""
     return [digest() for _, digest in checkouts(tree, paths)]
 
 

@@ -57,7 +57,7 @@ class DiskTree(Tree):
         return super().ending_in(folder, endings) if listed is None else (join(folder, inner) for inner in listed)
 
     def search(self, folder: str) -> Iterator[str | Gap]:
-        """Yields the files under a folder that git does not ignore, and the gaps.
+        """Yields the files under a folder that git does not ignore, and a `Gap` for each place that it cannot enter.
 
         If git ignores the whole folder, the user asked for it by name, so all its files count.
         """

@@ -153,7 +153,7 @@ class GitTree(Tree):
         return [normalize(os.path.join(self._root, name)) for name in names.split("\0")[:-1]]
 
     def absent_submodules(self) -> dict[str, str]:
-        """Returns, by its folder, the commit that a submodule had and that its clone lacks, as at depth 1."""
+        """Returns, by folder, each submodule commit that this commit records and that the local clone lacks."""
         moved = (key for key, status in self._statuses.items() if status.old_mode == _SUBMODULE)
         trees = list(filter(None, map(self._submodule, moved)))
         nested = (item for tree in trees if tree._is_here for item in tree.absent_submodules().items())

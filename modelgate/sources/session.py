@@ -46,7 +46,7 @@ class Session:
         return self._most - self._spent
 
     def admit(self, url: str) -> str:
-        """Returns the path that stands for a URL that the user gave, and keeps its secrets here."""
+        """Registers a URL that the user gave, and returns it without its login and query, which are kept here."""
         from urllib.parse import quote, unquote
 
         if version := re.fullmatch(_VERSION, url):

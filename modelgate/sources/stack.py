@@ -40,7 +40,7 @@ class Stack(Tree):
         self._in_use = WeakValueDictionary[str, File]()
 
     def fetching(self, fetch: bool = True) -> Stack:
-        """Returns the same files, with downloads allowed."""
+        """Returns a view of the same files in which LFS, DVC and remote content may be downloaded."""
         return self._fetching if fetch and not self._fetch else self
 
     @cached_property
@@ -104,10 +104,7 @@ class Stack(Tree):
         return next(reversed(self.containers(path)), None)
 
     def kind(self, path: str) -> Kind | None:
-        """Returns what is at a path.
-
-        A container is a file, though it has names, and what is in a damaged one is `other`.
-        """
+        """Returns what is at a path. An archive counts as a file, and anything inside a damaged one as `other`."""
         return self._kind(path, self._holder(path))
 
     def _kind(self, path: str, holder: str | None) -> Kind | None:
@@ -158,7 +155,10 @@ class Stack(Tree):
 
 @contextmanager
 def on_disk(tree: Tree, paths: Collection[str]) -> Iterator[dict[str, str]]:
-    """Yields where a runtime finds each file, laid out as in the tree. They are copied only if some lie elsewhere."""
+    """Yields a path on disk for each of a model's files, so that a runtime can load it.
+
+    They are copied to a temporary folder only if some do not already lie there side by side.
+    """
     files = {_place(path): tree.file(path) for path in paths}
     if all(file.local_path() == place for place, file in files.items()):
         yield {path: path for path in paths}

@@ -98,11 +98,11 @@ class Tree(ABC):
         return None
 
     def recorded_files(self, output: str) -> Mapping[str, str]:
-        """Returns the hash of each file, by its path, in the recorded file or folder around a path."""
+        """Returns the hash of each file, by its path, that DVC records for the file or folder around a path."""
         return {}
 
     def is_unlisted(self, path: str) -> bool:
-        """Says whether a path lies in a recorded folder whose listing is not here."""
+        """Says whether a path lies in a DVC folder whose file list is not here."""
         return False
 
     def has_listed(self, folder: str) -> bool:

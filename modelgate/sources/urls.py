@@ -14,7 +14,7 @@ def is_url(path: str) -> bool:
 
 
 def split(url: str) -> tuple[str, str]:
-    """Returns the root, and the path under it. No `..` leads out of the root."""
+    """Splits a URL into its host, bucket or repository, and the path under that. No `..` leads out of the first."""
     root = re.match(_ROOT, url)
     assert root
     return root[0].removesuffix("/"), posixpath.normpath(f"/{url[root.end() :].lstrip('/')}")[1:]

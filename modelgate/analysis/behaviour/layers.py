@@ -93,7 +93,7 @@ def _error(old: Array, new: Array) -> float:
 
 
 def _layouts(old: Array, new: Array) -> Iterator[Array]:
-    """Yields the old tensor in each layout that may match the new one: equal sizes hide whether channels come first."""
+    """Yields the old tensor reshaped like the new one, once for each channel order (first or last) that could fit."""
     ways = (old, np.moveaxis(old, 0, -1), np.moveaxis(old, -1, 0)) if old.ndim > 1 else (old,)
     return (found for array in ways if (found := aligned(array, new)) is not None)
 
@@ -141,7 +141,7 @@ def _name(analysis: Analysis, op: Op) -> str:
 
 
 def _before_quantizing(analysis: Analysis, graph: Graph, key: TensorKey) -> TensorKey:
-    """Returns the tensor before dynamic quantization, which holds the real values, or else the given one."""
+    """Returns the float input of a dynamic quantization operator if `key` is its output, and otherwise `key` itself."""
     producer = graph.producers.get(key)
     if producer and len(producer.outputs) > 1 and analysis.dialect.describe(producer).family == "quantization":
         return wiring.given(producer, 0) or key

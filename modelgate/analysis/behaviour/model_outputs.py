@@ -45,7 +45,7 @@ def plan(analysis: Analysis, arrays: Arrays, twin: Analysis | None, labels: str 
 
 
 def of_model(analysis: Analysis, batches: Batches) -> Outputs:
-    """Returns a model's outputs on the batches. The model runs once; a RunError is remembered and raised again."""
+    """Runs a model on the batches of samples and returns its outputs. The result, or the RunError, is cached."""
     found = analysis.once(_runs).get((batches.plan, batches.arrays.recipe), lambda: _record(analysis, batches))
     return found._replace(analysis=analysis, batches=batches, notes=batches.notes)
 
@@ -126,7 +126,7 @@ def samples_digest(analysis: Analysis, arrays: Arrays) -> str:
 
 
 def saved(answers: Outputs, digest: str) -> SavedOutputs:
-    """Returns the outputs as a baseline stores them: as many of the first samples as fit the size limit."""
+    """Encodes a model's outputs for a baseline, keeping as many of the first samples as fit the size limit."""
     kept: list[list[Array]] = []
     room = limits.SAVED_OUTPUT_BYTES
     for row in answers.rows():

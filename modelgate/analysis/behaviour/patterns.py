@@ -27,7 +27,7 @@ def error(old: Array, new: Array) -> float:
 
 
 def at_chance(tally: Tally) -> str | None:
-    """Describes an accuracy that guessing would reach, or returns None."""
+    """Returns a sentence saying that the accuracy is no better than guessing, or None if it is better."""
     _, accuracy = tally.scores[ACCURACY.name]
     if accuracy.value is None or not tally.classes or accuracy.terms < 3 * tally.classes:
         return None

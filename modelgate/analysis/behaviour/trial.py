@@ -42,7 +42,10 @@ class Trial:
     """One model with its samples and labels. Each method raises ReadError where the model cannot be run or compared."""
 
     def __init__(self, analysis: Analysis, source: str, labels: str | None = None, tree: Tree | None = None) -> None:
-        """`source` is a file of samples, or `random`. `labels` is an array of that file, or an .npy file."""
+        """Prepares to run a model on samples.
+
+        `source` is a file of samples, or `random`. `labels` is an array of that file, or an .npy file.
+        """
         self._analysis, self._source, self._labels_name = analysis, source, labels
         # The tree that holds the samples and the labels.
         self._tree = tree or analysis.tree

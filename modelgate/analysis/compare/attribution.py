@@ -80,7 +80,7 @@ def _by_weight(comparison: Comparison) -> list[_Row]:
 
 
 def _by_scope(comparison: Comparison) -> list[_Row]:
-    """Returns the change in weight size by scope, at the first level of scopes where more than one changed."""
+    """Returns the change in weight size by name prefix, at the first depth where more than one group changed."""
     if not any(pair.growth for pair in comparison.pairs):
         return []
     rows = [("/".join((*comparison.place(pair).scope, "")), *pair.sizes) for pair in comparison.pairs]

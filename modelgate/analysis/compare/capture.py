@@ -74,7 +74,7 @@ def without_digests(analysis: Analysis) -> Snapshot:
 
 
 def of_same_files(own: Snapshot, other: Snapshot) -> tuple[Snapshot, Snapshot]:
-    """Returns two snapshots marked as having identical files, so that no weight is read. Only companions can differ."""
+    """Returns two models' snapshots marked as having equal weights, so that comparing them reads no weight values."""
     stored = zip(own.weights, own.sources, strict=True)
     weights = tuple(replace(weight, digest=_SAME) if source.values else weight for weight, source in stored)
     same: dict[str, Any] = {"weights": weights, "digest": _SAME, "undecoded": {}}
@@ -82,7 +82,7 @@ def of_same_files(own: Snapshot, other: Snapshot) -> tuple[Snapshot, Snapshot]:
 
 
 def of_copy(original: Snapshot, copy: Analysis) -> Snapshot:
-    """Returns the snapshot of a model with the same files, which need not be measured again."""
+    """Returns the snapshot for a byte-for-byte copy of a model, by reusing the original's figures."""
     return replace(original, path=copy.model.path, contract=copy.once(collecting.contract), origin=copy)
 
 
@@ -116,7 +116,7 @@ def _undecoded(analysis: Analysis) -> dict[str, str]:
 
 
 def _attribute_values(model: Model) -> Iterator[Undecoded]:
-    """Yields the values that operators keep in attributes, which are no weights and which `_options` leaves out."""
+    """Yields the tensors and numbers that operators keep in attributes, so that changes to them can be detected."""
     for graph in model.graphs.values():
         for op in (op for op in graph.ops if op.details.attributes):
             if any(key is not None and graph.tensor(key).weight for key in op.outputs[:1]):

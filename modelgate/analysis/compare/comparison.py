@@ -29,7 +29,11 @@ class Comparison:
     def __init__(
         self, old: Snapshot, new: Snapshot, *, unread: str | None = None, rule_inputs: Sequence[str] = ()
     ) -> None:
-        """`unread` says why the values were not read. `rule_inputs` names the rules' other files that changed."""
+        """Compares two snapshots.
+
+        `unread` says why their weight values were not read. `rule_inputs` names the changed files that rules read, such
+        as samples.
+        """
         self.old, self.new, self.unread, self._rule_inputs = old, new, unread, rule_inputs
 
     def place(self, pair: pairing.Pair) -> Place:
@@ -60,14 +64,14 @@ class Comparison:
 
     @property
     def has_values_to_compare(self) -> bool:
-        """Whether both models are at hand, unlike a baseline's, and a weight or a scale that both have may differ."""
+        """Whether weight values can be compared: both models' files are available, and a shared weight may differ."""
         differ = map(self.by_change.__getitem__, ("revalued", "retyped", "resized"))
         requantized = (difference.change.change == "requantized" for difference in self.differences)
         return bool(not self.unread and self.old.origin and self.new.origin and (any(differ) or any(requantized)))
 
     @cached_property
     def moves(self) -> list[Move]:
-        """How far each changed weight's values moved. This reads those weights again on both sides."""
+        """For each changed weight, the distance between its old and its new values. Computing this reads both again."""
         if not self.has_values_to_compare:
             return []
         from modelgate.analysis.compare import values
@@ -85,7 +89,7 @@ class Comparison:
 
     @cached_property
     def undecoded_changes(self) -> list[str] | None:
-        """The names of the parts that are not decoded and that differ. None if that cannot be told."""
+        """The names of the changed parts of the model that modelgate only hashes. None if that cannot be told."""
         old, new = self.old.undecoded, self.new.undecoded
         if old is None or new is None:
             # A baseline of an earlier release has no digests of them.

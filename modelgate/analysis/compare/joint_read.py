@@ -19,9 +19,10 @@ _HEAD_BYTES = 1024
 
 
 def read_together(old: Analysis, new: Analysis) -> None:
-    """Measures each large weight against the old one of its name and shape, where their first bytes already differ.
+    """Computes the distance of each large weight from the old one of its name and shape, while both are being hashed.
 
-    Weights are paired only later, by their digests. A distance that turns out to be of no pair is not used.
+    This saves a second read. Only weights whose first bytes already differ are measured. Weights are paired later, by
+    their digests, and a distance between two that turn out not to be a pair is not used.
     """
     before = {(weight.name, weight.shape): weight for weight in old.model.weights if weight.bytes >= _LEAST_BYTES}
     namesakes = ((before.get((weight.name, weight.shape)), weight) for weight in new.model.weights)
@@ -47,7 +48,7 @@ def read_together(old: Analysis, new: Analysis) -> None:
 
 
 def distances(analysis: Analysis) -> dict[tuple[Weight, Weight], Distance | None]:
-    """Starts the record of the distances that were measured while the model was read, by old and new weight."""
+    """Returns an empty cache for the distances between old and new weights, which `read_together` fills."""
     return {}
 
 

@@ -63,7 +63,10 @@ def pair(
     prefixes: tuple[str, str] | None,
     grouped: Callable[[], tuple[list[Layer], list[Layer]]],
 ) -> list[Pair]:
-    """Returns a pair for every weight of both sides: the new ones in their order, then the removed ones."""
+    """Matches old weights to new ones.
+
+    Returns a pair for each new weight in order, then one for each removed weight.
+    """
     matching = _Matching(old, new)
     if len(old.weights) == len(new.weights) and all(map(eq, map(_identity, old.weights), map(_identity, new.weights))):
         return list(map(Pair, old.weights, new.weights))
@@ -131,7 +134,7 @@ class _Matching:
         self._match_all(lambda weight: gained + weight.name, lambda weight: lost + weight.name)
 
     def by_place(self, old: list[Layer], new: list[Layer]) -> None:
-        """Pairs weights by position: layers with a paired kernel are anchors, and those between two are aligned."""
+        """Pairs the remaining weights by their layers' position in the graph, between layers already paired."""
         by_kernel = {layer.main.at: layer for layer in new if layer.main.at in self._taken}
         landmarks = {}
         for layer in old:
@@ -179,7 +182,7 @@ class _Matching:
 
 
 def _runs(sequence: list[Layer], landmarks: Mapping[Layer, Layer]) -> Mapping[Hashable, list[Layer]]:
-    """Groups the unpaired layers by the nearest paired layer with a kernel before them."""
+    """Groups the layers that have no partner yet by the nearest layer before them that has one and has a kernel."""
     runs: dict[Hashable, list[Layer]] = {}
     last: dict[bool, Layer] = {}
     for layer in sequence:

@@ -112,7 +112,7 @@ def _weights(comparison: Comparison) -> Iterator[str]:
 
 
 def _whole_layers(every: list[layers.Layer], alone: set[int]) -> list[layers.Layer]:
-    """Returns the layers with a kernel, and with no weight that the other side has."""
+    """Returns the layers that were added or removed whole: they have a kernel, and all their weights are in `alone`."""
     return [
         layer
         for layer in every

@@ -19,9 +19,9 @@ class Verdict(NamedTuple):
 
 
 def compare(role: str, own: Analysis, twin: Analysis) -> Iterator[Verdict]:
-    """Compares the inputs or outputs of two models.
+    """Yields a verdict on each input or output of two models that should match.
 
-    The verdicts' texts say `here` for `own`, and `there` for `twin`.
+    The texts say `here` for `own`, and `there` for `twin`.
     """
     (here, extra), (there, other_extra) = plain_ports(role, own), plain_ports(role, twin)
     pairs = _paired(here, there)
@@ -47,7 +47,10 @@ def compare(role: str, own: Analysis, twin: Analysis) -> Iterator[Verdict]:
 
 
 def plain_ports(role: str, analysis: Analysis) -> tuple[list[Port], list[Port]]:
-    """Returns a model's ports with a classifier's dictionary turned into scores, and its label outputs separately."""
+    """Returns a model's inputs or outputs in comparable form, and separately a classifier's predicted-label outputs.
+
+    A dictionary of class scores becomes a plain tensor.
+    """
     ports, graph = (
         list((analysis.model.inputs if role == "input" else metrics.outputs(analysis)) or ()),
         analysis.model.entry,

@@ -36,7 +36,7 @@ class Move(NamedTuple):
 
 
 def measure(old: Snapshot, new: Snapshot, pairs: Sequence[Pair]) -> Iterator[Move]:
-    """Yields a move for each pair whose values differ as stored, and can be compared."""
+    """Yields, for each pair of an old and a new weight whose bytes differ, how far apart their values are."""
     assert old.origin and new.origin
     sides = [dict(zip(map(id, side.weights), side.sources, strict=True)) for side in (old, new)]
     measured = new.origin.once(joint_read.distances)

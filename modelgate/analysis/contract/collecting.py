@@ -18,7 +18,10 @@ _DIGITS, _LONGEST_VALUE, _MOST_KEYS = 16, 60, 2000
 
 
 def contract(analysis: Analysis) -> Contract:
-    """Returns a model's contract. Call it through `Analysis.once`, since it parses the companions."""
+    """Returns what a model's callers rely on: its inputs, outputs, labels and settings.
+
+    Call it through `Analysis.once`, since it parses the files beside the model.
+    """
     model = analysis.model
     others = (other for other in model.signatures if other != model.signature and not other.key.startswith("__"))
     return Contract(
@@ -39,7 +42,7 @@ def contract(analysis: Analysis) -> Contract:
 
 
 def parts(analysis: Analysis) -> Mapping[str, Part]:
-    """Returns a model's companions, packed files and metadata, by name."""
+    """Returns, by name, the digest and settings of each file beside or packed in a model, and of its metadata."""
     found = {name: part for description in analysis.descriptions for name, part in description.parts().items()}
     described = {name for name, part in found.items() if part.is_companion}
     in_release = {companion.path for companion in analysis.companions if companion.kind == "release"}
@@ -53,7 +56,7 @@ def parts(analysis: Analysis) -> Mapping[str, Part]:
 
 
 def file_digest(tree: Tree, path: str) -> str:
-    """Returns a companion's digest as a contract keeps it, which is the same with either line ending."""
+    """Returns a short digest of a file that describes a model, which is the same with either line ending."""
     return content.of_text_file(tree.stored(path))[:_DIGITS]
 
 

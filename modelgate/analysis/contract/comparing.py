@@ -12,7 +12,10 @@ from modelgate.analysis.contract.difference import Difference, Effect
 def differences(
     old: Snapshot, new: Snapshot, pairs: Sequence[Pair], prefixes: tuple[str, str] | None
 ) -> list[Difference]:
-    """Returns the differences, the breaking ones first. `pairs` and `prefixes` say which weight became which."""
+    """Returns how the new model's interface differs from the old one's, the breaking differences first.
+
+    `pairs` and `prefixes` say which weight became which.
+    """
     descriptions = new.origin.descriptions if new.origin else []
     found = [
         *ports.differences(old, new, pairs),
@@ -26,6 +29,9 @@ def differences(
 
 
 def _after_conversion(difference: Difference) -> Difference:
-    """Lowers a break to a doubt: whoever converts a model for another runtime writes new code to call it."""
+    """Downgrades a breaking difference to a doubtful one, for a model that was converted to another runtime.
+
+    Whoever converts a model writes new code to call it. Changed labels stay breaking.
+    """
     is_excused = difference.effect == "breaking" and difference.change.role != "labels"
     return difference._replace(effect="doubtful") if is_excused else difference

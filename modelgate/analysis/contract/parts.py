@@ -18,7 +18,7 @@ _MOST_DETAILS = 12
 
 
 def changes(old: Snapshot, new: Snapshot) -> Iterator[PartChange]:
-    """Yields each part that differs, with the keys and the tokens that changed in it."""
+    """Yields each changed config, tokenizer or metadata block, with the keys and tokens that changed in it."""
     old_parts, new_parts = old.contract.parts, new.contract.parts
     if old_parts is None or new_parts is None:
         return
@@ -52,7 +52,7 @@ def _keys(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
 
 
 def _tokens(old: Snapshot, new: Snapshot, name: str) -> Iterator[str]:
-    """Yields the tokens added, removed and renumbered in one part. A baseline keeps no vocabulary, and gives none."""
+    """Yields phrases on the tokens added, removed and renumbered in one file. A baseline has no vocabulary, so none."""
     parts = [side.origin.once(collecting.parts).get(name) for side in (old, new) if side.origin]
     with suppress(ReadError):
         if len(sides := [part.tokens() for part in parts if part and part.tokens]) == 2:
@@ -72,7 +72,7 @@ def _tokens(old: Snapshot, new: Snapshot, name: str) -> Iterator[str]:
 def differences(
     old: Contract, new: Contract, descriptions: Sequence[Description], is_other_format: bool
 ) -> Iterator[Difference]:
-    """Yields the lost files that loading needs, and the changes to the labels. `descriptions` are the new model's."""
+    """Yields the files that loading needs and that the new version lacks, and the changes to the labels."""
     if old.parts is None or new.parts is None:
         return
     lost = {name: part for name, part in old.parts.items() if part.is_needed and name not in new.parts}

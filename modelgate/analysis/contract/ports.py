@@ -91,7 +91,7 @@ class _Judge:
         return "harmless" if all(was is None or self._is_vocabulary(was, now) for was, now in changed) else "breaking"
 
     def _is_vocabulary(self, was: Dim, now: Dim) -> bool:
-        """Says whether an output grew by the rows that were appended to a table of embeddings."""
+        """Says whether an output's size grew from `was` to `now` because rows were appended to an embedding table."""
         tables = (pair for pair in self._pairs if pair.latest.op and self._is_lookup(pair.latest.op))
         sizes = {(old.shape[0], new.shape[0]) for old, new in tables if old and new and old.shape[1:] and new.shape}
         return any((was, now) == rows and rows[0] < rows[1] for rows in sizes)
@@ -109,7 +109,7 @@ def _unnumbered(name: str) -> str:
 
 
 def _wide_sizes(shape: tuple[Dim, ...]) -> list[int]:
-    """Returns the sizes that are the same in any order of the channels, and with or without a batch."""
+    """Returns a shape's fixed sizes other than 1, sorted, to compare shapes whatever their axis order or batch axis."""
     return sorted(size for size in shape if isinstance(size, int) and size != 1)
 
 
@@ -162,9 +162,10 @@ def _ports(
 
 
 def _pair_ports(old: Sequence[PortInfo], new: Sequence[PortInfo], by_position: bool) -> dict[int, int]:
-    """Returns the old port's index by the new one's. Keys go first, since TFLite numbers its tensors by their order.
+    """Matches old inputs or outputs to new ones, and returns each one's old index by its new index.
 
-    With `by_position`, ports that have nothing else in common are paired too, as a converter changes all the rest.
+    Signature keys are tried first, since TFLite numbers its tensors by their order. With `by_position`, those that have
+    nothing else in common are paired too, as a converter changes all the rest.
     """
     keys: tuple[Callable[[tuple[int, PortInfo]], Hashable], ...] = (
         lambda item: _names(item[1])[0],

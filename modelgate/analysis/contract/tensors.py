@@ -76,7 +76,10 @@ class _Judge:
     def __init__(
         self, old: Snapshot, new: Snapshot, kept: Mapping[str, StoredWeight], after: Mapping[str, StoredWeight]
     ) -> None:
-        """Takes the old tensors that the new version still has as `kept`, and all the new ones as `after`."""
+        """Prepares to judge tensor changes.
+
+        `kept` has the old tensors that still exist, and `after` all the new ones.
+        """
         self._new, self._kept, self._after = new, kept, after
         self._builds_itself = new.contract.builds_itself
         # Each library has its own names for the tensors, and its converter translates them.
@@ -92,7 +95,10 @@ class _Judge:
         self._is_requantized = any(key.startswith("quantization") for key in self._changed)
 
     def prefixed(self, prefix: str) -> Effect:
-        """Returns the effect of a prefix gained or lost. transformers finds a base model under one like `bert.`."""
+        """Returns whether a name prefix that all tensors gained or lost is breaking, doubtful or harmless.
+
+        transformers finds a base model under a prefix such as `bert.` by itself.
+        """
         may_be_found = "model_type" in self._config and prefix.count(".") == 1
         return "harmless" if self._is_converted else "doubtful" if may_be_found else "breaking"
 
@@ -139,7 +145,7 @@ class _Judge:
         return "doubtful" if causes or is_appended else "breaking"
 
     def _tie(self, name: str, weight: StoredWeight) -> Effect | None:
-        """Returns the effect of dropping a tensor that repeats one which stays, or None if it repeats none."""
+        """Returns whether dropping a tied copy of another tensor is harmless or doubtful; None if it is no copy."""
         twins = self._kept_by_shape.get(weight.shape, set())
         is_head = _HEAD_OR_TABLE.search(name) is not None
         if weight in twins or (weight.digest and (is_head or weight.shape[1:]) and weight.digest in self._kept_digests):

@@ -23,7 +23,7 @@ _FREE = (Amount(), Amount())
 
 
 def step_costs(known: Shapes, steps: Iterable[Step]) -> Iterator[tuple[Amount, Amount]]:
-    """Yields each step's MACs and FLOPs, without those of the graphs that it calls."""
+    """Yields the MACs and FLOPs of each operator in `steps`, without those of the subgraphs that it calls."""
     recalled: dict[Step | None, tuple[Amount, Amount]] = {}
     for step in steps:
         if not (cost := recalled.get(step.repeats)):

@@ -121,7 +121,10 @@ class _Run:
         return accumulate(changes)
 
     def _steps(self, frame: Frame, scope: _Scope) -> Iterator[tuple[Frame, _Scope]]:
-        """Records the steps of a frame, and yields each called frame, which must be recorded before it continues."""
+        """Records when each tensor of a graph is alive.
+
+        It yields each called subgraph, which the caller must record first.
+        """
         graph, inference = frame.graph, self._inference
         for step in self._known.needed(frame):
             op = step.op

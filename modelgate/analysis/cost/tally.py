@@ -22,7 +22,10 @@ class _Share(NamedTuple):
 
 
 def tally(known: Shapes, places: Mapping[Frame, list[Region]], own: Mapping[Frame, list[Amount]]) -> dict[int, Amount]:
-    """Returns each operator's amount by its id, summed over its calls. The frames come with callers first."""
+    """Returns each operator's cost by its id, multiplied by how often its graph is called.
+
+    The graphs in `own` must come with callers first.
+    """
     totals: dict[Frame, Amount] = {}
     shares: dict[Frame, list[_Share]] = {}
     for frame in reversed(list(own)):
@@ -48,7 +51,10 @@ def tally(known: Shapes, places: Mapping[Frame, list[Region]], own: Mapping[Fram
 def _counted(
     frame: Frame, shares: list[_Share], places: list[Region], totals: Mapping[Frame, Amount]
 ) -> tuple[Amount, list[_Share]]:
-    """Returns the total of one frame, and the shares that it is made of."""
+    """Returns the cost of one run of a graph, and the operators' costs that it is made of.
+
+    Only one side of a branch counts.
+    """
     costs = [
         share.amount.value + sum(totals[callee].value * times for callee, times in share.callees) for share in shares
     ]

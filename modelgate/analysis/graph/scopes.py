@@ -16,14 +16,14 @@ Path = tuple[str, ...]
 
 
 def path(name: str, format: Format, op_type: str | None = None) -> Path:
-    """Returns a name's scopes, outermost first, then its own part. `op_type` is None for a weight."""
+    """Splits a name into its scopes, outermost first, and then its last part. `op_type` is None for a weight."""
     name = format.own_name(name, op_type)
     dotted = "/" not in name and op_type is None and format.dotted_names
     return tuple(filter(None, name.split("." if dotted else "/", limits.NESTING_DEPTH))) or (name,)
 
 
 def op_path(op: Op, analysis: Analysis) -> Path:
-    """Returns the `path` of an operator, which goes under its module if its name is flat."""
+    """Splits an operator's name into its scopes. A name with none goes under the module that the exporter recorded."""
     own = path(analysis.own_name(op.name, op.type), analysis.format, op.type)
     module = analysis.dialect.module_of(op) if len(own) == 1 else ""
     return (*path(module, analysis.format), *own) if module else own
@@ -61,7 +61,7 @@ class Scope(Generic[T]):
 
 
 def build(entries: Iterable[tuple[Path, T, Mapping[str, int]]]) -> Scope[T]:
-    """Returns the root of the tree of (path, item, amounts). Amounts may be negative."""
+    """Builds a tree of name scopes from (path, item, amounts), sums the amounts upwards, and returns its root."""
     root: Scope[T] = Scope("")
     for parts, item, amounts in entries:
         scope = root

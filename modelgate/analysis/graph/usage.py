@@ -64,7 +64,7 @@ def needed_by_graph(analysis: Analysis) -> Mapping[str, set[TensorKey | None]]:
 
 
 def inference_ops(analysis: Analysis) -> Iterator[tuple[Graph, Op]]:
-    """Yields every operator; but where they run on demand, only what the signatures need."""
+    """Yields the operators that an inference may run: all, or in TensorFlow only those that signatures need."""
     model = analysis.model
     main, graphs = model.main, list(model.graphs.values())
     if main and analysis.dialect.runs_on_demand and model.signatures:

@@ -37,7 +37,7 @@ def readers(graph: Graph, op: Op) -> list[Op]:
 
 
 def origin(dialect: Dialect, graph: Graph, key: TensorKey) -> tuple[Graph, TensorKey]:
-    """Returns where a value comes from, past copies and out of nested bodies."""
+    """Returns the graph and the tensor that a value first comes from, skipping copies and leaving nested subgraphs."""
     for _ in range(limits.NESTING_DEPTH):
         op = graph.producers.get(key)
         if op and "copies" in dialect.describe(op).traits and (source := given(op, 0)) is not None:

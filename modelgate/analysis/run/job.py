@@ -31,7 +31,7 @@ class Job(NamedTuple):
 
     @property
     def wants_only_outputs(self) -> bool:
-        """Says whether only the model's outputs are tapped, so that the runtime may optimize as in production."""
+        """Says whether the job asks for no inner tensor, so that the runtime may optimize the graph."""
         return not any(tap.path for tap in self.taps)
 
 
@@ -45,4 +45,7 @@ class Driver(Protocol):
     def load(self, job: Job) -> None: ...
 
     def run(self, feed: Sequence[Any]) -> list[Any]:
-        """Runs the model once. It takes an array for each input, and returns one for each tap."""
+        """Runs the model once.
+
+        It takes an array for each input, and returns one for each tensor that the job asks for.
+        """

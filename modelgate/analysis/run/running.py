@@ -34,7 +34,10 @@ class Run:
         taps: Sequence[Tap] | None = None,
         runs: Sequence[int] | None = None,
     ) -> None:
-        """Prepares the runs. By default the taps are the model's outputs, and all the samples are run."""
+        """Prepares to run a model on batches.
+
+        `taps` are the tensors to return, by default its outputs. By default all the batches are run.
+        """
         self._analysis, self._runtime, self.batches, self._runs = analysis, installed_runtime(analysis), batches, runs
         self._taps = tuple((Tap(port.tensor) for port in analysis.model.outputs or ()) if taps is None else taps)
         self._inputs = tuple(column.port for column in batches.columns)

@@ -87,7 +87,10 @@ class Batches(NamedTuple):
 def load(
     arrays: Arrays, model: str, ports: Sequence[Port], twins: Sequence[Port] | None = None, labels: str | None = None
 ) -> Batches:
-    """Returns the samples as batches for a model's inputs. With `twins`, another model's inputs, they are adapted."""
+    """Cuts the samples into batches for a model's inputs.
+
+    With `twins`, the inputs of the model that the samples were made for, they are also adapted to this model's layout.
+    """
     path, offered = arrays.path, [name for name in arrays if name != labels]
     names = (
         _match(path, model, offered, ports) if twins is None else _match_loosely(arrays, model, offered, ports, twins)
@@ -128,7 +131,7 @@ def plain_name(name: str) -> str:
 def _match_loosely(
     arrays: Arrays, model: str, names: list[str], ports: Sequence[Port], twins: Sequence[Port]
 ) -> list[str]:
-    """Returns each input's array: by its name, by the twin's input at its position, or as the only one that fits."""
+    """Picks a sample array for each input: by its name, by the other model's input at its position, or by its shape."""
 
     def named(port: Port) -> str | None:
         return next((name for own in port.names for name in names if plain_name(name) == plain_name(own)), None)

@@ -40,7 +40,7 @@ class _Frame(NamedTuple):
 
 
 def find_sites(analysis: Analysis) -> list[Site]:
-    """Returns each place where the model applies an activation, in stored order. A function's repeat at each call."""
+    """Returns each activation function in the model, in stored order. One inside a function is listed for each call."""
     model, probe = analysis.model, analysis.dialect.probe()
     if model.entry is None or probe is None:
         return []
@@ -80,7 +80,7 @@ def visible_ops(analysis: Analysis) -> Iterator[tuple[Graph, Op, tuple[int, ...]
 
 
 def inputs_needed(analysis: Analysis, sites: Iterable[Site]) -> tuple[Port, ...]:
-    """Returns the inputs that these sites depend on. Where operators run on demand, that can leave out labels."""
+    """Returns the model inputs that these activations depend on. In a training graph, that can leave out the labels."""
     graph, ports = analysis.model.entry, analysis.model.inputs or ()
     if not analysis.dialect.runs_on_demand or graph is None:
         return ports

@@ -24,17 +24,17 @@ class Shapes:
 
     @cached_property
     def entry(self) -> Frame:
-        """The frame where one inference starts."""
+        """The inferred shapes of the graph where one inference starts."""
         assert self.model.entry is not None
         return self._engine.run(self.model.entry, self._engine.feeds.facts)
 
     @property
     def frames(self) -> Sequence[Frame]:
-        """The frames worked out so far, each after the ones that it calls."""
+        """The graphs whose shapes have been inferred so far, each after the ones that it calls."""
         return self._engine.frames
 
     def frame(self, graph: str) -> Frame:
-        """Returns a graph at the shapes of its first call, or at its own if nothing calls it."""
+        """Returns a graph's inferred shapes: for the inputs of its first call, or for its own if nothing calls it."""
         if graph == self.entry.graph.name:
             return self.entry
         for frame in self.frames[self._indexed :]:
@@ -47,14 +47,14 @@ class Shapes:
         return self._by_name[graph]
 
     def tensor(self, graph: str, key: TensorKey) -> Fact:
-        """Returns what is known of a tensor. A size that is not known is None, named or not."""
+        """Returns a tensor's inferred shape and dtype. A size that is not known is None, even if it has a name."""
         if fact := self.frame(graph).facts.get(key):
             return fact
         stored = self.model.graphs[graph].tensor(key)
         return Fact(feeds.sizes(stored.shape, {}), dtype=stored.dtype)
 
     def needed(self, frame: Frame) -> Sequence[Step]:
-        """Returns the steps that run when the frame does."""
+        """Returns the operators of a graph, with their inferred shapes, that are executed when the graph is called."""
         if frame not in self._needed:
             self._needed[frame] = needed_steps(self.dialect, frame)
         return self._needed[frame]

@@ -101,7 +101,7 @@ def expand(fact: Fact, shape: Dims) -> Fact:
 
 
 def reshape(fact: Fact, target: Sequence[Size]) -> Fact:
-    """Returns a tensor reshaped to a target, in which -1 stands for whatever is left."""
+    """Returns the shape of a tensor reshaped to `target`, in which -1 stands for whatever is left."""
     shape = [None if size == -1 else size for size in target]
     elements, rest = fact.elements, math.prod(size for size in shape if size is not None)
     if elements is not None:
@@ -189,7 +189,7 @@ def take_nd(fact: Fact, indices: Fact, batch_axes: int = 0) -> Fact:
 
 
 def cut(fact: Fact, cuts: Sequence[slice | None], clamps: bool = False) -> Fact:
-    """Returns a tensor sliced along each axis, where None stands for unknown bounds.
+    """Returns the shape, and any known values, of a tensor sliced along each axis. A slice of None has unknown bounds.
 
     With `clamps`, a start before the first element becomes the first, also going backwards. NumPy takes nothing then.
     """

@@ -11,7 +11,7 @@ from modelgate.core.shape_rules import Call, ShapeRules
 
 
 def either(left: Fact, right: Fact) -> Fact:
-    """Returns what is known of a tensor that may be either of two."""
+    """Merges the inferred shapes and values of two alternative tensors, keeping only what both agree on."""
     if right in (left, NOTHING):
         return left
     if left == NOTHING:
@@ -36,7 +36,10 @@ def branch(step: Step, call: Call, sides: Sequence[str], *, by_index: bool = Fal
 
 
 def sides_of(step: Step, call: Call, sides: Sequence[str], *, by_index: bool = False) -> Sequence[Frame]:
-    """Returns the sides that may give the result. The first input chooses: by its index, or the first if it is true."""
+    """Infers the subgraphs of a branch operator, and returns those that may give its result.
+
+    A known first input picks one: as an index, or the first if it is true.
+    """
     if len(sides) < (1 if by_index else 2):
         raise OperandError("one of its branches is missing")
     choice = step.scalar(0) if step[0].elements == 1 else None
@@ -82,7 +85,10 @@ def unroll(
     start: Sequence[Fact],
     first_output: int = 0,
 ) -> tuple[list[Fact], list[Frame]] | None:
-    """Infers each iteration of a loop whose shapes change. Returns the last state, and each iteration's frame."""
+    """Infers a loop's shapes one iteration at a time. Returns the variables' last shapes and each iteration's graph.
+
+    Returns None where that is not needed, or would take too long.
+    """
     # Every iteration's frame is kept, so this costs more than counting does.
     cost = 2 * count * (len(body.steps) + len(body.facts))
     if not count or cost > rules.replays_left or all(fact.elements is not None for fact in body.facts.values()):
@@ -98,10 +104,10 @@ def unroll(
 def steady_state(
     step: Step, turn: Callable[[list[Fact]], Frame], start: Sequence[Fact], following: int | Sequence[int] = 0
 ) -> tuple[list[Fact], Frame]:
-    """Returns what holds of a loop's variables at every iteration, and the body's frame at those facts.
+    """Infers a loop's body until its variables' shapes stop changing, and returns them with the inferred body.
 
     `following` has the body's output for each variable, or for the first if the others come after it. Each round can
-    only forget facts, so the search ends.
+    only make sizes unknown, so the search ends.
     """
     state = list(start)
     while True:

@@ -173,7 +173,7 @@ class Engine:
         step.outputs = outputs
 
     def _settle(self, frame: Frame, step: Step, tensor: Tensor | None, fact: Fact) -> Fact:
-        """Checks what was inferred, and completes it from what the file stores."""
+        """Validates an output's inferred shape, fills its gaps from the shape that the file stores, and returns it."""
         shape, value, dtype, content, is_weight, cause, adapts = fact
         first = step.inputs[0] if step.inputs else None
         if shape is not None and not (first and shape is first.shape) and not is_possible(shape):
@@ -210,7 +210,7 @@ class Engine:
         )
 
     def _unproduced(self, frame: Frame, key: TensorKey) -> Fact:
-        """Describes a parameter, recurrent state, a table of strings, or the far end of a loop's back edge."""
+        """Returns the shape of a tensor that no operator has produced: a weight, state or a loop's back edge."""
         tensor = frame.graph.tensor(key)
         fact = self._stored.fact(tensor)
         if key in frame.graph.producers:

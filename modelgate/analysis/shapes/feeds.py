@@ -67,7 +67,7 @@ def for_inference(model: Model, given: Mapping[str, tuple[int, ...]]) -> Feeds:
 
 
 def _shape(model: Model, port: Port) -> Shape:
-    """Returns an input's shape, from its tensor where the signature says less."""
+    """Returns an input's shape, with the sizes that its signature leaves open taken from the graph's tensor."""
     stored = model.entry.tensor(port.tensor).shape if model.entry and port.tensor is not None else None
     if port.shape is None or stored is None or len(stored) != len(port.shape):
         return stored if port.shape is None else port.shape

@@ -34,7 +34,10 @@ def is_small(shape: Dims | None) -> bool:
 
 
 def weight(tensor: Tensor) -> Fact:
-    """Returns what is known of a weight, by its tensor's dtype and shape: an int 0 and a float 0 may share a buffer."""
+    """Returns a weight's shape, dtype and, if it is small, values, for shape inference.
+
+    The tensor's dtype and shape are used, and not the weight's, because an int 0 and a float 0 may share one buffer.
+    """
     assert tensor.weight is not None
     shape: Any = tensor.shape if tensor.stored_shape is None else tensor.stored_shape
     dtype = tensor.dtype or tensor.weight.dtype
@@ -58,7 +61,10 @@ def _decode(dtype: str, shape: tuple[int, ...], values: Values | None) -> Elemen
 
 
 def pick(fact: Fact, indices: Sequence[Sequence[int]], order: Sequence[int] | None = None) -> Elements | None:
-    """Returns the elements at every combination of the indices of each axis, the axes varying in the given order."""
+    """Gathers a small tensor's known values at every combination of the given indices, as `numpy.ix_` would.
+
+    The axes vary in the given `order`.
+    """
     if fact.value is None or not 0 < math.prod(map(len, indices)) <= MOST_ELEMENTS:
         return None
     shape: Any = fact.shape
@@ -187,7 +193,7 @@ REDUCERS: dict[str, Callable[..., Any]] = {
 
 
 def segments(name: str, fact: Fact, ids: Elements | None, length: int | None) -> Elements | None:
-    """Returns elements reduced by segment, which is how TFLite's converter multiplies a dynamic einsum's sizes."""
+    """Computes a segment sum or product of a small tensor's known values, which TFLite uses on an einsum's sizes."""
     if name not in ("Sum", "Prod") or fact.rank != 1 or not fact.value or ids is None or not is_small((length,)):
         return None
     groups: dict[int, list[Any]] = {}

@@ -56,9 +56,9 @@ def cycle_in(graph: Graph, back_edges: Container[str]) -> list[Op]:
 
 
 def needed_steps(dialect: Dialect, frame: Frame) -> Sequence[Step]:
-    """Returns what a signature's outputs need, where graphs run on demand.
+    """Returns the operators of a graph that an inference executes: in TensorFlow, only those that the outputs need.
 
-    A function counts whole, as tfprof counts it, unless it has a loop: Keras traces a spare step beside each.
+    A function counts whole, as tfprof counts it, unless it has a loop: Keras traces a spare iteration beside each.
     """
     graph, model = frame.graph, dialect.model
     if not dialect.runs_on_demand or model.signature is None:

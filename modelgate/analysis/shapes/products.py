@@ -126,7 +126,7 @@ def unslide(
 
 
 def attention_macs(query: Fact, output: Fact, keys: Size) -> int:
-    """Counts queries by keys, and scores by values, over all positions whether masked or not."""
+    """Returns attention's MACs: queries times keys, and scores times values, over all positions, masked or not."""
     return (known_elements(query) + known_elements(output)) * known_elements(Fact((keys,)))
 
 
@@ -142,5 +142,5 @@ def pooled(kernel: Sequence[int]) -> int:
 
 
 def ending(step: Step, *sizes: Size) -> Fact:
-    """Returns the first input's shape, with these as its last sizes."""
+    """Returns the first input's shape, with its last sizes replaced by the given ones."""
     return Fact((*step.at_least(0, len(sizes))[: -len(sizes) or None], *sizes))

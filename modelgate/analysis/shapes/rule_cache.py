@@ -7,7 +7,7 @@ from modelgate.core.model import Tensor, TensorKey
 
 
 def likeness(step: Step, stored: Mapping[TensorKey, Tensor], fed: Mapping[TensorKey, Fact]) -> Hashable:
-    """Returns a key of all that decides a step's outputs, or None if they depend on more than the step."""
+    """Returns a cache key of all that decides an operator's output shapes, or None if they cannot be cached."""
     op = step.op
     if op.calls or step.bound:
         return None
@@ -20,5 +20,8 @@ def likeness(step: Step, stored: Mapping[TensorKey, Tensor], fed: Mapping[Tensor
 
 
 def stands_for_others(step: Step) -> bool:
-    """Says whether a step's result can be reused. It cannot if a problem or a cause names this very operator."""
+    """Says whether an operator's inferred shapes may be cached.
+
+    They may not if a message in them names this operator.
+    """
     return not step.problem and all(fact.cause in (None, step.inherited_cause()) for fact in step.outputs)

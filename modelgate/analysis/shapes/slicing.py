@@ -9,7 +9,7 @@ from modelgate.core.facts import Elements, Fact, MisfitError, OperandError, Size
 def strided(
     fact: Fact, starts: Elements, stops: Elements, strides: Elements, *flags: Sequence[object], clamps: bool = False
 ) -> Fact:
-    """Returns a strided slice.
+    """Returns the shape of a strided slice.
 
     Five flags say of each index: from the start, to the end, ellipsis, new axis, dropped.
     """

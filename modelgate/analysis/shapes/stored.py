@@ -16,7 +16,7 @@ class StoredShapes:
         self._unsized_inputs = set(rules.unsized)
 
     def fact(self, tensor: Tensor) -> Fact:
-        """Returns what the file stores about a tensor that no operator produces."""
+        """Returns the shape and dtype that the file stores for a tensor that no operator produces."""
         fact = Fact(sizes(tensor.shape, self._feeds.named_sizes), dtype=tensor.dtype)
         if fact.elements is not None:
             return fact

@@ -11,10 +11,10 @@ class Accumulator(Protocol):
     """Something that adds up every element of one weight. Arrays are flat, read-only, never empty, and as stored."""
 
     def add(self, chunk: Array) -> None:
-        """Takes the next stored elements."""
+        """Adds the next chunk of a weight's stored elements to the running result."""
 
     def add_implied(self, element: Array, count: int) -> None:
-        """Takes `count` more elements after the stored ones, all equal to the one in `element`. `count` can be huge."""
+        """Adds `count` copies of one element, which the file implies after the stored ones. `count` can be huge."""
 
 
 class Feeder:
@@ -32,7 +32,7 @@ class Feeder:
             self._left, self._last = self._left - len(chunk), chunk[-1:]
 
     def finish(self) -> None:
-        """Hands on the elements that the file implies and does not store."""
+        """Feeds the accumulators the trailing elements that the file implies and does not store."""
         if self._left > 0:
             repeated = self._last if self._decoder.values.rest == "last" else None
             element = _zero(self._dtype) if repeated is None else repeated

@@ -76,7 +76,7 @@ class Real(NamedTuple):
         return math.sqrt(squares / self.scale_count) * self.scaling.factor
 
     def rounding(self, norm: float, count: int) -> float:
-        """Returns the norm of the error that storing values in this way can explain."""
+        """Returns the norm of the rounding error to expect from this weight's dtype or quantization."""
         weight = self.weight
         if self.scaling and self.scaling.palette:
             return float(norm * 3 * 2 ** -(self.scaling.packed or (dtypes.BITS[weight.dtype],))[0])
@@ -142,7 +142,7 @@ def _stacked(reals: Sequence[Real]) -> Real:
 
 
 def _by_row(old: Real, new: Real, rows: int) -> Iterator[Distance]:
-    """Yields the distance of each of several stacked weights. Raises UndecodableError."""
+    """Yields the distance between old and new values for each of `rows` weights stacked into one array."""
     elements, sums, size = 0, np.zeros((3, rows)), _PIECE if rows == 1 else math.prod(old.weight.shape)
     with np.errstate(all="ignore"):
         for before, after in itertools.zip_longest(old.pieces(size), new.pieces(size), fillvalue=np.empty(0)):
@@ -156,7 +156,10 @@ def _by_row(old: Real, new: Real, rows: int) -> Iterator[Distance]:
 
 
 def rearrangement(old: Real, new: Real) -> Literal["transposed", "rows", "columns", "shuffled"] | None:
-    """Returns how the same values were rearranged, if they were, by comparing the sums along each axis."""
+    """Returns whether a weight's rows or columns were permuted, or its values shuffled, judged by sums along each axis.
+
+    Returns None if the values are not the same ones.
+    """
     shapes = old.weight.shape, new.weight.shape
     packed = any(real.scaling and real.scaling.packed for real in (old, new))
     if packed or not all(0 < len(shape) <= _MOST_AXES and max(shape) <= _LONGEST_AXIS for shape in shapes):

@@ -22,7 +22,10 @@ class Stretch(NamedTuple):
 
 
 def empty_stretches(analysis: Analysis, zero: set[Weight]) -> Iterator[Stretch]:
-    """Yields the runs of zero kernels that no sound model has. `zero` has the weights whose values are all zero."""
+    """Yields the runs of consecutive all-zero kernels that are too long to be intended.
+
+    `zero` has the all-zero weights.
+    """
     every = _kernels(analysis)
     updates = [kernel for kernel in every if _LORA_UPDATE.search(kernel.name)]
     kernels = [

@@ -12,7 +12,7 @@ _MOST_HOPS = 6
 
 
 def names_by_weight(analysis: Analysis) -> Mapping[Weight, list[str]]:
-    """Returns each weight's names, their `;`-joined parts, and those of its users, since exporters number kernels."""
+    """Returns the names by which a config may refer to each weight: its own, their parts, and its operators' names."""
     users = analysis.once(users_by_weight)
     found = {}
     for weight in analysis.model.weights:

@@ -70,7 +70,7 @@ def _is_unhelpful(name: str) -> bool:
 
 
 def first_uses(analysis: Analysis) -> Mapping[Weight, FirstUse]:
-    """Returns each constant's first use, in graph order. Variables have none: their names are the author's."""
+    """Returns the operator that first uses each constant, which is what names it. Variables have names of their own."""
     ops = [op for graph in analysis.model.graphs.values() for op in graph.ops]
     position, uses = dict(zip(map(id, ops), range(len(ops)), strict=True)), []
     for weight, users in analysis.once(users_by_weight).items():

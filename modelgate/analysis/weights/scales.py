@@ -14,7 +14,7 @@ from modelgate.core.model import Graph, Scaling, TensorKey, Weight
 
 
 def scalings(analysis: Analysis) -> Mapping[Weight, Scaling | str]:
-    """Returns each quantized weight's scaling, or why that is not known."""
+    """Returns, for each quantized weight, its scales and zero points, or the reason that they are not known."""
     found: dict[Weight, Scaling | str] = {}
     model, dialect, users = analysis.model, analysis.dialect, analysis.once(users_by_weight)
     homes = {t.weight: graph for graph in model.graphs.values() for t in graph.tensors.values() if t.quantization}
@@ -59,7 +59,7 @@ def number(weight: Weight) -> float:
 
 
 def spread_over(shape: Sequence[int], groups: Sequence[int], scaling: Scaling) -> Scaling:
-    """Returns a scaling for numbers of the shape `groups`, each of which covers an equal block of the weight."""
+    """Returns a scaling in which a grid of scales, of the shape `groups`, covers a weight in equal blocks."""
     groups = (1,) * (len(shape) - len(groups)) + tuple(groups)
     varying, elements, count = [at for at, size in enumerate(groups) if size > 1], math.prod(shape), math.prod(groups)
     if len(groups) == len(shape) and count and not any(size % own for size, own in zip(shape, groups, strict=True)):

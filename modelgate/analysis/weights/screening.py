@@ -44,7 +44,7 @@ _SCALE_OFFSETS = {
 
 @cache
 def screen_for(dtype: str, big_endian: bool = False) -> Screen | None:
-    """Returns the screen for a dtype, or None if all of its values are finite."""
+    """Returns a quick test on raw bytes that rules out NaN and infinity, or None if the dtype can hold neither."""
     if dtype in dtypes.BLOCKS:
         return _block_screen(dtype, big_endian)
     if dtype.endswith("fnuz"):
@@ -57,7 +57,7 @@ def screen_for(dtype: str, big_endian: bool = False) -> Screen | None:
 
 
 def _block_screen(dtype: str, big_endian: bool) -> Screen | None:
-    """Returns the screen for a ggml block type, in which only the scales are floats."""
+    """Returns the quick test for NaN and infinity of a ggml block type, in which only the scales are floats."""
     size = dtypes.BLOCKS[dtype][1]
     match dtype:
         case "nvfp4":

@@ -51,7 +51,7 @@ class Scan:
         self._search = self._duplicate_search()
 
     def watched(self, weight: Weight) -> Weight:
-        """Returns a stand-in for a weight that scans the values as they are read, which spares `finish` that read."""
+        """Returns a copy of a weight that is also scanned whenever it is read, so that one read serves both."""
         if weight.values is None or weight in self._read:
             return weight
         return replace(weight, values=weight.values._replace(read=partial(self._chunks, weight)))
@@ -115,7 +115,7 @@ class Scan:
         return map(len, self._chunks(weight, dtypes.chunk_size(weight.dtype, value_pass.CHUNK_BYTES)))
 
     def _chunks(self, weight: Weight, chunk_size: int) -> Iterator[bytes]:
-        """Yields a weight's stored bytes, and notes what they show."""
+        """Yields a weight's stored bytes, and meanwhile hashes them and tests them for NaN, infinity and all zeros."""
         values = weight.values
         assert values is not None
         if weight in self._read:
@@ -179,7 +179,7 @@ class Scan:
             return None
 
     def _examine_suspects(self, description: str) -> None:
-        """Counts the NaN and infinite values of the few weights that the screens could not clear."""
+        """Counts the NaN and infinite values of the few weights that the quick test on bytes could not clear."""
         if self._suspects:
             from modelgate.analysis.weights.extremes import Extremes
 
@@ -191,7 +191,7 @@ class Scan:
 
 
 def scan(analysis: Analysis) -> Scan:
-    """Returns the finished scan for the needs in the model's setup."""
+    """Reads a model's weight values once, and returns what the enabled rules need of them, such as NaN counts."""
     return analysis.once(with_digests if analysis.has_done(with_digests) else _without_digests).finish()
 
 

@@ -37,10 +37,7 @@ class Decoder:
         self.values, self._dtype, self._left = weight.values, dtype, math.prod(weight.shape)
 
     def decode(self, chunk: bytes) -> Array:
-        """Returns the elements of the next chunk, which must end where an element or a block does.
-
-        Raises UndecodableError.
-        """
+        """Decodes the next chunk of bytes to an array. The chunk must end where an element or a block does."""
         dtype, values = self._dtype, self.values
         if dtype in dtypes.BLOCKS:
             return _dequantized(dtype, chunk, values.big_endian)
@@ -56,7 +53,7 @@ class Decoder:
 
 
 def stored_chunks(weight: Weight | TensorAttribute, chunk_bytes: int = CHUNK_BYTES) -> Iterator[Array]:
-    """Yields the stored elements, flat, in arrays of about this size. `Values.rest` says what any others are."""
+    """Yields a weight's stored elements as flat arrays of about `chunk_bytes`, without those only implied."""
     decoder = Decoder(weight)
     yield from map(decoder.decode, decoder.values.read(dtypes.chunk_size(weight.dtype, chunk_bytes)))
 
@@ -124,7 +121,7 @@ def _numpy_dtype(name: str) -> np.dtype[Any]:
 
 
 def unpack(packed: Array, bits: int, per_byte: int | None = None, high_first: bool = False) -> Array:
-    """Returns one element to a byte. The first of each packed byte is in its low bits, unless `high_first`."""
+    """Unpacks elements of fewer than 8 bits to one for each byte. The first is in the low bits, unless `high_first`."""
     if 8 % bits:
         stream = np.unpackbits(packed.view(np.uint8), bitorder="big" if high_first else "little")
         powers = np.uint8(1) << np.arange(bits, dtype=np.uint8)

@@ -35,7 +35,7 @@ def size(text: str) -> int:
 
 
 def multiple_of(amount: float) -> str:
-    """Returns the multiple that a parsed amount was written in, such as `KiB`, or nothing."""
+    """Returns the unit that a parsed size was written in, such as `KiB`, or an empty string."""
     return amount.unit if isinstance(amount, Size) else ""
 
 
@@ -52,7 +52,7 @@ def comma_list(text: str) -> tuple[str, ...]:
 
 
 def nearest(word: str, known: Mapping[str, object] | list[str]) -> str:
-    """Returns a sentence with the closest valid spelling, or nothing."""
+    """Returns "Did you mean ...?" with the known word closest to a misspelt one, or an empty string."""
     import difflib
 
     by_plain = {name.lower(): name for name in known if name}

@@ -60,13 +60,16 @@ def list_of(item: Kind, title: str | None = None) -> Kind:
 
 
 def map_of(item: Kind, title: str) -> Kind:
-    """Declares a mapping whose keys are the user's."""
+    """Declares an option type that is a mapping from any keys to values of one type."""
     schema = {"title": title, "type": "object", "additionalProperties": item.schema}
     return Kind(title, schema, lambda node: {key: item.parse(value) for key, value in node.fields.items()})
 
 
 def record(title: str, options: Sequence[Option], build: Callable[..., Any], shorthand: str | None = None) -> Kind:
-    """Declares a mapping that becomes `build(location, **values)`. A lone value stands for the key `shorthand`."""
+    """Declares an option type that is a mapping of the given options, parsed by `build(location, **values)`.
+
+    A lone value stands for the key `shorthand`.
+    """
     schema = mapping_schema(title, options)
     if required := [option.name for option in options if option.required]:
         schema["required"] = required

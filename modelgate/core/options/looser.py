@@ -32,7 +32,7 @@ Looser = Callable[[str, Given, Given], Ways]
 
 
 def if_changed(name: str, old: Given, new: Given) -> Ways:
-    """Lists any change, for an option that has no known direction."""
+    """Reports any change to an option as loosening the config, where neither direction is known to be stricter."""
     yield "option", f"{name} changed from {old} to {new}"
 
 
@@ -80,7 +80,10 @@ if_fewer_required = _if_listed("no longer requires", lambda old, new: [item for 
 
 
 def if_unpinned(name: str, old: Given, new: Given, *, exact: bool = False) -> Ways:
-    """Yields how a list of named pins was loosened. In an `exact` list, an added pin allows something new."""
+    """Yields the ways in which a list of expected inputs, outputs or weights became less strict.
+
+    In an `exact` list, an added item allows something new.
+    """
     return (("pin", words) for words in _pins(old, new, exact))
 
 

@@ -254,7 +254,7 @@ class CheckResult(Result):
 
     @property
     def loosened_quietly(self) -> list[LimitChange]:
-        """The loosened settings that are not also reported as findings."""
+        """The config changes that made the check less strict, except those that are also reported as findings."""
         told = {finding.message for finding in self.findings if finding.rule == LOOSENED}
         return [change for change in self.limit_changes if change.message not in told]
 
@@ -266,7 +266,7 @@ class CheckResult(Result):
 
     @property
     def owners(self) -> tuple[CheckResult | ModelResult, ...]:
-        """All that can have findings and an error: the run itself, then each model."""
+        """The run itself and then each model's result: everything that can have findings and an error."""
         return (self, *self.models)
 
     @property

@@ -24,7 +24,7 @@ def checked_shape(path: str, name: str, sizes: Iterable[int]) -> tuple[int, ...]
 
 
 def bytes_in_file(file: File, offset: int, length: int, name: str) -> Callable[[int], Iterator[bytes]]:
-    """Returns a `Values.read` for a range, which is checked against the file now."""
+    """Returns a function that reads a range of a file in chunks. Raises ReadError now if the file is too short."""
     file.require(offset, length, f"the weight {name}")
     return _Range(file, offset, length)
 

@@ -9,7 +9,10 @@ _MOST_HOPS = 8
 
 
 def of_products(dialect: Dialect, mark: str) -> Precision:
-    """Sorts a model's products into integer, hybrid and float. A quantized activation comes from a `mark` operator."""
+    """Sorts a model's matrix products and convolutions into integer, hybrid and float ones.
+
+    An activation counts as quantized if it comes from an operator of the type `mark`.
+    """
     found = Precision([], [], [])
     for graph in dialect.model.graphs.values():
         for op in graph.ops:
@@ -26,7 +29,10 @@ def of_products(dialect: Dialect, mark: str) -> Precision:
 
 
 def _sources(dialect: Dialect, graph: Graph, key: TensorKey | None) -> tuple[list[Op], TensorKey]:
-    """Returns the operators that only move or decompress a value on its way here, and where it starts."""
+    """Follows a tensor back through reshapes and dequantization.
+
+    Returns those operators, and the tensor before them.
+    """
     passed: list[Op] = []
     while (op := wiring.producer(graph, key)) and op.inputs and len(passed) < _MOST_HOPS:
         operator = dialect.describe(op)

@@ -22,11 +22,11 @@ class ReleaseTable:
         return self.every & ~self[subject].get(fact, 0)
 
     def highest(self, subject: str, release: int) -> int:
-        """Returns the highest of the numbers that are a subject's facts; 0 if the release has none."""
+        """Returns the highest version of an operator or opset that a runtime release supports, or 0 if it has none."""
         return max((int(fact) for fact, holds in self[subject].items() if holds >> release & 1), default=0)
 
     def below(self, subject: str, number: int) -> int:
-        """Returns the releases whose limit is under a number."""
+        """Returns a bit mask of the runtime releases that support `subject` only below this version."""
         return sum(holds for fact, holds in self[subject].items() if int(fact) < number)
 
 

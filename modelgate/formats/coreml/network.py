@@ -108,10 +108,7 @@ class _Network:
     def _loop(
         self, scope: GraphBuilder, name: str, stored: Message, inputs: list[TensorKey | None], settings: dict[str, Any]
     ) -> tuple[list[str], list[Graph]]:
-        """Reads a loop layer as one body: the condition's layers and then its own.
-
-        It gives the condition and what it wrote.
-        """
+        """Reads a Core ML loop layer into one subgraph. Returns the names that it writes, and that subgraph."""
         names = sorted(set(_written("loop", stored)), key=lambda blob: (blob not in scope.keys, blob))
         carried = [blob for blob in names if blob in scope.keys]
         inputs[:] = [inputs[0] if inputs else None, *map(scope.read, carried)]

@@ -29,7 +29,7 @@ class GraphBuilder:
         self.finish((), ())
 
     def member(self, prefix: str) -> GraphBuilder:
-        """Returns a builder for a pipeline's member, which adds to the same graph under names of its own."""
+        """Returns a graph builder for one model of a pipeline, which adds to the same graph under a name prefix."""
         inner = copy(self)
         inner.prefix, inner.keys = self.prefix + prefix, self.keys.new_child()
         return inner

@@ -76,7 +76,7 @@ class Method:
 
     @property
     def constant(self) -> str | None:
-        """The value that a method without instructions returns, which is how a program carries metadata."""
+        """The value that a method without instructions returns, as text. A program stores its metadata that way."""
         found = (
             [] if self._ops or self.graph.inputs else list(map(self._setting, self._plan.scalars(_PLAN.outputs, "i")))
         )
@@ -196,7 +196,7 @@ class Method:
 
 
 def _sides(instructions: Sequence[tuple[int, Table]]) -> dict[int, list[JumpRange]]:
-    """Returns the branches' sides and the loops, by where they start. A first side ends by jumping over the second."""
+    """Returns the instruction ranges of a method's branches and loops, by the instruction where they start."""
     jumps = {at: call.scalar(1, "i") for at, (kind, call) in enumerate(instructions) if kind == _JUMP}
     found, closing = list[JumpRange](), set[int]()
     for at, target in jumps.items():

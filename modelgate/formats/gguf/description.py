@@ -44,7 +44,7 @@ class Keys(Description):
         }
 
     def _head_sizes(self, slides: bool = False) -> tuple[int, int]:
-        """Returns the size of a head's key and of its value. Layers that slide may have sizes of their own."""
+        """Returns the size of an attention head's key and value. `slides` picks those of sliding-window layers."""
         heads = self._by_layer("attention.head_count", 1)[0]
         usual = self._number("embedding_length") // heads if heads > 0 else 0
         key, value = (
@@ -56,10 +56,7 @@ class Keys(Description):
         return key, value
 
     def _values_per_head(self, slides: bool) -> int:
-        """Returns the cached values for one head and token.
-
-        Only with both `*_length_mla` keys is that a latent alone.
-        """
+        """Returns how many values the key-value cache holds for one head and one token."""
         key, value = self._head_sizes(slides)
         is_latent = self._number("attention.key_length_mla") and self._number("attention.value_length_mla")
         return key if is_latent else key + value
@@ -98,7 +95,7 @@ class Keys(Description):
         return cache._replace(layers=layers)
 
     def mismatches(self, read_values: bool) -> Iterator[Mismatch]:
-        """Yields where the tensors contradict the keys. A vocabulary file and an adapter may lack tensors."""
+        """Yields where the tensors contradict the GGUF metadata. A vocabulary file or an adapter may lack tensors."""
         if not self._weights or self._header.keys.get("general.type", "model") != "model":
             return
         blocks = {match[1] for name in self._weights if (match := re.match(r"blk\.([0-9]+)\.", name))}

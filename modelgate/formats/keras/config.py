@@ -29,7 +29,7 @@ def as_layer(entry: Any) -> KerasLayer:
 
 
 def layers_by_group(model: KerasLayer) -> dict[str, KerasLayer]:
-    """Returns a config's layers by their groups in a weights file, which go by class and count and not by name."""
+    """Returns a config's layers by their HDF5 group in the weights file, which is named by class and count."""
     found: dict[str, KerasLayer] = {}
     pending = [("", model, 0)]
     for path, owner, depth in pending:
@@ -69,7 +69,7 @@ def _layers(model: KerasLayer) -> list[KerasLayer]:
 
 
 def _ends(structure: Any) -> Iterator[tuple[str | None, str, int]]:
-    """Yields the key, the layer and the output number of each port in any nesting of lists and dicts."""
+    """Yields the key, the layer and the output number of each model input or output in a nested structure."""
     pending: list[tuple[str | None, Any]] = [(None, structure)]
     while pending:
         key, value = pending.pop()

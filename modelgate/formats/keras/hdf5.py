@@ -62,7 +62,7 @@ def read_contents(file: File, offset: int, size: int, certain: bool) -> Contents
 def _through_library(
     file: File, where: tuple[int, int], path: str, shape: tuple[int, ...], width: int, chunk_size: int
 ) -> Iterator[bytes]:
-    """Reads a chunked or compressed data set, in slices along the first axis whose rows fit."""
+    """Reads a chunked or compressed HDF5 data set through h5py, and yields its bytes a few rows at a time."""
     ask = partial(_ask, file, "values", (file.local_path(), *where), path)
     if not shape:
         yield ask(...)

@@ -47,7 +47,7 @@ class Onnx(Dialect):
         return ratio is None or self._is_set(graph, ratio) is not False
 
     def _is_set(self, graph: Graph, key: TensorKey) -> bool | None:
-        """Says whether a scalar is not zero, or is the caller's to set. None if it is computed."""
+        """Says whether a scalar flag such as `training_mode` is nonzero or is a model input. None if it is computed."""
         graph, key = wiring.origin(self, graph, key)
         weight = graph.tensor(key).weight
         if weight and weight.values:

@@ -9,7 +9,7 @@ from modelgate.analysis.run.job import Job, Tap
 
 
 def exposed(job: Job) -> tuple[bytes, list[str]]:
-    """Returns the model, and the output that each tap became."""
+    """Returns a copy of an ONNX model that also outputs the job's inner tensors, and those outputs' names."""
     try:
         model = onnx.load(job.path, format="protobuf", load_external_data=False)
         exposer = _Exposer(model)

@@ -68,7 +68,7 @@ def faults(model: Model) -> Iterator[Fault]:
 
 
 def _is_refused(model: Model, kind: str) -> bool:
-    """Says whether no runtime loads an operator that is not in its opset.
+    """Says whether every runtime would refuse an operator that is not in the model's opset.
 
     ONNX Runtime has operators of its own, and imports the domains that it knows. TensorRT ignores a plugin's domain.
     """

@@ -63,7 +63,7 @@ def classify(graph: Graph, found: Precision) -> None:
 
 
 def _float_activations(graph: Graph) -> set[TensorKey | None]:
-    """Returns what flows from the inputs as floats. A dequantized weight is not an activation."""
+    """Returns the float tensors that are computed from the model's inputs, which leaves out dequantized weights."""
     pending = [(key, is_float(graph.tensor(key).dtype)) for key in graph.inputs]
     seen = set(pending)
     for key, floating in pending:

@@ -88,7 +88,10 @@ def faults(model: Model, skipped_types: set[str]) -> Iterator[Fault]:
 def _misuses(
     model: Model, graph: Graph, versions: Mapping[str, int], types: MutableMapping[TensorKey | None, str | None]
 ) -> Iterator[tuple[Op, str]]:
-    """Follows the dtypes through a graph. `types` starts with the stored ones, and gains those that follow."""
+    """Yields each operator whose operands have dtypes that ONNX does not allow, with a description.
+
+    `types` starts with the stored dtypes, and gains the inferred ones.
+    """
     # A large model repeats a few cases.
     verdicts: dict[tuple[Any, ...], _Verdict] = {}
     for op in graph.ops:
@@ -139,7 +142,7 @@ def _judge(found: Definition, inputs: Dtypes, outputs: int, attributes: Sequence
 
 
 def _spread(operands: Sequence[Operand], count: int) -> list[Operand]:
-    """Returns the definition of each of `count` operands. The last may stand for many."""
+    """Returns the definition of each of `count` operands, repeating the last for a variadic operator."""
     return [operands[min(index, len(operands) - 1)] for index in range(count)]
 
 

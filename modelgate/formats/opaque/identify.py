@@ -32,7 +32,7 @@ def by_content(file: File) -> Family | None:
 
 
 def at(tree: Tree, path: str) -> Family | None:
-    """Returns the family of the file at a path, or None. It never raises, and a pointer goes by its name alone."""
+    """Returns which kind of unsupported model a file is, or None. A pointer is judged by its name alone."""
     if not tree.is_file(path):
         return None
     try:

@@ -121,6 +121,6 @@ DISTRIBUTED = Family("a PyTorch distributed checkpoint", ".distcp", parts="/.met
 
 
 def plain_name(path: str) -> str:
-    """Returns a path as the table's endings expect it."""
+    """Returns a path in lower case, with a leading slash and without a trailing training-step number."""
     name = f"/{path.lower()}"
     return re.sub(_STEP, "", name) if name[-1].isdigit() else name

@@ -49,7 +49,7 @@ def folder_title(tree: Tree, folder: str) -> str | None:
 
 
 def parts(tree: Tree, main: str) -> list[str]:
-    """Returns the other files that a model would have, whether they are there or not."""
+    """Returns the other files that belong to an unsupported model by their names, whether or not they exist."""
     kind: Family | None = tree.once(identify.at, main)
     ending = kind and kind.ending(plain_name(main))
     if not kind or not ending:

@@ -13,7 +13,7 @@ from modelgate.sources.tree import Tree
 
 
 def read(tree: Tree, path: str, members: Iterable[str], title: str | None = None) -> Model:
-    """Returns a model with only its files' sizes. A pointer records those, so only a pickle needs the content."""
+    """Returns a `Model` with only file sizes, for a format that modelgate recognises and does not parse."""
     is_folder, kind = tree.kind(path) == "folder", tree.once(identify.at, path)
     if kind and kind.lists_parts:
         for part in layout.parts(tree, path):
@@ -27,9 +27,9 @@ def read(tree: Tree, path: str, members: Iterable[str], title: str | None = None
 
 
 def _pickle(tree: Tree, path: str) -> Callable[[], PickleContents | None]:
-    """Returns a function that reads a file's pickle.
+    """Returns a function that lists the globals in a file's pickle.
 
-    Behind a pointer it raises PointerError, if the file must be one.
+    If the file is a pointer whose content is needed, that function raises PointerError.
     """
     from modelgate.formats.opaque import pickled
 

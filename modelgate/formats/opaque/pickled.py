@@ -60,7 +60,7 @@ _walks: WeakKeyDictionary[File, _Walk] = WeakKeyDictionary()
 
 
 def kind_of(file: File) -> Family | None:
-    """Returns what a pickle holds, or None if that is plain data or if the file is no pickle."""
+    """Returns which library's model a pickle holds, or None if it holds plain data or is no pickle."""
     name, walk = posixpath.basename(file.path).lower(), _walked(file)
     names = [name for name in walk.contents.names if not name.startswith(_NOT_MODELS)]
     for start, title in _LIBRARIES.items():

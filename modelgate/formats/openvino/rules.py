@@ -96,6 +96,6 @@ def _along(fact: Fact, link: Link, size: int | None) -> Fact:
 
 
 def _parts(step: Step, link: Link) -> int | None:
-    """Returns how many parts an input is cut into. Both ends count, in either order."""
+    """Returns how many slices a loop cuts an input into, which is its trip count."""
     size = step.size(link.outer, link.axis or 0)
     return size and (abs(min(link.end, size - 1) % size - min(link.start, size - 1) % size) + 1) // link.part

@@ -129,7 +129,7 @@ def _tile(step: Step) -> Fact:
 
 
 def _interpolate(step: Step) -> Fact:
-    """Infers Interpolate.
+    """Returns Interpolate's output shape.
 
     Version 4 takes sizes and scales, version 11 one of them, and version 1 an `axes` attribute.
     """

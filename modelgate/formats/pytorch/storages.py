@@ -117,7 +117,7 @@ def load_archive(file: File, pickles: Pickles) -> Loaded:
 
 
 def load_legacy(file: File, pickles: Pickles) -> Loaded:
-    """Loads a file in the legacy format, or a bare pickle, which `torch.load` runs before it finds the magic wrong."""
+    """Loads a file in PyTorch's legacy format, or a bare pickle, which `torch.load` would also run."""
     path, size, source = file.path, file.size, Source.of(file)
     first = pickles.load(source)
     if not isinstance(first, int) or first != _MAGIC_NUMBER:

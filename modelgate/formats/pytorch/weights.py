@@ -69,7 +69,7 @@ def _extent(path: str, name: str, view: TensorView) -> _Extent:
 
 
 def _shares(storage: Storage, tensors: Sequence[_Tensor]) -> Iterator[tuple[_Tensor, int]]:
-    """Yields each tensor with the bytes of a storage that it adds to those before it.
+    """Yields each tensor with the number of bytes of a shared storage that no earlier tensor has counted.
 
     Views with gaps are taken not to overlap each other.
     """

@@ -24,7 +24,7 @@ class Output(NamedTuple):
 
 @cache
 def _rows() -> Mapping[str, str]:
-    """Returns each stock operator's row, still as text: a model uses few of them, and parsing all takes longer."""
+    """Returns each stock operator's definition as JSON text, to be parsed only if a model uses it."""
     return dict(line.split("\t") for line in package.content("formats/tensorflow/facts.tsv").decode().splitlines())
 
 

@@ -29,7 +29,7 @@ def by_name(name: str) -> Role:
 
 
 def by_key(keys: Collection[str]) -> Callable[[str], Role]:
-    """Returns a function that gives the role of a checkpoint key.
+    """Returns a function that tells from a checkpoint key whether it is a model weight or optimizer state.
 
     A key is either a variable name or a path through the saved objects.
     """

@@ -58,7 +58,7 @@ def _is_graph(message: Peek) -> bool:
 
 
 def _has_other_nodes(message: Peek) -> bool:
-    """True if the nodes are another format's, which copies TensorFlow's name and operator fields but not the rest."""
+    """True if a protobuf's nodes look like TensorFlow's but are another format's, as some converters write."""
     nodes = message.every(1)
     if not message.is_whole or not all(node.is_whole for node in nodes):
         return False

@@ -24,7 +24,7 @@ _SOURCES = {
 
 
 def own_name(name: str, op_type: str | None) -> str:
-    """Returns the part that names the layer, as far as one name tells. The operator type is None for a weight."""
+    """Picks the layer's name from a name that the converter joined with `;`. `op_type` is None for a weight."""
     if ";" not in name:
         return name
     parts = [part for part in name.split(";") if part and not part.isdecimal()] or [name]
@@ -34,7 +34,7 @@ def own_name(name: str, op_type: str | None) -> str:
 
 
 def own_names(ops: Iterable[Op]) -> dict[str, str]:
-    """Returns the layer of each operator whose name has several of its type, by that name.
+    """Picks the layer's name for each operator whose `;`-joined name has several parts of its own type.
 
     Layers that share a zero bias all carry the name of one of them, before or after their own. So an operator's own
     part is the one that the fewest others have, and of those the first.

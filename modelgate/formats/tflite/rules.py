@@ -49,10 +49,9 @@ class TfliteRules(ShapeRules):
         return bool(inferred is not None or not self._is_builtin(step.op) or step.op.calls or step.inherited_cause())
 
     def state(self, fact_of: Callable[[str, TensorKey], Fact]) -> Mapping[str, Fact]:
-        """Returns a fact for each resource variable.
+        """Returns the shape of each resource variable.
 
-        A variable has no shape of its own, so it is as large as the largest tensor that is read from it or assigned to
-        it.
+        A variable stores none, so it is as large as the largest tensor that is read from it or assigned to it.
         """
         found: dict[str, Fact] = {}
         for graph, handle in self.model.find_ops("VAR_HANDLE".__eq__):

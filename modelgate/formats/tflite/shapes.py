@@ -26,7 +26,7 @@ _BY_PLAIN_NAME = {name.lower(): rule for name, rule in tensorflow.RULES.items()}
 
 
 def custom_outputs(step: Step) -> list[Fact]:
-    """Returns the output facts of a custom operator that the interpreter ships, whose shapes the file may not store."""
+    """Returns the output shapes of a custom operator that the interpreter ships, which the file may not store."""
     if step.op.type == "TFLite_Detection_PostProcess" and step.attr("max_detections"):
         found = (1, algebra.times(step.attr("max_detections"), step.attr("max_classes_per_detection", 1)))
         return [Fact((*found, 4)), Fact(found), Fact(found), Fact((1,))]

@@ -64,9 +64,9 @@ class AgainstBase(TreeBase):
                 yield old
 
     def content_key(self, path: str, *, is_old: bool) -> Hashable:
-        """Returns a key that matches nothing.
+        """Returns a key that equals no other, so that renames are found by structure and not by content.
 
-        No content key is cheap on both sides, so renames are found by structure.
+        Hashing the files of both sides would cost too much.
         """
         return absolute(path), is_old
 

@@ -18,10 +18,13 @@ class Base(Protocol):
     def has(self, old: str) -> bool: ...
 
     def gone(self, passed_over: Collection[str]) -> Iterable[str]:
-        """Returns the base's likely models that are no longer on disk, or are among the files `passed_over`."""
+        """Returns the models of the earlier version that were deleted, or whose files are no models now.
+
+        `passed_over` has the files on disk that turned out not to be models.
+        """
 
     def content_key(self, path: str, *, is_old: bool) -> Hashable:
-        """Returns a key that a model in the base shares with its unchanged copy on disk, to find renames by."""
+        """Returns a hash of a model's content, by which a deleted model is matched to its renamed copy."""
 
     def has_same_files(self, old: str, new: str, files: Collection[str] = ()) -> bool:
         """True if a model's files have the same content as in the base.
@@ -30,7 +33,7 @@ class Base(Protocol):
         """
 
     def changed_dependencies(self, old: str, settings: Settings) -> list[Dependency]:
-        """Returns the dependencies of the model at `settings.path` that differ from those of its old version."""
+        """Returns the changed files among those that a model's check reads, such as its tokenizer or samples."""
 
     def read(self, old: str, settings: Settings | None, new: Analysis | None, *, fetch: bool) -> Analysis | Snapshot:
         """Returns the old model, or its snapshot where the base lacks the files. Raises ReadError.

@@ -96,9 +96,9 @@ def _outputs_to_keep(analysis: Analysis, settings: Settings) -> SavedOutputs | N
 
 
 def _digests(tree: Tree, named: Dependency) -> list[str]:
-    """Returns the digests of a rule's input file, with either line ending.
+    """Returns the digests of a file that a rule reads, such as samples, with either line ending.
 
-    Returns none for a companion or a checkpoint, whose digests are stored elsewhere.
+    Returns none for labels or a checkpoint, whose digests are stored elsewhere.
     """
     if named.is_rule_input:
         with suppress(NotFetchedError):

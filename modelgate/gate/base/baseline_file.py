@@ -131,7 +131,7 @@ def _load(tree: Tree, path: str) -> tuple[Snapshot, ...]:
 
 
 def _decoded(document: dict[str, Any]) -> tuple[Snapshot, ...]:
-    """Returns the models of a baseline, or raises MismatchError: one that was left out would escape the base rules."""
+    """Decodes the models of a baseline. Raises MismatchError for an incomplete one, which must not be skipped."""
     models = document.get("models")
     if isinstance(models, list):
         document = {"models": [{**model, "contract": model} if isinstance(model, dict) else model for model in models]}

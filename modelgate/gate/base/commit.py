@@ -65,7 +65,7 @@ class CommitBase(TreeBase):
         return list(dict.fromkeys((*self.git.staged_changes(), *self.touched)))
 
     def why_untracked(self, path: str) -> str | None:
-        """Returns why no commit could have a file on disk, or None if one could."""
+        """Returns why a file on disk cannot be in any commit, as when git ignores it, or None if it can."""
         if self._disk.recorded_id(path):
             return None
         if not self.git.covers(path):
@@ -138,7 +138,7 @@ class CommitBase(TreeBase):
         return [found for found in changed if not (is_unlisted and self.tree.is_unlisted(found.path))]
 
     def _is_same_unlisted(self, old: str, new: str) -> bool:
-        """Says whether a model lies in a recorded folder without a listing, and that folder's hash is unchanged."""
+        """Says whether a model lies in a DVC folder whose file list is not here, and whose hash is unchanged."""
         return old == new and self.tree.is_unlisted(old) and self.tree.recorded_id(old) == self._disk.recorded_id(new)
 
     def _has_changed(self, old: str, named: Dependency) -> bool:
@@ -150,13 +150,13 @@ class CommitBase(TreeBase):
         return any(self.tree.is_file(path) or not self.why_untracked(path) for path in differing)
 
     def _former(self, old: str, named: Dependency) -> Dependency:
-        """Returns the base's counterpart of a dependency, which the same change may have moved."""
+        """Returns the earlier version of a file that the config names, at the path that the old config gave it."""
         if named.is_companion and not self.tree.is_file(named.path) and (settings := self.configs.settings_for(old)):
             return next((former for former in settings.named_dependencies if former.kind == named.kind), named)
         return named
 
     def is_same_pointer(self, old: str, settings: Settings, *, compares_settings: bool) -> bool:
-        """Says whether a pointer, its dependencies and its settings are unchanged, so no download is needed."""
+        """Says whether an LFS or DVC pointer, its side files and its settings are unchanged, so need no download."""
         model, new = artifacts.at(self.tree, old), settings.path
         # A pointer does not say which data files its model names, so any that it could name must be the same.
         if model.names_data:

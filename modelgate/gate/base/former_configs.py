@@ -22,7 +22,7 @@ class FormerConfigs:
         self._now, self._before, self._is_unchanged, self._known = now, now.in_tree(tree), is_unchanged, Memo()
 
     def for_path(self, path: str) -> Config:
-        """Returns the config that a path followed. An unchanged config is today's object, so it is loaded once."""
+        """Returns the config that applied to a path in the base commit. An unchanged one is not loaded again."""
         found = self._before.path_for(path)
         return self._known.get(found, lambda: self._load(found, path))
 

@@ -35,7 +35,7 @@ class Loosening:
         self._now: dict[str | None, Config] = {}
 
     def run(self, old_paths: Mapping[str, str], removed: Collection[str]) -> list[LimitChange]:
-        """Returns the loosened settings. `old_paths` has, for each model of the run, its path in the base."""
+        """Returns the settings that the change made less strict. `old_paths` has each model's path in the base."""
         as_strict = [old for path, old in old_paths.items() if not self._compare_model(path, old, path in removed)]
         folders = self._selection.folders
         configs = [path for path in self._base.touched if posixpath.basename(path) in NAMES]

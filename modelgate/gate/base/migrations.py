@@ -69,7 +69,7 @@ def _with_inferred_ranks(old: Snapshot, new: Analysis) -> Snapshot:
 
 
 def _miscounted(old: Snapshot, new: Analysis) -> list[str]:
-    """Returns the metrics that revision 0 got wrong for this kind of model."""
+    """Returns the metrics that the earliest baselines, of revision 0, got wrong for this kind of model."""
     dialect = new.dialect
     operators = list(map(dialect.describe_type, old.operators))
     has_bodies = any(

@@ -51,13 +51,13 @@ class OldModel(NamedTuple):
     request: Request
 
     def is_same(self, new: Analysis, settings: Settings) -> bool:
-        """Says whether the model's files and all its dependencies are as in the base."""
+        """Says whether the model's files, and the other files that its check reads, are as in the base."""
         return self._has_same_files(new) and not self.base.changed_dependencies(self.path, settings)
 
     def change_if_unreadable(self, new: str) -> Change | None:
-        """Returns the change of a model that cannot be read now.
+        """Returns `renamed` or `modified` for a model that cannot be read now, or None if its own files are unchanged.
 
-        Returns None if the files that its name implies are the same, since a data file may be what changed.
+        In that last case its external data may be what changed.
         """
         return "renamed" if self.path != new else None if self.base.has_same_files(self.path, new) else "modified"
 

@@ -70,7 +70,10 @@ class Pairing:
         return None if self._is_out_of_reach(path) else self._old_model_at(self.renamed.get(path, path))
 
     def gone(self, passed_over: Collection[str] = ()) -> dict[str, OldModel]:
-        """Returns the base's likely models that are no longer on disk, or are among the files `passed_over`."""
+        """Returns the models of the earlier version that were deleted, or whose files are no models now.
+
+        `passed_over` has the files on disk that turned out not to be models.
+        """
         return self._find_gone(passed_over) if passed_over else self._gone
 
     @cached_property
@@ -82,11 +85,11 @@ class Pairing:
         return {old: OldModel(base, old, self._reads, self._request) for old, base in found}
 
     def gone_in_reach(self) -> list[str]:
-        """Returns the gone models within the paths of this run, and the old paths of the models that were renamed."""
+        """Returns the deleted models under the folders being checked, plus the old paths of all renamed models."""
         return [*filter(self._is_in_reach, self.gone()), *self.renamed.values()]
 
     def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[OldModel]:
-        """Yields the removed models that this run should report: gone, within its paths, and without a successor."""
+        """Yields the deleted models to report as removed: those under the checked paths that were not renamed."""
         kept = {*present, *(old for new, old in self.renamed.items() if new in present)}
         for path, old in sorted(self.gone(passed_over).items()):
             is_reported = path not in kept and (path in passed_over or self._is_in_reach(path))
@@ -97,7 +100,10 @@ class Pairing:
                 yield old
 
     def relate(self, new: Analysis, settings: Settings) -> Relation:
-        """Returns how a model relates to the base. Raises ReadError if the base's version cannot be reached."""
+        """Compares a model with its earlier version, and returns whether it is added, renamed, modified or unchanged.
+
+        Raises ReadError if the earlier version cannot be reached.
+        """
         path = settings.path
         if self._is_out_of_reach(path) and (folder := self.submodule_around(path)):
             commit = self._opened.absent_submodules[folder]
@@ -115,7 +121,7 @@ class Pairing:
         return old.change_if_unreadable(path) if old else self._without_old_model(path).change
 
     def is_changed(self, path: str) -> bool:
-        """True if a file differs from the base's, without reading it.
+        """True if a file differs from its earlier version, judged without reading it.
 
         Only a commit can say so cheaply: for another base, any file that it held as a model counts.
         """
@@ -124,7 +130,7 @@ class Pairing:
         return self.bases == [self.commit] and self._without_old_model(path).change is not None
 
     def is_same_pointer(self, settings: Settings) -> bool:
-        """Says whether a pointer and its settings are as in the base commit, so that no download is needed."""
+        """Says whether an LFS or DVC pointer and its settings are unchanged, so that it needs no download."""
         old, commit = self.old_model(settings.path), self._commit_of_models
         if not (old and commit and commit.has(old.path)):
             return False
@@ -142,7 +148,7 @@ class Pairing:
         return bool(old.base is self._opened.baseline and self._saved_again and not self._saved_again.has(old.path))
 
     def mismatch(self, models: Collection[str]) -> str | None:
-        """Returns a warning if a baseline or another release has none of the models that were checked."""
+        """Returns a warning if the baseline or the `--against` folder has none of the models that were checked."""
         base = self._against or (None if self._saved_again else self._opened.baseline)
         if not (base and base.paths and models) or any(base.has(self.renamed.get(path, path)) for path in models):
             return None
@@ -172,7 +178,7 @@ class Pairing:
 
     @cached_property
     def _reach(self) -> set[str]:
-        """Returns the identities of the searched folders, and of the models whose files the commit deletes."""
+        """Returns where deletions are reported: the searched folders, and the models that the commit deletes."""
         commit = self._commit_of_models
         deleted = (artifacts.locate(commit.tree, path).path for path in self._selection.deleted) if commit else ()
         return set(map(identity, (*self._selection.folders, *deleted)))

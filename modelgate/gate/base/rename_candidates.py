@@ -69,7 +69,10 @@ def find(
 
 
 def _entry_keys(path: str, is_old: bool, selection: Selection, former: FormerConfigs | None) -> set[Hashable]:
-    """Returns keys that two paths share if one entry covers both, or the one's entry was edited into the other's."""
+    """Returns keys that an old and a new path share if the same `models` entry of the config covers both.
+
+    An entry whose path was edited from the one to the other counts as the same.
+    """
     try:
         now = selection.configs.for_path(path)
         before = former.for_path(path) if former else now

@@ -52,9 +52,10 @@ _KEPT_NAMES: tuple[Callable[[str], str], ...] = (
 
 
 def pair(gone: Sequence[Candidate], added: Sequence[Candidate], shared_folders: Set[str]) -> dict[str, str]:
-    """Returns the old path by the new one: paired by content, then by folder, then by config entry, then by structure.
+    """Detects renames among deleted and added models, and returns each old path by the new one.
 
-    `shared_folders` are those that hold more models than one which is gone and one which is added.
+    Models are paired by content, then by folder, then by config entry, then by structure. `shared_folders` are those
+    that hold more than one deleted and one added model.
     """
     matching = _Matching(gone, added)
     for name in _KEPT_NAMES:

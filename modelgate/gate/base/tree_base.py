@@ -18,7 +18,7 @@ class TreeBase(ABC):
         self.tree, self._disk = tree, disk
 
     def _real_path(self, old: str) -> str:
-        """Returns the path at which the base's tree has a model."""
+        """Maps a model's path among the checked models to the path where the earlier version is stored."""
         return old
 
     @abstractmethod
@@ -48,7 +48,7 @@ class TreeBase(ABC):
         return has_same_names and all(self.is_same_file(old, new, is_companion=True) for old, new in pairs)
 
     def _data_files(self, old: str, new: str, files: Collection[str]) -> dict[str, str]:
-        """Returns the files that the new model names inside itself, by where the base would have them."""
+        """Returns the new model's external data files, by the path that each would have in the earlier version."""
         moved = {}
         for path in sorted(set(files) - set(artifacts.at(self._disk, new).members)):
             inside = relative(path, parent(new))

@@ -32,7 +32,7 @@ class Coverage(NamedTuple):
 
 
 def survey(plan: Plan, evaluated: Sequence[Evaluated], listed: Collection[str]) -> Coverage:
-    """Returns what the run left unchecked.
+    """Returns warnings about the files and folders that the run could not check.
 
     `listed` has every path that the report names: the models, their files, and the errors.
     """

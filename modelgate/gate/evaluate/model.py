@@ -90,7 +90,7 @@ def evaluate(plan: Plan, path: str) -> Evaluated:
 
 
 def evaluate_removed(plan: Plan, old: OldModel) -> Evaluated:
-    """Evaluates a model that only the base has. A file that was no model there either is passed over."""
+    """Runs the rules on a model that was deleted. A deleted file that was not a model gives no result."""
     path, rules = old.path, []
     try:
         side = old.outline(fetch=False, measure=plan.request.mode.measures_changes).side()
@@ -120,9 +120,9 @@ def _read(plan: Plan, settings: Settings, *, fetch: bool) -> Analysis:
 
 
 def _evaluate_pointer(plan: Plan, settings: Settings, pointer: PointerError, *, is_model: bool) -> Evaluated:
-    """Evaluates a model that is behind a pointer.
+    """Evaluates a model that is only an LFS or DVC pointer.
 
-    An unchanged pointer is skipped, and any other is fetched if that is allowed. Raises an error if the content is
+    An unchanged one is skipped, and any other is downloaded if that is allowed. Raises an error if the content is
     needed and cannot be had.
     """
     path, request = settings.path, plan.request
@@ -231,7 +231,7 @@ def _escaped(result: ModelResult, settings: Settings, relation: Relation) -> Ite
 
 
 def _fullest(found: Sequence[Behaviour]) -> tuple[Behaviour, ...]:
-    """Keeps the most detailed run result for each model that this one was compared with, or else its own run."""
+    """Keeps one output comparison for each model that this one was run against: the most detailed."""
     ranked = sorted(found, key=lambda run: (bool(run.explanation or run.diverges_at), len(run.outputs)))
     by_other = {run.against: run for run in ranked}
     return tuple(run for against, run in by_other.items() if against or len(by_other) == 1)

@@ -16,7 +16,7 @@ from modelgate.sources import content, session
 
 
 def run_rules(analysis: Analysis, settings: Settings, relation: Relation) -> Iterator[RuleResult]:
-    """Yields the result of each rule that judges one model or its change. An unchanged model has none of the latter."""
+    """Runs a model's rules and yields each one's result. Rules on the change do not run for an unchanged model."""
     format = analysis.model.format
     enabled = {name: setting.arguments for name, setting in settings.rules.items() if setting.is_for(format)}
     target = Target(
@@ -40,7 +40,7 @@ def run_rules(analysis: Analysis, settings: Settings, relation: Relation) -> Ite
 
 
 def _left_unread(analysis: Analysis, setting: RuleSetting, relation: Relation) -> RuleResult | None:
-    """Returns the skip of a default rule that reads values, if they are unchanged or would take a download."""
+    """Returns a skip for a default rule that reads weight values, if they are unchanged or need a download."""
     size = content.to_download(analysis.tree, analysis.model.files)
     if relation.has_same_files:
         reason = "its values are the base's"

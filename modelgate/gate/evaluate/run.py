@@ -64,7 +64,10 @@ class _Listing:
                 self.models[model.result.path] = model
 
     def finish(self) -> dict[str, Evaluated]:
-        """Returns the models with an entry for each error. Raises ConfigError if there is nothing but those."""
+        """Returns the run's models by path, adding an entry for each unreadable one.
+
+        Raises ConfigError if there is nothing but config errors.
+        """
         mistakes = [error for error in self.errors.values() if isinstance(error, ConfigError)]
         if self.errors and not self.models and len(mistakes) == len(self.errors):
             raise ConfigError.joined(mistakes)
@@ -79,7 +82,10 @@ class _Listing:
         return {path: models[path] for path in sorted(models.keys() - self.claimed)}
 
     def _claimed(self, evaluated: Sequence[Evaluated]) -> Iterator[str]:
-        """Yields the files that turned out to be part of another model. Naming a model as data does not excuse it."""
+        """Yields the files to drop from the report because they turned out to be another model's data.
+
+        A file that is a model in its own right stays, even if another names it as data.
+        """
         selection, read = self.plan.selection, {model.path for model in evaluated if model.was_read}
         for model in evaluated:
             for file in model.files - {model.path, model.result and model.result.path}:
@@ -118,7 +124,7 @@ def _evaluate_set(listing: _Listing, visited: visiting.Visited, opened: OpenBase
 
 
 def _loosened(plan: Plan, models: Mapping[str, Evaluated]) -> tuple[list[LimitChange], list[str]]:
-    """Returns what the change loosened in the configs, and notes on what could not be compared."""
+    """Returns the settings that the change made less strict, and notes on configs that could not be compared."""
     if plan.pairing.commit is None:
         return [], []
     from modelgate.gate.base import loosening
@@ -163,7 +169,7 @@ def _settings_of_read(plan: Plan, models: Mapping[str, Evaluated]) -> Iterator[t
 
 
 def _by_set_rules(plan: Plan, models: Mapping[str, Evaluated]) -> Iterator[tuple[RuleSetting, Problem]]:
-    """Runs the rules of the scope `set`. A rule's set is the models that one line of a config turns it on for."""
+    """Runs the rules that judge several models together, once for each config line that turns such a rule on."""
     sets: dict[tuple[str, Location], tuple[RuleSetting, list[ModelResult]]] = {}
     for setting, result in _settings_of_read(plan, models):
         if setting.rule.scope == "set" and setting.is_for(result.format):
@@ -174,7 +180,7 @@ def _by_set_rules(plan: Plan, models: Mapping[str, Evaluated]) -> Iterator[tuple
 
 
 def _without_base(plan: Plan, models: Mapping[str, Evaluated]) -> list[tuple[RuleSetting, Problem]]:
-    """Returns a problem for each config line that sets a base rule, if the base that was asked for is missing."""
+    """Returns a problem for each config line that sets a rule on changes, if no base commit could be found."""
     if not (reason := plan.request.lacks_base):
         return []
     settings = [setting for setting, _ in _settings_of_read(plan, models)]

@@ -33,7 +33,7 @@ class MemberFigures(NamedTuple):
 
 
 def measure(plan: Plan, path: str) -> MemberFigures:
-    """Measures a member that is on disk, and its version in the base."""
+    """Measures a model, and its earlier version, for the budgets that limit a sum over several models."""
     names, old, analysis = plan.totals.metrics_of(path), plan.pairing.old_model(path), None
     try:
         settings = plan.selection.configs.settings_for(path)
@@ -54,7 +54,7 @@ def measure(plan: Plan, path: str) -> MemberFigures:
 
 
 def measure_old(plan: Plan, old: OldModel, path: str, new: Analysis | None = None) -> Side | None:
-    """Returns the base's figures for the totals that cover `path`, or None if the file was no model there."""
+    """Measures a model's earlier version for the summed budgets that cover `path`. None if it was no model."""
     names = list(dict.fromkeys(name for total in plan.totals.covering(path) for name in _base_metrics(plan, total)))
     try:
         return old.figures(names, plan.selection.configs.settings_for(path), new)
@@ -65,7 +65,7 @@ def measure_old(plan: Plan, old: OldModel, path: str, new: Analysis | None = Non
 
 
 def gone_members(plan: Plan) -> dict[str, tuple[OldModel, list[DueTotal]]]:
-    """Returns, by its old path, each model with the totals that it has left: by removal, or by a rename."""
+    """Returns the models that were deleted or renamed out of a summed budget, each with the budgets that it left."""
     successors, found = {old: new for new, old in plan.pairing.renamed.items()}, {}
     if plan.totals.due:
         for path, old in plan.pairing.gone().items():
@@ -80,7 +80,10 @@ def gone_members(plan: Plan) -> dict[str, tuple[OldModel, list[DueTotal]]]:
 def add_up(
     plan: Plan, due: DueTotal, measured: Mapping[str, MemberFigures], left: Sequence[Side]
 ) -> tuple[Total | None, list[str]]:
-    """Returns a total with its members and limits, or None if it is skipped; and notes. `left` are its gone members."""
+    """Assembles a budget on a sum over models: its models' figures and its limits. Also returns notes.
+
+    The budget is None if it has to be skipped. `left` has the figures of the models that have left it.
+    """
     names, notes = _base_metrics(plan, due), list[str]()
     data = {file for path in due.members for file in measured[path].files - {path}}
     present = [path for path in due.members if path not in data]
@@ -122,7 +125,7 @@ def _read(plan: Plan, settings: Settings, names: Sequence[str]) -> tuple[Analysi
 
 
 def _needs_content(plan: Plan, settings: Settings, names: Sequence[str]) -> bool:
-    """True if a pointer must be downloaded: its size does not suffice, and one of its totals may have changed."""
+    """True if an LFS or DVC object must be downloaded for a summed budget, since its recorded size is not enough."""
     tree, path, commit = plan.selection.tree, settings.path, plan.pairing.commit
     if list(names) == [metrics.RECORDED] and records.known_size(tree, artifacts.at(tree, path).members):
         return False
@@ -143,7 +146,7 @@ def _has_same_config(plan: Plan, due: DueTotal) -> bool:
 
 
 def _base_metrics(plan: Plan, due: DueTotal) -> list[str]:
-    """Returns the metrics that a total needs of the base. The hook shows no sums of it, and so needs only growth's."""
+    """Returns the metrics that a summed budget needs of the earlier versions: in the hook, only those for growth."""
     return due.metrics if plan.request.mode.enforces_changes else due.grown_metrics
 
 
@@ -169,7 +172,7 @@ def _member(plan: Plan, due: DueTotal, path: str, measured: MemberFigures, notes
 
 
 def _limits(due: DueTotal, members: Sequence[Member], notes: list[str]) -> Iterator[TotalLimit]:
-    """Yields a total's limits, without the growth in a figure that the baseline lacks or holds uncorrected."""
+    """Yields a summed budget's limits, leaving out a growth limit for which the baseline has no valid figure."""
     bases = [member.base for member in members if member.base and member.base != member.now]
     for setting, limit in due.limits:
         if setting.rule.scope == "change" and any(limit.metric not in {*it.metrics, *it.incomplete} for it in bases):

@@ -18,7 +18,7 @@ _LITTER = (".DS_Store", "Thumbs.db")
 def partly_tracked(
     selection: Selection, evaluated: Sequence[Evaluated], *, must_be_staged: bool
 ) -> Iterator[ReadError]:
-    """Yields an error for each model with a file that git tracks, and one that it ignores or, in the hook, lacks."""
+    """Yields an error for each model of which git tracks one file, but ignores another or has not staged it."""
     needed = {model.path: files for model in evaluated if len(files := _needed_files(selection, model)) > 1}
     if not needed:
         return

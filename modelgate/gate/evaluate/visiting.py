@@ -31,7 +31,7 @@ class Visited(NamedTuple):
 
 
 def visit_present(plans: Sequence[Plan], opened: OpenBases) -> list[Visited]:
-    """Evaluates the selected models, and measures the members of the totals."""
+    """Runs the rules on the models on disk, and measures those that count towards a summed budget."""
 
     def visit(path: str) -> _Visit:
         _begin(plans, path, opened)
@@ -55,7 +55,7 @@ def visit_present(plans: Sequence[Plan], opened: OpenBases) -> list[Visited]:
 
 
 def visit_gone(plans: Sequence[Plan], found: Sequence[Visited], present: Sequence[set[str]], opened: OpenBases) -> None:
-    """Adds the models that only the base has. `present` has, for each plan, the paths that the report will list."""
+    """Adds the deleted models to the results. `present` has, for each config, the paths that the report lists."""
     removed, left = [], []
     for plan, visited, listed in zip(plans, found, present, strict=True):
         passed_over = {model.path for model in visited.evaluated if not (model.result or model.error)}
@@ -72,7 +72,7 @@ def visit_gone(plans: Sequence[Plan], found: Sequence[Visited], present: Sequenc
 
 
 def _begin(plans: Sequence[Plan], path: str, opened: OpenBases) -> None:
-    """Drops the last model from the read cache, and tells the cache what all the plans need of the next."""
+    """Frees the last model's cached analysis, and tells the cache which metrics the next model will need."""
     setups = [Setup(frozenset(plan.totals.metrics_of(path))) for plan in plans]
     for plan in plans:
         # A broken config is reported when the model is evaluated.
@@ -96,7 +96,7 @@ def _spread(
 
 
 def _can_fork(plan: Plan) -> bool:
-    """True if a plan can be split among forked workers.
+    """True if a run can be split among forked workers.
 
     Downloads share a cap, plugins keep state, and runtimes use all cores, so each of those rules it out.
     """

@@ -141,7 +141,7 @@ def _add_file(selector: Selector, model: artifacts.Artifact, by_entry_only: bool
 
 
 def _add_dependents(selector: Selector, config: Config, touched: list[str]) -> None:
-    """Adds the models whose check reads one of these files: their samples, say, or a rule's companions."""
+    """Adds the models whose check reads one of the touched files, such as their samples or labels."""
     candidates: dict[str, bool] = {}
     for entry in config.entries:
         named = model_options.dependencies(entry.options).values()

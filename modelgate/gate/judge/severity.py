@@ -8,7 +8,7 @@ from modelgate.rules.rule import Problem
 
 
 def finding(setting: RuleSetting, problem: Problem) -> Finding:
-    """Returns a problem at its rule's severity. Under the default pack, a doubtful one is only a warning."""
+    """Turns a rule's problem into a finding of the rule's severity. By default a doubtful one is only a warning."""
     return Finding(
         rule=setting.rule.name,
         kind="unchecked" if problem.unchecked else "violation",
@@ -28,7 +28,7 @@ def finding(setting: RuleSetting, problem: Problem) -> Finding:
 def settled(
     found: Finding, *, enforces_changes: bool = True, is_excused: bool = False, waiver: Waiver | None = None
 ) -> Finding:
-    """Returns a finding with its final severity: a warning if it is excused, waived, or a base rule's in the hook.
+    """Returns a finding with its final severity: a warning if it is accepted, waived, or about a change in the hook.
 
     An excused finding is one that is accepted, or that another job may yet resolve. It passes `--strict` too.
     """

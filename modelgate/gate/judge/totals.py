@@ -10,9 +10,9 @@ from modelgate.rules.rule import Problem
 
 
 def judge_total(total: Total, *, is_final: bool, enforces_changes: bool = True) -> tuple[Total, list[Finding]]:
-    """Returns a total with its sums, and its findings.
+    """Sums a budget over its models and checks its limits. Returns the summed budget and its findings.
 
-    Until the total is final, another job may have built the members that it lacks.
+    Unless it `is_final`, another CI job may have built the models that it lacks.
     """
     total = totals.summed(total)
     findings = [
@@ -29,7 +29,7 @@ def judge_total(total: Total, *, is_final: bool, enforces_changes: bool = True) 
 
 
 def _problems(total: Total, limit: TotalLimit, is_final: bool) -> Iterator[tuple[Problem, bool]]:
-    """Yields the problem with one limit, if there is one, and whether it is excused."""
+    """Yields a summed budget's problem with one limit, if there is one, and whether it should only warn."""
     if problem := totals.check(total, limit):
         yield _with_acceptance(total, limit, problem) if totals.is_growth(limit) else (problem, False)
     elif total.not_built and (total.base or not totals.is_growth(limit)):
@@ -41,9 +41,9 @@ def _problems(total: Total, limit: TotalLimit, is_final: bool) -> Iterator[tuple
 
 
 def _with_acceptance(total: Total, limit: TotalLimit, growth: Problem) -> tuple[Problem, bool]:
-    """Returns a total's growth problem, and whether it is excused because every model that grew is accepted.
+    """Returns a summed budget's growth problem, and whether `accept` approves every model that grew.
 
-    If it is not, the problem gains the lines that would accept them.
+    If it does not, the problem gains the lines that would accept them.
     """
     if growth.unchecked:
         return growth, False

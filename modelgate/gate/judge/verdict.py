@@ -48,7 +48,7 @@ def judge(evaluations: Sequence[Evaluation], commit: str | None) -> CheckResult:
 
 
 def _with_findings(evaluation: Evaluation) -> CheckResult:
-    """Returns one plan's result with its findings, but without statuses."""
+    """Returns the result for one config, with each problem turned into a finding, but no pass or fail yet."""
     plan, waivers = evaluation.plan, Waivers(evaluation.plan.selection)
     findings = [*(severity.finding(*raised) for raised in evaluation.problems), *evaluation.warnings]
     totals: list[Total] = []

@@ -16,7 +16,7 @@ class Waivers:
         self._users: dict[Waiver, dict[str, None]] = {}
 
     def for_model(self, config: Config, path: str) -> dict[str, Waiver]:
-        """Returns, by rule, the waiver that covers a model for longest."""
+        """Returns, for each rule, the config's waiver for this model that expires last."""
         self._configs[config.path] = config
         return self._longest(config.waivers_for(path))
 
@@ -24,7 +24,7 @@ class Waivers:
         return self._longest(entry for entry in config.waivers.pathless if entry.total == name)
 
     def use(self, waiver: Waiver, user: str) -> None:
-        """Records that a waiver covered a finding of a model or a total."""
+        """Records that a waiver excused a finding of the named model or summed budget."""
         self._users.setdefault(waiver, {})[user] = None
 
     def report(self, models: Sequence[ModelResult]) -> tuple[list[Waiver], list[Finding]]:

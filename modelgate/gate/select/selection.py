@@ -136,9 +136,9 @@ class Selector:
         return [artifacts.at(self.tree, path)] if is_inside and self._is_opaque(path) else found
 
     def opened(self, path: str, named: bool) -> list[artifacts.Artifact] | None:
-        """Returns the models inside a container file, or None if it is not one.
+        """Returns the models inside an archive or a C source, or None if the file is neither.
 
-        As with a folder, models that are gone from it are then reported.
+        As with a folder, models that were deleted from it are then reported.
         """
         inside = artifacts.held_by(self.tree, path, named)
         if inside is None or self._is_opaque(path):
@@ -179,7 +179,7 @@ class Selector:
         return (match for pattern in entry.paths for match in self.expand(pattern))
 
     def namings(self, entry: ModelEntry, main: str, thorough: bool) -> list[bool]:
-        """Returns, for each way in which an entry reaches a model, whether it names it."""
+        """Returns a flag for each match of a config entry on a model: whether it declares the file to be a model."""
         near = () if thorough else (match for pattern in entry.paths for match in self._globs.near(pattern, main))
         found = [named for matched, named in near if matched == main]
         return found or [named for matched, named in self.matches(entry) if matched == main]
@@ -251,7 +251,7 @@ class Selector:
 
 
 def with_models_of(own: Selection, policy: Selection) -> Selection:
-    """Returns a policy's selection with the models that only the repository's config finds, such as ignored ones."""
+    """Adds to the `--policy`'s models those that only the repository's config finds, such as git-ignored ones."""
     more = {
         path: False for path in own.models if path not in policy.models and not policy.configs.excludes_from_here(path)
     }

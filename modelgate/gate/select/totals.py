@@ -36,7 +36,7 @@ class DueTotal:
 
 class Totals:
     def __init__(self, selection: Selection, paths: Iterable[str]) -> None:
-        """Selects the totals that cover any of these paths, and those of the configs that the run covers whole."""
+        """Selects the summed budgets that cover any of these paths, or whose whole config is being checked."""
         # By the path that led to it, each config with totals that cannot be read.
         self.errors = Errors()
         self.due = self._find_due(selection, paths)
@@ -105,7 +105,7 @@ def _is_under(path: str, folders: Iterable[str]) -> bool:
 
 
 def _not_built(total: DueTotal, selector: Selector) -> Iterator[str]:
-    """Yields the paths of the generated models that belong to a total, and are not there."""
+    """Yields the paths of the `generated` models that count towards a summed budget, and were not built."""
     for pattern in (pattern for entry in total.config.entries if entry.is_generated for pattern in entry.paths):
         if any(_overlap(pattern, own) for own in total.paths) and not selector.expand(pattern):
             yield "/".join(pattern.where).removeprefix("./")

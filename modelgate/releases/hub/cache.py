@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
 
 
 def of(config: Mapping[str, Any], tower: Tower) -> Cache:
-    """Returns a model's key-value cache, marked incomplete unless its architecture is a verified one."""
+    """Returns the size of a model's key-value cache, marked incomplete unless its architecture is verified."""
     (cache, is_from_weights), table = estimate(config, tower), package.table("releases/hub/caches.json")
     outer, kind = (str(level.get("model_type") or config.get("model_type")) for level in (config, tower.config))
     is_wrong = outer in table["inexact"] or kind in table["inexact"]
@@ -39,7 +39,10 @@ def of(config: Mapping[str, Any], tower: Tower) -> Cache:
 
 
 def estimate(config: Mapping[str, Any], tower: Tower) -> Estimate:
-    """Works out the cache by the rules that most architectures follow. `scripts/update_cache_table.py` finds which."""
+    """Computes the key-value cache's size per layer by the rules that most architectures follow.
+
+    `scripts/update_cache_table.py` finds which do.
+    """
     stated = (str(level.get(key)) for level in (config, tower.config) for key in ("dtype", "torch_dtype"))
     dtype = next((dtype for dtype in stated if dtype in dtypes.BITS), "float16")
     cache = Cache(

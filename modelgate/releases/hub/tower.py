@@ -41,9 +41,9 @@ Stack = Mapping[int, Mapping[str, Weight]]
 
 class Tower:
     def __init__(self, config: Mapping[str, Any], prefix: str, weights: Mapping[str, Weight], is_whole: bool) -> None:
-        """Takes the tower's part of the config.
+        """Describes one network of a model, such as its text or vision part, by its config keys and weights.
 
-        `is_whole` says that `weights` are all of this tower's, and no other's.
+        `is_whole` says that `weights` are all of this network's, and no other's.
         """
         self.config, self.prefix, self.weights, self.is_whole = config, prefix, weights, is_whole
 
@@ -72,7 +72,7 @@ class Tower:
         return self.stated(DECODER_DEPTH) is not None or self.config.get("is_encoder_decoder") is True or all(sides)
 
     def sides(self) -> Iterator[tuple[Stated | None, Mapping[str, Stack]]]:
-        """Yields each depth that may be stated, with the stacks that it could be about. The decoder's is the last."""
+        """Yields the layer count that the config states for the encoder and the decoder, with their layer stacks."""
         if not self.has_two_sides:
             yield self.stated(DEPTH), self.stacks
             return

@@ -60,7 +60,7 @@ def breaches(model: ModelResult) -> list[Finding]:
 
 
 def cause(model: ModelResult) -> str | None:
-    """Returns the one change behind several broken budgets."""
+    """Returns a sentence that names the change to a model, if that change broke several budgets; else None."""
     count = len(breaches(model))
     return (
         f"{model.diff.summary}. That breaks {count} budgets"

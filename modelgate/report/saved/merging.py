@@ -66,7 +66,7 @@ def merge(results: Sequence[CheckResult]) -> CheckResult:
 def _totals(
     results: Sequence[CheckResult], findings: tuple[Finding, ...]
 ) -> tuple[tuple[Total, ...], tuple[Finding, ...]]:
-    """Merges the jobs' totals, each of which has the models that its job built, and judges them for the last time."""
+    """Merges the CI jobs' budgets on sums of models, of which each job has a part, and checks their limits again."""
     if not results[1:]:
         return results[0].totals, findings
     alike: dict[object, list[Total]] = {}

@@ -27,7 +27,7 @@ class FolderListing(NamedTuple):
 
     @classmethod
     def of(cls, rows: Iterable[tuple[Any, Any, Any]]) -> "FolderListing":
-        """Takes each file's path, MD5 and size. Raises ValueError."""
+        """Builds a DVC folder's listing from each file's path, MD5 and size. Raises ValueError."""
         files, folders = {}, dict[str, set[str]]({"": set()})
         for path, md5, size in rows:
             if not _MD5.fullmatch(str(md5)) or {"", ".", ".."} & set((path := str(path).replace("\\", "/")).split("/")):

@@ -77,7 +77,7 @@ class Tracked(Tree):
         return super().file(path)
 
     def leaves_folder(self, path: str, owner: str) -> bool:
-        """True if links lead a file out of its model's folder, which is never said of a link into DVC's cache."""
+        """True if links lead a file out of its model's folder. A link into DVC's cache does not count."""
         return self._object(path)[1] is None and self._below.leaves_folder(path, owner)
 
     def walk(self, folder: str, depth: int | None = None) -> Iterator[str]:
@@ -135,9 +135,9 @@ class Tracked(Tree):
         yield from (item for item in dict.fromkeys(found) if not isinstance(item, str) or not self._is_left_over(item))
 
     def _contents(self, out: Out, place: str, start: str, asked: bool) -> list[str | Gap]:
-        """Returns the files of a tracked folder, or a gap.
+        """Returns the files of a DVC folder, or a `Gap` if its file list is not here.
 
-        A listing is only fetched for a folder that is asked for, since most are data sets, which a config may exclude.
+        A list is only fetched for a folder that is asked for, since most are data sets, which a config may exclude.
         """
         if not out.is_folder:
             return [place]

@@ -23,7 +23,7 @@ _PIECE_BYTES, _PIECES_AT_ONCE = 8 * 2**20, 4
 
 class RemoteFile(File):
     def __init__(self, url: str, entry: RemoteEntry, store: Store, download: Callable[[str], None]) -> None:
-        """Takes the file's entry in its store.
+        """Prepares to read a file at a URL by range.
 
         `download` fetches the whole model that the file belongs to, if that is allowed.
         """

@@ -34,9 +34,9 @@ FOLDER = RemoteEntry(None)
 
 class RefusalError(Exception):
     def __init__(self, cause: str, remedy: str = AGAIN, *, status: int = 0, pause: float | None = None) -> None:
-        """Takes the cause and the remedy.
+        """Describes a failed request by its cause and remedy.
 
-        With a `pause`, the request is worth repeating after at least so many seconds.
+        With a `pause`, it is worth repeating after at least so many seconds.
         """
         self.cause, self.remedy, self.status, self.pause = cause, remedy, status, pause
 
@@ -83,7 +83,7 @@ class Store(ABC):
 
     @abstractmethod
     def list(self, folder: str) -> Mapping[str, RemoteEntry | None]:
-        """Returns what is in a folder, by name. None stands for what has to be asked for with `look`."""
+        """Returns a folder's entries by name, with None for any whose size needs a request of its own."""
 
     @abstractmethod
     def look(self, url: str) -> RemoteEntry: ...

@@ -62,7 +62,7 @@ def _top(parent: Branch, figure: Figure, least: float) -> list[Branch]:
 
 
 def _fork(branch: Branch, figure: Figure) -> Branch:
-    """Returns the first branch on the way down at which the cost divides, or else the last that has children."""
+    """Descends a cost tree while one child has nearly all the cost, and returns the node where that stops."""
     while True:
         heir = next(
             (child for child in branch.children if child.total[figure] >= _NEARLY_ALL * branch.total[figure]), None

@@ -14,7 +14,7 @@ from modelgate.tools.init.survey import Survey, SurveyedModel
 
 
 def without_nested(selection: Selection) -> tuple[Selection, list[str]]:
-    """Drops the models that a nearer config has, where an entry would never apply. Returns a note on each."""
+    """Drops the models that a nested config governs, and returns the selection with a note on each one dropped."""
     models, notes = dict(selection.models), []
     for path in selection.models:
         nearest = selection.configs.path_for(path)

@@ -153,7 +153,7 @@ def _may_be_ignored(finding: Finding, faults: Sequence[Finding]) -> bool:
 
 
 def _pack_for(analysis: Analysis, is_in_app: bool) -> tuple[str | None, str]:
-    """Returns the pack that suits a model, and what shows that."""
+    """Returns the name of the rule pack that `init` should suggest for a model, or None, and the reason."""
     model, is_for_devices = analysis.model, "flex" in analysis.format.capabilities
     if is_for_devices and any(suffix(path) in c_arrays.SUFFIXES for path in (model.path, parent(model.path))):
         return _FIRMWARE_PACK, "a C array"
@@ -165,7 +165,7 @@ def _pack_for(analysis: Analysis, is_in_app: bool) -> tuple[str | None, str]:
 
 
 def _behaviour(analysis: Analysis, samples: str | None, labels: str | None) -> tuple[list[str], list[str]]:
-    """Returns the entry's settings and its rules, if the model runs on the samples."""
+    """Runs a model on samples, and returns the config lines for its sample settings and for its accuracy rules."""
     if samples is None or not analysis.model.graphs:
         return [], []
     from modelgate.analysis.behaviour.trial import Trial

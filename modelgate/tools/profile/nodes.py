@@ -131,7 +131,7 @@ def _add_weights(analysis: Analysis, nodes: Mapping[int, ProfileNode], found: In
 
 
 def _makers(nodes: Mapping[int, ProfileNode]) -> dict[Weight, list[ProfileNode]]:
-    """Returns the operators that give each weight, where weights are operators."""
+    """Returns the constant or variable operators that hold each weight, in formats that store weights so."""
     found: dict[Weight, list[ProfileNode]] = {}
     for node in nodes.values():
         if (

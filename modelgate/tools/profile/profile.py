@@ -117,7 +117,7 @@ def _require_view(about: Subject, view: str, with_timeline: bool) -> None:
 
 
 def _settled(query: Query, about: Subject, root: Branch, notes: list[str]) -> Query:
-    """Returns the query with the view's defaults filled in, and only the figures that are known."""
+    """Returns a profile query with the defaults filled in, and without the columns that nothing measured."""
     traced, model = bool(about.trace.steps), about.analysis.model
     # Without a trace, the only bytes are the weights'.
     stand_ins = {} if traced else {"requested_bytes": "weight_bytes"}

@@ -74,9 +74,9 @@ class Pickles:
     """The pickles of one file. They share a budget, and `names` grows even when one cannot be finished."""
 
     def __init__(self, file_size: int, *, skips_blobs: bool = False, skips_batches: bool = False) -> None:
-        """Prepares to read a file's pickles.
+        """Prepares to read a file's pickles without running them.
 
-        `skips_blobs` cuts long strings short; `skips_batches` drops long lists.
+        `skips_blobs` cuts long strings short, and `skips_batches` drops long lists.
         """
         self.names: set[str] = set()
         # The names that loading calls. It only refers to the others, or makes objects of them without a call.
@@ -100,7 +100,7 @@ class Pickles:
         persistent: Callable[[Any], Any] = lambda key: None,
         built: Callable[[PickledObject], None] | None = None,
     ) -> Any:
-        """Returns the pickle at the source's position. Raises PickleError.
+        """Parses the next pickle into inert stand-ins, importing and calling nothing. Raises PickleError.
 
         `persistent` turns the ids of objects stored elsewhere into values. `built` gets each finished object.
         """
@@ -120,7 +120,10 @@ class Pickles:
             self._bytes_left -= source.tell() - start
 
     def scan(self, source: Source) -> str | None:
-        """Notes the names in whatever pickles follow. Returns why that stopped short, if it did."""
+        """Records the globals in all the pickles that follow.
+
+        Returns the error text if one is malformed, or else None.
+        """
         try:
             while source.has_more():
                 self.load(source)
@@ -153,7 +156,7 @@ class Pickles:
                 self._note_text(argument)
 
     def note_call(self, function: Any, arguments: tuple[Any, ...]) -> None:
-        """Notes what a call runs: the function, and whatever a known rebuilder would call in turn."""
+        """Records that a pickle calls a function, and any function that a known wrapper would call in turn."""
         match function, arguments:
             case Global(name="torch._tensor._rebuild_from_type" | "torch._tensor._rebuild_from_type_v2"), (
                 inner,

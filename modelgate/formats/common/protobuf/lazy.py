@@ -51,7 +51,7 @@ class Message:
         return found
 
     def spans(self, number: int) -> Sequence[tuple[int, int]]:
-        """Returns the offset and the length of each piece of content."""
+        """Returns the offset and the length of each occurrence of a protobuf field that is not a varint."""
         found = self.fields.get(number, ())
         return [(field.start, field.end - field.start) for field in found if field.wire_type != wire.VARINT]
 
@@ -59,7 +59,7 @@ class Message:
         return [Message(self._source, start, start + size, self._depth + 1) for start, size in self.spans(number)]
 
     def at(self, *numbers: int) -> Message:
-        """Returns the message down this path of numbers."""
+        """Returns the nested protobuf message at this path of field numbers, which is empty if it is absent."""
         found = self
         for number in numbers:
             found = (found.every(number) or [Message(self._source, 0, 0, 0)])[-1]

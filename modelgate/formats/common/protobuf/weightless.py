@@ -48,7 +48,7 @@ _NUMBERS = re.compile(
 
 @cache
 def _costs_by_tag(descriptor: Any) -> list[int]:
-    """Returns what a field of a message costs once parsed, by the first byte of its tag. A tensor's cost nothing."""
+    """Returns a table of the memory that a parsed protobuf field takes, by the first byte of its tag."""
     if _SKIPPED in descriptor.fields_by_name:
         return [0] * 256
     messages = [field.number for field in descriptor.fields if field.message_type]

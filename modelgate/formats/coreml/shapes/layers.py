@@ -13,7 +13,7 @@ _SAME = 2
 
 
 def entered(step: Step, layer: NetworkLayer) -> list[Fact | None]:
-    """Returns the inputs, with those of the network itself as its layers see them."""
+    """Returns a layer's input shapes, with any that is a model input padded to the rank that Core ML gives it."""
     return [
         _entered(fact, layer.entering[at]) if fact and at in layer.entering else fact
         for at, fact in enumerate(step.inputs)
@@ -32,7 +32,7 @@ def _entered(fact: Fact, entering: Entering) -> Fact:
 
 
 def _whole(step: Step, index: int, otherwise: str = "") -> Elements:
-    """Returns the sizes that an input holds, as floats like every value; or else a setting."""
+    """Returns an input's values as integer sizes, or the attribute `otherwise` if the layer has no such input."""
     if otherwise and not step.has(index):
         found = step.attr(otherwise)
         return found if isinstance(found, tuple) else (found,)
@@ -132,7 +132,7 @@ def _elementwise(pairs: str) -> dict[str, Rule]:
 
 
 def _activation(step: Step) -> Fact:
-    """Infers an activation layer. A linear one passes its values on, since converters spell a copy that way."""
+    """Returns an activation layer's output shape. An identity also keeps the values: converters copy with it."""
     is_copy = (step.attr("function"), step.attr("alpha"), step.attr("beta")) == ("linear", 1, 0)
     return Fact(step[0].shape, step[0].value if is_copy else None)
 
@@ -148,7 +148,7 @@ def _reduction(step: Step) -> Fact:
 
 
 def _ranked(fact: Fact) -> Fact:
-    """Returns a fact with a scalar made a vector of one, since a neural network has no scalars."""
+    """Returns an inferred shape with a scalar made a vector of one, since a neural network has no scalars."""
     return fact._replace(shape=(1,)) if fact.shape == () else fact
 
 
@@ -166,7 +166,7 @@ def _concat(step: Step) -> Fact:
 
 
 def _permute(step: Step) -> Fact:
-    """Infers a permute layer, whose four axes are those of a five-axis tensor without the batch."""
+    """Returns a permute layer's output shape. Its four axes are those of a five-axis tensor without the batch."""
     first, *rest = (axis + (axis > 0) for axis in step.attr("axes") or range(4))
     return algebra.transpose(step[0], (first, 1, *rest))
 

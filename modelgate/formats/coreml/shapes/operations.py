@@ -99,7 +99,7 @@ def _reduction(name: str) -> Rule:
 
 
 def _reshape(step: Step) -> Fact:
-    """Infers a reshape, in which a 0 keeps the input's size that is as far from the end."""
+    """Returns a reshape's output shape. A 0 keeps the input's size that is as far from the end."""
     target = whole(_partial(step, "shape"))
     return algebra.reshape(
         step[0], [step.size(0, at - len(target)) if size == 0 else size for at, size in enumerate(target)]

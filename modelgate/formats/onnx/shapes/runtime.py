@@ -47,7 +47,7 @@ def _embed_layer_norm(step: Step) -> list[Fact]:
 
 
 def _cached(step: Step, past: int, length: Size) -> Size:
-    """Returns how many positions the cache holds after this step."""
+    """Returns how many token positions an attention operator's key-value cache holds after it has run."""
     if not step.has(past):
         return length
     earlier = step.size(past, -2)

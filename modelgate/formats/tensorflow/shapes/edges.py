@@ -20,7 +20,7 @@ _BODY = -1
 
 
 def loop_edge(frame: Frame, step: Step, declared: bool) -> list[Fact]:
-    """Returns the output facts of an Enter or a Merge.
+    """Returns the output shapes of an Enter or a Merge.
 
     On the first pass, loop variables are assumed to keep their shapes.
     """
@@ -40,7 +40,7 @@ def loop_edge(frame: Frame, step: Step, declared: bool) -> list[Fact]:
 
 
 def loop_exit(frame: Frame, step: Step) -> Fact:
-    """Returns the output fact of an Exit. A tensor list leaves the loop with the element shape that the body wrote."""
+    """Returns the output shape of an Exit. A tensor list leaves the loop with the element shape that the body wrote."""
     edge = _back_edge(frame.graph, step.op)
     turned = frame.facts.get(edge.outputs[0] or "", UNKNOWN) if edge and edge.outputs else UNKNOWN
     content = either(step.content, turned.content) if step[0].content and turned.content else step[0].content
@@ -113,9 +113,9 @@ def _turns(rules: ShapeRules, frame: Frame, test: Op) -> int | None:
 
 
 def regions(rules: ShapeRules, frame: Frame, steps: Sequence[Step]) -> list[Region]:
-    """Returns the regions of the graph's loops and branches, each with how often it runs.
+    """Returns the loop or branch that each operator lies in, with how often that runs.
 
-    A loop's condition is a region that runs once more than the body inside it.
+    A loop's condition runs once more than the body inside it.
     """
     graph, top, found = frame.graph, Region(), []
     if not any(step.op.type in _SWITCHES or step.op.type in _ENTERS for step in steps):

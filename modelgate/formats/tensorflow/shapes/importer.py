@@ -54,7 +54,7 @@ def infer(step: Step, graph: Graph, rule: Rule) -> Inferred:
 
 
 def _slice(step: Step, rule: Rule) -> list[Fact]:
-    """Returns a Slice's facts as the importer sees them.
+    """Returns a Slice's output shape as TensorFlow's importer infers it.
 
     The start may be partly known, but -1 means "the rest" only if all lengths are constant.
     """

@@ -21,7 +21,7 @@ def _rank(step: Step) -> int:
 
 
 def _slide(step: Step, shape: Dims, kernel: Sequence[Size], channels: Size, strides: Sequence[int] = ()) -> Fact:
-    """Returns the output fact of a convolution or a pooling window.
+    """Returns the output shape of a convolution or a pooling operator.
 
     `kernel` has only the spatial sizes, while the attributes have an entry for every axis.
     """
@@ -64,7 +64,7 @@ def _pool(step: Step) -> Fact:
 
 
 def _fractional_pool(step: Step, closing: int = 0) -> list[Fact]:
-    """Returns the facts of a fractional pooling's result and of its cell boundaries.
+    """Returns the shapes of a fractional pooling's result and of its cell boundaries.
 
     With `closing`, the boundaries include the end of the last cell, as in a real run.
     """
@@ -79,7 +79,7 @@ def _patches(step: Step) -> Fact:
 
 
 def _input_gradient(step: Step) -> Fact:
-    """Returns the output fact of a convolution's input gradient, which is also the transposed convolution.
+    """Returns the output shape of a convolution's input gradient, which is also the transposed convolution.
 
     The first input is the result's shape, or that shape's spatial part.
     """
@@ -97,7 +97,7 @@ def _input_gradient(step: Step) -> Fact:
 
 
 def _checked_input_gradient(step: Step) -> Fact:
-    """Returns the input gradient's fact, or a mismatch if its result shape was fixed for another input size."""
+    """Returns a transposed convolution's output shape, and raises MisfitError if that does not fit its input."""
     found = _input_gradient(step)
     algebra.same_shape(_convolve(step, found, step[1], "Depthwise" in step.op.type).shape, step[2].shape)
     return found
@@ -135,7 +135,7 @@ def _lstm_cell_gradient(step: Step) -> list[Fact]:
 
 
 def _cudnn_rnn(step: Step) -> list[Fact]:
-    """Returns the output facts of a cuDNN recurrent layer.
+    """Returns the output shapes of a cuDNN recurrent layer.
 
     Only an LSTM has a cell state, and version 3 may project the hidden state to another size than the cell's.
     """

@@ -16,7 +16,7 @@ def _array(step: Step) -> list[Fact]:
 
 
 def _gather_array(step: Step) -> Fact:
-    """Returns the fact of elements gathered from a tensor array.
+    """Returns the shape of the elements gathered from a tensor array.
 
     As in the importer, the array's element shape wins even where the operator's attribute is more precise.
     """
@@ -30,7 +30,7 @@ def _array_as_list(step: Step) -> list[Fact]:
 
 
 def _concat_array(step: Step) -> list[Fact]:
-    """Returns the facts of a tensor array's concatenated elements and of their row counts."""
+    """Returns the shapes of a tensor array's concatenated elements and of their row counts."""
     rest = step.shape("element_shape_except0")
     element = algebra.same_shape(_element(step), None if rest is None else (None, *rest))
     return [Fact((algebra.times(_length(step), element[0]), *element[1:]) if element else None), Fact((_length(step),))]
@@ -51,7 +51,7 @@ def _set_item(step: Step) -> Fact:
 
 
 def _stack_written(step: Step) -> Fact:
-    """Returns the fact of a stacked list.
+    """Returns the shape of a stacked tensor list.
 
     All elements must be alike, so the shape of those written fills in what the declared shape leaves open.
     """

@@ -52,7 +52,7 @@ def _beam_search(step: Step) -> list[Fact]:
 
 
 def _joined(step: Step) -> Fact:
-    """Returns the fact of joined strings, where scalar inputs are broadcast."""
+    """Returns the output shape of a string join, where scalar inputs are broadcast."""
     shapes = [fact.shape for fact in step.given if fact.shape != ()]
     return Fact(algebra.same_shape(*shapes)) if shapes else SCALAR
 

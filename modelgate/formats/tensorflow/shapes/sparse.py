@@ -8,12 +8,15 @@ LIST = Fact((None,))
 
 
 def parts(rank: Size, tensors: int = 1, entries: Size = None) -> list[Fact]:
-    """Returns the facts of several sparse tensors: all their indices, then all values, then all dense shapes."""
+    """Returns the shapes of several sparse tensors' parts: all their indices, then values, then dense shapes."""
     return [part for part in (Fact((entries, rank)), Fact((entries,)), Fact((rank,))) for _ in range(tensors)]
 
 
 def _features(step: Step, batch: Dims, prefix: str = "", steps: Dims = ()) -> list[Fact]:
-    """Returns the facts of a parsed example's sparse features, and then of its dense ones."""
+    """Returns the output shapes of ParseExample: those of its sparse features, and then of its dense ones.
+
+    `prefix` starts the attributes' names, and `batch` and `steps` are the leading dimensions.
+    """
     dense = (
         Fact(None if shape is None else batch + steps + whole(shape))
         for shape in step.attr(f"{prefix}dense_shapes", ())
@@ -52,7 +55,7 @@ def _reduction(step: Step) -> Fact:
 
 
 def _ragged_to_dense(step: Step) -> Fact:
-    """Returns the fact of a ragged tensor made dense.
+    """Returns the shape of a ragged tensor made dense.
 
     If the shape input is a scalar, every size depends on the data.
     """

@@ -127,7 +127,7 @@ class _Allocator:
             return 0
 
     def _tensors(self) -> dict[str, dict[TensorKey | None, Buffer]]:
-        """Returns the buffers of the tensors that lie in the arena's head, by graph and tensor."""
+        """Returns the buffers of the activation tensors, which the planner places, by graph and tensor."""
         model, offsets, found = self._model, self._offline_plan(), {}
         inline = {at for at, place in enumerate(model.buffers) if place.is_inline and place.length}
         for graph in self._graphs:
