@@ -66,7 +66,7 @@ class Configs:
         return self.merged(config, entries)._replace(path=main_path)
 
     def merged(self, config: Config, entries: list[ModelEntry]) -> Settings:
-        """Returns the merged settings for any model that these `models` entries match. The result is cached."""
+        """Merges a config's packs, top-level rules and these `models` entries, later ones winning, with a cache."""
         from modelgate.config import settings
 
         return self._merged.get((id(config), *map(id, entries)), lambda: settings.merge(config, entries))

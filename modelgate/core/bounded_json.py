@@ -13,7 +13,7 @@ class TooLargeError(ValueError):
 
 def loads(content: bytes | str, most_containers: int, most_values: int, most_depth: int | None = None) -> Any:
     """Returns a JSON document's value. Raises TooLargeError, or ValueError if it is not JSON."""
-    if most_depth or len(content) > min(most_containers, most_values):
+    if most_depth or not _is_surely_small(content, most_containers, most_values):
         # One emoji makes each character of a string take four bytes.
         plain = content.encode("ascii", "replace") if isinstance(content, str) else content
         _require_small(plain.replace(b"\\\\", b"").replace(b'\\"', b""), most_containers, most_values, most_depth)
@@ -26,6 +26,13 @@ def loads(content: bytes | str, most_containers: int, most_values: int, most_dep
 def require_at_most(limit: int, what: str, count: int) -> None:
     if count > limit:
         raise TooLargeError(f"it has over {limit:,} {what}")
+
+
+def _is_surely_small(content: bytes | str, most_containers: int, most_values: int) -> bool:
+    """Says whether a document is within the limits even if every bracket and comma inside its strings counted."""
+    count = content.count if isinstance(content, str) else lambda mark: content.count(ord(mark))
+    containers = count("[") + count("{")
+    return containers <= most_containers and containers + count(",") <= most_values
 
 
 def _require_small(unescaped: bytes, most_containers: int, most_values: int, most_depth: int | None) -> None:

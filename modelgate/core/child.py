@@ -31,7 +31,7 @@ class Child:
     """A child process that runs one service object. It starts at the first call, and again after it has stopped."""
 
     def __init__(self, module: str, name: str, environment: Mapping[str, str] | None = None) -> None:
-        """Names the service: the child makes one object of the class `name` in `module`, for `call` to use."""
+        """Prepares a child process, which makes one object of the class `name` in `module` for `call` to use."""
         self._service, self._environment = (module, name), environment or {}
         self._process: subprocess.Popen[bytes] | None = None
         self._parent, self._turn = os.getpid(), threading.Lock()

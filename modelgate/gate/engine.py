@@ -76,7 +76,10 @@ def _plan(selection: Selection, opened: OpenBases, reads: ReadCache, request: Re
 
 
 def _resolve_base(request: Request) -> tuple[Request, str | None, list[str]]:
-    """Returns the request with what its `--base` turned out to be, the base commit, and notes on it."""
+    """Resolves `--base`, a revision or `auto`, to a commit.
+
+    Returns the updated request, the commit or None if there is none, and notes.
+    """
     if request.base is None:
         return request, None, []
     from modelgate.gate.ci import base_commit

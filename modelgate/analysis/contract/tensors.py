@@ -145,7 +145,10 @@ class _Judge:
         return "doubtful" if causes or is_appended else "breaking"
 
     def _tie(self, name: str, weight: StoredWeight) -> Effect | None:
-        """Returns whether dropping a tied copy of another tensor is harmless or doubtful; None if it is no copy."""
+        """Grades the removal of a tensor that copies one that stays, such as a tied head; None if it is no copy.
+
+        It is harmless if the digests prove the copy, and doubtful if only the names and shapes suggest it.
+        """
         twins = self._kept_by_shape.get(weight.shape, set())
         is_head = _HEAD_OR_TABLE.search(name) is not None
         if weight in twins or (weight.digest and (is_head or weight.shape[1:]) and weight.digest in self._kept_digests):

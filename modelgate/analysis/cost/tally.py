@@ -51,9 +51,9 @@ def tally(known: Shapes, places: Mapping[Frame, list[Region]], own: Mapping[Fram
 def _counted(
     frame: Frame, shares: list[_Share], places: list[Region], totals: Mapping[Frame, Amount]
 ) -> tuple[Amount, list[_Share]]:
-    """Returns the cost of one run of a graph, and the operators' costs that it is made of.
+    """Returns the cost of one run of a graph, and those of `shares` that count.
 
-    Only one side of a branch counts.
+    Of a branch, only the costlier side does.
     """
     costs = [
         share.amount.value + sum(totals[callee].value * times for callee, times in share.callees) for share in shares

@@ -11,7 +11,10 @@ from modelgate.core.model import Graph, Op
 def running_order(
     graph: Graph, back_edges: Container[str], waits: Mapping[str, str]
 ) -> tuple[Sequence[Op], Sequence[Op]]:
-    """Returns the operators that can run, in stored order where edges allow, and those held up by a cycle."""
+    """Sorts a graph topologically. Returns the sorted operators, and those that a cycle blocks.
+
+    Operators of the types in `back_edges` close loops, and `waits` names further operators that one must follow.
+    """
     ops = graph.ops
     if not waits and graph.is_sorted:
         return ops, ()

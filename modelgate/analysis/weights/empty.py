@@ -43,7 +43,10 @@ def empty_stretches(analysis: Analysis, zero: set[Weight]) -> Iterator[Stretch]:
 
 
 def _kernels(analysis: Analysis) -> list[Weight]:
-    """Returns the model's kernels in stored order. In a weights file whose names tell nothing, each matrix is one."""
+    """Returns the weights of the model's convolutions and matrix products, in stored order.
+
+    In a weights file whose names do not show which those are, every float matrix counts.
+    """
     uses = analysis.once(uses_by_weight)
     matrices = [
         weight

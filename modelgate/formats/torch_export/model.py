@@ -82,7 +82,7 @@ def _ports(graph: Graph, specs: Any) -> tuple[Port, ...]:
 
 
 def _parameters(path: str, graph: Graph, specs: Any, stored: tuple[Weight, ...]) -> Mapping[TensorKey, Tensor]:
-    """Returns the graph's inputs that are weights."""
+    """Returns the graph inputs that the program's signature `specs` mark as weights, with their stored values."""
     by_name, found = (
         {name: weight for weight in stored for name in (weight.name, *weight.aliases)},
         dict[TensorKey, Tensor](),

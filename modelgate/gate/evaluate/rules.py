@@ -40,7 +40,10 @@ def run_rules(analysis: Analysis, settings: Settings, relation: Relation) -> Ite
 
 
 def _left_unread(analysis: Analysis, setting: RuleSetting, relation: Relation) -> RuleResult | None:
-    """Returns a skip for a default rule that reads weight values, if they are unchanged or need a download."""
+    """Returns a skip for a rule that reads weight values, if those are unchanged or need a download; else None.
+
+    Only a rule that a shipped pack turned on is skipped, and never one that the user's config sets.
+    """
     size = content.to_download(analysis.tree, analysis.model.files)
     if relation.has_same_files:
         reason = "its values are the base's"

@@ -146,7 +146,10 @@ def _has_same_config(plan: Plan, due: DueTotal) -> bool:
 
 
 def _base_metrics(plan: Plan, due: DueTotal) -> list[str]:
-    """Returns the metrics that a summed budget needs of the earlier versions: in the hook, only those for growth."""
+    """Returns the metrics to measure on the earlier versions of a summed budget's models.
+
+    That is all of its metrics, or in the hook only those with a limit on growth.
+    """
     return due.metrics if plan.request.mode.enforces_changes else due.grown_metrics
 
 

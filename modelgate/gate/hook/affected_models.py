@@ -57,7 +57,7 @@ def _add_linked(selector: Selector, touched: list[str], index: git.Index) -> Non
 
 
 def _passes(link: str, other: str) -> bool:
-    """True if a link's direct target is another path, or lies under it."""
+    """True if the direct target of `link` is the path `other`, or lies under it."""
     return os.path.islink(link) and relative(join(os.path.realpath(parent(link)), os.readlink(link)), other) is not None
 
 
