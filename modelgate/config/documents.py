@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Any
 
-from modelgate.config import packs
+from modelgate.config import packs, parsed_default
 from modelgate.core import limits
 from modelgate.core.errors import ConfigError, Location, ReadError
 from modelgate.core.memo import Memo
-from modelgate.core.options import document
 from modelgate.core.options.document import Node
 from modelgate.sources.files import MemoryFile
 from modelgate.sources.paths import suffix
@@ -59,6 +58,10 @@ class Documents:
         return has_own_pack or any(key == "opaque" or suffix(path) in node.text.lower() for key, node in nodes)
 
     def _parse(self, path: str) -> Node:
+        if path == parsed_default.FILE:
+            return parsed_default.load()
+        from modelgate.core.options import yaml_parser
+
         try:
             content = path.content if isinstance(path, Inline) else packs.content_of(path)
             file = self.tree.file(path) if content is None else MemoryFile(path, content)
@@ -66,7 +69,7 @@ class Documents:
                 cause = f"at {file.size:,} bytes it is over the limit of {limits.CONFIG_BYTES:,}."
                 raise ConfigError(Location(path, 0), cause)
             # The slice is a plain `str`, which a result can hold.
-            return document.parse(file.head(file.size), path[:])
+            return yaml_parser.parse(file.head(file.size), path[:])
         except ReadError as error:
             raise ConfigError(Location(error.path, 0), f"{error.cause}. {error.remedy}") from error
 

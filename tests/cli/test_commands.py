@@ -88,7 +88,7 @@ def test_rules_lists_explains_and_traces(project, run):
 
 
 def test_generated_files_are_current():
-    for name, text in generated().items():
+    for name, text in generated():
         assert (ROOT / name).read_text(encoding="utf-8") == text, f"{name}: run `make generated`"
 
 

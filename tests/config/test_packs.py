@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from modelgate.config import packs
+from modelgate.config import packs, parsed_default
 from modelgate.config.validation import validate
 from modelgate.core import package
-from modelgate.core.options import document
+from modelgate.core.options import yaml_parser
 from modelgate.rules.registry import RULES
 from modelgate.rules.rule import Rule
 from tests.rules.linting import LINTS, check, onnx_file
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("project")
 
 @pytest.mark.parametrize("name", packs.names())
 def test_a_pack_is_valid_and_says_what_it_is_for(name):
-    validate(document.parse(packs.content(name), name), RULES, pack=True)
+    validate(yaml_parser.parse(packs.content(name), name), RULES, pack=True)
     assert packs.content(name).startswith(b"# ")
     assert packs.summary(name).endswith(".")
 
@@ -99,3 +99,7 @@ def test_every_declared_rule_has_its_row_in_the_registry():
     modules = [importlib.import_module(f"modelgate.rules.{name}") for name in package.stems("rules")]
     offered = [vars(each).get("RULES", vars(each).values()) for each in modules]
     assert {each.name for rules in offered for each in rules if isinstance(each, Rule)} == set(RULES)
+
+
+def test_the_stored_default_pack_is_what_parsing_gives():
+    assert parsed_default.load() == yaml_parser.parse(packs.content(packs.DEFAULT), parsed_default.FILE)

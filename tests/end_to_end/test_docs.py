@@ -15,7 +15,7 @@ import textwrap
 import pytest
 
 from modelgate.config.validation import validate
-from modelgate.core.options import document
+from modelgate.core.options import yaml_parser
 from modelgate.rules.registry import RULES
 from tests.support import FIXTURES, ROOT, c_array, copy, git, write
 
@@ -179,7 +179,7 @@ def test_recipes(page, repo, run, in_process, monkeypatch):
 @pages_with("yaml")
 def test_configs_are_valid(page):
     for text in blocks(page, "yaml"):
-        parsed = document.parse(text.encode(), page.name)
+        parsed = yaml_parser.parse(text.encode(), page.name)
         assert parsed.fields
         if CONFIG_KEYS.search(text):
             validate(parsed, RULES, pack=False)

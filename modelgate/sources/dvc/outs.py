@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from modelgate.core import limits
 from modelgate.core.errors import Location, ModelgateError, ReadError
-from modelgate.core.options import document
+from modelgate.core.options import yaml_parser
 from modelgate.core.options.document import Node
 from modelgate.sources.paths import join, normalize, parent
 from modelgate.sources.tree import Tree
@@ -75,7 +75,7 @@ def read(tree: Tree, pointer: str) -> list[Out]:
 def _document(tree: Tree, path: str) -> Node:
     file = tree.file(path)
     limits.require_within(path, "bytes", file.size, limits.CONFIG_BYTES)
-    return document.parse(file.head(file.size), path)
+    return yaml_parser.parse(file.head(file.size), path)
 
 
 def _stages(tree: Tree, lock: str) -> Node:
