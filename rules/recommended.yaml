@@ -11,6 +11,8 @@ rules:
   unsafe-pickle: error
   # Breaking: it works, and the base's callers get something else. The hook only warns, and `accept` lets it through.
   interface-change: error
+  preprocessing-change: error
+  function-change: error
   # Left over from training or debugging.
   optimizer-state: warning
   training-ops: warning

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from modelgate.core.errors import NotApplicableError
+from modelgate.rules import differences
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 if TYPE_CHECKING:
@@ -51,14 +52,7 @@ def interface_change(target: Target) -> Outcome:
         raise NotApplicableError("its base was not read")
     for difference in comparison.differences:
         if difference.kind == "interface" and difference.effect != "harmless" and not _is_pinned(target, difference):
-            change = difference.change
-            yield Problem(
-                str(change),
-                f"{change.role}s" if change.name is None else change.name,
-                of_companion=difference.of_companion,
-                group=change.group,
-                doubtful=difference.effect == "doubtful",
-            )
+            yield differences.problem(difference)
 
 
 def _is_pinned(target: Target, difference: Difference) -> bool:

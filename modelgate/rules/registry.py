@@ -9,6 +9,7 @@ from modelgate.rules import (
     debug_ops,
     float_fallback,
     frozen_weights,
+    function_change,
     gpu_delegate,
     interface,
     interface_change,
@@ -23,6 +24,7 @@ from modelgate.rules import (
     operator_lists,
     optimizer_state,
     precisions,
+    preprocessing_change,
     required_weights,
     same_interface,
     serving_interface,
@@ -38,9 +40,9 @@ from modelgate.rules.rule import Rule
 
 _MODULES = (
     activations, array_length, behaviour, config_mismatch, contents, debug_ops, float_fallback,
-    frozen_weights, gpu_delegate, interface, interface_change, invalid_graph, labels, loads_on,
+    frozen_weights, function_change, gpu_delegate, interface, interface_change, invalid_graph, labels, loads_on,
     max_growth, maximums, metadata, missing_ops, new_ops, operator_lists, optimizer_state,
-    precisions, required_weights, same_interface, serving_interface, training_ops, unread_models,
+    precisions, preprocessing_change, required_weights, same_interface, serving_interface, training_ops, unread_models,
     unsafe_pickle, unused, versions, weight_budgets, weight_values,
 )  # fmt: skip
 

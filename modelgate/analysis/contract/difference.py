@@ -7,7 +7,7 @@ from modelgate.core.results.diff import InterfaceChange
 # Worst first. `doubtful` depends on something that the files do not say.
 Effect = Literal["breaking", "doubtful", "harmless"]
 # The part of the contract that differs. Each has a rule, `KIND-change`.
-Kind = Literal["interface"]
+Kind = Literal["interface", "preprocessing", "function"]
 
 
 class Difference(NamedTuple):
@@ -19,3 +19,5 @@ class Difference(NamedTuple):
     new_names: tuple[str, ...] = ()
     of_companion: bool = False
     kind: Kind = "interface"
+    # What a caller would see, and other lines that go under the finding.
+    details: tuple[str, ...] = ()

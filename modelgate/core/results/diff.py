@@ -9,8 +9,10 @@ from modelgate.core.results.metrics import Side
 
 # `revalued` has new values in the same shape and dtype. One that is both resized and retyped is `resized`.
 WeightChangeKind = Literal["added", "removed", "resized", "retyped", "revalued", "unchanged"]
-InterfaceChangeKind = Literal["added", "removed", "renamed", "reordered", "retyped", "reshaped", "requantized"]
-InterfaceRole = Literal["input", "output", "signature", "weight", "labels", "file"]
+InterfaceChangeKind = Literal[
+    "added", "removed", "changed", "renamed", "reordered", "retyped", "reshaped", "requantized"
+]
+InterfaceRole = Literal["input", "output", "signature", "weight", "labels", "file", "setting"]
 PartChangeKind = Literal["added", "removed", "changed"]
 
 
