@@ -26,13 +26,19 @@ def interface_change(target: Target) -> Outcome:
     its tensors, so there it is a removed, renamed or reshaped tensor. So is a label that is added, removed or moved,
     and the loss of a file that loading needs, such as a packed file, `TFLITE_METADATA` or `config.json`.
 
+    A tabular model is called with columns, so there it is a feature that is added, removed, renamed or reordered, lost
+    feature names or categories, other classes, and another objective. The inputs and outputs in Triton's
+    `config.pbtxt` and in MLflow's signature count as the model's own. See [Tabular models](tabular.md) and
+    [Model servers](serving.md).
+
     These pass: a wider interface, such as a dynamic batch, a further output or a new signature; a new scale or zero
     point; another precision; a tied head or a buffer that is no longer stored; rows appended to a vocabulary, and
     another LoRA rank, where the config states them; and the names and layout of another file format.
 
     By default it only warns where the files leave doubt: other sizes that follow the config, the layers inside a
     Keras or TorchScript model, a new name for a port that callers take by position, and a conversion that changes
-    more than names and layout.
+    more than names and layout. It also warns of another loss for the same kind of prediction, and of a pickle that
+    another minor release of its library wrote.
 
     ## Fix
     Export the model with its old interface, or change its callers and put the `accept:` line of the report in the
@@ -59,7 +65,7 @@ def _is_pinned(target: Target, difference: Difference) -> bool:
     change = difference.change
     pinned = target.enabled.get(f"{change.role}s") if change.role in ("input", "output") else None
     is_weaker = "interface-change" in target.errors and f"{change.role}s" not in target.errors
-    if pinned is None or is_weaker or change.signature is not None:
+    if pinned is None or is_weaker or change.signature is not None or change.config is not None:
         return False
     pin = next((pin for pin in pinned["expect"] if pin.name in difference.new_names), None)
     if change.change == "renamed":

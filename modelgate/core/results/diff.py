@@ -12,7 +12,10 @@ WeightChangeKind = Literal["added", "removed", "resized", "retyped", "revalued",
 InterfaceChangeKind = Literal[
     "added", "removed", "changed", "renamed", "reordered", "retyped", "reshaped", "requantized"
 ]
-InterfaceRole = Literal["input", "output", "signature", "weight", "labels", "file", "setting"]
+InterfaceRole = Literal[
+    "input", "output", "signature", "weight", "labels", "file", "setting",
+    "feature", "feature names", "categories", "classes", "objective", "library", "parameter",
+]  # fmt: skip
 PartChangeKind = Literal["added", "removed", "changed"]
 
 
@@ -83,17 +86,31 @@ class InterfaceChange:
     new: str | None = None
     # None for the model's main interface.
     signature: str | None = None
+    # The name of a server's config, where that states the interface and not the model itself.
+    config: str | None = None
 
     @property
     def group(self) -> str | None:
         """The name under which like changes are reported as one, such as `weights reshaped`, or None."""
-        return f"weights {self.change}" if self.role == "weight" and self.name is not None else None
+        return f"{self.role}s {self.change}" if self.role in ("weight", "feature") and self.name is not None else None
+
+    @property
+    def subject(self) -> str:
+        """The name of what changed, or for all of a role at once a word such as `inputs` or `objective`."""
+        if self.name is not None:
+            return self.name
+        return f"{self.role}s" if self.role in ("input", "output", "weight", "feature", "setting") else self.role
 
     def __str__(self) -> str:
         where = f" in signature {self.signature}" if self.signature else ""
-        what = f"{self.role}s" if self.name is None else f"{self.role} {self.name}"
+        where = f" in {self.config}" if self.config else where
+        what = self.subject if self.name is None else f"{self.role} {self.name}"
         if self.role == "labels":
             what, where = self.role, f" in {self.name}"
+        elif self.role == "categories":
+            what = f"categories of {self.name}"
+        elif self.role == "library":
+            what = "the library that pickled it"
         if self.old is not None and self.new is not None:
             return f"{what} {self.change}{where}: {self.old} -> {self.new}"
         known = self.old or self.new
