@@ -1,11 +1,13 @@
 """The release layouts that modelgate knows. A new one is a module or a folder here, and a row."""
 
 from modelgate.releases.hub.layout import HUB
-from modelgate.releases.release import Release
+from modelgate.releases.release import Release, Version
 from modelgate.releases.saved_model import DEBUG_INFO
+from modelgate.releases.tensorflow_serving import TENSORFLOW_SERVING
+from modelgate.sources.paths import join
 from modelgate.sources.tree import Tree
 
-RELEASES: list[Release] = [HUB, DEBUG_INFO]
+RELEASES: list[Release] = [HUB, DEBUG_INFO, TENSORFLOW_SERVING]
 
 
 def companions(tree: Tree, main: str) -> list[str]:
@@ -24,3 +26,14 @@ def models_described_by(tree: Tree, path: str) -> list[str]:
 
 def is_superseded(tree: Tree, main: str) -> bool:
     return any(release.is_superseded(tree, main) for release in RELEASES if release.is_superseded)
+
+
+def version_of(tree: Tree, main: str) -> Version | None:
+    """Returns a model's place in a server's folder of numbered versions, or None if it lies in none."""
+    return next(filter(None, (release.version(tree, main) for release in RELEASES if release.version)), None)
+
+
+def family_glob(tree: Tree, main: str) -> str | None:
+    """Returns a glob for all the numbered versions of a model, such as `rank/*/model.onnx`, or None if it has none."""
+    version = version_of(tree, main)
+    return version and join(version.folder, "*", version.inner)

@@ -11,6 +11,27 @@ if TYPE_CHECKING:
     from modelgate.sources.tree import Tree
 
 
+class Version(NamedTuple):
+    """A model's place in a folder of numbered versions, of which a server offers the newest."""
+
+    folder: str
+    number: int
+    # The model's path inside the numbered folder; empty if that folder is the model.
+    inner: str = ""
+
+
+class Manifest(NamedTuple):
+    """A server's config that is checked as a model by itself where no model that modelgate reads goes with it."""
+
+    # The file's name, and the `format` that reports give it.
+    name: str
+    format: str
+    # Says whether a file of that name is one, by its first bytes.
+    sniff: Callable[[bytes], bool]
+    # Given its path, returns the paths of the models whose check covers it.
+    models: Callable[[Tree, str], Iterable[str]]
+
+
 class Release(NamedTuple):
     """A way to lay files out around a model. It must be cheap to import: `describe` loads the parsers."""
 
@@ -23,3 +44,6 @@ class Release(NamedTuple):
     describe: Callable[[Tree, Sequence[str], Model], Description] | None = None
     # Given the path of a removed model, says whether its loader now takes another file of the release by itself.
     is_superseded: Callable[[Tree, str], bool] | None = None
+    # Given a model's main path, returns its place among numbered versions, if it has one.
+    version: Callable[[Tree, str], Version | None] | None = None
+    manifest: Manifest | None = None

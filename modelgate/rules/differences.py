@@ -27,7 +27,7 @@ def problem(difference: Difference) -> Problem:
     change = difference.change
     return Problem(
         str(change),
-        f"{change.role}s" if change.name is None else change.name,
+        change.subject,
         difference.details,
         of_companion=difference.of_companion,
         group=change.group,
