@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from modelgate.releases.release import Release
@@ -15,11 +15,27 @@ if TYPE_CHECKING:
     from modelgate.core.description import Description
     from modelgate.core.model import Model
 
-NAMES = frozenset(
-    "config.json generation_config.json adapter_config.json preprocessor_config.json processor_config.json "
-    "tokenizer.json tokenizer_config.json special_tokens_map.json added_tokens.json vocab.json vocab.txt merges.txt "
-    "tokenizer.model spiece.model sentencepiece.bpe.model spm.model chat_template.jinja chat_template.json".split()
+# The vocabulary files, in the order that loading prefers them.
+VOCABULARIES = (
+    *("tokenizer.json", "vocab.json", "vocab.txt", "tekken.json"),
+    *(
+        "tokenizer.model",
+        "spiece.model",
+        "sentencepiece.bpe.model",
+        "sentencepiece.model",
+        "spm.model",
+        "tokenizer.bin",
+    ),
 )
+TOKENIZER_FILES = frozenset(
+    {*VOCABULARIES, "merges.txt", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"}
+)
+TEXT_FILES = TOKENIZER_FILES | {"chat_template.jinja", "chat_template.json", "generation_config.json"}
+PROCESSOR_FILES = frozenset({"preprocessor_config.json", "video_preprocessor_config.json", "processor_config.json"})
+MORE_TEMPLATES = "additional_chat_templates"
+# The folders in which a release keeps its exports, below the config and the tokenizer that they share.
+EXPORT_FOLDERS = ("onnx", "openvino")
+_NAMES = TEXT_FILES | PROCESSOR_FILES | {"config.json", "adapter_config.json"}
 # The names that the libraries save weights under. They would not load any other weights file in the folder.
 _WEIGHTS = (
     r"((pytorch|tf|flax|adapter|diffusion_pytorch|openvino)_)?model([.-][\w.-]*)?\.(safetensors|bin|h5|msgpack|json|xml)"
@@ -29,14 +45,61 @@ _WEIGHTS = (
 _OLDER_WEIGHTS = r"((?:diffusion_)?pytorch_model|adapter_model)\.bin(\.index\.json)?"
 
 
+def is_export(main: str) -> bool:
+    """Says whether a model is an export in a folder such as `onnx/`, whose companions may lie one folder up."""
+    return main.endswith((".onnx", ".ort", ".xml")) and posixpath.basename(parent(main)) in EXPORT_FOLDERS
+
+
+def is_weights(main: str) -> bool:
+    """Says whether a library would load this file as the model of its folder."""
+    return re.fullmatch(_WEIGHTS, posixpath.basename(main)) is not None or is_export(main)
+
+
+def weights_in(tree: Tree, folder: str) -> list[str]:
+    """Returns the paths of the files in a folder that a library would load as its model."""
+    return [path for name in tree.names(folder) if is_weights(path := join(folder, name))]
+
+
+def files_in(tree: Tree, folder: str, names: Collection[str]) -> list[str]:
+    """Returns the paths of those of the names that a folder has, and of its further chat templates."""
+    found = tree.among(folder, {*names, MORE_TEMPLATES})
+    paths = [join(folder, name) for name in found if name != MORE_TEMPLATES]
+    if MORE_TEMPLATES in found:
+        templates = join(folder, MORE_TEMPLATES)
+        paths += (join(templates, name) for name in tree.names(templates) if name.endswith(".jinja"))
+    return paths
+
+
+def _companion_names(main: str) -> Collection[str]:
+    if is_weights(main):
+        return _NAMES
+    if main.endswith(".pte"):
+        return TEXT_FILES
+    # Mistral's own layout.
+    if re.fullmatch(r"consolidated([.-][\w.-]*)?\.(safetensors|json)", posixpath.basename(main)):
+        return TOKENIZER_FILES | {"params.json"}
+    return ()
+
+
 def _companions(tree: Tree, main: str) -> list[str]:
-    names = tree.among(parent(main), NAMES) if re.fullmatch(_WEIGHTS, posixpath.basename(main)) else ()
-    return [join(parent(main), name) for name in names]
+    if not (names := _companion_names(main)):
+        return []
+    own = files_in(tree, parent(main), names)
+    if not is_export(main):
+        return own
+    taken = set(map(posixpath.basename, own))
+    return own + [path for path in files_in(tree, parent(parent(main)), names) if posixpath.basename(path) not in taken]
 
 
 def _models(tree: Tree, path: str) -> list[str]:
-    names = tree.names(parent(path)) if posixpath.basename(path) in NAMES else ()
-    return [join(parent(path), name) for name in names if re.fullmatch(_WEIGHTS, name)]
+    folder, name = parent(path), posixpath.basename(path)
+    if name.endswith(".jinja") and posixpath.basename(folder) == MORE_TEMPLATES:
+        folder, name = parent(folder), "chat_template.jinja"
+    if name not in _NAMES and name != "params.json":
+        return []
+    beside = (join(folder, other) for other in tree.names(folder))
+    exports = (model for below in tree.among(folder, EXPORT_FOLDERS) for model in weights_in(tree, join(folder, below)))
+    return [*(model for model in beside if name in _companion_names(model)), *filter(is_export, exports)]
 
 
 def _describe(tree: Tree, companions: Sequence[str], model: Model) -> Description:

@@ -1,0 +1,1 @@
+"""A diffusers pipeline: a folder for each component, and `model_index.json` above them."""

@@ -1,0 +1,1 @@
+"""A PEFT adapter, such as a LoRA."""

@@ -1,0 +1,24 @@
+"""This module says which weights `adapter_config.json` belongs to."""
+
+from __future__ import annotations
+
+import posixpath
+
+from modelgate.releases.hub.layout import is_weights, weights_in
+from modelgate.releases.release import Release
+from modelgate.sources.paths import join, parent
+from modelgate.sources.tree import Tree
+
+CONFIG = "adapter_config.json"
+
+
+def _companions(tree: Tree, main: str) -> list[str]:
+    # transformers applies an adapter that it finds beside a whole model, so the file belongs to that model too.
+    return [join(parent(main), name) for name in tree.among(parent(main), (CONFIG,))] if is_weights(main) else []
+
+
+def _models(tree: Tree, path: str) -> list[str]:
+    return weights_in(tree, parent(path)) if posixpath.basename(path) == CONFIG else []
+
+
+PEFT = Release(_companions, _models)

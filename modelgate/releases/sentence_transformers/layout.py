@@ -1,0 +1,51 @@
+"""This module says which files of a sentence-transformers folder belong to its transformer's weights."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from modelgate.releases.hub.layout import EXPORT_FOLDERS, is_export, is_weights, weights_in
+from modelgate.releases.release import Release
+from modelgate.sources.paths import join, parent
+from modelgate.sources.tree import Tree
+
+MODULES, SETTINGS, TRANSFORMER = "modules.json", "config_sentence_transformers.json", "sentence_bert_config.json"
+_MODULE_FOLDER = r"[0-9]+_\w+"
+
+
+def transformer_folder(main: str) -> str:
+    return parent(parent(main)) if is_export(main) else parent(main)
+
+
+def root_of(main: str) -> str:
+    """Returns the folder of `modules.json`. Older versions keep the transformer below it, in `0_Transformer`."""
+    folder = transformer_folder(main)
+    return parent(folder) if re.fullmatch(r"0_\w+", posixpath.basename(folder)) else folder
+
+
+def _companions(tree: Tree, main: str) -> list[str]:
+    if not is_weights(main):
+        return []
+    root, own = root_of(main), transformer_folder(main)
+    paths = [join(root, name) for name in tree.among(root, (MODULES, SETTINGS))]
+    if paths:
+        # A URL may have no listing, and nearly every model pools in this folder.
+        names = sorted({"1_Pooling", *tree.names(root)})
+        modules = (join(root, name) for name in names if re.fullmatch(_MODULE_FOLDER, name))
+        # A module with weights is a model of its own, and its config is that model's companion.
+        paths += (join(folder, "config.json") for folder in modules if folder != own and not weights_in(tree, folder))
+    return paths + [join(own, name) for name in tree.among(own, (TRANSFORMER,))]
+
+
+def _models(tree: Tree, path: str) -> list[str]:
+    root, name = parent(path), posixpath.basename(path)
+    if name == "config.json" and re.fullmatch(_MODULE_FOLDER, posixpath.basename(root)):
+        root = parent(root)
+    elif name not in (MODULES, SETTINGS, TRANSFORMER):
+        return []
+    below = (join(root, name) for name in tree.names(root) if name in EXPORT_FOLDERS or name.startswith("0_"))
+    return [model for folder in (root, *below) for model in weights_in(tree, folder)]
+
+
+SENTENCE_TRANSFORMERS = Release(_companions, _models)
