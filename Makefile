@@ -1,9 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 FUZZ_SECONDS ?= 600
+TABULAR := xgboost-cpu==3.2.* lightgbm==4.7.* catboost==1.2.* scikit-learn==1.9.* skops pandas lz4
 PEERS ?= ai-edge-litert coremltools deepbom executorch huggingface_hub onnx-doctor onnx-tool onnxruntime openvino \
-	safetensors tensorflow-cpu==2.21.* torch==2.13.*
-FRAMEWORKS ?= tensorflow-cpu==2.21.* torch==2.13.0 coremltools==9.* openvino==2026.*
+	safetensors tensorflow-cpu==2.21.* torch==2.13.* $(TABULAR)
+FRAMEWORKS ?= tensorflow-cpu==2.21.* torch==2.13.0 coremltools==9.* openvino==2026.* \
+	transformers==5.* sentencepiece $(TABULAR) skl2onnx onnxmltools mlflow-skinny
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
 .PHONY: demo test test-frameworks test-lowest lint generated benchmark fuzz
@@ -24,6 +26,7 @@ test: $(VENV)/installed
 	$(PYTHON) -m venv .venv-frameworks
 	.venv-frameworks/bin/python -m pip install --quiet --editable . $(FRAMEWORKS) \
 		ai-edge-litert cmarkgfm grimp hypothesis onnxruntime pytest pytest-xdist
+	.venv-frameworks/bin/python -m pip install --quiet --no-deps trl  # Only its chat templates are read.
 	touch $@
 
 test-frameworks: .venv-frameworks/installed

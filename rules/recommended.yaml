@@ -6,6 +6,7 @@ rules:
   non-finite-weights: error
   empty-weights: error
   invalid-graph: error
+  invalid-estimator: error
   config-mismatch: error
   array-length: error
   unsafe-pickle: error

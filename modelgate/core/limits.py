@@ -43,6 +43,15 @@ CHILD_START_SECONDS = 300
 # The most bytes of a config.json, a tokenizer or a file of labels.
 COMPANION_BYTES = 128 * 2**20
 COMPANION_VALUES = 10_000_000
+# For a chat template: its length, the engine's steps for one chat, one prompt's length, and the time for all chats.
+TEMPLATE_CHARACTERS = 2**20
+TEMPLATE_STEPS = 1_000_000
+PROMPT_CHARACTERS = 2**18
+TEMPLATE_SECONDS = 10
+TEMPLATE_MEMORY_BYTES = 512 * 2**20
+# For a tokenizer to be built and to encode the fixed texts.
+TOKENIZER_SECONDS = 60
+TOKENIZER_MEMORY_BYTES = 4 * 2**30
 # The most bytes that one run downloads, unless `--max-download` says otherwise.
 DOWNLOAD_BYTES = 50 * 10**9
 # For a store to connect, or to send anything more; and how often it is asked.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from modelgate.core.description import Description
+    from modelgate.core.tabular import Tabular
 
 # A size, the name of a size, or unknown.
 Dim = int | str | None
@@ -319,6 +320,8 @@ class Model:
     descriptions: tuple[Callable[["Model"], "Description"], ...] = ()
     # Of a model that is not read, what it seems to be: `an MNN model`.
     seems: str | None = None
+    # The features, the classes and the trees of a model of tabular data, or of a tree ensemble in a graph.
+    tabular: "Tabular | None" = None
 
     def updated(self, **changes: Any) -> "Model":
         return replace(self, **changes)

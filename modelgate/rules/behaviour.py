@@ -87,7 +87,7 @@ def output_drift(target: Target, outputs: Sequence[str] | None, **limits: float 
 
     ## Fix
     The finding names the worst samples, the layer at which the two part, and the pattern if there is one. If the change
-    is intended, put the `accept:` line of the report in the config. With no limit set, `max-relative-error` is 5%.
+    is intended, run `modelgate accept`. With no limit set, `max-relative-error` is 5%.
     See [Behaviour](behaviour.md).
 
     ```yaml

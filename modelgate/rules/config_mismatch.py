@@ -5,7 +5,11 @@ from modelgate.core.options.kinds import FLAG, Option
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
-@rule("config-mismatch", Option("read-values", FLAG, "Also check what needs the weights' values.", default=False))
+@rule(
+    "config-mismatch",
+    Option("read-values", FLAG, "Also check what needs the weights' values.", default=False),
+    takes_unread=True,
+)
 def config_mismatch(target: Target, read_values: bool) -> Outcome:
     """Checks weights against `config.json`, the tokenizer and `adapter_config.json`; and a GGUF file against its keys.
 
@@ -16,15 +20,20 @@ def config_mismatch(target: Target, read_values: bool) -> Outcome:
     ## Fix
     Save the model, its config and its tokenizer together again. Each finding has the key, both values and what loading
     would do, and its subject is the key or the file. [Releases](releases.md) lists the checks.
+    It also checks Triton's `config.pbtxt` and MLflow's `MLmodel`: see [Model servers](serving.md).
 
     ```yaml
     rules:
       config-mismatch: {severity: error, read-values: true}
     ```
     """
-    found = [
-        own for description in target.analysis.descriptions if (own := description.mismatches(read_values)) is not None
-    ]
+    descriptions = target.analysis.descriptions
+    if not target.analysis.format.is_read:
+        from modelgate.core.served import ServerDescription
+
+        # A server's config can be wrong by itself, whereas the others are held against the weights.
+        descriptions = [description for description in descriptions if isinstance(description, ServerDescription)]
+    found = [own for description in descriptions if (own := description.mismatches(read_values)) is not None]
     if not found:
         raise NotApplicableError("it has no config beside it")
     for contradiction in (mismatch for own in found for mismatch in own):

@@ -30,7 +30,7 @@ def frozen_weights(target: Target, weights: Sequence[str]) -> Outcome:
     `requires_grad = False` trains it too, and no size or shape shows that.
 
     ## Fix
-    Freeze the layer and train again, or put the `accept:` line of the report in the config. The globs match the base's
+    Freeze the layer and train again, or run `modelgate accept`. The globs match the base's
     names. The same values in another precision pass only if they are exactly the same. The subject is the weight.
 
     ```yaml

@@ -41,9 +41,9 @@ def interface_change(target: Target) -> Outcome:
     another minor release of its library wrote.
 
     ## Fix
-    Export the model with its old interface, or change its callers and put the `accept:` line of the report in the
-    config. What `inputs` and `outputs` pin as an error is left to those rules. Tensors that changed in the same way are
-    one finding, which `ignore` takes as `weights reshaped`, say, or by name.
+    Export the model with its old interface, or change its callers and run `modelgate accept`.
+    What `inputs` and `outputs` pin as an error is left to those rules. Tensors that changed in the same way are one
+    finding, which `ignore` takes as `weights reshaped`, say, or by name.
 
     ```yaml
     rules:

@@ -16,8 +16,8 @@ def new_ops(target: Target) -> Outcome:
     versions. The model then fails when it loads there.
 
     ## Fix
-    Export with the old operators and opset, or make sure that every runtime in the field has the new ones and put the
-    `accept:` line of the report in the config. All that is new is one finding, and `ignore` takes each by its name.
+    Export with the old operators and opset, or make sure that every runtime in the field has the new ones and run
+    `modelgate accept`. All that is new is one finding, and `ignore` takes each by its name.
 
     ```yaml
     rules:

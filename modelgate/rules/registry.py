@@ -13,6 +13,7 @@ from modelgate.rules import (
     gpu_delegate,
     interface,
     interface_change,
+    invalid_estimator,
     invalid_graph,
     labels,
     loads_on,
@@ -39,10 +40,10 @@ from modelgate.rules import (
 from modelgate.rules.rule import Rule
 
 _MODULES = (
-    activations, array_length, behaviour, config_mismatch, contents, debug_ops, float_fallback,
-    frozen_weights, function_change, gpu_delegate, interface, interface_change, invalid_graph, labels, loads_on,
-    max_growth, maximums, metadata, missing_ops, new_ops, operator_lists, optimizer_state,
-    precisions, preprocessing_change, required_weights, same_interface, serving_interface, training_ops, unread_models,
+    activations, array_length, behaviour, config_mismatch, contents, debug_ops, float_fallback, frozen_weights,
+    function_change, gpu_delegate, interface, interface_change, invalid_estimator, invalid_graph, labels, loads_on,
+    max_growth, maximums, metadata, missing_ops, new_ops, operator_lists, optimizer_state, precisions,
+    preprocessing_change, required_weights, same_interface, serving_interface, training_ops, unread_models,
     unsafe_pickle, unused, versions, weight_budgets, weight_values,
 )  # fmt: skip
 

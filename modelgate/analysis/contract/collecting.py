@@ -7,6 +7,7 @@ from itertools import islice
 
 from modelgate.analysis import companions, metrics, records
 from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.contract import served
 from modelgate.analysis.contract.contract import METADATA, Contract, StoredLabels, StoredPart
 from modelgate.core.description import Part
 from modelgate.core.errors import ReadError
@@ -35,6 +36,8 @@ def contract(analysis: Analysis) -> Contract:
         ),
         parts={name: _stored(part) for name, part in sorted(analysis.once(parts).items())},
         labels=_labels(analysis),
+        tabular=model.tabular,
+        served=served.collect(analysis),
         optional_inputs=tuple(port.name for port in model.inputs or () if port.is_optional),
         outputs_inferred=model.outputs_inferred,
         builds_itself=model.builds_itself,

@@ -5,7 +5,7 @@ from typing import get_args
 
 from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot
-from modelgate.analysis.contract import parts, ports, tensors
+from modelgate.analysis.contract import parts, ports, served, tabular, tensors
 from modelgate.analysis.contract.difference import Difference, Effect
 
 
@@ -24,6 +24,9 @@ def differences(
     ]
     if ports.is_conversion(old, new):
         found = list(map(_after_conversion, found))
+    # The columns of the callers' data, and a server's clients, stay the same whichever library runs the model.
+    found += tabular.differences(old.contract.tabular, new.contract.tabular, new.origin)
+    found += list(served.differences(old.contract.served, new.contract.served, found))
     order = get_args(Effect)
     return sorted(found, key=lambda difference: order.index(difference.effect))
 

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from modelgate.core.results.ports import PortInfo, SignatureInfo
+from modelgate.core.served import Served
+from modelgate.core.tabular import Tabular
 
 # The name of the part that holds the model's own key-value pairs.
 METADATA = "metadata"
@@ -46,6 +48,9 @@ class Contract:
     # By name. None in a baseline of a release that did not look at them.
     parts: Mapping[str, StoredPart] | None = None
     labels: StoredLabels | None = None
+    # Of a tabular model, and of a model with a server's config.
+    tabular: Tabular | None = None
+    served: Served | None = None
     # A baseline does not store these three, which only the new version is asked for. See `Model` for the last two.
     optional_inputs: tuple[str, ...] = field(default=(), repr=False)
     outputs_inferred: bool = field(default=False, repr=False)

@@ -33,7 +33,8 @@ def differences(
     old: Snapshot, new: Snapshot, pairs: Sequence[Pair], prefixes: tuple[str, str] | None
 ) -> Iterator[Difference]:
     """Yields the differences in a weights file's tensors, which code loads by name. Optimizer state is left out."""
-    if old.dialect or new.dialect:
+    # No code loads a graph's constants, or an estimator's arrays, by name.
+    if old.dialect or new.dialect or old.contract.tabular or new.contract.tabular:
         return
     before, after = _by_name(old), _by_name(new)
     if prefixes:

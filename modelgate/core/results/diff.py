@@ -13,7 +13,7 @@ InterfaceChangeKind = Literal[
     "added", "removed", "changed", "renamed", "reordered", "retyped", "reshaped", "requantized"
 ]
 InterfaceRole = Literal[
-    "input", "output", "signature", "weight", "labels", "file", "setting",
+    "input", "output", "signature", "weight", "labels", "file", "setting", "tokenizer", "prompt",
     "feature", "feature names", "categories", "classes", "objective", "library", "parameter",
 ]  # fmt: skip
 PartChangeKind = Literal["added", "removed", "changed"]

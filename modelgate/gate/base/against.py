@@ -24,7 +24,8 @@ class AgainstBase(TreeBase):
         if not found:
             raise ModelgateError(f"{place}: no model was found there to compare with. Check `--against`.")
         checked = [path for path in selection.models if path not in found] or list(selection.models)
-        if is_one and len(checked) == 1:
+        if len(found) == len(checked) == 1:
+            # A folder stands for its one model, whatever that is called: a conversion has another name than its source.
             self._real = {checked[0]: found[0]}
             return
         start = parent(found[0]) if is_one else place

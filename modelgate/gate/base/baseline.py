@@ -66,7 +66,7 @@ class BaselineBase:
         ]
         if (parts := saved.contract.parts) is not None:
             companions = [named for named in found if named.is_companion and self._disk.is_file(named.path)]
-            before = {(name.removeprefix("./"), part.digest) for name, part in parts.items() if part.is_companion}
+            before = {(posixpath.basename(name), part.digest) for name, part in parts.items() if part.is_companion}
             after = {(posixpath.basename(named.path), file_digest(self._disk, named.path)) for named in companions}
             changed += (Dependency(name, "release") for name, _ in before ^ after)
         return changed

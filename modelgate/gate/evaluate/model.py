@@ -191,7 +191,7 @@ def _evaluate_read(plan: Plan, analysis: Analysis, settings: Settings) -> Evalua
             skipped.rule
             for rule in rules
             for skipped in rule.skipped
-            if rule.is_unanswered or _is_asked_for(settings.rules[rule.rule], model.format)
+            if rule.is_unanswered or _is_asked_for(settings.rules[rule.rule], model.format, relation)
         ),
     )
     result = _with_change(plan, result, relation)
@@ -208,7 +208,10 @@ def _evaluate_read(plan: Plan, analysis: Analysis, settings: Settings) -> Evalua
     )
 
 
-def _is_asked_for(setting: RuleSetting, format: str) -> bool:
+def _is_asked_for(setting: RuleSetting, format: str, relation: Relation) -> bool:
+    # A new model has nothing to be compared with, so nothing is missing.
+    if relation.change == "added" and setting.rule.scope == "change":
+        return False
     return not (setting.location.in_pack or setting.is_default) and setting.is_for(format)
 
 
