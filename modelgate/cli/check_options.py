@@ -49,6 +49,20 @@ def add_company_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_base_arguments(parser: argparse.ArgumentParser, default: str = "") -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("comparing with a base")
+    meaning = f"compare with where HEAD left REV{default}; `auto` asks the CI's event"
+    group.add_argument("--base", metavar="REV", help=meaning)
+    group.add_argument("--against", metavar="PATH|URL", help="compare with another model, folder or release")
+    group.add_argument("--baseline", metavar="FILE", help="compare with this saved baseline")
+    return group
+
+
+def request_with_base(arguments: argparse.Namespace) -> Request:
+    baseline = arguments.baseline and given(arguments.baseline)
+    return request(arguments)._replace(base=arguments.base, baseline=baseline, against=arguments.against)
+
+
 def request(arguments: argparse.Namespace) -> Request:
     config = arguments.config and given(arguments.config)
     own = Request(

@@ -102,9 +102,16 @@ def report_failure(arguments: argparse.Namespace, message: str) -> None:
 
 
 def emit(result: Result, arguments: argparse.Namespace) -> None:
-    token = TERMINAL.set(Terminal() if arguments.output else _terminal())
-    try:
+    with styled(to_file=bool(arguments.output)):
         write(report.render(result, arguments.format), arguments.output)
+
+
+@contextmanager
+def styled(to_file: bool = False) -> Iterator[None]:
+    """Makes the text that is rendered inside fit the terminal, in width and colour."""
+    token = TERMINAL.set(Terminal() if to_file else _terminal())
+    try:
+        yield
     finally:
         TERMINAL.reset(token)
 

@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from modelgate.config.path_index import PathIndex
-from modelgate.config.patterns import PathPattern
+from modelgate.config.patterns import PathPattern, spellable
 from modelgate.core.errors import Location
 from modelgate.core.options.document import Node
 from modelgate.rules.rule import Rule
@@ -110,7 +110,8 @@ class Config(NamedTuple):
 
     def accepted(self, main_path: str) -> list[Node]:
         """Returns the digests that `accept` has for a model."""
-        return [node for _, node in self.accept.get(identity(main_path), ())]
+        lines = self.accept.get(identity(main_path)) or self.accept.get(identity(spellable(main_path)), ())
+        return [node for _, node in lines]
 
     def waivers_for(self, main_path: str) -> list[WaiverEntry]:
         return [*(waiver for waiver in self.waivers.pathless if not waiver.total), *self.waivers.matching(main_path)]

@@ -33,6 +33,8 @@ class Configs:
         self.tree, self.override, self.catalog, self.is_policy = tree, override, catalog or Catalog(), is_policy
         # By a renamed model's new path, the entries that still have its old one.
         self.inherited: dict[str, list[ModelEntry]] = {}
+        # Whether every entry counts as `optional`, so that a run can see where the model of an entry went.
+        self.are_all_optional = False
         self._nearest: dict[str, str | None] = {}
         self._spellings: dict[str, str] = {}
         self._in_folder: dict[str, str | None] = {}

@@ -19,7 +19,12 @@ _MAGIC = re.compile(r"[*?\[]")
 
 def for_config(path: str, folder: str) -> str:
     """Returns a path as a config in that folder would write it."""
-    return quoted(seen_from(path, folder))
+    return quoted(spellable(seen_from(path, folder)))
+
+
+def spellable(path: str) -> str:
+    """Returns a path with `?` for each byte that is not UTF-8. YAML cannot hold such a byte, and a glob matches it."""
+    return re.sub("[\ud800-\udfff]", "?", path)
 
 
 class PathPattern:

@@ -1,10 +1,14 @@
 """The units that metrics have: how an amount is read from a config, and shown in a report."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from modelgate.core import display
 from modelgate.core.options import amounts
+
+# The share that `init` and `accept` leave between a figure and its limit.
+HEADROOM = 0.1
 
 
 class Unit(NamedTuple):
@@ -37,6 +41,27 @@ class Unit(NamedTuple):
 
     def show_limit(self, value: float, written_in: str) -> str:
         return self.in_multiple(value, written_in, digits=6)
+
+    def limit_for(self, value: float, headroom: float = HEADROOM, like: str | None = None) -> str:
+        """Returns a limit as a config spells it: the value plus headroom, rounded up to three significant digits.
+
+        It is exact where no headroom is wanted, and has the unit of the limit `like` if one is given.
+        """
+        from decimal import ROUND_CEILING, Context, Decimal
+
+        limit = Decimal(str(value)) * (1 + Decimal(str(headroom)))
+        if self.is_whole:
+            limit = limit.to_integral_value(ROUND_CEILING)
+        if like is not None:
+            suffix = re.split(r"[\d.](?=[^\d.]*$)", like.strip())[-1]
+        else:
+            suffix = self.suffixes[min(max(limit.adjusted(), 0) // 3, len(self.suffixes) - 1) if headroom else 0]
+        scaled = limit / Decimal(str(self.parse(f"1{suffix}")))
+        if headroom:
+            scaled = Context(prec=3, rounding=ROUND_CEILING).plus(scaled)
+        digits = f"{scaled.normalize():,f}"
+        # Inside YAML's brackets a comma would end the value.
+        return digits.replace(",", "_" if like and re.search(r"\d[_, ]\d", like) else "") + suffix
 
     def signed(self, difference: float) -> str:
         return f"{'+' if difference > 0 else '-' if difference else ''}{self.show(abs(difference))}"

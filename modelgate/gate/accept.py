@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from modelgate.config.config import Config
 from modelgate.config.patterns import for_config
+from modelgate.core.results.check import CheckResult
+from modelgate.gate.request import Request
+from modelgate.sources.urls import without_secrets
 
 REMOVED = "removed"
 _SHORT = len("sha256:") + 12
@@ -43,6 +46,43 @@ def lines_for(config: Config, path: str, digests: Sequence[str]) -> list[str]:
 
 def line_for(config: Config, path: str, digest: str) -> str:
     return f"{for_config(path, config.folder)}: {digest[:_SHORT]}"
+
+
+def digest_in(line: str) -> str:
+    """Returns the value of a line that `line_for` made."""
+    return line.rpartition(" ")[2]
+
+
+def commands(result: CheckResult, request: Request, paths: Sequence[str]) -> tuple[str, ...]:
+    """Returns the `modelgate accept` command that sees what this check saw, or nothing if it would have no work."""
+    models = [model for model in result.models if model.to_accept(request.strict)]
+    has_totals = any(finding.is_acceptable and finding.fails(request.strict) for finding in result.findings)
+    if not (models or has_totals):
+        return ()
+    import shlex
+
+    # `accept` moves the limits of a model that did not change only if it is named.
+    named = [model.path for model in models if model.change in (None, "unchanged")]
+    if has_totals or len(named) < len(models):
+        named = [*paths, *named]
+    if has_totals and not any(model.change not in (None, "unchanged") for model in result.models):
+        named += [member.path for total in result.totals for member in total.members if member.now][:1]
+    words = [f"./{path}" if path.startswith("-") else path for path in dict.fromkeys(named) if named != ["."]]
+    tags, signature, checkpoint, _ = request.read_options
+    flags = [
+        ("--base", None if request.base == "auto" else request.base),
+        ("--against", request.against),
+        ("--baseline", request.baseline),
+        ("--config", request.config),
+        ("--tags", ",".join(tags or ())),
+        ("--signature", signature),
+        ("--checkpoint", checkpoint),
+        *(("--plugin", plugin) for plugin in request.plugins),
+        *(("--input-shape", f"{name}={','.join(map(str, sizes))}") for name, sizes in request.input_shapes.items()),
+    ]
+    words += [word for flag, value in flags if value for word in (flag, value)]
+    words += ["--strict"] if request.strict else []
+    return (shlex.join(["modelgate", "accept", *map(without_secrets, words)]),)
 
 
 def _is_digest_of(given: str, digests: Sequence[str]) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from modelgate.core.errors import ModelgateError
 from modelgate.core.results.check import CheckResult
 from modelgate.formats import loading
+from modelgate.gate import accept
 from modelgate.gate.base.open_bases import OpenBases
 from modelgate.gate.base.pairing import Pairing
 from modelgate.gate.evaluate.plan import Plan
@@ -37,14 +38,16 @@ def check(paths: Sequence[str], request: Request) -> CheckResult:
     selections = [select(paths, configs) for configs in request.configs(commit)]
     if request.fetch and _fetch_archives(selections, request, commit):
         selections = [select(paths, configs) for configs in request.configs(commit)]
-    result = run(selections, request, commit)
+    result = run(selections, request, commit, paths)
     if not result.models:
         raise _nothing_to_check(paths, result)
     return within_limits(replace(result, notes=(*notes, *result.notes)))
 
 
-def run(selections: Sequence[Selection], request: Request, commit: str | None) -> CheckResult:
-    """Checks the selected models. The second selection, if there is one, is the policy's."""
+def run(
+    selections: Sequence[Selection], request: Request, commit: str | None, paths: Sequence[str] = (".",)
+) -> CheckResult:
+    """Checks the models that were selected from `paths`. The second selection, if there is one, is the policy's."""
     own, *of_policy = selections
     # A plugin or a policy that does not load stops the run once, and not each model.
     own.configs.catalog.covering(())
@@ -64,7 +67,7 @@ def run(selections: Sequence[Selection], request: Request, commit: str | None) -
         snapshots = [model.snapshot for model in evaluated if model.snapshot]
         note = baseline_file.save(request.save_baseline, result, snapshots, compared_with=request.baseline)
         result = replace(result, notes=(*result.notes, note))
-    return result
+    return replace(result, accept_commands=accept.commands(result, request, paths))
 
 
 def _plan(selection: Selection, opened: OpenBases, reads: ReadCache, request: Request) -> Plan:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.config.finder import Configs
 from modelgate.core.read_options import ReadOptions
 from modelgate.rules.catalog import Catalog
+from modelgate.sources.disk import DiskWithDrafts
 from modelgate.sources.stack import Stack
 
 if TYPE_CHECKING:
@@ -65,10 +67,19 @@ class Request(NamedTuple):
     reads_unchanged: bool = False
     # Whether the run may fork workers, which is only safe in modelgate's own process.
     may_fork: bool = False
+    # By path, the content of configs that are edited and not yet written. It is read in place of the files.
+    drafts: Mapping[str, bytes] = {}
+    # Whether an entry that matches no model is only a note.
+    entries_are_optional: bool = False
 
     def configs(self, commit: str | None = None) -> list[Configs]:
         """Returns the repository's configs, then the policy if there is one."""
-        own = Configs(Stack(since=commit), self.config, Catalog(self.plugins))
+        own = Configs(
+            Stack(DiskWithDrafts(self.drafts) if self.drafts else None, since=commit),
+            self.config,
+            Catalog(self.plugins),
+        )
+        own.are_all_optional = self.entries_are_optional
         return [own, *([own.policy(self.policy)] if self.policy is not None else [])]
 
     def options(self, settings: Settings) -> ReadOptions:

@@ -9,6 +9,7 @@ from modelgate.analysis import metrics
 from modelgate.core import display
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.model import Dim, Port, Shape
+from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import INTEGER, NUMBER, SHAPE, TEXT, Option, list_of, record
 from modelgate.core.options.looser import if_unpinned
 from modelgate.rules import dtype_names
@@ -20,9 +21,9 @@ _DOCS = """Pins the model's {role}s: the exact list, in order.
 {why} Code that uses the model by name or by position then breaks, or silently reads the wrong tensor.
 
 ## Fix
-Export the model with the expected {role}s, or update the list along with the code that uses them. `name` is the
-tensor's name or its signature key; what is left out is not checked. In a shape, a number is a static size, `null` a
-dynamic one and `"*"` either. A SavedModel's {role}s have no order.
+Export the model with the expected {role}s, or change the code that uses them and let `modelgate accept` update the
+list. `name` is the tensor's name or its signature key; what is left out is not checked. In a shape, a number is a
+static size, `null` a dynamic one and `"*"` either. A SavedModel's {role}s have no order.
 
 ```yaml
 rules:
@@ -117,6 +118,53 @@ def _same_scale(actual: float | None, expected: float) -> bool:
     return math.isclose(actual, expected, rel_tol=1e-6) or float(f"{actual:.{digits}g}") == expected
 
 
+def repinned_shape(pin: Node, shape: Sequence[Dim]) -> list[Node]:
+    """Returns a pinned shape that fits a tensor's. Sizes that fit already, such as `"*"`, stay as they are written."""
+    sizes = [Node(str(size) if isinstance(size, int) else None, pin.location) for size in shape]
+    if len(pin.items) != len(shape):
+        return sizes
+    fits = (shape_fits((size,), [pinned]) for size, pinned in zip(shape, SHAPE.parse(pin), strict=True))
+    return [old if is_kept else new for old, new, is_kept in zip(pin.items, sizes, fits, strict=True)]
+
+
+def _repinned(role: str, target: Target, pins: Node, problems: Sequence[Problem]) -> Node | None:
+    """Returns the pins of the model's ports as they are now, each with the fields that were pinned before."""
+    ports = list((target.model.inputs if role == "input" else metrics.outputs(target.analysis)) or ())
+    subjects, by_port, unmatched = {problem.subject for problem in problems}, dict[int, Node](), list[Node]()
+    for pin in pins.items:
+        name = _PORT.parse(pin).name
+        index = next((at for at, port in enumerate(ports) if name in port.names and at not in by_port), None)
+        if index is None:
+            unmatched.append(pin)
+        else:
+            by_port[index] = _repinned_port(pin, ports[index]) if name in subjects else pin
+    for index, port in enumerate(ports):
+        if index not in by_port and port.names[0] in subjects:
+            # A renamed port takes over the pin that lost its port. A new one is pinned in as much detail as the last.
+            like = unmatched.pop(0) if unmatched else next(reversed(pins.items), Node("", pins.location))
+            named = like.with_field("name", port.names[0]) if like.fields else Node(port.names[0], like.location)
+            by_port[index] = _repinned_port(named, port)
+    order = sorted(by_port) if target.model.ordered_interface else by_port
+    ignored = [pin for pin in unmatched if _PORT.parse(pin).name not in subjects]
+    return pins._replace(value=[*(by_port[index] for index in order), *ignored])
+
+
+def _repinned_port(pin: Node, port: Port) -> Node:
+    expected, now = _PORT.parse(pin), dict[str, str | list[Node] | None]()
+    if expected.dtype and dtype_names.canonical(expected.dtype) != port.dtype:
+        now["dtype"] = port.dtype
+    if expected.shape is not None and not shape_fits(port.shape, expected.shape):
+        now["shape"] = None if port.shape is None else repinned_shape(pin.fields["shape"], port.shape)
+    if expected.scale is not None and not _same_scale(port.scale, expected.scale):
+        now["scale"] = None if port.scale is None else f"{port.scale:.9g}"
+    if expected.zero_point is not None and expected.zero_point != port.zero_point:
+        now["zero-point"] = None if port.zero_point is None else str(port.zero_point)
+    for key, value in now.items():
+        others = {name: node for name, node in pin.fields.items() if name != key}
+        pin = pin._replace(value=others) if value is None else pin.with_field(key, value)
+    return pin
+
+
 def _declare(role: str, why: str, example: str) -> Rule:
     docs = _DOCS.format(role=role, why=why, example=example)
     expect = Option(
@@ -125,7 +173,7 @@ def _declare(role: str, why: str, example: str) -> Rule:
         "Each is a name, or `{name, dtype, shape, scale, zero-point}`.",
         True,
     )
-    return Rule(f"{role}s", docs, (expect,), partial(_check, role))
+    return Rule(f"{role}s", docs, (expect,), partial(_check, role), amend=partial(_repinned, role))
 
 
 RULES = (

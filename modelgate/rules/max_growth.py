@@ -66,8 +66,8 @@ def max_growth(target: Target, allow_incomplete: bool, **allowances: Limit | Non
     A model far below its budget can double unnoticed, and the change that finally crosses the limit takes the blame.
 
     ## Fix
-    Shrink what the comparison lists as grown. If the growth is intended, run `modelgate
-    accept`. Each key is a metric, and takes a percentage of the base or an amount; given both, the larger holds.
+    Shrink what the comparison lists as grown. If the growth is intended, run `modelgate accept`. Each key is a
+    metric, and takes a percentage of the base or an amount; given both, the larger holds.
 
     ```yaml
     rules:

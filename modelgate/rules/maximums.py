@@ -1,5 +1,6 @@
 """One `max-*` rule for each metric."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from modelgate.analysis import metrics
@@ -8,6 +9,7 @@ from modelgate.analysis.metrics import METRICS, Metric
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options.amounts import multiple_of
+from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import PERMISSION, Option, maximum_in
 from modelgate.core.results.check import Budget
 from modelgate.core.units import Unit
@@ -22,9 +24,9 @@ _DOCS = """Limits {definition}.
 {why}
 
 ## Fix
-Shrink what the finding lists as largest (`modelgate advise MODEL` has suggestions), or raise the limit.
-A value equal to its limit passes. A figure that is only a lower bound is unchecked, and the finding says how to
-complete it.
+Shrink what the finding lists as largest (`modelgate advise MODEL` has suggestions), or raise the limit, as
+`modelgate accept` does. A value equal to its limit passes. A figure that is only a lower bound is unchecked, and the
+finding says how to complete it.
 
 ```yaml
 {example}
@@ -87,6 +89,10 @@ def _check(metric: Metric, target: Target, limit: float, allow_incomplete: bool)
         yield Note(f"max-{metric.key}: {figure.fitting(limit)}")
 
 
+def _raised(metric: Metric, target: Target, limit: Node, problems: Sequence[Problem]) -> Node:
+    return Node(metric.unit.limit_for(problems[0].actual or 0, like=limit.text), limit.location)
+
+
 def _declare(metric: Metric) -> Rule:
     name = f"max-{metric.key}"
     why, example = _WHY, f"rules:\n  {name}: {metric.unit.examples[0]}"
@@ -100,6 +106,7 @@ def _declare(metric: Metric) -> Rule:
         docs,
         (limit, ALLOW_INCOMPLETE),
         partial(_check, metric),
+        amend=partial(_raised, metric),
         takes_unread=metric.of_files,
         takes_pointers=metric.name == metrics.RECORDED,
         total_limits=lambda limit, **_: [Limit(metric.name, limit, written=multiple_of(limit))],

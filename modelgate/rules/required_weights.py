@@ -10,10 +10,11 @@ from modelgate.core import display
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.model import Dim, Weight
 from modelgate.core.options import globs
+from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import SHAPE, TEXT, Option, list_of, record
 from modelgate.core.options.looser import if_unpinned
 from modelgate.rules import dtype_names
-from modelgate.rules.interface import shape_fits
+from modelgate.rules.interface import repinned_shape, shape_fits
 from modelgate.rules.rule import Outcome, Problem, Target, rule
 
 
@@ -36,9 +37,30 @@ _WEIGHT = record(
 )
 
 
+def _repinned(target: Target, pins: Node, problems: Sequence[Problem]) -> Node | None:
+    """Returns the pins with today's dtypes and shapes, or None if a weight is missing or one pin cannot fit all."""
+    names, updated = target.analysis.once(names_by_weight), []
+    for pin in pins.items:
+        required = _WEIGHT.parse(pin)
+        matched = _matches(names, required.name)
+        if not matched:
+            return None
+        if differing := [weight for name, weight in matched if any(_compare(required, name, weight))]:
+            weight = differing[0]
+            if required.dtype and dtype_names.canonical(required.dtype) != weight.dtype:
+                pin = pin.with_field("dtype", weight.dtype)
+            if required.shape is not None:
+                pin = pin.with_field("shape", repinned_shape(pin.fields["shape"], weight.shape))
+        if any(problem for name, weight in matched for problem in _compare(_WEIGHT.parse(pin), name, weight)):
+            return None
+        updated.append(pin)
+    return pins._replace(value=updated) if isinstance(pins.value, list) else updated[0]
+
+
 @rule(
     "required-weights",
     Option("weights", list_of(_WEIGHT).looser_by(if_unpinned), "Each is a glob, or `{name, dtype, shape}`.", True),
+    amend=_repinned,
 )
 def required_weights(target: Target, weights: Sequence[RequiredWeight]) -> Outcome:
     """Requires weights by name, and optionally their shape and dtype.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from modelgate.analysis.analysis import Analysis
@@ -10,6 +10,7 @@ from modelgate.core.dependency import Dependency
 from modelgate.core.errors import Location, NotApplicableError
 from modelgate.core.format import Capability
 from modelgate.core.model import Model
+from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import TEXT, Option, Schema, list_of, scalar
 from modelgate.core.results.check import Budget, Skipped
 from modelgate.core.setup import Setup
@@ -42,6 +43,8 @@ class Problem(NamedTuple):
     of_companion: bool = False
     # The problems of one group that are left after `ignore` become one: `47 weights reshaped`. It is a subject too.
     group: str | None = None
+    # Set by the engine from the rule's `amend`: the main option, as YAML, under which the problem is gone.
+    passes_with: str | None = None
 
 
 class Limit(NamedTuple):
@@ -124,6 +127,9 @@ class Rule(NamedTuple):
     dependencies: Callable[..., Iterable[Dependency]] | None = None
     # For a rule that a total can have: given the options, returns the limits that it puts on the sums.
     total_limits: Callable[..., Iterable[Limit]] | None = None
+    # For a budget or a pin, which `accept` may move. Given the main option as the config has it, and the problems,
+    # returns the option that this model would pass; or None if the problems are no matter of a budget or a pin.
+    amend: Callable[[Target, Node, Sequence[Problem]], Node | None] | None = None
     # For the scope `change`, what it says of a model that is removed, given its path.
     if_removed: Callable[[str], Outcome] | None = None
     # Given the options, says whether a baseline has to keep the model's outputs for the rule.

@@ -10,11 +10,14 @@ from modelgate.core.errors import ConfigError, Location
 from modelgate.core.model import Weight
 from modelgate.core.options import globs
 from modelgate.core.options.amounts import multiple_of
+from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import BYTES, COUNT, FLAG, NAME_GLOBS, Option, list_of, record
 from modelgate.core.options.looser import Given, Ways
 from modelgate.core.results.check import Budget
 from modelgate.rules.maximums import ALLOW_INCOMPLETE, over_limit
 from modelgate.rules.rule import Outcome, Problem, Target, rule
+
+_METRIC_OF = {"bytes": "weight_bytes", "params": "params"}
 
 
 class WeightBudget(NamedTuple):
@@ -59,6 +62,24 @@ def _looser(name: str, old: Given, new: Given) -> Ways:
                 yield "limit", f"{key} for {label} raised from {node.fields[key].text} to {min(now)[1]}"
 
 
+def _raised(target: Target, budgets: Node, problems: Sequence[Problem]) -> Node | None:
+    """Returns the budgets with each broken limit raised, or None if a glob matches no weight."""
+    if any(problem.actual is None for problem in problems):
+        return None
+    raised = []
+    for node in budgets.items:
+        budget = _BUDGET.parse(node)
+        for attribute, limit in budget.limits.items():
+            weights = {weight for glob in budget.match for weight in _matching(target, glob)}
+            amounts = [getattr(weight, attribute) for weight in weights]
+            actual, key = max(amounts, default=0) if budget.each else sum(amounts), f"max-{attribute}"
+            if actual > limit:
+                unit = METRICS[_METRIC_OF[attribute]].unit
+                node = node.with_field(key, unit.limit_for(actual, like=node.fields[key].text))
+        raised.append(node)
+    return budgets._replace(value=raised) if isinstance(budgets.value, list) else raised[0]
+
+
 @rule(
     "weight-budgets",
     Option(
@@ -68,6 +89,7 @@ def _looser(name: str, old: Given, new: Given) -> Ways:
         required=True,
     ),
     ALLOW_INCOMPLETE,
+    amend=_raised,
 )
 def weight_budgets(target: Target, budgets: Sequence[WeightBudget], allow_incomplete: bool) -> Outcome:
     """Limits the sum of the weights that match a glob, or each of them.
@@ -93,7 +115,7 @@ def weight_budgets(target: Target, budgets: Sequence[WeightBudget], allow_incomp
     for budget in budgets:
         matched: dict[Weight, None] = {}
         for glob in budget.match:
-            found = [weight for weight, own in names.items() if any(globs.matches(name, glob) for name in own)]
+            found = _matching(target, glob)
             matched.update(dict.fromkeys(found))
             if not found:
                 some = display.listing([weight.name for weight in names]) or "none"
@@ -103,9 +125,14 @@ def weight_budgets(target: Target, budgets: Sequence[WeightBudget], allow_incomp
                 yield from _measure(budget, [(w.name, getattr(w, attribute)) for w in matched], attribute, limit)
 
 
+def _matching(target: Target, glob: str) -> list[Weight]:
+    names = target.analysis.once(names_by_weight)
+    return [weight for weight, own in names.items() if any(globs.matches(name, glob) for name in own)]
+
+
 def _measure(budget: WeightBudget, parts: list[tuple[str, int]], attribute: str, limit: int) -> Outcome:
     label = ", ".join(budget.match)
-    metric = "weight_bytes" if attribute == "bytes" else "params"
+    metric = _METRIC_OF[attribute]
     unit = METRICS[metric].unit
     totals = parts if budget.each else [(label, sum(amount for _, amount in parts))]
     yield Budget("weight-budgets", metric, label, max(amount for _, amount in totals), limit, multiple_of(limit))

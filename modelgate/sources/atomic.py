@@ -8,7 +8,10 @@ from modelgate.core.errors import ModelgateError
 
 
 def write_text(path: str, text: str) -> None:
-    content = text.encode("utf-8", "backslashreplace")
+    write_bytes(path, text.encode("utf-8", "backslashreplace"))
+
+
+def write_bytes(path: str, content: bytes) -> None:
     try:
         if os.path.exists(path) and not os.path.isfile(path):
             # A device or a pipe, such as /dev/stdout, cannot be replaced.

@@ -2,12 +2,12 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from modelgate.core.errors import ReadError
 from modelgate.sources import git
-from modelgate.sources.files import File, LocalFile
-from modelgate.sources.paths import join, relative
+from modelgate.sources.files import File, LocalFile, MemoryFile
+from modelgate.sources.paths import identity, join, relative
 from modelgate.sources.tree import NEVER_SEARCHED, Gap, Kind, Tree
 
 
@@ -82,6 +82,21 @@ class DiskTree(Tree):
                 yield Gap(path, "link")
             else:
                 yield path
+
+
+class DiskWithDrafts(DiskTree):
+    """The files on disk, except for some whose new content is not written yet."""
+
+    def __init__(self, drafts: Mapping[str, bytes]) -> None:
+        super().__init__()
+        self._drafts = {identity(path): content for path, content in drafts.items()}
+
+    def kind(self, path: str) -> Kind | None:
+        return "file" if identity(path) in self._drafts else super().kind(path)
+
+    def stored(self, path: str) -> File:
+        draft = self._drafts.get(identity(path))
+        return super().stored(path) if draft is None else MemoryFile(path, draft)
 
 
 def _walk(folder: str, depth: int | None) -> Iterator[str | Gap]:

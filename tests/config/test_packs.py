@@ -102,4 +102,5 @@ def test_every_declared_rule_has_its_row_in_the_registry():
 
 
 def test_the_stored_default_pack_is_what_parsing_gives():
-    assert parsed_default.load() == yaml_parser.parse(packs.content(packs.DEFAULT), parsed_default.FILE)
+    parsed = yaml_parser.parse(packs.content(packs.DEFAULT), parsed_default.FILE)
+    assert parsed_default.encoded(parsed_default.load()) == parsed_default.encoded(parsed)

@@ -10,11 +10,27 @@ from modelgate.core.errors import ConfigError, Location
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
+class Span(NamedTuple):
+    """Where a value stands in its file, as the parser's marks, which have a line and a column."""
+
+    start: Any
+    end: Any
+    # Whether it is a list or a mapping without brackets, and where that one's last item stands.
+    is_block: bool = False
+    last_item: Span | None = None
+    is_alias: bool = False
+    # For a value in a mapping, where its key stands.
+    key_start: Any = None
+    key_end: Any = None
+
+
 class Node(NamedTuple):
     value: str | list[Node] | dict[str, Node] | None
     # For a value in a mapping, the line of its key.
     location: Location
     quoted: bool = False
+    # None for a node that was not parsed from text.
+    span: Span | None = None
 
     @property
     def text(self) -> str:
@@ -28,6 +44,10 @@ class Node(NamedTuple):
     @property
     def fields(self) -> dict[str, Node]:
         return self.value if isinstance(self.value, dict) else {}
+
+    def with_field(self, key: str, value: str | list[Node]) -> Node:
+        """Returns a copy of a mapping in which one key has another value."""
+        return self._replace(value={**self.fields, key: Node(value, self.location)})
 
     def error(self, message: str) -> ConfigError:
         return ConfigError(self.location, message)
@@ -51,6 +71,18 @@ class Node(NamedTuple):
         if self.value.lower() in ("true", "false"):
             return self.value.lower() == "true"
         return float(self.value) if _NUMBER.fullmatch(self.value) else self.value
+
+
+def in_flow_style(node: Node) -> str:
+    """Returns a value as one line of YAML, which is valid inside brackets too."""
+    if isinstance(node.value, list):
+        return f"[{', '.join(map(in_flow_style, node.value))}]"
+    if isinstance(node.value, dict):
+        return f"{{{', '.join(f'{quoted(key)}: {in_flow_style(item)}' for key, item in node.value.items())}}}"
+    if node.value is None:
+        return "null"
+    is_amount = re.fullmatch(r"-?\d[\d_.]*(e[-+]?\d+)? ?[A-Za-z%]*", node.value) and not node.quoted
+    return node.value if is_amount else quoted(node.value)
 
 
 def quoted(text: str) -> str:

@@ -7,7 +7,7 @@ import yaml
 
 from modelgate.core import limits
 from modelgate.core.errors import ConfigError, Location
-from modelgate.core.options.document import Node
+from modelgate.core.options.document import Node, Span
 
 _NULL = ("", "~", "null", "Null", "NULL")
 _MERGE = "<<"
@@ -58,7 +58,7 @@ class _Builder:
                 stack.append(_Open(event, [], self._count))
             elif isinstance(event, yaml.CollectionEndEvent):
                 closed = stack.pop()
-                stack[-1].children.append(self._collection(closed))
+                stack[-1].children.append(self._collection(closed, event))
             elif isinstance(event, yaml.ScalarEvent | yaml.AliasEvent):
                 stack[-1].children.append(self._leaf(event))
             if len(stack) > limits.CONFIG_DEPTH or self._count > limits.CONFIG_NODES:
@@ -81,11 +81,12 @@ class _Builder:
                 raise ConfigError(self._at(event), f"no anchor &{event.anchor} comes before this. {_HINTS['alias']}")
             node, size, depth = self._anchors[event.anchor]
             self._count += size
-            return node, depth
+            return node._replace(span=Span(event.start_mark, event.end_mark, is_alias=True)), depth
         if event.tag and not event.tag.startswith("tag:yaml.org,"):
             raise ConfigError(self._at(event), f"YAML takes `{event.tag}` for a tag. Put the value in quotes.")
         is_text = bool(event.style or event.tag)
-        node = Node(None if event.value in _NULL and not is_text else event.value, self._at(event), is_text)
+        value = None if event.value in _NULL and not is_text else event.value
+        node = Node(value, self._at(event), is_text, Span(event.start_mark, event.end_mark))
         return self._finish(node, event.anchor, self._count, 1)
 
     def _finish(self, node: Node, anchor: str | None, nodes_before: int, depth: int) -> tuple[Node, int]:
@@ -95,14 +96,23 @@ class _Builder:
             self._anchors[anchor] = node, self._count - nodes_before, depth
         return node, depth
 
-    def _collection(self, closed: _Open) -> tuple[Node, int]:
+    def _collection(self, closed: _Open, end: Any) -> tuple[Node, int]:
         children = [child for child, _ in closed.children]
         depth = 1 + max((below for _, below in closed.children), default=0)
         is_list = isinstance(closed.start, yaml.SequenceStartEvent)
-        node = Node(children if is_list else _mapping(children), self._at(closed.start))
+        span = Span(closed.start.start_mark, end.end_mark)
+        if not closed.start.flow_style and (last := children[-1].span if is_list else _keyed(*children[-2:])):
+            # The parser's own mark lies past the comments that follow.
+            span = Span(closed.start.start_mark, last.end, is_block=True, last_item=last)
+        node = Node(children if is_list else _mapping(children), self._at(closed.start), span=span)
         if depth > limits.CONFIG_DEPTH:
             raise self._too_large(closed.start)
         return self._finish(node, closed.start.anchor, closed.nodes_before, depth)
+
+
+def _keyed(key: Node, value: Node) -> Span | None:
+    """Returns the span of a mapping's value, with the place of its key."""
+    return key.span and value.span and value.span._replace(key_start=key.span.start, key_end=key.span.end)
 
 
 def _mapping(children: list[Node]) -> dict[str, Node]:
@@ -119,5 +129,5 @@ def _mapping(children: list[Node]) -> dict[str, Node]:
             first = own[key.value].location.line
             raise key.error(f"duplicate key: `{key.value}` is given twice, here and on line {first}. Keep one.")
         else:
-            own[key.value] = value._replace(location=key.location)
+            own[key.value] = value._replace(location=key.location, span=_keyed(key, value))
     return merged | own

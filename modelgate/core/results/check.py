@@ -53,9 +53,16 @@ class Finding:
     policy: bool = False
     # Whether it is accepted or waived, and so passes even `--strict`.
     excused: bool = False
+    # For a budget or a pin in the repository's config: the rule's value, as YAML, that `accept` would write.
+    passes_with: str | None = None
 
     def fails(self, strict: bool) -> bool:
         return self.severity == "error" or (strict and not self.excused)
+
+    @property
+    def is_acceptable(self) -> bool:
+        """Whether `modelgate accept` can lift it, by an `accept` line or by moving a budget or a pin."""
+        return (self.of_change or self.passes_with is not None) and not (self.policy or self.excused)
 
     def from_policy(self, name: str) -> Finding:
         line = f"from the policy {name}, which this repository's config cannot lift"
@@ -119,6 +126,21 @@ class ModelResult:
     def cause(self) -> str | None:
         """The error message without the model's path, for a report that has named the model already."""
         return self.error and self.error.removeprefix(f"{self.path}: ")
+
+    @property
+    def faults(self) -> list[Finding]:
+        """The errors that say the model itself is wrong, and not just larger or other than before."""
+        budgeted = {budget.rule for budget in self.budgets}
+        errors = (finding for finding in self.findings if (finding.severity, finding.kind) == ("error", "violation"))
+        return [error for error in errors if not (error.of_change or error.passes_with or error.rule in budgeted)]
+
+    def to_accept(self, strict: bool) -> list[Finding]:
+        """Returns the failing findings that `modelgate accept` would lift. It lifts none of a broken model's."""
+        if self.error or self.faults:
+            return []
+        # A model has an `accept` line only where a base rule fails, or in the hook would fail in CI.
+        acceptable = (finding for finding in self.findings if finding.is_acceptable)
+        return [finding for finding in acceptable if (self.accept if finding.of_change else finding.fails(strict))]
 
     @property
     def skips_to_say(self) -> list[str]:
@@ -251,6 +273,8 @@ class CheckResult(Result):
     against: str | None = None
     # The pages of the plugins' rules that have findings.
     plugin_rules: Mapping[str, str] = field(default_factory=dict)
+    # The `modelgate accept` command with this run's paths and flags, if it has anything to do. One for each merged job.
+    accept_commands: tuple[str, ...] = ()
 
     @property
     def loosened_quietly(self) -> list[LimitChange]:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from modelgate.analysis.analysis import Analysis
+from modelgate.config.config import Config
 from modelgate.config.settings import RuleSetting, Settings
 from modelgate.core import display
 from modelgate.core.errors import NotApplicableError
+from modelgate.core.options.document import in_flow_style
 from modelgate.core.read_options import ReadOptions
 from modelgate.formats import loading
 from modelgate.gate.base.old_model import WORTH_A_DOWNLOAD, Relation
@@ -34,9 +36,24 @@ def run_rules(analysis: Analysis, settings: Settings, relation: Relation) -> Ite
         elif setting.rule.reads_values and setting.is_default and (unread := _left_unread(analysis, setting, relation)):
             yield unread
         elif setting.rule.scope == "model" or (setting.rule.scope == "change" and relation.comparison):
-            yield run_rule(setting, partial(_check, target, setting))
+            result = run_rule(setting, partial(_check, target, setting))
+            yield _with_amendment(result, target, setting, settings.config) if result.problems else result
         elif setting.rule.scope == "change" and relation.no_base:
             yield skip(setting, relation.no_base)
+
+
+def _with_amendment(result: RuleResult, target: Target, setting: RuleSetting, config: Config) -> RuleResult:
+    """Adds to a rule's problems the budget or pin that would pass, if the repository's own config sets it."""
+    option, violations = setting.rule.main_option, [problem for problem in result.problems if not problem.unchecked]
+    node = setting.nodes.get(option.name) if option else None
+    is_editable = node and node.location.file == config.path and not config.is_policy
+    if not (setting.rule.amend and node and is_editable and violations):
+        return result
+    amended = setting.rule.amend(target, node, violations)
+    text = amended and in_flow_style(amended)
+    return result._replace(
+        problems=[problem if problem.unchecked else problem._replace(passes_with=text) for problem in result.problems]
+    )
 
 
 def _left_unread(analysis: Analysis, setting: RuleSetting, relation: Relation) -> RuleResult | None:

@@ -22,6 +22,7 @@ def finding(setting: RuleSetting, problem: Problem) -> Finding:
         advice=setting.advice,
         of_companion=problem.of_companion,
         of_change=setting.rule.scope == "change",
+        passes_with=problem.passes_with,
     )
 
 

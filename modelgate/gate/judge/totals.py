@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from modelgate.analysis.metrics import METRICS
 from modelgate.core import display
 from modelgate.core.results.check import Finding, Total, TotalLimit
 from modelgate.gate.judge.severity import settled
@@ -41,19 +42,13 @@ def _problems(total: Total, limit: TotalLimit, is_final: bool) -> Iterator[tuple
 
 
 def _with_acceptance(total: Total, limit: TotalLimit, growth: Problem) -> tuple[Problem, bool]:
-    """Returns a summed budget's growth problem, and whether `accept` approves every model that grew.
-
-    If it does not, the problem gains the lines that would accept them.
-    """
+    """Returns a summed budget's growth problem, and whether `accept` approves every model that grew."""
     if growth.unchecked:
         return growth, False
     grown = totals.grown_members(total, limit.metric)
     if all(member.accepted for member in grown):
         return growth._replace(details=(*growth.details, "each of these is accepted")), True
-    lines = (member.accept for member in grown if member.accept and not total.policy)
-    return growth._replace(
-        details=(*growth.details, *(f"if it is intended, add under `accept:` {line}" for line in lines))
-    ), False
+    return growth, False
 
 
 def _finding(total: Total, limit: TotalLimit, problem: Problem) -> Finding:
@@ -71,4 +66,11 @@ def _finding(total: Total, limit: TotalLimit, problem: Problem) -> Finding:
         of_change=totals.is_growth(limit),
         total=total.name,
         policy=total.policy,
+        passes_with=_raised(limit, problem) if not total.policy else None,
     )
+
+
+def _raised(limit: TotalLimit, problem: Problem) -> str | None:
+    if totals.is_growth(limit) or problem.unchecked or problem.actual is None:
+        return None
+    return METRICS[limit.metric].unit.limit_for(problem.actual, like=f"1 {limit.written}" if limit.written else None)

@@ -195,7 +195,7 @@ class Selector:
                 if not entry.is_generated and self.tree.is_unlisted(pattern.base):
                     continue
                 matches = [] if entry.is_generated else [main for main, _ in self._globs.some(pattern)]
-                if matches or entry.is_generated or entry.may_be_absent:
+                if matches or entry.is_generated or entry.may_be_absent or self.configs.are_all_optional:
                     with self.errors.guard(config.folder):
                         self._verify_reach(config, pattern, matches)
                     if not (matches or entry.is_generated):
@@ -203,7 +203,8 @@ class Selector:
                 else:
                     self._report(
                         pattern,
-                        "matches no model. Correct it, or set `generated: true` if CI builds it, or `optional: true`.",
+                        "matches no model. Correct it, or set `generated: true` if CI builds it, or `optional: true`. "
+                        "After a rename or a removal, `modelgate accept` updates it.",
                     )
 
     def _verify_reach(self, config: Config, pattern: PathPattern, matches: list[str]) -> None:

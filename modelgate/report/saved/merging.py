@@ -59,6 +59,7 @@ def merge(results: Sequence[CheckResult]) -> CheckResult:
         waivers=_waivers(results),
         policy=next(filter(None, (result.policy for result in results)), None),
         plugin_rules={name: page for result in results for name, page in result.plugin_rules.items()},
+        accept_commands=tuple(dict.fromkeys(command for result in results for command in result.accept_commands)),
         limit_changes=tuple(dict.fromkeys(change for result in results for change in result.limit_changes)),
     )
 
