@@ -30,6 +30,14 @@ class _Parser(argparse.ArgumentParser):
         super().error(without_secrets(message))
 
 
+class _ParagraphFormatter(argparse.HelpFormatter):
+    """Wraps each paragraph of a description by itself, and leaves one with indented lines as it is."""
+
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        fill = super()._fill_text
+        return "\n\n".join(part if "\n  " in part else fill(part, width, indent) for part in text.strip().split("\n\n"))
+
+
 def run() -> None:
     for name in ("stdin", "stdout", "stderr"):
         # Python has None for a stream that the caller closed.
@@ -37,7 +45,7 @@ def run() -> None:
             setattr(sys, name, open(os.devnull, "r+", encoding="utf-8"))  # noqa: SIM115
     # A model is many small objects and no cycles; collecting as they are made would double the time of a large one.
     # With one or two models, there is never anything to collect.
-    gc.set_threshold(0 if sys.argv[1:2] in (["inspect"], ["diff"]) else 500_000, 50, 100)
+    gc.set_threshold(0 if sys.argv[1:2] in (["inspect"], ["diff"], ["git-diff"]) else 500_000, 50, 100)
     # Registered first, it runs after the other handlers.
     atexit.register(_leave, statuses := list[int]())
     try:
@@ -102,36 +110,49 @@ def _report_bad_usage(arguments: list[str], message: str) -> None:
 
 
 def _dispatch(arguments: list[str], started: list[argparse.Namespace]) -> int:
+    names = [stem.replace("_", "-") for stem in package.stems("cli/commands")]
+    if not (arguments and arguments[0] in names):
+        _answer_without_command(arguments, names)
+    # Only the command that runs is imported.
+    module = importlib.import_module(f"{__name__}.commands.{arguments[0].replace('-', '_')}")
     parser = _Parser(
         arguments,
-        prog="modelgate",
-        description="The linter and budget gate for machine learning model files.",
-        epilog="Exit status: 0 passed, 1 a rule failed, 2 could not check.",
+        prog=f"modelgate {arguments[0]}",
+        description=module.__doc__,
+        formatter_class=_ParagraphFormatter,
+        allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=f"modelgate {VERSION}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    names = package.stems("cli/commands")
-    parsers = {}
-    # Only the command that runs is imported.
-    first = arguments[0] if arguments else None
-    for name in [first] if first in names else [] if first == "--version" else names:
-        module = importlib.import_module(f"{__name__}.commands.{name}")
-        summary = (module.__doc__ or "").partition("\n")[0]
-        parsers[name] = commands.add_parser(
-            name, arguments=arguments, help=summary, description=module.__doc__, allow_abbrev=False
-        )
-        module.add_arguments(parsers[name])
-        parsers[name].set_defaults(command=module)
-    if len(parsers) != 1:
-        namespace = parser.parse_args(arguments)
-    else:
-        ((name, chosen),) = parsers.items()
-        rest = getattr(module, "prepare_arguments", list)(arguments[1:])
-        # Options may come between paths. Up to Python 3.11, that way of parsing mishandles `--`.
-        is_mixed = "--" not in rest and any(argument.startswith("-") for argument in rest)
-        namespace = chosen.parse_intermixed_args(rest) if is_mixed else chosen.parse_args(rest)
+    module.add_arguments(parser)
+    parser.set_defaults(command=module)
+    rest = getattr(module, "prepare_arguments", list)(arguments[1:])
+    # Options may come between paths. Up to Python 3.11, that way of parsing mishandles `--`.
+    is_mixed = "--" not in rest and any(argument.startswith("-") for argument in rest)
+    namespace = parser.parse_intermixed_args(rest) if is_mixed else parser.parse_args(rest)
     with output.downloads(namespace):
         output.require_safe(namespace)
         started.append(namespace)
         status: int = namespace.command.run(namespace)
     return status
+
+
+def _answer_without_command(arguments: list[str], names: list[str]) -> NoReturn:
+    """Prints the version, the list of commands or a usage error, and exits."""
+    parser = _Parser(
+        arguments,
+        prog="modelgate",
+        usage="%(prog)s COMMAND [options]",
+        epilog="`modelgate COMMAND --help` has its options. Exit status: 0 passed, 1 a rule failed, 2 could not check.",
+        formatter_class=_ParagraphFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"modelgate {VERSION}")
+    if arguments[:1] != ["--version"]:
+        from modelgate.cli.help import commands_by_task
+
+        parser.description = f"The linter and budget gate for machine learning model files.\n{commands_by_task(names)}"
+    parser.parse_known_args(arguments)
+    if not arguments:
+        parser.print_help(sys.stderr)
+        parser.exit(COULD_NOT_CHECK)
+    from modelgate.core.options.amounts import nearest
+
+    parser.error(f"`{arguments[0]}` is not a command.{nearest(arguments[0], names)} `modelgate --help` lists them.")

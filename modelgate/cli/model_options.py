@@ -18,13 +18,13 @@ if TYPE_CHECKING:
     from modelgate.analysis.analysis import Analysis, InputShapes
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, tags_flag: str = "--tags") -> None:
     group = parser.add_argument_group("reading a model")
-    group.add_argument("--tags", metavar="A,B", help="a SavedModel's tag set (default: serve)")
+    group.add_argument(tags_flag, dest="tags", metavar="A,B", help="a SavedModel's tag set (default: serve)")
     group.add_argument("--signature", metavar="KEY", help="the signature whose interface and cost count")
     group.add_argument("--checkpoint", metavar="PREFIX", help="a TensorFlow graph's checkpoint")
     group.add_argument("--fetch", action="store_true", help="download what is needed from Git LFS, DVC or a URL")
-    group.add_argument("--max-download", metavar="SIZE", type=_checked(amounts.size), help="its cap (default: 50 GB)")
+    group.add_argument("--max-download", metavar="SIZE", type=checked(amounts.size), help="its cap (default: 50 GB)")
     group.add_argument(
         "--input-shape",
         metavar="NAME=1,224,224,3",
@@ -44,9 +44,9 @@ def add_target(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("where it runs")
     group.add_argument("--compressed", action="store_true", help="measure the download, which reads every byte")
     group.add_argument("--target", choices=MICROCONTROLLERS, help="size TFLite Micro's arena for this core")
-    group.add_argument("--context", metavar="N", type=_checked(amounts.positive), help="size a language model's cache")
-    group.add_argument("--batch", metavar="N", type=_checked(amounts.positive), help="for this many sequences")
-    group.add_argument("--cache-dtype", metavar="T", type=_checked(amounts.cache_dtype), help="float16, q8_0 and so on")
+    group.add_argument("--context", metavar="N", type=checked(amounts.positive), help="size a language model's cache")
+    group.add_argument("--batch", metavar="N", type=checked(amounts.positive), help="for this many sequences")
+    group.add_argument("--cache-dtype", metavar="T", type=checked(amounts.cache_dtype), help="float16, q8_0 and so on")
 
 
 def setup(arguments: argparse.Namespace) -> Setup:
@@ -55,14 +55,14 @@ def setup(arguments: argparse.Namespace) -> Setup:
     return Setup(frozenset(wanted), given("target"), given("context"), given("batch"), given("cache_dtype"))
 
 
-def _checked(convert: Callable[[str], object]) -> Callable[[str], object]:
-    def checked(text: str) -> object:
+def checked(convert: Callable[[str], object]) -> Callable[[str], object]:
+    def parse(text: str) -> object:
         try:
             return convert(text)
         except ValueError as error:
             raise argparse.ArgumentTypeError(str(error)) from error
 
-    return checked
+    return parse
 
 
 def read_options(arguments: argparse.Namespace) -> ReadOptions:

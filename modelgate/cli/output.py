@@ -7,7 +7,7 @@ import errno
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
@@ -16,7 +16,7 @@ from modelgate.core import progress
 from modelgate.core.display import inert
 from modelgate.core.errors import ConfigError, ModelgateError
 from modelgate.report.progress import bar
-from modelgate.report.terminal import TERMINAL, Terminal
+from modelgate.report.terminal import TERMINAL, Terminal, paint
 from modelgate.sources import session as sources
 from modelgate.sources.urls import without_secrets
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from modelgate.core.results.base import Result
 
 _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 # The arguments, of any command, that name a baseline or another input.
 _BASELINES = ("baseline", "save_baseline")
 _INPUTS = (
@@ -104,6 +105,12 @@ def report_failure(arguments: argparse.Namespace, message: str) -> None:
 def emit(result: Result, arguments: argparse.Namespace) -> None:
     with styled(to_file=bool(arguments.output)):
         write(report.render(result, arguments.format), arguments.output)
+
+
+def show_edit(unified_diff: Iterable[str]) -> None:
+    with styled():
+        lines = (paint(inert(line), _DIFF_STYLES[line[0]]) if line[0] != " " else inert(line) for line in unified_diff)
+        write("".join(f"{line}\n" for line in lines), None)
 
 
 @contextmanager

@@ -18,8 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="TensorFlow RunMetadata or ONNX Runtime profile JSON; each run in them is a step, numbered from 0",
     )
-    group.add_argument("--op-log", metavar="FILE", help="tfprof's OpLog: Python stacks, FLOPs and more types")
     group.add_argument("--step", metavar="N", type=int, default=-1, help="use this step (default: -1, the mean of all)")
+
+
+def add_op_log(group: argparse._ArgumentGroup) -> None:
+    group.add_argument("--op-log", metavar="FILE", help="tfprof's OpLog: Python stacks, FLOPs and more types")
 
 
 def load(arguments: argparse.Namespace) -> profile.Subject:

@@ -53,10 +53,11 @@ class Unit(NamedTuple):
         if self.is_whole:
             limit = limit.to_integral_value(ROUND_CEILING)
         if like is not None:
-            suffix = re.split(r"[\d.](?=[^\d.]*$)", like.strip())[-1]
+            suffix = re.sub(r".*[\d.]", "", like.strip())
+            scaled = limit / Decimal(str(self.parse(f"1{suffix}")))
         else:
-            suffix = self.suffixes[min(max(limit.adjusted(), 0) // 3, len(self.suffixes) - 1) if headroom else 0]
-        scaled = limit / Decimal(str(self.parse(f"1{suffix}")))
+            power = min(max(limit.adjusted(), 0) // 3, len(self.suffixes) - 1) if headroom else 0
+            suffix, scaled = self.suffixes[power], limit / 1000**power
         if headroom:
             scaled = Context(prec=3, rounding=ROUND_CEILING).plus(scaled)
         digits = f"{scaled.normalize():,f}"

@@ -24,6 +24,11 @@ def is_pointer_name(path: str) -> bool:
     return dvc.is_pointer_name(path)
 
 
+def possible_pointers(path: str) -> list[str]:
+    """Returns the pointer files beside a file or a folder that could stand for it."""
+    return dvc.possible_pointers(path)
+
+
 def pointer_in(file: File) -> Pointer | None:
     return next(filter(None, (resolver.parse(file) for resolver in RESOLVERS)), None)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from functools import cache
 
 from modelgate.core.errors import NotFetchedError, PointerError, ReadError
@@ -20,7 +21,8 @@ _POINTER = (
 
 class GitLfs:
     def __init__(self) -> None:
-        self._store = cache(_store)
+        # A history has a tree for each commit, and git need only be asked once.
+        self._store = session.current().shared(_stores)
         self._failures: dict[Pointer, str] = {}
 
     @staticmethod
@@ -57,6 +59,10 @@ def _stored_object(path: str, place: str, oid: str) -> File:
     cause = "damaged: its Git LFS object does not match the checksum in its pointer"
     mismatch = ReadError(path, cause, "Run `git lfs fsck`, then fetch it again.")
     return CheckedFile(file, 0, file.size, Sha256(oid), mismatch)
+
+
+def _stores(_: session.Session) -> Callable[[str], str | None]:
+    return cache(_store)
 
 
 def _store(folder: str) -> str | None:

@@ -80,6 +80,11 @@ def diff(
         return replace(result, behaviour=_behaviour(comparison, samples, labels, fetch)) if samples else result
 
 
+def compare(old: tuple[str, Analysis], new: tuple[str, Analysis]) -> DiffResult:
+    """Compares two models that are at hand. Each comes after the prefix to show its path with."""
+    return diff_result(Comparison(*_snapshots([old, new], digests=True)), in_full=True, with_weights=False)
+
+
 def _snapshots(sides: list[tuple[str, Analysis]], digests: bool) -> Iterator[Snapshot]:
     (_, old), (_, new) = sides
     found: Iterable[Snapshot] = (capture(side, digests) for side in (old, new))

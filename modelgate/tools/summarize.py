@@ -1,14 +1,16 @@
 """The work of `summarize`, which collects the summaries that a user asked for into one result."""
 
 import re
+from dataclasses import replace
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.run.sites import find_sites
 from modelgate.analysis.run.tally import Observation, observe
+from modelgate.analysis.weights import places
 from modelgate.analysis.weights.kinds import uses_by_weight
 from modelgate.core import display
 from modelgate.core.model import Weight
-from modelgate.core.results.summarize import SummarizeResult
+from modelgate.core.results.summarize import SummarizeResult, Summary
 
 COLLECTIONS = ("all", "variables", "kernels", "biases", "activations")
 _KINDS = {"kernels": "kernel", "biases": "bias"}
@@ -25,7 +27,8 @@ def summarize(analysis: Analysis, collection: str, pattern: re.Pattern[str], sam
     # First, so that samples that do not fit are found before a long read.
     seen = Observation() if samples is None else _activations(analysis, pattern, samples)
     members = [weight for weight in model.weights if _belongs(analysis, weight, collection)]
-    chosen = [weight for weight in members if any(map(pattern.match, (weight.name, *weight.aliases)))]
+    labels = {weight.name: places.of_weight(analysis, weight).label for weight in members}
+    chosen = [it for it in members if any(map(pattern.match, (it.name, labels[it.name], *it.aliases)))]
     stored = summarize_weights(analysis, [weight for weight in chosen if weight.dtype != "bool"])
     notes = [*stored.notes, *seen.notes]
     if collection != "activations":
@@ -40,13 +43,17 @@ def summarize(analysis: Analysis, collection: str, pattern: re.Pattern[str], sam
         path=model.path,
         format=model.format,
         collection=collection,
-        summaries=stored.summaries + seen.summaries,
+        summaries=(*(_labelled(summary, labels[summary.name]) for summary in stored.summaries), *seen.summaries),
         unobserved=stored.unobserved + seen.unobserved,
         notes=tuple(notes),
         runtime=seen.runtime,
         samples=seen.samples,
         filter=pattern.pattern or None,
     )
+
+
+def _labelled(summary: Summary, label: str) -> Summary:
+    return summary if label == summary.name else replace(summary, label=label)
 
 
 def _belongs(analysis: Analysis, weight: Weight, collection: str) -> bool:

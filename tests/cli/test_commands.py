@@ -31,7 +31,11 @@ def test_what_a_failure_reads_like(project, run):
         "  error  max-params  592 is over the limit of 500 by 92 (18.4%)                     modelgate.yaml:3\n"
         "                     largest: onnx::MatMul_7 512; head.weight 64; encoder.bias 16\n"
         "  error  outputs     unexpected output 495 (float32 batch x 4)                      modelgate.yaml:4\n"
-        "  Next: `modelgate advise mlp.onnx` shows what to shrink; or raise the limit at modelgate.yaml:3.\n"
+        "  If this is not intended, `modelgate advise mlp.onnx` shows what to shrink.\n"
+        "\n"
+        "Next: if this change is intended, run `modelgate accept mlp.onnx`. It writes to the config:\n"
+        "  outputs: [495]  # modelgate.yaml:4\n"
+        "  max-params: 652  # modelgate.yaml:3\n"
         "\n"
         "1 of 1 model failed: 2 errors\n",
         "",
@@ -66,8 +70,8 @@ def test_init_leaves_headroom(project, run):
     copy("core/kws.tflite", "kws [v1].tflite")
     assert run("init", "--headroom", "50%").code == 0
     copy("core/kws_wider.tflite", "kws [v1].tflite")
-    (finding,) = (each for each in run("check", "--format", "json").findings if each["rule"] == "max-params")
-    assert finding["limit"] == modelgate.inspect(CORE / "kws.tflite").metrics["params"] * 1.5
+    (finding,) = (each for each in run("check", "--format", "json").findings if each["rule"] == "max-macs")
+    assert finding["limit"] == pytest.approx(modelgate.inspect(CORE / "kws.tflite").metrics["macs"] * 1.5, rel=0.01)
 
 
 def test_init_never_overwrites(project, run):

@@ -8,9 +8,6 @@ import argparse
 
 from modelgate.cli import check_options, output
 from modelgate.core import display
-from modelgate.report.terminal import paint
-
-_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,24 +21,18 @@ def run(arguments: argparse.Namespace) -> int:
     from modelgate.tools.accept import accept
 
     drafts, result, refusals = accept(arguments.paths or ["."], check_options.request_with_base(arguments))
-    edit = [display.inert(line) for line in drafts.differences()]
     if not arguments.dry_run:
         drafts.write()
     # A report in another format is for a program, which expects nothing else on stdout.
     shows_edit_alone = arguments.format == "text" and not arguments.output
     if shows_edit_alone or arguments.output:
-        with output.styled():
-            output.write("".join(f"{_painted(line)}\n" for line in edit), None)
+        output.show_edit(drafts.differences())
     if not (shows_edit_alone and result.passed):
         output.emit(result, arguments)
     for refusal in refusals:
         output.tell(refusal)
     output.tell(_outcome(list(drafts.contents), arguments.dry_run, result.passed))
     return result.exit_code
-
-
-def _painted(line: str) -> str:
-    return paint(line, _STYLES[line[0]]) if line[0] in _STYLES else line
 
 
 def _outcome(files: list[str], is_dry_run: bool, passes: bool) -> str:

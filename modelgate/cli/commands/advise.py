@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_arguments(parser, "advise")
     trace_options.add_arguments(parser)
     model_options.add_arguments(parser)
+    trace_options.add_op_log(parser.add_argument_group("tfprof's flags"))
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -84,8 +84,8 @@ def _on_gitlab(result: CheckResult, arguments: argparse.Namespace) -> None:
 
 
 def _is_news(result: CheckResult) -> bool:
-    """Says whether a result deserves a comment: it failed, changed a model or a setting, or had no base to tell."""
-    changed = any(model.change != "unchanged" for model in result.models)
+    """Says whether a result deserves a comment: it has a finding, changed a model or a setting, or had no base."""
+    changed = any(model.change != "unchanged" or model.findings for model in result.models)
     return changed or not result.passed or bool(result.limit_changes or result.findings)
 
 

@@ -1,7 +1,4 @@
-"""Show where a model's parameters, compute, time and memory go.
-
-The options are tfprof's. Lists are separated by commas, and a regex must match the whole name.
-"""
+"""Show where a model's parameters, compute, time and memory go."""
 
 import argparse
 import re
@@ -55,14 +52,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"columns: those figures, and {', '.join(DETAILS)}",
     )
     group.add_argument("--max-depth", metavar="N", type=_count, help="the root is at depth 1")
+    model_options.add_arguments(parser)
+    group = parser.add_argument_group(
+        "tfprof's flags",
+        "Lists are separated by commas, and a regex must match the whole name. "
+        "Each --min flag hides smaller rows, and takes units: 25k, 3.5M, 300KB, 2ms.",
+    )
+    trace_options.add_op_log(group)
     for name, meaning in _PATTERNS.items():
         group.add_argument(f"--{name}-regexes", metavar="A,B", type=_regexes, action="extend", help=meaning)
     group.add_argument("--account-displayed-op-only", action="store_true", help="totals leave hidden rows out")
-    group = parser.add_argument_group("hiding small rows", "Amounts may have units: 25k, 3.5M, 300KB, 2ms.")
     for option, figure in AMOUNTS.items():
         flags = [f"--min-{name.replace('_', '-')}" for name in (option, *(["flops"] if figure == "flops" else []))]
         group.add_argument(*flags, dest=f"min_{figure}", metavar="N", type=_minimum_type(figure))
-    model_options.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -143,6 +143,12 @@ class ModelResult:
         return [finding for finding in acceptable if (self.accept if finding.of_change else finding.fails(strict))]
 
     @property
+    def telling_skips(self) -> list[Skipped]:
+        """The skipped rules that a reader should know of, without those that could never apply to this model."""
+        is_unread = self.status == "skipped" or self.seems
+        return [skip for skip in self.skipped if is_unread or skip.rule in self.notable_skips]
+
+    @property
     def skips_to_say(self) -> list[str]:
         reasons: dict[str, list[str]] = {}
         for skip in self.skipped:

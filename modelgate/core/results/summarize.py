@@ -50,6 +50,8 @@ class Summary:
     channels: int | None = None
     # The share of channels that never fired.
     dead_channels: float | None = None
+    # For a weight that a converter numbered, the layer that uses it, as `inspect` names it.
+    label: str | None = None
 
 
 @dataclass(frozen=True)

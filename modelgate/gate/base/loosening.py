@@ -2,13 +2,14 @@
 
 import contextlib
 import posixpath
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from modelgate.config import model_options
+from modelgate.config import model_options, packs
 from modelgate.config import settings as config_settings
 from modelgate.config.config import Config, WaiverEntry
 from modelgate.config.finder import NAMES
+from modelgate.config.patterns import PathPattern
 from modelgate.config.settings import RuleSetting, Settings
 from modelgate.core import display
 from modelgate.core.errors import ConfigError
@@ -27,8 +28,8 @@ class Loosening:
     Rules are compared as they apply to each model, so moving a limit is no change, and hiding one is.
     """
 
-    def __init__(self, base: CommitBase, selection: Selection) -> None:
-        self._base, self._selection = base, selection
+    def __init__(self, base: CommitBase, selection: Selection, strict: bool) -> None:
+        self._base, self._selection, self._strict = base, selection, strict
         self.notes: list[str] = []
         self._found: dict[LimitChange, list[str]] = {}
         self._before: dict[str | None, Config] = {}
@@ -37,6 +38,9 @@ class Loosening:
     def run(self, old_paths: Mapping[str, str], removed: Collection[str]) -> list[LimitChange]:
         """Returns the settings that the change made less strict. `old_paths` has each model's path in the base."""
         as_strict = [old for path, old in old_paths.items() if not self._compare_model(path, old, path in removed)]
+        moves = {
+            old: None if path in removed else path for path, old in old_paths.items() if old != path or path in removed
+        }
         folders = self._selection.folders
         configs = [path for path in self._base.touched if posixpath.basename(path) in NAMES]
         searched = [path for path in configs if any(relative(path, folder) for folder in folders)]
@@ -45,11 +49,11 @@ class Loosening:
         for before in list(self._before.values()):
             if pair := self._configs(before.folder, before.folder):
                 self._add(_removed_entries(before, pair[1], as_strict))
-                self._add(_totals(before, pair[1]))
+                self._add(_totals(before, pair[1], moves))
         for now in list(self._now.values()):
             if pair := self._configs(now.folder, now.folder):
                 self._add(_new_exceptions(pair[0], now))
-                self._add(_waivers(pair[0], now))
+                self._add(_waivers(pair[0], now, moves))
         return [replace(change, models=tuple(dict.fromkeys(models))) for change, models in self._found.items()]
 
     def _configs(self, old: str, new: str) -> tuple[Config, Config] | None:
@@ -67,6 +71,7 @@ class Loosening:
         return before, now
 
     def _compare_model(self, path: str, old: str, removed: bool) -> bool:
+        """Records what is looser for one model. Returns whether it lost more than a limit or a pin that was moved."""
         pair = self._configs(old, path)
         if pair is None or (pair[0] is pair[1] and old == path):
             return False
@@ -77,11 +82,24 @@ class Loosening:
             if before is None or before.rules is now.rules:
                 return False
             changes = [*_rules(before, now, _packs(pair[0], old) - _packs(pair[1], path)), *_reading(before, now)]
+            if before.config.path is None:
+                changes = [change for change in changes if not self._is_first_setting(change, before, now)]
+            was_required = any(not (it.is_generated or it.may_be_absent) for it in pair[0].entries.matching(old))
             for mark in ("generated", "optional"):
-                if now.options.get(mark) and not before.options.get(mark) and self._base.has(old):
+                if now.options.get(mark) and not before.options.get(mark) and was_required and self._base.has(old):
                     changes.append(LimitChange("option", None, f"marked as {mark}, so it may be absent", None, "true"))
         self._add((change for change in changes if not removed or _outlives_its_model(change.rule)), path)
-        return bool(changes)
+        return not removed and any(change.kind not in ("limit", "pin") for change in changes)
+
+    def _is_first_setting(self, change: LimitChange, before: Settings, now: Settings) -> bool:
+        """True for a line of a repository's first config that lets nothing through which failed without a config."""
+        if change.rule is None:
+            return change.kind == "option" and before.read_options == now.read_options
+        if before.rules[change.rule].severity == "warning" and change.kind == "ignore":
+            return not self._strict
+        # A shipped pack turns a default off only where another of its rules covers it.
+        lines = now.config.rules_for(now.config.entries.matching(now.path))
+        return all(packs.is_shipped(line.location.file) for line in lines if line.rule.name == change.rule)
 
     def _add(self, changes: Iterator[LimitChange], *models: str) -> None:
         for change in changes:
@@ -170,7 +188,13 @@ def _new_exceptions(before: Config, now: Config) -> Iterator[LimitChange]:
             yield LimitChange("accept", None, message, None, node.text, (path,), node.location)
 
 
-def _totals(before: Config, now: Config) -> Iterator[LimitChange]:
+def _has_followed(old: PathPattern, now: Sequence[PathPattern], moves: Mapping[str, str | None]) -> bool:
+    """True if a path named one model, which was removed or which the new paths cover under its new name."""
+    successors = [new for former, new in moves.items() if not old.glob and old.base == former]
+    return any(new is None or any(path.matches_any_file(new) for path in now) for new in successors)
+
+
+def _totals(before: Config, now: Config, moves: Mapping[str, str | None]) -> Iterator[LimitChange]:
     by_name = {total.name: total for total in now.totals}
     by_paths = {frozenset(path.where for path in total.paths): total for total in reversed(now.totals.items)}
     if before is not now:
@@ -180,7 +204,8 @@ def _totals(before: Config, now: Config) -> Iterator[LimitChange]:
                 yield LimitChange("entry", None, f"the total {old.name} is removed", old.name)
                 continue
             for path in old.paths:
-                if not any(path.where == pattern.where or path.lies_within(pattern) for pattern in new.paths):
+                is_covered = any(path.where == pattern.where or path.lies_within(pattern) for pattern in new.paths)
+                if not (is_covered or _has_followed(path, new.paths, moves)):
                     message = f"the total {old.name} no longer covers {path.text}"
                     yield LimitChange("entry", None, message, path.text, location=new.location)
             sides = [
@@ -191,9 +216,10 @@ def _totals(before: Config, now: Config) -> Iterator[LimitChange]:
                 yield replace(change, message=f"{old.name}: {change.message}")
 
 
-def _waivers(before: Config, now: Config) -> Iterator[LimitChange]:
+def _waivers(before: Config, now: Config, moves: Mapping[str, str | None]) -> Iterator[LimitChange]:
     def scope(waiver: WaiverEntry) -> object:
-        return waiver.rule, waiver.total, frozenset(path.where for path in waiver.paths)
+        places = (path.where if path.glob else moves.get(path.base, path.base) for path in waiver.paths)
+        return waiver.rule, waiver.total, bool(waiver.paths), frozenset(filter(None, places))
 
     last_days = {scope(waiver): waiver.until for waiver in sorted(before.waivers, key=lambda waiver: waiver.until)}
     for new in now.waivers:

@@ -136,7 +136,7 @@ def _loosened(plan: Plan, models: Mapping[str, Evaluated]) -> tuple[list[LimitCh
             old_paths[path] = plan.pairing.renamed.get(path, path)
         if model.result and model.result.change == "removed":
             removed.add(path)
-    survey = loosening.Loosening(plan.pairing.commit, plan.selection)
+    survey = loosening.Loosening(plan.pairing.commit, plan.selection, plan.request.strict)
     return survey.run(old_paths, removed), survey.notes
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from modelgate.core.display import inert
 from modelgate.core.errors import Location
 from modelgate.core.results.check import NO_FINDING, CheckResult, Finding, ModelResult, Severity
-from modelgate.report.check import _words
+from modelgate.report.check import _next_steps, _words
 from modelgate.sources.containers import possible_around
 from modelgate.sources.paths import checkout, relative
 from modelgate.sources.urls import is_url
@@ -70,7 +70,7 @@ def by_model(result: CheckResult) -> Iterator[tuple[ModelResult | None, list[Iss
     for model in (None, *result.models):
         owner = model or result
         strict = owner.fails_without_error and bool(model or owner.findings)
-        own = [issue(model, finding, _lines(model, finding), strict) for finding in owner.findings]
+        own = [issue(model, finding, _lines(result, model, finding), strict) for finding in owner.findings]
         if owner.error or (strict and not own):
             message = owner.error or NO_FINDING
             named = f"{model.path}: {message}" if model and not message.startswith(model.path) else message
@@ -79,15 +79,18 @@ def by_model(result: CheckResult) -> Iterator[tuple[ModelResult | None, list[Iss
             yield model, own
 
 
-def _lines(model: ModelResult | None, finding: Finding) -> list[str]:
+def _lines(result: CheckResult, model: ModelResult | None, finding: Finding) -> list[str]:
     first = (
         f"{f'{model.path}: ' if model else ''}{'unchecked: ' if finding.kind == 'unchecked' else ''}{finding.message}"
     )
     lines = [first, *finding.details, *(finding.advice or "").strip().splitlines()]
+    is_offered = finding in _next_steps.to_accept(model) if model else finding.is_acceptable
+    if is_offered:
+        lines += [f"next: if it is intended, run `{command}`" for command in _next_steps.accept_commands(result)[:1]]
+    if model and is_offered and finding.of_change:
+        lines.append(f"or add under `accept:` in the config: {model.accept}")
     if model and _words.is_breach(finding, model):
-        lines.append(f"next: {_words.next_step(model, [finding])}")
-    if model and model.accept and finding.of_change and not finding.policy:
-        lines.append(f"if it is intended, add under `accept:` in the config: {model.accept}")
+        lines += [f"{'else' if is_offered else 'next'}: {step}" for step in _next_steps.other_steps(model, [finding])]
     return lines
 
 

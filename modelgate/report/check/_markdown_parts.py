@@ -1,7 +1,7 @@
 """The tables and lists of a check's Markdown. `most` is how long a list may be."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,8 +10,9 @@ from modelgate.core.errors import Location
 from modelgate.core.results.check import NO_FINDING, Budget, CheckResult, Finding, LimitChange, ModelResult, Waiver
 from modelgate.report import changes
 from modelgate.report.check import _words
+from modelgate.report.check._accepted import Accepted, is_accepted
 from modelgate.report.check._waivers import described
-from modelgate.report.markdown_text import block, code, prose, table
+from modelgate.report.markdown_text import code, prose, table
 
 MARKS = {"pass": "✅", "fail": "❌", "error": "🚫", "skipped": "⏭️", "warning": "⚠️"}
 _COLUMNS = {
@@ -44,6 +45,14 @@ def bullets(items: Iterable[str], count: int, most: int) -> str:
     return "\n".join(f"- {item}" for item in (*islice(items, most), left_out(count - most)) if item)
 
 
+def has_new_figures(model: ModelResult) -> bool:
+    """Says whether a model's row would tell anything: it has no earlier version, is removed, or a figure differs."""
+    if model.base is None or model.change == "removed":
+        return bool(model.metrics or model.base)
+    rows = changes.metric_changes(model.base, changes.side_of(model), _COLUMNS)
+    return any(row.moved or row.old.text != row.new.text for row in rows)
+
+
 def figures(models: Sequence[ModelResult]) -> str:
     """Returns a table with a row for each model, and a column for each headline metric that one of them has."""
     if not models:
@@ -54,12 +63,13 @@ def figures(models: Sequence[ModelResult]) -> str:
     if all("arena_bytes" in own or "peak_activation_bytes" not in own for own in cells):
         metrics = [metric for metric in metrics if metric != "peak_activation_bytes"]
     rows = [
-        [_label(model), *(own.get(metric, "") for metric in metrics)] for model, own in zip(models, cells, strict=True)
+        [label(model), *(own.get(metric, "") for metric in metrics)] for model, own in zip(models, cells, strict=True)
     ]
     return table(["model", *map(_COLUMNS.__getitem__, metrics)], "<" + ">" * len(metrics), rows)
 
 
-def totals(result: CheckResult, most: int) -> str:
+def totals(result: CheckResult, most: int, *, with_news: bool) -> str:
+    """Tabulates the totals that moved, have a finding or have no base; or else the others."""
     rows = []
     for row in _words.total_rows(result):
         own = [
@@ -67,6 +77,9 @@ def totals(result: CheckResult, most: int) -> str:
             for finding in result.findings
             if (finding.total, finding.policy) == (row.total.name, row.total.policy)
         ]
+        if with_news != bool(own or row.change.moved or not row.total.compared):
+            continue
+        own = [finding for finding in own if not is_accepted(finding, result)]
         mark = MARKS[
             "fail" if any(finding.fails(row.total.strict) for finding in own) else "warning" if own else "pass"
         ]
@@ -84,22 +97,19 @@ def waiver(given: Waiver) -> str:
     return f"{MARKS['warning'] + ' ' if given.ends_soon else ''}{prose(described(given))}"
 
 
-def _label(model: ModelResult) -> str:
-    mark = MARKS["warning" if model.status == "pass" and model.findings else model.status]
+def label(model: ModelResult) -> str:
+    has_warnings = not all(is_accepted(finding, model) for finding in model.findings)
+    mark = MARKS["warning" if model.status == "pass" and has_warnings else model.status]
     facts: list[str] = [model.change] if model.change and model.change != "unchanged" else []
     if model.base and model.base.path != model.path:
         facts = [f"renamed from {code(model.base.path)}"]
-    if model.change == "unchanged" and model.status in ("fail", "error"):
-        facts.append("unchanged")
-    facts += ["change accepted"] if model.accepted else []
     facts += ["not read"] if model.status == "skipped" else []
     facts += [f"not read: {prose(model.seems)}"] if model.seems else []
     return f"{mark} {code(model.path)}" + (f"<br>{', '.join(facts)}" if facts else "")
 
 
 def _cells(model: ModelResult) -> dict[str, str]:
-    base = None if model.change == "unchanged" else model.base
-    cells = {}
+    base, cells = model.base, {}
     for row in changes.metric_changes(base, changes.side_of(model), _COLUMNS):
         old, new = (side.text if side.says_something else "unknown" for side in (row.old, row.new))
         if row.moved:
@@ -158,7 +168,7 @@ def entries(owners: Iterable[ModelResult | CheckResult]) -> list[OwnedFinding]:
             ranked.append(
                 (0, OwnedFinding(model, together[0], any(member.fails(strict) for member in together), together))
             )
-        for finding in findings:
+        for finding in (finding for finding in findings if not is_accepted(finding, model)):
             seen[finding.rule] += 1
             # The first few stay together: they read as one.
             ranked.append((seen[finding.rule] // 4, OwnedFinding(model, finding, finding.fails(strict))))
@@ -196,18 +206,21 @@ def _where(location: Location | None) -> str:
     return f" · {code(str(location))}" if location and not location.in_pack else ""
 
 
-def acceptance(models: Sequence[ModelResult], most: int) -> Iterator[str]:
-    lines = [f"  {model.accept}" for model in models if model.accept]
-    if lines:
-        yield "If the change is intended, add this to the config. It accepts exactly this content, and lifts no budget."
-        yield block(["accept:", *lines[:most]], "yaml")
-        yield left_out(len(lines) - most)
+def accepted(found: Accepted, most: int) -> str:
+    """Lists what each accepted change does to the model's callers, and the limits that were moved for it."""
+    items = []
+    for path, own in islice(found.findings.items(), most):
+        lines = [prose(finding.message, name=finding.subject) for finding in own[: min(most, _LINES_PER_FINDING)]]
+        lines += [f"and {len(own) - len(lines):,} more"] if own[len(lines) :] else []
+        items.append(f"{code(path)}: {'<br>'.join(lines)}" if path else "<br>".join(lines))
+    items += map(limit_change, found.limit_changes[:most])
+    return bullets(items, len(found.findings) + len(found.limit_changes), most)
 
 
-def loosening(change: LimitChange) -> str:
+def limit_change(change: LimitChange) -> str:
     names = ", ".join(map(code, change.models[:3]))
     names += f" and {len(change.models) - 3:,} more" if change.models[3:] else ""
-    return f"{MARKS['warning']} {prose(change.message)}{f', for {names}' if names else ''}{_where(change.location)}"
+    return f"{prose(change.message)}{f', for {names}' if names else ''}{_where(change.location)}"
 
 
 def caveats(models: Sequence[ModelResult], most: int) -> str:
@@ -215,13 +228,16 @@ def caveats(models: Sequence[ModelResult], most: int) -> str:
     shared = defaultdict[str, list[str]](list)
     for model in models:
         skipped = defaultdict[str, list[str]](list)
-        for skip in model.skipped:
+        for skip in model.telling_skips:
             skipped[skip.reason].append(skip.rule)
         partial = defaultdict[str, list[str]](list)
+        # Only a figure that the page shows needs its caveats.
+        is_shown = model.change != "unchanged"
         for metric, cause in model.incomplete.items():
-            partial[cause].append(changes.title_of(metric))
+            if is_shown and (metric in _COLUMNS or any(budget.metric == metric for budget in model.budgets)):
+                partial[cause].append(changes.title_of(metric))
         lines = [f"incomplete {display.listing(titles, 6)}: {cause}" for cause, titles in partial.items()]
-        lines += [f"assumed {assumption}" for assumption in model.assumptions]
+        lines += [f"assumed {assumption}" for assumption in model.assumptions if is_shown]
         lines += [f"skipped {display.listing(rules, 6)}: {reason}" for reason, rules in skipped.items()]
         for line in lines:
             shared[line].append(model.path)

@@ -15,19 +15,40 @@ _OPEN_SHARES, _FOLDED_SHARES, _OPEN_ITEMS, _TABLES = 5, 20, 8, 6
 
 
 def explanation(model: ModelResult, most: int) -> Iterator[str]:
+    """Yields a sentence that says what happened to a model, and a list of the particulars."""
     diff, said = model.diff, {line for finding in model.findings for line in finding.details}
-    yield f"{code(model.path)}: {(prose(diff.summary) or 'changed') if diff else 'on its samples'}"
-    told = [prose(f"values: {diff.values_summary}")] if diff and diff.values_summary else []
+    yield f"{code(model.path)}: {_summary(model)}"
+    told = [prose(f"Values: {diff.values_summary}")] if diff and diff.values_summary else []
     for behaviour in model.behaviour[: min(most, _OPEN_ITEMS)]:
         remarks = islice(behaviour_words.remarks(behaviour, said), min(most, _OPEN_ITEMS))
         told.append("<br>".join(map(prose, (behaviour_words.headline(behaviour), *remarks))))
-    yield "\n".join(f"- {line}" for line in told)
-    if diff is None:
-        return
-    if len(diff.layers) > 1 and not diff.attribution:
-        yield layers(diff, min(most, _OPEN_SHARES))
-    if diff.attribution:
-        yield _shares(diff.attribution[0], min(most, _OPEN_SHARES))
+    yield "\n".join(f"- {line}" for line in (*told, *(_particulars(model, diff, most) if diff else ())))
+
+
+def _summary(model: ModelResult) -> str:
+    facts = [f"renamed from {code(model.base.path)}"] if model.base and model.base.path != model.path else []
+    if model.diff:
+        facts.append(prose(model.diff.summary) or "changed")
+    elif not facts:
+        facts.append(model.change or "on its samples")
+    facts += [f"not read: {prose(model.seems)}"] if model.seems else []
+    return "; ".join(facts)
+
+
+def largest_shares(model: ModelResult, most: int, *, is_named: bool) -> Iterator[str]:
+    """Yields the table that says where a model grew or shrank most."""
+    if model.diff and (attribution := _open_attribution(model.diff)):
+        yield from [f"**{code(model.path)}**"] if is_named else []
+        yield _shares(attribution, min(most, _OPEN_SHARES))
+
+
+def _open_attribution(diff: DiffResult) -> Attribution | None:
+    """Returns the first attribution, unless it has only the remainder, which says no more than the size does."""
+    first = diff.attribution[0] if diff.attribution else None
+    return first if first and not all(share.remainder for share in first.rows) else None
+
+
+def _particulars(model: ModelResult, diff: DiffResult, most: int) -> list[str]:
     room = min(most, _OPEN_ITEMS)
     interface = _unsaid(model, diff)
     lines = [*map(_interface, interface[:room])]
@@ -37,13 +58,13 @@ def explanation(model: ModelResult, most: int) -> Iterator[str]:
     lines += _operators(diff, room)
     notes = (note for note in diff.notes[:room] if note.removeprefix("assumed: ") not in model.assumptions)
     lines += [f"Note: {prose(note)}" for note in notes]
-    yield "\n".join(f"- {line}" for line in lines)
+    return lines
 
 
 def further_tables(model: ModelResult, most: int) -> Iterator[str]:
     if (diff := model.diff) is None:
         return
-    if len(diff.layers) > (1 if diff.attribution else _OPEN_SHARES):
+    if len(diff.layers) > 1:
         yield layers(diff, min(most, _FOLDED_SHARES))
     for index, attribution in enumerate(diff.attribution[: min(most, _TABLES)]):
         if index or len(attribution.rows) > _OPEN_SHARES + 1:

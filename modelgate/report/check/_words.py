@@ -78,23 +78,3 @@ def in_order(model: ModelResult) -> list[Finding]:
         return list(model.findings)
     brief = (replace(finding, details=finding.details[-1:] if finding.policy else ()) for finding in breaches(model))
     return [*brief, *(finding for finding in model.findings if not is_breach(finding, model))]
-
-
-def next_step(model: ModelResult, broken: list[Finding] | None = None) -> str | None:
-    broken = breaches(model) if broken is None else broken
-    if not broken:
-        return None
-    lines: dict[str, list[str]] = {}
-    for place in dict.fromkeys(finding.location for finding in broken if not finding.policy):
-        if place and not place.in_pack:
-            lines.setdefault(place.file, []).append(str(place.line))
-    places = "; ".join(f"{file}:{', '.join(sorted(own, key=int))}" for file, own in lines.items())
-    if any(finding.policy for finding in broken):
-        other = "ask the policy's owner for a waiver"
-    else:
-        other = f"raise the limit{'s' * (len(broken) > 1)} {f'at {places}' if places else 'in your config'}"
-    import shlex
-
-    is_read = model.format and not model.seems
-    step = f"`modelgate advise {shlex.quote(model.path)}` shows what to shrink" if is_read else "shrink it"
-    return f"{step}; or {other}"

@@ -1,5 +1,6 @@
 """A check as a page: the verdict, then each model's findings, budgets and change."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
@@ -7,7 +8,7 @@ from xml.etree.ElementTree import Element
 from modelgate.core import display
 from modelgate.core.results.check import Budget, CheckResult, Finding, LimitChange, ModelResult
 from modelgate.report import changes
-from modelgate.report.check import _words
+from modelgate.report.check import _accepted, _next_steps, _words
 from modelgate.report.check._waivers import described
 from modelgate.report.check.text import verdict
 from modelgate.report.html import comparison, parts
@@ -27,20 +28,31 @@ def render(result: CheckResult) -> str:
     facts = [display.plural(len(models), "model")]
     facts += [f"against {base}" for base in ((result.base_commit or "")[:12], result.baseline, result.against) if base]
     facts += [f"policy {result.policy}"] if result.policy else []
+    accepted = _accepted.accepted_in(result)
     return document(
         "check",
         _title(result),
         facts,
         el(f"p.banner.{result.status}", verdict(result)),
         el("p.finding.error", *_lines(result.error)) if result.error else None,
+        parts.section("Next", *_how_to_accept(result)),
         el("nav.models", *map(_link, models, range(len(models)))) if models[1:] else None,
         parts.section("Totals", *map(_total, _words.total_rows(result))),
-        parts.section("The run", *_findings(result.findings)),
-        parts.section("The config was loosened", parts.bullets(map(_loosening, result.loosened_quietly))),
+        parts.section("The run", *_findings(result.findings, result)),
+        parts.section("The config was loosened", parts.bullets(map(_loosening, accepted.loosened))),
+        parts.section("Moved for the accepted change", parts.bullets(map(_loosening, accepted.limit_changes))),
         parts.section("Waivers", parts.bullets(map(described, result.waivers))),
         *(_model(model, place, len(models)) for place, model in enumerate(models)),
         parts.section("Notes", parts.bullets(result.notes)),
     )
+
+
+def _how_to_accept(result: CheckResult) -> Iterator[Element]:
+    if commands := _next_steps.accept_commands(result):
+        yield el("p", "If this change is intended, run this and commit its edit:")
+        yield el("pre", *(el("span.line", command) for command in commands))
+        lines = (el("span.line", line) for line in _next_steps.config_lines(result))
+        yield el("details", el("summary", "Or edit the config by hand"), el("pre", *lines))
 
 
 def _title(result: CheckResult) -> str:
@@ -53,7 +65,11 @@ def _title(result: CheckResult) -> str:
 
 def _link(model: ModelResult, place: int) -> Element:
     state, rules = _state(model), list(dict.fromkeys(finding.rule for finding in model.findings))
-    why = display.shorten(model.cause, 120) if model.cause else display.listing(rules)
+    why = (
+        textwrap.shorten(model.cause, 120, placeholder=" …", break_on_hyphens=False)
+        if model.cause
+        else display.listing(rules)
+    )
     badge = el(f"span.badge.{state}", _STATES[state])
     return el("a", badge, el("span.name", model.path), el("span.muted", why), href=f"#model-{place}")
 
@@ -63,7 +79,8 @@ def _total(row: _words.TotalRow) -> Element:
 
 
 def _state(model: ModelResult) -> str:
-    return "warning" if model.status == "pass" and model.findings else model.status
+    has_warnings = not all(_accepted.is_accepted(finding, model) for finding in model.findings)
+    return "warning" if model.status == "pass" and has_warnings else model.status
 
 
 def _loosening(change: LimitChange) -> Element:
@@ -76,25 +93,22 @@ def _model(model: ModelResult, place: int, count: int) -> Element:
     size = model.metrics.get("file_bytes")
     facts = [model.format, None if size is None else display.size(size), model.change]
     facts += [f"from {base.path}" if base and base.path != model.path else None]
-    facts += ["change accepted" if model.accepted else None]
     summary = el(
         "summary",
         el(f"span.badge.{state}", _STATES[state]),
         el("h2", model.path),
         el("span.muted", " · ".join(filter(None, facts))),
     )
-    accept = el("pre", "accept:", el("br"), f"  {model.accept}") if model.accept else None
-    step = _words.next_step(model)
+    steps = (el("p", f"{step.replace('`', '')}.") for step in _next_steps.other_steps(model))
     details = el(
         "details.model",
         summary,
         el("p.finding.error", *_lines(model.cause)) if model.cause else None,
         el("p.hint", model.diff.summary) if model.diff else None,
         comparison.figures(base, None if model.change == "removed" else changes.side_of(model)),
-        parts.section("Findings", *_findings(_words.in_order(model)), hint=_words.cause(model), level=3),
-        parts.section("Next", el("p", f"{step.replace('`', '')}.") if step else None, level=3),
+        parts.section("Findings", *_findings(_words.in_order(model), model), hint=_words.cause(model), level=3),
+        parts.section("If it is not intended" if _next_steps.to_accept(model) else "Next", *steps, level=3),
         parts.section("Budgets", *map(_budget, model.budgets), level=3),
-        parts.section("If the change is intended", accept, hint="Add this to the config.", level=3),
         *(comparison.behaviour(behaviour, level=3) for behaviour in model.behaviour),
         *(comparison.explanation(model.diff, level=3) if model.diff else ()),
         parts.section("Skipped, assumed or incomplete", parts.bullets(_caveats(model)), level=3),
@@ -109,24 +123,25 @@ def _lines(text: str) -> list[Element]:
     return [el("span.line", line) for line in text.strip().splitlines()]
 
 
-def _findings(findings: Sequence[Finding]) -> Iterator[Element]:
-    yield from map(_finding, findings[:_FINDINGS_UNFOLDED])
+def _findings(findings: Sequence[Finding], owner: ModelResult | CheckResult) -> Iterator[Element]:
+    yield from (_finding(finding, owner) for finding in findings[:_FINDINGS_UNFOLDED])
     if rest := findings[_FINDINGS_UNFOLDED:]:
         rules = display.listing(list(dict.fromkeys(finding.rule for finding in rest)))
-        yield el("details", el("summary", f"{len(rest):,} more, of {rules}"), *map(_finding, rest))
+        yield el("details", el("summary", f"{len(rest):,} more, of {rules}"), *(_finding(it, owner) for it in rest))
 
 
-def _finding(finding: Finding) -> Element:
+def _finding(finding: Finding, owner: ModelResult | CheckResult) -> Element:
+    tone, label = ("pass", "accepted") if _accepted.is_accepted(finding, owner) else (finding.severity,) * 2
     title = el(
         "p.title",
-        el(f"span.badge.{finding.severity}", finding.severity),
+        el(f"span.badge.{tone}", label),
         el("code", finding.rule),
         el("span.message", "unchecked: " if finding.kind == "unchecked" else "", finding.message),
         el("span.muted", str(finding.location)) if finding.location else None,
     )
     details = (el("p.muted", line) for line in finding.details)
     advice = el("p", *_lines(finding.advice)) if finding.advice else None
-    return el(f"div.finding.{finding.severity}", title, *details, advice)
+    return el(f"div.finding.{tone}", title, *details, advice)
 
 
 def _budget(budget: Budget) -> Element:
@@ -147,7 +162,7 @@ def _budget(budget: Budget) -> Element:
 
 def _caveats(model: ModelResult) -> Iterator[str]:
     by_reason: dict[str, list[str]] = {}
-    for skip in model.skipped:
+    for skip in model.telling_skips:
         by_reason.setdefault(skip.reason, []).append(skip.rule)
     yield from (f"Skipped {', '.join(rules)}: {reason}" for reason, rules in by_reason.items())
     yield from (f"Incomplete {changes.title_of(metric)}: {cause}" for metric, cause in model.incomplete.items())

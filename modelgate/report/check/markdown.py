@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from modelgate.core import display
 from modelgate.core.results.check import CheckResult, ModelResult
+from modelgate.report.check import _accepted, _next_steps
 from modelgate.report.check import _markdown_parts as parts
-from modelgate.report.check import _words
-from modelgate.report.check._markdown_why import explanation, further_tables
-from modelgate.report.markdown_text import code, folded, prose
+from modelgate.report.check._markdown_why import explanation, further_tables, largest_shares
+from modelgate.report.markdown_text import block, code, folded, prose
 
 # GitHub takes 65,536 characters. This leaves room for a comment's marker, however they are counted.
 MOST_BYTES = 64_000
@@ -19,6 +20,7 @@ SELF_REPORTED = (
 # How long any one list may be; each is tried in turn until the page fits. With none, only the verdict is left.
 _LIST_LENGTHS = (200, 100, 50, 25, 12, 6, 3, 1, 0)
 _OPEN_ROWS, _OPEN_FINDINGS, _OPEN_EXPLANATIONS = 10, 10, 3
+_LONGEST_COMMAND = 2000
 _OUTCOMES = {"pass": "passed", "fail": "failed", "error": "could not check"}
 _URGENCY = {"error": 0, "fail": 1, "pass": 2, "skipped": 3}
 
@@ -40,7 +42,7 @@ def render(result: CheckResult, key: str | None = None, caution: str | None = No
 def _verdict(result: CheckResult, key: str | None) -> str:
     models = result.models
     statuses, total = Counter[str](model.status for model in models), display.plural(len(models), "model")
-    severities = Counter[str](finding.severity for owner in result.owners for finding in owner.findings)
+    accepted = _accepted.accepted_in(result)
     facts = []
     if any(model.change for model in models):
         changed = sum(model.change not in (None, "unchanged") for model in models)
@@ -48,8 +50,9 @@ def _verdict(result: CheckResult, key: str | None) -> str:
         facts.append(f"{share} changed" if changed else "no model changed")
     elif checked := statuses["pass"] + statuses["fail"]:
         facts.append(f"{display.plural(checked, 'model')} checked")
-    facts += [display.plural(severities[name], name) for name in ("error", "warning") if severities[name]]
-    facts += [f"{display.plural(len(result.limit_changes), 'setting')} loosened"] if result.limit_changes else []
+    facts += [display.plural(count, name) for name, count in _accepted.counts(result).items()]
+    if loosened := len(accepted.loosened) + len(result.limit_changes) - len(result.loosened_quietly):
+        facts.append(f"{display.plural(loosened, 'setting')} loosened")
     name = f"modelgate {code(key)}" if key else "modelgate"
     unchecked = f" {display.plural(statuses['error'], 'model')}" if statuses["error"] else ""
     outcome = f"### {parts.MARKS[result.status]} {name} {_OUTCOMES[result.status]}{unchecked}"
@@ -58,33 +61,34 @@ def _verdict(result: CheckResult, key: str | None) -> str:
 
 def _body(result: CheckResult, most: int) -> Iterator[str]:
     models = sorted(result.models, key=lambda model: (_URGENCY[model.status], not model.findings, -_growth(model)))
-    news = [model for model in models if _is_news(model)]
-    quiet = [model for model in models if not _is_news(model)]
-    rows = [model for model in news if model.metrics or model.base]
-    # With one model on the page, every line would repeat its name.
-    named = len(news) > 1 or not rows
-    yield parts.totals(result, min(most, _OPEN_ROWS))
-    yield parts.figures(rows[: min(most, _OPEN_ROWS)])
-    if rest := rows[min(most, _OPEN_ROWS) :]:
-        yield from folded(display.plural(len(rest), "more model"), _table(rest, most))
-    yield from _findings(result, news, named, most)
-    yield from _why([model for model in news if model.diff or model.behaviour], most)
-    if loosened := result.loosened_quietly:
+    entries = parts.entries([result, *models] if result.totals or result.error else [*models, result])
+    accepted, failing = _accepted.accepted_in(result), [entry for entry in entries if entry.fails]
+    yield from _findings("What failed", failing, min(most, _OPEN_FINDINGS), most)
+    yield from _steps(result, models, most)
+    warnings = [entry for entry in entries if not entry.fails]
+    yield from _findings("What to look at", warnings, max(min(most, _OPEN_FINDINGS) - len(failing), min(most, 3)), most)
+    if loosened := accepted.loosened:
         yield "#### Loosened in the config"
-        yield parts.bullets(map(parts.loosening, loosened), len(loosened), most)
+        yield parts.bullets(
+            (f"{parts.MARKS['warning']} {parts.limit_change(it)}" for it in loosened), len(loosened), most
+        )
     if result.waivers:
         yield "#### Waivers"
         yield parts.bullets(map(parts.waiver, result.waivers), len(result.waivers), min(most, 10))
+    if accepted.findings or accepted.limit_changes:
+        yield "#### Accepted"
+        yield parts.accepted(accepted, most)
+    changed = [model for model in models if model.change != "unchanged" and (model.change or model.metrics)]
+    yield from _changes(result, changed, most)
     yield parts.bullets((f"Note: {prose(note)}" for note in result.notes), len(result.notes), min(most, 10))
-    warnings = parts.entries(quiet)
-    title = display.plural(len(quiet), "unchanged model")
-    title += f", with {display.plural(len(warnings), 'warning')}" if warnings else ""
-    yield from folded(title, [*_table(quiet, most), parts.findings(warnings, True, most)] if quiet else [])
-    yield from folded("More detail", [block for block in _detail(news, models, most) if block])
+    quiet = [model for model in models if not _is_news(model)]
+    names = parts.bullets(map(parts.label, quiet), len(quiet), most)
+    yield from folded(display.plural(len(quiet), "unchanged model"), [names] if quiet else [])
+    yield from folded("More detail", list(filter(None, _detail(result, models, most))))
 
 
 def _is_news(model: ModelResult) -> bool:
-    return model.change != "unchanged" or model.status in ("fail", "error")
+    return model.change != "unchanged" or model.status in ("fail", "error") or bool(model.findings)
 
 
 def _growth(model: ModelResult) -> float:
@@ -92,44 +96,62 @@ def _growth(model: ModelResult) -> float:
     return abs((model.metrics.get("file_bytes") or 0) - (before or 0))
 
 
-def _table(models: Sequence[ModelResult], most: int) -> list[str]:
-    return [parts.figures(models[:most]), parts.left_out(len(models) - most)]
+def _findings(title: str, entries: Sequence[parts.OwnedFinding], room: int, most: int) -> Iterator[str]:
+    if not entries:
+        return
+    owner = entries[0].owner
+    # With one model in the list, every line would repeat its name.
+    only = owner if isinstance(owner, ModelResult) and all(entry.owner is owner for entry in entries) else None
+    yield f"#### {title} in {code(only.path)}" if only else f"#### {title}"
+    yield parts.findings(entries[:room], not only, most)
+    if rest := entries[room:]:
+        yield from folded(f"{len(rest):,} more", [parts.findings(rest, not only, most)])
 
 
-def _findings(result: CheckResult, models: Sequence[ModelResult], named: bool, most: int) -> Iterator[str]:
-    entries, room = (
-        parts.entries([result, *models] if result.totals or result.error else [*models, result]),
-        min(most, _OPEN_FINDINGS),
-    )
-    for title, failing in (("What failed", True), ("Warnings", False)):
-        own = [entry for entry in entries if entry.fails == failing]
-        if own:
-            yield f"#### {title}"
-            yield parts.findings(own[:room], named, most)
-            if rest := own[room:]:
-                yield from folded(f"{len(rest):,} more", [parts.findings(rest, named, most)])
-            room = max(room - len(own), min(most, 3))
-        if failing:
-            failed = [model for model in models if model.status == "fail"]
-            steps = list(filter(None, map(_words.next_step, failed)))
-            yield "<br>".join(f"**Next:** {prose(step)}." for step in steps[: min(most, _OPEN_EXPLANATIONS)])
-            yield from parts.acceptance(failed, most)
+def _steps(result: CheckResult, models: Sequence[ModelResult], most: int) -> Iterator[str]:
+    commands, room = _next_steps.accept_commands(result), min(most, _OPEN_EXPLANATIONS)
+    failed, lines = [model for model in models if model.status == "fail"], []
+    if commands:
+        quoted = " and ".join(code(command, _LONGEST_COMMAND) for command in commands[:most])
+        lines.append(f"**Next:** if this is intended, run {quoted} and commit its edit.")
+    for model, step in islice(((it, step) for it in failed for step in _next_steps.other_steps(it)), room):
+        name = f" for {code(model.path)}" if failed[1:] else ""
+        opening = "If it is not," if _next_steps.to_accept(model) else f"**Next{name}:**"
+        lines.append(f"{opening} {prose(step)}.")
+    yield "<br>".join(lines)
+    if edit := _next_steps.config_lines(result):
+        yield from folded(
+            "Or edit the config by hand", [block(edit[: most + 1], "yaml"), parts.left_out(len(edit) - most - 1)]
+        )
 
 
-def _why(models: Sequence[ModelResult], most: int) -> Iterator[str]:
-    if models:
-        yield "#### Why"
+def _changes(result: CheckResult, models: Sequence[ModelResult], most: int) -> Iterator[str]:
+    rows, room = [model for model in models if parts.has_new_figures(model)], min(most, _OPEN_ROWS)
+    in_table = {id(model) for model in rows}
+    explained = [model for model in models if model.diff or model.behaviour or id(model) not in in_table]
+    totals = parts.totals(result, room, with_news=True)
+    if models or totals:
+        yield "#### What changed" if any(model.change for model in result.models) else "#### What was checked"
     shown = min(most, _OPEN_EXPLANATIONS)
-    for model in models[:shown]:
+    for model in explained[:shown]:
         yield from explanation(model, most)
-    rest = models[shown:]
-    blocks = [block for model in rest[:most] for block in explanation(model, most)]
+    rest = explained[shown:]
+    blocks = [text for model in rest[:most] for text in explanation(model, most)]
     yield from folded(display.plural(len(rest), "more model"), blocks and [*blocks, parts.left_out(len(rest) - most)])
+    yield from (totals, parts.figures(rows[:room]))
+    if more := rows[room:]:
+        title = f"The figures of {display.plural(len(more), 'more model')}"
+        yield from folded(title, [parts.figures(more[:most]), parts.left_out(len(more) - most)])
+    for model in explained[:shown]:
+        yield from largest_shares(model, most, is_named=len(models) > 1)
 
 
-def _detail(news: Sequence[ModelResult], models: Sequence[ModelResult], most: int) -> Iterator[str]:
-    for model in news[:most]:
-        if blocks := [block for block in (parts.budgets(model, most), *further_tables(model, most)) if block]:
+def _detail(result: CheckResult, models: Sequence[ModelResult], most: int) -> Iterator[str]:
+    yield parts.totals(result, most, with_news=False)
+    changed = [model for model in models if model.change != "unchanged"]
+    for model in changed[:most]:
+        tables = parts.budgets(model, most), *further_tables(model, most)
+        if blocks := [table for table in tables if table]:
             yield from (f"**{code(model.path)}**", *blocks)
     yield parts.caveats(models, most)
 

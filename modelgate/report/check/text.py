@@ -7,13 +7,14 @@ from modelgate.core import display
 from modelgate.core.display import inert
 from modelgate.core.results.check import CheckResult, Finding, LimitChange, ModelResult
 from modelgate.report import changes
-from modelgate.report.check import _words
+from modelgate.report.check import _accepted, _next_steps, _words
 from modelgate.report.check._waivers import described
 from modelgate.report.terminal import TERMINAL, page, paint
 
-_STYLES = {"error": "red", "warning": "yellow"}
+_STYLES = {"error": "red", "warning": "yellow", "accepted": "green"}
 _SHOWN_PER_RULE = 10
 _MOST_REPEATS = 3
+_MOST_CONFIG_LINES = 20
 
 
 def render(result: CheckResult) -> str:
@@ -25,14 +26,18 @@ def render(result: CheckResult) -> str:
     lines += [paint(inert(f"{count:,} models {line}"), "dim") for line, count in shared.items()]
     if result.totals:
         lines += [paint("totals", "bold"), *(inert(f"  {row}") for row in _words.total_rows(result))]
-        lines += _findings([finding for finding in result.findings if finding.total is not None])
+        lines += _findings([finding for finding in result.findings if finding.total is not None], result)
     findings = [finding for finding in result.findings if finding.total is None or not result.totals]
     if result.error or findings:
-        lines += [paint("the run", "bold"), *_error(result.error), *_findings(findings)]
+        lines += [paint("the run", "bold"), *_error(result.error), *_findings(findings, result)]
     if result.waivers:
         lines += ["", paint("waivers", "bold"), *(inert(f"  {described(waiver)}") for waiver in result.waivers)]
-    if result.loosened_quietly:
-        lines += ["", paint("loosened in the config", "yellow"), *map(_limit_change, result.loosened_quietly)]
+    accepted = _accepted.accepted_in(result)
+    if accepted.limit_changes:
+        lines += ["", paint("moved for the accepted change", "bold"), *map(_limit_change, accepted.limit_changes)]
+    if accepted.loosened:
+        lines += ["", paint("loosened in the config", "yellow"), *map(_limit_change, accepted.loosened)]
+    lines += _how_to_accept(result)
     bases = [f"commit {result.base_commit[:12]}"] if result.base_commit else []
     bases += [f"the baseline {result.baseline}"] if result.baseline else []
     bases += [result.against] if result.against else []
@@ -42,10 +47,19 @@ def render(result: CheckResult) -> str:
     return page([*lines, "", paint(verdict(result), "green" if result.passed else "red")])
 
 
+def _how_to_accept(result: CheckResult) -> Iterator[str]:
+    if commands := _next_steps.accept_commands(result):
+        quoted = " and ".join(f"`{command}`" for command in commands)
+        yield from ("", inert(f"Next: if this change is intended, run {quoted}. It writes to the config:"))
+        lines = _next_steps.config_lines(result)
+        yield from (paint(inert(f"  {line}"), "dim") for line in lines[:_MOST_CONFIG_LINES])
+        if rest := lines[_MOST_CONFIG_LINES:]:
+            yield paint(f"  # and {display.plural(len(rest), 'more line')}", "dim")
+
+
 def verdict(result: CheckResult) -> str:
     statuses, total = Counter[str](model.status for model in result.models), len(result.models)
     removed = sum(model.change == "removed" for model in result.models)
-    severities = Counter[str](finding.severity for owner in result.owners for finding in owner.findings)
     models = display.plural(total, "model")
     outcomes = {"fail": "failed", "error": "could not be checked", "skipped": "skipped"}
     parts = [f"{statuses[status]:,} of {models} {words}" for status, words in outcomes.items() if statuses[status]]
@@ -55,7 +69,7 @@ def verdict(result: CheckResult) -> str:
             *([f"{removed:,} removed"] if removed else []),
             *([f"{statuses['skipped']:,} skipped"] if parts else []),
         ]
-    counts = ", ".join(display.plural(severities[name], name) for name in ("error", "warning") if severities[name])
+    counts = ", ".join(display.plural(count, name) for name, count in _accepted.counts(result).items())
     return (", ".join(parts) or ("could not check" if result.status == "error" else "failed")) + (
         f": {counts}" if counts else ""
     )
@@ -79,14 +93,9 @@ def _model(model: ModelResult, said_once: Container[str]) -> Iterator[str]:
         yield from _comparison(model)
     if _words.cause(model):
         yield f"  That breaks {len(_words.breaches(model))} budgets:"
-    yield from _findings(_words.in_order(model))
-    if step := _words.next_step(model):
-        yield inert(f"  Next: {step}.")
-    if model.accept:
-        yield "  If this change is intended, add to the config:"
-        yield from ("    accept:", inert(f"      {model.accept}"))
-    if model.accepted:
-        yield paint("  accepted, so the base rules only warn", "dim")
+    yield from _findings(_words.in_order(model), model)
+    opening = "If this is not intended," if _next_steps.to_accept(model) else "Next:"
+    yield from (inert(f"  {opening} {step}.") for step in _next_steps.other_steps(model))
     yield from (paint(inert(f"  assumed: {assumption}"), "dim") for assumption in model.assumptions)
 
 
@@ -111,16 +120,17 @@ def _limit_change(change: LimitChange) -> str:
     return f"  {inert(change.message + models)}  {paint(inert(str(change.location or '')), 'dim')}".rstrip()
 
 
-def _findings(findings: Sequence[Finding]) -> Iterator[str]:
-    severity_width = max((len(finding.severity) for finding in findings), default=0)
+def _findings(findings: Sequence[Finding], owner: ModelResult | CheckResult) -> Iterator[str]:
+    labels = ["accepted" if _accepted.is_accepted(finding, owner) else finding.severity for finding in findings]
+    severity_width = max(map(len, labels), default=0)
     rule_width = max((len(finding.rule) for finding in findings), default=0)
     indent = " " * (severity_width + rule_width + 6)
     totals, seen = Counter(finding.rule for finding in findings), Counter[str]()
-    for finding in findings:
+    for finding, label in zip(findings, labels, strict=True):
         seen[finding.rule] += 1
         if seen[finding.rule] > _SHOWN_PER_RULE:
             continue
-        severity = paint(finding.severity.ljust(severity_width), _STYLES[finding.severity])
+        severity = paint(label.ljust(severity_width), _STYLES[label])
         message = inert(f"unchecked: {finding.message}" if finding.kind == "unchecked" else finding.message)
         where = inert(str(finding.location or ""))
         gap = " " * max(min(TERMINAL.get().width, 100) - len(indent) - display.width(message + where), 2)

@@ -48,11 +48,13 @@ def _tone(change: str) -> str:
 def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
     by_weight = [attribution for attribution in diff.attribution if attribution.by == "weight"]
     yield from (_attribution(attribution, level) for attribution in by_weight)
-    values = el("p", parts.sentence(diff.values_summary)) if diff.values_summary else None
+    names = [layer.name for layer in diff.layers]
+    values = el("p", parts.sentence(diff.values_summary, names)) if diff.values_summary else None
     chart, rest = _chart(diff.layers[:_MOST_BARS], "change in each layer's weights"), diff.layers[_MOST_BARS:]
     more = el("p.muted", f"and {display.plural(len(rest), 'more layer')}") if rest else None
     yield parts.section("Values", values, chart, more, level=level)
-    weights = (*diff.weights, *diff.other_weights)
+    by_size = sorted(diff.weights, key=lambda it: (-abs(it.new_bytes - it.old_bytes), _in_order(it)))
+    weights = (*by_size, *sorted(diff.other_weights, key=_in_order))
     tiles = [_tile(weight, diff.new.format or "") for weight in weights]
     # A check lists only the weights that changed.
     whole = bool(diff.other_weights) or sum(w.new_bytes for w in weights) == diff.new.metrics.get("weight_bytes")
@@ -110,6 +112,10 @@ def _tile(weight: WeightChange, model_format: str) -> Tile:
     path = (*weight.scope, weight.short_name or scopes.path(weight.name, format_named(model_format))[-1])
     note = " → ".join(dict.fromkeys(filter(None, _sides(weight))))
     return Tile(path, weight.new_bytes, note, weight.old_bytes, weight.change != "unchanged")
+
+
+def _in_order(weight: WeightChange) -> list[str | int]:
+    return parts.natural_order(weight.label or weight.name)
 
 
 def _sides(weight: WeightChange) -> list[str]:

@@ -21,6 +21,26 @@ function svg(selector, attributes = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, attributes, children);
 }
 
+const collator = new Intl.Collator("en", { numeric: true });
+
+// A line may break after the separators in a name, so that it need not break inside a word. A number has none.
+function allowBreaks(root) {
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+  const texts = [];
+  while (walker.nextNode()) texts.push(walker.currentNode);
+  for (const text of texts.filter(({ parentElement }) => !parentElement.closest("script, style, svg, .label"))) {
+    const pieces = text.data.split(/(?<=[/_;]|[.:,](?!\d)|\D[.:,])(?=[^\s/_;.:,])/u);
+    if (pieces.length > 1) text.replaceWith(...pieces.slice(0, 200).flatMap((piece) => [piece, el("wbr")]), pieces.slice(200).join(""));
+  }
+}
+
+// As `display.size` in Python has it.
+function inBytes(count) {
+  const units = ["B", "KB", "MB", "GB", "TB", "PB"];
+  const power = units.findIndex((_, at) => count / 1000 ** at < 999.5 || at === units.length - 1);
+  return `${Number((count / 1000 ** power).toPrecision(3))} ${units[power]}`;
+}
+
 const grouped = (count) => count.toLocaleString("en-US");
 
 // Keeps both ends: scopes share their start, and layers differ in the number at their end.

@@ -10,7 +10,7 @@ function histogramBars({ counts }, gap) {
 }
 
 widgets.histogram = (root, data) => {
-  const { counts, low, high, inner } = data;
+  const { counts, low, high, inner, hasTicks } = data;
   const edge = (at) => (at === 0 ? low : at === counts.length ? high : inner[0] + (at - 1) * (inner[1] - inner[0]));
   const short = (value) => {
     const plain = value === 0 || (Math.abs(value) >= 1e-4 && Math.abs(value) < 1e7);
@@ -24,8 +24,24 @@ widgets.histogram = (root, data) => {
   scrub(chart, "Histogram bin", counts.length, counts.indexOf(Math.max(...counts)), (place) => {
     cursor.setAttribute("x", place);
     const range = `${short(edge(place))} to ${short(edge(place + 1))}`;
-    readout.textContent = `${range}: ${percent(counts[place], total)}`;
-    return `${readout.textContent}, ${grouped(counts[place])} values`;
+    readout.textContent = `${range}: ${grouped(counts[place])} values, ${percent(counts[place], total)}`;
+    return readout.textContent;
   });
-  root.append(chart, el("p.axis", {}, el("span", {}, short(low)), readout, el("span", {}, short(high))));
+  if (!hasTicks) {
+    root.append(chart, el("p.axis", {}, el("span", {}, short(low)), readout, el("span", {}, short(high))));
+    return;
+  }
+  const tallest = Math.max(...counts);
+  for (const count of new Set([1, 4, 16].map((part) => Math.ceil(tallest / part)))) {
+    chart.appendChild(el("div.level", {}, el("span", {}, grouped(count)))).style.top = `${100 - Math.sqrt(count / tallest) * 100}%`;
+  }
+  const ticks = [...new Set([0, 1, 2, 3, 4].map((quarter) => Math.round((quarter * counts.length) / 4)))].map((at) => {
+    const tick = el("span.tick", {}, el("span", {}, short(edge(at))));
+    tick.style.left = `${(100 * at) / counts.length}%`;
+    // Moved back by the same share of itself, the label stays within the chart.
+    tick.firstChild.style.transform = `translateX(-${tick.style.left})`;
+    return tick;
+  });
+  readout.classList.replace("readout", "muted");
+  root.append(chart, el("div.ticks", {}, ...ticks), el("p.status", {}, readout));
 };

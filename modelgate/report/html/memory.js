@@ -22,6 +22,7 @@ widgets.memory = (root, { steps, isBound }) => {
     const [, size, operator, name] = steps[place];
     cursor.setAttribute("x", place + (1 - thick) / 2);
     readout.replaceChildren(el("b", {}, isBound ? `at least ${size}` : size), ` at ${operator} `, el("code", {}, name));
+    allowBreaks(readout);
     return readout.textContent;
   });
   root.append(el("div.flags", {}, flag), chart, readout);

@@ -12,7 +12,17 @@ from modelgate.core.display import inert
 from modelgate.core.version import VERSION
 
 Child = Element | str | None
-_SCRIPTS = ("dom.js", "histogram.js", "table.js", "labels.js", "visits.js", "treemap.js", "memory.js", "start.js")
+_SCRIPTS = (
+    "dom.js",
+    "histogram.js",
+    "table.js",
+    "labels.js",
+    "visits.js",
+    "treemap.js",
+    "memory.js",
+    "history.js",
+    "start.js",
+)
 
 
 def el(selector: str, *children: Child, **attributes: str) -> Element:

@@ -1,12 +1,13 @@
 """The parts that HTML reports are made of. Each function returns None when it has nothing to show."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 from xml.etree.ElementTree import Element
 
 from modelgate.analysis.graph import scopes
 from modelgate.core.display import inert
-from modelgate.core.units import COUNT, Unit
+from modelgate.core.units import BYTES, COUNT, Unit
 from modelgate.report import tables
 from modelgate.report.html.page import Child, el, widget
 
@@ -42,8 +43,16 @@ class TreemapView(NamedTuple):
     root: str = "all"
 
 
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
+def sentence(text: str, names: Iterable[str] = ()) -> str:
+    """Capitalizes a text, unless it starts with one of the names, or with a word that can only be a name."""
+    first = text.partition(" ")[0].rstrip(",:;")
+    is_word = first.replace("-", "").isalpha() and first.islower() and first not in names
+    return text[:1].upper() + text[1:] if is_word else text
+
+
+def natural_order(name: str) -> list[str | int]:
+    """Returns a sort key by which `layer.2` comes before `layer.10`."""
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"([0-9]{1,18})", name))]
 
 
 def section(title: str, *content: Child, hint: str | None = None, level: int = 2) -> Element | None:
@@ -123,6 +132,7 @@ def treemap(*views: TreemapView) -> Element | None:
             "root": view.root,
             "whole": view.whole,
             "compares": view.tiles[0].old is not None,
+            "inBytes": view.unit is BYTES,
             "nodes": _nodes(view.tiles, view.unit),
         }
         for view in views
@@ -138,13 +148,14 @@ def _amounts(tile: Tile) -> dict[str, int]:
 
 
 def _nodes(tiles: Sequence[Tile], unit: Unit) -> list[list[Any]]:
-    """Returns a treemap's nodes, parents first, each as [parent's index, name, area, figures, state, note]."""
+    """Returns a treemap's nodes, parents first: [parent's index, name, area, figures, state, note, new, old]."""
     root = scopes.build((tile.path, tile, amounts) for tile in tiles if (amounts := _amounts(tile))["area"] > 0)
     nodes: list[list[Any]] = []
     places: dict[scopes.Scope[Tile] | None, int] = {None: -1}
 
     def add(parent: int, name: str, amounts: Mapping[str, int], note: str) -> None:
-        nodes.append([parent, inert(name), amounts["area"], _figures(amounts, unit), _state(amounts), inert(note)])
+        shown = _figures(amounts, unit), _state(amounts), inert(note)
+        nodes.append([parent, inert(name), amounts["area"], *shown, amounts["new"], amounts["old"]])
 
     for scope in root.walk():
         places[scope] = len(nodes)

@@ -1,8 +1,9 @@
 // Only one page of rows is ever in the document, so the number of rows hardly matters.
 widgets.table = (root, { noun, columns, rows, keywords, page: pageSize, breadth }) => {
-  const collator = new Intl.Collator("en", { numeric: true });
-  const texts = (row, place) => [keywords[place], ...row].filter((cell) => typeof cell === "string");
-  const words = new Map(rows.map((row, place) => [row, texts(row, place).join(" ").toLowerCase()]));
+  // A figure is found as it is shown, and without its commas.
+  const spellings = (cell) => (typeof cell === "string" ? [cell] : Array.isArray(cell) ? [cell[0], cell[0].replaceAll(",", "")] : []);
+  const cells = new Map(rows.map((row, place) => [row, [keywords[place], ...row].flatMap(spellings).map((text) => text.toLowerCase())]));
+  const words = new Map(rows.map((row) => [row, cells.get(row).join(" ")]));
   let sorted = rows;
   let found = rows;
   let first = 0;
@@ -39,6 +40,9 @@ widgets.table = (root, { noun, columns, rows, keywords, page: pageSize, breadth 
   function filter() {
     const terms = search.value.toLowerCase().split(/\s+/);
     found = sorted.filter((row) => terms.every((term) => words.get(row).includes(term)));
+    // A short number is part of many others, so the rows that have just that one come first.
+    const isExact = (row) => cells.get(row).includes(search.value.trim().toLowerCase());
+    if (sorted === rows && search.value.trim()) found.sort((a, b) => isExact(b) - isExact(a));
     first = 0;
     draw();
   }
@@ -59,7 +63,7 @@ widgets.table = (root, { noun, columns, rows, keywords, page: pageSize, breadth 
       if (enlarged) enlarged = enlarged.remove();
       else {
         const cell = el("td", { colspan: columns.length });
-        widgets.histogram(cell, data);
+        widgets.histogram(cell, { ...data, hasTicks: true });
         button.closest("tr").after((enlarged = el("tr.enlarged", {}, cell)));
       }
       button.setAttribute("aria-expanded", Boolean(enlarged));
@@ -86,6 +90,7 @@ widgets.table = (root, { noun, columns, rows, keywords, page: pageSize, breadth 
   function draw() {
     const shown = found.slice(first, first + pageSize);
     body.replaceChildren(...shown.map((row) => el("tr", {}, ...row.map(titled))));
+    allowBreaks(body);
     const range = shown.length < found.length ? `${grouped(first + 1)} to ${grouped(first + shown.length)} of ` : "";
     count.textContent = `${range}${grouped(found.length)}${found.length < rows.length ? " found" : ` ${noun}`}`;
     full.setAttribute("aria-pressed", inFull);

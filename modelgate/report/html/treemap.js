@@ -5,12 +5,12 @@ const TITLE_HEIGHT = 24;
 const LABEL_MARGIN = 14;
 const STATES = { added: "added", grew: "grew", shrank: "shrank", removed: "removed", altered: "other change", same: "unchanged" };
 
-function scopeTree(nodes) {
-  const all = nodes.map(([, name, area, figures, state, note]) => ({ names: name ? [name] : [], area, figures, state, note, children: [] }));
+function scopeTree(nodes, show) {
+  const all = nodes.map(([, name, area, figures, state, note, now, old]) => ({ names: name ? [name] : [], area, figures, state, note, now, old, show, children: [] }));
   nodes.forEach(([parent], place) => all[parent]?.children.push(all[place]));
   // Children come after their parents, so going backwards folds a chain of only children from its end.
   for (const node of [...all].reverse()) {
-    node.children.sort((a, b) => b.area - a.area);
+    node.children.sort((a, b) => b.area - a.area || collator.compare(a.names[0] ?? "", b.names[0] ?? ""));
     node.children.forEach((child, place) => (child.step = place));
     const [only] = node.children;
     if (node.children.length === 1 && (node !== all[0] || only.children.length)) {
@@ -23,9 +23,12 @@ function scopeTree(nodes) {
 // The children from this one on, as one tile that opens like a scope.
 function gathered(node, first) {
   const children = node.children.slice(first).map((child, step) => ({ ...child, step }));
-  const area = children.reduce((sum, child) => sum + child.area, 0);
+  const [area, now, old] = ["area", "now", "old"].map((key) => children.reduce((sum, child) => sum + child[key], 0));
+  const { show } = node;
+  const change = `${now > old ? "+" : "-"}${show(Math.abs(now - old))}`;
+  const figures = now === old ? [show(now)] : [`${show(now)} (${change})`, change];
   const state = children.every((child) => child.state === children[0].state) ? children[0].state : "altered";
-  return { names: [`${grouped(children.length)} more`], area, figures: [], state, note: "", children, rest: true, step: ~first };
+  return { names: [`${grouped(children.length)} more`], area, figures, show, state, note: "", children, rest: true, step: ~first };
 }
 
 // A step leads from a scope to one of its tiles, whatever the window's size: a child's place, or ~place for the rest.
@@ -69,7 +72,7 @@ function squarify(items, width, height) {
 }
 
 widgets.treemap = (root, { views }) => {
-  const trees = views.map((view) => scopeTree(view.nodes));
+  const trees = views.map((view) => scopeTree(view.nodes, view.inBytes ? inBytes : grouped));
   let view = 0;
   let trail = [trees[0]];
   // The tiles on show, and the step of the one to focus once a scope has opened.
@@ -92,6 +95,7 @@ widgets.treemap = (root, { views }) => {
     const nodes = [...trail, ...below];
     const name = nodes.flatMap((node) => (node.rest ? [] : node.names)).join("/") || views[view].root;
     status.replaceChildren(el("code", {}, name), `  ${figures(nodes.at(-1)).join(" · ")}`);
+    allowBreaks(status);
   }
 
   function arrive(place) {
@@ -183,6 +187,7 @@ widgets.treemap = (root, { views }) => {
     crumbs.replaceChildren(
       ...trail.map((node, depth) => el("button", { onclick: () => visits.leave(trail.length - 1 - depth) }, nameOf(node))),
     );
+    allowBreaks(crumbs);
     drawTiles();
   }
 

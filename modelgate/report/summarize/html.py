@@ -19,6 +19,7 @@ _WEIGHT_COLUMNS = (
     Column("stored as"),
     Column("histogram", "histogram"),
     *(Column(title, "number") for title in ("magnitude", *_FIGURES, "zeros", "non-finite")),
+    Column("name in the file", "name"),
 )
 _SCALAR_COLUMNS = (Column("scalar", "name"), Column("stored as"), Column("value", "number"))
 _FUSED = "Where the function is fused into its layer, zeros and sixes count outputs at 0 and at 6."
@@ -26,7 +27,10 @@ _FUSED = "Where the function is fused into its layer, zeros and sixes count outp
 
 def render(result: SummarizeResult) -> str:
     weights, scalars, activations = _words.groups(result)
-    broken = [summary.name for summary in result.summaries if summary.non_finite]
+    # A file with no graph mostly stores its weights in the order of their names' characters.
+    if not any(summary.op for summary in weights):
+        weights.sort(key=lambda summary: parts.natural_order(summary.name))
+    broken = [summary.label or summary.name for summary in result.summaries if summary.non_finite]
     hint = "Zeros are inputs below 0, and sixes are inputs above 6. Red is past the rules' default limits."
     scale = f"{_words.SCALE.capitalize()}."
     return document(
@@ -62,7 +66,7 @@ def _histogram(summary: Summary) -> dict[str, Any]:
 
 def _row(summary: Summary) -> tuple[Cell, ...]:
     return (
-        summary.name,
+        summary.label or summary.name,
         summary.kind,
         display.tensor(summary.dtype, summary.shape),
         _histogram(summary) if summary.histogram else _words.scalar(summary),
@@ -70,11 +74,12 @@ def _row(summary: Summary) -> tuple[Cell, ...]:
         *((number(value := getattr(summary, name)), value) for name in _FIGURES),
         (share(summary.zeros), summary.zeros),
         (f"{summary.non_finite:,}", summary.non_finite) if summary.non_finite else ("", None),
+        summary.name if summary.label else "",
     )
 
 
 def _scalar_row(summary: Summary) -> tuple[Cell, ...]:
-    return summary.name, summary.dtype, (_words.scalar(summary), summary.value)
+    return summary.label or summary.name, summary.dtype, (_words.scalar(summary), summary.value)
 
 
 def _panel(label: str, summary: Summary) -> Element:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from modelgate.core.errors import PointerError
 from modelgate.sources.files import File, MemoryFile
+from modelgate.sources.paths import join, parent
 from modelgate.sources.resolver import Pointer
 
 SYSTEM = "DVC"
@@ -13,6 +14,10 @@ REMEDY = "Run `dvc pull`, or pass `--fetch`."
 
 def is_pointer_name(path: str) -> bool:
     return path.endswith(ENDINGS) and (path.endswith(".dvc") or path.rpartition("/")[2] == "dvc.lock")
+
+
+def possible_pointers(path: str) -> list[str]:
+    return [f"{path}.dvc", join(parent(path), "dvc.lock")]
 
 
 class Unfetched(MemoryFile):

@@ -1,15 +1,19 @@
 """The work of `init`: a first config that today's models pass, and that still holds as models come and go."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from modelgate.config.config import Config
+from modelgate.config.drafts import Drafts
 from modelgate.core.errors import ModelgateError, NotAModelError
 from modelgate.core.model import Port
 from modelgate.formats import loading
 from modelgate.gate.errors import Errors
 from modelgate.gate.request import Request
 from modelgate.gate.select.selection import Selection
-from modelgate.sources.paths import relative
+from modelgate.sources.paths import parent, relative
 from modelgate.tools.init import grouping, text
+from modelgate.tools.init.grouping import Family
 from modelgate.tools.init.survey import Survey, SurveyedModel
 
 
@@ -20,39 +24,48 @@ def without_nested(selection: Selection) -> tuple[Selection, list[str]]:
         nearest = selection.configs.path_for(path)
         if relative(path, ".") is None:
             notes.append(f"{path} lies outside this folder, so its entry applies only with `--config`")
-        elif nearest and relative(nearest, "."):
+        elif nearest and relative(parent(nearest), ".") not in (None, "."):
             del models[path]
             notes.append(f"{path} is left out, since it follows {nearest}")
     return selection._replace(models=models), notes
 
 
-class Written(NamedTuple):
-    text: str
-    # The models that the config has entries for.
-    models: list[SurveyedModel]
-    # The errors of the models that got no entry.
+class Surveyed(NamedTuple):
+    families: list[Family]
+    # The errors of the models that get no entry.
     errors: Errors
 
+    @property
+    def models(self) -> list[SurveyedModel]:
+        return [model for family in self.families for model in family.models]
 
-def write(
-    selection: Selection, request: Request, headroom: float, samples: str | None = None, labels: str | None = None
-) -> Written:
-    survey, errors = Survey(selection, request, samples, labels), Errors(selection.errors)
+
+def find_families(
+    selection: Selection, request: Request, samples: str | None, labels: str | None, update: bool
+) -> Surveyed:
+    """Reads the selected models and sorts them into families. For an `update`, only those that have no entry."""
+    surveying, errors = Survey(selection, request, samples, labels), Errors(selection.errors)
+    listed = {path for path in selection.models if update and selection.configs.for_path(path).entries.matching(path)}
     found: dict[str, SurveyedModel] = {}
     claimed, inputs = set[str](), list[Port]()
-    for path, must_read in selection.models.items():
+    for path in (path for path in selection.models if path not in listed):
         try:
-            seen = survey.of(path)
+            seen = surveying.of(path)
         except ModelgateError as error:
-            if must_read or not isinstance(error, NotAModelError):
+            if selection.models[path] or not isinstance(error, NotAModelError):
                 errors.add(path, error)
             continue
         found[seen.path] = seen
         inputs += seen.inputs or ()
         claimed |= seen.files - {path, seen.path}
     models = [model for path, model in found.items() if path not in claimed]
-    if not models:
-        return Written("", [], errors)
-    if not errors:
+    if models and not errors:
         loading.require_used(request.input_shapes, inputs)
-    return Written(text.config(grouping.groups(models, selection), headroom), models, errors)
+    return Surveyed(grouping.families(models, selection, sorted(listed)), errors)
+
+
+def add_entries(drafts: Drafts, config: Config, families: Sequence[Family], headroom: float) -> None:
+    assert config.path is not None
+    extended = [pack.file.strip("<>") for pack in config.packs]
+    drafts.editor(config.path).revise_under("models", added=list(text.additions(families, headroom, extended)))
+    drafts.settle()

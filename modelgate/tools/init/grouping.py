@@ -1,74 +1,90 @@
-"""This module decides which models share an entry, and which paths name them."""
+"""This module sorts models into families, which share an entry, and finds the paths that name each.
+
+A family is one kind of model with its versions: models that differ only in a version number, or that have one
+architecture and about one size.
+"""
 
 import os
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from modelgate.config.patterns import PathPattern
+from modelgate.config.patterns import PathPattern, spellable
 from modelgate.core.errors import Location
-from modelgate.core.model import Port
 from modelgate.core.options.document import Node
 from modelgate.gate.select.selection import Selection, Selector
 from modelgate.sources.paths import join, parent, relative
 from modelgate.tools.init.survey import SurveyedModel
 
-# Beyond these, a config that can be read is worth more than a pin of each size and scale.
-_MOST_VARIANTS, _MOST_ENTRIES = 4, 30
-# How many times larger than another a model may be, and share its budget.
-_ALIKE, _ROUGHLY_ALIKE = 1.25, 2.0
+T = TypeVar("T")
+Models = Sequence[SurveyedModel]
+# How many times larger than another a model may be, and share its budget. A number in a name can be a depth or a
+# width, so even versions have a bound, unless each has a numbered folder.
+_ALIKE, _VERSIONS = 1.25, 4.0
+# The number in `kws_v7`, `net-1.3`, `2027-01-31/` or `3/`, and not in `resnet18`, `int8` or `llama-7b`.
+_VERSION = re.compile(r"(?i)(?:(?<![a-z\d])|(?<=(?<![a-z])v))\d+(?:[._-]\d+)*(?![a-z\d])")
+_NUMBERED_FOLDER = re.compile(r"(.+)/\d+(?:/[^/]+)?")
+# Each glob is tried against every model. With more families than this, one of a single model is just named.
+_MOST_GLOBS = 100
 
 
-class Group(NamedTuple):
-    models: Sequence[SurveyedModel]
+class Family(NamedTuple):
+    models: Models
     paths: list[str]
 
 
-def groups(models: Sequence[SurveyedModel], selection: Selection) -> list[Group]:
-    found = []
-    for kind in _by(models, _kind):
-        own = []
-        for family in _by(kind, _ports(lambda port: (port.names[0], port.dtype))):
-            variants = _by(family, _ports(lambda port: (port.shape, port.scale, port.zero_point)))
-            exact = [band for variant in variants for band in _bands(variant, _ALIKE)]
-            own += exact if len(exact) <= _MOST_VARIANTS else _bands(family, _ROUGHLY_ALIKE)
-        found += own if len(own) <= _MOST_ENTRIES else _bands(kind, _ROUGHLY_ALIKE)
-    naming = _Naming(models, selection)
-    return sorted((Group(members, naming.paths(members)) for members in found), key=lambda group: group.paths)
+def families(models: Models, selection: Selection, others: Sequence[str] = ()) -> list[Family]:
+    """Returns the families of some models. No family's paths match another's models, nor any of `others`."""
+    found: list[Models] = []
+    for kind in _by(models, lambda model: (model.format, model.pack, model.settings, model.behaviour)):
+        lines = [line for versions in _by(kind, _without_version) for line in _lines_of_versions(versions)]
+        for alike in _by(lines, lambda line: line[-1].architecture):
+            found += ([model for line in band for model in line] for band in _bands(alike, _ALIKE))
+    naming = _Naming([*(model.path for model in models), *others], selection, len(found) <= _MOST_GLOBS)
+    return sorted((Family(members, naming.paths(members)) for members in found), key=lambda family: family.paths)
 
 
-def _kind(model: SurveyedModel) -> Hashable:
-    rules = frozenset(rule for rule, _ in model.findings)
-    return model.format, model.settings, model.behaviour, rules, tuple(model.figures)
+def _without_version(model: SurveyedModel) -> str:
+    return _VERSION.sub("*", model.path)
 
 
-def _ports(key: Callable[[Port], Hashable]) -> Callable[[SurveyedModel], Hashable]:
-    return lambda it: tuple(None if ports is None else tuple(map(key, ports)) for ports in (it.inputs, it.outputs))
+def _served_from(models: Models) -> str | None:
+    """Returns the folder of which each model is a numbered version, as in a model server's repository."""
+    folders = {found and found[1] for found in (_NUMBERED_FOLDER.fullmatch(model.path) for model in models)}
+    return folders.pop() if len(folders) == 1 else None
 
 
-def _by(models: Sequence[SurveyedModel], key: Callable[[SurveyedModel], Hashable]) -> list[list[SurveyedModel]]:
-    found = defaultdict[Hashable, list[SurveyedModel]](list)
-    for model in models:
-        found[key(model)].append(model)
+def _lines_of_versions(versions: Models) -> list[Models]:
+    """Splits models whose paths differ only in numbers into those that can be versions of one, smallest first."""
+    ratio = float("inf") if _served_from(versions) else _VERSIONS
+    return [[model for (model,) in band] for band in _bands([[model] for model in versions], ratio)]
+
+
+def _by(items: Sequence[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    found = defaultdict[Hashable, list[T]](list)
+    for item in items:
+        found[key(item)].append(item)
     return list(found.values())
 
 
-def _bands(models: Sequence[SurveyedModel], ratio: float) -> list[list[SurveyedModel]]:
-    bands: list[list[SurveyedModel]] = []
-    for model in sorted(models, key=lambda model: model.figures["file_bytes"]):
-        if not bands or model.figures["file_bytes"] > ratio * bands[-1][0].figures["file_bytes"]:
+def _bands(lines: Sequence[Models], ratio: float) -> list[list[Models]]:
+    """Groups lists of models, each of which ends in its largest, so that those differ by at most a ratio."""
+    bands: list[list[Models]] = []
+    for line in sorted(lines, key=lambda line: line[-1].size):
+        if not bands or line[-1].size > ratio * bands[-1][0][-1].size:
             bands.append([])
-        bands[-1].append(model)
+        bands[-1].append(line)
     return bands
 
 
 class _Naming:
-    def __init__(self, models: Sequence[SurveyedModel], selection: Selection) -> None:
-        self._all, self._selector = {model.path for model in models}, Selector(selection.configs)
+    def __init__(self, paths: Sequence[str], selection: Selection, globs_single_models: bool) -> None:
+        self._all, self._selector = set(paths), Selector(selection.configs)
+        self._globs_single_models = globs_single_models
 
-    def paths(self, group: Sequence[SurveyedModel]) -> list[str]:
+    def paths(self, group: Models) -> list[str]:
         for parts in ([group], _by(group, lambda model: posixpath.dirname(model.path))):
             globs = [next(filter(self._fits(part), self._candidates(part)), None) for part in parts]
             if all(globs) or parts[1:]:
@@ -79,21 +95,24 @@ class _Naming:
         )
         return sorted(path for paths_of_model in named for path in paths_of_model)
 
-    def _fits(self, group: Sequence[SurveyedModel]) -> Callable[[str], bool]:
+    def _fits(self, group: Models) -> Callable[[str], bool]:
         wanted = {model.path for model in group}
 
         def fits(text: str) -> bool:
-            pattern = PathPattern(self._selector.tree, ".", Node(text, Location("", 0)))
+            pattern = PathPattern(self._selector.tree, ".", Node(spellable(text), Location("", 0)))
             found = {main for main, named in self._selector.expand(pattern) if named or main in self._all}
             return found == wanted and not any(map(pattern.matches_any_file, self._all - wanted))
 
         return fits
 
-    def _candidates(self, group: Sequence[SurveyedModel]) -> Iterator[str]:
+    def _candidates(self, group: Models) -> Iterator[str]:
         paths = [model.path for model in group]
-        # An opaque entry makes a model of whatever else its glob matches.
-        if group[0].format == "opaque" or any(re.search(r"[*?[]", path) or not relative(path, ".") for path in paths):
+        if any(re.search(r"[*?[]", path) or not relative(path, ".") for path in paths):
             return
+        if not (paths[1:] or self._globs_single_models):
+            return
+        if folder := _served_from(group):
+            yield f"{folder}/"
         if all(model.may_be_resharded for model in group):
             folders = [path if self._selector.tree.kind(path) == "folder" else parent(path) for path in paths]
             if "." not in folders:
@@ -101,6 +120,8 @@ class _Naming:
                 yield from (f"{common}/" for common in [posixpath.commonpath(folders)] if common)
             if not paths[1:] and (shard := re.fullmatch(r"(.+?)(?:-\d+-of-\d+)?(\.\w+)(?:\.index\.json)?", paths[0])):
                 yield from [f"{shard[1]}*{shard[2]}"] if shard[1] + shard[2] != paths[0] else []
+        if (versions := _without_version(group[0])) != paths[0]:
+            yield versions
         if paths[1:]:
             yield from _globs(paths)
 
@@ -112,5 +133,7 @@ def _globs(paths: Sequence[str]) -> Iterator[str]:
     ending = endings.pop() if len(endings) == 1 else ""
     start = os.path.commonprefix([name.removesuffix(ending) for name in names]).rstrip("0123456789")  # noqa: RUF071
     between = "" if len(set(folders)) == 1 else "**"
-    for name in (f"*{ending}", f"{start}*{ending}", *(names[:1] if len(set(names)) == 1 else ())):
+    shared_end = os.path.commonprefix([name[::-1] for name in names])[::-1]  # noqa: RUF071
+    end = re.sub(r"^[^-_.]*", "", shared_end)
+    for name in (f"*{ending}", f"{start}*{ending}", f"*{end or ending}", *(names[:1] if len(set(names)) == 1 else ())):
         yield join(top, between, name)

@@ -2,12 +2,13 @@
 
 import math
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from modelgate.analysis import metrics
-from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.analysis import Analysis, Figure
 from modelgate.config import packs
 from modelgate.config.documents import Inline
 from modelgate.config.finder import Configs
@@ -16,7 +17,7 @@ from modelgate.config.settings import Settings
 from modelgate.core import display
 from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ReadError
-from modelgate.core.model import Port
+from modelgate.core.model import Model, Port
 from modelgate.core.options.document import quoted
 from modelgate.core.results.check import Finding
 from modelgate.gate.base.old_model import Relation
@@ -30,9 +31,10 @@ from modelgate.sources import c_arrays, git
 from modelgate.sources.paths import ancestors, given, parent, relative, suffix
 from modelgate.sources.urls import is_url
 
-_BUDGETED = ("file_bytes", "params", "weight_bytes", "macs", "peak_activation_bytes")
+# Where each weight is used more often than this, as in a convolution, the size says little about the compute.
+_MACS_PER_PARAMETER = 2
 _APP_FILES = ("AndroidManifest.xml", "build.gradle", "build.gradle.kts", "pubspec.yaml", "Podfile", ".xcodeproj")
-APP_PACK, _FIRMWARE_PACK, _RELEASE_PACK = "mobile", "tflite-micro", "hub-release"
+_APP_PACK, _FIRMWARE_PACK, _RELEASE_PACK = "mobile", "tflite-micro", "hub-release"
 # A rule, and the subject of its finding.
 Found = tuple[str, str | None]
 
@@ -43,13 +45,18 @@ class SurveyedModel(NamedTuple):
     files: frozenset[str]
     # Whether its files may be split or joined differently tomorrow.
     may_be_resharded: bool
-    is_in_app: bool
-    # The entry's lines above `rules`, and the lines of the rules that run the model.
+    is_unread: bool
+    # Whether retraining changes its size, as it does a forest's.
+    grows_in_training: bool
+    # What models of one kind have in common, whatever their values are.
+    architecture: Hashable
+    pack: str | None
+    # The entry's other settings, and the rules that run the model, each as a `key: value` of one line.
     settings: tuple[str, ...]
     behaviour: tuple[str, ...]
+    # The figures that deserve a budget, and the metrics that would but are only lower bounds.
     figures: Mapping[str, float]
-    # Why a metric gets no budget.
-    unknown: Mapping[str, str]
+    unknown: tuple[str, ...]
     inputs: tuple[Port, ...] | None
     outputs: tuple[Port, ...] | None
     # Whether git ignores it, so that no commit holds a base for it.
@@ -57,6 +64,12 @@ class SurveyedModel(NamedTuple):
     # The findings that its entry ignores; and its faults, which no entry may ignore.
     findings: tuple[Found, ...]
     faults: tuple[Finding, ...]
+    # What the user should know of why its entry lacks something.
+    notes: tuple[str, ...]
+
+    @property
+    def size(self) -> float:
+        return self.figures[metrics.RECORDED]
 
 
 class Survey:
@@ -71,36 +84,36 @@ class Survey:
         model, findings = analysis.model, self._findings(analysis)
         faults = tuple(finding for finding in findings if finding.severity == "error")
         is_generated = self._is_generated(path)
-        settings = [*["generated: true  # git ignores it"] * is_generated, *self._reading(analysis)]
-        budgeted = list(_BUDGETED)
-        is_in_app = any(map(self._is_app, ancestors(parent(path))))
-        pack, sign = _pack_for(analysis, is_in_app)
+        pack, sign = _pack_for(analysis, any(map(self._is_app, ancestors(parent(path)))))
+        notes = []
         if pack:
-            stricter = self._findings(analysis, pack)
-            known = set(map(_found, findings))
+            stricter, known = self._findings(analysis, pack), set(map(_found, findings))
             if new := sorted({finding.rule for finding in stricter if _found(finding) not in known}):
-                settings.append(f"# extends: [{pack}]  # suits {sign}, but finds {display.listing(new)} today")
+                notes.append(f"the pack {pack} suits {sign}, but is left out: it finds {display.listing(new)} today")
+                pack = None
             else:
-                settings.append(f"extends: [{pack}]  # {sign}")
                 findings = stricter
-                budgeted += ["arena_bytes"] if pack == _FIRMWARE_PACK else []
-        runs_with, behaviour = _behaviour(analysis, self._samples, self._labels)
-        figures = {name: metrics.figure(analysis, name) for name in budgeted}
+        runs_with, behaviour = _behaviour(analysis, self._samples, self._labels, notes)
+        figures = _budgeted(analysis, is_firmware=pack == _FIRMWARE_PACK)
         return SurveyedModel(
             path=model.path,
             format=model.format,
             files=frozenset(model.files),
             may_be_resharded=not (model.graphs or model.seems),
-            is_in_app=is_in_app and pack == APP_PACK,
-            settings=(*settings, *runs_with),
+            is_unread=bool(model.seems),
+            grows_in_training="tree_nodes" in metrics.METRICS and bool(metrics.figure(analysis, "tree_nodes").value),
+            architecture=_architecture(model),
+            pack=pack,
+            settings=(*["generated: true"] * is_generated, *self._reading(analysis), *runs_with),
             behaviour=tuple(behaviour),
             figures={name: it.value for name, it in figures.items() if it.value is not None and not it.incomplete},
-            unknown={name: figure.incomplete for name, figure in figures.items() if figure.incomplete},
+            unknown=tuple(name for name, figure in figures.items() if figure.incomplete),
             inputs=model.inputs,
             outputs=metrics.outputs(analysis),
             is_generated=is_generated,
             findings=tuple(dict.fromkeys(_found(finding) for finding in findings if _may_be_ignored(finding, faults))),
             faults=faults,
+            notes=tuple(notes),
         )
 
     def _is_generated(self, path: str) -> bool:
@@ -119,14 +132,12 @@ class Survey:
         return bool(relative(folder, ".")) and any(it.endswith(_APP_FILES) for it in self._selection.tree.names(folder))
 
     def _findings(self, analysis: Analysis, *more: str) -> list[Finding]:
-        settings = self._with_packs(*more)._replace(options={"opaque": True} if analysis.model.seems else {})
+        settings = self._with_packs(*more)
         results = run_rules(analysis, settings, Relation(None))
         return [severity.finding(settings.rules[rule.rule], problem) for rule in results for problem in rule.problems]
 
     def _reading(self, analysis: Analysis) -> Iterator[str]:
         model, options = analysis.model, self._request.read_options
-        if model.seems:
-            yield display.inert(f"opaque: true  # {model.seems}, which is checked by size alone")
         if options.tags and model.tags:
             yield f"tags: [{', '.join(map(quoted, options.tags))}]"
         if options.signature and model.signature:
@@ -136,6 +147,25 @@ class Survey:
         if analysis.input_shapes:
             shapes = ", ".join(f"{quoted(name)}: {list(sizes)}" for name, sizes in analysis.input_shapes.items())
             yield f"input-shapes: {{{shapes}}}"
+
+
+def _budgeted(analysis: Analysis, *, is_firmware: bool) -> dict[str, Figure]:
+    """Returns the size, and those other figures that do not follow from it."""
+    figures = {metrics.RECORDED: metrics.figure(analysis, metrics.RECORDED)}
+    macs, params = (metrics.figure(analysis, name) for name in ("macs", "params"))
+    if macs.incomplete or (macs.value or 0) > _MACS_PER_PARAMETER * (params.value or 0):
+        figures["macs"] = macs
+    if is_firmware:
+        figures["arena_bytes"] = metrics.figure(analysis, "arena_bytes")
+    return figures
+
+
+def _architecture(model: Model) -> Hashable:
+    """Returns the ports and the kinds of layer, without their number. If the files show neither, it is the path."""
+    ports = tuple((port.names[0], port.dtype, port.shape) for port in (*(model.inputs or ()), *(model.outputs or ())))
+    layers = model.op_counts if model.graphs else (re.sub(r"\d+", "", weight.name) for weight in model.weights)
+    kinds = frozenset(layers)
+    return (ports, kinds) if ports or kinds else model.path
 
 
 def _found(finding: Finding) -> Found:
@@ -158,13 +188,15 @@ def _pack_for(analysis: Analysis, is_in_app: bool) -> tuple[str | None, str]:
     if is_for_devices and any(suffix(path) in c_arrays.SUFFIXES for path in (model.path, parent(model.path))):
         return _FIRMWARE_PACK, "a C array"
     if is_for_devices or (is_in_app and model.graphs):
-        return APP_PACK, "a model in an app" if is_in_app else "a format for phones"
+        return _APP_PACK, "a model in an app" if is_in_app else "a format for phones"
     if "config.json" in (posixpath.basename(companion.path) for companion in analysis.companions):
         return _RELEASE_PACK, "a Hugging Face folder"
     return None, ""
 
 
-def _behaviour(analysis: Analysis, samples: str | None, labels: str | None) -> tuple[list[str], list[str]]:
+def _behaviour(
+    analysis: Analysis, samples: str | None, labels: str | None, notes: list[str]
+) -> tuple[list[str], list[str]]:
     """Runs a model on samples, and returns the config lines for its sample settings and for its accuracy rules."""
     if samples is None or not analysis.model.graphs:
         return [], []
@@ -174,9 +206,11 @@ def _behaviour(analysis: Analysis, samples: str | None, labels: str | None) -> t
     try:
         found, varies = trial.alone().behaviour, trial.varies()
     except ReadError as error:
-        return [display.inert(f"# No rule runs it: {error.cause}. {error.remedy}")], []
+        notes.append(f"no rule runs it: {error.cause}. {error.remedy}")
+        return [], []
     own = [f"sample-inputs: {samples if samples == RANDOM else for_config(samples, '.')}"]
-    rules = ["runs: error" if varies else "# No `runs`: its outputs did not vary with these samples."]
+    rules = ["runs: error"] if varies else []
+    notes += [] if varies else ["`runs` is left out, since its outputs did not vary with these samples"]
     accuracy = next((output.new_accuracy for output in found.outputs if output.new_accuracy is not None), None)
     if labels is None or accuracy is None:
         return own, [*rules, "output-drift: {max-relative-error: 5%}"]
@@ -185,4 +219,4 @@ def _behaviour(analysis: Analysis, samples: str | None, labels: str | None) -> t
     margin = math.ceil(100 * max(2 * math.sqrt(2 * accuracy * (1 - accuracy) / found.samples), 0.01))
     limit = max(math.floor(100 * accuracy) - 2 * margin, 0)
     rules.append(f"output-drift: {{min-top1-agreement: {min(limit, 95)}%}}")
-    return own, [*rules, f"min-accuracy: {{limit: {limit}%, max-drop: {margin}%}}  # from {accuracy:.1%}"]
+    return own, [*rules, f"min-accuracy: {{limit: {limit}%, max-drop: {margin}%}}"]

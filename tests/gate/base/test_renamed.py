@@ -38,7 +38,7 @@ def test_models_that_are_converted_in_place_pair_with_their_own(check):
     assert {models[f"new/{at}/net.onnx"]["change"] for at in range(3)} == {"added"}
 
 
-def test_a_total_follows_a_renamed_model_and_offers_every_line(check):
+def test_a_total_follows_a_renamed_model_and_offers_every_line(run, check):
     def model(name, size):
         safetensors(f"m/{name}.safetensors", {name[0]: np.ones(size, "f")})
 
@@ -50,7 +50,8 @@ def test_a_total_follows_a_renamed_model_and_offers_every_line(check):
         model(name, 110)
     (finding,) = check("--base", "HEAD").json["findings"]
     assert "a_v2" not in str(finding["details"])
-    assert [line.split()[-2] for line in finding["details"][1:]] == [f"m/{name}.safetensors:" for name in "bcde"]
+    lines = [line.split()[0] for line in run("check", "--base", "HEAD").out.splitlines() if "sha256:" in line]
+    assert lines == [f"m/{name}.safetensors:" for name in "bcde"]
 
 
 def test_a_renamed_model_that_only_its_entry_makes_one(repo, check):

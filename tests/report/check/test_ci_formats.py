@@ -42,7 +42,9 @@ def test_annotations():
 
 
 def test_a_failing_base_rule_gives_the_line_that_accepts_it():
-    result = check(model("m", finding("max-growth", of_change=True), finding(), accept="m: sha256:3f9a1c2e77b0"))
+    result = check(
+        model("m", finding("max-growth", of_change=True), finding(passes_with="9"), accept="m: sha256:3f9a1c2e77b0")
+    )
     assert ["m: sha256:3f9a1c2e77b0" in line for line in render(result, "github").splitlines()[:2]] == [True, False]
 
 

@@ -38,10 +38,9 @@ def real():
 
 def test_the_order_of_the_page(real):
     page = render(real)
-    marks = ["could not check", "| model |", "What failed", "accept:", "Why", "Loosened", "1 unchanged model"]
+    marks = ["could not check", "What failed", "modelgate accept", "accept:", "Loosened", "What changed", "| model |"]
     places = [page.index(mark) for mark in (*marks, f"base commit {real.base_commit[:12]}")]
     assert places == sorted(places)
-    assert page.index("same.pb") > page.index("<summary>1 unchanged model")
 
 
 def test_a_row_has_before_after_change_and_budget():
@@ -72,7 +71,7 @@ def test_the_shares_that_are_shown_add_up():
     shares = (*(Share(f"w{size}", 1, 1 + size) for size in range(9, 0, -1)), Share("the rest", 5, 9, remainder=True))
     diff = DiffResult(Side("a"), Side("a"), "wider", True, attribution=(Attribution("weight", "params", shares),))
     open_part = render(check(changed({"params": 14}, {"params": 63}, diff=diff))).partition("<details>")[0]
-    steps = [int(row[-1]) for row in rows(open_part.partition("Why")[2])[1:]]
+    steps = [int(row[-1]) for row in rows(open_part.partition("| parameters by weight")[2])]
     assert len(steps) < len(shares) and sum(steps) == 63 - 14
 
 

@@ -12,7 +12,7 @@ from tests.support import write
 MARKER = "<!-- modelgate: default -->"
 FAILED = check(model("kws.tflite", finding(), change="modified"))
 PASSED = check(model(change="modified"))
-QUIET = check(model("kws.tflite", finding(severity="warning"), change="unchanged"))
+QUIET = check(model(change="unchanged"))
 
 
 @pytest.fixture(autouse=True)
@@ -87,6 +87,7 @@ def test_no_news_makes_no_comment_but_updates_an_old_one(github, comment):
     "result",
     [
         check(model("kws.tflite", finding(), change="unchanged")),
+        check(model("kws.tflite", finding(severity="warning"), change="unchanged")),
         check(model()),
         check(model(change="unchanged"), limit_changes=(LimitChange("exclude", None, "exclude: big.onnx added"),)),
     ],

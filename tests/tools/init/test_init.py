@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -34,9 +35,9 @@ def test_like_models_share_a_glob(init, check):
     for at in range(40):
         network(f"voices/{at}/model.onnx", (8, 30 + at % 9, 4 + at % 7))
     network("other/x.onnx", input="image")
-    assert [each["path"] for each in init()["models"]] == ["other/x.onnx", "voices/**/*.onnx"]
+    assert [each["path"] for each in init()["models"]] == ["other/x.onnx", "voices/"]
     network("voices/new/model.onnx", (8, 45, 9))
-    assert "max-params" in {each["rule"] for each in check().findings}
+    assert "max-file-bytes" in {each["rule"] for each in check().findings}
 
 
 @pytest.mark.parametrize("folder", ["llm", "."])
@@ -47,7 +48,8 @@ def test_resharding_and_removal_break_nothing(init, check, folder):
     shards(folder, 3)
     os.remove("m.onnx")
     (model,) = check("--strict").models.values()
-    assert model["status"] == "pass" and "max-params" in [each["rule"] for each in model["budgets"]]
+    assert model["status"] == "pass" and [each["rule"] for each in model["budgets"]] == ["max-file-bytes"]
+    assert "matches no model" not in str([note for note in check().json["notes"] if "m.onnx" not in note])
 
 
 def test_later_models_have_a_budget_and_growth_a_limit(init, check):
@@ -70,7 +72,7 @@ def test_only_a_generated_model_has_its_interface_pinned(repo, run, check):
     assert any("has scale" in each["message"] for each in check().findings)
 
 
-def test_packs_follow_from_what_is_seen(init, check):
+def test_packs_follow_from_what_is_seen(init, check, run):
     write("app/build.gradle", "")
     network("app/assets/m.onnx")
     copy("core/kws.tflite", "phone.tflite")
@@ -79,6 +81,67 @@ def test_packs_follow_from_what_is_seen(init, check):
     write("hub/config.json", '{"model_type": "own"}')
     packs = [each.get("extends") for each in init()["models"]]
     assert packs == [["mobile"], None, ["hub-release"], ["mobile"]]
-    assert "# extends: [tflite-micro]  # suits a C array" in Path("modelgate.yaml").read_text()
+    assert "the pack tflite-micro suits a C array, but is left out" in run("init", "--stdout").err
     copy("lints/flex.tflite", "phone.tflite")
     assert ("flex-ops", "error", "violation") in check().rules
+
+
+def test_a_config_is_short_and_its_pull_request_loosens_nothing(init, check):
+    copy("core/kws.tflite", "phone/kws_v7.tflite")
+    commit()
+    init()
+    assert len(Path("modelgate.yaml").read_text().splitlines()) <= 15
+    os.remove("modelgate.yaml")
+    write("firmware/model.cc", c_array((FIXTURES / "core/kws.tflite").read_bytes()))
+    copy("lints/flex.tflite", "flex.tflite")
+    write("net.mnn", bytes(range(256)))
+    for name in "abcdef":
+        safetensors(f"{name}/model.safetensors", {name: np.ones(9, "f4")})
+        write(f"{name}/config.json", '{"model_type": "own"}')
+    commit()
+    entries = {entry["path"]: entry for entry in init()["models"]}
+    assert len(Path("modelgate.yaml").read_text().splitlines()) <= 15 + 3 * (len(entries) - 1)
+    assert set(entries["phone/kws_v*.tflite"]["rules"]) == {"max-file-bytes", "max-macs"}
+    assert "max-arena-bytes" in entries["firmware/model.cc"]["rules"]
+    assert entries["a/"]["extends"] == ["hub-release"] and list(entries["a/"]["rules"]) == ["max-file-bytes"]
+    assert check("--base", "HEAD", "--fail-on-loosened").loosened == []
+
+
+def test_a_family_is_one_kind_of_model_with_its_versions(init):
+    safetensors("classifier.safetensors", {"classifier.weight": np.ones(999, "f4")})
+    safetensors("language.safetensors", {"lm_head.weight": np.ones(999, "f4")})
+    network("ranker-v1.2.onnx", (8, 20, 4))
+    network("ranker-v1.10.onnx", (8, 40, 5))
+    network("served/ocr/1/model.onnx", input="page")
+    network("served/ocr/2/model.onnx", (8, 600, 4), input="page")
+    paths = [entry["path"] for entry in init()["models"]]
+    assert paths == ["classifier.safetensors", "language.safetensors", "ranker-v*.onnx", "served/ocr/"]
+
+
+def test_it_ends_with_what_is_and_is_not_checked(repo, run):
+    network("m.onnx")
+    *_, attributes, driver, _, alone, compared, unchecked = run("init").out.splitlines()
+    assert "'*.onnx' >> .gitattributes" in attributes and 'diff.modelgate.command "modelgate git-diff"' in driver
+    assert "file size" in alone and "interface-change" in compared and unchecked.startswith("Not checked: ")
+
+
+def test_an_update_adds_entries_and_nothing_else(repo, run, check):
+    network("old.onnx")
+    before = "# Ours.\nmodels:\n-   path: old.onnx   # Stays.\n\n# Shared.\nrules: { max-file-bytes: 1 MB }\n"
+    write("modelgate.yaml", before)
+    assert "nothing to add" in run("init", "--update").err
+    network("new.onnx")
+    assert "+- path: new.onnx" in run("init", "--update", "--stdout").out
+    assert Path("modelgate.yaml").read_text() == before
+    assert run("init", "--update").code == 0 == check().code
+    added = "- path: new.onnx\n  optional: true\n  rules: {max-file-bytes: 686 B}\n"
+    assert Path("modelgate.yaml").read_text() == before.replace("\n\n", f"\n{added}\n")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_utf_8_keeps_its_budget(init, check):
+    os.rename(network("m.onnx"), os.fsdecode(b"caf\xe9.onnx"))
+    safetensors(os.fsdecode(b"\xff/model.safetensors"), {"w": np.ones(9999, "f4")})
+    init()
+    assert len({budget["limit"] for model in check().models.values() for budget in model["budgets"]}) == 2
+    assert check().json["notes"] == []
