@@ -128,6 +128,13 @@ class ModelResult:
         return self.error and self.error.removeprefix(f"{self.path}: ")
 
     @property
+    def origin(self) -> tuple[str, str] | None:
+        """How the model relates to another path in the base, and that path; None if its path is the same."""
+        if self.base is None or self.base.path == self.path:
+            return None
+        return "new version of" if self.change == "added" else "renamed from", self.base.path
+
+    @property
     def faults(self) -> list[Finding]:
         """The errors that say the model itself is wrong, and not just larger or other than before."""
         budgeted = {budget.rule for budget in self.budgets}

@@ -11,7 +11,7 @@ _MOST_HEADROOM = 1.5
 
 
 class Accepted(NamedTuple):
-    """The findings that an `accept` line lifts, and the limits and pins that were moved for the same change."""
+    """The findings that an `accept` line lifts, and the limits and pins that were moved to fit a changed model."""
 
     findings: dict[str | None, list[Finding]]
     limit_changes: list[LimitChange]
@@ -34,7 +34,7 @@ def accepted_in(result: CheckResult) -> Accepted:
         if own := [finding for finding in owner.findings if is_accepted(finding, owner)]:
             findings[owner.path if isinstance(owner, ModelResult) else None] = own
     paths = {member.path for total in result.totals for member in total.members if member.accepted} | findings.keys()
-    models = {model.path: model for model in result.models if model.path in paths}
+    models = {model.path: model for model in result.models if model.change not in (None, "unchanged")}
     moved, loosened = [], []
     for change in result.loosened_quietly:
         if change.kind == "accept" and paths.issuperset(change.models):
@@ -47,7 +47,7 @@ def accepted_in(result: CheckResult) -> Accepted:
 
 
 def _was_needed(change: LimitChange, model: ModelResult) -> bool:
-    """True if a pin follows this model, or a limit rose from below its figure to a little above it."""
+    """True if a pin follows this changed model, or a limit rose from below its figure to a little above it."""
     if change.kind == "pin":
         return len(change.models) == 1
     for budget in model.budgets:

@@ -101,8 +101,8 @@ def label(model: ModelResult) -> str:
     has_warnings = not all(is_accepted(finding, model) for finding in model.findings)
     mark = MARKS["warning" if model.status == "pass" and has_warnings else model.status]
     facts: list[str] = [model.change] if model.change and model.change != "unchanged" else []
-    if model.base and model.base.path != model.path:
-        facts = [f"renamed from {code(model.base.path)}"]
+    if model.origin:
+        facts = [f"{model.origin[0]} {code(model.origin[1])}"]
     facts += ["not read"] if model.status == "skipped" else []
     facts += [f"not read: {prose(model.seems)}"] if model.seems else []
     return f"{mark} {code(model.path)}" + (f"<br>{', '.join(facts)}" if facts else "")

@@ -26,7 +26,7 @@ def explanation(model: ModelResult, most: int) -> Iterator[str]:
 
 
 def _summary(model: ModelResult) -> str:
-    facts = [f"renamed from {code(model.base.path)}"] if model.base and model.base.path != model.path else []
+    facts = [f"{model.origin[0]} {code(model.origin[1])}"] if model.origin else []
     if model.diff:
         facts.append(prose(model.diff.summary) or "changed")
     elif not facts:

@@ -91,8 +91,8 @@ def _loosening(change: LimitChange) -> Element:
 def _model(model: ModelResult, place: int, count: int) -> Element:
     state, base = _state(model), None if model.change == "unchanged" else model.base
     size = model.metrics.get("file_bytes")
-    facts = [model.format, None if size is None else display.size(size), model.change]
-    facts += [f"from {base.path}" if base and base.path != model.path else None]
+    change = " ".join(model.origin) if model.origin else model.change
+    facts = [model.format, None if size is None else display.size(size), change]
     summary = el(
         "summary",
         el(f"span.badge.{state}", _STATES[state]),

@@ -83,7 +83,7 @@ def _model(model: ModelResult, said_once: Container[str]) -> Iterator[str]:
     if params := changes.shown(side, "params").text:
         facts.append(f"{params} params")
     if model.change:
-        facts.append(f"renamed from {model.base.path}" if model.change == "renamed" and model.base else model.change)
+        facts.append(" ".join(model.origin) if model.origin else model.change)
     yield f"{paint(inert(model.path), 'bold')}  {inert(', '.join(facts))}".rstrip()
     yield from _error(model.cause)
     if model.status == "skipped":
@@ -95,7 +95,9 @@ def _model(model: ModelResult, said_once: Container[str]) -> Iterator[str]:
         yield f"  That breaks {len(_words.breaches(model))} budgets:"
     yield from _findings(_words.in_order(model), model)
     opening = "If this is not intended," if _next_steps.to_accept(model) else "Next:"
-    yield from (inert(f"  {opening} {step}.") for step in _next_steps.other_steps(model))
+    # A fault's own lines have its remedy. That `accept` is none needs saying only beside a finding that it could lift.
+    if not model.faults or any(finding.is_acceptable for finding in model.findings):
+        yield from (inert(f"  {opening} {step}.") for step in _next_steps.other_steps(model))
     yield from (paint(inert(f"  assumed: {assumption}"), "dim") for assumption in model.assumptions)
 
 

@@ -24,7 +24,7 @@ widgets.histogram = (root, data) => {
   scrub(chart, "Histogram bin", counts.length, counts.indexOf(Math.max(...counts)), (place) => {
     cursor.setAttribute("x", place);
     const range = `${short(edge(place))} to ${short(edge(place + 1))}`;
-    readout.textContent = `${range}: ${grouped(counts[place])} values, ${percent(counts[place], total)}`;
+    readout.textContent = `${range}: ${percent(counts[place], total)}, ${grouped(counts[place])} values`;
     return readout.textContent;
   });
   if (!hasTicks) {
@@ -42,6 +42,5 @@ widgets.histogram = (root, data) => {
     tick.firstChild.style.transform = `translateX(-${tick.style.left})`;
     return tick;
   });
-  readout.classList.replace("readout", "muted");
   root.append(chart, el("div.ticks", {}, ...ticks), el("p.status", {}, readout));
 };

@@ -57,7 +57,7 @@ def trend(result: LogResult, metric: str) -> str:
     unit, (row,) = changes.unit_of(metric), changes.metric_changes(side(known[-1]), side(known[0]), [metric])
     course = f"{row.old.text} -> {row.new.text}" if row.moved else row.new.text
     facts = [f"{row.title} {course}{f', {row.growth}' if row.growth else ''}"]
-    if largest := result.largest_steps.get(metric):
+    if (largest := result.largest_steps.get(metric)) and known[2:]:
         at = next(revision for revision in result.revisions if revision.commit == largest.commit)
         facts.append(f"the largest step is {unit.signed(largest.amount)} at {name(at)}")
     if (limit := result.budgets.get(metric)) is not None:

@@ -11,6 +11,7 @@ from modelgate.formats import loading
 from modelgate.gate.errors import Errors
 from modelgate.gate.request import Request
 from modelgate.gate.select.selection import Selection
+from modelgate.releases.registry import RELEASES
 from modelgate.sources.paths import parent, relative
 from modelgate.tools.init import grouping, text
 from modelgate.tools.init.grouping import Family
@@ -31,13 +32,10 @@ def without_nested(selection: Selection) -> tuple[Selection, list[str]]:
 
 
 class Surveyed(NamedTuple):
+    models: list[SurveyedModel]
     families: list[Family]
     # The errors of the models that get no entry.
     errors: Errors
-
-    @property
-    def models(self) -> list[SurveyedModel]:
-        return [model for family in self.families for model in family.models]
 
 
 def find_families(
@@ -61,7 +59,10 @@ def find_families(
     models = [model for path, model in found.items() if path not in claimed]
     if models and not errors:
         loading.require_used(request.input_shapes, inputs)
-    return Surveyed(grouping.families(models, selection, sorted(listed)), errors)
+    # A server's config that is checked by itself has no size worth a budget.
+    manifests = {release.manifest.format for release in RELEASES if release.manifest}
+    sized = [model for model in models if model.format not in manifests] or ([] if update else models)
+    return Surveyed(models, grouping.families(sized, selection, sorted(listed)), errors)
 
 
 def add_entries(drafts: Drafts, config: Config, families: Sequence[Family], headroom: float) -> None:

@@ -21,11 +21,10 @@ from modelgate.tools.init.survey import SurveyedModel
 T = TypeVar("T")
 Models = Sequence[SurveyedModel]
 # How many times larger than another a model may be, and share its budget. A number in a name can be a depth or a
-# width, so even versions have a bound, unless each has a numbered folder.
+# width, so even versions have a bound, unless a model server numbers them.
 _ALIKE, _VERSIONS = 1.25, 4.0
 # The number in `kws_v7`, `net-1.3`, `2027-01-31/` or `3/`, and not in `resnet18`, `int8` or `llama-7b`.
 _VERSION = re.compile(r"(?i)(?:(?<![a-z\d])|(?<=(?<![a-z])v))\d+(?:[._-]\d+)*(?![a-z\d])")
-_NUMBERED_FOLDER = re.compile(r"(.+)/\d+(?:/[^/]+)?")
 # Each glob is tried against every model. With more families than this, one of a single model is just named.
 _MOST_GLOBS = 100
 
@@ -40,25 +39,19 @@ def families(models: Models, selection: Selection, others: Sequence[str] = ()) -
     found: list[Models] = []
     for kind in _by(models, lambda model: (model.format, model.pack, model.settings, model.behaviour)):
         lines = [line for versions in _by(kind, _without_version) for line in _lines_of_versions(versions)]
-        for alike in _by(lines, lambda line: line[-1].architecture):
+        for alike in _by(lines, lambda line: line[-1].served_versions or line[-1].architecture):
             found += ([model for line in band for model in line] for band in _bands(alike, _ALIKE))
     naming = _Naming([*(model.path for model in models), *others], selection, len(found) <= _MOST_GLOBS)
     return sorted((Family(members, naming.paths(members)) for members in found), key=lambda family: family.paths)
 
 
 def _without_version(model: SurveyedModel) -> str:
-    return _VERSION.sub("*", model.path)
-
-
-def _served_from(models: Models) -> str | None:
-    """Returns the folder of which each model is a numbered version, as in a model server's repository."""
-    folders = {found and found[1] for found in (_NUMBERED_FOLDER.fullmatch(model.path) for model in models)}
-    return folders.pop() if len(folders) == 1 else None
+    return model.served_versions or _VERSION.sub("*", model.path)
 
 
 def _lines_of_versions(versions: Models) -> list[Models]:
     """Splits models whose paths differ only in numbers into those that can be versions of one, smallest first."""
-    ratio = float("inf") if _served_from(versions) else _VERSIONS
+    ratio = float("inf") if versions[0].served_versions else _VERSIONS
     return [[model for (model,) in band] for band in _bands([[model] for model in versions], ratio)]
 
 
@@ -111,8 +104,8 @@ class _Naming:
             return
         if not (paths[1:] or self._globs_single_models):
             return
-        if folder := _served_from(group):
-            yield f"{folder}/"
+        if group[0].served_versions:
+            yield group[0].served_versions
         if all(model.may_be_resharded for model in group):
             folders = [path if self._selector.tree.kind(path) == "folder" else parent(path) for path in paths]
             if "." not in folders:

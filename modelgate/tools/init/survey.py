@@ -26,6 +26,7 @@ from modelgate.gate.judge import severity
 from modelgate.gate.read_cache import ReadCache
 from modelgate.gate.request import Request
 from modelgate.gate.select.selection import Selection
+from modelgate.releases import registry as releases
 from modelgate.rules.registry import RULES
 from modelgate.sources import c_arrays, git
 from modelgate.sources.paths import ancestors, given, parent, relative, suffix
@@ -50,6 +51,8 @@ class SurveyedModel(NamedTuple):
     grows_in_training: bool
     # What models of one kind have in common, whatever their values are.
     architecture: Hashable
+    # The glob of all its numbered versions, in a model server's folder.
+    served_versions: str | None
     pack: str | None
     # The entry's other settings, and the rules that run the model, each as a `key: value` of one line.
     settings: tuple[str, ...]
@@ -103,6 +106,7 @@ class Survey:
             is_unread=bool(model.seems),
             grows_in_training="tree_nodes" in metrics.METRICS and bool(metrics.figure(analysis, "tree_nodes").value),
             architecture=_architecture(model),
+            served_versions=releases.family_glob(selection.tree, model.path),
             pack=pack,
             settings=(*["generated: true"] * is_generated, *self._reading(analysis), *runs_with),
             behaviour=tuple(behaviour),

@@ -80,3 +80,12 @@ def test_the_comment_leaves_out_what_says_nothing_and_never_a_finding(repo, run)
     page = comment(run)
     assert "flex-ops" in page.partition("<details>")[0] and "<summary>1 unchanged model<" in page
     assert not [words for words in ("| model |", "of budget", "skipped", "Why") if words in page]
+
+
+def test_a_budget_that_accept_raised_is_accepted_too(repo, run):
+    network("m.onnx")
+    commit("rules: {max-params: 90}")
+    network("m.onnx", (8, 60, 4))
+    run("accept")
+    page = comment(run)
+    assert "#### Accepted\n\n- max-params: limit raised from 90 to 863" in page and "loosened" not in page.lower()

@@ -35,7 +35,7 @@ def test_like_models_share_a_glob(init, check):
     for at in range(40):
         network(f"voices/{at}/model.onnx", (8, 30 + at % 9, 4 + at % 7))
     network("other/x.onnx", input="image")
-    assert [each["path"] for each in init()["models"]] == ["other/x.onnx", "voices/"]
+    assert [each["path"] for each in init()["models"]] == ["other/x.onnx", "voices/*/model.onnx"]
     network("voices/new/model.onnx", (8, 45, 9))
     assert "max-file-bytes" in {each["rule"] for each in check().findings}
 
@@ -112,10 +112,11 @@ def test_a_family_is_one_kind_of_model_with_its_versions(init):
     safetensors("language.safetensors", {"lm_head.weight": np.ones(999, "f4")})
     network("ranker-v1.2.onnx", (8, 20, 4))
     network("ranker-v1.10.onnx", (8, 40, 5))
-    network("served/ocr/1/model.onnx", input="page")
-    network("served/ocr/2/model.onnx", (8, 600, 4), input="page")
+    copy("core/ranker", "served/1")
+    copy("core/ranker", "served/2")
+    write("served/2/assets/large.txt", "word\n" * 50_000)
     paths = [entry["path"] for entry in init()["models"]]
-    assert paths == ["classifier.safetensors", "language.safetensors", "ranker-v*.onnx", "served/ocr/"]
+    assert paths == ["classifier.safetensors", "language.safetensors", "ranker-v*.onnx", "served/*"]
 
 
 def test_it_ends_with_what_is_and_is_not_checked(repo, run):
