@@ -12,7 +12,7 @@ def render(result: DiffResult) -> str:
         "diff",
         f"{old.path} → {new.path}",
         [*dict.fromkeys(filter(None, (old.format, new.format))), *changes.shape_flags(result.input_shapes)],
-        el("p.banner", parts.sentence(result.summary)),
+        el("p.banner", parts.sentence(result.summary, [layer.name for layer in result.layers])),
         comparison.figures(old, new, [row.metric for row in changes.telling_metrics(result)]),
         comparison.behaviour(result.behaviour, level=2) if result.behaviour else None,
         *comparison.explanation(result, level=2),

@@ -202,7 +202,10 @@ def _operators(result: InspectResult) -> Element | None:
 
 
 def _weights(result: InspectResult) -> Element | None:
-    weights, whole = sorted(result.weights, key=lambda weight: -weight.bytes), _whole(result, "weight_bytes")
+    weights, whole = (
+        sorted(result.weights, key=lambda weight: (-weight.bytes, parts.natural_order(weight.label))),
+        _whole(result, "weight_bytes"),
+    )
     rows: list[tuple[Cell, ...]] = [
         (
             weight.label,
