@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 import os
 import re
 import sys
@@ -14,12 +15,17 @@ from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any
 
+from modelgate.analysis import companions as _companions
 from modelgate.analysis import metrics as _metrics
 from modelgate.analysis.analysis import Analysis as _Analysis
 from modelgate.analysis.compare.snapshot import Snapshot as _Snapshot
+from modelgate.analysis.contract import collecting as _collecting
 from modelgate.core import errors as _errors
+from modelgate.core import limits as _limits
+from modelgate.core.dependency import Dependency as _Dependency
 from modelgate.core.options import kinds as _kinds
 from modelgate.rules import rule as _rules
+from modelgate.sources import paths as _paths
 
 __all__ = [
     *("COUNT", "FLAG", "NUMBER", "SHARE", "SIZE", "TEXT", "TEXTS"),
@@ -84,8 +90,11 @@ class _UnknownError(Exception):
 class Model:
     """A read-only view of a model. Asking for what is not known ends the rule as `unchecked`."""
 
-    def __init__(self, source: Any, base: Callable[[], Model | None] = lambda: None) -> None:
+    def __init__(
+        self, source: Any, base: Callable[[], Model | None] = lambda: None, declared: tuple[str, ...] = ()
+    ) -> None:
         self._source: _Analysis | _Snapshot = source
+        self._declared = declared
         self._facts, self._base = source.model if isinstance(source, _Analysis) else source, base
 
     @property
@@ -137,6 +146,48 @@ class Model:
             raise _UnknownError("a baseline holds no metadata; compare with a commit")
         return MappingProxyType(dict(self._source.model.metadata))
 
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """Returns the value in effect of each setting of the model's release by its dotted key, defaults included."""
+        source = self._source
+        if isinstance(source, _Analysis):
+            stated, parts = source.once(_collecting.settings).by_key, source.once(_collecting.contract).parts
+        else:
+            stated, parts = source.contract.settings or {}, source.contract.parts
+            if not stated and any(part.keys and part.is_needed for part in (parts or {}).values()):
+                raise _UnknownError("the baseline holds no settings; save it again")
+        if damaged := [name for name, part in (parts or {}).items() if part.is_damaged]:
+            raise _UnknownError(f"the settings of {self.path} are not known, since {damaged[0]} cannot be read")
+        return MappingProxyType({key: _parsed(setting.value) for key, setting in stated.items()})
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Returns the names of the model's classes in order, or nothing if it has none."""
+        source = self._source
+        found = _companions.labels(source) if isinstance(source, _Analysis) else source.contract.labels
+        return tuple(found.names) if found else ()
+
+    def read(self, name: str) -> bytes | None:
+        """Returns the bytes of one of this version's companions, or None if this version lacks it."""
+        source = self._source
+        if not isinstance(source, _Analysis):
+            raise _UnknownError(f"a baseline does not hold {name}; compare with a commit")
+        beside = _paths.join(_paths.parent(self.path), name)
+        known = _companions.paths(source)
+        if name in self._declared or beside in known:
+            path = beside
+        elif source.tree.is_file(beside):
+            # Otherwise a change to it alone would not make the rule run.
+            raise _UnknownError(f"{name} is no companion of {self.path}; list it in the rule's `companions`")
+        else:
+            # A release may keep it further up, or in a folder beside the model's.
+            path = next((path for path in known if f"/{path}".endswith(f"/{name}")), beside)
+        if not source.tree.is_file(path):
+            return None
+        file = source.tree.file(path)
+        _limits.require_within(path, "bytes", file.size, _limits.COMPANION_BYTES)
+        return file.head(file.size)
+
     def figure(self, name: str) -> float:
         """Returns a metric by its name in a report, such as `macs`. It is exact, and never a lower bound."""
         title, source = _metrics.METRICS[name].title, self._source
@@ -157,6 +208,14 @@ class Model:
         return tuple(Port(port.key or port.name, port.dtype, port.shape) for port in ports)
 
 
+def _parsed(value: str) -> Any:
+    """Returns a setting's value. One that was masked or cut short is no longer JSON, and stays text."""
+    try:
+        return json.loads(value)
+    except ValueError:
+        return value
+
+
 class Rule:
     """A plugin's rule, as the `rule` decorator returns it."""
 
@@ -164,12 +223,20 @@ class Rule:
         self._rule: _rules.Rule = declared
 
 
-def rule(name: str, *options: Option, needs_base: bool = False) -> Callable[[Callable[..., Any]], Rule]:
+def rule(
+    name: str, *options: Option, needs_base: bool = False, companions: Iterable[str] = ()
+) -> Callable[[Callable[..., Any]], Rule]:
     """Declares a rule. The function takes a `Model` and each option by keyword, and yields a `Problem` for each fault.
 
     Its docstring is the rule's page. A lone value in a config sets the first option. With `needs_base`, it runs only
-    on a model that changed, and `accept` covers it.
+    on a model that changed, and `accept` covers it. `companions` names further files that it reads, by their paths
+    from the model's folder: a change to one is then a change to the model.
     """
+    declared = (companions,) if isinstance(companions, str) else tuple(companions)
+
+    def dependencies(model: str, /, **options: Any) -> list[_Dependency]:
+        return [_Dependency(_paths.join(_paths.parent(model), file), "beside") for file in declared]
+
     for spelling in (name, *(option.name for option in options)):
         if not re.fullmatch(r"[a-z][a-z0-9]*([-_.][a-z0-9]+)*", spelling):
             raise ValueError(f"`{spelling}` is no name for a rule or an option: write it like max-rank")
@@ -182,7 +249,8 @@ def rule(name: str, *options: Option, needs_base: bool = False) -> Callable[[Cal
 
     def declare(function: Callable[..., Any]) -> Rule:
         docs = inspect.getdoc(function) or "It has no description."
-        return Rule(_rules.Rule(name, docs, own, partial(_check, function), "change" if needs_base else "model"))
+        check, follows = partial(_check, function, declared), dependencies if declared else None
+        return Rule(_rules.Rule(name, docs, own, check, "change" if needs_base else "model", dependencies=follows))
 
     return declare
 
@@ -206,27 +274,37 @@ def try_rule(
     arguments = Configs(tree, config, catalog).settings_for(normalize(path)).rules[own.name].arguments
     if own.scope == "change" and base is None:
         raise _errors.ModelgateError(f"{own.name} needs a base. Give it with `base=`.")
-    old = None if base is None else Model(loading.load(tree, normalize(base), ReadOptions()))
     assert isinstance(own.check, partial)
+    function, files = own.check.args
+    old = None if base is None else Model(loading.load(tree, normalize(base), ReadOptions()), declared=files)
     try:
-        return list(
-            _problems(
-                own.check.args[0], Model(loading.load(tree, normalize(path), ReadOptions()), lambda: old), arguments
-            )
-        )
+        new = Model(loading.load(tree, normalize(path), ReadOptions()), lambda: old, files)
+        return list(_problems(function, new, arguments))
     except _errors.NotApplicableError as reason:
         return [Problem(str(reason), unchecked=True)]
 
 
-def _check(function: Callable[..., Any], target: _rules.Target, **options: Any) -> _rules.Outcome:
+def _check(
+    function: Callable[..., Any], declared: tuple[str, ...], target: _rules.Target, **options: Any
+) -> _rules.Outcome:
     found = []
     try:
         # A stray print must not land in a JSON report.
         with redirect_stdout(sys.stderr):
-            for problem in _problems(function, Model(target.analysis, partial(_base_of, target)), options):
+            for problem in _problems(
+                function, Model(target.analysis, partial(_base_of, target, declared), declared), options
+            ):
                 details = (problem.details,) if isinstance(problem.details, str) else tuple(map(str, problem.details))
                 subject = None if problem.subject is None else str(problem.subject)
-                found.append(_rules.Problem(str(problem.message), subject, details, unchecked=bool(problem.unchecked)))
+                found.append(
+                    _rules.Problem(
+                        str(problem.message),
+                        subject,
+                        details,
+                        unchecked=bool(problem.unchecked),
+                        of_companion=bool(declared),
+                    )
+                )
     except (_errors.NotApplicableError, _errors.ReadError, _errors.RemoteError):
         yield from found
         raise
@@ -249,9 +327,9 @@ def _problems(function: Callable[..., Any], model: Model, options: Mapping[str, 
         yield Problem(str(reason), unchecked=True)
 
 
-def _base_of(target: _rules.Target) -> Model | None:
+def _base_of(target: _rules.Target, declared: tuple[str, ...]) -> Model | None:
     if target.comparison is None:
         return None
     if missing := target.comparison.old.missing:
         raise _UnknownError(f"the base is not known: {missing}")
-    return Model(target.comparison.old.origin or target.comparison.old)
+    return Model(target.comparison.old.origin or target.comparison.old, declared=declared)

@@ -8,11 +8,14 @@ rules:
   invalid-graph: error
   invalid-estimator: error
   config-mismatch: error
+  chat-template: error
   array-length: error
   unsafe-pickle: error
   # Breaking: it works, and the base's callers get something else. The hook only warns, and `accept` lets it through.
   interface-change: error
   preprocessing-change: error
+  tokenizer-change: error
+  prompt-change: error
   function-change: error
   # Left over from training or debugging.
   optimizer-state: warning

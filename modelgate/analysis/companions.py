@@ -27,14 +27,19 @@ def text_of(file: File) -> str:
 
 
 def json_of(file: File) -> Any:
+    return json_in(file.path, text_of(file))
+
+
+def json_in(path: str, text: str) -> Any:
+    """Parses the text of the JSON file at `path`. Raises ReadError."""
     from modelgate.core import bounded_json
 
     try:
-        return bounded_json.loads(text_of(file), limits.COMPANION_VALUES, limits.COMPANION_VALUES)
+        return bounded_json.loads(text, limits.COMPANION_VALUES, limits.COMPANION_VALUES)
     except bounded_json.TooLargeError as error:
-        raise ReadError(file.path, f"{error}, which is modelgate's limit", _REMEDY) from error
+        raise ReadError(path, f"{error}, which is modelgate's limit", _REMEDY) from error
     except ValueError as error:
-        raise ReadError(file.path, f"it is not valid JSON ({error})", _REMEDY) from error
+        raise ReadError(path, f"it is not valid JSON ({error})", _REMEDY) from error
 
 
 def labels(analysis: Analysis) -> Labels | None:

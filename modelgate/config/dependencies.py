@@ -21,6 +21,12 @@ def files(tree: Tree, dependency: Dependency) -> list[str]:
     if dependency.kind == "model":
         model = artifacts.locate(tree, dependency.path)
         found = [*model.members, *(model.data_files if model.names_data else ())]
+        if model.is_plain_folder:
+            # A twin may be named by its folder, and is then compared by its config and its tokenizer too.
+            found = [join(dependency.path, name) for name in tree.names(dependency.path)]
+            found = [path for path in found if releases.models_described_by(tree, path)]
+        else:
+            found += releases.companions(tree, model.path)
     elif dependency.kind == "prefix":
         beside = (join(parent(dependency.path), name) for name in tree.names(parent(dependency.path)))
         found = [path for path in beside if includes(tree, dependency, path)]
@@ -35,7 +41,7 @@ def includes(tree: Tree, dependency: Dependency, path: str) -> bool:
         return posixpath.splitext(path)[0] in (dependency.path, posixpath.splitext(dependency.path)[0])
     if dependency.kind == "model" and path != dependency.path:
         owners = {model.path for model in artifacts.models_of(tree, path)}
-        return artifacts.locate(tree, dependency.path).path in owners
+        return artifacts.locate(tree, dependency.path).path in owners or dependency.path in map(parent, owners)
     return path == dependency.path
 
 

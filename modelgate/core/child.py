@@ -91,6 +91,15 @@ class Child:
         return f"stopped with {how}" + (f": {display.shorten(lines[-1], 300)}" if lines else "")
 
 
+def limit_memory(size: int) -> None:
+    """Caps the memory that this process may allocate, on Linux. A service calls it as it starts."""
+    if sys.platform == "linux":
+        import resource
+
+        with contextlib.suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_DATA, (size, size))
+
+
 def serve() -> None:
     # Libraries print from C as well, so the descriptor itself goes to the log.
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")

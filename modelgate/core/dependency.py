@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-# A `release` file and the `labels` describe the model. The others are inputs of a rule: one `file`, another `model`
-# with all its files, or every file with a checkpoint's `prefix`.
-DependencyKind = Literal["release", "labels", "file", "model", "prefix"]
+# A `release` file, the `labels` and a file `beside` the model that a plugin names describe the model. The others are
+# inputs of a rule: one `file`, another `model` with all its files, or every file with a checkpoint's `prefix`.
+DependencyKind = Literal["release", "labels", "beside", "file", "model", "prefix"]
 
 
 class Dependency(NamedTuple):
@@ -14,7 +14,7 @@ class Dependency(NamedTuple):
     @property
     def is_companion(self) -> bool:
         """Whether the file describes the model to its callers, as a tokenizer or labels do."""
-        return self.kind in ("release", "labels")
+        return self.kind in ("release", "labels", "beside")
 
     @property
     def is_rule_input(self) -> bool:

@@ -1,7 +1,11 @@
 """What travels with a model's weights and says what they mean: a config, a tokenizer, labels, packed files."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from modelgate.core.language import Language
+    from modelgate.core.settings import Settings
 
 
 class Part(NamedTuple):
@@ -16,6 +20,10 @@ class Part(NamedTuple):
     is_companion: bool = False
     # Whether what loads the model fails without it.
     is_needed: bool = False
+    # Whether the description's settings cover its keys, so that a report shows those in their place.
+    has_settings: bool = False
+    # Whether it does not parse, so that its settings are not known.
+    is_damaged: bool = False
 
 
 class Labels(NamedTuple):
@@ -72,6 +80,14 @@ class Description:
     def replaces(self, name: str) -> bool:
         """Says whether a deleted file of this name is no longer needed, because another file now has its content."""
         return False
+
+    def settings(self) -> "Settings | None":
+        """Returns the value in effect of each setting. A later description's key replaces an earlier one's."""
+        return None
+
+    def language(self) -> "Language | None":
+        """Returns the model's tokenizer, chat templates and stop tokens, if it may have any."""
+        return None
 
     def labels(self) -> Labels | None:
         return None

@@ -1,5 +1,6 @@
 """The rule that checks weights against what their config and their tokenizer say."""
 
+from modelgate.analysis.weights import indices
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options.kinds import FLAG, Option
 from modelgate.rules.rule import Outcome, Problem, Target, rule
@@ -11,7 +12,7 @@ from modelgate.rules.rule import Outcome, Problem, Target, rule
     takes_unread=True,
 )
 def config_mismatch(target: Target, read_values: bool) -> Outcome:
-    """Checks weights against `config.json`, the tokenizer and `adapter_config.json`; and a GGUF file against its keys.
+    """Checks weights against their config, tokenizer, adapter config and modules; and a GGUF file against its keys.
 
     ## Why
     A wrong number of layers, a lost head or a `module.` prefix loads with only a line in the log, and gives a model
@@ -34,6 +35,8 @@ def config_mismatch(target: Target, read_values: bool) -> Outcome:
         # A server's config can be wrong by itself, whereas the others are held against the weights.
         descriptions = [description for description in descriptions if isinstance(description, ServerDescription)]
     found = [own for description in descriptions if (own := description.mismatches(read_values)) is not None]
+    if buffers := indices.stored_as_floats(target.analysis):
+        found.append(indices.mismatches(buffers))
     if not found:
         raise NotApplicableError("it has no config beside it")
     for contradiction in (mismatch for own in found for mismatch in own):

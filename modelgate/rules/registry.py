@@ -4,6 +4,7 @@ from modelgate.rules import (
     activations,
     array_length,
     behaviour,
+    chat_template,
     config_mismatch,
     contents,
     debug_ops,
@@ -26,9 +27,11 @@ from modelgate.rules import (
     optimizer_state,
     precisions,
     preprocessing_change,
+    prompt_change,
     required_weights,
     same_interface,
     serving_interface,
+    tokenizer_change,
     training_ops,
     unread_models,
     unsafe_pickle,
@@ -40,10 +43,11 @@ from modelgate.rules import (
 from modelgate.rules.rule import Rule
 
 _MODULES = (
-    activations, array_length, behaviour, config_mismatch, contents, debug_ops, float_fallback, frozen_weights,
-    function_change, gpu_delegate, interface, interface_change, invalid_estimator, invalid_graph, labels, loads_on,
-    max_growth, maximums, metadata, missing_ops, new_ops, operator_lists, optimizer_state, precisions,
-    preprocessing_change, required_weights, same_interface, serving_interface, training_ops, unread_models,
+    activations, array_length, behaviour, chat_template, config_mismatch, contents, debug_ops,
+    float_fallback, frozen_weights, function_change, gpu_delegate, interface, interface_change,
+    invalid_estimator, invalid_graph, labels, loads_on, max_growth, maximums, metadata, missing_ops,
+    new_ops, operator_lists, optimizer_state, precisions, preprocessing_change, prompt_change,
+    required_weights, same_interface, serving_interface, tokenizer_change, training_ops, unread_models,
     unsafe_pickle, unused, versions, weight_budgets, weight_values,
 )  # fmt: skip
 

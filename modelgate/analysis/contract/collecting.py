@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import islice
 
 from modelgate.analysis import companions, metrics, records
@@ -12,10 +13,13 @@ from modelgate.analysis.contract.contract import METADATA, Contract, StoredLabel
 from modelgate.core.description import Part
 from modelgate.core.errors import ReadError
 from modelgate.core.results.ports import SignatureInfo
+from modelgate.core.secrets import masked
+from modelgate.core.settings import Setting, Settings
 from modelgate.sources import content
 from modelgate.sources.tree import Tree
 
 _DIGITS, _LONGEST_VALUE, _MOST_KEYS = 16, 60, 2000
+_LONGEST_SETTING = 10_000
 
 
 def contract(analysis: Analysis) -> Contract:
@@ -23,7 +27,7 @@ def contract(analysis: Analysis) -> Contract:
 
     Call it through `Analysis.once`, since it parses the files beside the model.
     """
-    model = analysis.model
+    model, stated = analysis.model, analysis.once(settings)
     others = (other for other in model.signatures if other != model.signature and not other.key.startswith("__"))
     return Contract(
         inputs=None if model.inputs is None else records.ports(model.inputs),
@@ -38,16 +42,29 @@ def contract(analysis: Analysis) -> Contract:
         labels=_labels(analysis),
         tabular=model.tabular,
         served=served.collect(analysis),
+        settings={key: _stored_setting(setting) for key, setting in stated.by_key.items()} or None,
+        saved_by=stated.saved_by,
+        newer_places=stated.newer_places,
         optional_inputs=tuple(port.name for port in model.inputs or () if port.is_optional),
         outputs_inferred=model.outputs_inferred,
         builds_itself=model.builds_itself,
     )
 
 
+def settings(analysis: Analysis) -> Settings:
+    """Returns the value in effect of each setting of a model's format and of its release."""
+    found = [own for description in analysis.descriptions if (own := description.settings())]
+    return Settings(
+        {key: setting for own in found for key, setting in own.by_key.items()},
+        next((own.saved_by for own in found if own.saved_by), None),
+        {place: since for own in found for place, since in own.newer_places.items()},
+    )
+
+
 def parts(analysis: Analysis) -> Mapping[str, Part]:
     """Returns, by name, the digest and settings of each file beside or packed in a model, and of its metadata."""
     found = {name: part for description in analysis.descriptions for name, part in description.parts().items()}
-    described = {name for name, part in found.items() if part.is_companion}
+    described = {posixpath.basename(name) for name, part in found.items() if part.is_companion}
     in_release = {companion.path for companion in analysis.companions if companion.kind == "release"}
     for path in companions.paths(analysis):
         if (name := posixpath.basename(path)) not in described or path not in in_release:
@@ -67,12 +84,19 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()
 
 
+def _short(value: str, longest: int = _LONGEST_VALUE) -> str:
+    return value if len(value) <= longest else f"{len(value):,} characters ({_digest(value)[:8]})"
+
+
 def _stored(part: Part) -> StoredPart:
-    keys = {
-        key: value if len(value) <= _LONGEST_VALUE else f"{len(value):,} characters ({_digest(value)[:8]})"
-        for key, value in islice(part.keys.items(), _MOST_KEYS)
-    }
-    return StoredPart(part.digest[:_DIGITS], keys, part.is_companion, part.is_needed)
+    keys = {key: _short(value) for key, value in islice(part.keys.items(), _MOST_KEYS)}
+    return StoredPart(
+        part.digest[:_DIGITS], keys, part.is_companion, part.is_needed, part.has_settings, part.is_damaged
+    )
+
+
+def _stored_setting(setting: Setting) -> Setting:
+    return replace(setting, value=_short(masked(setting.value), _LONGEST_SETTING))
 
 
 def _labels(analysis: Analysis) -> StoredLabels | None:

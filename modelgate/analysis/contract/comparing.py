@@ -1,6 +1,7 @@
 """Compares two contracts: all that the callers and loaders of the old version would notice in the new one."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import get_args
 
 from modelgate.analysis.compare.pairing import Pair
@@ -27,8 +28,19 @@ def differences(
     # The columns of the callers' data, and a server's clients, stay the same whichever library runs the model.
     found += tabular.differences(old.contract.tabular, new.contract.tabular, new.origin)
     found += list(served.differences(old.contract.served, new.contract.served, found))
+    found += _of_the_release(old, new, pairs)
     order = get_args(Effect)
     return sorted(found, key=lambda difference: order.index(difference.effect))
+
+
+def _of_the_release(old: Snapshot, new: Snapshot, pairs: Sequence[Pair]) -> list[Difference]:
+    """Returns how the settings, the tokenizer and the prompts differ. A conversion must keep those too."""
+    if not (new.origin and old.contract.parts and (old.contract.settings or new.contract.settings)):
+        return []
+    from modelgate.analysis.contract import release, same_weights
+
+    has_same_weights = None if ports.is_conversion(old, new) else partial(same_weights.are_same, old, new, pairs)
+    return list(release.differences(old.contract, old.traits, old.origin, new.origin, has_same_weights))
 
 
 def _after_conversion(difference: Difference) -> Difference:

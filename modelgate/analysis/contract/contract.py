@@ -6,8 +6,10 @@ A baseline stores these types, so add fields with defaults, and change none.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from modelgate.analysis.language.stored import StoredLanguage
 from modelgate.core.results.ports import PortInfo, SignatureInfo
 from modelgate.core.served import Served
+from modelgate.core.settings import Setting
 from modelgate.core.tabular import Tabular
 
 # The name of the part that holds the model's own key-value pairs.
@@ -23,6 +25,9 @@ class StoredPart:
     is_companion: bool = False
     # Whether loading fails without it.
     is_needed: bool = False
+    # Whether the contract's settings cover its keys, and whether it does not parse.
+    has_settings: bool = False
+    is_damaged: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,12 @@ class Contract:
     # Of a tabular model, and of a model with a server's config.
     tabular: Tabular | None = None
     served: Served | None = None
+    # The release's settings by key, and what `Settings` says of them. None where the model has none.
+    settings: Mapping[str, Setting] | None = None
+    saved_by: str | None = None
+    newer_places: Mapping[str, str] = field(default_factory=dict)
+    # Only a baseline has it, since it takes building the tokenizer.
+    language: StoredLanguage | None = None
     # A baseline does not store these three, which only the new version is asked for. See `Model` for the last two.
     optional_inputs: tuple[str, ...] = field(default=(), repr=False)
     outputs_inferred: bool = field(default=False, repr=False)

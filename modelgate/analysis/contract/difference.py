@@ -1,5 +1,6 @@
 """One difference between two contracts, with what it does to the old version's callers."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from modelgate.core.results.diff import InterfaceChange
@@ -7,7 +8,7 @@ from modelgate.core.results.diff import InterfaceChange
 # Worst first. `doubtful` depends on something that the files do not say.
 Effect = Literal["breaking", "doubtful", "harmless"]
 # The part of the contract that differs. Each has a rule, `KIND-change`.
-Kind = Literal["interface", "preprocessing", "function"]
+Kind = Literal["interface", "preprocessing", "function", "tokenizer", "prompt"]
 
 
 class Difference(NamedTuple):
@@ -21,3 +22,9 @@ class Difference(NamedTuple):
     kind: Kind = "interface"
     # What a caller would see, and other lines that go under the finding.
     details: tuple[str, ...] = ()
+
+
+def first_difference(old: Sequence[object], new: Sequence[object]) -> int:
+    """Returns the first index at which two sequences differ, or at which the shorter one ends."""
+    pairs = enumerate(zip(old, new, strict=False))
+    return next((at for at, (was, now) in pairs if was != now), min(len(old), len(new)))

@@ -32,14 +32,32 @@ def changes(old: Snapshot, new: Snapshot) -> Iterator[PartChange]:
             or (old.format != new.format and not (part.is_companion or part.is_needed))
         ):
             continue
-        details = [*_tokens(old, new, name), *_keys(before.keys if before else {}, after.keys if after else {})]
+        if before and after and before.has_settings and after.has_settings:
+            pressing, others = _settings(old.contract, new.contract, name)
+        else:
+            pressing, others = [], list(_keys(before.keys if before else {}, after.keys if after else {}))
+        details = [*_tokens(old, new, name), *pressing, *others]
+        shown = max(_MOST_DETAILS, len(details) - len(others))
         change: PartChangeKind = (
             "changed" if name == METADATA or (before and after) else "added" if after else "removed"
         )
-        more = [f"and {len(details) - _MOST_DETAILS:,} more"] * (len(details) > _MOST_DETAILS)
-        yield PartChange(
-            name, change, (*details[:_MOST_DETAILS], *more) if change == "changed" else (), part.is_companion
-        )
+        more = [f"and {len(details) - shown:,} more"] * (len(details) > shown)
+        yield PartChange(name, change, (*details[:shown], *more) if change == "changed" else (), part.is_companion)
+
+
+def _settings(old: Contract, new: Contract, name: str) -> tuple[list[str], list[str]]:
+    """Returns phrases on one file's settings whose value in effect changed: those that matter, then the rest."""
+    from modelgate.analysis.contract import settings
+
+    own = [change for change in settings.changes(old, new) if change.source == name]
+    harmless = [str(change) for change in own if change.is_harmless and change.new]
+    # Another version of a library writes out keys, and drops others, that mean nothing new.
+    if old.saved_by == new.saved_by:
+        harmless += (str(change) for change in own if change.is_harmless and not change.new)
+        added = ((key, setting) for key, setting in (new.settings or {}).items() if key not in (old.settings or {}))
+        stated = ((key, setting) for key, setting in added if setting.source == name and not setting.is_default)
+        harmless += (f"{display.shorten(key)} added ({display.shorten(setting.value)})" for key, setting in stated)
+    return [str(change) for change in own if not change.is_harmless], harmless
 
 
 def _keys(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
@@ -57,6 +75,8 @@ def _tokens(old: Snapshot, new: Snapshot, name: str) -> Iterator[str]:
     with suppress(ReadError):
         if len(sides := [part.tokens() for part in parts if part and part.tokens]) == 2:
             before, after = sides
+            if before == after:
+                return
             groups = {
                 "added": [token for token in after if token not in before],
                 "removed": [token for token in before if token not in after],

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from modelgate.core import display, limits
 from modelgate.core.causes import MEASURE, Cause
@@ -12,7 +13,12 @@ from modelgate.formats.gguf.header import Header, items
 from modelgate.sources import content
 from modelgate.sources.files import File, Slice
 
+if TYPE_CHECKING:
+    from modelgate.core.language import Language
+    from modelgate.core.settings import Settings
+
 _TOKENS, _EMBEDDING = "tokenizer.ggml.tokens", "token_embd.weight"
+_PRE = "tokenizer.ggml.pre"
 _REFUSED = "llama.cpp refuses to load it"
 _CONTEXT_STEP = 256
 
@@ -42,6 +48,24 @@ class Keys(Description):
             )
             for key, (start, end, length) in self._header.arrays.items()
         }
+
+    def replaces(self, name: str) -> bool:
+        """Says that no companion of a source model is needed, since a GGUF file holds its config and its tokenizer."""
+        return True
+
+    def settings(self) -> "Settings":
+        from modelgate.formats.gguf import settings
+
+        return settings.of(self._file, self._header)
+
+    def language(self) -> "Language":
+        return self._language
+
+    @cached_property
+    def _language(self) -> "Language":
+        from modelgate.formats.gguf.language import GgufLanguage
+
+        return GgufLanguage(self._file, self._header)
 
     def _head_sizes(self, slides: bool = False) -> tuple[int, int]:
         """Returns the size of an attention head's key and value. `slides` picks those of sliding-window layers."""
@@ -98,6 +122,9 @@ class Keys(Description):
         """Yields where the tensors contradict the GGUF metadata. A vocabulary file or an adapter may lack tensors."""
         if not self._weights or self._header.keys.get("general.type", "model") != "model":
             return
+        if self._header.keys.get("tokenizer.ggml.model") == "gpt2" and not self._header.keys.get(_PRE):
+            effect = "llama.cpp splits text by a default rule, and logs that quality will suffer; convert it again"
+            yield Mismatch(_PRE, f"the tokenizer is BPE, but there is no {_PRE}", effect)
         blocks = {match[1] for name in self._weights if (match := re.match(r"blk\.([0-9]+)\.", name))}
         depth, optional = self._number("block_count"), self._number("nextn_predict_layers")
         if depth and blocks and not depth - optional <= len(blocks) <= depth:

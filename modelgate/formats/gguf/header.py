@@ -71,8 +71,21 @@ def items(file: File, header: Header, key: str) -> list[Any]:
     kind, count = cursor.take("IQ")
     limits.require_within(file.path, f"items in {key}", count, limits.COMPANION_VALUES)
     if kind == _STRING:
-        return [cursor.string() for _ in range(count)]
+        return _strings(file, header, header.arrays[key])
     return list(cursor.take(f"{count}{_NUMBERS[kind]}")) if kind in _NUMBERS else []
+
+
+def _strings(file: File, header: Header, array: Array) -> list[str]:
+    """Decodes an array of strings from one read. Their lengths were checked when the header was read."""
+    stored = file.read(array.start, array.end - array.start, "the header")
+    length_at = struct.Struct(">Q" if header.big_endian else "<Q").unpack_from
+    # The array's type and length come first.
+    found, end = [], 12
+    for _ in range(array.length):
+        start = end + 8
+        end = start + length_at(stored, end)[0]
+        found.append(text(stored[start:end]))
+    return found
 
 
 class _Cursor:

@@ -1,15 +1,14 @@
 """The service that runs h5py. The HDF5 library can loop or crash on a damaged file, so it has a process of its own."""
 
 import math
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import h5py
 
 from modelgate.core import limits
-from modelgate.core.child import RefusedError
+from modelgate.core.child import RefusedError, limit_memory
 from modelgate.sources.files import Window
 
 _KERAS_ATTRIBUTES = ("model_config", "layer_names", "layer_names0", "keras_version", "nb_layers")
@@ -34,11 +33,7 @@ def _text(value: Any) -> str | None:
 
 class Worker:
     def __init__(self) -> None:
-        if sys.platform == "linux":
-            import resource
-
-            with suppress(ValueError):
-                resource.setrlimit(resource.RLIMIT_DATA, (limits.HDF5_MEMORY_BYTES,) * 2)
+        limit_memory(limits.HDF5_MEMORY_BYTES)
 
     def contents(self, place: tuple[str, int, int], certain: bool) -> dict[str, Any] | None:
         """Lists the data sets and attributes of an HDF5 file, or returns None if Keras did not write it."""

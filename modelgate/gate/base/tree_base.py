@@ -35,12 +35,22 @@ class TreeBase(ABC):
 
     def changed_dependencies(self, old: str, settings: Settings) -> list[Dependency]:
         found = dependencies.of_model(self._disk, settings)
-        changed = [named for named in found if named.kind != "release" and self._has_changed(old, named)]
+        changed = [
+            named for named in found if named.kind not in ("release", "beside") and self._has_changed(old, named)
+        ]
+        changed += (named for named in found if named.kind == "beside" and self._differs_beside(old, settings, named))
         before = releases.companions(self.tree, self._real_path(old))
         after = [companion.path for companion in found if companion.kind == "release"]
         if not self._are_same_companions(before, after):
             changed += (Dependency(path, "release") for path in after or before)
         return changed
+
+    def _differs_beside(self, old: str, settings: Settings, named: Dependency) -> bool:
+        """True if a file differs from the one at the same place beside the model's earlier version."""
+        inside = relative(named.path, parent(settings.path))
+        former = join(parent(self._real_path(old)), inside) if inside else named.path
+        exist = self.tree.is_file(former), self._disk.is_file(named.path)
+        return not self.is_same_file(former, named.path, is_companion=True) if all(exist) else any(exist)
 
     def _are_same_companions(self, before: Sequence[str], after: Sequence[str]) -> bool:
         has_same_names = [*map(posixpath.basename, before)] == [*map(posixpath.basename, after)]

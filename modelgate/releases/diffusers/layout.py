@@ -7,11 +7,17 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from modelgate.releases.hub.layout import TEXT_FILES, files_in, is_weights, weights_in
 from modelgate.releases.release import Release
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
+
+if TYPE_CHECKING:
+    from modelgate.core.description import Description
+    from modelgate.core.model import Model
 
 INDEX, SCHEDULER, PROCESSOR = "model_index.json", "scheduler_config.json", "preprocessor_config.json"
 _DENOISERS = ("unet", "transformer", "prior", "decoder")
@@ -55,4 +61,10 @@ def _models(tree: Tree, path: str) -> list[str]:
     return [model for model in models if _is_denoiser(tree, model)]
 
 
-DIFFUSERS = Release(_companions, _models)
+def _describe(tree: Tree, companions: Sequence[str], model: Model) -> Description:
+    from modelgate.releases.diffusers.description import describe
+
+    return describe(tree, model, companions)
+
+
+DIFFUSERS = Release(_companions, _models, _describe)

@@ -1,28 +1,22 @@
 """This module describes a model by the companion files in its folder."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
-from modelgate.analysis.companions import listed_labels, text_of
+from modelgate.analysis.companions import listed_labels
 from modelgate.core.description import Cache, Description, Labels, Mismatch, Part
-from modelgate.core.errors import PointerError, ReadError
+from modelgate.core.errors import ReadError
 from modelgate.core.model import Model, Weight
-from modelgate.core.secrets import has_secret, masked
-from modelgate.releases.hub import adapter, cache, structure, tokenizer, tower
-from modelgate.releases.hub.folder import Folder
-from modelgate.sources import content
+from modelgate.core.settings import Settings
+from modelgate.releases.hub import cache, layout, processors, structure, token_checks, tower, vocabularies
+from modelgate.releases.hub.folder import TOKEN_FILES, Folder, unreadable
+from modelgate.releases.hub.language import CONFIG, GENERATION, HubLanguage
+from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
 
-_CONFIG, _GENERATION, _ADAPTER = "config.json", "generation_config.json", "adapter_config.json"
-_NEEDED = (_CONFIG, _ADAPTER, "tokenizer.json", "preprocessor_config.json", "chat_template.jinja")
-# These are compared as labels.
-_NOT_SETTINGS = ("id2label", "label2id")
-_DEEPEST_KEY = 4
 _NEVER_STOPS = "the model never gives it, so generation does not stop"
 _STOPS_LOADING = "loading may raise, or padding does"
 
@@ -34,59 +28,51 @@ class HubDescription(Description):
 
     @cached_property
     def _weights(self) -> Mapping[str, Weight]:
-        return {
-            name: weight
-            for weight in self._model.weights
-            if weight.role == "model"
-            for name in (weight.name, *weight.aliases)
-        }
+        return structure.by_name(self._model)
 
     @property
     def _config(self) -> Mapping[str, Any]:
         """Returns the content of config.json, which is empty unless it is a transformers config."""
-        config = self._folder.json(_CONFIG)
+        config = self._folder.json(CONFIG)
         return config if "model_type" in config or "architectures" in config else {}
 
+    @cached_property
+    def _language(self) -> HubLanguage:
+        home = parent(self._folder.paths.get(CONFIG, self._model.path))
+        return HubLanguage(self._folder, only_embeds=self._folder.tree.is_file(join(home, "modules.json")))
+
+    def language(self) -> HubLanguage:
+        return self._language
+
+    def settings(self) -> Settings:
+        from modelgate.releases.hub import settings
+
+        return settings.of(self._folder, self._language, has_graph=bool(self._model.graphs))
+
     def parts(self) -> Mapping[str, Part]:
-        found, folder = {}, self._folder
-        for name, path in folder.paths.items():
-            keys, has_tokens = dict[str, str](), name in (*tokenizer.VOCABULARIES, "added_tokens.json")
-            with suppress(ReadError):
-                keys = dict(_flat(folder.json(name), ())) if name.endswith(".json") and not has_tokens else {}
-            keys = {key: masked(text, key) for key, text in keys.items()}
-            tokens = partial(tokenizer.ids, folder, name) if has_tokens else None
-            found[name] = Part(content.of_text_file(folder.tree.stored(path)), keys, tokens, True, name in _NEEDED)
-        return found
+        folder = self._folder
+        needed = {"params.json", *(source for source, _ in processors.sections(folder).values())}
+        # The file above an `onnx/` folder may be an application's own.
+        if "model_type" in folder.json_or_empty(CONFIG) or not layout.is_export(self._model.path):
+            needed.add(CONFIG)
+        found = {name: folder.part(name, is_needed=name in needed) for name in folder.paths if name not in TOKEN_FILES}
+        return found | tokenizer_parts(folder, self._language)
 
     def secrets(self) -> Iterator[str]:
-        for name in sorted(self._folder.paths.keys() - {*tokenizer.VOCABULARIES, "added_tokens.json", "merges.txt"}):
-            with suppress(ReadError):
-                if has_secret(text_of(self._folder.file(name))):
-                    settings = _flat(self._folder.json(name), ()) if name.endswith(".json") else ()
-                    yield from [f"{name} {key}" for key, text in settings if has_secret(text, key)] or [name]
+        return self._folder.secrets()
 
     def replaces(self, name: str) -> bool:
-        folder = self._folder
-        with suppress(ReadError):
-            match name:
-                case "chat_template.jinja":
-                    return any(
-                        "chat_template" in folder.json(name) for name in ("tokenizer_config.json", "chat_template.json")
-                    )
-                case "preprocessor_config.json":
-                    return (
-                        not folder.json("processor_config.json")
-                        .keys()
-                        .isdisjoint(("image_processor", "feature_extractor"))
-                    )
-                case "tokenizer.json":
-                    return any(vocabulary in folder.paths for vocabulary in tokenizer.VOCABULARIES)
-        return False
+        if name in layout.PROCESSOR_FILES:
+            return processors.has_what_was_in(self._folder, name)
+        # The runtimes of an export read no older layout.
+        if name == "tokenizer.json" and layout.is_export(self._model.path):
+            return False
+        return name in layout.TOKENIZER_FILES and has_whole_tokenizer(self._folder, name)
 
     def labels(self) -> Labels | None:
-        if not (stored := self._folder.json(_CONFIG).get("id2label")):
+        if not (stored := self._folder.json(CONFIG).get("id2label")):
             return None
-        names = listed_labels(self._folder.paths[_CONFIG], stored)
+        names = listed_labels(self._folder.paths[CONFIG], stored)
         # The library writes these into the config of any model.
         is_default = names == ["LABEL_0", "LABEL_1"][: len(names)] and not structure.classifiers(self._weights)
         return None if is_default else Labels("id2label", names, is_companion=True)
@@ -99,38 +85,27 @@ class HubDescription(Description):
         return cache.of(config, tower.towers(config, self._weights)[0]) if config else None
 
     def mismatches(self, read_values: bool) -> Iterator[Mismatch]:
-        folder, failures = self._folder, dict[str, ReadError]()
-        for name in folder.paths:
-            try:
-                # Beside tokenizer.json, loading does not read the older layout.
-                if name.endswith(".json") and not (name == "vocab.json" and "tokenizer.json" in folder.paths):
-                    folder.json(name)
-            except ReadError as error:
-                failures[error.path] = error
+        folder = self._folder
+        # Beside tokenizer.json, loading does not read the other layouts.
+        unread = ("vocab.json", "tekken.json") if self._language.vocabulary_file == "tokenizer.json" else ()
+        failures = folder.failures(name for name in folder.paths if name not in unread)
         try:
             # Only weights in these formats have the tensor names that the config describes.
-            if (
-                re.fullmatch(r"(adapter_|pytorch_)?model\b.*\.(safetensors|bin|json)", self._name)
-                and not self._model.graphs
-            ):
+            if re.fullmatch(r"(pytorch_)?model\b.*\.(safetensors|bin|json)", self._name) and not self._model.graphs:
                 yield from self._of_weights(read_values)
+            yield from token_checks.lowered(folder, self._language)
+            yield from token_checks.contradicted_stops(self._language)
         except ReadError as error:
             failures[error.path] = error
-        for path, failure in failures.items():
-            message, is_absent = f"{path} cannot be read: {failure.cause}", isinstance(failure, PointerError)
-            yield Mismatch(posixpath.basename(path), message, failure.remedy, unchecked=is_absent)
+        yield from unreadable(failures)
 
     def _of_weights(self, read_values: bool) -> Iterator[Mismatch]:
-        weights, is_adapter = self._weights, self._name.startswith("adapter_")
-        config = self._folder.json(_ADAPTER) if is_adapter else self._config
+        weights, config = self._weights, self._config
         if not config:
             return
         yield from structure.wrappers(weights)
         is_packed = tower.is_quantized(config)
         yield from () if is_packed else structure.empty_tensors(weights)
-        if is_adapter:
-            yield from adapter.mismatches(config, weights, read_values)
-            return
         if not weights:
             yield Mismatch(self._name, "config.json describes a model, but there are no tensors", structure.FRESH)
         towers = tower.towers(config, weights)
@@ -152,9 +127,9 @@ class HubDescription(Description):
         rows, ending = table.shape[0], {"eos_token_id": _NEVER_STOPS}
         generates = tower.architecture(config).endswith(tower.GENERATIVE)
         stated = {"pad_token_id": _STOPS_LOADING} | (ending if generates else {})
-        yield from tokenizer.special_ids(_CONFIG, text.config, stated, name, rows)
-        yield from tokenizer.special_ids(_GENERATION, self._folder.json(_GENERATION), ending, name, rows)
-        yield from tokenizer.beyond(self._folder, name, rows)
+        yield from token_checks.special_ids(CONFIG, text.config, stated, name, rows)
+        yield from token_checks.special_ids(GENERATION, self._folder.json(GENERATION), ending, name, rows)
+        yield from token_checks.beyond(self._folder, name, rows)
 
 
 def _untied(config: Mapping[str, Any], text: tower.Tower) -> Iterator[Mismatch]:
@@ -172,9 +147,17 @@ def _untied(config: Mapping[str, Any], text: tower.Tower) -> Iterator[Mismatch]:
         )
 
 
-def _flat(stored: Mapping[str, Any], above: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    for key, value in stored.items():
-        if value and isinstance(value, dict) and len(above) < _DEEPEST_KEY:
-            yield from () if key in _NOT_SETTINGS else _flat(value, (*above, key))
-        else:
-            yield ".".join((*above, key)), json.dumps(value, ensure_ascii=False)
+def tokenizer_parts(folder: Folder, language: HubLanguage) -> dict[str, Part]:
+    """Returns the parts for the files that hold a tokenizer's tokens. Loading needs those of one layout."""
+    needed = (language.vocabulary_file, "merges.txt" if language.vocabulary_file == "vocab.json" else None)
+    found = {}
+    for name in folder.paths.keys() & TOKEN_FILES:
+        tokens = None if name == "merges.txt" else partial(vocabularies.ids, folder, name)
+        found[folder.prefix + name] = folder.part(name, is_needed=name in needed)._replace(tokens=tokens)
+    return found
+
+
+def has_whole_tokenizer(folder: Folder, lost: str) -> bool:
+    """Says whether a folder still has a tokenizer in some layout, after it lost the file of that name."""
+    others = folder.paths.keys() & set(layout.VOCABULARIES) - {"vocab.json"}
+    return bool(others) or (lost != "merges.txt" and {"vocab.json", "merges.txt"} <= folder.paths.keys())

@@ -35,7 +35,7 @@ PROCESSOR_FILES = frozenset({"preprocessor_config.json", "video_preprocessor_con
 MORE_TEMPLATES = "additional_chat_templates"
 # The folders in which a release keeps its exports, below the config and the tokenizer that they share.
 EXPORT_FOLDERS = ("onnx", "openvino")
-_NAMES = TEXT_FILES | PROCESSOR_FILES | {"config.json", "adapter_config.json"}
+_NAMES = TEXT_FILES | PROCESSOR_FILES | {"config.json"}
 # The names that the libraries save weights under. They would not load any other weights file in the folder.
 _WEIGHTS = (
     r"((pytorch|tf|flax|adapter|diffusion_pytorch|openvino)_)?model([.-][\w.-]*)?\.(safetensors|bin|h5|msgpack|json|xml)"

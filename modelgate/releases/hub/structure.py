@@ -7,7 +7,7 @@ from typing import Any
 
 from modelgate.core import display, dtypes
 from modelgate.core.description import Mismatch
-from modelgate.core.model import Weight
+from modelgate.core.model import Model, Weight
 from modelgate.releases.hub import tower as keys
 from modelgate.releases.hub.tower import Stack, Stated, Tower, projections
 
@@ -22,6 +22,12 @@ _CLASSIFIER = re.compile(r"(^|\.)(classifier|score|classification_head)(\.\w+)?\
 _IRREGULAR = r"^depths$|hidden_groups|shared?_(layer|block)|(layer|block)s?_shar|loop|repeats|recurr|cycles|^stages?$"
 _WITH_OWN_ROWS = ("mllama", "moshi", "kyutai")
 _EXTRA_LAYERS = "num_nextn_predict_layers mtp_num_hidden_layers num_mtp_layers"
+
+
+def by_name(model: Model) -> dict[str, Weight]:
+    """Returns a model's weights under each of their names, without the optimizer's state."""
+    own = (weight for weight in model.weights if weight.role == "model")
+    return {name: weight for weight in own for name in (weight.name, *weight.aliases)}
 
 
 def wrappers(weights: Mapping[str, Weight]) -> Iterator[Mismatch]:

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from modelgate.releases.hub.layout import is_weights, weights_in
 from modelgate.releases.release import Release
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
+
+if TYPE_CHECKING:
+    from modelgate.core.description import Description
+    from modelgate.core.model import Model
 
 CONFIG = "adapter_config.json"
 
@@ -21,4 +27,10 @@ def _models(tree: Tree, path: str) -> list[str]:
     return weights_in(tree, parent(path)) if posixpath.basename(path) == CONFIG else []
 
 
-PEFT = Release(_companions, _models)
+def _describe(tree: Tree, companions: Sequence[str], model: Model) -> Description:
+    from modelgate.releases.peft.description import AdapterDescription
+
+    return AdapterDescription(tree, model, companions)
+
+
+PEFT = Release(_companions, _models, _describe)

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from modelgate.releases.hub.layout import EXPORT_FOLDERS, is_export, is_weights, weights_in
 from modelgate.releases.release import Release
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
+
+if TYPE_CHECKING:
+    from modelgate.core.description import Description
+    from modelgate.core.model import Model
 
 MODULES, SETTINGS, TRANSFORMER = "modules.json", "config_sentence_transformers.json", "sentence_bert_config.json"
 _MODULE_FOLDER = r"[0-9]+_\w+"
@@ -48,4 +54,10 @@ def _models(tree: Tree, path: str) -> list[str]:
     return [model for folder in (root, *below) for model in weights_in(tree, folder)]
 
 
-SENTENCE_TRANSFORMERS = Release(_companions, _models)
+def _describe(tree: Tree, companions: Sequence[str], model: Model) -> Description:
+    from modelgate.releases.sentence_transformers.description import EmbedderDescription
+
+    return EmbedderDescription(tree, model, companions)
+
+
+SENTENCE_TRANSFORMERS = Release(_companions, _models, _describe)

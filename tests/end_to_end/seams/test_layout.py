@@ -53,8 +53,9 @@ def test_no_format_or_operator_is_named_outside_formats(package):
         for path in (SOURCE / package).rglob("*.py")
         for text in texts_compared(ast.parse(path.read_bytes()))
     }
-    # A runtime has this name too.
-    assert found and {(name, text) for name, text in found if text in forbidden} <= {("targets.py", "tflite")}
+    # A runtime has the first name too, and the folders of a release's exports have the others.
+    allowed = {("targets.py", "tflite"), ("layout.py", "onnx"), ("layout.py", "openvino")}
+    assert found and {(name, text) for name, text in found if text in forbidden} <= allowed
 
 
 def test_there_is_no_import_cycle():

@@ -47,7 +47,10 @@ def test_the_hook_follows_a_companion(check):
     commit()
     release(num_hidden_layers=6)
     git("add", ".")
-    assert check("llm/config.json", command="hook").rules == [("config-mismatch", "error", "violation")]
+    assert check("llm/config.json", command="hook").rules == [
+        ("config-mismatch", "error", "violation"),
+        ("function-change", "warning", "violation"),
+    ]
 
 
 def test_a_broken_companion_still_compares(check):

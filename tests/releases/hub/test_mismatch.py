@@ -99,6 +99,7 @@ def test_one_that_does_not_parse_is_a_finding(run, content, cause):
 def test_an_adapter(run, rank, fill, options, expected):
     save_json("adapter_config.json", {"peft_type": "LORA", "r": rank})
     factors = {"q.lora_A.weight": np.ones((2, 8), "float32"), "q.lora_B.weight": np.full((8, 2), fill or 0, "float32")}
+    factors = {f"base_model.model.{name}": factor for name, factor in factors.items()}
     path = safetensors("llm/adapter_model.safetensors", {} if fill is None else factors)
     assert subjects(run, path, "config-mismatch", options) == expected
 
