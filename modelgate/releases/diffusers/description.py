@@ -8,7 +8,7 @@ from modelgate.core.description import Description, Mismatch, Part
 from modelgate.core.model import Model
 from modelgate.core.settings import Setting, Settings, spelled
 from modelgate.releases import defaults
-from modelgate.releases.diffusers.layout import INDEX, PROCESSOR, SCHEDULER
+from modelgate.releases.diffusers.files import INDEX, PROCESSOR, SCHEDULER
 from modelgate.releases.hub import processors, settings
 from modelgate.releases.hub.description import has_whole_tokenizer, tokenizer_parts
 from modelgate.releases.hub.folder import TOKEN_FILES, Folder, unreadable

@@ -10,7 +10,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from modelgate.releases.hub.layout import TEXT_FILES, files_in, is_weights, weights_in
+from modelgate.releases.diffusers.files import INDEX, PROCESSOR, SCHEDULER
+from modelgate.releases.hub.files import TEXT_FILES, files_in, is_weights, weights_in
 from modelgate.releases.release import Release
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from modelgate.core.description import Description
     from modelgate.core.model import Model
 
-INDEX, SCHEDULER, PROCESSOR = "model_index.json", "scheduler_config.json", "preprocessor_config.json"
 _DENOISERS = ("unet", "transformer", "prior", "decoder")
 # By the end of a component's name, the file that it consists of.
 _WITHOUT_WEIGHTS = {"scheduler": SCHEDULER, "feature_extractor": PROCESSOR, "image_processor": PROCESSOR}

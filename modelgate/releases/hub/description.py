@@ -11,7 +11,7 @@ from modelgate.core.description import Cache, Description, Labels, Mismatch, Par
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Model, Weight
 from modelgate.core.settings import Settings
-from modelgate.releases.hub import cache, layout, processors, structure, token_checks, tower, vocabularies
+from modelgate.releases.hub import cache, files, processors, structure, token_checks, tower, vocabularies
 from modelgate.releases.hub.folder import TOKEN_FILES, Folder, unreadable
 from modelgate.releases.hub.language import CONFIG, GENERATION, HubLanguage
 from modelgate.sources.paths import join, parent
@@ -53,7 +53,7 @@ class HubDescription(Description):
         folder = self._folder
         needed = {"params.json", *(source for source, _ in processors.sections(folder).values())}
         # The file above an `onnx/` folder may be an application's own.
-        if "model_type" in folder.json_or_empty(CONFIG) or not layout.is_export(self._model.path):
+        if "model_type" in folder.json_or_empty(CONFIG) or not files.is_export(self._model.path):
             needed.add(CONFIG)
         found = {name: folder.part(name, is_needed=name in needed) for name in folder.paths if name not in TOKEN_FILES}
         return found | tokenizer_parts(folder, self._language)
@@ -62,12 +62,12 @@ class HubDescription(Description):
         return self._folder.secrets()
 
     def replaces(self, name: str) -> bool:
-        if name in layout.PROCESSOR_FILES:
+        if name in files.PROCESSOR_FILES:
             return processors.has_what_was_in(self._folder, name)
         # The runtimes of an export read no older layout.
-        if name == "tokenizer.json" and layout.is_export(self._model.path):
+        if name == "tokenizer.json" and files.is_export(self._model.path):
             return False
-        return name in layout.TOKENIZER_FILES and has_whole_tokenizer(self._folder, name)
+        return name in files.TOKENIZER_FILES and has_whole_tokenizer(self._folder, name)
 
     def labels(self) -> Labels | None:
         if not (stored := self._folder.json(CONFIG).get("id2label")):
@@ -159,5 +159,5 @@ def tokenizer_parts(folder: Folder, language: HubLanguage) -> dict[str, Part]:
 
 def has_whole_tokenizer(folder: Folder, lost: str) -> bool:
     """Says whether a folder still has a tokenizer in some layout, after it lost the file of that name."""
-    others = folder.paths.keys() & set(layout.VOCABULARIES) - {"vocab.json"}
+    others = folder.paths.keys() & set(files.VOCABULARIES) - {"vocab.json"}
     return bool(others) or (lost != "merges.txt" and {"vocab.json", "merges.txt"} <= folder.paths.keys())

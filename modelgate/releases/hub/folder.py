@@ -12,7 +12,7 @@ from modelgate.core.errors import PointerError, ReadError
 from modelgate.core.memo import Memo
 from modelgate.core.secrets import has_secret, masked
 from modelgate.releases import defaults
-from modelgate.releases.hub.layout import MORE_TEMPLATES, VOCABULARIES
+from modelgate.releases.hub.files import MORE_TEMPLATES, VOCABULARIES
 from modelgate.sources import content
 from modelgate.sources.files import File
 from modelgate.sources.paths import parent, relative

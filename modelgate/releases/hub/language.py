@@ -8,8 +8,8 @@ from typing import Any
 from modelgate.core.language import DEFAULT, OF_PROCESSOR, Language, Stops, Template, Templates, Tokenizer
 from modelgate.releases import defaults
 from modelgate.releases.hub import tokenizer, tower
+from modelgate.releases.hub.files import MORE_TEMPLATES, TOKENIZER_FILES, VOCABULARIES
 from modelgate.releases.hub.folder import Folder
-from modelgate.releases.hub.layout import MORE_TEMPLATES, TOKENIZER_FILES, VOCABULARIES
 from modelgate.releases.hub.tokenizer_config import TOKENIZER_CONFIG, TokenizerConfig
 from modelgate.releases.hub.vocabularies import as_list
 from modelgate.releases.settings import as_dict

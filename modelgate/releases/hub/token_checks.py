@@ -7,9 +7,9 @@ from typing import Any
 from modelgate.core import display
 from modelgate.core.description import Mismatch
 from modelgate.releases.hub import tokenizer_steps, vocabularies
+from modelgate.releases.hub.files import VOCABULARIES
 from modelgate.releases.hub.folder import Folder
 from modelgate.releases.hub.language import HubLanguage
-from modelgate.releases.hub.layout import VOCABULARIES
 from modelgate.releases.hub.tokenizer_config import TOKENIZER_CONFIG, content_of
 
 _ADDITIONS = ("added_tokens.json", TOKENIZER_CONFIG)

@@ -12,7 +12,7 @@ from modelgate.releases import defaults
 from modelgate.releases.hub import structure
 from modelgate.releases.hub.folder import Folder, unreadable
 from modelgate.releases.peft import adapter
-from modelgate.releases.peft.layout import CONFIG
+from modelgate.releases.peft.files import CONFIG
 from modelgate.releases.settings import effective, settings_of
 from modelgate.sources.tree import Tree
 

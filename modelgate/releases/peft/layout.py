@@ -6,7 +6,8 @@ import posixpath
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from modelgate.releases.hub.layout import is_weights, weights_in
+from modelgate.releases.hub.files import is_weights, weights_in
+from modelgate.releases.peft.files import CONFIG
 from modelgate.releases.release import Release
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
@@ -14,8 +15,6 @@ from modelgate.sources.tree import Tree
 if TYPE_CHECKING:
     from modelgate.core.description import Description
     from modelgate.core.model import Model
-
-CONFIG = "adapter_config.json"
 
 
 def _companions(tree: Tree, main: str) -> list[str]:

@@ -16,7 +16,7 @@ from modelgate.releases.hub.folder import Folder, unreadable
 from modelgate.releases.hub.language import CONFIG
 from modelgate.releases.hub.settings import MAX_LENGTH, length_limit
 from modelgate.releases.hub.tokenizer_config import TOKENIZER_CONFIG, TokenizerConfig
-from modelgate.releases.sentence_transformers.layout import MODULES, SETTINGS, TRANSFORMER, root_of, transformer_folder
+from modelgate.releases.sentence_transformers.files import MODULES, SETTINGS, TRANSFORMER, root_of, transformer_folder
 from modelgate.releases.settings import as_dict, effective, settings_of
 from modelgate.sources.paths import join
 from modelgate.sources.tree import Tree

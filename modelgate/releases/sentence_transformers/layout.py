@@ -7,8 +7,9 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from modelgate.releases.hub.layout import EXPORT_FOLDERS, is_export, is_weights, weights_in
+from modelgate.releases.hub.files import EXPORT_FOLDERS, is_weights, weights_in
 from modelgate.releases.release import Release
+from modelgate.releases.sentence_transformers.files import MODULES, SETTINGS, TRANSFORMER, root_of, transformer_folder
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
 
@@ -16,18 +17,7 @@ if TYPE_CHECKING:
     from modelgate.core.description import Description
     from modelgate.core.model import Model
 
-MODULES, SETTINGS, TRANSFORMER = "modules.json", "config_sentence_transformers.json", "sentence_bert_config.json"
 _MODULE_FOLDER = r"[0-9]+_\w+"
-
-
-def transformer_folder(main: str) -> str:
-    return parent(parent(main)) if is_export(main) else parent(main)
-
-
-def root_of(main: str) -> str:
-    """Returns the folder of `modules.json`. Older versions keep the transformer below it, in `0_Transformer`."""
-    folder = transformer_folder(main)
-    return parent(folder) if re.fullmatch(r"0_\w+", posixpath.basename(folder)) else folder
 
 
 def _companions(tree: Tree, main: str) -> list[str]:

@@ -54,7 +54,7 @@ def test_no_format_or_operator_is_named_outside_formats(package):
         for text in texts_compared(ast.parse(path.read_bytes()))
     }
     # A runtime has the first name too, and the folders of a release's exports have the others.
-    allowed = {("targets.py", "tflite"), ("layout.py", "onnx"), ("layout.py", "openvino")}
+    allowed = {("targets.py", "tflite"), ("files.py", "onnx"), ("files.py", "openvino")}
     assert found and {(name, text) for name, text in found if text in forbidden} <= allowed
 
 

@@ -42,7 +42,7 @@ DO_NOT_APPLY = {
     *("flex-ops", "float-fallback", "signatures", "required-metadata", "unsafe-pickle"),
     *("max-opset", "max-ir-version", "max-op-versions", "max-runtime-version"),
     *("loads-on", "gpu-delegate", "max-arena-bytes", "max-serving-bytes", "max-kv-cache-bytes"),
-    *("chat-template", "config-mismatch", "labels"),
+    *("chat-template", "config-mismatch", "invalid-estimator", "labels"),
 }
 
 

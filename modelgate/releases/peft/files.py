@@ -1,0 +1,3 @@
+"""The name of a PEFT adapter's own file."""
+
+CONFIG = "adapter_config.json"
