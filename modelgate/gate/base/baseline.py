@@ -9,6 +9,7 @@ from functools import cache
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import capture
 from modelgate.analysis.compare.snapshot import SavedOutputs, Snapshot
+from modelgate.analysis.contract import language
 from modelgate.analysis.contract.collecting import file_digest
 from modelgate.config import dependencies
 from modelgate.config.settings import Settings
@@ -83,6 +84,7 @@ def to_save(analysis: Analysis, settings: Settings, *, may_download: bool) -> Sn
     snapshot = analysis.once(capture.capture if has_values else capture.without_digests)
     inputs = {posixpath.basename(named.path): _digests(tree, named) for named in settings.named_dependencies}
     rule_inputs = {name: digests[0] for name, digests in inputs.items() if digests}
+    snapshot = replace(snapshot, contract=language.for_baseline(analysis))
     return replace(snapshot, digest=digest, answers=answers, rule_inputs=rule_inputs, origin=None, sources=())
 
 
