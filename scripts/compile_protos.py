@@ -7,7 +7,7 @@ from pathlib import Path
 
 from google.protobuf import descriptor_pb2
 
-SCHEMAS = Path(__file__).parent.parent / "modelgate/formats"
+SCHEMAS = Path(__file__).parent.parent / "modelgate"
 
 
 def compiled(proto):

@@ -65,6 +65,11 @@ def _ops(analysis: Analysis) -> Figure:
     return Figure(sum(len(graph.ops) for graph in model.graphs.values()), parts=lambda: model.op_counts.items())
 
 
+def _of_trees(amount: str, analysis: Analysis) -> Figure:
+    trees = analysis.model.tabular and analysis.model.tabular.trees
+    return Figure(getattr(trees, amount) if trees else None)
+
+
 def _computed(name: str, analysis: Analysis) -> Figure:
     if not analysis.model.graphs:
         return Figure(None)
@@ -137,6 +142,16 @@ _ALL = (
         _optimizer_bytes,
     ),
     Metric("ops", "operators", COUNT, "the number of operators as stored, in all graphs", _ops),
+    Metric("trees", "trees", COUNT, "the number of trees in an ensemble", partial(_of_trees, "count")),
+    Metric("tree_nodes", "tree nodes", COUNT, "the number of splits and leaves", partial(_of_trees, "nodes")),
+    Metric(
+        "max_depth",
+        "tree depth",
+        COUNT,
+        "the most splits on the way from a tree's root to a leaf",
+        partial(_of_trees, "depth"),
+        has_sum=False,
+    ),
     _needing_shapes(
         "op_output_elements", "output elements", COUNT, "the number of elements that the main graph's operators give"
     ),

@@ -19,6 +19,9 @@ JSON_VALUES = 5_000_000
 XML_ELEMENTS = 2_000_000
 # The most fields in a Core ML network, which is decoded in Python.
 PROTOBUF_FIELDS = 1_000_000
+# The most bytes of a tree ensemble, which is read whole; and the most splits from a root to a leaf.
+ENSEMBLE_BYTES = 4 * 2**30
+TREE_DEPTH = 20_000
 NETWORK_LAYERS = 50_000
 PICKLE_OPCODES = 2_000_000
 # Python itself cannot pickle objects nested nearly this deep.
@@ -76,3 +79,8 @@ def unpacked_structure(file_size: int) -> int:
 def unpacked_archive(file_size: int) -> int:
     """Returns the most bytes that an archive or a compressed file may unpack to."""
     return 64 * 2**20 + ZIP_EXPANSION * file_size
+
+
+def estimator_opcodes(file_size: int) -> int:
+    """Returns the most opcodes in the pickle of an estimator, which has about 150 for each tree."""
+    return min(PICKLE_OPCODES + file_size // 2, 10 * PICKLE_OPCODES)

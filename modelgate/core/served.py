@@ -32,7 +32,7 @@ class Served:
     parameters: tuple[ServedPort, ...] = ()
     # The most rows in one request, if there is a limit.
     largest_batch: int | None = None
-    # Whether the server drops the inputs that it does not know.
+    # Whether the server picks the inputs by their names, and drops those that it does not know.
     ignores_other_inputs: bool = False
 
 

@@ -53,7 +53,9 @@ class Tabular:
     # Whether callers must name the columns of a model that has names; and whether their order is then free.
     requires_names: bool = False
     selects_by_name: bool = False
-    # The features that such a model does not select, and that callers may leave out.
+    # Whether it takes an array by position, and yet finds the columns of a table by their names.
+    reorders_tables: bool = False
+    # The features that a model which selects by name does not use, and that callers may leave out.
     unused_features: tuple[str, ...] = ()
     # The values that each categorical feature knows, by the feature's label.
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

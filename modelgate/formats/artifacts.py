@@ -6,11 +6,12 @@ from functools import cached_property
 
 from modelgate.core.errors import MissingFileError, NotAModelError, ReadError
 from modelgate.core.read_options import ReadOptions
-from modelgate.formats import dispatch
-from modelgate.formats.reader import Layout, is_named_like_a_model
-from modelgate.formats.registry import HOLDERS, READERS, has_model_name, layouts
+from modelgate.formats import dispatch, manifests
+from modelgate.formats.reader import EVERYDAY, Layout, is_named_like_a_model
+from modelgate.formats.registry import EVERYDAY_LAYOUT, HOLDERS, READERS, has_model_name, layouts
 from modelgate.releases import registry as releases
 from modelgate.sources import containers, content
+from modelgate.sources.files import MemoryFile
 from modelgate.sources.line_endings import is_text
 from modelgate.sources.paths import ancestors, join, parent, relative, suffix
 from modelgate.sources.tree import Tree
@@ -20,6 +21,9 @@ _SOURCE_SUFFIXES = frozenset(
     ".c .cc .cfg .cpp .css .go .h .html .ini .ipynb .java .js .json .kt .lock .md "
     ".py .rs .rst .sh .toml .ts .yaml .yml".split()
 )
+# An error page or a report is small. Above this size, an edited file is not worth a look at its earlier version.
+_LARGEST_REPLACEMENT = 2**22
+HEAD_BYTES = 1024
 _DATA_SUFFIXES = (".bin", ".data", ".onnx_data", ".weights")
 _NEVER_DATA = frozenset(
     ".aar .apk .ckpt .csv .dll .flac .gif .gz .h5 .ico .jar .jpeg .jpg .mov .mp3 .mp4 .npz .otf .parquet .pdf .pkl "
@@ -79,6 +83,13 @@ class Artifact:
         """Whether a model that had this path is certainly no longer there."""
         holds_none = bool(_holder(self.path)) and not self._layout
         return not self.is_shut_in and (holds_none or not (self.exists and self.members))
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether a JSON or text file is no model, and so is never selected, though it may have overwritten one."""
+        if not self.path.lower().endswith(EVERYDAY) or self.is_candidate or not self.tree.is_file(self.path):
+            return False
+        return _has_content(self.tree, self.path) and self.tree.file(self.path).size <= _LARGEST_REPLACEMENT
 
     @property
     def is_plain_folder(self) -> bool:
@@ -187,7 +198,12 @@ def models_of(tree: Tree, path: str) -> list[Artifact]:
 def described_by(tree: Tree, path: str) -> list[Artifact]:
     """Returns the models that a file such as a config or a tokenizer describes. The file may have been deleted."""
     found = (locate(tree, model) for model in releases.models_described_by(tree, path))
-    return list(dict.fromkeys(model for model in found if model.is_candidate))
+    return list(dict.fromkeys(model for model in found if model.is_candidate and not _goes_with_a_model(model)))
+
+
+def _goes_with_a_model(found: Artifact) -> bool:
+    """Says whether a file is named like a server's config, and is not checked by itself."""
+    return manifests.is_named(found.path) and not manifests.stands_alone(READERS, found.tree, found.path)
 
 
 def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[Artifact]:
@@ -221,6 +237,11 @@ def holds_a_model(tree: Tree, path: str) -> bool:
 def is_everyday(path: str) -> bool:
     """Says whether a file has a common suffix such as `.json`, and nothing in its name that suggests a model."""
     return any(suffix(path) in layout.everyday_suffixes for layout in layouts()) and not is_named_like_a_model(path)
+
+
+def starts_as_a_model(head: bytes) -> bool:
+    """Says whether the first bytes of a JSON or text file are a model's, or a pointer's that may stand for one."""
+    return EVERYDAY_LAYOUT.matches(head) or content.pointer_in(MemoryFile("", head)) is not None
 
 
 def is_source_file(path: str) -> bool:

@@ -17,7 +17,7 @@ from modelgate.core.errors import (
 )
 from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.protobuf.peek import Peek
-from modelgate.formats.reader import Reader, is_named_like_a_model
+from modelgate.formats.reader import EVERYDAY, WEB_PAGE, Reader, is_called_model, is_named_like_a_model
 from modelgate.formats.registry import FALLBACK, READERS, has_model_name, layouts
 from modelgate.sources import containers, line_endings
 from modelgate.sources.files import File, MemoryFile
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from modelgate.core.model import Model
 
 _HEAD = 4096
-_WEB_PAGE = rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)"
 
 
 def main_file(tree: Tree, path: str) -> str:
@@ -66,9 +65,10 @@ def read(tree: Tree, main: str, options: ReadOptions) -> Model:
     if not head:
         lost = certain or any(path.lower().endswith(reader.never_empty) for reader in READERS)
         raise (ReadError if lost else NotAModelError)(path, "the file is empty")
-    if re.match(_WEB_PAGE, head):
+    if re.match(WEB_PAGE, head):
         cause, remedy = "this is an HTML or XML page, not a model", "Download the raw file, not the page about it."
-        raise (ReadError if certain or _is_plausible(path) else NotAModelError)(path, cause, remedy)
+        lost = certain or _is_plausible(path) or (suffix(path) in EVERYDAY and is_called_model(path))
+        raise (ReadError if lost else NotAModelError)(path, cause, remedy)
     try:
         model = _by_content(tree, file, head, options)
     except ReadError as error:

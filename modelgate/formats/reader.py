@@ -16,6 +16,11 @@ from modelgate.sources.tree import Tree
 if TYPE_CHECKING:
     from modelgate.core.model import Model
 
+# Every repository is full of these, so only their content makes them candidates.
+EVERYDAY = (".json", ".txt")
+WEB_PAGE = rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml[^>]*>\s*<error)"
+_CALLED_MODEL = r"(?i)(?!.*dump)([\w.-]*[_.-])?(model|booster|xgb|xgboost|lgbm?|lightgbm|catboost)([_-]?v?[\d.]+)?\.\w+"
+
 
 class Layout:
     """Which files make up one model, as far as names tell. By default a model is one file."""
@@ -95,6 +100,8 @@ class Reader(NamedTuple):
     is_embedded: bool = False
     # Whether a name that no suffix covers may be a model's.
     may_be_named: Callable[[str], bool] | None = None
+    # How its files start that have an everyday suffix, such as `.json`.
+    everyday_start: bytes = b""
 
 
 class Fallback(NamedTuple):
@@ -109,3 +116,8 @@ class Fallback(NamedTuple):
 
 def is_named_like_a_model(path: str) -> bool:
     return re.search("model|weight|ckpt|checkpoint", posixpath.basename(path), re.IGNORECASE) is not None
+
+
+def is_called_model(path: str) -> bool:
+    """Says whether a file's name says that it is the model, as `model.json` does and `model_card.json` does not."""
+    return re.fullmatch(_CALLED_MODEL, posixpath.basename(path)) is not None

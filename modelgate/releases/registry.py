@@ -2,16 +2,18 @@
 
 from modelgate.releases.diffusers.layout import DIFFUSERS
 from modelgate.releases.hub.layout import HUB
+from modelgate.releases.mlflow.layout import MLFLOW
 from modelgate.releases.peft.layout import PEFT
 from modelgate.releases.release import Release, Version
 from modelgate.releases.saved_model import DEBUG_INFO
 from modelgate.releases.sentence_transformers.layout import SENTENCE_TRANSFORMERS
 from modelgate.releases.tensorflow_serving import TENSORFLOW_SERVING
+from modelgate.releases.triton.layout import TRITON
 from modelgate.sources.paths import join
 from modelgate.sources.tree import Tree
 
 # Where two describe the same setting, the later one's value holds.
-RELEASES: list[Release] = [HUB, SENTENCE_TRANSFORMERS, DIFFUSERS, PEFT, DEBUG_INFO, TENSORFLOW_SERVING]
+RELEASES: list[Release] = [HUB, SENTENCE_TRANSFORMERS, DIFFUSERS, PEFT, DEBUG_INFO, TENSORFLOW_SERVING, TRITON, MLFLOW]
 
 
 def companions(tree: Tree, main: str) -> list[str]:

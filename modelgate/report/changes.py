@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # What a changed model's row shows.
 HEADLINE_METRICS = (
-    *("file_bytes", "compressed_bytes", "params", "macs"),
+    *("file_bytes", "compressed_bytes", "params", "trees", "macs"),
     *("peak_activation_bytes", "arena_bytes", "serving_bytes"),
 )
 

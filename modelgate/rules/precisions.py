@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from modelgate.analysis.graph.usage import inference_ops
 from modelgate.analysis.weights.names import users_by_weight
 from modelgate.core import display
+from modelgate.core.errors import NotApplicableError
 from modelgate.core.model import Weight
 from modelgate.core.options import globs
 from modelgate.core.options.kinds import Option, list_of, scalar
@@ -109,13 +110,15 @@ def float64_weights(target: Target) -> Outcome:
 
     ## Fix
     Cast to float32 before the export. The subject is the weight. Scalars, which is how Python's own numbers are stored,
-    and optimizer state are not flagged.
+    optimizer state, and the values of trees and of scikit-learn's estimators are not flagged.
 
     ```yaml
     rules:
       float64-weights: {ignore: [solver/*]}
     ```
     """
+    if target.model.tabular:
+        raise NotApplicableError("tabular models compute in the precision that their library chooses")
     wide = [w for w in target.model.weights if w.dtype in ("float64", "complex128") and w.params > 1]
     for weight in sorted((w for w in wide if w.role != "optimizer"), key=lambda weight: -weight.bytes):
         advice = f"cast it to single precision to save {display.size(weight.bytes // 2)}"

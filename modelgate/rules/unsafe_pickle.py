@@ -51,7 +51,7 @@ def unsafe_pickle(target: Target) -> Outcome:
     ## Fix
     Save `model.state_dict()` with plain numbers beside it, or use safetensors. The subject is the name; PyTorch's own
     layers are together `torch.nn.modules`, and TorchScript's classes `__torch__`. A pickle protocol that `torch.load`
-    refuses is `protocol`. Pickles of models that are not read, such as scikit-learn's, are judged in the same way.
+    refuses is `protocol`. Pickles of scikit-learn, and of models that are not read, are judged in the same way.
 
     ```yaml
     rules:
@@ -70,7 +70,8 @@ def unsafe_pickle(target: Target) -> Outcome:
         verb = "calls" if name in pickle.called else "reaches for"
         message = f"its pickle {verb} {display.shorten(name)} when it is loaded, which rebuilds no data"
         yield Problem(message, name, ("do not load it; get it again from a source that you trust",), series="calls")
-    advice = _ADVICE if target.analysis.format.is_read else "ship it in a format without pickles, such as ONNX"
+    has_tensors = target.analysis.format.is_read and not target.model.tabular
+    advice = _ADVICE if has_tensors else "ship it in a format without pickles, such as ONNX"
     for subject, message in _doubts(pickle, set(unsafe)):
         yield Problem(message, subject, (advice,), doubtful=True, group="pickled objects other than tensors")
 

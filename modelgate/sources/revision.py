@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from modelgate.sources import content, git, line_endings
+from modelgate.sources import blob_heads, content, git, line_endings
 from modelgate.sources.commit_entries import FOLDER, CommitEntries
 from modelgate.sources.disk import DiskTree
 from modelgate.sources.files import File, LocalFile
@@ -96,6 +96,13 @@ class GitTree(Tree):
     def ending_in(self, folder: str, endings: tuple[str, ...]) -> Iterator[str]:
         found = (normalize(os.path.join(self._root, key)) for key in self._entries.every_key() if key.endswith(endings))
         return (path for path in found if relative(path, folder))
+
+    def heads(self, paths: Collection[str], length: int) -> dict[str, bytes]:
+        """Returns the first bytes of those of these files that the commit itself has, with one call to git."""
+        places = {path: self._place(path) for path in paths}
+        entries = {path: self._entries.get(place.key) for path, place in places.items() if place.tree is self}
+        blobs = {path: entry.id for path, entry in entries.items() if entry and entry.mode != FOLDER}
+        return dict(zip(blobs, blob_heads.read(list(blobs.values()), length, self._root), strict=True))
 
     def covers(self, path: str) -> bool:
         """True if the path lies in the repository."""

@@ -1,6 +1,6 @@
 """Turns a comparison into the `DiffResult` that reports show."""
 
-from modelgate.analysis.compare import attribution
+from modelgate.analysis.compare import attribution, ensembles
 from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.summary import notes, summarize
@@ -22,7 +22,9 @@ def diff_result(
         summary = f"{'the same' if old.digest == new.digest else 'other'} content; only its size can be compared"
         return DiffResult(old.side(), new.side(), summary, None)
     story, layers, relative = None, tuple[LayerChange, ...](), dict[int, float | None]()
-    if with_values and comparison.has_values_to_compare:
+    if trees := ensembles.of_both(old, new):
+        story = ensembles.leaning(*trees)
+    elif with_values and comparison.has_values_to_compare:
         from modelgate.analysis.compare.value_summary import tell
 
         story, layers = tell(comparison)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from modelgate.analysis.compare import attribution, layers
+from modelgate.analysis.compare import attribution, ensembles, layers
 from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot
@@ -34,9 +34,11 @@ def _carried(comparison: Comparison) -> Iterator[str]:
 
 def _of_the_model(comparison: Comparison) -> str:
     old, new = comparison.old, comparison.new
+    trees = ensembles.of_both(old, new)
     inside = [
         *([f"{old.format} -> {new.format}"] if old.format != new.format else []),
-        *_weights(comparison),
+        *_estimator(comparison),
+        *((list(ensembles.growth(*trees)) or _weights(comparison)) if trees else _weights(comparison)),
         *_operators(comparison),
     ]
     inside = inside or list(_operator_details(comparison))
@@ -57,7 +59,9 @@ def _of_the_model(comparison: Comparison) -> str:
         # Shapes and axes are constants too, and training leaves them alone.
         minority = 2 * revalued < len(kept) and 2 * _bytes(kept, "revalued") < _bytes(kept, "unchanged")
         return "same structure, new values" + (f" in {revalued:,} of {len(kept):,} weights" if minority else "")
-    if revalued:
+    if revalued and trees:
+        values = ["new values"]
+    elif revalued:
         others = "other " if len(kept) < len(comparison.pairs) else ""
         # A quantized bias follows the scale of its input, so any change upstream gives it new values.
         biases = " (only biases)" if all(p.latest.part == "bias" for p in kept if p.change == "revalued") else ""
@@ -83,6 +87,12 @@ def notes(comparison: Comparison) -> Iterator[str]:
 
 def _bytes(pairs: Sequence[Pair], change: str) -> int:
     return sum(pair.latest.bytes for pair in pairs if pair.change == change)
+
+
+def _estimator(comparison: Comparison) -> Iterator[str]:
+    old, new = (side.contract.tabular and side.contract.tabular.estimator for side in (comparison.old, comparison.new))
+    if old and new and old != new and comparison.old.format == comparison.new.format:
+        yield f"{display.shorten(old)} -> {display.shorten(new)}"
 
 
 def _weights(comparison: Comparison) -> Iterator[str]:
@@ -156,10 +166,11 @@ def _interface(comparison: Comparison) -> Iterator[str]:
         yield f"the prefix {prefix} {'added to' if prefixes[1] else 'removed from'} every name"
     elif renamed := sum(change.role == "weight" and change.change == "renamed" for change in changes):
         yield f"{display.plural(renamed, 'weight')} renamed"
-    ports = [change for change in changes if change.role in ("input", "output", "signature")]
+    ports = [change for change in changes if change.role not in ("weight", "labels", "file", "setting")]
     if len(ports) > _MOST_NAMED:
         yield display.plural(len(ports), "interface change")
         return
     for change in ports:
-        what = f"{change.role}s" if change.name is None else f"{change.role} {display.shorten(change.name)}"
+        role = "categories of" if change.role == "categories" else change.role
+        what = change.subject if change.name is None else f"{role} {display.shorten(change.name)}"
         yield f"{what} {change.change}"

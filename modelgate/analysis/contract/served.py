@@ -16,6 +16,11 @@ def collect(analysis: Analysis) -> Served | None:
     return next(filter(None, (config.served() for config in configs)), None)
 
 
+def picks_columns(*configs: Served | None) -> bool:
+    """Says whether each config has the server take a table's columns by name, and hand them on in its own order."""
+    return all(config and config.ignores_other_inputs and config.inputs for config in configs)
+
+
 def differences(old: Served | None, new: Served | None, known: Sequence[Difference]) -> Iterator[Difference]:
     """Yields what a client of the old config would notice, except what the model's own `known` differences say."""
     if old is None or new is None:

@@ -16,13 +16,19 @@ _NUMERIC = {FLOAT, INT, BOOL}
 _TRANSFORMER = r"(?i).*(vect|tf-?idf|encoder|preproc|transform|featuri[sz]|pca|svd).*\.(pkl|pickle|joblib|sav|skops)"
 
 
-def differences(old: Tabular | None, new: Tabular | None, origin: Analysis | None) -> Iterator[Difference]:
-    """Yields what callers of the old model would notice in the new one, whose analysis is `origin`."""
+def differences(
+    old: Tabular | None, new: Tabular | None, origin: Analysis | None, *, server_picks_columns: bool = False
+) -> Iterator[Difference]:
+    """Yields what callers of the old model would notice in the new one, whose analysis is `origin`.
+
+    With `server_picks_columns`, clients only meet the columns of the server's config, which is compared by itself.
+    """
     if old is None or new is None:
         return
     if old.feature_count is not None and new.feature_count is not None:
         pairs = _paired_features(old, new)
-        yield from _named(old, new, pairs) if old.names and new.names else _unnamed(old, new, origin)
+        for difference in _named(old, new, pairs) if old.names and new.names else _unnamed(old, new, origin):
+            yield difference._replace(effect="harmless") if server_picks_columns else difference
         yield from _types_and_categories(old, new, pairs)
     yield from _classes(old, new)
     yield from _objective(old, new)

@@ -27,6 +27,17 @@ class WeightInfo:
 
 
 @dataclass(frozen=True)
+class FeatureInfo:
+    """A column that a tabular model takes. Each field is None where the file does not say."""
+
+    name: str | None
+    type: str | None
+    categories: tuple[str, ...] | None
+    # Its share of the trees' gain, or else of their splits. Only the most used features have one.
+    importance: float | None
+
+
+@dataclass(frozen=True)
 class InspectResult(Result):
     kind: ClassVar[str] = "inspect"
 
@@ -46,6 +57,13 @@ class InspectResult(Result):
     tags: tuple[str, ...]
     opsets: Mapping[str, int]
     metadata: Mapping[str, str]
+    # These are there only for a tabular model. The features are in the order that it takes them.
+    features: tuple[FeatureInfo, ...] | None = None
+    classes: tuple[str, ...] | None = None
+    objective: str | None = None
+    estimator: str | None = None
+    library: str | None = None
+    library_version: str | None = None
     # The rest is there only when it was asked for. One inference's operators, in the order that they run:
     operators: tuple[OperatorCost, ...] | None = None
     # The sizes that were given for inputs, and the globs that narrow the lists.

@@ -9,10 +9,11 @@ _PLAIN = (
 )
 # These run a network that comes with the system.
 _BUILT_IN = "visionFeaturePrint=2002 soundAnalysisPreprocessing=2003 audioFeaturePrint=2006"
+_TREES = "treeEnsembleRegressor=302 treeEnsembleClassifier=402"
 # What these have learnt is not in tensors.
 _HIDING = (
-    "glmRegressor=300 supportVectorRegressor=301 treeEnsembleRegressor=302 bayesianProbitRegressor=304 "
-    "glmClassifier=400 supportVectorClassifier=401 treeEnsembleClassifier=402 kNearestNeighborsClassifier=404 "
+    "glmRegressor=300 supportVectorRegressor=301 bayesianProbitRegressor=304 "
+    "glmClassifier=400 supportVectorClassifier=401 kNearestNeighborsClassifier=404 "
     "itemSimilarityRecommender=501 customModel=555 linkedModel=556 textClassifier=2000 wordTagger=2001 gazetteer=2004 "
     "wordEmbedding=2005 serializedModel=3000"
 )
@@ -25,8 +26,9 @@ LABELLED = (
     *("neuralNetworkClassifier", "glmClassifier", "supportVectorClassifier", "treeEnsembleClassifier"),
     "nonMaximumSuppression",
 )
-PLAIN, BUILT_IN, HIDING = (tuple(renamed(table)) for table in (_PLAIN, _BUILT_IN, _HIDING))
-NAMES = {int(number): name for name, number in renamed(f"{_PLAIN} {_BUILT_IN} {_HIDING} {_CONTAINERS}").items()}
+PLAIN, BUILT_IN, TREES, HIDING = (tuple(renamed(table)) for table in (_PLAIN, _BUILT_IN, _TREES, _HIDING))
+_ALL = f"{_PLAIN} {_BUILT_IN} {_TREES} {_HIDING} {_CONTAINERS}"
+NAMES = {int(number): name for name, number in renamed(_ALL).items()}
 
 
 def oldest_ios(specification: int) -> str:

@@ -1,12 +1,15 @@
 """A Core ML model, or the package around one, as a `Model`. A pipeline's members become one graph."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from modelgate.core import dtypes, limits
 from modelgate.core.description import Description, Labels
 from modelgate.core.errors import ReadError
-from modelgate.core.model import Details, Graph, Model, Op, Port, Signature, Tensor, Undecoded
+from modelgate.core.model import Details, Graph, Model, Op, Port, Signature, Tensor, TensorKey, Undecoded
 from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.parsing import bytes_in_file, choose_signature, json_object, weights_of
 from modelgate.formats.common.protobuf.lazy import Message
@@ -17,6 +20,10 @@ from modelgate.sources import content
 from modelgate.sources.files import File
 from modelgate.sources.paths import parent
 from modelgate.sources.tree import Tree
+
+if TYPE_CHECKING:
+    from modelgate.core.tabular import Tabular
+    from modelgate.formats.coreml.trees import Ensemble
 
 _INPUTS, _OUTPUTS, _FUNCTIONS, _DEFAULT_FUNCTION, _METADATA = 1, 10, 20, 21, 100
 _TEXTS = {1: "description", 2: "version", 3: "author", 4: "license"}
@@ -68,6 +75,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
         uncounted_constants=tuple(
             f"{kind} keeps its numbers in fields of its own; budget file bytes instead" for kind in reader.hiding
         ),
+        tabular=reader.tabular(),
     )
 
 
@@ -91,6 +99,7 @@ class _Reader:
         self._programs: dict[int, Program] = {}
         self.hiding: dict[str, None] = {}
         self.undecoded: dict[int, Undecoded] = {}
+        self._ensembles: list[Ensemble] = []
         # Reads those of the last member that has any.
         self.labels: Callable[[], Sequence[object]] = tuple
 
@@ -130,10 +139,25 @@ class _Reader:
         else:
             if kind in kinds.HIDING or number not in kinds.NAMES:
                 self.hiding[kind] = None
+            held = self._trees(scope, kind, body) if kind in kinds.TREES else ()
             self._leave_undecoded(f"the {kind}", body)
             # An optional input, such as a threshold, need not be given.
-            given = tuple(scope.keys.get(port.name) for port in inputs)
+            given = (*(scope.keys.get(port.name) for port in inputs), *held)
             scope.add(Op(scope.prefix + kind, kind, given, tuple(map(scope.write, map(_tensor, outputs))), Details()))
+
+    def _trees(self, scope: GraphBuilder, kind: str, body: Message) -> list[TensorKey]:
+        """Reads a tree ensemble, and returns the tensors of its thresholds and its leaf values."""
+        from modelgate.formats.coreml import trees
+
+        self._ensembles.append(ensemble := trees.read(body.at(1)))
+        return list(map(scope.hold, ensemble.forest.weights(f"{scope.prefix}{kind}/", "constant")))
+
+    def tabular(self) -> Tabular | None:
+        if not self._ensembles:
+            return None
+        from modelgate.formats.coreml import trees
+
+        return trees.describe(self._ensembles)
 
     def _leave_undecoded(self, name: str, *messages: Message) -> None:
         for stored in messages:

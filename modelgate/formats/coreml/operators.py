@@ -102,7 +102,7 @@ LAYERS = with_traits(
     },
 )
 MODELS = {
-    **dict.fromkeys(kinds.PLAIN, OTHER),
+    **dict.fromkeys(kinds.PLAIN + kinds.TREES, OTHER),
     **dict.fromkeys(kinds.BUILT_IN, Operator("opaque").having("compiled")),
     **dict.fromkeys(kinds.HIDING, Operator("opaque").having("hides_weights")),
 }

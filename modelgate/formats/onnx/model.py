@@ -14,7 +14,7 @@ from modelgate.formats.common.parsing import bytes_in_memory, text, unique_name,
 from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.formats.common.protobuf.weightless import Weightless
 from modelgate.formats.onnx.attributes import NodeDetails
-from modelgate.formats.onnx.operators import OPERATORS
+from modelgate.formats.onnx.operators import OPERATORS, TREES
 from modelgate.formats.onnx.tensors import TensorReader, declared
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
@@ -54,6 +54,10 @@ def from_proto(file: File, proto: Any, tensors: TensorReader) -> Model:
     )
     if not model.opsets.keys() - {""}:
         return model
+    if not TREES.isdisjoint(model.op_counts):
+        from modelgate.formats.onnx.trees import with_trees
+
+        model = with_trees(model)
     hiding = having_trait(OPERATORS, "hides_weights", model.op_counts)
     causes = tuple(f"{name} keeps its weights in attributes; budget file bytes instead" for name in hiding)
     hidden = (
@@ -61,7 +65,9 @@ def from_proto(file: File, proto: Any, tensors: TensorReader) -> Model:
         for _, op in model.find_ops(hiding.__contains__)
         if isinstance(op.details, NodeDetails)
     )
-    return replace(model, uncounted_constants=causes, undecoded=(*model.undecoded, *hidden))
+    return replace(
+        model, uncounted_constants=(*model.uncounted_constants, *causes), undecoded=(*model.undecoded, *hidden)
+    )
 
 
 def _domain(name: str) -> str:

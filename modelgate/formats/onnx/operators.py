@@ -77,10 +77,8 @@ _TABLE = {
     **each("QuantizeLinear DequantizeLinear", Operator("quantization"), _MS),
     **each("EPContext", Operator("opaque"), _MS),
 }
-_CLASSICAL = (
-    "TreeEnsemble TreeEnsembleClassifier TreeEnsembleRegressor LinearClassifier LinearRegressor "
-    "SVMClassifier SVMRegressor"
-)
+_CLASSICAL = "LinearClassifier LinearRegressor SVMClassifier SVMRegressor"
+TREES = frozenset(f"ai.onnx.ml::TreeEnsemble{task}" for task in ("", "Classifier", "Regressor"))
 OPERATORS = with_traits(
     _TABLE,
     {

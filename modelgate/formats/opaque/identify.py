@@ -3,12 +3,15 @@
 import re
 
 from modelgate.core.errors import ReadError
-from modelgate.formats.opaque.kinds import COMPRESSED_START, EVERYDAY, KINDS, PICKLES, TORCH_PICKLES, Family, plain_name
+from modelgate.formats.common.pickles.names import COMPRESSED_START, PICKLES, TORCH_PICKLES
+from modelgate.formats.opaque.kinds import KINDS, Family, plain_name
+from modelgate.formats.reader import EVERYDAY
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
 
 _WINDOW = 2**14
 _OWN = tuple(ending for kind in KINDS for ending in kind.own.split())
+_OF_EVERYDAY = [kind for kind in KINDS if kind.shared.endswith(EVERYDAY)]
 
 
 def by_name(path: str) -> Family | None:
@@ -18,8 +21,8 @@ def by_name(path: str) -> Family | None:
 
 def by_content(file: File) -> Family | None:
     name, head = plain_name(file.path), file.head(_WINDOW)
-    for kind in KINDS:
-        applies = kind.ending(name) or (kind.is_distinct and not name.endswith(EVERYDAY))
+    for kind in _OF_EVERYDAY if name.endswith(EVERYDAY) else KINDS:
+        applies = kind.ending(name) or kind.is_distinct
         if applies and kind.start and re.match(kind.start, head, re.DOTALL) and _ends_as(kind, file):
             return kind
     # The two oldest protocols have no signature, so the name decides whether to try.

@@ -34,28 +34,18 @@ class FolderKind(NamedTuple):
     # The end of the folder's name, or a file that lies in it.
     ending: str = ""
     marker: str = ""
+    # What that file must hold, where other folders have it too.
+    marker_says: bytes = b""
 
 
 _BINARY = rb".{0,256}?[\0-\x08]"
 _VARINT = rb"[\x80-\xff]{0,4}[\0-\x7f]"
 _V1_START = rb"\0\0%b\n%b\n" % (_VARINT, _VARINT)
-_VERSION_LIST = rb"version\[.{0,48}\}"
+_OLD_XGBOOST = rb"(binf)?.{136,200}\0(gbtree|gblinear|dart)"
 _NAME_OR_LAYER = rb"\n.[ -~]{2}|(\x12|\xa2\x06)%b\n" % _VARINT
 _JSON = rb"(\xef\xbb\xbf)?\s*"
 # A step of training, in place of a suffix.
 _STEP = r"(?:(?<=\.ckpt)(?:-\d+)+(?:-of-\d+)?|(?<=checkpoint)_\d+)$"
-# Every repository is full of these, so only their content makes them candidates.
-EVERYDAY = (".json", ".txt")
-PICKLES = tuple(
-    f"{ending}{packed}"
-    for ending in (".pkl", ".pickle", ".joblib", ".cloudpickle", ".dill", ".sav", ".model")
-    for packed in ("", ".gz", ".z", ".bz2", ".xz", ".lzma", ".lz4")
-)
-
-# How a file starts that zlib, gzip, bzip2, xz, lzma or LZ4 has compressed.
-COMPRESSED_START = rb"\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22\x4d\x18"
-# `torch.load` takes a bare pickle under any of its names, and runs it before it finds that out.
-TORCH_PICKLES = (".pt", ".pth", ".ckpt", ".bin", ".pth.tar", ".pt.tar")
 
 KINDS = (
     Family("a program compiled by AOTInductor", start=rb"PK\x03\x04", end=rb"/data/aotinductor/", is_distinct=True),
@@ -102,12 +92,7 @@ KINDS = (
     Family("an Espressif model", ".espdl"),
     Family("a Myriad VPU model", "", ".blob", rb"\x7fELF.{48}\xed\x25\0\0"),
     Family("a model for a vendor's NPU", ".axmodel .bmodel .cvimodel .dxnn .armnn", ".xmodel .dla .nef .hbm", _BINARY),
-    Family("an XGBoost model", "", ".json .model .bst .xgb", _JSON + rb'\{\s*"learner"\s*:\s*\{\s*"(attr|feat|grad)'),
-    Family("an XGBoost model", "", ".ubj .bst .xgb", rb"\{L\0{7}\x07learner", is_distinct=True, closing=_VERSION_LIST),
-    Family("an XGBoost model", "", ".ubj .bst .xgb", rb"(binf)?.{136,200}\0gbtree", is_distinct=True),
-    Family("a LightGBM model", "", ".txt .lgb .lgbm", _JSON + rb"tree\r?\nversion=v\d", is_distinct=True),
-    Family("a CatBoost model", "", ".cbm .cb", rb"CBM1", is_distinct=True),
-    Family("a scikit-learn model", ".skops"),
+    Family("an XGBoost model in the old binary format", "", ".bst .xgb", _OLD_XGBOOST, is_distinct=True),
     Family("a fastText model", "", ".ftz", rb"\xba\x16\x4f\x2f", is_distinct=True),
     Family("a GGML model", "", ".ggml", rb"(lm|fm|tj)gg.{0,8}\0", is_distinct=True),
 )  # fmt: skip
@@ -115,6 +100,8 @@ FOLDER_KINDS = (
     FolderKind("a compiled Core ML model", ending=".mlmodelc"),
     FolderKind("an Orbax checkpoint", marker="_CHECKPOINT_METADATA"),
     FolderKind("an Orbax checkpoint", marker="manifest.ocdbt"),
+    # Its tables of data have the same two files, and say so in this one.
+    FolderKind("a Turi Create model", marker="dir_archive.ini", marker_says=rb"(?m)^contents\s*=\s*model\b"),
 )
 # Its folder may hold other things too, so only these files are its own.
 DISTRIBUTED = Family("a PyTorch distributed checkpoint", ".distcp", parts="/.metadata")

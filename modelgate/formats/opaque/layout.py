@@ -7,14 +7,15 @@ from collections.abc import Iterable
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
 from modelgate.formats.opaque import identify
-from modelgate.formats.opaque.kinds import DISTRIBUTED, EVERYDAY, FOLDER_KINDS, KINDS, Family, plain_name
-from modelgate.formats.reader import Layout
+from modelgate.formats.opaque.kinds import DISTRIBUTED, FOLDER_KINDS, KINDS, Family, FolderKind, plain_name
+from modelgate.formats.reader import EVERYDAY, Layout
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
 from modelgate.sources.urls import is_url
 
 _WITH_PARTS = [kind for kind in KINDS if kind.parts or kind.lists_parts]
 _PART_ENDINGS = tuple(ending for kind in _WITH_PARTS for ending in kind.parts.split())
+_MAIN_ENDINGS = tuple(ending for kind in _WITH_PARTS for ending in f"{kind.own} {kind.shared}".split())
 _IN_DISTRIBUTED = (DISTRIBUTED.own, DISTRIBUTED.parts)
 
 
@@ -30,7 +31,7 @@ class Unread(Layout):
         may_be_part = name.endswith(_PART_ENDINGS) or "shard" in posixpath.basename(name)
         if may_be_part and (main := tree.once(_mains_by_part, folder).get(path)):
             return main
-        may_be_main = name.endswith(EVERYDAY) or any(kind.ending(name) for kind in _WITH_PARTS)
+        may_be_main = name.endswith(_MAIN_ENDINGS)
         return path if may_be_main and tree.once(identify.at, path) else None
 
     def members(self, tree: Tree, main: str) -> Iterable[str]:
@@ -67,9 +68,20 @@ def parts(tree: Tree, main: str) -> list[str]:
 
 def _whole_folder_title(tree: Tree, folder: str) -> str | None:
     for kind in FOLDER_KINDS:
-        if _has(tree, folder, kind.marker) if kind.marker else folder.lower().endswith(kind.ending):
+        if _is_marked(tree, folder, kind) if kind.marker else folder.lower().endswith(kind.ending):
             return kind.title
     return None
+
+
+def _is_marked(tree: Tree, folder: str, kind: FolderKind) -> bool:
+    if not _has(tree, folder, kind.marker):
+        return False
+    try:
+        return not kind.marker_says or bool(
+            re.search(kind.marker_says, tree.file(join(folder, kind.marker)).head(4096))
+        )
+    except ReadError:
+        return False
 
 
 def _has(tree: Tree, folder: str, name: str) -> bool:
@@ -94,5 +106,5 @@ def _distributed_files(tree: Tree, folder: str) -> list[str]:
 
 def _mains_by_part(tree: Tree, folder: str) -> dict[str, str]:
     paths = (join(folder, name) for name in tree.names(folder))
-    mains = (path for path in paths if any(kind.ending(path.lower()) for kind in _WITH_PARTS))
+    mains = (path for path in paths if path.lower().endswith(_MAIN_ENDINGS))
     return {part: main for main in mains for part in parts(tree, main)}

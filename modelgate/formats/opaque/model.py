@@ -5,8 +5,9 @@ from functools import partial
 
 from modelgate.core.errors import PointerError
 from modelgate.core.model import Model, PickleContents
+from modelgate.formats.common.pickles.names import PICKLES, TORCH_PICKLES
 from modelgate.formats.opaque import identify, layout
-from modelgate.formats.opaque.kinds import PICKLES, TORCH_PICKLES, plain_name
+from modelgate.formats.opaque.kinds import plain_name
 from modelgate.sources import content, session
 from modelgate.sources.paths import parent, seen_from
 from modelgate.sources.tree import Tree

@@ -1,31 +1,22 @@
 """Pickled models: telling them from pickled data, and listing what they name. Nothing in them is run."""
 
-import bz2
-import gzip
-import lzma
-import math
 import posixpath
 import re
-import zlib
-from collections.abc import Iterator
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from modelgate.analysis.pickle_names import runs_code
 from modelgate.core import limits
 from modelgate.core.model import PickleContents
-from modelgate.formats.common.parsing import is_sizes
-from modelgate.formats.common.pickles.machine import PickledObject, Pickles, SkippedTooMuchError
-from modelgate.formats.common.pickles.source import PickleError, PickleLimitError, Source
-from modelgate.formats.opaque.kinds import COMPRESSED_START, PICKLES, Family
+from modelgate.formats.common.pickles import joblib
+from modelgate.formats.common.pickles.machine import Pickles, SkippedTooMuchError
+from modelgate.formats.common.pickles.names import PICKLES
+from modelgate.formats.common.pickles.source import PickleError, PickleLimitError
+from modelgate.formats.opaque.kinds import Family
 from modelgate.sources import session
 from modelgate.sources.files import File
 
 _PIECE_BYTES = 2**16
-# How much of a pickle at a URL is read without `--fetch`.
-_REMOTE_BYTES = 2**22
-_LZ4 = b"\x04\x22\x4d\x18"
 # By the start of a name. The first that a pickle has gives its title.
 _LIBRARIES = {
     "xgboost.": "an XGBoost model",
@@ -69,7 +60,7 @@ def kind_of(file: File) -> Family | None:
     # Lines of text can pass for a name, though hardly for a call.
     if any(walk.is_certain or imported in walk.contents.called for imported in runs_code(walk.contents)):
         return Family("a pickle that runs code")
-    if ".joblib" in name and walk.contents.unread and not walk.contents.names and _is_compressed(file):
+    if ".joblib" in name and walk.contents.unread and not walk.contents.names and joblib.is_compressed(file):
         return Family("a compressed joblib file")
     if not (walk.is_certain and name.endswith(PICKLES)):
         return None
@@ -83,7 +74,9 @@ def kind_of(file: File) -> Family | None:
 def contents(file: File) -> PickleContents | None:
     """Returns what a pickle names and calls, or None if the file is no pickle."""
     walk = _walked(file)
-    may_be_one = walk.is_certain or walk.contents.called or (_is_compressed(file) and ".joblib" in file.path.lower())
+    may_be_one = (
+        walk.is_certain or walk.contents.called or (joblib.is_compressed(file) and ".joblib" in file.path.lower())
+    )
     return walk.contents if may_be_one else None
 
 
@@ -98,12 +91,12 @@ def _walked(file: File) -> _Walk:
 
 def _walk(file: File, skips_batches: bool) -> _Walk:
     pickles, finished = Pickles(file.size, skips_blobs=True, skips_batches=skips_batches), 0
-    source = Source(_unpacked(file)) if _is_compressed(file) else Source.of(file)
+    source = joblib.source_of(file)
     is_partial = file.is_remote and not session.current().fetch
-    source.allowance = _REMOTE_BYTES if is_partial else limits.unpacked_archive(file.size)
+    source.allowance = joblib.REMOTE_BYTES if is_partial else limits.unpacked_archive(file.size)
     try:
         while source.has_more():
-            pickles.load(source, built=lambda node: _skip_array(node, source, pickles))
+            pickles.load(source, built=lambda node: joblib.skip_array(node, source, pickles))
             finished += 1
     except PickleLimitError as error:
         remedy = "pass `--fetch`" if is_partial else "save it in another format, or exclude it if it is no model"
@@ -112,63 +105,3 @@ def _walk(file: File, skips_batches: bool) -> _Walk:
         unread = f"{error}; save the model again, or in a format without pickles"
         return _Walk(pickles.contents(unread=unread), bool(pickles.protocols or (finished and pickles.called)))
     return _Walk(pickles.contents(), finished > 0)
-
-
-def _is_compressed(file: File) -> bool:
-    return re.match(COMPRESSED_START, file.head(8)) is not None
-
-
-def _unpacked(file: File) -> Iterator[bytes]:
-    """Yields the content of a file that is compressed in one of joblib's ways. Raises PickleError."""
-    head = file.head(4)
-    try:
-        if head == _LZ4:
-            yield _from_lz4(file)
-        elif head.startswith(b"\x78"):
-            inflater = zlib.decompressobj()
-            # zlib unpacks a piece to at most about a thousand times its size.
-            yield from map(inflater.decompress, file.pieces(0, file.size, _PIECE_BYTES // 8))
-            if not inflater.eof:
-                raise EOFError
-        else:
-            module: Any = gzip if head.startswith(b"\x1f") else bz2 if head.startswith(b"B") else lzma
-            with file.open() as packed, module.open(packed) as stream:
-                yield from iter(partial(stream.read1, _PIECE_BYTES), b"")
-    except EOFError as error:
-        raise PickleError("its compressed content ends too soon") from error
-    except (zlib.error, OSError, lzma.LZMAError) as error:
-        raise PickleError("it does not unpack") from error
-
-
-def _from_lz4(file: File) -> bytes:
-    """Returns the content of an LZ4 frame. cramjam unpacks one only as a whole, so a buffer bounds its size."""
-    import cramjam
-
-    most = limits.unpacked_structure(file.size)
-    if file.size > (_REMOTE_BYTES if file.is_remote else most):
-        raise PickleLimitError("it is larger than modelgate reads")
-    try:
-        size = cramjam.lz4.decompress_into(file.head(file.size), buffer := bytearray(most))
-    except cramjam.DecompressionError as error:
-        raise PickleError(f"it does not unpack to at most {most:,} bytes") from error
-    return bytes(memoryview(buffer)[:size])
-
-
-def _skip_array(node: PickledObject, source: Source, pickles: Pickles) -> None:
-    """Skips an array's bytes, which joblib writes into the pickle straight after the object that describes them."""
-    if not node.name.endswith("joblib.numpy_pickle.NumpyArrayWrapper") or not isinstance(node.state, PickledObject):
-        return
-    pairs = node.state.pairs
-    fields = {key: value for key, value in zip(pairs[::2], pairs[1::2], strict=True) if isinstance(key, str)}
-    match fields.get("dtype"), fields.get("shape"):
-        case PickledObject(arguments=(str(code), *_), state=(_, _, _, _, _, int(size), _, int(flags), *_)), shape if (
-            is_sizes(shape) and re.fullmatch(r"[A-Za-z]\d{1,9}", code)
-        ):
-            if flags & 1:
-                # Objects are a pickle of their own.
-                pickles.load(source)
-                return
-            padding = int.from_bytes(source.read(1), "little") if fields.get("numpy_array_alignment_bytes") else 0
-            source.skip(padding + math.prod(shape) * (size if size >= 0 else int(code[1:])))
-        case _:
-            raise PickleError("one of its arrays is malformed")

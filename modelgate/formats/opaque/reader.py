@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from modelgate.core.format import Format
 from modelgate.core.read_options import ReadOptions
+from modelgate.formats.common.pickles.names import PICKLES
 from modelgate.formats.opaque import identify
-from modelgate.formats.opaque.kinds import EVERYDAY, KINDS, PICKLES, plain_name
+from modelgate.formats.opaque.kinds import KINDS, plain_name
 from modelgate.formats.opaque.layout import Unread
-from modelgate.formats.reader import Fallback, Reader
+from modelgate.formats.reader import EVERYDAY, Fallback, Reader
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
 

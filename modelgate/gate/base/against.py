@@ -58,9 +58,13 @@ class AgainstBase(TreeBase):
     def has(self, old: str) -> bool:
         return old in self._real
 
+    def models_in(self, folder: str) -> list[str]:
+        return [path for path in self._real if relative(path, folder)]
+
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
         for old, real in self._real.items():
-            is_gone = old in passed_over or (old not in self._selection.models and artifacts.at(self.tree, old).is_gone)
+            now = artifacts.at(self.tree, old)
+            is_gone = old in passed_over or (old not in self._selection.models and (now.is_gone or now.is_replaced))
             if is_gone and not any(artifacts.data_owners(self.tree, [real])):
                 yield old
 

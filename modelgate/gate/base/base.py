@@ -17,6 +17,9 @@ class Base(Protocol):
 
     def has(self, old: str) -> bool: ...
 
+    def models_in(self, folder: str) -> Iterable[str]:
+        """Returns the main paths of what may be models under a folder."""
+
     def gone(self, passed_over: Collection[str]) -> Iterable[str]:
         """Returns the models of the earlier version that were deleted, or whose files are no models now.
 

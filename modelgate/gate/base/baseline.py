@@ -18,7 +18,7 @@ from modelgate.core.errors import NotFetchedError
 from modelgate.formats import artifacts
 from modelgate.gate.base import baseline_file, migrations
 from modelgate.sources import content
-from modelgate.sources.paths import absolute, normalize
+from modelgate.sources.paths import absolute, normalize, relative
 from modelgate.sources.tree import Tree
 from modelgate.sources.urls import is_url
 
@@ -38,9 +38,13 @@ class BaselineBase:
     def has(self, old: str) -> bool:
         return absolute(old) in self._models
 
+    def models_in(self, folder: str) -> list[str]:
+        return [path for path in self.paths if relative(path, folder)]
+
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
         yield from filter(self.has, passed_over)
-        yield from (path for path in self.paths if not is_url(path) and artifacts.at(self._disk, path).is_gone)
+        now = (artifacts.at(self._disk, path) for path in self.paths if not is_url(path))
+        yield from (model.path for model in now if model.is_gone or model.is_replaced)
 
     def content_key(self, path: str, *, is_old: bool) -> Hashable:
         if is_old:

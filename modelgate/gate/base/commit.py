@@ -16,6 +16,7 @@ from modelgate.core.dependency import Dependency
 from modelgate.core.errors import PointerError, ReadError, pointer_behind
 from modelgate.core.results.metrics import Metrics
 from modelgate.formats import artifacts
+from modelgate.formats.reader import EVERYDAY
 from modelgate.gate.base.former_configs import FormerConfigs
 from modelgate.gate.base.tree_base import TreeBase
 from modelgate.gate.read_cache import ReadCache
@@ -76,7 +77,12 @@ class CommitBase(TreeBase):
         model = artifacts.at(self.tree, old)
         return self.git.covers(old) and (model.exists or model.is_shut_in or self.tree.is_unlisted(old))
 
+    def models_in(self, folder: str) -> list[str]:
+        files = self.tree.walk(folder) if self.git.covers(folder) and self.tree.kind(folder) == "folder" else ()
+        return list(dict.fromkeys(model.path for path in files for model in artifacts.found_in(self.tree, path)))
+
     def gone(self, passed_over: Collection[str]) -> Iterator[str]:
+        yield from self._replaced
         everyday = itertools.count()
         for path, deleted in sorted(self.touched.items(), key=lambda item: not item[1]):
             if not (deleted or suffix(path) in containers.SUFFIXES or path in passed_over):
@@ -88,6 +94,18 @@ class CommitBase(TreeBase):
                 is_gone = deleted or old in passed_over or artifacts.at(self._disk, old).is_gone
                 if is_gone and not self.configs.excluded(old):
                     yield old
+
+    @cached_property
+    def _replaced(self) -> list[str]:
+        """The JSON and text files that were models in the commit, and are something else now."""
+        edited = [path for path, deleted in self.touched.items() if not deleted and path.lower().endswith(EVERYDAY)]
+        suspects = [path for path in edited if artifacts.at(self._disk, path).is_replaced]
+        # One call to git answers for all of them. What DVC keeps is not in git.
+        heads = self.git.heads(suspects, artifacts.HEAD_BYTES)
+        suspects = [path for path in suspects if path not in heads or artifacts.starts_as_a_model(heads[path])]
+        return [
+            path for path in suspects if artifacts.at(self.tree, path).is_candidate and not self.configs.excluded(path)
+        ]
 
     def _models_at(self, path: str) -> list[str]:
         """Returns the base's models that a file holds or is the main file of."""

@@ -49,6 +49,8 @@ class OldModel(NamedTuple):
     path: str
     reads: ReadCache
     request: Request
+    # Whether it stays beside the new model, which is a further numbered version.
+    stays: bool = False
 
     def is_same(self, new: Analysis, settings: Settings) -> bool:
         """Says whether the model's files, and the other files that its check reads, are as in the base."""
@@ -59,6 +61,8 @@ class OldModel(NamedTuple):
 
         In that last case its external data may be what changed.
         """
+        if self.stays:
+            return "added"
         return "renamed" if self.path != new else None if self.base.has_same_files(self.path, new) else "modified"
 
     def relate(self, new: Analysis, settings: Settings) -> Relation:
@@ -67,6 +71,7 @@ class OldModel(NamedTuple):
         if self.request.mode.measures_changes and (is_renamed or not is_same):
             metrics.measure_for_show(new)
         change: Change = "renamed" if is_renamed else "unchanged" if is_same else "modified"
+        change = "added" if self.stays else change
         if is_same:
             return Relation(change, Side(self.path), has_same_files=True)
         rule_inputs = tuple(named.path for named in changed if named.is_rule_input and named.path != settings.path)

@@ -59,15 +59,36 @@ class Pairing:
             return {}
         from modelgate.gate.base import rename_candidates
 
-        added = [path for path in self._selection.models if not (self.submodule_around(path) or self._having(path))]
+        unpaired = (path for path in self._selection.models if not (self.submodule_around(path) or self._having(path)))
+        added = [path for path in unpaired if path not in self._predecessors]
+        replaced = {old: new for new, old in self._predecessors.items() if old in self.gone() and not self._having(new)}
         former = self.commit.configs if self.commit else None
-        return rename_candidates.find(
-            added, self._selection, self._old_model_at, self.gone, former, self._reads, self._request.fetch
+
+        def others_gone() -> dict[str, OldModel]:
+            return {path: old for path, old in self.gone().items() if path not in replaced}
+
+        moved = rename_candidates.find(
+            added, self._selection, self._old_model_at, others_gone, former, self._reads, self._request.fetch
         )
+        return moved | {new: old for old, new in replaced.items()}
+
+    @cached_property
+    def _predecessors(self) -> Mapping[str, str]:
+        """The base's newest version of each model that a server would now serve in its place, by the model's path."""
+        if not self.bases:
+            return {}
+        from modelgate.gate.base import versions
+
+        return versions.predecessors(self._selection, self.bases)
 
     def old_model(self, path: str) -> OldModel | None:
         """Returns the version in the base of the model at a path on disk, if there is one."""
-        return None if self._is_out_of_reach(path) else self._old_model_at(self.renamed.get(path, path))
+        if self._is_out_of_reach(path):
+            return None
+        if path in self.renamed or path not in self._predecessors:
+            return self._old_model_at(self.renamed.get(path, path))
+        old = self._old_model_at(self._predecessors[path])
+        return old and old._replace(stays=not self._having(path))
 
     def gone(self, passed_over: Collection[str] = ()) -> dict[str, OldModel]:
         """Returns the models of the earlier version that were deleted, or whose files are no models now.
@@ -90,7 +111,7 @@ class Pairing:
 
     def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[OldModel]:
         """Yields the deleted models to report as removed: those under the checked paths that were not renamed."""
-        kept = {*present, *(old for new, old in self.renamed.items() if new in present)}
+        kept = {*present, *(old for new, old in {**self._predecessors, **self.renamed}.items() if new in present)}
         for path, old in sorted(self.gone(passed_over).items()):
             is_reported = path not in kept and (path in passed_over or self._is_in_reach(path))
             # `weights.bin` behind a pointer looks like a model of its own.
@@ -150,7 +171,7 @@ class Pairing:
     def mismatch(self, models: Collection[str]) -> str | None:
         """Returns a warning if the baseline or the `--against` folder has none of the models that were checked."""
         base = self._against or (None if self._saved_again else self._opened.baseline)
-        if not (base and base.paths and models) or any(base.has(self.renamed.get(path, path)) for path in models):
+        if not (base and base.paths and models) or any(base.has(self._old_path(path)) for path in models):
             return None
         name = self._request.against or f"the baseline {self._request.baseline}"
         return f"no model matched {name}, which holds {display.listing(base.paths)}"
@@ -158,6 +179,9 @@ class Pairing:
     def submodule_around(self, path: str) -> str | None:
         """Returns the submodule that holds a path, if its clone lacks the base's commit."""
         return next((folder for folder in self._opened.absent_submodules if relative(path, folder)), None)
+
+    def _old_path(self, path: str) -> str:
+        return self.renamed.get(path) or self._predecessors.get(path, path)
 
     def _is_out_of_reach(self, path: str) -> bool:
         return bool(self.submodule_around(path)) and not (self._opened.baseline and self._opened.baseline.has(path))

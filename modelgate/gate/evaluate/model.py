@@ -19,17 +19,21 @@ from modelgate.core.errors import (
     PointerMayBeModelError,
     ReadError,
     UnknownFormatError,
+    pointer_behind,
 )
 from modelgate.core.model import Port
 from modelgate.core.read_options import ReadOptions
 from modelgate.core.results.check import Change, LimitChange, ModelResult, Skipped
 from modelgate.core.results.metrics import Metrics, Side
-from modelgate.formats import artifacts, dispatch, loading
+from modelgate.formats import artifacts, dispatch, loading, manifests
+from modelgate.formats.registry import format_named
 from modelgate.gate.base.old_model import OldModel, Relation
 from modelgate.gate.evaluate.plan import Plan
 from modelgate.gate.evaluate.problems import RuleResult, run_rule
 from modelgate.gate.evaluate.rules import run_rules
 from modelgate.releases import registry as releases
+from modelgate.sources import containers
+from modelgate.sources.paths import suffix
 
 if TYPE_CHECKING:
     from modelgate.analysis.compare.snapshot import Snapshot
@@ -99,8 +103,13 @@ def evaluate_removed(plan: Plan, old: OldModel) -> Evaluated:
         return Evaluated(path)
     except ReadError:
         side, is_missed = Side(path), False
+    if plan.selection.tree.is_file(path) and manifests.is_named(path):
+        # A config that was checked by itself now goes with a model.
+        return Evaluated(path)
     try:
         settings = plan.selection.configs.settings_for(path)
+        if is_missed and side.format and format_named(side.format).is_read:
+            _require_not_replaced(plan, path, side.format)
     except ModelgateError as error:
         return Evaluated(path, error=error)
     for setting in settings.rules.values():
@@ -108,6 +117,21 @@ def evaluate_removed(plan: Plan, old: OldModel) -> Evaluated:
             rules.append(run_rule(setting, partial(setting.rule.if_removed, path)))
     result = ModelResult(path, side.format, "pass", change="removed", base=side)
     return Evaluated(path, result, rules=rules, is_in_new_baseline=plan.pairing.is_dropped_from_baseline(old))
+
+
+def _require_not_replaced(plan: Plan, path: str, format: str) -> None:
+    """Raises ReadError if the base's model still has a file, which is now something else."""
+    tree = plan.selection.tree
+    if not tree.is_file(path) or suffix(path) in containers.SUFFIXES:
+        return
+    try:
+        dispatch.read(tree, path, ReadOptions())
+    except NotAModelError as error:
+        if not pointer_behind(error):
+            cause = f"the base has a model here ({format}), but now {error.cause}"
+            raise ReadError(
+                path, cause, "Restore it or save it again. If it is meant to be no model, exclude it."
+            ) from error
 
 
 def _read(plan: Plan, settings: Settings, *, fetch: bool) -> Analysis:

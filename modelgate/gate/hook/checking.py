@@ -38,6 +38,8 @@ def check(files: Sequence[str], request: Request) -> CheckResult | None:
     }
     if not any(concerned.values()):
         return None
+    if deleted is not None:
+        deleted += staged.overwritten(changes.paths, next(iter(concerned)).tree)
     with closing(git.Index()) as index:
         from modelgate.core.results.check import CheckResult
         from modelgate.gate.hook import affected_models

@@ -10,6 +10,7 @@ from modelgate.sources import containers, git
 from modelgate.sources.content import is_pointer_name
 from modelgate.sources.paths import suffix
 from modelgate.sources.stack import Stack
+from modelgate.sources.tree import Tree
 
 PACK_SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -26,6 +27,20 @@ def not_passed(fields: list[str] | None) -> tuple[list[str] | None, list[str]]:
     is_merge = bool(staged) and git.commit_id("MERGE_HEAD") is not None
     withheld = [path for path, facts in staged.items() if is_merge or facts[1] in (git.LINK, git.SUBMODULE)]
     return [path for path, facts in staged.items() if facts[4] == "D"], withheld
+
+
+def overwritten(fields: list[str] | None, tree: Tree) -> list[str]:
+    """Returns the staged JSON and text files that were models, and are something else now. They count as deleted."""
+    staged = {path: facts.split() for facts, path in zip(fields[::2], fields[1::2], strict=True)} if fields else {}
+    blobs = {
+        path: facts[2] for path, facts in staged.items() if facts[4] == "M" and artifacts.at(tree, path).is_replaced
+    }
+    if not blobs:
+        return []
+    from modelgate.sources import blob_heads
+
+    heads = blob_heads.read(list(blobs.values()), artifacts.HEAD_BYTES)
+    return [path for path, head in zip(blobs, heads, strict=True) if artifacts.starts_as_a_model(head)]
 
 
 def outputs_of(pointers: list[str], since: str | None) -> tuple[list[str], list[str]]:

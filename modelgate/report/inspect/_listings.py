@@ -10,7 +10,7 @@ from modelgate.core.results.inspect import InspectResult
 from modelgate.core.results.listings import Cost, GraphStats, OperatorInfo, QuantizationInfo, SubgraphInfo, TensorInfo
 from modelgate.core.results.ports import PortInfo
 from modelgate.core.units import BYTES
-from modelgate.report.inspect._words import NO_MATCH
+from modelgate.report.inspect._words import NO_MATCH, feature_rows
 from modelgate.report.terminal import columns, paint
 
 _SHOWN_VALUES = 8
@@ -51,6 +51,10 @@ def _ops(result: InspectResult) -> Iterator[str]:
 
 
 def _io(result: InspectResult) -> Iterator[str]:
+    if result.features is not None:
+        yield paint(display.plural(len(result.features), "feature"), "bold")
+        yield from columns(feature_rows(result), "<<><")
+        return
     for title, ports in (("input", result.inputs), ("output", result.outputs)):
         yield paint(display.plural(len(ports), title), "bold")
         yield from columns([port_cells(port) for port in ports], "<<<")

@@ -34,7 +34,30 @@ def facts(result: InspectResult) -> list[str]:
         found.append(f"opset {result.opsets['']}")
     known = [(title, result.metadata.get(key)) for key, title in format_named(result.format).headline.items()]
     found += [f"{title} {display.shorten(value, 40)}" for title, value in known if value]
+    if result.library:
+        found.append(display.shorten(f"{result.library} {result.library_version or ''}".rstrip(), 40))
     return found + changes.shape_flags(result.input_shapes)
+
+
+def task(result: InspectResult) -> list[tuple[str, str]]:
+    """Returns what a tabular model is and predicts, as titles and texts."""
+    rows = {"estimator": result.estimator, "objective": result.objective}
+    if result.classes:
+        rows[f"{len(result.classes):,} classes"] = display.listing(result.classes, 6)
+    return [(title, display.shorten(text, 100)) for title, text in rows.items() if text]
+
+
+def feature_rows(result: InspectResult) -> list[tuple[str, str, str, str]]:
+    """Returns each feature's name, type, share of the trees' use, and categories."""
+    return [
+        (
+            f"column {index}" if feature.name is None else feature.name,
+            feature.type or "",
+            "" if feature.importance is None else display.share(feature.importance),
+            display.listing(feature.categories or (), 4),
+        )
+        for index, feature in enumerate(result.features or ())
+    ]
 
 
 def is_unknown(result: InspectResult, metric: str) -> bool:

@@ -63,6 +63,8 @@ def render(result: InspectResult) -> str:
         parts.side_by_side(
             parts.section("Inputs and outputs", _ports(result)), parts.section("Operators", _operators(result))
         ),
+        parts.section("What it predicts", parts.bullets(f"{title}: {text}" for title, text in _words.task(result))),
+        parts.section("Features", _features(result), hint="In the order that the model takes them."),
         parts.section("Weights", _weights(result)),
         parts.side_by_side(
             parts.section("Files", parts.table("files", (Column("file", "name"), Column("size", "number")), files, 10)),
@@ -71,6 +73,18 @@ def render(result: InspectResult) -> str:
             ),
         ),
     )
+
+
+def _features(result: InspectResult) -> Element | None:
+    columns = (
+        Column("position", "number"),
+        Column("feature", "name"),
+        Column("type"),
+        Column("use"),
+        Column("categories"),
+    )
+    rows: list[Sequence[Cell]] = [((str(at), at), *row) for at, row in enumerate(_words.feature_rows(result))]
+    return parts.table("features", columns, rows, 20)
 
 
 def _filters(result: InspectResult) -> list[str]:

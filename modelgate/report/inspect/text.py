@@ -14,12 +14,15 @@ from modelgate.report.terminal import TERMINAL, columns, paint
 _SCREEN = 24
 _ROWS = 5
 _PORTS = 3
+_FEATURES = 8
 
 
 def render(result: InspectResult) -> str:
     if result.listings:
         return _listings.render(result)
     sections = {
+        "predicts": columns(_words.task(result), "<<"),
+        f"features ({len(result.features or ()):,})": _features(result),
         "inputs": _ports(result.inputs),
         "outputs": _ports(result.outputs),
         "signatures": _signatures(result),
@@ -51,6 +54,13 @@ def _ports(ports: Sequence[PortInfo]) -> list[str]:
         rows = [(*row[:2], "") for row in rows]
     more = len(ports) - len(shown)
     return tables.fitted(rows, "<<<") + ([f"  and {more:,} more: --io lists all"] if more else [])
+
+
+def _features(result: InspectResult) -> list[str]:
+    rows = _words.feature_rows(result)
+    shown = rows if len(rows) <= _FEATURES + 1 else rows[:_FEATURES]
+    more = len(rows) - len(shown)
+    return tables.fitted(list(shown), "<<><") + ([f"  and {more:,} more: --io lists all"] if more else [])
 
 
 def _signatures(result: InspectResult) -> list[str]:

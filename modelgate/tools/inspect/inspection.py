@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from modelgate.analysis import metrics, records
 from modelgate.analysis.analysis import Analysis
@@ -38,7 +39,7 @@ def inspect(analysis: Analysis) -> InspectResult:
     ]:
         remedy = "An arena is of a TFLite model; a cache, of a GGUF file or of weights with their config.json."
         raise ReadError(model.path, f"this {model.format} model has no {absent[0]} to measure", remedy)
-    return InspectResult(
+    result = InspectResult(
         path=model.path,
         format=model.format,
         metrics=records.metrics(figures),
@@ -59,6 +60,19 @@ def inspect(analysis: Analysis) -> InspectResult:
         opsets=ReadOnly(model.opsets),
         metadata=ReadOnly({"seems": model.seems} if model.seems else model.metadata),
         input_shapes=ReadOnly(analysis.input_shapes) or None,
+    )
+    if (tabular := model.tabular) is None:
+        return result
+    from modelgate.tools.inspect.features import features
+
+    return replace(
+        result,
+        features=features(tabular),
+        classes=tabular.classes or None,
+        objective=tabular.objective,
+        estimator=tabular.estimator,
+        library=tabular.library,
+        library_version=tabular.version,
     )
 
 

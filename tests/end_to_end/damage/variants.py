@@ -55,12 +55,10 @@ def unread_ones():
     files = {
         "a.package": zipped({"a/.data/0.storage": VALUES, "a/.data/extern_modules": ""}),
         "a.pt2": zipped({"a/archive_format": "pt2", "a/data/aotinductor/model/kernel.so": VALUES}),
-        "a.skops": zipped({"schema.json": "{}", "0.npy": VALUES}),
         "a.dlc": zipped({"model": VALUES}),
         "a.ckpt-5": b"\0\0\x18\n\x16\n" + VALUES + TABLE_MAGIC,
         "a.caffemodel": field(1, b"net") + field(100, field(1, b"conv") + field(7, VALUES)),
         "a.pdmodel": field(1, b"\x08\0\x10\x01" + field(3, VALUES)),
-        "a.ubj": b"{L" + bytes(7) + b"\x07learner{" + VALUES + b"}L" + bytes(7) + b"\x07version[i\3i\0i\0]}",
         "a.pkl": forest,
         "a.joblib": zlib.compress(forest),
         "a.joblib.bz2": bz2.compress(forest),

@@ -78,9 +78,9 @@ def test_bodies_and_functions_count_as_stored(project):
     assert (choice.captures, call.calls) == (("x",), ("local::Twice",))
 
 
-def test_tree_ensembles_leave_the_weights_incomplete(project, run):
-    path = save([helper.make_node("TreeEnsembleRegressor", ["x"], ["y"], domain="ai.onnx.ml")])
-    assert "TreeEnsembleRegressor" in run("inspect", path, "--format", "json").json["incomplete"]["params"]
+def test_a_support_vector_machine_leaves_the_weights_incomplete(project, run):
+    path = save([helper.make_node("SVMRegressor", ["x"], ["y"], domain="ai.onnx.ml")])
+    assert "SVMRegressor" in run("inspect", path, "--format", "json").json["incomplete"]["params"]
 
 
 def test_a_dangling_input_is_refused(project):

@@ -47,9 +47,7 @@ MODELS = [
     ("scikit-learn", "a.joblib.xz", lzma.compress(FOREST)),
     ("cloudpickle", "a.pkl", b"\x80\x04\x8c\x17cloudpickle.cloudpickle\x94\x8c\x0e_make_function\x94\x93."),
     ("a model in a pickle", "model.pkl", b"\x80\x02cteam.nets\nRanker\n)\x81."),
-    ("XGBoost", "a.json", '{"learner":{"attributes":{}}}'),
-    ("XGBoost", "a.model", b"{L" + bytes(7) + b"\x07learner{}version[]}"),
-    ("LightGBM", "a.txt", "tree\nversion=v4\n"),
+    ("XGBoost", "a.bst", b"binf" + bytes(150) + b"gbtree"),
     ("Flax", "checkpoint_100", b"\x81\xa6params\x81\xa1w\xc7\x15\x01\x93\x91\x02\xa7float32"),
     ("torch.package", "a.pt", archive("a/.data/0.storage", "a/.data/extern_modules")),
     ("AOTInductor", "a.pt2", archive("a/archive_format", "a/data/aotinductor/model/kernel.so")),
@@ -161,7 +159,7 @@ def test_a_pickle_is_listed_past_the_arrays_that_joblib_embeds(project):
 
 
 def test_a_pickle_that_breaks_off_is_unchecked(project, run):
-    write("a.pkl", FOREST[:-1] + b"\xff")
+    write("a.pkl", FOREST.replace(b"sklearn", b"statsmodels")[:-1] + b"\xff")
     assert ("unsafe-pickle", "unchecked") in [
         (each["rule"], each["kind"]) for each in run("check", "--format", "json").findings
     ]

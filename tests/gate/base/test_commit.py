@@ -150,11 +150,12 @@ def test_only_what_is_searched_is_reported_as_removed(check, monkeypatch):
     assert done.models["gone.onnx"]["accept"] == "a/gone.onnx: removed"
 
 
-def test_a_model_that_became_something_else_is_removed(check):
+def test_a_model_that_became_something_else_is_broken(check):
     copy("core/frozen.pb", "graph.pb")
     commit(STRICT)
     write("graph.pb", "some text")
-    assert check("--base", "HEAD").changes == {"graph.pb": "removed"}
+    checked = check("--base", "HEAD")
+    assert checked.code == 2 and "the base has a model here (graphdef)" in checked.models["graph.pb"]["error"]
 
 
 def test_an_unreadable_base_does_not_block_its_repair(check):

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import re
+import struct
 import sys
 import warnings
 from _compat_pickle import IMPORT_MAPPING, NAME_MAPPING
@@ -27,10 +28,16 @@ from modelgate.formats.common.pickles.source import (
 )
 
 _LITERALS = frozenset(
-    "FLOAT BINFLOAT STRING BINSTRING SHORT_BINSTRING UNICODE BINUNICODE SHORT_BINUNICODE BINUNICODE8 BINBYTES "
-    "SHORT_BINBYTES BINBYTES8 BYTEARRAY8 BININT BININT1 BININT2 NONE".split()
+    "FLOAT STRING BINSTRING SHORT_BINSTRING UNICODE BINUNICODE SHORT_BINUNICODE BINUNICODE8 BINBYTES "
+    "SHORT_BINBYTES BINBYTES8 BYTEARRAY8".split()
 )
-_TUPLE_SIZES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
+# The opcodes of `step_common`, by their byte.
+_BINGET, _LONG_BINGET, _MEMOIZE, _BININT1, _MARK, _EMPTY_DICT, _SETITEMS, _TUPLE = b"hj\x94K(}ut"
+_NEWOBJ, _REDUCE, _BUILD = b"\x81Rb"
+_PUTS = b"qr"
+_CONSTANTS = dict(zip(b"N\x88\x89)", (None, True, False, ()), strict=True))
+_NUMBERS = dict(zip(b"GJMjqr", map(struct.Struct, (">d", "<i", "<H", "<I", "B", "<I")), strict=True))
+_TUPLE_SIZES = dict(zip(b"\x85\x86\x87", (1, 2, 3), strict=True))
 _LONGEST_NAME = 500
 _ABSOLUTE_PATH = re.compile(r"(?<![\w/.:])(?:/\w+/|[A-Za-z]:[\\/])[^\x00-\x1f\"']{1,200}")
 _MOST_PATHS = 100
@@ -64,6 +71,11 @@ class PickledObject:
         self.pairs: list[Any] = []
         self.state: Any = None
 
+    def fields(self) -> dict[str, Any]:
+        """Returns the values of a dict whose keys are text."""
+        pairs = iter(self.pairs)
+        return {key: value for key, value in zip(pairs, pairs, strict=True) if type(key) is str}
+
 
 def call(function: Any, arguments: Any) -> PickledObject:
     given = arguments if isinstance(arguments, tuple) else (arguments,)
@@ -89,7 +101,15 @@ class Pickles:
         self._last_text = ""
         self._skips_blobs, self._skips_batches = skips_blobs, skips_batches
         self._bytes_left = limits.unpacked_structure(file_size)
-        self._opcodes_left = limits.PICKLE_OPCODES
+        self._most_opcodes = self._opcodes_left = limits.PICKLE_OPCODES
+
+    @staticmethod
+    def of_estimator(file_size: int) -> Pickles:
+        """Prepares to read a model whose pickle holds all its values, and an object for each of its trees."""
+        pickles = Pickles(file_size)
+        pickles._bytes_left = min(limits.unpacked_archive(file_size), limits.ENSEMBLE_BYTES)
+        pickles._most_opcodes = pickles._opcodes_left = limits.estimator_opcodes(file_size)
+        return pickles
 
     def contents(self, *, refusal: str | None = None, unread: str | None = None) -> PickleContents:
         return PickleContents(tuple(sorted(self.names | self.called)), frozenset(self.called), refusal, unread)
@@ -134,11 +154,11 @@ class Pickles:
     def _run(self, source: Source, machine: _Machine, built: Callable[[PickledObject], None] | None) -> Any:
         frame_end = 0
         while True:
-            code, argument = next_opcode(source, self._skips_blobs)
-            self._opcodes_left -= 1
+            self._opcodes_left = machine.step_common(source, self._opcodes_left, built, self._skips_batches) - 1
             if self._opcodes_left < 0:
-                raise PickleLimitError(f"it has over {limits.PICKLE_OPCODES:,} opcodes, modelgate's limit")
-            if code == "MARK" and self._skips_batches and (memo_writes := source.skip_batch()) is not None:
+                raise PickleLimitError(f"it has over {self._most_opcodes:,} opcodes, modelgate's limit")
+            code, argument = next_opcode(source, self._skips_blobs)
+            if code == "MARK" and (memo_writes := source.skip_batch()) is not None:
                 machine.note_skipped(memo_writes)
                 continue
             machine.step(code, argument)
@@ -150,8 +170,6 @@ class Pickles:
                 self.protocols.add(argument)
             elif code == "FRAME":
                 frame_end = source.tell() + argument
-            elif built and code == "BUILD" and isinstance(machine.stack[-1], PickledObject):
-                built(machine.stack[-1])
             elif isinstance(argument, str) and len(argument) < 2**16 and not self._skips_blobs:
                 self._note_text(argument)
 
@@ -219,61 +237,124 @@ class _Machine:
         self._skipped += len(memo_writes)
         self._has_indices |= memo_writes.count(b"\x94") < len(memo_writes)
 
+    def step_common(
+        self, source: Source, opcodes_left: int, built: Callable[[PickledObject], None] | None, stops_at_marks: bool
+    ) -> int:
+        """Executes the opcodes that a pickle mostly consists of, up to another one. Returns how many more may follow.
+
+        A forest has a million of them, so this loop reads the buffer itself, and tests for the most frequent first.
+        """
+        stack, memo, absent = self.stack, self._memo, self._absent_from_memo
+        source.require_opcode()
+        buffer, at, last = source.window()
+        for left in range(opcodes_left, 0, -1):
+            if at > last:
+                source.move_to(at)
+                source.require_opcode()
+                buffer, at, last = source.window()
+            code = buffer[at]
+            at += 1
+            if code == _BINGET:
+                index = buffer[at]
+                stack.append(memo[index] if index in memo else absent())
+                at += 1
+            elif code == _MEMOIZE:
+                memo[len(memo) + self._skipped] = stack[-1]
+            elif code == _BININT1:
+                stack.append(buffer[at])
+                at += 1
+            elif code in _CONSTANTS:
+                stack.append(_CONSTANTS[code])
+            elif code in _NUMBERS:
+                layout = _NUMBERS[code]
+                (number,) = layout.unpack_from(buffer, at)
+                at += layout.size
+                if code == _LONG_BINGET:
+                    stack.append(memo[number] if number in memo else absent())
+                elif code in _PUTS:
+                    memo[number], self._has_indices = stack[-1], True
+                else:
+                    stack.append(number)
+            elif code == _MARK and not stops_at_marks:
+                self._below.append(stack)
+                stack = self.stack = []
+            elif code in _TUPLE_SIZES:
+                if len(stack) < (size := _TUPLE_SIZES[code]):
+                    raise ValueError("a tuple without its items")
+                stack[-size:] = (tuple(stack[-size:]),)
+            elif code == _EMPTY_DICT:
+                stack.append(PickledObject("builtins.dict"))
+            elif code == _SETITEMS:
+                marked, stack = stack, self._below.pop()
+                self.stack = stack
+                self._fill(marked, as_pairs=True)
+            elif code == _TUPLE:
+                marked, stack = stack, self._below.pop()
+                self.stack = stack
+                stack.append(tuple(marked))
+            elif code in (_NEWOBJ, _REDUCE):
+                arguments = stack.pop()
+                stack[-1] = call(stack[-1], arguments) if code == _NEWOBJ else self._call(stack[-1], arguments)
+            elif code == _BUILD:
+                state = stack.pop()
+                if isinstance(target := stack[-1], PickledObject):
+                    target.state = state
+                    if built:
+                        # It may read on, as joblib does to get an array's bytes.
+                        source.move_to(at)
+                        built(target)
+                        buffer, at, last = source.window()
+            else:
+                source.move_to(at - 1)
+                return left
+        return 0
+
+    def _absent_from_memo(self) -> object:
+        if not self._skipped:
+            raise ValueError("an entry that the memo does not have")
+        return _SKIPPED
+
     def step(self, code: str, argument: Any) -> None:
+        """Executes one of the opcodes that `step_common` leaves."""
         stack = self.stack
         if code in _LITERALS:
             stack.append(argument)
-        elif code in ("BINPUT", "LONG_BINPUT", "PUT", "MEMOIZE"):
-            if argument is not None and argument >= 2**32:
+        elif code == "PUT":
+            if argument >= 2**32:
                 raise ValueError(code)
-            self._has_indices |= argument is not None
-            self._memo[len(self._memo) + self._skipped if argument is None else argument] = stack[-1]
-        elif code in ("BINGET", "LONG_BINGET", "GET"):
-            stack.append(self._memo.get(argument, _SKIPPED) if self._skipped else self._memo[argument])
+            self._memo[argument], self._has_indices = stack[-1], True
+        elif code == "GET":
+            stack.append(self._memo[argument] if argument in self._memo else self._absent_from_memo())
         elif code == "MARK":
             self._below.append(stack)
             self.stack = []
-        elif code in _TUPLE_SIZES:
-            stack.append(tuple(self._pop(_TUPLE_SIZES[code])))
-        elif code in ("TUPLE", "LIST", "FROZENSET", "DICT", "APPENDS", "ADDITEMS", "SETITEMS", "POP_MARK", "OBJ"):
+        elif code in ("LIST", "FROZENSET", "DICT", "APPENDS", "ADDITEMS", "POP_MARK", "OBJ"):
             self.stack = self._below.pop()
             self._use_marked(code, stack)
         else:
             self._step_rare(code, argument, stack)
 
     def _use_marked(self, code: str, marked: list[Any]) -> None:
-        if code in ("TUPLE", "FROZENSET", "LIST"):
+        if code in ("FROZENSET", "LIST"):
             self.stack.append(marked if code == "LIST" else tuple(marked))
         elif code == "OBJ":
             self.stack.append(self._call(marked[0], tuple(marked[1:])))
         elif code != "POP_MARK":
             if code == "DICT":
                 self.stack.append(PickledObject("builtins.dict"))
-            self._fill(marked, as_pairs=code in ("DICT", "SETITEMS"))
+            self._fill(marked, as_pairs=code == "DICT")
 
     def _step_rare(self, code: str, argument: Any, stack: list[Any]) -> None:
         match code:
-            case "REDUCE":
-                stack.append(self._call(*self._pop(2)))
-            case "NEWOBJ":
-                stack.append(call(*self._pop(2)))
             case "NEWOBJ_EX":
                 function, arguments, keywords = self._pop(3)
                 stack.append(call(function, (arguments, keywords)))
-            case "NEWTRUE" | "NEWFALSE":
-                stack.append(code == "NEWTRUE")
             case "BINPERSID" | "PERSID":
                 stack.append(self._persistent(stack.pop() if argument is None else argument))
-            case "EMPTY_DICT":
-                stack.append(PickledObject("builtins.dict"))
             case "EMPTY_LIST" | "EMPTY_SET":
                 stack.append([])
             case "APPEND" | "SETITEM":
                 self._fill(self._pop(1 if code == "APPEND" else 2), as_pairs=code == "SETITEM")
-            case "BUILD":
-                state = stack.pop()
-                if isinstance(stack[-1], PickledObject):
-                    stack[-1].state = state
             case "GLOBAL" | "INST":
                 named = self._global(*argument.split(" ", 1))
                 if code == "INST":

@@ -14,6 +14,8 @@ _PIECE_BYTES = 2**16
 # How much of a long string or of bytes is kept when blobs are skipped.
 BLOB_HEAD_BYTES = 1024
 _OPCODES = {opcode.code.encode("latin-1"): opcode for opcode in pickletools.opcodes}
+_FIXED_SIZES = {code[0]: 1 + opcode.arg.n for code, opcode in _OPCODES.items() if opcode.arg and opcode.arg.n > 0}
+_LONGEST_FIXED = max(_FIXED_SIZES.values())
 _LENGTH_BYTES = {
     pickletools.TAKEN_FROM_ARGUMENT4: 4,
     pickletools.TAKEN_FROM_ARGUMENT4U: 4,
@@ -72,6 +74,19 @@ class Source:
                 missing -= len(piece)
             self._buffer, self._start, self._at = b"".join(parts), self.tell(), 0
         return missing <= 0
+
+    def require_opcode(self) -> None:
+        """Buffers the next opcode, with its argument if that has a fixed size."""
+        if not (self.has_more() and self.has_more(_FIXED_SIZES.get(self._buffer[self._at], 1))):
+            raise CutPickleError("it ends too soon")
+
+    def window(self) -> tuple[bytes, int, int]:
+        """Returns the buffer, the position in it, and the last position at which an opcode is surely whole."""
+        return self._buffer, self._at, len(self._buffer) - _LONGEST_FIXED
+
+    def move_to(self, position: int) -> None:
+        """Goes to a position in the buffer that `window` last gave."""
+        self._at = position
 
     def read(self, size: int) -> bytes:
         if self._at + size > len(self._buffer) and not self.has_more(size):

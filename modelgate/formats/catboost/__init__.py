@@ -1,0 +1,1 @@
+"""CatBoost models, in JSON and as `.cbm`."""

@@ -1,0 +1,1 @@
+"""XGBoost models, in JSON and in UBJSON."""
