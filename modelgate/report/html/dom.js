@@ -23,14 +23,21 @@ function svg(selector, attributes = {}, ...children) {
 
 const collator = new Intl.Collator("en", { numeric: true });
 
-// A line may break after the separators in a name, so that it need not break inside a word. A number has none.
+function withBreaks(text) {
+  const pieces = text.split(/(?<=[/_;]|[.:,](?!\d)|\D[.:,])(?=[^\s/_;.:,])/u, 200);
+  const rest = text.slice(pieces.join("").length);
+  return [...pieces.flatMap((piece, at) => (at ? [el("wbr"), piece] : [piece])), ...(rest ? [rest] : [])];
+}
+
+// A line may break after the separators in a name, so that it need not break inside a word. A size stays whole.
 function allowBreaks(root) {
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
   const texts = [];
   while (walker.nextNode()) texts.push(walker.currentNode);
-  for (const text of texts.filter(({ parentElement }) => !parentElement.closest("script, style, svg, .label"))) {
-    const pieces = text.data.split(/(?<=[/_;]|[.:,](?!\d)|\D[.:,])(?=[^\s/_;.:,])/u);
-    if (pieces.length > 1) text.replaceWith(...pieces.slice(0, 200).flatMap((piece) => [piece, el("wbr")]), pieces.slice(200).join(""));
+  for (const text of texts.filter(({ parentElement }) => !parentElement.closest("script, style, svg, .label, .number, .change, .amount"))) {
+    const parts = text.data.split(/(\d[\d.,]* [KMGTP]?i?B\b)/);
+    const nodes = parts.flatMap((part, at) => (at % 2 ? [el("span.amount", {}, part)] : withBreaks(part)));
+    if (nodes.length > 1) text.replaceWith(...nodes);
   }
 }
 
