@@ -42,4 +42,6 @@ def _outcome(files: list[str], is_dry_run: bool, passes: bool) -> str:
         return f"nothing was written. With this edit the check {'passes' if passes else 'still fails'}."
     if not passes:
         return f"edited {display.listing(files)}, but the check still fails."
-    return f"edited {display.listing(files)}, and the check passes. Commit the edit with the change."
+    import shlex
+
+    return f"the check passes now. Commit the edit with the change: `git add {shlex.join(files)}`."

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from modelgate.core import display
 from modelgate.core.display import inert
 from modelgate.core.results.check import CheckResult, Finding, LimitChange, ModelResult
+from modelgate.gate.base.old_model import NO_BASE
 from modelgate.report import changes
 from modelgate.report.check import _accepted, _next_steps, _words
 from modelgate.report.check._waivers import described
@@ -42,6 +43,8 @@ def render(result: CheckResult) -> str:
     bases += [f"the baseline {result.baseline}"] if result.baseline else []
     bases += [result.against] if result.against else []
     lines += ["", paint(inert(f"compared with {' and '.join(bases)}"), "dim")] if bases else []
+    if not bases and any(skip.reason == NO_BASE for model in result.models for skip in model.telling_skips):
+        lines += ["", paint("no base was given; `--base main` compares with that branch", "dim")]
     lines += [paint(inert(f"judged by the policy {result.policy} too"), "dim")] if result.policy else []
     lines += [paint(inert(f"note: {note}"), "dim") for note in result.notes]
     return page([*lines, "", paint(verdict(result), "green" if result.passed else "red")])
@@ -50,7 +53,9 @@ def render(result: CheckResult) -> str:
 def _how_to_accept(result: CheckResult) -> Iterator[str]:
     if commands := _next_steps.accept_commands(result):
         quoted = " and ".join(f"`{command}`" for command in commands)
-        yield from ("", inert(f"Next: if this change is intended, run {quoted}. It writes to the config:"))
+        # The hook only warns of what a check fails on.
+        yield from ("", "A pull request will fail on this change.") if result.passed else ("",)
+        yield inert(f"Next: if this change is intended, run {quoted}. It writes to the config:")
         lines = _next_steps.config_lines(result)
         yield from (paint(inert(f"  {line}"), "dim") for line in lines[:_MOST_CONFIG_LINES])
         if rest := lines[_MOST_CONFIG_LINES:]:

@@ -210,3 +210,16 @@ def test_a_name_that_is_not_utf_8_is_accepted(accept):
     base()
     os.replace(network("m.onnx", output="z"), name)
     assert '"caf?.onnx": sha256:' in accept()
+
+
+def test_the_hook_says_what_a_pull_request_will_need(repo, run):
+    network("m.onnx")
+    write("modelgate.yaml", GROWTH)
+    git("add", ".")
+    assert "no base" not in run("hook", "m.onnx").out and "`--base main` compares" in run("check").out
+    base()
+    network("m.onnx", WIDER)
+    done = run("hook", "m.onnx")
+    assert done.code == 0 and "A pull request will fail" in done.out and "`modelgate accept`" in done.out
+    assert "`git add modelgate.yaml`" in run("accept").err
+    assert "A pull request will fail" not in run("hook", "m.onnx").out
