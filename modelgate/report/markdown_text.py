@@ -45,8 +45,9 @@ def prose(text: str, width: int = 600, name: str | None = None) -> str:
         else:
             pieces += [(False, before), (bool(word) and not _is_plain(word), word)]
         pieces.append((False, after + " " * match[0].endswith(" ")))
-    # The last one, as in "output output added".
-    for index in [index for index, piece in enumerate(pieces) if piece[1] == name][-1:]:
+    # A first word may only spell the name, as in "output output added".
+    found = [index for index, piece in enumerate(pieces) if piece[1] == name]
+    for index in [index for index in found if index > 1][:1] or found:
         pieces[index] = (True, pieces[index][1])
     runs = groupby((piece for piece in pieces if piece[1]), key=lambda piece: piece[0])
     return "".join((_span if literal else str)("".join(text for _, text in run)) for literal, run in runs)

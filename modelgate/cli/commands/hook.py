@@ -1,10 +1,16 @@
 """Check the models that a commit touches, as pre-commit calls it."""
 
+from __future__ import annotations
+
 import argparse
 import os
+from typing import TYPE_CHECKING
 
 from modelgate.cli import check_options, output
 from modelgate.gate.hook import checking
+
+if TYPE_CHECKING:
+    from modelgate.core.results.check import CheckResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,5 +36,18 @@ def run(arguments: argparse.Namespace) -> int:
 
     result = CheckResult("pass", ()) if result is None else result
     if result.models or result.findings or not is_quiet:
-        output.emit(result, arguments)
+        output.emit(result if result.base_commit else _without_base_skips(result), arguments)
     return result.exit_code
+
+
+def _without_base_skips(result: CheckResult) -> CheckResult:
+    """Returns the result of a first commit, which need not be told that it had nothing to be compared with."""
+    from dataclasses import replace
+
+    from modelgate.gate.base.old_model import NO_BASE
+
+    models = []
+    for model in result.models:
+        on_changes = {skip.rule for skip in model.skipped if skip.reason == NO_BASE}
+        models.append(replace(model, notable_skips=tuple(it for it in model.notable_skips if it not in on_changes)))
+    return replace(result, models=tuple(models))

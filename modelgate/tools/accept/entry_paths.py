@@ -1,10 +1,12 @@
 """This module makes the paths in a config follow the models that were renamed or removed."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from modelgate.config.config import Config
 from modelgate.config.drafts import Drafts
 from modelgate.config.editor import Editor
+from modelgate.config.path_index import PathIndex
 from modelgate.config.patterns import PathPattern, spellable
 from modelgate.core.options.document import Node
 from modelgate.core.results.check import ModelResult
@@ -23,12 +25,9 @@ def follow_models(scope: Scope, drafts: Drafts) -> None:
     for file, models in moved.items():
         config, editor = scope.configs.load(file), drafts.editor(file)
         follower = _Follower(scope, config, editor, models)
-        for node, total in zip(_items(editor, "totals"), config.totals, strict=True):
-            follower.follow(node, total.paths)
-        for node, waiver in zip(_items(editor, "waivers"), config.waivers, strict=True):
-            follower.follow(node, waiver.paths)
-        entries = zip(_items(editor, "models"), config.entries, strict=True)
-        editor.revise_under("models", removed=[node for node, it in entries if not follower.follow(node, it.paths)])
+        follower.follow_all("totals", config.totals)
+        follower.follow_all("waivers", config.waivers)
+        editor.revise_under("models", removed=follower.follow_all("models", config.entries))
 
 
 class _Follower:
@@ -36,21 +35,26 @@ class _Follower:
         self._scope, self._config, self._editor, self._selector = scope, config, editor, Selector(scope.configs)
         self._by_old_path = {model.base.path: model for model in models if model.base}
 
-    def follow(self, owner: Node, patterns: Sequence[PathPattern]) -> bool:
-        """Updates the `path` of an entry, a total or a waiver. Returns False, with no edit, if none would be left."""
-        if not patterns:
-            return True
+    def follow_all(self, key: str, owners: PathIndex[Any]) -> list[Node]:
+        """Updates the `path` of each item under a top-level key. Returns, unedited, those that would have none left."""
+        former: dict[int, list[str]] = {}
+        for old in self._by_old_path:
+            for index in owners.matching_by_index(old):
+                former.setdefault(index, []).append(old)
+        nodes = self._editor.root.fields[key].items if former else []
+        return [nodes[at] for at, olds in former.items() if not self._follow(nodes[at], owners.items[at].paths, olds)]
+
+    def _follow(self, owner: Node, patterns: Sequence[PathPattern], old_paths: Sequence[str]) -> bool:
         node, wanted = owner.fields["path"], list[Node]()
         for item, pattern in zip((item for item in node.items if item.text), patterns, strict=True):
-            former = [old for old in self._by_old_path if pattern.matches_any_file(old)]
+            former = list(filter(pattern.matches_any_file, old_paths))
             if former and not self._selector.expand(pattern):
                 wanted += self._successors(former, pattern, item)
             else:
                 wanted.append(item)
         if wanted:
-            self._editor.update(
-                node, node._replace(value=wanted) if wanted[1:] or node.items[0] is not node else wanted[0]
-            )
+            is_list = wanted[1:] or isinstance(node.value, list)
+            self._editor.update(node, node._replace(value=wanted) if is_list else wanted[0])
         return bool(wanted)
 
     def _successors(self, former: Sequence[str], pattern: PathPattern, item: Node) -> Iterator[Node]:
@@ -60,7 +64,3 @@ class _Follower:
                 is_folder = pattern.text.endswith("/") and parent(model.path) != self._config.folder
                 path = parent(model.path) if is_folder and self._scope.configs.tree.is_file(model.path) else model.path
                 yield Node(spellable(seen_from(path, self._config.folder)) + "/" * is_folder, item.location)
-
-
-def _items(editor: Editor, key: str) -> list[Node]:
-    return editor.root.fields[key].items if key in editor.root.fields else []

@@ -4,18 +4,19 @@ Git tells a diff driver the file's two contents, and not the commits. The histor
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from modelgate.core.errors import ModelgateError, ReadError
 from modelgate.core.read_options import ReadOptions
 from modelgate.core.results.base import Result
-from modelgate.formats import artifacts
+from modelgate.formats import artifacts, loading
 from modelgate.sources import git
 from modelgate.sources.revision import GitTree
 from modelgate.sources.stack import Stack
 from modelgate.tools import diff
+from modelgate.tools.inspect import inspection
 
 
 class Blob(NamedTuple):
@@ -29,12 +30,17 @@ class Blob(NamedTuple):
     mode: str
 
 
+class Version(NamedTuple):
+    # None for the work tree.
+    commit: str | None
+    path: str
+
+
 class Whole(NamedTuple):
-    """The model that a file belongs to."""
+    """The model that a file belongs to, with the versions to show: none if another of its files tells the change."""
 
     path: str
-    # Its two versions, named as `diff` takes them; or None if another of its files tells the change.
-    versions: tuple[str, str] | None
+    versions: Sequence[Version]
 
 
 class _Transition(NamedTuple):
@@ -50,29 +56,34 @@ def find(old: Blob | None, new: Blob | None) -> Whole | None:
     before, after = _commits(old, new)
     try:
         with ExitStack() as trees:
-            old_tree, new_tree = (_tree(commit, trees) for commit in (before or "HEAD", after))
+            old_tree, new_tree = _tree(before or after, trees), _tree(after, trees)
             model = artifacts.models_of(new_tree if new else old_tree, blob.path)[0]
             files = {*model.members, *(model.data_files if model.names_data else ())}
             if not (blob.path in files and files - {blob.path}):
                 return None
             former = artifacts.models_of(old_tree, old.path)[0].path if old else model.path
-            has_both = before and old_tree.kind(former) and new_tree.kind(model.path)
+            sides = (Version(before, former), old_tree), (Version(after, model.path), new_tree)
+            versions = [version for version, tree in sides if tree.kind(version.path)]
     except ModelgateError:
         return None
-    if not (before and has_both and _speaks_for_model(blob.path, files, before, after)):
-        return Whole(model.path, None)
-    return Whole(model.path, (f"{before[:12]}:{former}", f"{after[:12]}:{model.path}" if after else model.path))
+    is_told_here = before and _speaks_for_model(blob.path, files, before, after)
+    return Whole(model.path, versions if is_told_here else [])
 
 
 def explain(whole: Whole, heading: str) -> Iterator[str | Result]:
     line = f"{heading}; part of the model {whole.path}"
     try:
-        result = (
-            diff.diff(*whole.versions, ReadOptions(), {}, fetch=False, with_weights=False) if whole.versions else None
-        )
-    except ModelgateError as error:
-        result, line = None, f"{line}, which cannot be read: {error.cause if isinstance(error, ReadError) else error}"
-    yield from (line, result) if result else (line,)
+        with ExitStack() as trees:
+            sides = [
+                (f"{commit[:12]}:" if commit else "", loading.load(_tree(commit, trees), path, ReadOptions()))
+                for commit, path in whole.versions
+            ]
+            # A model that is added or deleted as a whole has one version.
+            results = [diff.compare(*sides)] if sides[1:] else [inspection.inspect(side) for _, side in sides]
+    except ReadError as error:
+        yield f"{line}, which cannot be read: {error.cause}"
+    else:
+        yield from (line, *results)
 
 
 def _tree(commit: str | None, trees: ExitStack) -> Stack:

@@ -11,6 +11,7 @@ from modelgate.core.results.metrics import Metrics
 from modelgate.formats import artifacts
 from modelgate.gate.read_cache import ReadCache
 from modelgate.gate.request import Request
+from modelgate.sources.content import is_pointer_name
 from modelgate.sources.history import History, PastTree
 from modelgate.sources.paths import join, parent, seen_from
 from modelgate.sources.stack import Stack
@@ -98,5 +99,6 @@ def _likely_files(tree: Stack, path: str, error: ReadError) -> list[str]:
     model = artifacts.at(tree, path)
     files = {*model.members, error.missing if isinstance(error, MissingFileError) else error.path}
     if model.names_data and pointer_behind(error):
-        files.update(filter(model.could_name, (join(parent(path), name) for name in tree.names(parent(path)))))
+        beside = (join(parent(path), name) for name in tree.names(parent(path)))
+        files.update(file for file in beside if model.could_name(file) and not is_pointer_name(file))
     return sorted(files)

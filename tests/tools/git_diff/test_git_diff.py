@@ -92,3 +92,10 @@ def test_git_is_never_stopped(run):
     done = run("git-diff", "m.onnx", "absent", "1" * 40, "100644", "absent", "2" * 40, "100644")
     assert (done.code, len(done.out.splitlines())) == (0, 1)
     assert run("git-diff", "old.onnx", "new.onnx").code == 2
+
+
+def test_an_added_model_of_several_files_is_shown_once():
+    network("m.onnx", data="m.data")
+    commit()
+    shown = git("show", "--ext-diff")
+    assert shown.count("part of the model m.onnx") == 2 and shown.count("parameters") == 1
