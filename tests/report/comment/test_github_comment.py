@@ -91,7 +91,7 @@ def test_no_news_makes_no_comment_but_updates_an_old_one(github, comment):
         check(model()),
         check(model(change="unchanged"), limit_changes=(LimitChange("exclude", None, "exclude: big.onnx added"),)),
     ],
-    ids=["unchanged but failing", "no base", "loosened"],
+    ids=["unchanged but failing", "a warning", "no base", "loosened"],
 )
 def test_what_counts_as_news(github, comment, result):
     comment(result)
