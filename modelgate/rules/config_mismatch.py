@@ -9,7 +9,6 @@ from modelgate.rules.rule import Outcome, Problem, Target, rule
 @rule(
     "config-mismatch",
     Option("read-values", FLAG, "Also check what needs the weights' values.", default=False),
-    takes_unread=True,
 )
 def config_mismatch(target: Target, read_values: bool) -> Outcome:
     """Checks weights against their config, tokenizer, adapter config and modules; and a GGUF file against its keys.
@@ -29,11 +28,6 @@ def config_mismatch(target: Target, read_values: bool) -> Outcome:
     ```
     """
     descriptions = target.analysis.descriptions
-    if not target.analysis.format.is_read:
-        from modelgate.core.served import ServerDescription
-
-        # A server's config can be wrong by itself, whereas the others are held against the weights.
-        descriptions = [description for description in descriptions if isinstance(description, ServerDescription)]
     found = [own for description in descriptions if (own := description.mismatches(read_values)) is not None]
     if buffers := indices.stored_as_floats(target.analysis):
         found.append(indices.mismatches(buffers))

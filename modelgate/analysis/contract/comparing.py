@@ -26,7 +26,8 @@ def differences(
     if ports.is_conversion(old, new):
         found = list(map(_after_conversion, found))
     # The columns of the callers' data, and a server's clients, stay the same whichever library runs the model.
-    found += tabular.differences(old.contract.tabular, new.contract.tabular, new.origin)
+    picks = served.picks_columns(old.contract.served, new.contract.served)
+    found += tabular.differences(old.contract.tabular, new.contract.tabular, new.origin, server_picks_columns=picks)
     found += list(served.differences(old.contract.served, new.contract.served, found))
     found += _of_the_release(old, new, pairs)
     order = get_args(Effect)

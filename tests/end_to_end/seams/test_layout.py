@@ -55,6 +55,8 @@ def test_no_format_or_operator_is_named_outside_formats(package):
     }
     # A runtime has the first name too, and the folders of a release's exports have the others.
     allowed = {("targets.py", "tflite"), ("files.py", "onnx"), ("files.py", "openvino")}
+    # A server's table of backends says which formats each loads.
+    allowed |= {("backends.py", name) for name in NAMES}
     assert found and {(name, text) for name, text in found if text in forbidden} <= allowed
 
 

@@ -39,6 +39,10 @@ NEED_MEANINGS = {
     *("max-macs", "max-flops", "max-peak-activation-bytes", "max-op-output-elements", "max-growth"),
 }
 DO_NOT_APPLY = {
+    "max-trees",
+    "max-tree-nodes",
+    "max-max-depth",
+    "invalid-estimator",
     *("flex-ops", "float-fallback", "signatures", "required-metadata", "unsafe-pickle"),
     *("max-opset", "max-ir-version", "max-op-versions", "max-runtime-version"),
     *("loads-on", "gpu-delegate", "max-arena-bytes", "max-serving-bytes", "max-kv-cache-bytes"),
