@@ -16,9 +16,11 @@ _PLAIN = re.compile(r"[^\W_]+(?:['-][^\W_]+)*|[+-]?\d+(?:[.,]\d+)*(?:%|[a-zA-Z]{
 _LINKED = re.compile(r"(?=\d*[a-f])[0-9a-f]{7}|[a-z]-\d", re.IGNORECASE)
 # A list or a mapping as a config spells it, three deep: `[{name: x, shape: [1, 4]}]`.
 _BRACKETED = reduce(lambda inner, _: rf"[\[{{](?:[^\[\]{{}}]|{inner})*[\]}}]", range(3), "(?!)")
-# A command that a message quotes, or else a word with all that it has in brackets. The punctuation around either
-# stays outside a span.
-_WORD = re.compile(rf"(\(?)(`[\w-](?:[\w .:=/-]*[\w.])?`|(?:{_BRACKETED}|[^ ])+?)([).,;:?]{{0,2}})(?: |$)| ")
+# A text in double quotes as JSON spells it, perhaps cut at either end.
+_QUOTED = r'(?:\.\.\.)?"(?:[^"\\]|\\.){1,300}"(?:\.\.\.)?'
+# A command that a message quotes, a quoted text, or else a word with all that it has in brackets. The punctuation
+# around each stays outside a span.
+_WORD = re.compile(rf"(\(?)(`[\w-](?:[\w .:=/-]*[\w.])?`|{_QUOTED}|(?:{_BRACKETED}|[^ ])+?)([).,;:?]{{0,2}})(?: |$)| ")
 _ALIGNMENTS = {"<": ":--", ">": "--:"}
 
 

@@ -64,3 +64,7 @@ def test_a_blank_name_has_a_placeholder():
 def test_a_block_cannot_be_closed_from_inside():
     page = cmarkgfm.github_flavored_markdown_to_html(block(["````", "x\n```\n# big"], "yaml"))
     assert page.count("<pre") == 1 and page.endswith("</pre>\n")
+
+
+def test_a_quoted_text_is_one_span():
+    assert prose('for "The quick fox.", by ..."a\\"b c"...') == 'for `"The quick fox."`, by `..."a\\"b c"...`'

@@ -103,6 +103,8 @@ def label(model: ModelResult) -> str:
     facts: list[str] = [model.change] if model.change and model.change != "unchanged" else []
     if model.origin:
         facts = [f"{model.origin[0]} {code(model.origin[1])}"]
+    elif model.change == "added" and model.format and not model.seems:
+        facts.append(prose(model.format))
     facts += ["not read"] if model.status == "skipped" else []
     facts += [f"not read: {prose(model.seems)}"] if model.seems else []
     return f"{mark} {code(model.path)}" + (f"<br>{', '.join(facts)}" if facts else "")

@@ -1,6 +1,7 @@
 """The Markdown that explains one model's change. `most` is how long a list may be."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from modelgate.core import display
@@ -43,9 +44,14 @@ def largest_shares(model: ModelResult, most: int, *, is_named: bool) -> Iterator
 
 
 def _open_attribution(diff: DiffResult) -> Attribution | None:
-    """Returns the first attribution, unless it has only the remainder, which says no more than the size does."""
-    first = diff.attribution[0] if diff.attribution else None
-    return first if first and not all(share.remainder for share in first.rows) else None
+    """Returns the first attribution if it explains a growth: one of 1% or more, of which its names hold a good part."""
+    if not diff.attribution:
+        return None
+    first = diff.attribution[0]
+    growth = sum(share.new - share.old for share in first.rows)
+    named = sum(share.new - share.old for share in first.rows if not share.remainder)
+    is_growth = growth > 0 and 100 * growth >= (diff.old.metrics.get(first.metric) or 0)
+    return first if is_growth and 4 * named >= growth else None
 
 
 def _particulars(model: ModelResult, diff: DiffResult, most: int) -> list[str]:
@@ -66,17 +72,21 @@ def further_tables(model: ModelResult, most: int) -> Iterator[str]:
         return
     if len(diff.layers) > 1:
         yield layers(diff, min(most, _FOLDED_SHARES))
-    for index, attribution in enumerate(diff.attribution[: min(most, _TABLES)]):
-        if index or len(attribution.rows) > _OPEN_SHARES + 1:
+    for attribution in diff.attribution[: min(most, _TABLES)]:
+        is_shown_whole = attribution is _open_attribution(diff) and len(attribution.rows) <= _OPEN_SHARES + 1
+        if not is_shown_whole and not all(share.remainder for share in attribution.rows):
             yield _shares(attribution, min(most, _FOLDED_SHARES))
     rest = _unsaid(model, diff)[min(most, _OPEN_ITEMS) :]
     yield bullets(map(_interface, rest), len(rest), most)
 
 
 def _unsaid(model: ModelResult, diff: DiffResult) -> list[changes.InterfaceLine]:
-    """Returns the interface changes that no finding has already told in the same words."""
+    """Returns the interface changes that neither a finding nor the summary has told already."""
     said = {finding.message for finding in model.findings}
-    return [line for line in changes.interface_lines(diff) if line.text not in said]
+    # The summary names the files that came and went, and counts the weights that were resized or retyped.
+    counted = {change.name for change in diff.weights if change.change in ("resized", "retyped")}
+    rest = (it for it in diff.interface if it.role != "file" and not (it.role == "weight" and it.name in counted))
+    return [line for line in changes.interface_lines(replace(diff, interface=tuple(rest))) if line.text not in said]
 
 
 def _interface(line: changes.InterfaceLine) -> str:

@@ -1,6 +1,7 @@
 """What a report tells the author of a failing change to do. The text can hold a model's names, and is not escaped."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from modelgate.core import display
 from modelgate.core.results.check import CheckResult, Finding, ModelResult
@@ -19,8 +20,20 @@ def to_accept(model: ModelResult) -> list[Finding]:
     return model.to_accept(model.fails_without_error)
 
 
-def config_lines(result: CheckResult) -> list[str]:
-    """Returns the YAML that `accept` would write, for an author who edits the config by hand."""
+class Edit(NamedTuple):
+    """What `accept` would write, for an author who edits the config by hand."""
+
+    # The findings whose budget or pin it moves, and the lines that it puts under `accept:`.
+    moved: list[Finding]
+    accepted: list[str]
+
+    @property
+    def lines(self) -> list[str]:
+        limits = (f"{finding.rule}: {finding.passes_with}  # {finding.location}" for finding in self.moved)
+        return [*limits, *(["accept:"] if self.accepted else []), *(f"  {line}" for line in self.accepted)]
+
+
+def config_edit(result: CheckResult) -> Edit:
     findings = [finding for model in result.models for finding in to_accept(model)]
     accepted = [model.accept for model in result.models if any(finding.of_change for finding in to_accept(model))]
     for total in result.totals:
@@ -29,15 +42,14 @@ def config_lines(result: CheckResult) -> list[str]:
         if any(finding.of_change for finding in own):
             limits = filter(totals.is_growth, totals.known_limits(total))
             accepted += [member.accept for limit in limits for member in totals.grown_members(total, limit.metric)]
-    # Where models share a limit, the largest decides.
-    ascending = sorted(findings, key=lambda finding: finding.actual or 0)
-    moved = {
-        (finding.rule, finding.passes_with if finding.actual is None else finding.location): finding
-        for finding in ascending
-    }
-    lines = [f"{it.rule}: {it.passes_with}  # {it.location}" for it in moved.values() if it.passes_with]
+    moved: dict[object, Finding] = {}
+    # Where models share a limit, the largest decides. A pin has a finding for each port, and one new value.
+    for finding in sorted(findings, key=lambda finding: finding.actual or 0):
+        if finding.passes_with:
+            moved[finding.rule, finding.passes_with if finding.actual is None else finding.location] = finding
+    # A model's own line comes before a total's, and may cover its companions too.
     by_path = {line.rpartition(" ")[0]: line for line in reversed(accepted) if line}
-    return [*lines, *(["accept:"] if by_path else []), *(f"  {line}" for line in sorted(by_path.values()))]
+    return Edit(list(moved.values()), sorted(by_path.values()))
 
 
 def other_steps(model: ModelResult, findings: Sequence[Finding] | None = None) -> Iterator[str]:

@@ -51,7 +51,7 @@ def _how_to_accept(result: CheckResult) -> Iterator[Element]:
     if commands := _next_steps.accept_commands(result):
         yield el("p", "If this change is intended, run this and commit its edit:")
         yield el("pre", *(el("span.line", command) for command in commands))
-        lines = (el("span.line", line) for line in _next_steps.config_lines(result))
+        lines = (el("span.line", line) for line in _next_steps.config_edit(result).lines)
         yield el("details", el("summary", "Or edit the config by hand"), el("pre", *lines))
 
 

@@ -65,7 +65,7 @@ def _body(result: CheckResult, most: int) -> Iterator[str]:
     accepted, failing = _accepted.accepted_in(result), [entry for entry in entries if entry.fails]
     yield from _findings("What failed", failing, min(most, _OPEN_FINDINGS), most)
     yield from _steps(result, models, most)
-    warnings = [entry for entry in entries if not entry.fails]
+    warnings = sorted((entry for entry in entries if not entry.fails), key=_distance_from_change)
     yield from _findings("What to look at", warnings, max(min(most, _OPEN_FINDINGS) - len(failing), min(most, 3)), most)
     if loosened := accepted.loosened:
         yield "#### Loosened in the config"
@@ -78,7 +78,8 @@ def _body(result: CheckResult, most: int) -> Iterator[str]:
     if accepted.findings or accepted.limit_changes:
         yield "#### Accepted"
         yield parts.accepted(accepted, most)
-    changed = [model for model in models if model.change != "unchanged" and (model.change or model.metrics)]
+    # Of a model that could not be read, the error has said all.
+    changed = [it for it in models if it.change != "unchanged" and (it.metrics or it.origin or it.change == "removed")]
     yield from _changes(result, changed, most)
     yield parts.bullets((f"Note: {prose(note)}" for note in result.notes), len(result.notes), min(most, 10))
     quiet = [model for model in models if not _is_news(model)]
@@ -89,6 +90,12 @@ def _body(result: CheckResult, most: int) -> Iterator[str]:
 
 def _is_news(model: ModelResult) -> bool:
     return model.change != "unchanged" or model.status in ("fail", "error") or bool(model.findings)
+
+
+def _distance_from_change(entry: parts.OwnedFinding) -> tuple[bool, bool]:
+    """Returns a sort key that puts the warnings on the change first, and those on unchanged models last."""
+    is_unchanged = isinstance(entry.owner, ModelResult) and entry.owner.change == "unchanged"
+    return is_unchanged, not (entry.finding and entry.finding.of_change)
 
 
 def _growth(model: ModelResult) -> float:
@@ -119,10 +126,18 @@ def _steps(result: CheckResult, models: Sequence[ModelResult], most: int) -> Ite
         opening = "If it is not," if _next_steps.to_accept(model) else f"**Next{name}:**"
         lines.append(f"{opening} {prose(step)}.")
     yield "<br>".join(lines)
-    if edit := _next_steps.config_lines(result):
-        yield from folded(
-            "Or edit the config by hand", [block(edit[: most + 1], "yaml"), parts.left_out(len(edit) - most - 1)]
-        )
+    yield from folded("Or edit the config by hand", list(_by_hand(_next_steps.config_edit(result), most)))
+
+
+def _by_hand(edit: _next_steps.Edit, most: int) -> Iterator[str]:
+    if edit.moved:
+        settings = ((finding.location, f"{finding.rule}: {finding.passes_with}") for finding in edit.moved)
+        items = (f"At {code(str(place))}, write {code(line, _LONGEST_COMMAND)}" for place, line in settings)
+        yield parts.bullets(items, len(edit.moved), most)
+    if edit.accepted:
+        yield "Add this. If the config has `accept:` already, put the lines under it, in place of a model's older line."
+        yield block(["accept:", *(f"  {line}" for line in edit.accepted[:most])], "yaml")
+        yield parts.left_out(len(edit.accepted) - most)
 
 
 def _changes(result: CheckResult, models: Sequence[ModelResult], most: int) -> Iterator[str]:

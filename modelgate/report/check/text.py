@@ -56,7 +56,7 @@ def _how_to_accept(result: CheckResult) -> Iterator[str]:
         # The hook only warns of what a check fails on.
         yield from ("", "A pull request will fail on this change.") if result.passed else ("",)
         yield inert(f"Next: if this change is intended, run {quoted}. It writes to the config:")
-        lines = _next_steps.config_lines(result)
+        lines = _next_steps.config_edit(result).lines
         yield from (paint(inert(f"  {line}"), "dim") for line in lines[:_MOST_CONFIG_LINES])
         if rest := lines[_MOST_CONFIG_LINES:]:
             yield paint(f"  # and {display.plural(len(rest), 'more line')}", "dim")

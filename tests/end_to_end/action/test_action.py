@@ -37,7 +37,7 @@ def test_posts_and_then_updates_one_comment(pull, install):
     job = pull.run(install=install)
     assert (job.code, job.outputs["status"]) == (0, "pass"), job.log
     assert pull.github.writes == ["POST", "PATCH"]
-    assert "modelgate passed" in comment["body"] and "Loosened in the config" in comment["body"]
+    assert "modelgate passed" in comment["body"] and "#### Accepted" in comment["body"]
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_an_accepted_change_is_listed_once_and_is_not_loosened(repo, run):
     network("m_v2.onnx", (8, 60, 4), output="z")
     step, _, fold = comment(run).partition("<details>")
     assert "run `modelgate accept --base HEAD`" in step and "sha256:" not in step
-    assert "max-params: 863  # modelgate.yaml:4\naccept:\n  m_v2.onnx: sha256:" in fold
+    assert "At `modelgate.yaml:4`, write `max-params: 863`" in fold and "yaml\naccept:\n  m_v2.onnx: sha256:" in fold
     assert run("accept").code == 0
     page = comment(run)
     assert page.startswith("### ✅ modelgate passed: 1 model changed\n") and "loosened" not in page.lower()
