@@ -14,6 +14,7 @@ import os
 import subprocess
 import sys
 import warnings
+from copy import deepcopy
 from pathlib import Path
 
 # Some default configs would ask the Hub for their backbone's.
@@ -23,6 +24,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 import transformers
 
 from modelgate.releases import defaults, harmless
+from modelgate.releases.hub import config
 
 FOLDER = Path(defaults.__file__).parent
 # Values that no default has, so that they can be found again wherever a class puts them.
@@ -97,7 +99,8 @@ def older_answers():
     configs = {name: config_defaults(cls)[0] for name, cls in config_classes().items()}
     common = worth_keeping(built(transformers.PretrainedConfig))
     processors = {name: worth_keeping(built(cls)) for name, cls in processor_classes().items()}
-    return {"configs": configs, "common": common, "processors": processors}
+    saved = {name: attempt(lambda cls: cls().to_json_string(), cls) for name, cls in config_classes().items()}
+    return {"configs": configs, "common": common, "processors": processors, "saved": saved}
 
 
 def config_entry(cls, older, common):
@@ -131,7 +134,7 @@ def config_entry(cls, older, common):
         "derived": [key for key in derived if not harmless.is_harmless(key)],
         "renamed": renamed,
         "older": {key: older[key] for key in renamed if key in older and key not in cls.attribute_map},
-        "nested": {key: config.model_type for key, config in inner.items() if getattr(config, "model_type", None)},
+        "nested": {key: own.model_type for key, own in inner.items() if getattr(own, "model_type", None)},
         "takes_flat_text": "text_config" in inner and "text_config.hidden_size" in landings(cls, "hidden_size", 1),
     }
 
@@ -140,6 +143,21 @@ def configs(older):
     common = {key: value for key, value in older["common"].items() if key != "model_type"}
     table = {name: config_entry(cls, older["configs"].get(name, {}), common) for name, cls in config_classes().items()}
     return {"": {"defaults": {key: value for key, value in common.items() if not harmless.is_harmless(key)}}, **table}
+
+
+def with_rewrites(table, older):
+    """Adds the values that transformers 5 replaces as it loads a config of version 4, each with its replacement."""
+    for name, cls in config_classes().items():
+        stored = json.loads(older["saved"].get(name) or "null")
+        again = stored and attempt(
+            lambda cls, stored: json.loads(cls(**stored).to_json_string()), cls, deepcopy(stored)
+        )
+        if again:
+            before, after = (config.effective(own, name) for own in (stored, again))
+            pairs = {key: [was.value, after[key].value] for key, was in before.items() if key in after}
+            changed = {key: pair for key, pair in pairs.items() if pair[0] != pair[1] and not harmless.is_harmless(key)}
+            table[name]["rewritten"] = worth_keeping(changed)
+    return table
 
 
 def classes_ending_in(module, *endings):
@@ -152,7 +170,15 @@ def processor_classes():
 
 
 def processors(older):
-    table = {}
+    from transformers.models.auto.image_processing_auto import IMAGE_PROCESSOR_MAPPING_NAMES
+
+    # By the model's type, the class for a config that names none.
+    table = {
+        "": {
+            kind: min(filter(None, names.values()), default=None)
+            for kind, names in IMAGE_PROCESSOR_MAPPING_NAMES.items()
+        }
+    }
     for name, cls in processor_classes().items():
         if not (values := worth_keeping(built(cls))):
             continue
@@ -268,7 +294,9 @@ def main():
         sys.exit(__doc__)
     answer = subprocess.run([sys.argv[1], __file__, "--answer"], check=True, stdout=subprocess.PIPE)
     older = json.loads(answer.stdout.splitlines()[-1])
-    write("configs", configs(older))
+    # The second pass reads configs by the first one's table.
+    write("configs", table := configs(older))
+    write("configs", with_rewrites(table, older))
     write("processors", processors(older))
     write("tokenizers", tokenizers())
     write("diffusers", diffusers_table())

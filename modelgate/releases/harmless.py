@@ -14,7 +14,7 @@ SAMPLING = (
     r"|num_(beams|beam_groups|return_sequences)|early_stopping|\w+_penalty|penalty_alpha|(encoder_)?no_repeat_ngram_size"
     r"|remove_invalid_values|renormalize_logits|guidance_scale|low_memory|task_specific_params"
 )
-_PRECISION = r"(\w+_)?dtype|force_upcast|quantization(_config)?|compression_config|pretraining_tp"
+_PRECISION = r"(\w+_)?dtype|force_upcast|pretraining_tp|use_exllama|exllama_config"
 _CACHING = r"use_cache|cache_\w+|max_cache_len|chunk_size_feed_forward|attn_implementation|use_flash_att\w+|\w+_plan"
 _TRAINING = (
     r"\w*(dropout|drop_path|layerdrop|pdrop|drop_rate)\w*|\w+_drop|initializer_\w+|init_\w+|\w+_init_(std|range|value)"
@@ -27,7 +27,9 @@ _NAMES = r"model_name|description|license|tag|url|hf_hub_id|origin_url|paper_\w+
 _JUDGED_ELSEWHERE = r"vocab_size|eos_token_id|tokenizer_class"
 _HARMLESS = re.compile("|".join((SAMPLING, _PRECISION, _CACHING, _TRAINING, _NAMES, _JUDGED_ELSEWHERE)))
 # The only keys with a leading underscore that a library acts on.
-_ACTED_ON = ("_class_name",)
+_ACTED_ON = ("_class_name", "_remove_final_layer_norm")
+# These two act outside training too.
+_ALWAYS_ON = ("token_dropout", "speech_decoder_prenet_dropout")
 
 
 def is_incidental(key: str) -> bool:
@@ -40,4 +42,4 @@ def is_incidental(key: str) -> bool:
 
 def is_harmless(key: str) -> bool:
     """Says whether a dotted key is, or lies under, one whose change does not alter what the weights compute."""
-    return any(map(_HARMLESS.fullmatch, key.split(".")))
+    return any(_HARMLESS.fullmatch(part) and part not in _ALWAYS_ON for part in key.split("."))

@@ -1,5 +1,6 @@
 """What the releases share in working out their settings: a config's keys, with its library's defaults."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -40,6 +41,8 @@ def settings_of(
     """Yields each value as a setting of that kind, unless its key is known to be harmless."""
     for key, (value, is_default) in values.items():
         if not harmless.is_incidental(key):
-            own_kind: SettingKind = "harmless" if harmless.is_harmless(key) else kind
+            # To a processor, a key such as `max_length` is no default for sampling.
+            is_input_limit = kind == "preprocessing" and re.fullmatch(harmless.SAMPLING, key)
+            own_kind: SettingKind = "harmless" if harmless.is_harmless(key) and not is_input_limit else kind
             text = masked(spelled(value), key)
             yield prefix + key, Setting(text, source, own_kind, is_default or value is None, is_needed=key in _NEEDED)

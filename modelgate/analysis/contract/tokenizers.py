@@ -81,9 +81,10 @@ class _Judge:
             return None
         losses = f"in {self._after.source}, {'; '.join(self._change.losses)}"
         details = [f"{quoted}: {old} -> {new}" for quoted, old, new in map(self._shown, self._changed_texts()[:1])]
-        if gained := list(self._change.gained.values()):
+        if gained := [token for _, token in sorted(self._change.gained.items()) if not encodings.is_placeholder(token)]:
             details.append(f"{display.plural(len(gained), 'token')} added: {display.listing(gained)}")
-        return _difference("vocabulary", None, losses, self._effect, *details)
+        effect = "doubtful" if self._change.is_minor and self._is_other_layout else self._effect
+        return _difference("vocabulary", None, losses, effect, *details)
 
     def not_run(self) -> Difference | None:
         before, after = self._before, self._after
@@ -147,8 +148,8 @@ class _Judge:
     def around(self, writes_start: bool) -> Difference | None:
         """Returns the change in the special tokens that are put around every text, if there is one."""
         before, after = self._before.around, self._after.around
-        # Not every layout can say what goes around a pair.
-        count = 1 if self._is_other_layout else 3
+        # Not every layout can say what goes around a pair, and an approximated one cannot say it at all.
+        count = 0 if self._effect == "doubtful" else 1 if self._is_other_layout else 3
         at = next((at for at, (was, now) in enumerate(zip(before[:count], after, strict=False)) if was != now), None)
         if at is None:
             return None

@@ -15,6 +15,8 @@ class VocabularyChange(NamedTuple):
     losses: list[str]
     # The tokens that are new, or that are now found before a text is split, by their ids.
     gained: dict[int, str]
+    # Whether only T5's sentinels are lost, which no text has, and which llama.cpp's converter leaves out.
+    is_minor: bool = False
 
 
 def between(old: Tokenizer, new: Tokenizer) -> VocabularyChange:
@@ -38,7 +40,9 @@ def between(old: Tokenizer, new: Tokenizer) -> VocabularyChange:
     losses = [
         f"{display.plural(len(own), 'token')} {verb}: {display.listing(own)}" for verb, own in groups.items() if own
     ]
-    return VocabularyChange(losses, gained)
+    return VocabularyChange(
+        losses, gained, all(token.startswith("<extra_id_") and token not in after for token in lost)
+    )
 
 
 def since(old: Vocabulary, new: Tokenizer) -> VocabularyChange:

@@ -47,8 +47,9 @@ class StoredTokenizer:
 class Prompt:
     # The prompt, or why there is none.
     text: str
-    # `stopped` is over a limit, and `unsupported` uses something that only its real engine has.
-    outcome: Literal["rendered", "unparsed", "failed", "stopped", "unsupported"] = "rendered"
+    # `refused` is the template's own exception, `stopped` is over a limit,
+    # and `unsupported` uses something that only its real engine has.
+    outcome: Literal["rendered", "unparsed", "failed", "refused", "stopped", "unsupported"] = "rendered"
 
 
 @dataclass(frozen=True)

@@ -57,9 +57,11 @@ def _unusable(source: str, prompt: Prompt, *, generates: bool) -> Mismatch:
             return Mismatch(source, f"{where} does not parse: {prompt.text}", "every chat raises")
         case "stopped":
             return Mismatch(source, f"{where} is over modelgate's limits: {prompt.text}", "a server would hang on it")
-        case "failed":
+        case "failed" | "refused":
+            # A model for one task, such as translation, may ask for content in a form of its own.
+            has_own_form = prompt.outcome == "refused" and re.search("content|expects", prompt.text) is not None
             message = f"{where} fails on a plain chat: {prompt.text}"
-            return Mismatch(source, message, "a chat of one question raises", doubtful=not generates)
+            return Mismatch(source, message, "a chat of one question raises", doubtful=has_own_form or not generates)
     return Mismatch(source, f"{where} leaves out what the user says", "the model never sees it", doubtful=not generates)
 
 

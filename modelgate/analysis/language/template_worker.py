@@ -106,7 +106,9 @@ def _rendered(
         prompt = environment.render_str(f"{_PRELUDE}{assignments}{{% include '{_NAME}' %}}", "chat", **plain)
     except minijinja.TemplateError as error:
         return _kind_of(error, is_for_transformers), _cause(error)
-    except (_RefusalError, TypeError, ValueError) as error:
+    except _RefusalError as error:
+        return "refused", _cause(error)
+    except (TypeError, ValueError, OverflowError) as error:
         return "failed", _cause(error)
     except MemoryError:
         return "stopped", "it runs out of memory"

@@ -18,6 +18,7 @@ _DEFAULT_IDS = {
     "gpt2": {"bos": 11, "eos": 11},
     "bert": {"bos": 101, "unknown": 100, "seperator": 102},
     "t5": {"eos": 1, "unknown": 2},
+    "gemma4": {},
 }
 # llama.cpp stops on these by their text, and makes control tokens of them, whatever the file says.
 _STOPPING = (
@@ -98,7 +99,9 @@ class GgufLanguage(Language):
         )
         first = "bos" if self._flag("add_bos_token", starts) else ""
         last = "eos" if self._flag("add_eos_token", self._kind == "t5") else ""
-        if self._kind == "bert":
+        if self._kind == "gemma4":
+            first = "bos"
+        elif self._kind == "bert":
             first, last = "bos", "seperator"
         added = (build.added_token(token, token_id, {}) for token, token_id in self._tokenizer.added.items())
         return build.definition(model, steps, added, (f"{first} A {last}", f"{first} A B {last}"), named)
@@ -107,9 +110,13 @@ class GgufLanguage(Language):
         self, ids: Mapping[str, int], unknown: tuple[str, int] | None
     ) -> tuple[build.Step, build.Step]:
         if self._kind == "gpt2":
-            model = {"type": "BPE", "vocab": ids, "merges": self._array("merges")}
-            model["ignore_merges"] = self._pre in pre_tokenizers.TAKING_WHOLE_WORDS  # type: ignore[assignment]
+            is_whole = self._pre in pre_tokenizers.TAKING_WHOLE_WORDS
+            model = {"type": "BPE", "vocab": ids, "merges": self._array("merges"), "ignore_merges": is_whole}
             return model, {"pre_tokenizer": build.byte_level(pre_tokenizers.PATTERNS[self._pre])}
+        if self._kind == "gemma4":
+            marking = build.sentencepiece_normalizer(b"", adds_prefix=False, trims_spaces=False)
+            model = {"type": "BPE", "vocab": ids, "merges": self._array("merges"), "byte_fallback": True}
+            return model, {"normalizer": marking, "pre_tokenizer": build.split(r"[^\n]+|\n+")}
         if self._kind == "bert":
             lowers = self._flag("normalizer.lowercase", True)
             normalizer = {

@@ -1,5 +1,6 @@
 """The values in effect of a transformers `config.json`, under the names that transformers 5 gives them."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,12 +14,16 @@ _USUAL_RENAMES = {
     "partial_rotary_factor": [f"{ROPE}.partial_rotary_factor"],
     "rope_scaling": [ROPE],
 }
+_LAYER_KINDS = {"mamba": "linear_attention", "attention": "full_attention"}
 _DEEPEST_CONFIG = 4
 
 
 def effective(config: Mapping[str, Any], model_type: object = None, depth: int = 0) -> dict[str, Value]:
     """Returns each setting by its dotted key: what the config states, then what its class takes or works out."""
-    entry = defaults.entry("configs", config.get("model_type") or model_type)
+    own_type = config.get("model_type")
+    # An inner config may carry the type of the whole model, or one that no class has.
+    entries = (defaults.entry("configs", name) for name in (own_type, model_type) if name)
+    entry: Mapping[str, Any] = next(filter(None, entries), {})
     stated = without_incidental(config)
     nested = entry.get("nested", {})
     if entry.get("takes_flat_text"):
@@ -29,10 +34,16 @@ def effective(config: Mapping[str, Any], model_type: object = None, depth: int =
             # CLIP's first configs have a second object, which wins.
             inner = {**stated.pop(key), **as_dict(config.get(f"{key}_dict"))}
             stated.pop(f"{key}_dict", None)
+            if inner.get("model_type") == own_type:
+                inner.pop("model_type", None)
             if key in nested:
                 values[f"{key}.model_type"] = Value(nested[key], True)
             values |= {f"{key}.{name}": value for name, value in effective(inner, nested.get(key), depth + 1).items()}
-    return values | _of_one_class(stated, entry)
+    values |= _of_one_class(stated, entry)
+    for key, (older, present) in entry.get("rewritten", {}).items():
+        if key in values and values[key].value == older:
+            values[key] = Value(present, True)
+    return values
 
 
 def _with_text_config(stated: dict[str, Any], entry: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,7 +65,7 @@ def _of_one_class(stated: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[s
     values = {key: Value(value, True) for key, value in known.items() if key not in derived}
     values |= {key: Value(value) for key, value in flat.items() if value is not None or key not in derived}
     _work_out(values, derived)
-    return values
+    return {key: Value(_in_present_words(value), is_default) for key, (value, is_default) in values.items()}
 
 
 def _renamed(stated: Mapping[str, Any], entry: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -74,6 +85,17 @@ def _renamed(stated: Mapping[str, Any], entry: Mapping[str, Any]) -> Iterator[tu
                     yield (path.removesuffix("type") + "rope_type" if path.endswith(".type") else path), value
 
 
+def _in_present_words(value: Any) -> Any:
+    """Returns a value alike for the versions' spellings of infinity, and for their names of the kinds of layer."""
+    if not isinstance(value, list):
+        return value
+    items = (
+        item.get("__float__", item) if isinstance(item, dict) else "Infinity" if item == math.inf else item
+        for item in value
+    )
+    return [_LAYER_KINDS.get(item, item) if isinstance(item, str) else item for item in items]
+
+
 def _work_out(values: dict[str, Value], derived: list[str]) -> None:
     """Adds the values that a class works out from others, and removes those that another key turns off."""
 
@@ -81,7 +103,7 @@ def _work_out(values: dict[str, Value], derived: list[str]) -> None:
         return values[key].value if key in values else None
 
     width, heads = stated("hidden_size"), stated("num_attention_heads")
-    if type(width) is int and type(heads) is int and heads > 0:
+    if type(width) is int and type(heads) is int and heads > 0 and "multi_query" not in values:
         for key, value in (("num_key_value_heads", heads), ("head_dim", width // heads)):
             if key in derived:
                 values.setdefault(key, Value(value, True))

@@ -61,7 +61,10 @@ def _entry(stored: Mapping[str, Any], role: str) -> tuple[str, Mapping[str, Any]
 
 
 def settings(folder: Folder) -> Iterator[tuple[str, Setting]]:
+    by_model_type = defaults.entry("processors", "").get(str(folder.json_or_empty("config.json").get("model_type")))
     for role, (source, stored) in sections(folder).items():
+        if role == _IMAGE and by_model_type and not any(map(stored.get, _CLASS_KEYS)):
+            stored = {**stored, "image_processor_type": by_model_type}
         yield from of_one(stored, role, source, f"{role}.")
     rest = {key: value for key, value in folder.json_or_empty(COMBINED).items() if key not in (*_NESTED, *_LEFT_OUT)}
     yield from settings_of(effective(rest, {}), COMBINED, "processor.", "preprocessing")
@@ -82,6 +85,8 @@ def of_one(stored: Mapping[str, Any], role: str, source: str, prefix: str) -> It
     values = {key: value for key, value in effective(stated, {"defaults": known}).items() if key not in _LEFT_OUT}
     unused = {key for step, keys in _STEPS.items() if step in values and not values[step].value for key in keys}
     for key, setting in settings_of(values, source, kind="preprocessing"):
+        # Some classes replace the stated colour by the mean as they load.
+        setting = replace(setting, is_doubtful=key.endswith("background_color"))
         yield prefix + key, replace(setting, kind="harmless") if key.partition(".")[0] in unused else setting
     if name:
         yield f"{prefix}type", Setting(spelled(name), source, "preprocessing", is_doubtful=True)

@@ -15,10 +15,12 @@ from modelgate.releases.hub.language import CONFIG, GENERATION, TEMPLATE, HubLan
 from modelgate.releases.hub.tokenizer_config import OPTIONS, TOKENIZER_CONFIG, TokenizerConfig
 from modelgate.releases.settings import Value, effective, settings_of
 
+# These only keep tokens from being sampled, and a re-save by transformers 4 may replace them by the config's.
+_SUPPRESSING = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids")
 # Older configs hold these, and transformers moves them to `generation_config.json`.
 _FOR_GENERATION = (
     *("decoder_start_token_id", "forced_bos_token_id", "forced_eos_token_id", "forced_decoder_ids"),
-    *("suppress_tokens", "begin_suppress_tokens", "bad_words_ids"),
+    *_SUPPRESSING,
 )
 _MEANINGS = {
     "max_position_embeddings": meanings.CONTEXT,
@@ -33,11 +35,11 @@ _MEANINGS = {
 _STATED_ALIKE = ("default", "linear", "yarn")
 # transformers writes a far larger number for no limit.
 _LONGEST_LIMIT = 10**12
+_QUANTIZED = "quantization_config.quant_method"
 MAX_LENGTH = "tokenizer.model_max_length"
 # `tokenizer-change` and `prompt-change` judge these by what they do, or they only bear on decoding.
 _BY_EFFECT = (
     *OPTIONS,
-    "tokenizer_class",
     "clean_up_tokenization_spaces",
     "model_input_names",
     "errors",
@@ -46,7 +48,7 @@ _BY_EFFECT = (
 # These are lists of tokens and templates, or what the last call happened to pass.
 _NOT_SETTINGS = re.compile(
     r"added_tokens_decoder|\w*special_tokens(_map)?|(?!add_)\w+_token|chat_template|max_len(gth)?|stride|auto_map"
-    r"|truncation_strategy|pad_to_multiple_of|pad_token_type_id|sp_model_kwargs"
+    r"|tokenizer_class|truncation_strategy|pad_to_multiple_of|pad_token_type_id|sp_model_kwargs"
 )
 
 
@@ -76,7 +78,8 @@ def _of_config(folder: Folder, config: Mapping[str, Any], *, generates: bool) ->
             is_timm = key.startswith("pretrained_cfg.") and setting.kind == "function"
             yield key, replace(setting, kind="preprocessing") if is_timm else setting
         return
-    values = configs.effective(config)
+    # Packed weights load only with this key, so its loss is a change of value.
+    values = {_QUANTIZED: Value(None, True), **configs.effective(config)}
     scaling = next((value.value for key, value in values.items() if _meaning(key) == meanings.ROPE_TYPE), None)
     for key, setting in settings_of(values, CONFIG):
         name, meaning = key.rpartition(".")[2], _meaning(key)
@@ -93,7 +96,7 @@ def _of_config(folder: Folder, config: Mapping[str, Any], *, generates: bool) ->
             # A classifier may pool at this token.
             setting = replace(setting, kind="function")
         is_doubtful = name == "architectures" or key.startswith("auto_map")
-        may_be_introduced = name.endswith("_token_id") or name in ("architectures", "problem_type")
+        may_be_introduced = name.endswith("_token_id") or name in ("architectures", "problem_type", "quant_method")
         yield key, replace(setting, is_doubtful=is_doubtful, may_be_introduced=may_be_introduced)
 
 
@@ -116,7 +119,7 @@ def _of_generation(folder: Folder, config: Mapping[str, Any], *, generates: bool
         known |= {key: inherited.get(key, inherited.get(f"decoder.{key}")) for key in _FOR_GENERATION}
     for key, setting in settings_of(effective(stated, {"defaults": known}), source):
         is_unused = key in ("pad_token_id", "bos_token_id")
-        setting = replace(setting, may_be_introduced=key == "stop_strings")
+        setting = replace(setting, may_be_introduced=key == "stop_strings", is_doubtful=key in _SUPPRESSING)
         yield f"generation.{key}", replace(setting, kind="harmless") if is_unused else setting
 
 

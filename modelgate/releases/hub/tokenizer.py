@@ -26,7 +26,9 @@ def of(folder: Folder, name: str, config: TokenizerConfig) -> Tokenizer:
     """Returns the tokenizer whose vocabulary is in the file `name`. Raises ReadError."""
     layout = _Layout(folder, name, config)
     ids, added = layout.tokens
-    rebuilt = json.dumps([config.class_name, layout.class_steps, len(vocabularies.as_list(layout.model.get("merges")))])
+    rebuilt = json.dumps(
+        [config.entry.get("model"), layout.class_steps, len(vocabularies.as_list(layout.model.get("merges")))]
+    )
     return Tokenizer(
         folder.prefix + name,
         ids,
@@ -155,6 +157,10 @@ class _Layout:
         for key in ("add_bos_token", "add_eos_token"):
             if isinstance(value := self._config.stated.get(key), bool) and "pipeline" in self._config.entry:
                 yield key, (f"has {key} {json.dumps(value)} in {TOKENIZER_CONFIG}", "transformers 4")
+        if splitter := self.class_steps["pre_tokenizer"]:
+            kind = self._config.entry["model"].get("type")
+            is_byte_level = "ByteLevel" in json.dumps(splitter)
+            yield "class", (f"has a tokenizer_class for {'byte-level ' * is_byte_level}{kind}", "transformers 5")
         if self._config.takes("legacy") and isinstance(value := self._config.stated.get("legacy"), bool):
             yield "legacy", (f"has legacy {json.dumps(value)} in {TOKENIZER_CONFIG}", "transformers 5")
 
