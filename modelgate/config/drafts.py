@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from modelgate.config.editor import Editor
 from modelgate.config.schema import FORMAT_VERSION
-from modelgate.core.errors import ModelgateError
+from modelgate.core.errors import ConfigError, ModelgateError
+from modelgate.core.options import yaml_parser
 from modelgate.sources import atomic
 
 _NEW_CONFIG = f"version: {FORMAT_VERSION}\n".encode()
@@ -31,6 +33,8 @@ class Drafts:
         """Applies the edits so far to `contents`. Nodes that were read before this no longer say where values stand."""
         for path, editor in self._editors.items():
             self.contents[path] = editor.edited()
+            with refusing_mistakes(path):
+                yaml_parser.parse(self.contents[path], path)
             if self.contents[path] == self._start(path):
                 del self.contents[path]
         self._editors.clear()
@@ -68,6 +72,16 @@ class Drafts:
     def _start(self, path: str) -> bytes:
         original = self._originals[path]
         return _NEW_CONFIG if original is None else original
+
+
+@contextmanager
+def refusing_mistakes(path: str) -> Iterator[None]:
+    """Turns a mistake in a draft into an error that says the file is untouched, since the user did not make it."""
+    try:
+        yield
+    except ConfigError as error:
+        cause = f"the edit would break it ({error.mistakes[0].message.rstrip('. ')})"
+        raise ModelgateError(f"{path}: not edited, since {cause}. Edit it by hand.") from error
 
 
 def _on_disk(path: str) -> bytes | None:

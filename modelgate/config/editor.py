@@ -5,6 +5,7 @@ writing it out again would re-indent it, and lose the comments that follow a rem
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -46,9 +47,9 @@ class Editor:
         text = content.decode(self._encoding)
         self._bom, self.text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
         self._line_starts = [0, *(found.end() for found in _LINE_BREAK.finditer(self.text))]
-        self._newline = "\r\n" if "\r\n" in self.text else "\n"
+        self._newline = found[0] if (found := re.search("\r\n?|\n", self.text)) else "\n"
         # Every line has a break while it is edited, and the last loses it again if it had none.
-        self._lacks_last_break = bool(self.text) and not self.text.endswith("\n")
+        self._lacks_last_break = bool(self.text) and not self.text.endswith(("\n", "\r"))
         self.text += self._newline * self._lacks_last_break
         self._splices: list[_Splice] = []
 
@@ -106,6 +107,10 @@ class Editor:
         if collection.value is None:
             lines = "".join(f"{line}\n" for addition in added for line in addition.lines)
             self._insert_lines(len(self.text), lines)
+        elif _span(collection).is_alias:
+            raise ModelgateError(
+                f"{collection.location}: not edited, since this is an alias. Write its value out here."
+            )
         elif _span(collection).is_block:
             self._revise_block(collection, removed, added)
         else:
@@ -127,12 +132,12 @@ class Editor:
     def _revise_block(self, collection: Node, removed: Sequence[Node], added: Sequence[Addition]) -> None:
         is_list = isinstance(collection.value, list)
         for item in removed:
-            start = self.text.rfind("\n", 0, self._item_start(item, is_list)) + 1
+            start = self._line_start(self._item_start(item, is_list))
             self._splices.append(_Splice(start, self._line_end(self._offset(_span(item).end)), ""))
         if added:
             last = _span(collection).last_item or _span(collection)
             start = self._item_start(collection._replace(span=last), is_list)
-            indent = " " * (start - self.text.rfind("\n", 0, start) - 1)
+            indent = " " * (start - self._line_start(start))
             lines = (f"{indent}{line}\n" for addition in added for line in _marked(addition.lines, is_list))
             self._insert_lines(self._line_end(self._offset(last.end)), "".join(lines))
 
@@ -160,9 +165,14 @@ class Editor:
 
     def _line_end(self, position: int) -> int:
         """Returns where the next line starts. A block scalar already ends there."""
-        return self.text.find("\n", position - 1) + 1 or len(self.text)
+        line = bisect_left(self._line_starts, position)
+        return self._line_starts[line] if line < len(self._line_starts) else len(self.text)
+
+    def _line_start(self, position: int) -> int:
+        return self._line_starts[bisect_right(self._line_starts, position) - 1]
 
     def _offset(self, mark: Any) -> int:
+        # Where the last line has no break, the parser puts the end of the text on a line of its own.
         if mark.line >= len(self._line_starts):
             return len(self.text)
         return int(self._line_starts[mark.line] + mark.column)

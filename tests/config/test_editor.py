@@ -30,7 +30,7 @@ LINE = [Addition.of("c: 3")]
         ("x: 1\naccept:\n  a: 1\n# Next.\ny: 2\n", "a", [], "x: 1\n# Next.\ny: 2\n"),
     ],
 )
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")])
 def test_lines_come_and_go_and_the_rest_stays(before, removed, added, after, encoding, newline):
     newline = newline if "\n" in before else "\n"
     editor = Editor("c.yaml", before.replace("\n", newline).encode(encoding))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from modelgate.config.drafts import Drafts
+from modelgate.config.drafts import Drafts, refusing_mistakes
 from modelgate.core.errors import ModelgateError
 from modelgate.core.results.check import CheckResult
 from modelgate.gate import engine
@@ -45,6 +45,10 @@ def accept(paths: Sequence[str], request: Request) -> Accepted:
             request = request._replace(drafts=dict(drafts.contents))
         if request.drafts == before:
             break
+        configs = request.configs()[0]
+        for file in request.drafts:
+            with refusing_mistakes(file):
+                configs.load(file)
         result = engine.check(paths, request)
     return Accepted(drafts, result, list(dict.fromkeys(Scope(paths, request, result).refusals())))
 

@@ -223,3 +223,15 @@ def test_the_hook_says_what_a_pull_request_will_need(repo, run):
     assert done.code == 0 and "A pull request will fail" in done.out and "`modelgate accept`" in done.out
     assert "`git add modelgate.yaml`" in run("accept").err
     assert "A pull request will fail" not in run("hook", "m.onnx").out
+
+
+def test_an_edit_that_would_break_the_config_is_refused(repo, run):
+    network("a.onnx")
+    safetensors("b.safetensors", {"w": np.ones(4, "f4")})
+    config = (
+        "models:\n  - path: a.onnx\n    rules: &shared {max-params: 1M}\n  - {path: b.safetensors, rules: *shared}\n"
+    )
+    base(config)
+    os.remove("a.onnx")
+    done = run("accept")
+    assert (done.code, CONFIG.read_text()) == (2, config) and "not edited, since the edit would break it" in done.err
