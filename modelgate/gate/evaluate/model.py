@@ -247,7 +247,8 @@ def _escaped(result: ModelResult, settings: Settings, relation: Relation) -> Ite
         setting, old = settings.rules[skipped.rule], relation.comparison.old.origin
         is_asked = skipped.rule in result.notable_skips or setting.severity == "error"
         # The default pack follows a model into any format, so a rule of it that does not apply loosens nothing.
-        if not is_asked or setting.is_recommended or setting.rule.scope != "model":
+        # Nor does a rule on pickles, for a format that has none.
+        if not is_asked or setting.is_recommended or setting.rule.reads_pickles or setting.rule.scope != "model":
             continue
         # A baseline cannot be asked whether the rule applied, so then it is listed.
         alone = settings._replace(rules={skipped.rule: setting})
