@@ -13,6 +13,7 @@ VERSIONS = 200
 def run(scratch):
     for title, name in SMALL_MODELS.items():
         yield from many_versions(scratch / name, title, name)
+    yield from many_versions(scratch / "renamed", "TFLite, each under a new name", "kws.tflite", "kws_v{}.tflite")
     for title, megabytes in (("a small model", None), ("256 MiB", 256)):
         yield from one_change(scratch / str(megabytes), title, megabytes)
 
@@ -22,17 +23,18 @@ def import_versions(folder, name, contents):
     stream = bytearray()
     for number, content in enumerate(contents):
         stream += b"commit refs/heads/main\ncommitter benchmark <benchmark@example.invalid> %d +0000\n" % (1e9 + number)
-        stream += b"data 7\nretrain\nM 100644 inline models/%b\ndata %d\n%b\n" % (name.encode(), len(content), content)
+        path = f"models/{name.format(number)}".encode()
+        stream += b"data 7\nretrain\ndeleteall\nM 100644 inline %b\ndata %d\n%b\n" % (path, len(content), content)
     harness.git(folder, "init", "--initial-branch=main")
     subprocess.run(["git", "fast-import", "--quiet"], cwd=folder, input=stream, check=True)
     harness.git(folder, "checkout", "main")
 
 
-def many_versions(folder, title, name):
+def many_versions(folder, title, fixture, template=None):
     """Every version differs, by bytes that no reader looks at: in a protobuf, they are an unknown field."""
     folder.mkdir()
-    content = (SMALL / name).read_bytes()
-    import_versions(folder, name, (content + b"\xfa\x7f\x04%04d" % number for number in range(VERSIONS)))
+    content, name = (SMALL / fixture).read_bytes(), (template or fixture).format(VERSIONS - 1)
+    import_versions(folder, template or fixture, (content + b"\xfa\x7f\x04%04d" % number for number in range(VERSIONS)))
     ours, one = race(modelgate("log", f"models/{name}"), modelgate("inspect", f"models/{name}"), cwd=folder)
     assert f"{VERSIONS} versions" in ours.output and "not read" not in ours.output
     yield at_most(f"`log` of {VERSIONS} versions, {title}", ours, one, 10, "one `inspect`")

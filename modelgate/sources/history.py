@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING, BinaryIO, NamedTuple
@@ -32,6 +33,12 @@ class Commit(NamedTuple):
     subject: str
 
 
+def any_version(key: str) -> str:
+    """Returns a pathspec for a path from the top, and for those that differ from it only in their numbers."""
+    pattern = re.sub(r"[0-9]+|[*?[\\]", "*", key)
+    return f":(top,literal){key}" if pattern == key else f":(top){pattern}*"
+
+
 class History(Objects):
     """A repository's objects. Call `end` to stop its processes."""
 
@@ -51,13 +58,13 @@ class History(Objects):
     def at(self, commit: str) -> PastTree:
         return PastTree(commit, self)
 
-    def changes(self, start: str, keys: Collection[str]) -> Iterator[Commit]:
-        """Yields the commits that touch some paths from the top, newest first, along the first parents of `start`."""
-        where, page = [f":(top,literal){key}" for key in keys], _FIRST_PAGE
+    def changes(self, start: str, pathspecs: Collection[str]) -> Iterator[Commit]:
+        """Yields the commits that touch some paths, newest first, along the first parents of `start`."""
+        page = _FIRST_PAGE
         cursor: str | None = start
         # The caller starts again at each rename, so git must not walk the whole history each time.
         while cursor:
-            found = self._listed("--first-parent", f"--max-count={page}", cursor, "--", *where)
+            found = self._listed("--first-parent", f"--max-count={page}", cursor, "--", *pathspecs)
             yield from found
             cursor, page = found[-1].parent if len(found) == page else None, page * _PAGE_GROWTH
 

@@ -1,5 +1,6 @@
 """The wording that the reports of a history share. The text can hold names and commit subjects, and is not escaped."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
@@ -42,7 +43,7 @@ def step(revision: Revision, earlier: Revision | None, metric: str = RECORDED) -
 
 def description(revision: Revision, earlier: Revision | None) -> str:
     moved = f" (was {earlier.path})" if earlier and earlier.path != revision.path else ""
-    return display.shorten(revision.subject, 72) + moved
+    return textwrap.shorten(revision.subject, 72, placeholder="...") + moved
 
 
 def trends(result: LogResult) -> Iterator[str]:

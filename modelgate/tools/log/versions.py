@@ -79,7 +79,8 @@ class Versions:
             found = found._replace(incomplete=records.incomplete(figures))
         except ReadError as error:
             files = _likely_files(state.tree, path, error)
-            size = records.known_size(state.tree, filter(state.tree.is_file, files))
+            present = list(filter(state.tree.is_file, files))
+            size = records.known_size(state.tree, present) if present else Metrics()
             found = Version((), (), size, error=_unread(error))
         finally:
             self._history.close()
@@ -90,7 +91,7 @@ class Versions:
 
 def _unread(error: ReadError) -> str:
     if pointer := pointer_behind(error):
-        return f"its {pointer.system} object is not here, so only its size is known; `--fetch` downloads it"
+        return f"its {pointer.system} object is not here, so at most its size is known; `--fetch` downloads it"
     return error.cause
 
 

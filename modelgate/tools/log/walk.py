@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
@@ -13,7 +14,7 @@ from modelgate.core.results.log import Revision
 from modelgate.formats import artifacts
 from modelgate.releases import registry as releases
 from modelgate.sources import content
-from modelgate.sources.history import Commit, History
+from modelgate.sources.history import Commit, History, any_version
 from modelgate.sources.paths import ancestors, join, parent
 from modelgate.tools.log.versions import State, Version, Versions
 
@@ -36,8 +37,8 @@ class Walk:
         state = self._versions.state(cursor)
         version, watched, commits = self._versions.read(state, path), set[str](), iter(list[Commit]())
         while True:
-            if (keys := _watched(state, path, version)) != watched:
-                watched, commits = keys, self._history.changes(cursor, keys)
+            if (pathspecs := _watched(state, path, version)) != watched:
+                watched, commits = pathspecs, self._history.changes(cursor, pathspecs)
             commit = next(commits, None)
             if commit is None:
                 return
@@ -46,14 +47,15 @@ class Walk:
                 return
             cursor, state = commit.parent, self._versions.state(commit.parent)
             is_there = _has(state, path)
-            # A commit may touch only a file's mode, or another output of a DVC lock file.
+            # A commit may touch only a file's mode, a model of a like name, or another output of a DVC lock file.
             if not (is_there and _is_same(state, path, version)):
                 yield _revision(commit, path, version)
             if not is_there:
                 if (earlier := self._before(commit, path)) is None:
                     return
                 cursor, path = earlier
-                state, watched = self._versions.state(cursor), set()
+                if cursor != commit.parent:
+                    state, watched = self._versions.state(cursor), set()
             version = self._versions.read(state, path)
 
     def at_tags(self) -> Iterator[Revision]:
@@ -73,7 +75,7 @@ class Walk:
         place: tuple[str, str] | None = self._start, self.path
         while place:
             cursor, path = place
-            commits = self._history.changes(cursor, _keys(self._versions.state(cursor), [path]))
+            commits = self._history.changes(cursor, _pathspecs(self._versions.state(cursor), [path]))
             first = next((it for it in commits if it.parent and not _has(self._versions.state(it.parent), path)), None)
             place = self._before(first, path) if first else None
             yield from [place[1]] if place else []
@@ -91,7 +93,7 @@ class Walk:
         state = self._versions.state(start)
         if _has(state, path):
             return start
-        parents = (commit.parent for commit in self._history.changes(start, _keys(state, [path])))
+        parents = (commit.parent for commit in self._history.changes(start, _pathspecs(state, [path])))
         return next((commit for commit in parents if commit and _has(self._versions.state(commit), path)), None)
 
     def _renamed_from(self, commit: Commit, path: str) -> str | None:
@@ -103,6 +105,8 @@ class Walk:
         new, old = self._versions.state(commit.id), self._versions.state(commit.parent)
         if (version := releases.version_of(new.tree, path)) and (served := _newest_version(old, version.folder)):
             return served[0]
+        if former := _renumbered(old, new, path):
+            return former
         added_files, deleted_files = self._history.added_and_deleted(commit)
         gone = [model for model in _models_among(old, deleted_files) if not _has(new, model)]
         added = list(dict.fromkeys([path, *(it for it in _models_among(new, added_files) if not _has(old, it))]))
@@ -124,12 +128,23 @@ class Walk:
         return pair(before, after, shared).get(path)
 
 
+def _renumbered(old: State, new: State, path: str) -> str | None:
+    """Returns the one file that left a model's folder, if the model alone came and their names differ in a number."""
+    before, after = (set(state.tree.names(parent(path))) for state in (old, new))
+    name = posixpath.basename(path)
+    gone, came = (
+        [it for it in names if any_version(it) == any_version(name)] for names in (before - after, after - before)
+    )
+    return join(parent(path), gone[0]) if len(gone) == len(came) == 1 else None
+
+
 def _models_among(state: State, files: Iterable[str]) -> list[str]:
     return sorted({model.path for file in files for model in artifacts.found_in(state.tree, file)})
 
 
 def _has(state: State, path: str) -> bool:
-    return state.tree.kind(path) in ("file", "folder") or bool(artifacts.at(state.tree, path).members)
+    tree = state.tree
+    return tree.kind(path) in ("file", "folder") or tree.is_unlisted(path) or bool(artifacts.at(tree, path).members)
 
 
 def _is_same(state: State, path: str, version: Version) -> bool:
@@ -162,17 +177,20 @@ def _main_path(state: State, path: str) -> str:
 
 
 def _watched(state: State, path: str, version: Version) -> set[str]:
-    return _keys(state, [path, *version.paths(path)])
+    return _pathspecs(state, [path, *version.paths(path)])
 
 
-def _keys(state: State, files: Sequence[str]) -> set[str]:
-    """Returns the paths in git, from its top, whose changes can change these files."""
+def _pathspecs(state: State, files: Sequence[str]) -> set[str]:
+    """Returns pathspecs for all in git that can change these files.
+
+    They cover other version numbers too, so that one question to git serves a model that is renamed at each version.
+    """
     stored = set(map(state.stored_in, files))
     for file in [file for file in stored if state.git.kind(file) is None]:
         # What git does not have itself, DVC may track.
         above = list(takewhile(lambda folder: state.git.covers(folder), ancestors(file)))
         stored.update(pointer for place in above[:-1] for pointer in content.possible_pointers(place))
-    return {key for file in stored for key in state.git.keys_of(file)}
+    return {any_version(key) for file in stored for key in state.git.keys_of(file)}
 
 
 def _revision(commit: Commit, path: str, version: Version, tag: str | None = None) -> Revision:

@@ -120,3 +120,10 @@ def test_what_has_no_history_says_why(project, run):
     assert "no commit up to HEAD has it" in run("log", "m.onnx").err
     assert "Name one of them" in run("log", ".").err
     assert "no tag" in run("log", "a.onnx", "--tags").err
+
+
+def test_a_model_of_a_like_name_adds_no_row(log):
+    for name in ("net_1.onnx", "net_2.onnx", "net_3.onnx"):
+        network(name, seeds=name[3:])
+        commit(name)
+    assert [row[0] for row in log("net_1.onnx") + log("net_2.onnx")] == ["net_1.onnx", "net_2.onnx"]
