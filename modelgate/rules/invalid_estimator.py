@@ -17,8 +17,8 @@ def invalid_estimator(target: Target) -> Outcome:
     Save the estimator after `fit`; of a search, save the search or its `best_estimator_`. Move your own classes to a
     module that the server imports too. The subject is the step's name, else its class; or the name in `__main__`.
 
-    By default it only warns of a name in `__main__`, and of an unfitted estimator that is saved in a dictionary or a
-    list beside fitted ones.
+    By default it only warns of a name in `__main__`, and of an unfitted estimator that is saved among other things,
+    unless its key says that it is the model.
 
     ```yaml
     rules:

@@ -30,6 +30,9 @@ def differences(
         for difference in _named(old, new, pairs) if old.names and new.names else _unnamed(old, new, origin):
             yield difference._replace(effect="harmless") if server_picks_columns else difference
         yield from _types_and_categories(old, new, pairs)
+    elif old.feature_count is not None and new.library and not new.flaws:
+        was = _listing(old.names) or display.plural(old.feature_count, "column")
+        yield Difference(InterfaceChange("changed", "feature", None, was, "not stated by its first step"), "doubtful")
     yield from _classes(old, new)
     yield from _objective(old, new)
     yield from _pickle_versions(old, new)

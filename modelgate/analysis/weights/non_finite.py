@@ -31,6 +31,9 @@ _MOST_OPERATORS_TO_SOFTMAX = 16
 
 def judge(analysis: Analysis, weight: Weight, found: Extremes) -> Verdict:
     """Returns whether a weight's NaN or infinite values are sound, doubtful or broken."""
+    if analysis.model.tabular and "leaf" in _words(weight):
+        # A tree's operator only compares and selects, but what it selects is the prediction.
+        return "broken"
     uses = [
         (graph, op)
         for graph, op, _ in kinds.final_uses(analysis.dialect, analysis.once(users_by_weight).get(weight, ()))

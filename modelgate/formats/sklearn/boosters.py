@@ -20,12 +20,14 @@ def stored_model(instance: Instance) -> Any:
 def read(path: str, objects: Objects, instance: Instance) -> Booster | None:
     """Reads the model in a booster's own object. Returns None if it is in a format that modelgate does not read."""
     stored = stored_model(instance)
-    if instance.package == "lightgbm" and isinstance(stored, str):
+    is_text = instance.package == "lightgbm" and isinstance(stored, str)
+    content = stored.encode("utf-8", "replace") if is_text else bytes_of(stored) or b""
+    objects.spend(len(content))
+    if is_text:
         from modelgate.formats.lightgbm import model as lightgbm
 
         categories = [objects.texts(column) for column in objects.items(instance.get("pandas_categorical"))]
-        return lightgbm.read(path, stored.encode("utf-8", "replace"), categories)
-    content = bytes_of(stored) or b""
+        return lightgbm.read(path, content, categories)
     if instance.package == "xgboost" and content.startswith(b"{"):
         from modelgate.formats.xgboost import model as xgboost
 

@@ -20,14 +20,13 @@ from modelgate.formats.sklearn.structure import Step, Structure
 # Attributes that describe the training or the labels, and that no prediction computes with. Many may hold NaN.
 _NOT_PARAMETERS = re.compile(
     r"(_?classes|categories|labels|oob_\w+|\w*scores?|pvalues|cv_\w+|\w*_paths?|alphas|Cs|l1_ratios|singular(_values)?"
-    r"|\w*_count|class_weight|feature_importances|estimator_(errors|weights)|\w*loss(_curve|es)?|n_\w+|init|var|variances"
-    r"|data_(min|max|range)|explained_variance_ratio|dual_gaps?|lower_bounds|dist|drop_idx)_"
+    r"|\w*_count|class_weight|feature_importances|estimator_(errors|weights)|\w*loss(_curve|es)?|n_\w+|init|variances"
+    r"|data_(min|max|range)|explained_variance_ratio|dual_gaps?|lower_bounds|dist|drop_idx"
+    r"|vocabulary|stop_words|reachability|core_distances|distances|ranking|embedding|\w*_factor)_"
     r"|_(optimizer|best_\w+|bin_mapper|preprocessor|loss|random_state|label_binarizer|le|tree)|random_state"
 )
 # Private attributes that hold what was learned.
 _PRIVATE_PARAMETERS = ("_fit_X",)
-# In these, NaN marks a column that had no values in training.
-_MAY_HOLD_NAN = {"SimpleImputer", "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "KNNImputer"}
 _TREE_HOLDERS = ("estimators_", "_predictors")
 
 
@@ -51,6 +50,8 @@ class Contents:
         self._path, self._objects, self._structure = path, objects, structure
         self._weights: dict[str, Weight] = {}
         self._seen: set[int] = set()
+        self._of_scalers: dict[str, Array] = {}
+        self._has_imputer = False
         self.ensembles: list[Ensemble] = []
         # By the id of the booster's own object.
         self.boosters: dict[int, Booster] = {}
@@ -72,13 +73,24 @@ class Contents:
                 self._seen.add(id(visit.value))
                 limits.require_within(self._path, "levels of nesting", len(visit.keys), limits.NESTING_DEPTH)
                 pending += reversed(self._visit(visit))
+        # A scaler has NaN for a column that was empty in training, and hands on NaN, which trees and imputers take.
+        if self.ensembles or self._has_imputer:
+            for name, array in self._of_scalers.items():
+                self._weights[name] = forest.weight(name, np.where(np.isnan(array), 0, array))
 
     def _visit(self, visit: _Visit) -> list[_Visit]:
         """Records an array, or returns what lies inside an object or a container."""
         value, keys, owner, attribute = visit
         if (array := self._objects.array(value)) is not None:
-            if _is_learned(attribute) and array.dtype.kind == "f" and (array.ndim or attribute == "intercept_"):
-                self._add_array(keys, np.nan_to_num(array) if owner.kind in _MAY_HOLD_NAN else array)
+            if (
+                _is_learned(attribute)
+                and array.dtype.kind == "f"
+                and array.size
+                and (array.ndim or attribute == "intercept_")
+            ):
+                self._add_array(keys, _without_markers(owner, attribute, array))
+                if owner.kind.endswith("Scaler"):
+                    self._of_scalers[next(reversed(self._weights))] = array
             return []
         instance = self._objects.instance(value)
         if instance and instance.name.endswith("NDArrayWrapper"):
@@ -106,6 +118,7 @@ class Contents:
         if boosters.stored_model(instance) is not None:
             self._add_booster(instance, keys)
             return []
+        self._has_imputer |= instance.kind.endswith("Imputer")
         own_trees, holder = self._trees_of(instance)
         if own_trees:
             self._add_forest(instance, keys, trees.read(self._path, self._objects, own_trees))
@@ -152,12 +165,23 @@ class Contents:
             self._add_weight(keys, weight)
 
     def _add_array(self, keys: tuple[str, ...], array: Array) -> None:
-        if array.size:
-            self._add_weight(keys[:-1], forest.weight(keys[-1], array))
+        self._add_weight(keys[:-1], forest.weight(keys[-1], array))
 
     def _add_weight(self, keys: tuple[str, ...], weight: Weight) -> None:
-        name = unique_name(".".join((*keys, weight.name)), self._weights)
+        # The items of a list such as `coefs_` are `coefs_0` and `coefs_1`.
+        name = unique_name(re.sub(r"(?<=_)\.(?=\d)", "", ".".join((*keys, weight.name))), self._weights)
         self._weights[name] = replace(weight, name=name)
+
+
+def _without_markers(owner: Instance, attribute: str, array: Array) -> Array:
+    """Returns an array with zero in place of the values that are not finite on purpose."""
+    if owner.kind.endswith("Imputer"):
+        # They mark what was missing in training.
+        return np.where(np.isnan(array), 0, array)
+    if "_log_" in attribute:
+        # The logarithm of a probability of zero.
+        return np.where(np.isneginf(array), 0, array)
+    return array
 
 
 def _is_learned(attribute: str) -> bool:

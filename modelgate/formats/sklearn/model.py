@@ -18,6 +18,8 @@ from modelgate.formats.sklearn.structure import Step, Structure, is_fitted
 from modelgate.sources.files import File
 
 _LIBRARY = "scikit-learn"
+# The file's own object has no key.
+_KEYS_OF_THE_MODEL = ("", "model", "clf", "classifier", "regressor", "pipeline")
 # These classifiers have no `predict_proba`.
 _ONLY_DECIDE = frozenset(
     "LinearSVC NearestCentroid PassiveAggressiveClassifier Perceptron RidgeClassifier RidgeClassifierCV".split()
@@ -35,7 +37,7 @@ def from_objects(file: File, roots: Sequence[Any], names: Sequence[str]) -> Mode
 
     Raises NotAModelError if they hold no estimator.
     """
-    objects = Objects()
+    objects = Objects(file)
     structure = Structure(file.path, objects)
     with booster.expecting(file.path, "a scikit-learn estimator"):
         outermost = structure.outermost(roots)
@@ -61,15 +63,14 @@ def from_objects(file: File, roots: Sequence[Any], names: Sequence[str]) -> Mode
 
 
 def _unfitted(structure: Structure, outermost: Sequence[Step]) -> Iterator[Flaw]:
-    by_estimator = [list(structure.unfitted(step)) for step in outermost]
-    for outer, steps in zip(outermost, by_estimator, strict=True):
-        if not steps:
+    for outer in outermost:
+        if not (steps := list(structure.unfitted(outer))):
             continue
         kinds = display.listing([step.estimator.kind for step in steps])
         where = f" in its {outer.estimator.kind}" if steps[0].estimator is not outer.estimator else ""
         message = f"{kinds}{where} {'were' if steps[1:] else 'was'} never fitted, so it raises NotFittedError when used"
-        # Beside a fitted one, it may be kept only for its settings.
-        doubtful = not all(by_estimator)
+        # Among other things, it may be kept only for its settings.
+        doubtful = outer.name.lower() not in _KEYS_OF_THE_MODEL
         yield Flaw(steps[0].name or steps[0].estimator.kind, message, "call `fit` before saving it", doubtful)
 
 
@@ -212,7 +213,8 @@ class _Estimators:
             return replace(
                 found,
                 classes=classes if has_labels else of_booster.classes,
-                has_own_classes=has_labels or of_booster.has_own_classes or bool(classes),
+                # A wrapper predicts the labels themselves, even if they are only numbers.
+                has_own_classes=of_booster.has_own_classes or last.kind != "Booster",
                 targets=of_booster.targets,
                 objective=of_booster.objective,
                 predicts=of_booster.predicts,

@@ -12,12 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from modelgate.core import limits
 from modelgate.formats.common.parsing import is_sizes
 from modelgate.formats.common.pickles.joblib import ARRAY
 from modelgate.formats.common.pickles.machine import Global, PickledObject
 from modelgate.formats.common.trees.booster import spelled
 from modelgate.formats.common.trees.forest import Array
+from modelgate.sources.files import File
 
+_ITEM_BYTES = 64
 _PLAIN_DTYPE = r"[biuf][1248]|[US]\d{1,6}"
 
 
@@ -43,9 +46,15 @@ class Instance(NamedTuple):
 class Objects:
     """The objects of one file. What is worked out about each is kept, since many may refer to one."""
 
-    def __init__(self) -> None:
+    def __init__(self, file: File) -> None:
+        self._path, self._spent, self._most = file.path, 0, 4 * limits.unpacked_archive(file.size)
         self._instances: dict[PickledObject, Instance] = {}
         self._dtypes: dict[PickledObject, np.dtype[Any] | None] = {}
+
+    def spend(self, size: int) -> None:
+        """Counts bytes that are about to be worked on, since a file can refer to one large object many times."""
+        self._spent += size
+        limits.require_within(self._path, "bytes, counting each use of a shared object", self._spent, self._most)
 
     def instance(self, value: Any) -> Instance | None:
         if not (isinstance(value, PickledObject) and isinstance(value.state, PickledObject)):
@@ -57,6 +66,7 @@ class Objects:
     def array(self, value: Any) -> Array | None:
         """Returns an array of numbers, of text or of records. A scalar of NumPy's is one without dimensions."""
         if isinstance(value, np.ndarray):
+            self.spend(value.nbytes)
             return value
         stored = _stored_array(value)
         if stored is None:
@@ -64,12 +74,18 @@ class Objects:
         dtype, content = self._dtype(stored.dtype), bytes_of(stored.content)
         if dtype is None or content is None or not is_sizes(stored.shape):
             return None
+        self.spend(len(content))
         if len(content) != math.prod(stored.shape) * dtype.itemsize:
             return None
         return np.frombuffer(content, dtype).reshape(stored.shape, order="F" if stored.is_fortran else "C")
 
     def items(self, value: Any) -> list[Any]:
         """Returns the items of a list, a tuple or an array of objects, and none of anything else."""
+        found = self._items(value)
+        self.spend(_ITEM_BYTES * len(found))
+        return found
+
+    def _items(self, value: Any) -> list[Any]:
         if isinstance(value, list | tuple):
             return list(value)
         stored = _stored_array(value)
@@ -81,6 +97,7 @@ class Objects:
     def texts(self, value: Any) -> tuple[str, ...]:
         """Returns a row of names, classes or categories as text."""
         array = self.array(value)
+        self.spend(0 if array is None else _ITEM_BYTES * array.size)
         return tuple(map(self._text, self.items(value) if array is None else array.reshape(-1).tolist()))
 
     def _text(self, value: Any) -> str:

@@ -47,7 +47,8 @@ def read(file: File) -> Model:
         raise NotAModelError(file.path, str(error)) from error
     except (PickleError, RecursionError) as error:
         # What it would run before it fails matters more than the damage.
-        is_ours = any(re.match(_ESTIMATORS, name) for name in pickles.names) and not runs_code(pickles.contents())
+        is_named = not pickles.names or any(re.match(_ESTIMATORS, name) for name in pickles.names)
+        is_ours = is_named and not runs_code(pickles.contents())
         raise (ReadError if is_ours else NotAModelError)(
             file.path, f"its pickle is truncated or damaged: {error}"
         ) from error

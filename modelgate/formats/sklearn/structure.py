@@ -13,7 +13,7 @@ from modelgate.formats.sklearn.objects import Instance, Objects
 _DELEGATES = ("best_estimator_", "regressor_")
 # These learn nothing, so they work without `fit`.
 _STATELESS = frozenset(
-    "AdditiveChi2Sampler Binarizer FeatureHasher FunctionSampler FunctionTransformer "
+    "AdditiveChi2Sampler Binarizer FeatureHasher FunctionSampler FunctionTransformer GaussianProcessRegressor "
     "HashingVectorizer Normalizer PatchExtractor FrozenEstimator".split()
 )
 _BOOSTER_ESTIMATORS = r"(XGB|LGBM)\w+|CatBoost(Classifier|Regressor|Ranker)?|Booster"

@@ -81,14 +81,21 @@ class Pairing:
 
         return versions.predecessors(self._selection, self.bases)
 
+    @cached_property
+    def successions(self) -> Mapping[str, str]:
+        """Returns the old path of each model that was moved, and of the predecessor of each new numbered version."""
+        return {**self._predecessors, **self.renamed}
+
     def old_model(self, path: str) -> OldModel | None:
         """Returns the version in the base of the model at a path on disk, if there is one."""
-        if self._is_out_of_reach(path):
-            return None
-        if path in self.renamed or path not in self._predecessors:
-            return self._old_model_at(self.renamed.get(path, path))
+        if path in self.renamed or path not in self._predecessors or self._is_out_of_reach(path):
+            return self.former_self(path)
         old = self._old_model_at(self._predecessors[path])
         return old and old._replace(stays=not self._having(path))
+
+    def former_self(self, path: str) -> OldModel | None:
+        """Returns the base's model at the same path or moved from another, and never a predecessor that stays."""
+        return None if self._is_out_of_reach(path) else self._old_model_at(self.renamed.get(path, path))
 
     def gone(self, passed_over: Collection[str] = ()) -> dict[str, OldModel]:
         """Returns the models of the earlier version that were deleted, or whose files are no models now.
@@ -111,7 +118,7 @@ class Pairing:
 
     def removed(self, present: Collection[str], passed_over: Collection[str]) -> Iterator[OldModel]:
         """Yields the deleted models to report as removed: those under the checked paths that were not renamed."""
-        kept = {*present, *(old for new, old in {**self._predecessors, **self.renamed}.items() if new in present)}
+        kept = {*present, *(old for new, old in self.successions.items() if new in present)}
         for path, old in sorted(self.gone(passed_over).items()):
             is_reported = path not in kept and (path in passed_over or self._is_in_reach(path))
             # `weights.bin` behind a pointer looks like a model of its own.
@@ -171,7 +178,7 @@ class Pairing:
     def mismatch(self, models: Collection[str]) -> str | None:
         """Returns a warning if the baseline or the `--against` folder has none of the models that were checked."""
         base = self._against or (None if self._saved_again else self._opened.baseline)
-        if not (base and base.paths and models) or any(base.has(self._old_path(path)) for path in models):
+        if not (base and base.paths and models) or any(base.has(self.successions.get(path, path)) for path in models):
             return None
         name = self._request.against or f"the baseline {self._request.baseline}"
         return f"no model matched {name}, which holds {display.listing(base.paths)}"
@@ -179,9 +186,6 @@ class Pairing:
     def submodule_around(self, path: str) -> str | None:
         """Returns the submodule that holds a path, if its clone lacks the base's commit."""
         return next((folder for folder in self._opened.absent_submodules if relative(path, folder)), None)
-
-    def _old_path(self, path: str) -> str:
-        return self.renamed.get(path) or self._predecessors.get(path, path)
 
     def _is_out_of_reach(self, path: str) -> bool:
         return bool(self.submodule_around(path)) and not (self._opened.baseline and self._opened.baseline.has(path))

@@ -34,7 +34,7 @@ class MemberFigures(NamedTuple):
 
 def measure(plan: Plan, path: str) -> MemberFigures:
     """Measures a model, and its earlier version, for the budgets that limit a sum over several models."""
-    names, old, analysis = plan.totals.metrics_of(path), plan.pairing.old_model(path), None
+    names, old, analysis = plan.totals.metrics_of(path), plan.pairing.former_self(path), None
     try:
         settings = plan.selection.configs.settings_for(path)
         analysis, now = _read(plan, settings, names)

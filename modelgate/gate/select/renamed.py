@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from modelgate.core.errors import ConfigError
 from modelgate.gate.select.selection import Selection
+from modelgate.releases import registry as releases
 from modelgate.sources.paths import seen_from
 
 
@@ -27,7 +28,8 @@ def follow_renames(selection: Selection, old_paths: Mapping[str, str]) -> list[s
                     None,
                 ):
                     configs.inherited.setdefault(path, []).append(entry)
-                    notes[left] = (
-                        f"{left.text} is now {seen_from(path, config.folder)}, and keeps its rules; update the path"
-                    )
+                    now = seen_from(path, config.folder)
+                    notes[left] = f"{left.text} is now {now}, and keeps its rules; update the path"
+                    if family := releases.family_glob(selection.tree, path):
+                        notes[left] += f" to {seen_from(family, config.folder)}, which covers each version"
     return [f"{pattern.location}: {note}" for pattern, note in notes.items()]

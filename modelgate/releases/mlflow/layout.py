@@ -29,7 +29,8 @@ def _folder_of(main: str) -> str:
 
 def _companions(tree: Tree, main: str) -> list[str]:
     name = posixpath.basename(main)
-    if name != MANIFEST and not re.fullmatch(_MODEL, name):
+    is_ours = _original(tree, main) == main if name == MANIFEST else re.fullmatch(_MODEL, name)
+    if not is_ours:
         return []
     for folder in dict.fromkeys((parent(main), _folder_of(main))):
         if MANIFEST in (names := tree.among(folder, _COMPANIONS)):
@@ -37,7 +38,14 @@ def _companions(tree: Tree, main: str) -> list[str]:
     return []
 
 
+def _original(tree: Tree, manifest: str) -> str:
+    """Returns the MLmodel that counts. Some releases keep a copy of it, without the model, in the folder `metadata`."""
+    above = join(parent(parent(manifest)), MANIFEST)
+    return above if posixpath.basename(parent(manifest)) == "metadata" and tree.is_file(above) else manifest
+
+
 def _inner_models(tree: Tree, manifest: str) -> list[str]:
+    manifest = _original(tree, manifest)
     folders = parent(manifest), join(parent(manifest), _DATA)
     return [join(folder, name) for folder in folders for name in tree.names(folder) if re.fullmatch(_MODEL, name)]
 

@@ -42,7 +42,7 @@ def extend(result: InspectResult, analysis: Analysis, request: Listings) -> Insp
         listings.append("ops")
         result = replace(result, op_outputs=_op_outputs(analysis, request.match))
     if request.io:
-        if model.inputs is None:
+        if model.inputs is None and result.features is None:
             _require_graph(model, "--io")
         listings.append("io")
     if request.resolver:

@@ -10,6 +10,9 @@ def is_valid(specimen, left):
     name = specimen.file
     if name.endswith((".json", ".xml")):
         return specimen.content[len(left) :].isspace()
+    if specimen.format == "lightgbm":
+        # LightGBM needs nothing that follows the trees.
+        return b"\nend of trees" in left
     if name.endswith(("fingerprint.pb", "keras_metadata.pb", ".caffemodel", ".pdmodel")):
         return _parsed(empty_pb2.Empty, left) is not None
     if name.endswith((".meta", ".pb")) and specimen.format in ("graphdef", "metagraph"):

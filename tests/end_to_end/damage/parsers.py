@@ -19,6 +19,7 @@ import numpy as np
 import pytest
 
 from modelgate.analysis import companions
+from modelgate.analysis.contract import collecting
 from modelgate.analysis.run import samples
 from modelgate.analysis.run.arrays import Arrays
 from modelgate.config import loading as config_loading
@@ -41,8 +42,11 @@ from modelgate.tools.inspect import inspection
 from tests.end_to_end.damage import specimens
 from tests.end_to_end.damage.memory import MemoryTree
 from tests.end_to_end.damage.specimens import alone, fixture
+from tests.formats import ensembles
 from tests.formats.opaque import test_model as test_opaque
 from tests.releases.hub import folders
+from tests.releases.mlflow import saved_models
+from tests.releases.triton import repositories
 from tests.support import ROOT, c_array, zipped
 
 _GRAPHS = (".onnx", ".tflite", "frozen.pb", ".mlmodel", ".pte", ".xml")
@@ -127,13 +131,18 @@ def _models():
         if each.file.endswith(".index"):
             kind, each = "checkpoint", each._replace(model=each.file)
         # Values alone have nothing to parse.
-        if not (".data-" in each.file or each.file.endswith((".txt", "fingerprint.pb"))):
+        is_asset = each.file.endswith((".txt", "fingerprint.pb")) and each.file != each.model
+        if not (".data-" in each.file or is_asset):
             yield kind, _of(each)
         if len(each.content) < 5000 and kind == each.format and each.file.endswith(_GRAPHS):
             yield "figures", _of(each, _measure)
         if each.content.startswith(b"PK"):
             yield from ((f"{each.format}-member", seed) for seed in _members(each))
     small = fixture("compute/flex.tflite")
+    yield "figures", _of(alone("", "m.onnx", ensembles.onnx_trees()), _measure)
+    yield "figures", _of(alone("", "m.mlmodel", ensembles.core_ml_trees()), _measure)
+    for name in ("xgboost.json", "pipeline.joblib"):
+        yield "figures", _of(alone("", name, fixture(f"tabular/{name}")), _measure)
     yield "tflite", _of(alone("", "m.tflite", small + zipped({"labels.txt": "a\nb", "vocab.txt": "c"})))
     yield "c-array", _searched(alone("", "m.h", c_array(small, spell=str).encode()))
     escaped = "".join(f"\\x{byte:02x}" for byte in small)
@@ -173,6 +182,21 @@ def _companions():
     yield from (("companions", Seed(stored, partial(parse, name))) for name, stored in files.items())
     for name, stored in (("a.txt", b"yes\r\nno\n"), ("a.json", b'{"labels": {"0": ["n", "a"]}}'), ("a.json", b"[1]")):
         yield "labels", Seed(stored, lambda damaged, name=name: companions.labels_in(MemoryFile(name, damaged)))
+
+
+def _servers():
+    def parse(files, name, damaged):
+        tree = Stack(MemoryTree(files | {name: damaged}))
+        for found in dict.fromkeys(each for path in files for each in artifacts.found_in(tree, path)):
+            with suppress(NotAModelError):
+                analysis = loading.load(tree, found.path, ReadOptions())
+                collecting.contract(analysis)
+                for description in analysis.descriptions:
+                    deque(description.mismatches(read_values=True) or ()), deque(description.secrets())
+
+    for kind, files in (("triton", repositories.chain()), ("mlflow", saved_models.files())):
+        texts = (name for name in files if name.endswith(("config.pbtxt", "MLmodel", ".txt")))
+        yield from ((kind, Seed(files[name], partial(parse, files, name))) for name in texts)
 
 
 def _pointers():
@@ -241,7 +265,7 @@ def _samples():
 
 def seeds_by_parser():
     found = {}
-    for group in (_models, _companions, _pointers, _configs, _saved, _traces, _samples):
+    for group in (_models, _companions, _servers, _pointers, _configs, _saved, _traces, _samples):
         for parser, seed in group():
             found.setdefault(parser, []).append(seed)
     return dict(sorted(found.items()))

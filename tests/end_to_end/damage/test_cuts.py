@@ -28,6 +28,7 @@ SPECIMENS = [
     each
     for each in (*specimens.fixtures(), *specimens.containers(), *variants.read_ones(), *variants.unread_ones())
     if not each.file.endswith((".pbtxt", ".txt", ".cc", "function.onnx", "external/weights.bin"))
+    or each.format == "lightgbm"
 ]
 # The smallest for each kind of file.
 TYPICAL = list(

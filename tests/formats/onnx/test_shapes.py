@@ -324,6 +324,27 @@ CASES |= {
     for kinds, case in (RUNTIME_CASES | GPU_CASES).items()
 }
 
+STUMP = {
+    "nodes_treeids": [0] * 3,
+    "nodes_nodeids": [0, 1, 2],
+    "nodes_featureids": [0] * 3,
+    "nodes_values": [0.5] * 3,
+    "nodes_modes": ["BRANCH_LEQ", "LEAF", "LEAF"],
+    "nodes_truenodeids": [1, 0, 0],
+    "nodes_falsenodeids": [2, 0, 0],
+}
+
+
+def stump(d, kind, **more):
+    leaves = {"treeids": [0, 0], "nodeids": [1, 2], "ids": [0, 1], "weights": [1.0, 2.0]}
+    return call(d.floats(d.a, d.b), **STUMP, **{f"{kind}_{key}": values for key, values in leaves.items()}, **more)
+
+
+CASES |= {
+    "ai.onnx.ml::TreeEnsembleClassifier": lambda d: stump(d, "class", classlabels_int64s=[3, 4, 5], outputs=2),
+    "ai.onnx.ml::TreeEnsembleRegressor": lambda d: stump(d, "target", n_targets=d.c + 1),
+}
+
 
 def run(runtime, folder, kind, call):
     """Besides attributes, a call may give its `opset` and its number of `outputs`."""
@@ -344,6 +365,7 @@ def run(runtime, folder, kind, call):
         [numpy_helper.from_array(array, name) for name, array in arrays.items() if name not in fed],
     )
     opsets = [helper.make_opsetid("", call.attributes.get("opset", 21)), helper.make_opsetid("com.microsoft", 1)]
+    opsets += [helper.make_opsetid(domain, 3)] if domain == "ai.onnx.ml" else []
     model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
     path = write(folder / "model.onnx", model.SerializeToString())
     options = runtime.SessionOptions()

@@ -7,7 +7,7 @@ import math
 import re
 import zlib
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 from modelgate.core import limits
@@ -99,7 +99,6 @@ def _content_size(state: PickledObject, source: Source) -> int | None:
     return math.prod(shape) * size
 
 
-@lru_cache(8)
 def _item_size(dtype: PickledObject) -> int | None:
     match dtype:
         case PickledObject(arguments=(str(code), *_), state=(_, _, _, _, _, int(size), _, int(flags), *_)) if (

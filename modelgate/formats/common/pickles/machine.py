@@ -101,14 +101,14 @@ class Pickles:
         self._last_text = ""
         self._skips_blobs, self._skips_batches = skips_blobs, skips_batches
         self._bytes_left = limits.unpacked_structure(file_size)
-        self._most_opcodes = self._opcodes_left = limits.PICKLE_OPCODES
+        self._most_opcodes = self.opcodes_left = limits.PICKLE_OPCODES
 
     @staticmethod
     def of_estimator(file_size: int) -> Pickles:
         """Prepares to read a model whose pickle holds all its values, and an object for each of its trees."""
         pickles = Pickles(file_size)
         pickles._bytes_left = min(limits.unpacked_archive(file_size), limits.ENSEMBLE_BYTES)
-        pickles._most_opcodes = pickles._opcodes_left = limits.estimator_opcodes(file_size)
+        pickles._most_opcodes = pickles.opcodes_left = limits.estimator_opcodes(file_size)
         return pickles
 
     def contents(self, *, refusal: str | None = None, unread: str | None = None) -> PickleContents:
@@ -154,8 +154,9 @@ class Pickles:
     def _run(self, source: Source, machine: _Machine, built: Callable[[PickledObject], None] | None) -> Any:
         frame_end = 0
         while True:
-            self._opcodes_left = machine.step_common(source, self._opcodes_left, built, self._skips_batches) - 1
-            if self._opcodes_left < 0:
+            machine.step_common(source, built, self._skips_batches)
+            self.opcodes_left -= 1
+            if self.opcodes_left < 0:
                 raise PickleLimitError(f"it has over {self._most_opcodes:,} opcodes, modelgate's limit")
             code, argument = next_opcode(source, self._skips_blobs)
             if code == "MARK" and (memo_writes := source.skip_batch()) is not None:
@@ -237,17 +238,17 @@ class _Machine:
         self._skipped += len(memo_writes)
         self._has_indices |= memo_writes.count(b"\x94") < len(memo_writes)
 
-    def step_common(
-        self, source: Source, opcodes_left: int, built: Callable[[PickledObject], None] | None, stops_at_marks: bool
-    ) -> int:
-        """Executes the opcodes that a pickle mostly consists of, up to another one. Returns how many more may follow.
+    def step_common(self, source: Source, built: Callable[[PickledObject], None] | None, stops_at_marks: bool) -> None:
+        """Executes the opcodes that a pickle mostly consists of, up to another one or to the limit.
 
         A forest has a million of them, so this loop reads the buffer itself, and tests for the most frequent first.
         """
         stack, memo, absent = self.stack, self._memo, self._absent_from_memo
         source.require_opcode()
         buffer, at, last = source.window()
-        for left in range(opcodes_left, 0, -1):
+        left = self._pickles.opcodes_left
+        while left > 0:
+            left -= 1
             if at > last:
                 source.move_to(at)
                 source.require_opcode()
@@ -302,12 +303,15 @@ class _Machine:
                     if built:
                         # It may read on, as joblib does to get an array's bytes.
                         source.move_to(at)
+                        self._pickles.opcodes_left = left
                         built(target)
+                        left = self._pickles.opcodes_left
                         buffer, at, last = source.window()
             else:
                 source.move_to(at - 1)
-                return left
-        return 0
+                left += 1
+                break
+        self._pickles.opcodes_left = left
 
     def _absent_from_memo(self) -> object:
         if not self._skipped:

@@ -16,6 +16,9 @@ from modelgate.core.tabular import Flaw, Tabular
 from modelgate.formats.common.trees import forest
 from modelgate.sources.files import File
 
+# At a URL, a larger one counts as values, which are only downloaded with `--fetch`.
+_LARGEST_UNASKED = 2**26
+
 
 class Booster(NamedTuple):
     # Without its `trees`, which follow from the forest.
@@ -53,7 +56,9 @@ class ClassCount(Description):
 def whole(file: File) -> bytes:
     """Returns all of a file, since a tree ensemble has no header that would describe it."""
     limits.require_within(file.path, "bytes", file.size, limits.ENSEMBLE_BYTES)
-    return b"".join(file.chunks(0, file.size, max(file.size, 1), "its trees"))
+    if file.size > _LARGEST_UNASKED:
+        file.prepare(0, file.size)
+    return file.head(file.size)
 
 
 @contextmanager

@@ -9,9 +9,9 @@ from modelgate.core.model import Op
 from modelgate.core.operators import Operator
 from modelgate.core.shape_rules import Call, ShapeRules
 from modelgate.formats.onnx.opsets import domain_of
-from modelgate.formats.onnx.shapes import arithmetic, arrays, layers, runtime
+from modelgate.formats.onnx.shapes import arithmetic, arrays, layers, runtime, trees
 
-_RULES = arithmetic.RULES | arrays.RULES | layers.RULES | runtime.RULES
+_RULES = arithmetic.RULES | arrays.RULES | layers.RULES | runtime.RULES | trees.RULES
 
 
 class OnnxRules(ShapeRules):
