@@ -1,10 +1,8 @@
 """This module recognises a file whose line endings git changed on checkout."""
 
-import re
-
 from modelgate.sources.files import File, MemoryFile
 
-_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
+_NOT_CONTROL = bytes({*range(256)} - {*range(0x09), *range(0x0E, 0x1B)})
 _MOST_BYTES = 64 * 2**20
 _SAMPLE_BYTES = 2**14
 # Among arbitrary bytes, one line feed in 256 follows a carriage return.
@@ -13,7 +11,7 @@ ENDINGS = (b"\n", b"\r\n")
 
 
 def is_text(head: bytes) -> bool:
-    return _CONTROL.search(head) is None
+    return not head.translate(None, _NOT_CONTROL)
 
 
 def were_added(file: File, surplus: int = 0, least: int = _BEYOND_CHANCE) -> bool:
@@ -37,7 +35,8 @@ def written_with(ending: bytes, file: File) -> File:
     whole = file.head(file.size)
     if not is_text(whole):
         return file
-    return MemoryFile(file.path, whole.replace(b"\r\n", b"\n").replace(b"\n", ending))
+    unified = whole.replace(b"\r\n", b"\n") if b"\r" in whole else whole
+    return MemoryFile(file.path, unified if ending == b"\n" else unified.replace(b"\n", ending))
 
 
 def alone_differ(old: File, new: File) -> bool:

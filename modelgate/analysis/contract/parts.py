@@ -9,6 +9,7 @@ from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.analysis.contract import collecting
 from modelgate.analysis.contract.contract import METADATA, Contract, StoredLabels
 from modelgate.analysis.contract.difference import Difference, Effect
+from modelgate.analysis.contract.token_lists import changed_tokens
 from modelgate.core import display
 from modelgate.core.description import Description
 from modelgate.core.errors import ReadError
@@ -75,12 +76,11 @@ def _tokens(old: Snapshot, new: Snapshot, name: str) -> Iterator[str]:
     with suppress(ReadError):
         if len(sides := [part.tokens() for part in parts if part and part.tokens]) == 2:
             before, after = sides
-            if before == after:
-                return
+            moved, added = changed_tokens(before, after)
             groups = {
-                "added": [token for token in after if token not in before],
-                "removed": [token for token in before if token not in after],
-                "renumbered": [token for token, at in after.items() if before.get(token, at) != at],
+                "added": added,
+                "removed": [token for token in moved if token not in after],
+                "renumbered": [token for token in moved if token in after],
             }
             yield from (
                 f"{display.plural(len(own), 'token')} {verb} ({display.listing(own)})"

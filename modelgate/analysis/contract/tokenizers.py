@@ -25,11 +25,11 @@ def differences(old: Tokenizer | StoredTokenizer, new: Tokenizer, *, writes_star
     else:
         before, after, change = _run_both(old, new, definition)
     judge = _Judge(before, after, old if isinstance(old, Tokenizer) else None, new, change)
-    if found := judge.vocabulary() or judge.not_run() or judge.texts():
-        yield found
-    if not change.losses and (found := judge.around(writes_start)):
-        yield found
-    yield from _side_options(before, after)
+    of_ids = judge.vocabulary() or judge.not_run() or judge.texts() or _of_stored_merges(before, after, definition)
+    found = [difference for difference in (of_ids, None if change.losses else judge.around(writes_start)) if difference]
+    yield from found
+    if not any(difference.effect == "breaking" for difference in found):
+        yield from _side_options(before, after)
 
 
 def _run_both(
@@ -52,12 +52,8 @@ def _run_both(
 
 def _texts_for_merges(old: Definition, new: Definition) -> list[str]:
     """Returns texts that need the merges in which two tokenizers differ, since the fixed texts use few of them."""
-    models = [side.content.get("model") for side in (old, new)]
-    merges = [model.get("merges") if isinstance(model, dict) else None for model in models]
-    if not (isinstance(merges[0], list) and isinstance(merges[1], list)):
-        return []
     is_byte_level = "ByteLevel" in json.dumps(old.content.get("pre_tokenizer"))
-    tokens = vocabularies.with_other_merges(merges[0], merges[1], _MOST_MERGES)
+    tokens = vocabularies.with_other_merges(encodings.merges_of(old), encodings.merges_of(new), _MOST_MERGES)
     return [text for token in tokens if (text := texts.of_token(token, is_byte_level=is_byte_level))]
 
 
@@ -168,6 +164,17 @@ class _Judge:
 def _spelled(ids: Sequence[int], tokenizer: Tokenizer | None) -> str:
     names = tokenizer.names(ids) if tokenizer else {}
     return " ".join(f"{display.shorten(names[at], 30)}={at}" if at in names else str(at) for at in ids)
+
+
+def _of_stored_merges(before: StoredTokenizer, after: StoredTokenizer, new: Definition | None) -> Difference | None:
+    """Returns a warning if the merges that a baseline has a digest of are others now. It has no text to try them on."""
+    kept = before.vocabulary
+    if not (kept and kept.merges_digest and new and before.source == after.source):
+        return None
+    if encodings.merges_digest(encodings.merges_of(new)[: kept.merges]) == kept.merges_digest:
+        return None
+    details = "the fixed texts have the same ids; to try the merges that changed, compare with a commit"
+    return _difference("merges", None, f"in {after.source}", "doubtful", details)
 
 
 def _side_options(before: StoredTokenizer, after: StoredTokenizer) -> Iterator[Difference]:

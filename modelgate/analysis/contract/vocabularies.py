@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from modelgate.analysis.contract.token_lists import changed_tokens
 from modelgate.analysis.language import encodings
 from modelgate.analysis.language.encodings import comparable, is_placeholder
 from modelgate.analysis.language.stored import Vocabulary
@@ -22,10 +23,8 @@ class VocabularyChange(NamedTuple):
 def between(old: Tokenizer, new: Tokenizer) -> VocabularyChange:
     before, after = old.ids, new.ids
     gained = {token_id: token for token, token_id in new.added.items() if token not in old.added}
-    if before == after:
-        return VocabularyChange([], gained)
-    moved = [token for token, token_id in before.items() if after.get(token) != token_id]
-    fresh = {after[token]: token for token in after.keys() - before.keys()}
+    moved, added = changed_tokens(before, after)
+    fresh = {after[token]: token for token in added}
     lost = [
         token
         for token in moved
@@ -65,12 +64,10 @@ def _between(start: int, end: int, ids: Collection[int]) -> set[int]:
 
 def with_other_merges(old: list[object], new: list[object], most: int) -> Iterator[str]:
     """Yields some of the tokens that two lists of merges make in another way, or at another rank."""
-    if old == new:
+    # Merges that are appended make new tokens, and only those.
+    if old == new[: len(old)]:
         return
-    before, after = (
-        ["\0".join(map(str, merge)) if isinstance(merge, list) else str(merge).replace(" ", "\0") for merge in own]
-        for own in (old, new)
-    )
+    before, after = encodings.spelled_merges(old), encodings.spelled_merges(new)
     kept = set(after)
     changed = [merge for merge in before if merge not in kept]
     changed = changed or [was for was, now in zip(before, after, strict=False) if was != now]

@@ -6,8 +6,9 @@ import json
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
-from modelgate.analysis.language import texts
+from modelgate.analysis.language import pruning, texts
 from modelgate.analysis.language.stored import REFUSED, StoredTokenizer, Vocabulary
 from modelgate.core import limits
 from modelgate.core.child import Child, RefusedError, StoppedError
@@ -55,9 +56,12 @@ def encoded(
     stored = outline(tokenizer)
     if definition is None:
         return replace(stored, not_run="only its own code can run it")
-    text = definition.text or json.dumps(definition.content)
+
+    def encode(text: str) -> Any:
+        return _workers[side].call("encode", text, wanted, seconds=limits.TOKENIZER_SECONDS)
+
     try:
-        found, around = _workers[side].call("encode", text, wanted, seconds=limits.TOKENIZER_SECONDS)
+        found, around = encode(pruning.for_texts(definition, lambda text: encode(text)[0]))
     except RefusedError as error:
         return replace(stored, not_run=f"the tokenizers library refuses it ({error})")
     except StoppedError as error:
@@ -68,13 +72,33 @@ def encoded(
 
 def for_baseline(tokenizer: Tokenizer) -> StoredTokenizer:
     """Returns all that a later version is compared with."""
-    stored = encoded(tokenizer, tokenizer.define() if tokenizer.define else None, usual_texts(tokenizer))
+    definition = tokenizer.define() if tokenizer.define else None
+    stored = encoded(tokenizer, definition, usual_texts(tokenizer))
+    merges = merges_of(definition) if definition else []
     used = sorted({token_id for token, token_id in tokenizer.ids.items() if not is_placeholder(token)})
     size = max(tokenizer.ids.values(), default=-1) + 1
     gaps = zip((-1, *used), (*used, size), strict=True)
     spare = tuple((before + 1, after) for before, after in gaps if after > before + 1)
     added = {token: tokenizer.added[token] for token in special_tokens(tokenizer) if token in stored.encodings}
-    return replace(stored, vocabulary=Vocabulary(size, digest(tokenizer, set(used)), spare, added))
+    vocabulary = Vocabulary(size, digest(tokenizer, set(used)), spare, added, len(merges), merges_digest(merges))
+    return replace(stored, vocabulary=vocabulary)
+
+
+def merges_of(definition: Definition) -> list[object]:
+    model = definition.content.get("model")
+    merges = model.get("merges") if isinstance(model, dict) else None
+    return merges if isinstance(merges, list) else []
+
+
+def spelled_merges(merges: list[object]) -> list[str]:
+    """Returns each merge with a null character between its halves, whether the file has it as a pair or as one text."""
+    return [
+        "\0".join(map(str, merge)) if isinstance(merge, list) else str(merge).replace(" ", "\0") for merge in merges
+    ]
+
+
+def merges_digest(merges: list[object]) -> str | None:
+    return hashlib.sha256(json.dumps(spelled_merges(merges)).encode()).hexdigest()[:16] if merges else None
 
 
 def digest(tokenizer: Tokenizer, ids: Collection[int]) -> str:

@@ -22,6 +22,9 @@ class Vocabulary:
     spare: tuple[tuple[int, ...], ...] = ()
     # The special tokens that the texts were made from, with their ids.
     added: Mapping[str, int] = field(default_factory=dict)
+    # How many merges it has, and their digest.
+    merges: int = 0
+    merges_digest: str | None = None
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,14 @@ class HubLanguage(Language):
         by_name = {DEFAULT: stored} if isinstance(stored, str) else listed or as_dict(stored)
         return {key: Template(name, text) for key, text in by_name.items() if isinstance(text, str) and text}
 
+    def _id_of(self, token: str) -> int | None:
+        """Returns a special token's id. Where the config numbers it, a large vocabulary need not be read."""
+        numbered = self.tokenizer_config.numbered_tokens.items()
+        token_id = next((token_id for token_id, entry in numbered if entry["content"] == token), None)
+        if token_id is None and (own := self.tokenizer()):
+            return own.ids.get(token)
+        return token_id
+
     def stops(self) -> Stops | None:
         return self._stops
 
@@ -87,9 +95,9 @@ class HubLanguage(Language):
         if self._config and not self.generates:
             return None
         others: dict[str, tuple[int, ...]] = {}
-        ending, own = self.tokenizer_config.special_tokens.get("eos_token"), self.tokenizer()
-        if ending and own and ending in own.ids:
-            others[self.tokenizer_stop] = (own.ids[ending],)
+        ending = self.tokenizer_config.special_tokens.get("eos_token")
+        if ending and (ending_id := self._id_of(ending)) is not None:
+            others[self.tokenizer_stop] = (ending_id,)
         if not self.generates:
             # Beside an adapter or an export, the tokenizer is all that there is to go by.
             return Stops(self.tokenizer_stop, others[self.tokenizer_stop], is_partial=True) if others else None

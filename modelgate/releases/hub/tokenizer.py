@@ -154,6 +154,10 @@ class _Layout:
         is_overridden = tokenizer_steps.lowers(own["normalizer"]) != tokenizer_steps.lowers(self._steps["normalizer"])
         case = "lowers every text" if tokenizer_steps.lowers(own["normalizer"]) else "keeps capitals"
         yield "case", (f"{case}, unlike {TOKENIZER_CONFIG}" if is_overridden else "", _BY_THE_FILE)
+        prefix = as_dict(own["pre_tokenizer"]).get("add_prefix_space")
+        is_overridden = prefix != as_dict(self._steps["pre_tokenizer"]).get("add_prefix_space", prefix)
+        spacing = f"has add_prefix_space {json.dumps(prefix)}, unlike {TOKENIZER_CONFIG}"
+        yield "prefix", (spacing if is_overridden else "", _BY_THE_FILE)
         for key in ("add_bos_token", "add_eos_token"):
             if isinstance(value := self._config.stated.get(key), bool) and "pipeline" in self._config.entry:
                 yield key, (f"has {key} {json.dumps(value)} in {TOKENIZER_CONFIG}", "transformers 4")
