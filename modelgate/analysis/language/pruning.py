@@ -47,7 +47,7 @@ def _pruned(content: Mapping[str, Any], model: Mapping[str, Any], encode: Encode
     added = {
         entry["content"]: vocabulary.get(entry["content"], entry["id"]) for entry in content.get("added_tokens") or ()
     }
-    fallbacks = (model.get("unk_token"), *(f"<0x{byte:02X}>" for byte in range(256)))
+    fallbacks = (str(model.get("unk_token")), *(f"<0x{byte:02X}>" for byte in range(256)))
     base = {token: token_id for token, token_id in vocabulary.items() if len(token) == 1}
     base |= {token: vocabulary[token] for token in fallbacks if token in vocabulary} | added
 

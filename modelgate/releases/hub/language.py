@@ -23,7 +23,7 @@ class HubLanguage(Language):
 
     def __init__(self, folder: Folder, *, only_embeds: bool = False) -> None:
         """`only_embeds` says that the model gives embeddings, whatever its class could generate."""
-        self._folder, self._only_embeds = folder, only_embeds
+        self._folder, self.only_embeds = folder, only_embeds
         self._config = folder.json_or_empty(CONFIG)
         self.tokenizer_config = TokenizerConfig(folder, self._config)
         # Mistral's own loader, which `params.json` is for, takes its own tokenizer.
@@ -38,7 +38,7 @@ class HubLanguage(Language):
     def generates(self) -> bool:
         is_generative = tower.architecture(self._config).endswith((*tower.GENERATIVE, "WithLMHeadModel"))
         has_two_sides = tower.architecture(self._config).endswith("EncoderDecoderModel")
-        return not self._only_embeds and (is_generative or has_two_sides or GENERATION in self._folder.paths)
+        return not self.only_embeds and (is_generative or has_two_sides or GENERATION in self._folder.paths)
 
     def tokenizer_parts(self) -> Collection[str]:
         # The config only bears on the tokenizer by naming its class.

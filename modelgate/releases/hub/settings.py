@@ -55,6 +55,12 @@ _NOT_SETTINGS = re.compile(
 def of(folder: Folder, language: HubLanguage, *, has_graph: bool) -> Settings:
     config = folder.json_or_empty(CONFIG)
     by_key = dict(_of_config(folder, config, generates=language.generates))
+    if language.only_embeds and "architectures" in by_key:
+        # sentence-transformers loads the base model, whatever head the config names.
+        by_key["architectures"] = replace(by_key["architectures"], kind="harmless")
+    # A cross-encoder's activation has had three places, and newer versions keep it in a file of their own.
+    for key in by_key.keys() & {"sbert_ce_default_activation_function", "sentence_transformers.activation_fn"}:
+        by_key["activation_fn"] = by_key.pop(key)
     if has_graph:
         # A graph has its architecture built in, and only some runtimes read the config beside it.
         by_key = {key: replace(setting, is_doubtful=setting.kind == "function") for key, setting in by_key.items()}
@@ -142,6 +148,8 @@ def _of_tokenizer(folder: Folder, language: HubLanguage, context: int | None) ->
         is_judged = (
             key in _BY_EFFECT or key in tokenizer.special_tokens or (key == "padding_side" and language.generates)
         )
+        # A diffusion pipeline, whose tokenizer has a folder of its own, does not mask its padding.
+        is_judged &= not (key == "pad_token" and bool(folder.prefix))
         # Each version of transformers drops the keys that it has no use for.
         setting = replace(setting, is_default=True)
         yield f"tokenizer.{key}", replace(setting, kind="harmless") if is_judged else setting

@@ -47,7 +47,8 @@ def _unmatched(config: Mapping[str, Any], weights: Mapping[str, Weight]) -> Iter
     elif twice := [name for name in names if name.startswith(_PREFIX * 2)]:
         message = f"{display.plural(len(twice), 'name')} have the prefix {_PREFIX} twice ({twice[0]})"
         yield Mismatch(_PREFIX, message, f"{effect}; the model was wrapped by PEFT twice")
-    elif named := [name for name in names if re.search(r"\.lora_[AB]\.\w+\.weight$", name)]:
+    elif named := [name for name in names if re.search(r"\.lora_[AB]\.(?!default\.)\w+\.weight$", name)]:
+        # PEFT finds the name `default`, under which it loads an adapter unless it is given another.
         message = f"{display.plural(len(named), 'name')} still have the adapter's own name in them ({named[0]})"
         yield Mismatch("lora_A", message, f"{effect}; save it with save_pretrained")
     # One text is a regular expression, which is not run.
