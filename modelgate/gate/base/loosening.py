@@ -31,12 +31,20 @@ class Loosening:
     def __init__(self, base: CommitBase, selection: Selection, strict: bool) -> None:
         self._base, self._selection, self._strict = base, selection, strict
         self.notes: list[str] = []
+        self._ignored_doubts: Collection[tuple[str, str]] = ()
         self._found: dict[LimitChange, list[str]] = {}
         self._before: dict[str | None, Config] = {}
         self._now: dict[str | None, Config] = {}
 
-    def run(self, old_paths: Mapping[str, str], removed: Collection[str]) -> list[LimitChange]:
-        """Returns the settings that the change made less strict. `old_paths` has each model's path in the base."""
+    def run(
+        self, old_paths: Mapping[str, str], removed: Collection[str], ignored_doubts: Collection[tuple[str, str]]
+    ) -> list[LimitChange]:
+        """Returns the settings that the change made less strict.
+
+        `old_paths` has each model's path in the base. `ignored_doubts` has each rule and `ignore` that hid only
+        problems which are warnings by default.
+        """
+        self._ignored_doubts = ignored_doubts
         as_strict = [old for path, old in old_paths.items() if not self._compare_model(path, old, path in removed)]
         moves = {
             old: None if path in removed else path for path, old in old_paths.items() if old != path or path in removed
@@ -95,8 +103,11 @@ class Loosening:
         """True for a line of a repository's first config that lets nothing through which failed without a config."""
         if change.rule is None:
             return change.kind == "option" and before.read_options == now.read_options
-        if before.rules[change.rule].severity == "warning" and change.kind == "ignore":
-            return not self._strict
+        if change.kind == "ignore":
+            # A wildcard could hide an error tomorrow.
+            names = [node.text for node in now.rules[change.rule].ignore]
+            are_doubts = all((change.rule, name) in self._ignored_doubts and "*" not in name for name in names)
+            return not self._strict and (before.rules[change.rule].severity == "warning" or are_doubts)
         # A shipped pack turns a default off only where another of its rules covers it.
         lines = now.config.rules_for(now.config.entries.matching(now.path))
         return all(packs.is_shipped(line.location.file) for line in lines if line.rule.name == change.rule)

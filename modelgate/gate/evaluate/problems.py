@@ -44,6 +44,8 @@ class RuleResult(NamedTuple):
     # Whether the rule was skipped because it could not be answered, which the report must say, and not because it does
     # not apply.
     is_unanswered: bool = False
+    # The `ignore` globs that matched problems, all of them doubtful, and so by default only warnings.
+    ignored_doubts: Sequence[str] = ()
 
 
 def skip(setting: RuleSetting, reason: str) -> RuleResult:
@@ -79,6 +81,7 @@ def run_rule(setting: RuleSetting, check: Callable[[], Outcome]) -> RuleResult:
         for glob in setting.ignore
     }
     ignored = set[str]().union(*matches.values())
+    certain = {subject for problem in problems if not problem.doubtful for subject in _subjects(problem)}
     kept = [problem for problem in problems if ignored.isdisjoint(_subjects(problem))]
     # Nobody asked for a default rule, so a sound model must not fail for what cannot be known of it.
     unanswered = [problem for problem in kept if problem.unchecked and not problem.doubtful and setting.is_default]
@@ -102,6 +105,7 @@ def run_rule(setting: RuleSetting, check: Callable[[], Outcome]) -> RuleResult:
         behaviour=behaviour,
         notes=notes,
         is_unanswered=bool(unanswered),
+        ignored_doubts=[ignore.glob for ignore, found in matches.items() if found and certain.isdisjoint(found)],
     )
 
 

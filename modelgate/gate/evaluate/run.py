@@ -137,7 +137,8 @@ def _loosened(plan: Plan, models: Mapping[str, Evaluated]) -> tuple[list[LimitCh
         if model.result and model.result.change == "removed":
             removed.add(path)
     survey = loosening.Loosening(plan.pairing.commit, plan.selection, plan.request.strict)
-    return survey.run(old_paths, removed), survey.notes
+    doubts = {(rule.rule, glob) for model in models.values() for rule in model.rules for glob in rule.ignored_doubts}
+    return survey.run(old_paths, removed, doubts), survey.notes
 
 
 def _with_stale_ignores(plan: Plan, models: Mapping[str, Evaluated]) -> dict[str, Evaluated]:

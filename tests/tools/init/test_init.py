@@ -1,5 +1,7 @@
+import fractions
 import json
 import os
+import pickle
 import sys
 from pathlib import Path
 
@@ -146,3 +148,13 @@ def test_a_name_that_is_not_utf_8_keeps_its_budget(init, check):
     init()
     assert len({budget["limit"] for model in check().models.values() for budget in model["budgets"]}) == 2
     assert check().json["notes"] == []
+
+
+def test_a_first_config_that_hides_an_error_is_loosened(repo, run, check):
+    write("model.pkl", pickle.dumps({"weights": fractions.Fraction(1, 2)}))
+    copy("lints/diverged.onnx", "nan.onnx")
+    commit()
+    run("init")
+    assert "unsafe-pickle: {ignore" in Path("modelgate.yaml").read_text() and check("--base", "HEAD").loosened == []
+    write("modelgate.yaml", 'rules: {non-finite-weights: {ignore: "onnx::MatMul_7"}, unsafe-pickle: {ignore: "*"}}')
+    assert len(check("--base", "HEAD").loosened) == 2
