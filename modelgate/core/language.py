@@ -88,9 +88,9 @@ class Language:
         """Returns the names of the contract's parts that the tokenizer is made from, whether they exist or not."""
         return ()
 
-    def template_parts(self) -> Collection[str]:
-        """Returns the names of the further parts that may hold a chat template or stop tokens."""
-        return ()
+    def tokenizer_keys(self) -> str:
+        """Returns, as one text, the keys of other parts that bear on the tokenizer."""
+        return ""
 
     def tokenizer(self) -> Tokenizer | None:
         return None

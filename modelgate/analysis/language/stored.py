@@ -63,3 +63,5 @@ class StoredLanguage:
     prompts: Mapping[str, Mapping[str, Prompt]] = field(default_factory=dict)
     # A digest of the templates and of the special tokens that they use.
     templates_digest: str | None = None
+    # A digest of `Language.tokenizer_keys`.
+    keys_digest: str | None = None

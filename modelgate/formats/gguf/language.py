@@ -67,7 +67,10 @@ class GgufLanguage(Language):
         return {name: (self._tokens[token_id], token_id) for name in names if (token_id := self._id(name)) is not None}
 
     def tokenizer_parts(self) -> Collection[str]:
-        return ("metadata", *(_PREFIX + name for name in _ARRAYS))
+        return [_PREFIX + name for name in _ARRAYS]
+
+    def tokenizer_keys(self) -> str:
+        return ascii(sorted((key, value) for key, value in self._header.keys.items() if key.startswith(_PREFIX)))
 
     def tokenizer(self) -> Tokenizer | None:
         return self._tokenizer

@@ -10,7 +10,7 @@ from modelgate.releases import defaults
 from modelgate.releases.hub import tokenizer, tower
 from modelgate.releases.hub.files import MORE_TEMPLATES, TOKENIZER_FILES, VOCABULARIES
 from modelgate.releases.hub.folder import Folder
-from modelgate.releases.hub.tokenizer_config import TOKENIZER_CONFIG, TokenizerConfig
+from modelgate.releases.hub.tokenizer_config import LARGEST_ID, TOKENIZER_CONFIG, TokenizerConfig
 from modelgate.releases.hub.vocabularies import as_list
 from modelgate.releases.settings import as_dict
 
@@ -41,12 +41,10 @@ class HubLanguage(Language):
         return not self.only_embeds and (is_generative or has_two_sides or GENERATION in self._folder.paths)
 
     def tokenizer_parts(self) -> Collection[str]:
-        # The config only bears on the tokenizer by naming its class.
-        needs_config = "tokenizer_class" not in self.tokenizer_config.stated
-        return [self._folder.prefix + name for name in TOKENIZER_FILES] + [CONFIG] * needs_config
+        return [self._folder.prefix + name for name in TOKENIZER_FILES]
 
-    def template_parts(self) -> Collection[str]:
-        return (TEMPLATE, "chat_template.json", GENERATION)
+    def tokenizer_keys(self) -> str:
+        return self.tokenizer_config.class_name
 
     def tokenizer(self) -> Tokenizer | None:
         if (name := self.vocabulary_file) is None:
@@ -117,7 +115,9 @@ class HubLanguage(Language):
 
 def _ids(stated: Any) -> tuple[int, ...]:
     return tuple(
-        item for item in (stated if isinstance(stated, list) else [stated]) if type(item) is int and abs(item) < 2**63
+        item
+        for item in (stated if isinstance(stated, list) else [stated])
+        if type(item) is int and abs(item) < LARGEST_ID
     )
 
 

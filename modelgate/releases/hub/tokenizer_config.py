@@ -9,6 +9,7 @@ from modelgate.releases.hub.folder import Folder
 from modelgate.releases.settings import as_dict
 
 TOKENIZER_CONFIG = "tokenizer_config.json"
+LARGEST_ID = 2**63
 # The keys that change how a text is split.
 OPTIONS = (
     *("do_lower_case", "strip_accents", "tokenize_chinese_chars", "add_prefix_space", "legacy"),
@@ -76,5 +77,5 @@ class TokenizerConfig:
         return {
             token_id: {"content": token, "special": token in special, "normalized": token not in special}
             for token, token_id in self._folder.json_or_empty("added_tokens.json").items()
-            if type(token_id) is int
+            if type(token_id) is int and abs(token_id) < LARGEST_ID
         }

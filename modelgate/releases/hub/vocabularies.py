@@ -9,7 +9,7 @@ from modelgate.core.errors import ReadError
 from modelgate.core.language import byte_characters
 from modelgate.formats.common.parsing import text
 from modelgate.releases.hub.folder import Folder
-from modelgate.releases.hub.tokenizer_config import content_of
+from modelgate.releases.hub.tokenizer_config import LARGEST_ID, content_of
 from modelgate.releases.settings import as_dict
 
 _REMEDY = "Restore it."
@@ -59,9 +59,12 @@ def as_list(value: Any) -> list[Any]:
 
 
 def _whole(stored: dict[str, Any]) -> dict[str, int]:
-    if set(map(type, stored.values())) <= {int}:
+    """Returns the entries whose value can be an id."""
+    if set(map(type, stored.values())) <= {int} and max(map(abs, stored.values()), default=0) < LARGEST_ID:
         return stored
-    return {token: token_id for token, token_id in stored.items() if type(token_id) is int}
+    return {
+        token: token_id for token, token_id in stored.items() if type(token_id) is int and abs(token_id) < LARGEST_ID
+    }
 
 
 def sentencepiece(folder: Folder, name: str) -> Any:
