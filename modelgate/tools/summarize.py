@@ -28,7 +28,9 @@ def summarize(analysis: Analysis, collection: str, pattern: re.Pattern[str], sam
     seen = Observation() if samples is None else _activations(analysis, pattern, samples)
     members = [weight for weight in model.weights if _belongs(analysis, weight, collection)]
     labels = {weight.name: places.of_weight(analysis, weight).label for weight in members}
-    chosen = [it for it in members if any(map(pattern.match, (it.name, labels[it.name], *it.aliases)))]
+    chosen = [
+        weight for weight in members if any(map(pattern.match, (weight.name, labels[weight.name], *weight.aliases)))
+    ]
     stored = summarize_weights(analysis, [weight for weight in chosen if weight.dtype != "bool"])
     notes = [*stored.notes, *seen.notes]
     if collection != "activations":

@@ -49,5 +49,7 @@ def _without_base_skips(result: CheckResult) -> CheckResult:
     models = []
     for model in result.models:
         on_changes = {skip.rule for skip in model.skipped if skip.reason == NO_BASE}
-        models.append(replace(model, notable_skips=tuple(it for it in model.notable_skips if it not in on_changes)))
+        models.append(
+            replace(model, notable_skips=tuple(rule for rule in model.notable_skips if rule not in on_changes))
+        )
     return replace(result, models=tuple(models))

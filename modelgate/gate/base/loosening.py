@@ -92,7 +92,9 @@ class Loosening:
             changes = [*_rules(before, now, _packs(pair[0], old) - _packs(pair[1], path)), *_reading(before, now)]
             if before.config.path is None:
                 changes = [change for change in changes if not self._is_first_setting(change, before, now)]
-            was_required = any(not (it.is_generated or it.may_be_absent) for it in pair[0].entries.matching(old))
+            was_required = any(
+                not (entry.is_generated or entry.may_be_absent) for entry in pair[0].entries.matching(old)
+            )
             for mark in ("generated", "optional"):
                 if now.options.get(mark) and not before.options.get(mark) and was_required and self._base.has(old):
                     changes.append(LimitChange("option", None, f"marked as {mark}, so it may be absent", None, "true"))

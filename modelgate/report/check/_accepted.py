@@ -60,5 +60,7 @@ def _was_needed(change: LimitChange, model: ModelResult) -> bool:
 
 def counts(result: CheckResult) -> dict[str, int]:
     """Returns how many errors and warnings there are. An accepted finding is neither."""
-    found = [it.severity for owner in result.owners for it in owner.findings if not is_accepted(it, owner)]
+    found = [
+        finding.severity for owner in result.owners for finding in owner.findings if not is_accepted(finding, owner)
+    ]
     return {severity: found.count(severity) for severity in ("error", "warning") if severity in found}

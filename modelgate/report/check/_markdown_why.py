@@ -85,7 +85,11 @@ def _unsaid(model: ModelResult, diff: DiffResult) -> list[changes.InterfaceLine]
     said = {finding.message for finding in model.findings}
     # The summary names the files that came and went, and counts the weights that were resized or retyped.
     counted = {change.name for change in diff.weights if change.change in ("resized", "retyped")}
-    rest = (it for it in diff.interface if it.role != "file" and not (it.role == "weight" and it.name in counted))
+    rest = (
+        change
+        for change in diff.interface
+        if change.role != "file" and not (change.role == "weight" and change.name in counted)
+    )
     return [line for line in changes.interface_lines(replace(diff, interface=tuple(rest))) if line.text not in said]
 
 

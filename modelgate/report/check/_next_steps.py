@@ -37,7 +37,11 @@ def config_edit(result: CheckResult) -> Edit:
     findings = [finding for model in result.models for finding in to_accept(model)]
     accepted = [model.accept for model in result.models if any(finding.of_change for finding in to_accept(model))]
     for total in result.totals:
-        own = [it for it in result.findings if it.total == total.name and it.is_acceptable and it.fails(total.strict)]
+        own = [
+            finding
+            for finding in result.findings
+            if finding.total == total.name and finding.is_acceptable and finding.fails(total.strict)
+        ]
         findings += own
         if any(finding.of_change for finding in own):
             limits = filter(totals.is_growth, totals.known_limits(total))
@@ -69,7 +73,7 @@ def other_steps(model: ModelResult, findings: Sequence[Finding] | None = None) -
     if any(finding.policy for finding in fixed):
         step += "; or ask the policy's owner for a waiver"
     elif fixed:
-        places = [str(it.location) for it in fixed if it.location and not it.location.in_pack]
+        places = [str(finding.location) for finding in fixed if finding.location and not finding.location.in_pack]
         where = f"at {display.listing(list(dict.fromkeys(places)))}" if places else "in your config"
         step += f"; or raise the limit{'s' * (len(fixed) > 1)} {where}"
     yield step

@@ -127,7 +127,9 @@ def _findings(findings: Sequence[Finding], owner: ModelResult | CheckResult) -> 
     yield from (_finding(finding, owner) for finding in findings[:_FINDINGS_UNFOLDED])
     if rest := findings[_FINDINGS_UNFOLDED:]:
         rules = display.listing(list(dict.fromkeys(finding.rule for finding in rest)))
-        yield el("details", el("summary", f"{len(rest):,} more, of {rules}"), *(_finding(it, owner) for it in rest))
+        yield el(
+            "details", el("summary", f"{len(rest):,} more, of {rules}"), *(_finding(finding, owner) for finding in rest)
+        )
 
 
 def _finding(finding: Finding, owner: ModelResult | CheckResult) -> Element:

@@ -70,7 +70,7 @@ def _body(result: CheckResult, most: int) -> Iterator[str]:
     if loosened := accepted.loosened:
         yield "#### Loosened in the config"
         yield parts.bullets(
-            (f"{parts.MARKS['warning']} {parts.limit_change(it)}" for it in loosened), len(loosened), most
+            (f"{parts.MARKS['warning']} {parts.limit_change(change)}" for change in loosened), len(loosened), most
         )
     if result.waivers:
         yield "#### Waivers"
@@ -79,7 +79,11 @@ def _body(result: CheckResult, most: int) -> Iterator[str]:
         yield "#### Accepted"
         yield parts.accepted(accepted, most)
     # Of a model that could not be read, the error has said all.
-    changed = [it for it in models if it.change != "unchanged" and (it.metrics or it.origin or it.change == "removed")]
+    changed = [
+        model
+        for model in models
+        if model.change != "unchanged" and (model.metrics or model.origin or model.change == "removed")
+    ]
     yield from _changes(result, changed, most)
     yield parts.bullets((f"Note: {prose(note)}" for note in result.notes), len(result.notes), min(most, 10))
     quiet = [model for model in models if not _is_news(model)]
@@ -121,7 +125,8 @@ def _steps(result: CheckResult, models: Sequence[ModelResult], most: int) -> Ite
     if commands:
         quoted = " and ".join(code(command, _LONGEST_COMMAND) for command in commands[:most])
         lines.append(f"**Next:** if this is intended, run {quoted} and commit its edit.")
-    for model, step in islice(((it, step) for it in failed for step in _next_steps.other_steps(it)), room):
+    steps = ((model, step) for model in failed for step in _next_steps.other_steps(model))
+    for model, step in islice(steps, room):
         name = f" for {code(model.path)}" if failed[1:] else ""
         opening = "If it is not," if _next_steps.to_accept(model) else f"**Next{name}:**"
         lines.append(f"{opening} {prose(step)}.")

@@ -53,7 +53,7 @@ def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
     chart, rest = _chart(diff.layers[:_MOST_BARS], "change in each layer's weights"), diff.layers[_MOST_BARS:]
     more = el("p.muted", f"and {display.plural(len(rest), 'more layer')}") if rest else None
     yield parts.section("Values", values, chart, more, level=level)
-    by_size = sorted(diff.weights, key=lambda it: (-abs(it.new_bytes - it.old_bytes), _in_order(it)))
+    by_size = sorted(diff.weights, key=lambda weight: (-abs(weight.new_bytes - weight.old_bytes), _in_order(weight)))
     weights = (*by_size, *sorted(diff.other_weights, key=_in_order))
     tiles = [_tile(weight, diff.new.format or "") for weight in weights]
     # A check lists only the weights that changed.

@@ -16,7 +16,11 @@ from modelgate.report import changes
 def metrics(result: LogResult) -> list[str]:
     """Returns the metrics to show: the headline ones and those with a budget, if some revision has them."""
     wanted = (name for name in METRICS if name in changes.HEADLINE_METRICS or name in result.budgets)
-    return [name for name in wanted if any(changes.shown(side(it), name).says_something for it in result.revisions)]
+    return [
+        name
+        for name in wanted
+        if any(changes.shown(side(revision), name).says_something for revision in result.revisions)
+    ]
 
 
 def side(revision: Revision) -> Side:
@@ -54,7 +58,7 @@ def trends(result: LogResult) -> Iterator[str]:
 
 
 def trend(result: LogResult, metric: str) -> str:
-    known = [it for it in result.revisions if changes.shown(side(it), metric).says_something]
+    known = [revision for revision in result.revisions if changes.shown(side(revision), metric).says_something]
     unit, (row,) = changes.unit_of(metric), changes.metric_changes(side(known[-1]), side(known[0]), [metric])
     course = f"{row.old.text} -> {row.new.text}" if row.moved else row.new.text
     facts = [f"{row.title} {course}{f', {row.growth}' if row.growth else ''}"]

@@ -15,7 +15,9 @@ from modelgate.report.log import _words
 def render(result: LogResult) -> str:
     metrics, oldest, newest = _words.metrics(result), result.revisions[-1], result.revisions[0]
     # A figure that never moved needs no chart, unless there is a budget to show it against.
-    charted = [it for it in metrics if it == RECORDED or it in result.budgets or len(set(_values(result, it))) > 1]
+    charted = [
+        name for name in metrics if name == RECORDED or name in result.budgets or len(set(_values(result, name))) > 1
+    ]
     return document(
         "log",
         result.path,

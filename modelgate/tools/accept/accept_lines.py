@@ -54,9 +54,9 @@ def _needed(scope: Scope) -> Iterator[tuple[Config, str, str]]:
         if total.location and any(finding.of_change for finding in scope.to_lift_of_total(total)):
             config = scope.configs.load(total.location.file)
             grown = (
-                it
+                member
                 for limit in filter(totals.is_growth, total.limits)
-                for it in totals.grown_members(total, limit.metric)
+                for member in totals.grown_members(total, limit.metric)
             )
             yield from ((config, member.path, member.accept) for member in grown if member.accept)
 

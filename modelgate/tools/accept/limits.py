@@ -85,7 +85,7 @@ def _entry(path: str, findings: list[Finding]) -> Addition:
 def _raise_total(scope: Scope, drafts: Drafts, total: Total) -> None:
     for finding in scope.to_lift_of_total(total):
         if finding.passes_with and finding.actual is not None and total.location:
-            entry = next(it for it in scope.configs.load(total.location.file).totals if it.name == total.name)
+            entry = next(entry for entry in scope.configs.load(total.location.file).totals if entry.name == total.name)
             line = next(line for line in entry.rules if line.rule.name == finding.rule)
             metric = next(limit.metric for limit in total.limits if limit.rule == finding.rule)
             node = line.nodes[line.rule.options[0].name]

@@ -68,7 +68,9 @@ class Scope:
                 yield f"{model.path} could not be checked, so nothing of it is accepted."
             else:
                 yield from (self._refusal(model, finding) for finding in failing)
-        yield from (self._refusal(None, it) for it in self.result.findings if it.fails(self.request.strict))
+        yield from (
+            self._refusal(None, finding) for finding in self.result.findings if finding.fails(self.request.strict)
+        )
 
     def _refusal(self, model: ModelResult | None, finding: Finding) -> str:
         what = f"{finding.rule} of {model.path}" if model else finding.rule

@@ -53,7 +53,7 @@ def _attribute_pattern(tree: Tree, file: str) -> str | None:
 
 def coverage(configs: Configs, models: Sequence[SurveyedModel]) -> Iterator[str]:
     """Yields three lines: what every check now looks at, what a base adds, and what is not checked."""
-    rules = {name: it.rule for model in models for name, it in configs.settings_for(model.path).rules.items()}
+    rules = {name: setting.rule for model in models for name, setting in configs.settings_for(model.path).rules.items()}
     budgets = [metric.title for metric in METRICS.values() if f"max-{metric.key}" in rules]
     on_changes = [name for name, rule in rules.items() if rule.scope == "change"]
     others = display.plural(len(rules) - len(on_changes) - len(budgets), "rule")

@@ -38,7 +38,9 @@ class _Entry(NamedTuple):
     rules: tuple[str, ...]
 
     def lines(self, *, is_compact: bool) -> list[str]:
-        rules = [f"rules: {{{', '.join(self.rules)}}}"] if is_compact else ["rules:", *(f"  {it}" for it in self.rules)]
+        rules = (
+            [f"rules: {{{', '.join(self.rules)}}}"] if is_compact else ["rules:", *(f"  {rule}" for rule in self.rules)]
+        )
         return [f"path: {self.path}", *self.settings, *rules]
 
 
@@ -83,7 +85,10 @@ def _with_anchors(entries: Sequence[_Entry]) -> list[str]:
             key, _, value = entry.settings[1].partition(": ")
             name = value.strip("[]") if key == "extends" else key
             anchors[entry.settings] = f"{name}-{len(anchors) + 1}" if name in anchors.values() else name
-    merged = [it._replace(settings=(f"<<: *{anchors[it.settings]}",)) if it.settings[1:] else it for it in entries]
+    merged = [
+        entry._replace(settings=(f"<<: *{anchors[entry.settings]}",)) if entry.settings[1:] else entry
+        for entry in entries
+    ]
     definitions = [f"x-{name}: &{name} {{{', '.join(settings)}}}" for settings, name in anchors.items()]
     return [*definitions, *_listed(merged, is_compact=True)]
 
@@ -137,7 +142,9 @@ def _pins(role: str, lists: Sequence[Sequence[Port] | None]) -> Iterator[str]:
     pins = []
     for ports in zip(*known, strict=True):
         first, *others = (_fields(port) for port in ports)
-        agreed = (f"{key}: {text}" for key, text in first.items() if text and all(it[key] == text for it in others))
+        agreed = (
+            f"{key}: {text}" for key, text in first.items() if text and all(other[key] == text for other in others)
+        )
         pins.append(f"{{{', '.join(agreed)}}}")
     yield f"{role}: [{', '.join(pins)}]"
 

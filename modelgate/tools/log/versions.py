@@ -29,7 +29,9 @@ class State(NamedTuple):
 
     def content_ids(self, files: Iterable[str]) -> tuple[str | None, ...]:
         stored = map(self.stored_in, files)
-        return tuple(self.git.blob_id(it) if self.git.is_file(it) else self.tree.recorded_id(it) for it in stored)
+        return tuple(
+            self.git.blob_id(file) if self.git.is_file(file) else self.tree.recorded_id(file) for file in stored
+        )
 
 
 class Version(NamedTuple):

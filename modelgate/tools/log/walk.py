@@ -76,7 +76,10 @@ class Walk:
         while place:
             cursor, path = place
             commits = self._history.changes(cursor, _pathspecs(self._versions.state(cursor), [path]))
-            first = next((it for it in commits if it.parent and not _has(self._versions.state(it.parent), path)), None)
+            first = next(
+                (commit for commit in commits if commit.parent and not _has(self._versions.state(commit.parent), path)),
+                None,
+            )
             place = self._before(first, path) if first else None
             yield from [place[1]] if place else []
 
@@ -109,7 +112,9 @@ class Walk:
             return former
         added_files, deleted_files = self._history.added_and_deleted(commit)
         gone = [model for model in _models_among(old, deleted_files) if not _has(new, model)]
-        added = list(dict.fromkeys([path, *(it for it in _models_among(new, added_files) if not _has(old, it))]))
+        added = list(
+            dict.fromkeys([path, *(model for model in _models_among(new, added_files) if not _has(old, model))])
+        )
 
         def outline(state: State, model: str) -> Snapshot:
             return capture.outline(self._versions.analysis(state, model))
@@ -133,7 +138,8 @@ def _renumbered(old: State, new: State, path: str) -> str | None:
     before, after = (set(state.tree.names(parent(path))) for state in (old, new))
     name = posixpath.basename(path)
     gone, came = (
-        [it for it in names if any_version(it) == any_version(name)] for names in (before - after, after - before)
+        [other for other in names if any_version(other) == any_version(name)]
+        for names in (before - after, after - before)
     )
     return join(parent(path), gone[0]) if len(gone) == len(came) == 1 else None
 
