@@ -21,7 +21,7 @@ with atheris.instrument_imports(include=["modelgate"]):
     import modelgate
 
     for module in pkgutil.walk_packages(modelgate.__path__, "modelgate."):
-        if not re.search(r"\.(__main__|session|shapes|tools|cli)\b", module.name):
+        if not re.search(r"\.(__main__|driver|shapes|tools|cli)\b", module.name):
             importlib.import_module(module.name)
 
 from tests.end_to_end.damage.mutations import restructured
