@@ -87,9 +87,7 @@ class Artifact:
     @property
     def is_replaced(self) -> bool:
         """Whether a JSON or text file is no model, and so is never selected, though it may have overwritten one."""
-        if not self.path.lower().endswith(EVERYDAY) or self.is_candidate or not self.tree.is_file(self.path):
-            return False
-        return _has_content(self.tree, self.path) and self.tree.file(self.path).size <= _LARGEST_REPLACEMENT
+        return may_be_replaced(self.tree, self.path) and not self.is_candidate and _has_content(self.tree, self.path)
 
     @property
     def is_plain_folder(self) -> bool:
@@ -237,6 +235,11 @@ def holds_a_model(tree: Tree, path: str) -> bool:
 def is_everyday(path: str) -> bool:
     """Says whether a file has a common suffix such as `.json`, and nothing in its name that suggests a model."""
     return any(suffix(path) in layout.everyday_suffixes for layout in layouts()) and not is_named_like_a_model(path)
+
+
+def may_be_replaced(tree: Tree, path: str) -> bool:
+    """Says, without reading it, whether a file is one that `Artifact.is_replaced` can be true of."""
+    return path.lower().endswith(EVERYDAY) and tree.is_file(path) and tree.stored(path).size <= _LARGEST_REPLACEMENT
 
 
 def starts_as_a_model(head: bytes) -> bool:

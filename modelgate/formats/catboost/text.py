@@ -1,5 +1,7 @@
 """A CatBoost model in JSON."""
 
+import re
+import string
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -19,10 +21,12 @@ _TYPES = {
     "text_features": tabular.TEXT,
     "embedding_features": tabular.EMBEDDING,
 }
+_IN_SPLITS = b"{}:_" + string.ascii_letters.encode()
+_SPLIT_INDEX = re.compile(rb'"split_index"\s*:\s*(\d{1,9})\b')
 
 
 def read(path: str, content: bytes) -> Booster:
-    split = SplitJson(path, content, ("leaf_values", "leaf_weights", "hash_map"))
+    split = SplitJson(path, content, ("leaf_values", "leaf_weights", "hash_map", "splits"), _IN_SPLITS)
     document = split.document
     with booster.expecting(path, model.WHAT):
         info = document["features_info"]
@@ -40,13 +44,22 @@ def read(path: str, content: bytes) -> Booster:
         else:
             trees = document["oblivious_trees"]
             values = split.numbers("leaf_values", (tree["leaf_values"] for tree in trees), "f8")
-            levels = [[int(level["split_index"]) for level in tree.get("splits") or ()] for tree in trees]
+            levels = [_split_indices(split, tree.get("splits")) for tree in trees]
             chosen = np.array([index for tree in levels for index in tree], np.int64)
             splits = model.symmetric(path, np.array(list(map(len, levels)), np.int64), chosen, len(values))
         scale, bias = document.get("scale_and_bias", (1, []))
         shifts = [float(number) for number in (scale, *_listed(bias))]
         candidates = list(_candidates(info))
         return model.assemble(path, features, candidates, splits, values, shifts, document.get("model_info", {}))
+
+
+def _split_indices(split: SplitJson, row: int | None) -> list[int]:
+    """Returns the index of each level's split, which is all that is needed of the objects that describe them."""
+    text = b"" if row is None else split.rows[row]
+    indices = _SPLIT_INDEX.findall(text)
+    if len(indices) != text.count(b"{"):
+        raise KeyError("split_index")
+    return list(map(int, indices))
 
 
 def _candidates(info: Mapping[str, Any]) -> Iterator[Candidates]:

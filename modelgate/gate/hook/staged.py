@@ -33,14 +33,15 @@ def overwritten(fields: list[str] | None, tree: Tree) -> list[str]:
     """Returns the staged JSON and text files that were models, and are something else now. They count as deleted."""
     staged = {path: facts.split() for facts, path in zip(fields[::2], fields[1::2], strict=True)} if fields else {}
     blobs = {
-        path: facts[2] for path, facts in staged.items() if facts[4] == "M" and artifacts.at(tree, path).is_replaced
+        path: facts[2] for path, facts in staged.items() if facts[4] == "M" and artifacts.may_be_replaced(tree, path)
     }
     if not blobs:
         return []
     from modelgate.sources import blob_heads
 
     heads = blob_heads.read(list(blobs.values()), artifacts.HEAD_BYTES)
-    return [path for path, head in zip(blobs, heads, strict=True) if artifacts.starts_as_a_model(head)]
+    were_models = (path for path, head in zip(blobs, heads, strict=True) if artifacts.starts_as_a_model(head))
+    return [path for path in were_models if artifacts.at(tree, path).is_replaced]
 
 
 def outputs_of(pointers: list[str], since: str | None) -> tuple[list[str], list[str]]:

@@ -95,13 +95,18 @@ def _models(tree: Tree, path: str) -> list[str]:
     if posixpath.basename(path) == CONFIG:
         folders, others = [parent(path)], _ensembles_with(tree, parent(path))
     elif suffix(path) in ("", ".txt", ".csv", ".names", ".labels", ".json"):
-        nearby = (folder for folder in (parent(path), parent(parent(path))) if tree.is_file(join(folder, CONFIG)))
+        nearby = tree.once(_configured_around, posixpath.dirname(path) or ".")
         folders, others = [folder for folder in nearby if path in tree.once(_label_files, folder)], []
     else:
         return []
     versions = (join(folder, str(number)) for folder in folders for number in versions_in(tree, folder))
     models = [model for version in versions for model in _models_in(tree, version)]
     return [*models, *(join(folder, CONFIG) for folder in folders), *others]
+
+
+def _configured_around(tree: Tree, folder: str) -> list[str]:
+    """Returns those of a folder and the one above it that have a config, which may name a file in it as its labels."""
+    return [nearby for nearby in (folder, parent(folder)) if tree.is_file(join(nearby, CONFIG))]
 
 
 def _ensembles_with(tree: Tree, folder: str) -> list[str]:

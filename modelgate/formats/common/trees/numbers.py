@@ -1,6 +1,7 @@
 """Long lists of numbers in text, which NumPy parses in bulk, and only where they are needed."""
 
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -20,10 +21,23 @@ def parse(path: str, what: str, rows: Iterable[bytes], dtype: str) -> Array:
     found = [np.empty(0, dtype)]
     for batch in _batches(rows):
         try:
-            found.append(np.loadtxt([batch], dtype, comments=None, ndmin=1, encoding="ascii"))
-        except (ValueError, OverflowError) as error:
+            found.append(_doubles(batch) if dtype == "f8" else _numbers(batch, dtype))
+        except (ValueError, OverflowError, DeprecationWarning) as error:
             raise ReadError(path, f"damaged: {what} holds something other than numbers") from error
     return np.concatenate(found)
+
+
+def _numbers(line: bytes, dtype: str) -> Array:
+    return np.loadtxt([line], dtype, comments=None, ndmin=1, encoding="ascii")
+
+
+def _doubles(line: bytes) -> Array:
+    """Parses numbers of 17 digits as long doubles, which the C library does twice as fast as Python does floats."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        # Older releases of NumPy only warn of text that is no number.
+        warnings.simplefilter("error", DeprecationWarning)
+        return np.fromstring(line, np.longdouble, sep=" ").astype(np.float64)
 
 
 def _batches(rows: Iterable[bytes]) -> Iterator[bytes]:
@@ -46,13 +60,15 @@ class SplitJson:
     Python's objects for their numbers would take ten times the time and the memory.
     """
 
-    def __init__(self, path: str, content: bytes, keys: Sequence[str]) -> None:
+    def __init__(self, path: str, content: bytes, keys: Sequence[str], also_holding: bytes = b"") -> None:
+        """Parses a document. `also_holding` has the characters that its lists may have besides those of numbers."""
         self._path = path
         # The bracket is optional so that a cut file is passed over once, and not once for each key.
         parts = re.split(rb'("(?:%b)"\s*:)\s*\[([^\]]*)\]?' % "|".join(keys).encode(), content)
         self.rows: list[bytes] = parts[2::3]
         parts[2::3] = [b"%d" % index for index in range(len(self.rows))]
-        if any(row.translate(None, _IN_LISTS) for row in self.rows):
+        allowed = _IN_LISTS + also_holding
+        if any(row.translate(None, allowed) for row in self.rows):
             raise ReadError(path, "damaged: one of its lists of numbers holds something else")
         try:
             self.document = json_object(path, "it", b"".join(parts))
