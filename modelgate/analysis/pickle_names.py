@@ -47,6 +47,7 @@ _SYSTEM = (
     r"|builtins\.(eval|exec|execfile|compile|open|__import__|breakpoint|globals)"
     r"|.*\.__(globals|builtins|subclasses)__\b.*"
 )
+_OF_DATA = r"(builtins|collections|_codecs|datetime|numpy|pandas|scipy\.sparse|joblib\.numpy_pickle)\."
 
 
 def runs_code(contents: PickleContents) -> list[str]:
@@ -60,6 +61,11 @@ def runs_code(contents: PickleContents) -> list[str]:
         and not re.fullmatch(_STANDARD, name)
         and (re.fullmatch(_SYSTEM, name) or (name in contents.called and not _is_rebuilder(name)))
     ]
+
+
+def holds_only_data(contents: PickleContents) -> bool:
+    """Says whether a whole pickle has nothing but arrays, tables and Python's own containers."""
+    return not contents.unread and not runs_code(contents) and all(re.match(_OF_DATA, name) for name in contents.names)
 
 
 def holds_code(name: str) -> bool:

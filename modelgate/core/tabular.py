@@ -8,6 +8,8 @@ from typing import NamedTuple
 FLOAT, INT, BOOL, CATEGORY, TEXT, EMBEDDING = "float", "int", "bool", "category", "text", "embedding"
 # What a prediction means, in words that libraries share. Any other objective means only itself.
 ESTIMATE, PROBABILITY, RANK = "an estimate of the target", "probabilities", "a ranking score"
+# The objective of an estimator that predicts nothing.
+TRANSFORMATION = "transformation"
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Tabular:
     version: str | None = None
     # The class that a pickle holds, or the kind of booster.
     estimator: str | None = None
+    # Of a pickle: the key or the attribute under which its object holds the estimator; empty if that is the object.
+    held_under: str | None = None
     # None where the file does not say, as for a pipeline that takes text.
     feature_count: int | None = None
     # In order. Each is empty where the file has none, and else has one item for each feature.

@@ -36,6 +36,13 @@ def differences(
     yield from _classes(old, new)
     yield from _objective(old, new)
     yield from _pickle_versions(old, new)
+    if old.held_under is not None and new.held_under is not None and old.held_under != new.held_under:
+        yield Difference(InterfaceChange("changed", "file", None, _loaded_as(old), _loaded_as(new)))
+
+
+def _loaded_as(side: Tabular) -> str:
+    key = display.shorten(side.held_under or "")
+    return f"an object that holds the estimator under {key}" if key else "the estimator itself"
 
 
 def _paired_features(old: Tabular, new: Tabular) -> dict[int, int]:
@@ -157,6 +164,8 @@ def _around_difference(old: Sequence[str], new: Sequence[str]) -> tuple[str, str
 
 
 def _objective(old: Tabular, new: Tabular) -> Iterator[Difference]:
+    if old.predicts and not new.objective and new.library and not new.flaws:
+        yield Difference(InterfaceChange("changed", "objective", None, old.objective, "not stated"), "doubtful")
     if not (old.objective and new.objective) or old.objective == new.objective:
         return
     if bool(old.library) != bool(new.library):

@@ -28,8 +28,10 @@ _REGRESSORS = (
     *("Regressor", "Regression", "SVR", "Ridge", "Lasso", "Lars", "ElasticNet", "Pursuit"),
     *("RidgeCV", "LassoCV", "LarsCV", "LarsIC", "ElasticNetCV", "PursuitCV"),
 )
-# These have `classes_`, and transform.
-_LABEL_ENCODERS = ("LabelEncoder", "LabelBinarizer", "MultiLabelBinarizer", "TargetEncoder")
+_TRANSFORMERS = (
+    *("Binarizer", "Discretizer", "Encoder", "Features", "FeatureUnion", "Imputer", "Normalizer", "PCA", "Scaler"),
+    *("SelectKBest", "SVD", "Transformer", "Vectorizer"),
+)
 
 
 def from_objects(file: File, roots: Sequence[Any], names: Sequence[str]) -> Model:
@@ -89,7 +91,7 @@ class _Estimators:
         chains = [structure.steps(step) or [step] for step in outermost]
         predicting = [at for at, steps in enumerate(chains) if self._predicts(steps[-1].estimator)]
         main = predicting[0] if predicting else 0
-        self._outer, self._steps = outermost[main].estimator, chains[main]
+        (self._key, self._outer), self._steps = outermost[main], chains[main]
         self._all = [*(step.estimator for step in outermost), *(step.estimator for steps in chains for step in steps)]
 
     def describe(self) -> Tabular:
@@ -113,6 +115,7 @@ class _Estimators:
             library=of_booster.library if of_booster else _LIBRARY,
             version=of_booster.version if of_booster else version,
             estimator=self._title(),
+            held_under=self._key,
             trees=forest.summary(labelled),
             pickled_by=pickled_by,
             flaws=tuple(flaw for stored in self._contents.boosters.values() for flaw in stored.tabular.flaws),
@@ -130,11 +133,12 @@ class _Estimators:
         return found.tabular if found else None
 
     def _predicts(self, estimator: Instance) -> bool:
-        return self._booster(estimator) is not None or (is_fitted(estimator) and self._task(estimator) is not None)
+        has_task = is_fitted(estimator) and self._task(estimator) not in (None, tabular.TRANSFORMATION)
+        return has_task or self._booster(estimator) is not None
 
     def _task(self, estimator: Instance) -> str | None:
-        if estimator.kind in _LABEL_ENCODERS:
-            return None
+        if estimator.kind.endswith(_TRANSFORMERS):
+            return tabular.TRANSFORMATION
         if estimator.get("classes_") is not None or estimator.get("_classes") is not None:
             return "classification"
         if estimator.kind.endswith(_REGRESSORS) and estimator.kind != "LogisticRegression":

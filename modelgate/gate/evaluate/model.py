@@ -21,7 +21,7 @@ from modelgate.core.errors import (
     UnknownFormatError,
     pointer_behind,
 )
-from modelgate.core.model import Port
+from modelgate.core.model import Model, Port
 from modelgate.core.read_options import ReadOptions
 from modelgate.core.results.check import Change, LimitChange, ModelResult, Skipped
 from modelgate.core.results.metrics import Metrics, Side
@@ -128,10 +128,20 @@ def _require_not_replaced(plan: Plan, path: str, format: str) -> None:
         dispatch.read(tree, path, ReadOptions())
     except NotAModelError as error:
         if not pointer_behind(error):
-            cause = f"the base has a model here ({format}), but now {error.cause}"
-            raise ReadError(
-                path, cause, "Restore it or save it again. If it is meant to be no model, exclude it."
-            ) from error
+            raise _replaced(path, format, error.cause) from error
+
+
+def _require_not_data(model: Model, old: Snapshot) -> None:
+    """Raises ReadError if an estimator's pickle now holds only data, such as predictions, under a model's name."""
+    from modelgate.analysis.pickle_names import holds_only_data
+
+    if old.contract.tabular and old.path == model.path and (pickle := model.pickle()) and holds_only_data(pickle):
+        raise _replaced(model.path, old.format, "its pickle holds only data")
+
+
+def _replaced(path: str, format: str | None, cause: str) -> ReadError:
+    remedy = "Restore it or save it again. If it is meant to be no model, exclude it."
+    return ReadError(path, f"the base has a model here ({format}), but now {cause}", remedy)
 
 
 def _read(plan: Plan, settings: Settings, *, fetch: bool) -> Analysis:
@@ -193,6 +203,8 @@ def _by_recorded_size(plan: Plan, path: str) -> Evaluated:
 
 def _evaluate_read(plan: Plan, analysis: Analysis, settings: Settings) -> Evaluated:
     model, relation, snapshot = analysis.model, plan.pairing.relate(analysis, settings), None
+    if model.seems and relation.comparison and not settings.read_options.opaque:
+        _require_not_data(model, relation.comparison.old)
     relation = relation._replace(has_same_files=relation.has_same_files and not plan.request.reads_unchanged)
     if plan.request.save_baseline:
         from modelgate.gate.base import baseline

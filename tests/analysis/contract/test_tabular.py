@@ -1,7 +1,9 @@
 """What a change to a tabular model does to its callers."""
 
+import pickle
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from modelgate.analysis.contract import tabular
@@ -12,6 +14,7 @@ from tests.support import copy, git, write
 
 OLD = Tabular(
     library="one",
+    held_under="",
     feature_count=3,
     feature_names=("a", "b", "c"),
     feature_types=("float", "int", "category"),
@@ -55,6 +58,12 @@ def said(old, new):
         ({"categories": {"c": ("w", "x", "y")}}, "categories of c added (w)", "harmless"),
         ({"classes": ("yes", "no")}, "classes reordered: no, yes -> yes, no", "breaking"),
         ({"classes": ("no", "yes", "maybe")}, "classes changed: no, yes -> no, yes, maybe", "breaking"),
+        ({"objective": None}, "objective changed: logistic -> not stated", "doubtful"),
+        (
+            {"held_under": "model"},
+            "file changed: the estimator itself -> an object that holds the estimator under model",
+            "breaking",
+        ),
         ({"objective": "hinge"}, "objective changed: logistic -> hinge", "doubtful"),
         ({"objective": "binary", "library": "two"}, "objective changed: logistic -> binary", "harmless"),
         (
@@ -130,3 +139,10 @@ def test_a_model_that_is_now_something_else_is_broken(repo, run, command, conten
     done = run(*command)
     said = done.out + done.err
     assert done.code == 2 and "the base has a model here (xgboost)" in said and "other.json" not in said
+
+
+def test_predictions_in_the_place_of_an_estimator_are_broken(repo, check):
+    copy("tabular/linear.pkl", "model.pkl")
+    commit()
+    write("model.pkl", pickle.dumps(np.ones(3)))
+    assert "holds only data" in check("--base", "HEAD").models["model.pkl"]["error"]
