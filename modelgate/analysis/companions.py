@@ -11,6 +11,8 @@ from modelgate.sources.files import File
 from modelgate.sources.paths import suffix
 
 _REMEDY = "Correct it, or restore it."
+# Where exporters list the classes. The last is OpenVINO's, which puts spaces between them.
+_METADATA_KEYS = ("names", "labels", "classes", "class_names", "id2label", "model_info.labels")
 
 
 def paths(analysis: Analysis) -> list[str]:
@@ -46,7 +48,36 @@ def labels(analysis: Analysis) -> Labels | None:
     """Returns a model's labels: from the file that the config names, else from the model itself. Raises ReadError."""
     if path := next((companion.path for companion in analysis.companions if companion.kind == "labels"), None):
         return Labels(path, labels_in(analysis.tree.file(path)), is_companion=True)
-    return next(filter(None, (description.labels() for description in analysis.descriptions)), None)
+    return own_labels(analysis)
+
+
+def own_labels(analysis: Analysis) -> Labels | None:
+    """Returns the labels that a model's format or release keeps, else those in its metadata. Raises ReadError."""
+    if found := next(filter(None, (description.labels() for description in analysis.descriptions)), None):
+        return found
+    metadata = analysis.model.metadata
+    for key in filter(metadata.__contains__, _METADATA_KEYS):
+        if names := labels_in_text(metadata[key], may_be_words=key == "model_info.labels"):
+            return Labels(f"the metadata `{key}`", names, fit="usual")
+    return None
+
+
+def labels_in_text(text: str, may_be_words: bool = False) -> list[str] | None:
+    """Returns the labels in a list or a dictionary that is written as JSON or as Python prints it, or else None."""
+    import ast
+
+    if len(text) > limits.LABEL_CHARACTERS:
+        return None
+    if not text.lstrip().startswith(("{", "[")):
+        return text.split() if may_be_words else None
+    try:
+        stored = ast.literal_eval(text.strip())
+        stored = stored.get("names", stored) if isinstance(stored, dict) else stored
+        return listed_labels(
+            "", {str(key): name for key, name in stored.items()} if isinstance(stored, dict) else stored
+        )
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError, ReadError):
+        return None
 
 
 def labels_in(file: File) -> list[str]:

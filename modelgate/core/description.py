@@ -1,11 +1,15 @@
 """What travels with a model's weights and says what they mean: a config, a tokenizer, labels, packed files."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from modelgate.core.language import Language
     from modelgate.core.settings import Settings
+
+
+# By an input's name, or under "" for all: each step's name, such as `mean`, and its value as text.
+Preprocessing = Mapping[str, Mapping[str, str]]
 
 
 class Part(NamedTuple):
@@ -31,6 +35,9 @@ class Labels(NamedTuple):
     source: str
     names: Sequence[str]
     is_companion: bool = False
+    # How surely there is one for each score: the runtime demands it, they may leave out a background, or they may be
+    # no labels at all.
+    fit: Literal["exact", "usual", "unknown"] = "unknown"
 
 
 class Mismatch(NamedTuple):
@@ -92,8 +99,16 @@ class Description:
     def labels(self) -> Labels | None:
         return None
 
+    def label_files(self) -> Iterable[str]:
+        """Returns the paths of the files beside the model that may list its classes."""
+        return ()
+
+    def preprocessing(self) -> Preprocessing:
+        """Returns how the model's inputs are prepared, where its own file says so."""
+        return {}
+
     def classes(self) -> int | None:
-        """Returns how many scores a model without a graph gives, where its weights tell."""
+        """Returns how many classes a model has, where its outputs do not show that and its weights or operators do."""
         return None
 
     def mismatches(self, read_values: bool) -> Iterable[Mismatch] | None:

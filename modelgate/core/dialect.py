@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.core.operators import UNKNOWN, Operator, Trait
 
 if TYPE_CHECKING:
     from modelgate.core.activations import Probe
+    from modelgate.core.flow_writer import Formula
     from modelgate.core.model import Graph, Model, Op, Scaling, TensorKey, Weight
     from modelgate.core.shape_rules import ShapeRules
     from modelgate.core.targets import Support
@@ -64,6 +65,8 @@ class Dialect:
     fused_activation = ""
     # The name of the runtime that `unsupported` measures against.
     stock_runtime = ""
+    # The bytes that a weights file may spend on each weight besides its values.
+    weight_padding = 0
     # None if modelgate cannot run the format.
     runtime: Runtime | None = None
 
@@ -100,6 +103,14 @@ class Dialect:
 
     def used_weights(self) -> Iterable[Weight] | None:
         """Returns the weights that the model uses, or None if those are simply what each graph's outputs depend on."""
+        return None
+
+    def weight_files(self) -> Sequence[str]:
+        """Returns the paths of the model's files that hold nothing but weights."""
+        return ()
+
+    def input_scaling(self, name: str) -> tuple[float, tuple[float, ...]] | None:
+        """Returns the factor, and the shift of each channel, that the runtime applies to an input before the graph."""
         return None
 
     def in_training_mode(self, graph: Graph, op: Op) -> bool:
@@ -150,6 +161,10 @@ class Dialect:
         from modelgate.core.shape_rules import ShapeRules
 
         return ShapeRules
+
+    def formulas(self) -> Callable[[Op], Formula | None]:
+        """Returns the lookup of what each operator computes. One without a formula is judged by its traits alone."""
+        return lambda op: None
 
     def support(self) -> Support | None:
         return None

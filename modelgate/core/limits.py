@@ -46,6 +46,8 @@ CHILD_START_SECONDS = 300
 # The most bytes of a config.json, a tokenizer or a file of labels.
 COMPANION_BYTES = 128 * 2**20
 COMPANION_VALUES = 10_000_000
+# Of labels in one value of a model's metadata.
+LABEL_CHARACTERS = 2**20
 # For a chat template: its length, the engine's steps for one chat, one prompt's length, and the time for all chats.
 TEMPLATE_CHARACTERS = 2**20
 TEMPLATE_STEPS = 1_000_000

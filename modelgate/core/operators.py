@@ -31,6 +31,8 @@ Trait = Literal[
     "makes_state",
     # It stands for a whole compiled network; keeps weights in its options; may take its program as a tensor of bytes.
     "compiled", "hides_weights", "reads_program",
+    # It hands operators to a backend or a delegate, without which they run far slower.
+    "backend",
     # It may change state, so it runs even if nothing reads its outputs.
     "has_effects",
     # Its runtime refuses inputs of different types.

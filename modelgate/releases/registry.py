@@ -2,6 +2,7 @@
 
 from modelgate.releases.diffusers.layout import DIFFUSERS
 from modelgate.releases.hub.layout import HUB
+from modelgate.releases.label_files import LABEL_FILES
 from modelgate.releases.mlflow.layout import MLFLOW
 from modelgate.releases.peft.layout import PEFT
 from modelgate.releases.release import Release, Version
@@ -13,7 +14,17 @@ from modelgate.sources.paths import join
 from modelgate.sources.tree import Tree
 
 # Where two describe the same setting, the later one's value holds.
-RELEASES: list[Release] = [HUB, SENTENCE_TRANSFORMERS, DIFFUSERS, PEFT, DEBUG_INFO, TENSORFLOW_SERVING, TRITON, MLFLOW]
+RELEASES: list[Release] = [
+    HUB,
+    SENTENCE_TRANSFORMERS,
+    DIFFUSERS,
+    PEFT,
+    DEBUG_INFO,
+    TENSORFLOW_SERVING,
+    TRITON,
+    MLFLOW,
+    LABEL_FILES,
+]
 
 
 def companions(tree: Tree, main: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The rule that checks weights against what their config and their tokenizer say."""
 
+from modelgate.analysis import classes
 from modelgate.analysis.weights import indices
 from modelgate.core.errors import NotApplicableError
 from modelgate.core.options.kinds import FLAG, Option
@@ -20,6 +21,7 @@ def config_mismatch(target: Target, read_values: bool) -> Outcome:
     ## Fix
     Save the model, its config and its tokenizer together again. Each finding has the key, both values and what loading
     would do, and its subject is the key or the file. [Releases](releases.md) lists the checks.
+    A classifier's own labels must fit its output, give or take a background class.
     It also checks Triton's `config.pbtxt` and MLflow's `MLmodel`: see [Model servers](serving.md).
 
     ```yaml
@@ -31,6 +33,8 @@ def config_mismatch(target: Target, read_values: bool) -> Outcome:
     found = [own for description in descriptions if (own := description.mismatches(read_values)) is not None]
     if buffers := indices.stored_as_floats(target.analysis):
         found.append(indices.mismatches(buffers))
+    if (of_labels := classes.mismatches(target.analysis)) is not None:
+        found.append(of_labels)
     if not found:
         raise NotApplicableError("it has no config beside it")
     for contradiction in (mismatch for own in found for mismatch in own):

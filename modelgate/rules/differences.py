@@ -14,13 +14,17 @@ if TYPE_CHECKING:
 
 def problems(target: Target, kind: Kind) -> Iterator[Problem]:
     """Yields a problem for each breaking or doubtful difference of one kind between a model and its base."""
+    return map(problem, of_kind(target, kind))
+
+
+def of_kind(target: Target, kind: Kind) -> Iterator[Difference]:
     comparison = target.compared
     if comparison.old.missing or not comparison.old.traits.is_read:
         # `interface-change` fails a base that is missing, so that one cause gives one finding.
         raise NotApplicableError("its base was not read")
     for difference in comparison.differences:
         if difference.kind == kind and difference.effect != "harmless":
-            yield problem(difference)
+            yield difference
 
 
 def problem(difference: Difference) -> Problem:

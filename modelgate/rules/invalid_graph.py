@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -15,10 +16,12 @@ from modelgate.rules.wording import per_callback, per_type
 if TYPE_CHECKING:
     from modelgate.analysis.shapes import Contradiction
 
+_LEAST_SPARE_BYTES = 256
+
 
 @rule("invalid-graph", needs="operators")
 def invalid_graph(target: Target) -> Outcome:
-    """Flags a graph that its runtime refuses, at load or at the first call. Infers shapes.
+    """Flags a graph that its runtime refuses, or that loads and cannot work. Infers shapes.
 
     ## Why
     A conversion to float16 that misses an operand, or an edit by hand such as a lower opset number, leaves a file that
@@ -34,6 +37,12 @@ def invalid_graph(target: Target) -> Outcome:
     are those of ONNX 1.24. It does not flag a dynamic size, a branch that may never run, or a stale stored shape that
     the runtime works out again. By default it only warns of what some runtime may load: an operator that only ONNX
     Runtime or TensorRT has, an opset just past the newest, or a callback that no signature needs.
+
+    These load, and cannot work: a dynamic batch with a constant 1 in a reshape; a SavedModel whose table is never
+    initialized, whose vocabulary is no asset, or whose variables are never restored; a quantized output in which scores
+    share a step of 1 or more with boxes; and an epsilon that float16 has rounded to 0. By default it only warns of the
+    batch in TFLite, whose callers get the stored size unless they ask; of a step from 0.25; and of a weights file that
+    the graph leaves half unused.
 
     ```yaml
     rules:
@@ -63,6 +72,42 @@ def invalid_graph(target: Target) -> Outcome:
     if analysis.dialect.trusts_stored_shapes:
         stale = _first_contradictions(analysis, [contradiction for contradiction in found if contradiction.is_stored])
         yield from (problem._replace(doubtful=True) for problem in stale)
+    yield from _spare_bytes(analysis)
+    if not (reported or found):
+        yield from _unworkable(analysis)
+
+
+def _unworkable(analysis: Analysis) -> Iterator[Problem]:
+    """Yields what keeps a graph that loads from giving right answers."""
+    from modelgate.analysis.function import hazards
+    from modelgate.analysis.shapes import batch
+
+    if failure := batch.fixed_at_one(analysis):
+        op = failure.op
+        message = f"the batch is declared dynamic, but {op.type} {display.shorten(op.name)} fixes it at 1"
+        details = (
+            f"with a batch of 2: {failure.message}",
+            "compute that shape from the input's, or declare a batch of 1",
+        )
+        # Where the file stores a size too, callers get that one unless they ask for another.
+        graph = analysis.model.entry
+        has_default = graph is not None and any(graph.tensor(key).stored_shape for key in graph.inputs)
+        yield Problem(message, op.name, details, doubtful=has_default)
+    for hazard in hazards.find(analysis):
+        yield Problem(hazard.message, hazard.subject, hazard.details, doubtful=hazard.doubtful)
+
+
+def _spare_bytes(analysis: Analysis) -> Iterator[Problem]:
+    model = analysis.model
+    if not (paths := analysis.dialect.weight_files()) or model.uncounted_weights:
+        return
+    size = sum(model.files[path] for path in paths)
+    used = sum(weight.bytes + analysis.dialect.weight_padding for weight in model.weights)
+    if size >= 2 * used and size - used >= _LEAST_SPARE_BYTES:
+        names = [*map(posixpath.basename, paths)]
+        message = f"the graph uses {display.size(used)} of the {display.size(size)} in {display.listing(names)}"
+        remedy = "that may be another export's file, or one that was appended to; delete it, and export again"
+        yield Problem(message, names[0], (remedy,), doubtful=True)
 
 
 def _served(analysis: Analysis) -> set[int]:

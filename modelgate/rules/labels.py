@@ -1,12 +1,9 @@
 """The rule that a model has as many labels as classes."""
 
-from collections.abc import Iterator
-
-from modelgate.analysis import companions
+from modelgate.analysis import classes, companions
 from modelgate.core import display
 from modelgate.core.dependency import Dependency
 from modelgate.core.errors import NotApplicableError, PointerError, ReadError
-from modelgate.core.model import Port
 from modelgate.core.options.kinds import TEXT, Option
 from modelgate.rules.rule import PATH, Outcome, Problem, Target, rule
 
@@ -26,8 +23,8 @@ def labels(target: Target, file: str | None, output: str | None) -> Outcome:
 
     ## Fix
     Write the labels from the code that trains the model. Without `file`, they are a TFLite model's packed file, Core
-    ML's class labels, or `id2label`. Against a base, a label that is added, removed or moved is an `interface-change`.
-    See [Releases](releases.md).
+    ML's class labels, `names` in the metadata, or `id2label`. Against a base, a label that is added, removed or moved
+    is an `interface-change`. See [Releases](releases.md).
 
     ```yaml
     models:
@@ -44,22 +41,22 @@ def labels(target: Target, file: str | None, output: str | None) -> Outcome:
         return
     if found is None:
         raise NotApplicableError("it has no labels of its own, and no `file` is given")
-    count, outputs = len(found.names), _outputs(target)
+    count, outputs = len(found.names), classes.outputs(target.analysis)
     has = f"{found.source} has {display.plural(count, 'label')}"
     if output is not None and not (outputs := [port for port in outputs if output in port.names]):
-        names = display.listing([port.names[0] for port in _outputs(target)], 8) or "not known"
+        names = display.listing([port.names[0] for port in classes.outputs(target.analysis)], 8) or "not known"
         yield Problem(f"it has no output {output}; its outputs are {names}", output, unchecked=True)
         return
-    classes = {port.names[0]: sizes for port in outputs if (sizes := list(_classes(port)))}
-    if not classes and (
+    counts = {port.names[0]: sizes for port in outputs if (sizes := list(classes.counts(port)))}
+    if not counts and (
         sizes := [size for description in target.analysis.descriptions if (size := description.classes())]
     ):
-        classes = {"its head": sizes}
+        counts = {"its head": sizes}
     # One score stands for two classes.
-    if any(count in sizes or (count, sizes) == (2, [1]) for sizes in classes.values()):
+    if any(count in sizes or (count, sizes) == (2, [1]) for sizes in counts.values()):
         return
-    if len(classes) == 1 and len(outputs) <= 1:
-        ((name, (size, *_)),) = classes.items()
+    if len(counts) == 1 and len(outputs) <= 1:
+        ((name, (size, *_)),) = counts.items()
         yield Problem(
             f"{has}, but {name} has {size:,} {'class' if size == 1 else 'classes'}",
             found.source,
@@ -67,18 +64,5 @@ def labels(target: Target, file: str | None, output: str | None) -> Outcome:
             limit=size,
         )
     else:
-        remedy = "no output has as many classes; name the one with `output`" if classes else "its classes are not known"
+        remedy = "no output has as many classes; name the one with `output`" if counts else "its classes are not known"
         yield Problem(f"{has}, and {remedy}", found.source, unchecked=True)
-
-
-def _outputs(target: Target) -> list[Port]:
-    from modelgate.analysis.compare.twins import plain_ports
-
-    return plain_ports("output", target.analysis)[0]
-
-
-def _classes(port: Port) -> Iterator[int]:
-    """Yields an output's possible class counts: its last axis and, in an image or a sequence, its second."""
-    shape = port.shape or ()
-    wide = [size for size in shape[1:] if size != 1] or shape[-1:]
-    yield from (size for size in (*wide[-1:], *shape[1:2] * (len(shape) > 2)) if isinstance(size, int))

@@ -87,21 +87,18 @@ def _baked_in(target: Target) -> Outcome:
     Two other sizes are tried, since at most one of them can be the example's.
     """
     from modelgate.analysis import shapes
+    from modelgate.analysis.shapes import batch
     from modelgate.core.facts import UNKNOWN
 
-    if not any(
-        port.shape and len(port.shape) > 1 and not isinstance(port.shape[0], int) for port in target.model.inputs or ()
-    ):
+    if not batch.has_dynamic_batch(target.analysis):
         return
     advice = "compute that shape from the input's, or use -1, and export it again"
     runs = {size: shapes.at_batch(target.analysis, size) for size in (2, 3)}
     for size, known in runs.items():
-        needed = {id(step.op) for step in known.needed(known.entry)}
-        for graph, op, why, _ in known.contradictions:
-            if graph != known.entry.graph.name or id(op) in needed:
-                failure = f"{op.type} {display.shorten(op.name)} fails: {why}"
-                yield Problem(f"the batch is declared dynamic, but at size {size}, {failure}", op.name, (advice,))
-                return
+        for _, op, why, _ in batch.failures(known):
+            failure = f"{op.type} {display.shorten(op.name)} fails: {why}"
+            yield Problem(f"the batch is declared dynamic, but at size {size}, {failure}", op.name, (advice,))
+            return
     for port in _ports(target.model)[1]:
         if port.shape and not isinstance(port.shape[0], int) and port.tensor is not None:
             two, three = (known.entry.facts.get(port.tensor, UNKNOWN).shape for known in runs.values())

@@ -108,12 +108,15 @@ def test_what_is_pinned_is_left_to_the_pin(changed, pins, new, subjects):
     assert [(each["rule"], each["subject"]) for each in done.findings] == [("interface-change", s) for s in subjects]
 
 
-def test_a_new_scale_is_shown_and_passes(check, run):
+def test_a_new_scale_is_no_change_of_interface_and_one_warning(check):
     copy("core/kws.tflite", "m.tflite")
     commit("extends: []\nrules: {interface-change: {severity: error, ignore: [unseen]}}")
     copy("core/kws_wider.tflite", "m.tflite")
     assert check("--base", "HEAD").findings == []
-    assert "input audio requantized: scale" in run("check", "--base", "HEAD").out
+    write("modelgate.yaml", "rules: {interface-change: {ignore: [unseen]}}")
+    (finding,) = check("--base", "HEAD").findings
+    assert (finding["rule"], finding["severity"], finding["subject"]) == ("preprocessing-change", "warning", "scales")
+    assert finding["message"].startswith("input audio requantized: scale")
 
 
 def test_the_interface_of_a_weights_file_is_its_tensors(check):

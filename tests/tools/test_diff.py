@@ -44,9 +44,9 @@ def test_retraining(diff, seeds, summary):
     assert (result["summary"], result["values_changed"], result["weights"]) == (summary, True, [])
 
 
-def test_swapped_weights_are_new_values(diff):
+def test_swapped_weights_are_new_values_and_another_function(diff):
     result = diff(network("a.onnx", (4, 4, 4), "ab"), network("b.onnx", (4, 4, 4), "ba"))
-    assert result["summary"] == "same structure, new values"
+    assert result["summary"] == "another function; same structure, new values"
 
 
 def test_content_finds_the_inserted_one_among_equal_layers(diff):
@@ -125,7 +125,7 @@ def test_a_quantizer_that_reorders_operators_inserts_no_layer(diff):
 
 def test_another_option_is_not_the_same_structure(diff):
     old, new = (network(f"{alpha}.onnx", tail=("LeakyRelu", {"alpha": alpha})) for alpha in (0.1, 0.2))
-    assert diff(old, new)["summary"] == "other options or inputs in LeakyRelu; same weights"
+    assert diff(old, new)["summary"] == "another function; other options or inputs in LeakyRelu; same weights"
 
 
 @pytest.mark.parametrize(

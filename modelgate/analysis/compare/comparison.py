@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from modelgate.analysis.compare import pairing
 from modelgate.analysis.compare.layers import Layer, group
@@ -19,6 +19,8 @@ from modelgate.sources import content
 
 if TYPE_CHECKING:
     from modelgate.analysis.compare.values import Move
+
+T = TypeVar("T")
 
 
 def _numbers(release: str) -> list[int]:
@@ -35,6 +37,14 @@ class Comparison:
         as samples.
         """
         self.old, self.new, self.unread, self._rule_inputs = old, new, unread, rule_inputs
+        self._known: dict[Callable[[Comparison], Any], Any] = {}
+
+    def once(self, work: Callable[[Comparison], T]) -> T:
+        """Returns what a function works out from this comparison. Only the first call runs it."""
+        if work not in self._known:
+            self._known[work] = work(self)
+        result: T = self._known[work]
+        return result
 
     def place(self, pair: pairing.Pair) -> Place:
         return (self.new if pair.new else self.old).place(pair.latest)

@@ -4,6 +4,7 @@ from modelgate.analysis.compare import attribution, ensembles
 from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.summary import notes, summarize
+from modelgate.analysis.function import verdict
 from modelgate.core.results.diff import DiffResult, LayerChange, WeightChange
 
 _MOST_LAYERS = 200
@@ -50,6 +51,7 @@ def diff_result(
         other_weights=tuple(described(pair) for pair in listed if in_full and not pair.is_structural),
         notes=(*notes(comparison), *(assumed if in_full else ())),
         runtimes=tuple(comparison.raised_runtimes),
+        function=tuple(change.message for change in verdict.changes(comparison) if in_full),
         parts=tuple(comparison.parts),
         input_shapes={**old.input_shapes, **new.input_shapes},
         values_summary=story,

@@ -99,6 +99,8 @@ class Snapshot:
     rule_inputs: Mapping[str, str] = field(default_factory=dict)
     # The digest of each part that is not decoded, by name. None where they were not read.
     undecoded: Mapping[str, str] | None = None
+    # In a baseline, what its graph computes between its layers. See `analysis/function/storing.py`.
+    flow: tuple[str, ...] = ()
     # Not stored: the model itself, and the weight behind each of `weights`.
     origin: Analysis | None = field(default=None, repr=False)
     sources: tuple[Weight, ...] = field(default=(), repr=False)

@@ -8,6 +8,7 @@ from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.analysis.contract.tensors import is_buffer
+from modelgate.analysis.function import verdict
 from modelgate.core import display
 
 _MOST_NAMED = 2
@@ -15,8 +16,13 @@ _MOST_NAMED = 2
 
 def summarize(comparison: Comparison) -> str:
     parts = [*_carried(comparison), _of_the_model(comparison)]
+    computed = ["another function"] if _has_other_function(comparison) else []
     # A converter rewrites its own notes in every export, so they must not stand before a change to the model.
-    return "; ".join([parts[-1], *parts[:-1]] if _are_restructured(comparison) else parts)
+    return "; ".join([*computed, *([parts[-1], *parts[:-1]] if _are_restructured(comparison) else parts)])
+
+
+def _has_other_function(comparison: Comparison) -> bool:
+    return any(not change.doubtful for change in verdict.changes(comparison))
 
 
 def _are_restructured(comparison: Comparison) -> bool:
@@ -52,6 +58,8 @@ def _of_the_model(comparison: Comparison) -> str:
     if not inside and not outside:
         if changed is None or (undecoded is None and not changed):
             return "same structure; values not compared"
+        if not changed and _has_other_function(comparison):
+            return "same weights"
         if not changed:
             is_explained = any(not change.is_companion for change in comparison.parts) or comparison.differences
             is_same = is_explained or comparison.has_same_files is not False

@@ -26,10 +26,11 @@ _NOTES: dict[Kind, str] = {
     "transposed": "transposed",
     "rows": "rows in another order",
     "columns": "columns in another order",
+    "relaid": "the same values in another layout",
     "shuffled": "the same values in other places",
 }
 _OLD, _DIFFERENCE = attrgetter("distance.old"), attrgetter("distance.difference")
-_ODDITIES: tuple[Kind, ...] = ("non-finite", "zeroed", "transposed", "rows", "columns", "shuffled", "scaled")
+_ODDITIES: tuple[Kind, ...] = ("non-finite", "zeroed", "transposed", "rows", "columns", "shuffled", "scaled", "relaid")
 
 
 class _Layer(NamedTuple):
@@ -61,9 +62,12 @@ def tell(comparison: Comparison) -> tuple[str | None, tuple[LayerChange, ...]]:
     every = list(dict.fromkeys(names.values()))
     measured = {id(move.pair) for move in moves}
     unknown = sum(id(pair) not in measured and pair.change != "unchanged" for pair in kept)
-    parts = [*_of_layers(layers, every, bool(new.dialect), unknown), *_of_scales(comparison, moves)]
+    parts = list(_of_layers(layers, every, bool(new.dialect), unknown))
     if not layers and any(move.is_learned and move.pair.change == "retyped" for move in moves):
         parts.insert(0, "exactly the same values in another precision")
+    scales = list(_of_scales(comparison, moves))
+    # Where the values are only rounded, the scales are the news.
+    parts = [*scales, *parts] if all(layer.kind == "rounded" for layer in layers) else [*parts, *scales]
     rows = [LayerChange(layer.name, _relative(layer.moves), _NOTES.get(layer.kind)) for layer in layers]
     rows.sort(key=lambda row: -(math.inf if row.relative_change is None else row.relative_change))
     return "; ".join(parts) or None, tuple(rows)

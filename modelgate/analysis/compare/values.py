@@ -17,7 +17,7 @@ from modelgate.core.model import Scaling
 
 Kind = Literal[
     "same", "rounded", "tuned", "changed", "unrelated", "scaled", "zeroed", "filled", "non-finite",
-    "transposed", "rows", "columns", "shuffled",
+    "transposed", "rows", "columns", "shuffled", "relaid",
 ]  # fmt: skip
 # Below this relative change, a weight counts as tuned and not as replaced.
 _MOST_TUNING = 0.5
@@ -112,7 +112,11 @@ def _move(pair: Pair, old: Real, new: Real, apart: Distance, analysis: Analysis)
     ):
         steps = math.sqrt(apart.old), math.sqrt(apart.new)
     ratio = max(steps) / min(steps) if all(steps) and min(steps) > 0 and math.isfinite(sum(steps)) else 1.0
-    return Move(pair, apart, _kind(old, new, apart, counts), is_trained, ratio, counts)
+    kind = _kind(old, new, apart, counts)
+    # Each operator has its own order of axes for a kernel.
+    if kind == "transposed" and pair.old and pair.old.op != weight.op:
+        kind = "relaid"
+    return Move(pair, apart, kind, is_trained, ratio, counts)
 
 
 def _kind(old: Real, new: Real, apart: Distance, scale_counts: tuple[int, int]) -> Kind:

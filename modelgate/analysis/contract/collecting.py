@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
-from modelgate.analysis import companions, metrics, records
+from modelgate.analysis import companions, metrics, preprocessing, records
 from modelgate.analysis.analysis import Analysis
-from modelgate.analysis.contract import served
+from modelgate.analysis.contract import label_files, served
 from modelgate.analysis.contract.contract import METADATA, Contract, StoredLabels, StoredPart
 from modelgate.core.description import Part
 from modelgate.core.errors import ReadError
@@ -40,6 +40,8 @@ def contract(analysis: Analysis) -> Contract:
         ),
         parts={name: _stored(part) for name, part in sorted(analysis.once(parts).items())},
         labels=_labels(analysis),
+        label_files=label_files.collect(analysis) or None,
+        preprocessing=preprocessing.of_model(analysis) or None,
         tabular=model.tabular,
         served=served.collect(analysis),
         settings={key: _stored_setting(setting) for key, setting in stated.by_key.items()} or None,

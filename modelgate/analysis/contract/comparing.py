@@ -6,7 +6,7 @@ from typing import get_args
 
 from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot
-from modelgate.analysis.contract import parts, ports, served, tabular, tensors
+from modelgate.analysis.contract import label_files, parts, ports, preprocessing, served, tabular, tensors
 from modelgate.analysis.contract.difference import Difference, Effect
 
 
@@ -29,6 +29,8 @@ def differences(
     picks = served.picks_columns(old.contract.served, new.contract.served)
     found += tabular.differences(old.contract.tabular, new.contract.tabular, new.origin, server_picks_columns=picks)
     found += list(served.differences(old.contract.served, new.contract.served, found))
+    found += preprocessing.differences(old, new, pairs)
+    found += label_files.differences(old.contract, new.contract)
     found += _of_the_release(old, new, pairs)
     order = get_args(Effect)
     return sorted(found, key=lambda difference: order.index(difference.effect))

@@ -40,6 +40,15 @@ class StoredLabels:
 
 
 @dataclass(frozen=True)
+class LabelFile:
+    """A file beside a model that may list its classes."""
+
+    names: tuple[str, ...] = ()
+    # The number of classes of the output that they fit, if any does.
+    classes: int | None = None
+
+
+@dataclass(frozen=True)
 class Contract:
     """What a model's callers rely on. The format gives the ports; it and the release both add parts and labels."""
 
@@ -53,6 +62,9 @@ class Contract:
     # By name. None in a baseline of a release that did not look at them.
     parts: Mapping[str, StoredPart] | None = None
     labels: StoredLabels | None = None
+    # The label files beside it, by name, and how its inputs are prepared. None where there are none.
+    label_files: Mapping[str, LabelFile] | None = None
+    preprocessing: Mapping[str, Mapping[str, str]] | None = None
     # Of a tabular model, and of a model with a server's config.
     tabular: Tabular | None = None
     served: Served | None = None

@@ -1,7 +1,6 @@
 """Compares the companions, packed files, metadata and labels of two versions of a model."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.analysis.contract import collecting
 from modelgate.analysis.contract.contract import METADATA, Contract, StoredLabels
 from modelgate.analysis.contract.difference import Difference, Effect
+from modelgate.analysis.contract.label_files import label_changes
 from modelgate.analysis.contract.token_lists import changed_tokens
 from modelgate.core import display
 from modelgate.core.description import Description
@@ -110,19 +110,5 @@ def differences(
         effect = (
             "doubtful" if (is_unnamed and len(labels.names) == len(old.labels.names)) or is_left_out else "breaking"
         )
-        for change in _labels(labels.source, old.labels.names, labels.names):
+        for change in label_changes(labels.source, old.labels.names, labels.names):
             yield Difference(change, effect, of_companion=labels.is_companion)
-
-
-def _labels(source: str, old: Sequence[str], new: Sequence[str]) -> Iterator[InterfaceChange]:
-    added, removed = (list((Counter(one) - Counter(other)).elements()) for one, other in ((new, old), (old, new)))
-    if added:
-        yield InterfaceChange("added", "labels", source, None, display.listing(added, 5))
-    if removed:
-        yield InterfaceChange("removed", "labels", source, display.listing(removed, 5))
-    gone = {*added, *removed}
-    before, after = ([name for name in own if name not in gone] for own in (old, new))
-    if moved := [at for at, (was, now) in enumerate(zip(before, after, strict=True)) if was != now]:
-        yield InterfaceChange(
-            "reordered", "labels", source, *(display.listing([own[at] for at in moved], 5) for own in (before, after))
-        )

@@ -7,7 +7,7 @@ from modelgate.analysis.compare.layers import match
 from modelgate.analysis.compare.pairing import Pair
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.analysis.contract.contract import Contract
-from modelgate.analysis.contract.difference import Difference, Effect
+from modelgate.analysis.contract.difference import Difference, Effect, Kind
 from modelgate.core import display
 from modelgate.core.model import Dim, Shape
 from modelgate.core.results.diff import InterfaceChange, InterfaceChangeKind, InterfaceRole
@@ -81,7 +81,7 @@ class _Judge:
     def reshaped(self, role: InterfaceRole, old: Shape, new: Shape) -> Effect:
         if new is None or old is None:
             return "doubtful" if role == "input" and new is not None else "harmless"
-        if self.is_conversion and _wide_sizes(old) == _wide_sizes(new):
+        if self.is_conversion and wide_sizes(old) == wide_sizes(new):
             return "harmless"
         if len(old) != len(new):
             return "breaking"
@@ -108,7 +108,7 @@ def _unnumbered(name: str) -> str:
     return re.sub(r"_?\d+", "", name)
 
 
-def _wide_sizes(shape: tuple[Dim, ...]) -> list[int]:
+def wide_sizes(shape: tuple[Dim, ...]) -> list[int]:
     """Returns a shape's fixed sizes other than 1, sorted, to compare shapes whatever their axis order or batch axis."""
     return sorted(size for size in shape if isinstance(size, int) and size != 1)
 
@@ -137,7 +137,7 @@ def _ports(
     ordered: bool,
     signature: str | None,
 ) -> Iterator[Difference]:
-    sources = _pair_ports(old, new, by_position=judge.is_conversion)
+    sources = pair_ports(old, new, by_position=judge.is_conversion)
     for index, port in enumerate(new):
         if index not in sources:
             change = InterfaceChange(
@@ -149,7 +149,8 @@ def _ports(
         for kind, before, after, effect in _port_changes(judge, role, source, port):
             name = _names(source if kind == "renamed" else port)[0]
             change = InterfaceChange(kind, role, name, before, after, signature)
-            yield Difference(change, effect, _names(source), _names(port))
+            of_rule: Kind = "preprocessing" if kind == "requantized" else "interface"
+            yield Difference(change, effect, _names(source), _names(port), kind=of_rule)
     for port in (old[index] for index in sorted(set(range(len(old))) - set(sources.values()))):
         change = InterfaceChange(
             "removed", role, _names(port)[0], display.tensor(port.dtype, port.shape), None, signature
@@ -161,7 +162,7 @@ def _ports(
         yield Difference(InterfaceChange("reordered", role, None, before, after, signature), judge.reordered(role))
 
 
-def _pair_ports(old: Sequence[PortInfo], new: Sequence[PortInfo], by_position: bool) -> dict[int, int]:
+def pair_ports(old: Sequence[PortInfo], new: Sequence[PortInfo], by_position: bool) -> dict[int, int]:
     """Matches old inputs or outputs to new ones, and returns each one's old index by its new index.
 
     Signature keys are tried first, since TFLite numbers its tensors by their order. With `by_position`, those that have
@@ -173,7 +174,7 @@ def _pair_ports(old: Sequence[PortInfo], new: Sequence[PortInfo], by_position: b
         lambda item: (item[0], item[1].dtype, _sizes(item[1].shape)),
     )
     if by_position:
-        keys += (lambda item: tuple(_wide_sizes(item[1].shape or ())), lambda item: None)
+        keys += (lambda item: tuple(wide_sizes(item[1].shape or ())), lambda item: None)
     sources: dict[int, int] = {}
     for key in keys:
         taken = set(sources.values())
@@ -195,7 +196,7 @@ def _port_changes(
         yield "retyped", old.dtype or "unknown dtype", new.dtype or "unknown dtype", judge.retyped(old, new)
     elif (old.scale, old.zero_point) != (new.scale, new.zero_point):
         # Calibration moves scales with every export, and callers can read them.
-        yield "requantized", _quantization(old), _quantization(new), "harmless"
+        yield "requantized", _quantization(old), _quantization(new), "doubtful"
     if (before := _sizes(old.shape)) != (after := _sizes(new.shape)):
         yield "reshaped", display.shape(old.shape), display.shape(new.shape), judge.reshaped(role, before, after)
 

@@ -13,7 +13,7 @@ def called_graphs(analysis: Analysis) -> set[str]:
     model = analysis.model
     if not analysis.dialect.has_libraries or len(model.graphs) < 2:
         return set(model.graphs)
-    return _with_callees(model, list(model.graphs)[:1])
+    return with_callees(model, list(model.graphs)[:1])
 
 
 def running_ops(analysis: Analysis, *traits: Trait) -> Iterator[tuple[Graph, Op]]:
@@ -22,7 +22,7 @@ def running_ops(analysis: Analysis, *traits: Trait) -> Iterator[tuple[Graph, Op]
     return (found for found in analysis.model.find_ops(wanted) if found[0].name in analysis.once(called_graphs))
 
 
-def _with_callees(model: Model, names: Iterable[str]) -> set[str]:
+def with_callees(model: Model, names: Iterable[str]) -> set[str]:
     return set(wiring.reach(names, lambda name: (callee for op in model.graphs[name].ops for callee in op.calls)))
 
 
@@ -71,7 +71,7 @@ def inference_ops(analysis: Analysis) -> Iterator[tuple[Graph, Op]]:
         needed = needed_tensors(main, signature_outputs(model), effects=False)
         ops = [op for op in main.ops if not needed.isdisjoint(op.outputs)]
         yield from ((main, op) for op in ops)
-        called = _with_callees(model, {name for op in ops for name in op.calls})
+        called = with_callees(model, {name for op in ops for name in op.calls})
         graphs = [graph for graph in graphs if graph.name in called]
     yield from ((graph, op) for graph in graphs for op in graph.ops)
 

@@ -13,7 +13,7 @@ InterfaceChangeKind = Literal[
     "added", "removed", "changed", "renamed", "reordered", "retyped", "reshaped", "requantized"
 ]
 InterfaceRole = Literal[
-    "input", "output", "signature", "weight", "labels", "file", "setting", "tokenizer", "prompt",
+    "input", "output", "signature", "weight", "labels", "file", "setting", "preprocessing", "tokenizer", "prompt",
     "feature", "feature names", "categories", "classes", "objective", "library", "parameter",
 ]  # fmt: skip
 PartChangeKind = Literal["added", "removed", "changed"]
@@ -234,6 +234,8 @@ class DiffResult(Result):
     # Only where both were run.
     behaviour: Behaviour | None = None
     runtimes: tuple[RuntimeChange, ...] = ()
+    # How the same weights compute something else. `diff` lists these; in a check they are findings.
+    function: tuple[str, ...] = ()
     parts: tuple[PartChange, ...] = ()
     # The sizes that were given for inputs.
     input_shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)

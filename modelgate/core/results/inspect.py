@@ -64,6 +64,8 @@ class InspectResult(Result):
     estimator: str | None = None
     library: str | None = None
     library_version: str | None = None
+    # By input, or under "" for all, the steps that prepare it. Only where the model states any.
+    preprocessing: Mapping[str, Mapping[str, str]] | None = None
     # The rest is there only when it was asked for. One inference's operators, in the order that they run:
     operators: tuple[OperatorCost, ...] | None = None
     # The sizes that were given for inputs, and the globs that narrow the lists.

@@ -88,7 +88,7 @@ _TABLE = with_traits(
 _NAMESPACES = frozenset(
     "aten prims dim_order_ops executorch_prim quantized_decomposed torchao _operator math torch profiler".split()
 )
-_TRANSPOSED_FLAG = 6
+TRANSPOSED_FLAG = 6
 
 
 def split_name(op_type: str) -> tuple[str, str]:
@@ -126,7 +126,7 @@ class Aten(Dialect):
     def describe(self, op: Op) -> Operator:
         operator = self.describe_type(op.type)
         is_general = operator is _CONVOLUTION and split_name(op.type)[1].endswith("convolution")
-        return _TRANSPOSED if is_general and argument(op, _TRANSPOSED_FLAG) is True else operator
+        return _TRANSPOSED if is_general and argument(op, TRANSPOSED_FLAG) is True else operator
 
     def in_training_mode(self, graph: Graph, op: Op) -> bool:
         if "dropout" in self.describe(op).traits:

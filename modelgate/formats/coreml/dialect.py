@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from modelgate.core import limits
@@ -14,10 +14,12 @@ from modelgate.core.operators import Operator
 from modelgate.core.targets import Obstacle, RuntimeRelease, Support, always
 from modelgate.formats.common import precision
 from modelgate.formats.coreml import kinds, operators
+from modelgate.formats.coreml.model import CoreMlModel
 from modelgate.formats.coreml.network import NetworkLayer
 from modelgate.formats.coreml.program import Operation
 
 if TYPE_CHECKING:
+    from modelgate.core.flow_writer import Formula
     from modelgate.core.shape_rules import ShapeRules
 
 _CUSTOM = ("custom", "custom_layer", "customModel")
@@ -29,6 +31,9 @@ _LIKE = {
 
 
 class CoreMl(Dialect):
+    model: CoreMlModel
+    # Each has a header, and is aligned.
+    weight_padding = 128
     name, stock_runtime = "coreml", "Core ML"
     operators = operators.MODELS | operators.LAYERS | operators.OPERATIONS
 
@@ -47,6 +52,12 @@ class CoreMl(Dialect):
             setting, formulas = _LIKE[op.type]
             return operator._replace(like=formulas.get(settings[setting]))
         return operator
+
+    def input_scaling(self, name: str) -> tuple[float, tuple[float, ...]] | None:
+        return self.model.scalers.get(name)
+
+    def weight_files(self) -> Sequence[str]:
+        return [path for path in self.model.files if path.endswith(".bin") and path != self.model.path]
 
     def unsupported(self) -> Iterable[Op]:
         return (op for _, op in self.model.find_ops(_CUSTOM.__contains__))
@@ -94,6 +105,11 @@ class CoreMl(Dialect):
         )
         custom = (Obstacle(name, 3, always(f"{name} is a custom layer", remedy), "custom") for name in names)
         return Support(releases, [too_old, *custom], is_complete=True)
+
+    def formulas(self) -> Callable[[Op], Formula | None]:
+        from modelgate.formats.coreml.formulas import formula
+
+        return formula
 
     def shape_rules(self) -> type[ShapeRules]:
         from modelgate.formats.coreml.shapes.rules import CoreMlRules

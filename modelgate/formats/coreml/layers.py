@@ -42,13 +42,14 @@ _SLICE = "beginMasks=2:list endIds=3:list endMasks=4:list strides=5:list squeeze
 # A name, the path of field numbers, and how to read it if it is no whole number.
 _SETTINGS = {
     "convolution": "outputChannels=1 kernelChannels=2 nGroups=10 kernelSize=20:list stride=30:list "
-    "dilationFactor=40:list padding=50.1:borders same=51:flag isDeconvolution=60 outputShape=100:list",
+    "dilationFactor=40:list padding=50.1:borders same=51:flag asymmetry=51.1 isDeconvolution=60 "
+    "outputShape=100:list",
     "convolution3d": "outputChannels=1 inputChannels=2 nGroups=10 kernelSize=20:three stride=31:three "
     "dilationFactor=40:three paddingType=70 padding=80:six isDeconvolution=86 outputShape=87:list",
     "pooling": "type=1 kernelSize=10:list stride=20:list padding=30.1:borders same=31:flag includeLastPixel=32:flag "
-    "paddingAmounts=32.10:list globalPooling=60",
+    "paddingAmounts=32.10:list asymmetry=31.1 excludePadding=50 globalPooling=60",
     "pooling3d": "type=1 kernelSize=2:three stride=5:three padding=8:six paddingType=15",
-    "activation": "function=0:activation alpha=5.1:float beta=5.2:float",
+    "activation": "function=0:activation alpha=0:alpha beta=0:beta",
     "innerProduct": "inputChannels=1 outputChannels=2 int8DynamicQuantize=22",
     **each("embedding embeddingND", "inputChannels=1 outputChannels=2"),
     "batchedMatmul": "transposeA=1 transposeB=2 inputChannels=5 outputChannels=6 int8DynamicQuantize=10",
@@ -74,7 +75,8 @@ _SETTINGS = {
     "clip": "minVal=1:float maxVal=2:float",
     "reduce": "mode=1 axis=3",
     **each(REDUCTIONS, "axes=1:list keepDims=2 reduceAll=3", "reduce"),
-    **each("permute transpose expandDims", "axes=1:list"),
+    "mvn": "acrossChannels=1 normalizeVariance=2 epsilon=3:float",
+    **each("permute transpose expandDims reverse", "axes=1:list"),
     "squeeze": "axes=1:list squeezeAll=2",
     "concat": "sequenceConcat=100",
     "sequenceRepeat": "nRepetitions=1",
@@ -108,9 +110,18 @@ _READ: dict[str, Callable[[Message, int], Any]] = {
     "six": lambda stored, first: tuple(map(stored.number, range(first, first + 6))),
     "borders": lambda stored, number: tuple(edge.number(end) for edge in stored.at(number).every(10) for end in (1, 2)),
     "activation": lambda stored, _: _ACTIVATIONS.get(min(stored.fields, default=0), "unknown"),
+    # Each kind of activation has a message of its own. That of a PReLU holds weights, and not numbers.
+    "alpha": lambda stored, _: _parameter(stored, 1),
+    "beta": lambda stored, _: _parameter(stored, 2),
 }
 # A weight's name, its message, and its shape if the layer gives one.
 Stored = tuple[str, Message, tuple[int, ...] | None]
+
+
+def _parameter(activation: Message, number: int) -> float:
+    kind = min(activation.fields, default=0)
+    has_numbers = kind in _ACTIVATIONS and _ACTIVATIONS[kind] not in ("prelu", "parametric_softplus")
+    return (activation.at(kind).floats(number) or (0.0,))[-1] if has_numbers else 0.0
 
 
 def settings(kind: str, stored: Message) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from modelgate.core import dtypes, limits
@@ -13,7 +13,7 @@ from modelgate.core.model import Details, Graph, Model, Op, Port, Signature, Ten
 from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.parsing import bytes_in_file, choose_signature, json_object, weights_of
 from modelgate.formats.common.protobuf.lazy import Message
-from modelgate.formats.coreml import features, kinds, network
+from modelgate.formats.coreml import features, images, kinds, network
 from modelgate.formats.coreml.program import Blobs, Program
 from modelgate.formats.coreml.scope import GraphBuilder
 from modelgate.sources import content
@@ -27,6 +27,12 @@ if TYPE_CHECKING:
 
 _INPUTS, _OUTPUTS, _FUNCTIONS, _DEFAULT_FUNCTION, _METADATA = 1, 10, 20, 21, 100
 _TEXTS = {1: "description", 2: "version", 3: "author", 4: "license"}
+
+
+@dataclass(frozen=True, eq=False)
+class CoreMlModel(Model):
+    # By image input, what a neural network does to it before its first layer.
+    scalers: Mapping[str, images.Scaler] = field(default_factory=dict)
 
 
 def read_package(tree: Tree, manifest: File, options: ReadOptions) -> Model:
@@ -56,7 +62,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
     listed = tuple(signatures) if functions else ()
     chosen = choose_signature(file.path, listed, options.signature) if options.signature else signatures[0]
     system = f"iOS {kinds.oldest_ios(version)}"
-    return Model(
+    return CoreMlModel(
         file.path,
         "coreml",
         {file.path: file.size, **{file.path: file.size for file in blobs.files.values()}},
@@ -66,6 +72,7 @@ def read(tree: Tree, file: File, options: ReadOptions) -> Model:
         chosen.outputs,
         ordered_interface=False,
         descriptions=(lambda model: _Classes(reader.labels),),
+        scalers=reader.scalers,
         signatures=listed,
         signature=chosen if listed else None,
         format_version=version,
@@ -90,13 +97,14 @@ class _Classes(Description):
         self._read = read
 
     def labels(self) -> Labels | None:
-        return Labels("its class labels", list(map(str, names))) if (names := self._read()) else None
+        return Labels("its class labels", list(map(str, names)), fit="exact") if (names := self._read()) else None
 
 
 class _Reader:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._programs: dict[int, Program] = {}
+        self.scalers: dict[str, images.Scaler] = {}
         self.hiding: dict[str, None] = {}
         self.undecoded: dict[int, Undecoded] = {}
         self._ensembles: list[Ensemble] = []
@@ -128,7 +136,8 @@ class _Reader:
         if kind.startswith("pipeline"):
             self._pipeline(scope, body if kind == "pipeline" else body.at(1))
         elif kind.startswith("neuralNetwork"):
-            self._leave_undecoded("the image preprocessing", *body.every(2))
+            self.scalers |= images.scalers(body.every(2), inputs)
+            self._leave_undecoded("the mean image", *(own for step in body.every(2) for own in step.every(11)))
             network.add(scope, body, inputs, outputs if kind.endswith("Classifier") else ())
         elif kind == "mlProgram":
             if body.start not in self._programs:

@@ -1,13 +1,14 @@
 """PyTorch's operators, XNNPACK's, and the backends' calls. Every shape is stored."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 
 from modelgate.core.causes import Cause
 from modelgate.core.dialect import Precision
 from modelgate.core.dtypes import is_float, is_integer
 from modelgate.core.facts import Fact, Frame, Inferred, Step, known_elements, known_sizes, whole
+from modelgate.core.flow_writer import Formula
 from modelgate.core.model import Op
 from modelgate.core.operators import OTHER, PLAIN_CALL, Operator, activations, alike, with_traits
 from modelgate.core.shape_rules import Call, Region, ShapeRules
@@ -33,7 +34,8 @@ _XNNPACK = with_traits(
     },
     {"copies": "XNNCopy", "transposes": "XNNStaticTranspose", "reshapes": "XNNStaticReshape"},
 )
-_OTHER_BACKEND = Operator("opaque").having("compiled", "hides_weights")
+_OTHER_BACKEND = Operator("opaque").having("backend", "compiled", "hides_weights")
+_XNNPACK_CALL = PLAIN_CALL.having("backend")
 # Of the kernels for language models, which come with the runtime, those that multiply nothing.
 _CACHE_UPDATES = ("llama::update_cache", "llama::update_quantized_cache")
 # The stored shape completes this, unless other input sizes are given.
@@ -47,7 +49,7 @@ class ExecuTorch(aten.Aten):
         if op_type.startswith("XNN"):
             return _XNNPACK.get(op_type, OTHER)
         if "::" not in op_type:
-            return PLAIN_CALL if op_type == BACKEND else _OTHER_BACKEND
+            return _XNNPACK_CALL if op_type == BACKEND else _OTHER_BACKEND
         return OTHER.having("has_effects") if op_type.startswith(_CACHE_UPDATES) else aten.describe(op_type)
 
     def unsupported(self) -> Iterable[Op]:
@@ -74,6 +76,11 @@ class ExecuTorch(aten.Aten):
                 elif any(tensor.quantization for tensor in outputs):
                     found.integer.append(op)
         return found
+
+    def formulas(self) -> Callable[[Op], Formula | None]:
+        from modelgate.formats.executorch.formulas import formula
+
+        return formula
 
     def shape_rules(self) -> type[ShapeRules]:
         return _Rules

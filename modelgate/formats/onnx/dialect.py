@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.graph import wiring
@@ -15,6 +15,7 @@ from modelgate.formats.onnx import operators, opsets, precision
 
 if TYPE_CHECKING:
     from modelgate.core.activations import Probe
+    from modelgate.core.flow_writer import Formula
     from modelgate.core.shape_rules import ShapeRules
     from modelgate.core.targets import Support
     from modelgate.core.traces import Profiler
@@ -54,6 +55,9 @@ class Onnx(Dialect):
             return any(next(weight.values.read(8), b""))
         return True if graph is self.model.main and key in graph.inputs else None
 
+    def weight_files(self) -> Sequence[str]:
+        return [path for path in self.model.files if path != self.model.path]
+
     def unsupported(self) -> Iterable[Op]:
         return opsets.unsupported(self.model)
 
@@ -75,6 +79,11 @@ class Onnx(Dialect):
         from modelgate.formats.onnx.scales import scalings
 
         return scalings(self, graph, op, op.inputs.index(key))
+
+    def formulas(self) -> Callable[[Op], Formula | None]:
+        from modelgate.formats.onnx.formulas import formula
+
+        return formula
 
     def shape_rules(self) -> type[ShapeRules]:
         from modelgate.formats.onnx.shapes.rules import OnnxRules

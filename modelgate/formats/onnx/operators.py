@@ -87,6 +87,7 @@ OPERATORS = with_traits(
         "transposes": "Transpose",
         "reshapes": "Reshape Squeeze Unsqueeze",
         "reads_shape": "Shape Size",
+        "backend": f"{_MS}EPContext",
         "compiled": f"{_MS}EPContext",
         "hides_weights": " ".join([f"{_MS}EPContext", *(f"ai.onnx.ml::{name}" for name in _CLASSICAL.split())]),
         "update": " ".join(f"ai.onnx.preview.training::{name}" for name in ("Adam", "Adagrad", "Momentum")),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.graph import wiring
@@ -14,6 +14,7 @@ from modelgate.formats.openvino import operators
 from modelgate.formats.openvino.graph import IrLayer
 
 if TYPE_CHECKING:
+    from modelgate.core.flow_writer import Formula
     from modelgate.core.shape_rules import ShapeRules
 
 _DECOMPRESSION = Operator("quantization")
@@ -28,6 +29,9 @@ class OpenVino(Dialect):
 
     def describe(self, op: Op) -> Operator:
         return _DECOMPRESSION if _decompresses(op) else self.describe_type(op.type)
+
+    def weight_files(self) -> Sequence[str]:
+        return [path for path in self.model.files if path != self.model.path]
 
     def unsupported(self) -> Iterable[Op]:
         return (op for _, op in self.model.find_ops(lambda kind: kind not in self.operators))
@@ -53,6 +57,11 @@ class OpenVino(Dialect):
         if isinstance(zero_points, Weight) and zero_points.params > 1 and zero_points.params != scales.params:
             raise UndecodableError(f"its zero points of {list(own_groups)} differ in shape from its scales")
         yield spread_over(whole(graph.tensor(key).shape), groups, Scaling(scales, zero_points))
+
+    def formulas(self) -> Callable[[Op], Formula | None]:
+        from modelgate.formats.openvino.formulas import formula
+
+        return formula
 
     def shape_rules(self) -> type[ShapeRules]:
         from modelgate.formats.openvino.rules import OpenVinoRules

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from modelgate.core.dialect import Dialect, Fault, Runtime
 from modelgate.core.model import Graph, Op, Scaling, TensorKey, Weight
 from modelgate.core.operators import PLAIN_CALL, Operator
 from modelgate.formats.tensorflow import facts, operators, training, usage
+from modelgate.formats.tensorflow.model import TensorFlowModel
 
 if TYPE_CHECKING:
     from modelgate.core.activations import Probe
+    from modelgate.core.flow_writer import Formula
     from modelgate.core.shape_rules import ShapeRules
     from modelgate.core.traces import Profiler
 
@@ -49,7 +51,11 @@ class TensorFlow(Dialect):
     def faults(self) -> Iterable[Fault]:
         from modelgate.formats.tensorflow.operands import faults
 
-        return faults(self.model)
+        yield from faults(self.model)
+        if isinstance(self.model, TensorFlowModel) and self.model.format == "savedmodel":
+            from modelgate.formats.tensorflow import resources
+
+            yield from resources.faults(self.model)
 
     @property
     def trusts_stored_shapes(self) -> bool:
@@ -61,6 +67,11 @@ class TensorFlow(Dialect):
 
         if op.type == "Dequantize" and len(op.inputs) == 3 and op.inputs[0] == key:
             yield scaling(self, graph, op)
+
+    def formulas(self) -> Callable[[Op], Formula | None]:
+        from modelgate.formats.tensorflow.formulas import formula
+
+        return formula
 
     def shape_rules(self) -> type[ShapeRules]:
         from modelgate.formats.tensorflow.shapes.rules import TensorFlowRules

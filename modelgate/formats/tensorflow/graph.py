@@ -17,7 +17,7 @@ _CONSTANTS = ("Const", "HostConst")
 _LAST_AMBIGUOUS_PRODUCER = 21
 
 
-class _Details:
+class NodeDetails:
     def __init__(self, node: Any, weightless: Weightless, overrides: Mapping[str, Any]) -> None:
         self._node, self._weightless, self._overrides = node, weightless, overrides
 
@@ -26,6 +26,12 @@ class _Details:
         node = self._node
         stored = {key: protos.attribute(self._weightless, value, node.name) for key, value in sorted(node.attr.items())}
         return {**facts.defaults(node.op), **stored, **self._overrides}
+
+    @property
+    def text(self) -> str | None:
+        """The string that a constant holds, if it holds just one."""
+        strings = self._node.attr["value"].tensor.string_val if "value" in self._node.attr else []
+        return text(strings[0]) if len(strings) == 1 else None
 
     @property
     def notes(self) -> Mapping[str, str]:
@@ -175,7 +181,7 @@ class _GraphReader:
             kind,
             inputs,
             tuple(self._outputs[name]),
-            _Details(node, self._weightless, overrides),
+            NodeDetails(node, self._weightless, overrides),
             calls=tuple(function for function in named if function in self._functions),
             control_inputs=waits_for,
         )

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -28,7 +28,14 @@ _FORMATS = {"GraphDef": "graphdef", "MetaGraphDef": "metagraph", "SavedModel": "
 _CALLS = frozenset(
     "PartitionedCall StatefulPartitionedCall While StatelessWhile If StatelessIf Case StatelessCase".split()
 )
+_INIT_SIGNATURE, _INIT_COLLECTIONS = "__saved_model_init_op", ("saved_model_main_op", "legacy_init_op")
 _NEVER_OUTPUTS = frozenset({"Const", "Assign", "NoOp", "Parameter", "Assert"})
+
+
+@dataclass(frozen=True, eq=False)
+class TensorFlowModel(Model):
+    # The names of the operators that a SavedModel's loader runs once, to fill its tables.
+    startup: tuple[str, ...] = ()
 
 
 def read_checkpoint(tree: Tree, index: File) -> Model:
@@ -77,7 +84,8 @@ def read_graph_file(tree: Tree, file: File, options: ReadOptions) -> Model:
         "tensorflow_version": "" if kind == "GraphDef" else meta.meta_info_def.tensorflow_version,
         "debug_info": "\n".join(graph_def.debug_info.files),
     }
-    return Model(
+    return TensorFlowModel(
+        startup=() if kind == "GraphDef" else _startup(meta),
         path=parent(file.path) if is_folder and not tree.is_file(parent(file.path)) else file.path,
         format=_FORMATS[kind],
         files=files | saved.files,
@@ -96,7 +104,7 @@ def read_graph_file(tree: Tree, file: File, options: ReadOptions) -> Model:
             f"{name} keeps its weights in its engine; budget file bytes instead" for name in hiding
         ),
         uncounted_variables=tuple(joined.uncounted),
-        undecoded=tuple(_undecoded(tree, graph_def, saved.files)),
+        undecoded=tuple(_undecoded(tree, graph_def, files)),
     )
 
 
@@ -203,6 +211,19 @@ def _signatures(path: str, meta: Any, main: Graph) -> tuple[Signature, ...]:
     defined = meta.signature_def
     keys = sorted(key for key in defined if not key.startswith("__"))
     return tuple(Signature(key, side(defined[key].inputs), side(defined[key].outputs), main.name) for key in keys)
+
+
+def _startup(meta: Any) -> tuple[str, ...]:
+    names = [
+        info.name for key, own in meta.signature_def.items() if key == _INIT_SIGNATURE for info in own.outputs.values()
+    ]
+    names += (
+        name
+        for key in _INIT_COLLECTIONS
+        if key in meta.collection_def
+        for name in meta.collection_def[key].node_list.value
+    )
+    return tuple(name.partition(":")[0] for name in names)
 
 
 def _default_signature(signatures: tuple[Signature, ...]) -> Signature | None:

@@ -90,6 +90,7 @@ OPERATORS = with_traits(
         "plain_call": "PartitionedCall StatefulPartitionedCall",
         "enters_loop": "Enter RefEnter",
         "back_edge": "NextIteration RefNextIteration",
+        "backend": "TRTEngineOp",
         "compiled": "XlaCallModule TRTEngineOp",
         "hides_weights": "TRTEngineOp",
         "debug": "Print PrintV2 CheckNumerics CheckNumericsV2 DebugIdentity DebugIdentityV2 DebugIdentityV3 "

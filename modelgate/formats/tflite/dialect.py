@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from modelgate.core.dialect import Dialect, Fault, Precision, Runtime
@@ -16,6 +16,7 @@ from modelgate.formats.tflite.slots import TENSOR
 
 if TYPE_CHECKING:
     from modelgate.core.activations import Probe
+    from modelgate.core.flow_writer import Formula
     from modelgate.core.shape_rules import ShapeRules
     from modelgate.core.targets import Support
     from modelgate.core.traces import Profiler
@@ -89,6 +90,11 @@ class Tflite(Dialect):
             for graph in graphs:
                 precision.classify(graph, found)
         return found
+
+    def formulas(self) -> Callable[[Op], Formula | None]:
+        from modelgate.formats.tflite.formulas import formula
+
+        return formula
 
     def shape_rules(self) -> type[ShapeRules]:
         from modelgate.formats.tflite.rules import TfliteRules

@@ -12,20 +12,10 @@ from modelgate.core.operators import having_trait
 from modelgate.core.read_options import ReadOptions
 from modelgate.formats.common.flatbuffer import FlatBuffer, Table
 from modelgate.formats.common.parsing import bytes_in_file, choose_signature, text, unique_name
-from modelgate.formats.tflite import facts
+from modelgate.formats.tflite import facts, metadata_buffers
 from modelgate.formats.tflite.operators import FLEX, OPERATORS
 from modelgate.formats.tflite.packed import Packed, packed_files
-from modelgate.formats.tflite.slots import (
-    CODE,
-    METADATA,
-    MODEL,
-    MODEL_CARD,
-    OPERATOR,
-    SIGNATURE,
-    SUBGRAPH,
-    TENSOR,
-    TENSOR_MAP,
-)
+from modelgate.formats.tflite.slots import CODE, METADATA, MODEL, OPERATOR, SIGNATURE, SUBGRAPH, TENSOR, TENSOR_MAP
 from modelgate.formats.tflite.tensors import BufferRange, Buffers, read_tensors
 from modelgate.sources.files import File
 from modelgate.sources.tree import Tree
@@ -251,10 +241,7 @@ def _metadata(root: Table, places: Mapping[str, BufferRange]) -> dict[str, str]:
         # Most entries are flatbuffers of their own, of which the readable parts are what a person can check.
         found[name] = " ".join(map(text, re.findall(rb"[ -~]{4,}", content))) if b"\0" in content else text(content)
         if name == "TFLITE_METADATA" and content[4:8] == b"M001":
-            found.update(_model_card(place.file, place.offset))
+            found.update(metadata_buffers.card(place))
+        elif name == "CONVERSION_METADATA":
+            found[name] = metadata_buffers.conversion(place) or found[name]
     return found
-
-
-def _model_card(file: File, offset: int) -> dict[str, str]:
-    card = FlatBuffer(file).root(offset)
-    return {name: value for name, slot in vars(MODEL_CARD).items() if (value := card.string(slot))}

@@ -62,6 +62,7 @@ OPERATORS = with_traits(
         "transposes": "TRANSPOSE",
         "reshapes": "RESHAPE EXPAND_DIMS SQUEEZE",
         "reads_shape": "SHAPE RANK",
+        "backend": "edgetpu-custom-op ethos-u DISPATCH_OP",
         "compiled": "edgetpu-custom-op ethos-u DISPATCH_OP",
         # An Ethos-U program and its weights are a tensor of bytes, which is counted.
         "hides_weights": "edgetpu-custom-op DISPATCH_OP",

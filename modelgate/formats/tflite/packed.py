@@ -8,9 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from modelgate.analysis import companions
-from modelgate.core.description import Description, Labels, Part
+from modelgate.core.description import Description, Labels, Part, Preprocessing
 from modelgate.core.errors import ReadError
 from modelgate.core.model import Model
+from modelgate.formats.tflite import metadata_buffers
 from modelgate.formats.tflite.tensors import BufferRange
 from modelgate.sources import content
 from modelgate.sources.files import File, Slice
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 _NEAR = 1024
 # The first is compared as text. The second is the converter's note to itself, which differs with every conversion.
 _NO_PARTS = ("min_runtime_version", "CONVERSION_METADATA")
+_NOTES = ("metadata.json", "temp_meta.txt", "TFLITE_ULTRALYTICS_METADATA.json")
+_DETECTION = "TFLite_Detection_PostProcess"
 
 
 def packed_files(file: File, end: int) -> Archive | None:
@@ -41,7 +44,7 @@ def packed_files(file: File, end: int) -> Archive | None:
 
 class Packed(Description):
     def __init__(self, model: Model, archive: Archive | None, metadata: Mapping[str, BufferRange]) -> None:
-        self._path, self._archive, self._metadata = model.path, archive, metadata
+        self._model, self._path, self._archive, self._metadata = model, model.path, archive, metadata
 
     def _files(self) -> dict[str, File]:
         archive = self._archive
@@ -63,10 +66,35 @@ class Packed(Description):
         return found
 
     def _label_file(self) -> str | None:
-        texts = [name for name in (self._archive.entries if self._archive else ()) if name.endswith(".txt")]
+        texts = [
+            name
+            for name in (self._archive.entries if self._archive else ())
+            if name.endswith(".txt") and name not in _NOTES
+        ]
         named = [name for name in texts if re.search("label|class", name, re.IGNORECASE)]
         return next(iter(named or [name for name in texts if not re.search("vocab|calib", name, re.IGNORECASE)]), None)
 
     def labels(self) -> Labels | None:
-        name = self._label_file()
-        return Labels(f"the packed {name}", companions.labels_in(self._files()[name])) if name else None
+        files = self._files()
+        # YOLO's exporter packs all its notes as one dictionary.
+        for name in filter(files.__contains__, _NOTES):
+            if names := companions.labels_in_text(companions.text_of(files[name])):
+                return Labels(f"the packed {name}", names, fit="usual")
+        if (label_file := self._label_file()) is None:
+            return None
+        is_named = re.search("label|class", label_file, re.IGNORECASE)
+        names = companions.labels_in(files[label_file])
+        return Labels(f"the packed {label_file}", names, fit="usual" if is_named else "unknown")
+
+    def classes(self) -> int | None:
+        """Returns the classes of a detector, whose outputs do not show them."""
+        found = (op.attributes.get("num_classes") for _, op in self._model.find_ops(_DETECTION.__eq__))
+        return next(found, None)
+
+    def preprocessing(self) -> Preprocessing:
+        place, main = self._metadata.get("TFLITE_METADATA"), self._model.main
+        if place is None or main is None:
+            return {}
+        names = {port.tensor: port.name for port in self._model.inputs or ()} if main is self._model.entry else {}
+        steps = zip(main.inputs, metadata_buffers.preprocessing(place), strict=False)
+        return {names[key]: own for key, own in steps if key in names}

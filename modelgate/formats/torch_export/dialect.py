@@ -1,10 +1,11 @@
 """The dialect of exported programs: PyTorch's operators, subgraph calls, and shapes from stored expressions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from modelgate.core import display
 from modelgate.core.causes import Cause
 from modelgate.core.facts import Fact, Frame, Inferred, MisfitError, Step
+from modelgate.core.flow_writer import Formula
 from modelgate.core.model import Graph, Model, Op, TensorKey
 from modelgate.core.operators import PLAIN_CALL, Operator
 from modelgate.core.shape_rules import Call, ShapeRules
@@ -33,6 +34,11 @@ class TorchExport(aten.Aten):
     def unsupported(self) -> Iterable[Op]:
         found = self.model.find_ops(lambda kind: not (aten.is_stock(kind) or kind.startswith("higher_order.")))
         return (op for _, op in found)
+
+    def formulas(self) -> Callable[[Op], Formula | None]:
+        from modelgate.formats.common.aten_formulas import formula
+
+        return formula
 
     def shape_rules(self) -> type[ShapeRules]:
         return _Rules

@@ -89,6 +89,10 @@ def to_save(analysis: Analysis, settings: Settings, *, may_download: bool) -> Sn
     inputs = {posixpath.basename(named.path): _digests(tree, named) for named in settings.named_dependencies}
     rule_inputs = {name: digests[0] for name, digests in inputs.items() if digests}
     snapshot = replace(snapshot, contract=language.for_baseline(analysis))
+    if has_values and analysis.model.graphs:
+        from modelgate.analysis.function import storing
+
+        snapshot = replace(snapshot, flow=storing.lines(snapshot))
     return replace(snapshot, digest=digest, answers=answers, rule_inputs=rule_inputs, origin=None, sources=())
 
 

@@ -25,7 +25,7 @@ from modelgate.sources.urls import is_url
 KIND, VERSION = "baseline", 1
 _REMEDY = "Write it with `modelgate check --save-baseline FILE`."
 # The items of these fields are written one to a line, so that a changed weight is a changed line.
-_LISTED = ("metrics", "inputs", "outputs", "other_signatures", "operators", "weights", "parts", "settings")
+_LISTED = ("metrics", "inputs", "outputs", "other_signatures", "operators", "weights", "parts", "flow", "settings")
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ def render(result: DiffResult) -> str:
         table(("metric", "before", "after", "change"), "<>>>", metrics),
         *map(_shares, result.attribution),
         *filter(None, [layers(result, _MOST_ITEMS)]),
+        *_section("Function", [prose(line) for line in result.function]),
         *_section("Interface", [prose(text, name=name) for text, name in changes.interface_lines(result)]),
         *_section("What travels with it", [prose(line) for line in changes.part_lines(result)]),
         *_section("Operators", operators),

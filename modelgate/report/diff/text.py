@@ -29,6 +29,7 @@ def render(result: DiffResult) -> str:
         _section(changes.attribution_title(attribution), _shares(attribution, "  "))
         for attribution in result.attribution
     ]
+    blocks.append(_section("function", _listed([inert(f"  {line}") for line in result.function])))
     blocks.append(_section("interface", _listed([inert(f"  {line.text}") for line in changes.interface_lines(result)])))
     blocks.append(_section("what travels with it", _parts(result, "  ")))
     blocks.append(_section("operators", _listed(columns(list(changes.operator_changes(result)), "<<"))))
@@ -45,8 +46,6 @@ def brief(result: DiffResult) -> Iterator[str]:
         yield inert(f"  {changes.attribution_title(attribution)}:")
         yield from _shares(attribution, "    ")
     yield from _parts(result, "  ")
-    # The others are in the summary, and in the findings.
-    yield from _listed([inert(f"  {change}") for change in result.interface if change.change == "requantized"])
     yield from (paint(inert(f"  {note}"), "dim") for note in result.notes)
 
 

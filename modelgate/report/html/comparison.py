@@ -66,6 +66,7 @@ def explanation(diff: DiffResult, level: int) -> Iterator[Element | None]:
     )
     operators = [(name, changes.arrows(change)) for name, change in changes.operator_changes(diff)]
     yield parts.side_by_side(
+        parts.section("Function", parts.bullets(diff.function), level=level),
         parts.section("Interface", parts.bullets(line.text for line in changes.interface_lines(diff)), level=level),
         parts.section("What travels with it", parts.bullets(changes.part_lines(diff)), level=level),
         parts.section("Operators", parts.grid((Column("operator", "name"), Column("change")), operators), level=level),

@@ -1,6 +1,6 @@
 """The wording that `inspect`'s text and HTML reports share. It can hold a model's names, and is not escaped."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from modelgate.core import display
@@ -84,3 +84,11 @@ def causes(result: InspectResult) -> list[str]:
 
 def _side(result: InspectResult) -> Side:
     return Side(result.path, result.metrics, result.format, result.incomplete)
+
+
+def preprocessing(result: InspectResult) -> list[Sequence[str]]:
+    """Returns a row for each input that the model says how to prepare: its name, and the steps."""
+    return [
+        (name or "in the metadata", "; ".join(f"{step} {value}" for step, value in steps.items()))
+        for name, steps in (result.preprocessing or {}).items()
+    ]

@@ -184,18 +184,23 @@ def _ranking(result: InspectResult, ranked: Sequence[OperatorCost]) -> Element |
 
 
 def _ports(result: InspectResult) -> Element | None:
+    prepared = {
+        name: steps for name, (_, steps) in zip(result.preprocessing or {}, _words.preprocessing(result), strict=True)
+    }
+    shared = prepared.get("", "")
     rows = [
         (
             role,
             port_label(port),
             display.tensor(port.dtype, port.shape),
             "" if port.scale is None else f"{port.scale:.6g}, {port.zero_point}",
+            *([prepared.get(port.name, shared) if role == "input" else ""] if prepared else []),
         )
         for role, ports in (("input", result.inputs), ("output", result.outputs))
         for port in ports
     ]
     columns = (Column("role"), Column("name", "name"), Column("type"), Column("scale, zero point"))
-    return parts.table("inputs and outputs", columns, rows, 10)
+    return parts.table("inputs and outputs", (*columns, *[Column("preprocessing")] * bool(prepared)), rows, 10)
 
 
 def _operators(result: InspectResult) -> Element | None:

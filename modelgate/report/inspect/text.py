@@ -24,6 +24,7 @@ def render(result: InspectResult) -> str:
         "predicts": columns(_words.task(result), "<<"),
         f"features ({len(result.features or ()):,})": _features(result),
         "inputs": _ports(result.inputs),
+        "preprocessing": tables.fitted(_words.preprocessing(result), "<<"),
         "outputs": _ports(result.outputs),
         "signatures": _signatures(result),
         "operators": _operators(result),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from modelgate.analysis import metrics, records
+from modelgate.analysis import metrics, preprocessing, records
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.metrics import METRICS
 from modelgate.analysis.records import ports
@@ -59,6 +59,7 @@ def inspect(analysis: Analysis) -> InspectResult:
         tags=model.tags,
         opsets=ReadOnly(model.opsets),
         metadata=ReadOnly({"seems": model.seems} if model.seems else model.metadata),
+        preprocessing=ReadOnly(steps) if (steps := preprocessing.of_model(analysis)) else None,
         input_shapes=ReadOnly(analysis.input_shapes) or None,
     )
     if (tabular := model.tabular) is None:

@@ -69,7 +69,8 @@ def test_it_is_the_same_from_anywhere_and_a_changed_weight_is_a_changed_line(rep
     network("m.onnx", seeds=[0, "x"])
     assert check("--baseline", "../a.json", "--save-baseline", "b.json").changes == {"m.onnx": "modified"}
     old, new = (Path(path).read_text().splitlines() for path in ("../a.json", "b.json"))
-    assert sum(a != b for a, b in zip(old, new, strict=True)) == 3
+    # The model's digest, and the kernel and the bias, each among the weights and in the flow.
+    assert sum(a != b for a, b in zip(old, new, strict=True)) == 5
 
 
 def test_with_a_commit_it_answers_for_its_own_models(repo, check):

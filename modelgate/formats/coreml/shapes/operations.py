@@ -9,7 +9,7 @@ from modelgate.core.tables import each, renamed
 from modelgate.formats.coreml.program import Operation
 
 
-def _place(step: Step, name: str) -> int | None:
+def place(step: Step, name: str) -> int | None:
     details = step.op.details
     return details.places[name][0] if isinstance(details, Operation) and name in details.places else None
 
@@ -26,7 +26,7 @@ def _argument(step: Step, name: str) -> Fact:
 
 
 def _partial(step: Step, name: str, default: Sequence[Any] | None = None) -> Elements:
-    if (at := _place(step, name)) is not None:
+    if (at := place(step, name)) is not None:
         return step.partial(at)
     if default is None:
         raise OperandError(f"its argument {name} is missing")
@@ -67,7 +67,7 @@ def _convolution(step: Step) -> Fact:
 
 
 def _transposed_convolution(step: Step) -> Fact:
-    if _place(step, "output_shape") is not None:
+    if place(step, "output_shape") is not None:
         return Fact(_partial(step, "output_shape"))
     _, width, *kernel = step.at_least(1, 3)
     sizes = products.unslide(*_sliding(step, tuple(kernel)))
@@ -123,7 +123,7 @@ def _concat(step: Step) -> Fact:
 
 def _split(step: Step) -> list[Fact]:
     axis, count = setting(step, "axis"), len(step.op.outputs)
-    if _place(step, "split_sizes") is None:
+    if place(step, "split_sizes") is None:
         return algebra.split(step[0], axis, [algebra.split_evenly(step.size(0, axis), count)] * count)
     return algebra.split(step[0], axis, _partial(step, "split_sizes"))
 

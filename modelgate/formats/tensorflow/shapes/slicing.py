@@ -3,7 +3,7 @@
 from modelgate.analysis.shapes import algebra, slicing
 from modelgate.core.facts import Fact, MisfitError, Size, Step, paired, whole
 
-_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
 def by_size(step: Step) -> Fact:
@@ -23,7 +23,7 @@ def by_size(step: Step) -> Fact:
 def strided(step: Step) -> Fact:
     strides = step.partial(3)
     starts, stops = step.partial(1, len(strides)), step.partial(2, len(strides))
-    flags = [[step.attr(name, 0) >> at & 1 for at in range(len(strides))] for name in _MASKS]
+    flags = [[step.attr(name, 0) >> at & 1 for at in range(len(strides))] for name in MASKS]
     if not step.attr("offset"):
         return slicing.strided(step[0], starts, stops, strides, *flags)
     # TFLite can give each end as an offset from the first index. Then only the values depend on the start.
