@@ -72,7 +72,7 @@ def run(
 
 def _plan(selection: Selection, opened: OpenBases, reads: ReadCache, request: Request) -> Plan:
     pairing = Pairing(selection, opened, reads, request)
-    notes = follow_renames(selection, pairing.renamed)
+    notes = follow_renames(selection, pairing.successions)
     # Whether a gone model is reported is only known later, and it makes its totals due if so.
     totals = Totals(selection, [*selection.models, *selection.errors, *pairing.gone_in_reach()])
     return Plan(selection._replace(notes=(*selection.notes, *notes)), pairing, totals, reads, request)

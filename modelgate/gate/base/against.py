@@ -10,6 +10,7 @@ from modelgate.formats import artifacts
 from modelgate.gate.base.tree_base import TreeBase
 from modelgate.gate.read_cache import ReadCache
 from modelgate.gate.select.selection import Selection
+from modelgate.releases import registry as releases
 from modelgate.sources import content
 from modelgate.sources.paths import absolute, join, normalize, parent, relative
 
@@ -35,6 +36,13 @@ class AgainstBase(TreeBase):
             for home in dict.fromkeys(homes)
         )
         self._real = max(choices, key=lambda mapping: len(mapping.keys() & set(checked)))
+        if len(checked) == 1 and checked[0] not in self._real:
+            # Of a release's several files, a conversion is compared with the weights that its library would load.
+            own = (path for path in found if parent(path) == normalize(place))
+            if described := [path for path in own if releases.companions(self.tree, path)]:
+                self._real = {
+                    checked[0]: min(described, key=lambda path: (releases.is_superseded(self.tree, path), len(path)))
+                }
 
     def _models(self) -> tuple[bool, list[str]]:
         """Returns whether `--against` names a single model, and the main path of each model under it."""
