@@ -29,7 +29,7 @@ class Tokenizer(NamedTuple):
     define: Callable[[], Definition] | None = None
     # What decides how it splits a text, to compare where it cannot be run.
     options: Mapping[str, str] = {}
-    # Settings that change the ids for some libraries only, each as a phrase, empty if it is off, and who reads it.
+    # Settings that only some callers notice: each as a phrase, which is empty if it is off, and its consequence.
     side_options: Mapping[str, Sequence[str]] = {}
     # Whether its library may number or split otherwise than this description does.
     is_approximate: bool = False

@@ -38,6 +38,9 @@ def differences(old: Prompts, new: Templates | None) -> Iterator[Difference]:
     for variant in dict.fromkeys((*old, *new.by_name.keys() & {OF_PROCESSOR})):
         name = "template" if variant == DEFAULT else f"template {variant}"
         before = old.get(variant) or old.get(DEFAULT, {})
+        # Only transformers has processors.
+        if variant == OF_PROCESSOR and not new.is_for_transformers:
+            continue
         if variant not in (DEFAULT, OF_PROCESSOR, *new.by_name):
             yield _difference(InterfaceChange("removed", "prompt", name), "breaking", "a call that names it raises")
         elif difference := _first(name, before, new, variant):

@@ -178,10 +178,10 @@ def _of_stored_merges(before: StoredTokenizer, after: StoredTokenizer, new: Defi
 
 
 def _side_options(before: StoredTokenizer, after: StoredTokenizer) -> Iterator[Difference]:
-    for key, (phrase, readers) in after.side_options.items():
+    for key, (phrase, consequence) in after.side_options.items():
         # An option that only one side states is at its default on the other.
         if phrase and before.side_options.get(key, (phrase,))[:1] != (phrase,):
-            yield _difference(key, None, f"it now {phrase}", "doubtful", f"this changes the ids for {readers}")
+            yield _difference(key, None, f"it now {phrase}", "doubtful", consequence)
 
 
 def _difference(name: str, old: str | None, new: str, effect: Effect, *details: str) -> Difference:

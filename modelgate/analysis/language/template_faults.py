@@ -67,6 +67,8 @@ def _unusable(source: str, prompt: Prompt, *, generates: bool) -> Mismatch:
 
 def _split_tokens(prompt: str, tokenizer: Tokenizer, added_token: str) -> Iterator[Mismatch]:
     """Yields the special tokens of a prompt that the tokenizer would spell out in pieces."""
+    # A system message may speak of markers for the answer's own use, in the middle of a sentence.
+    prompt = re.sub(rf"(?<=[\w:,.}}] )(?:{_MARKER.pattern})(?=[ ,.])", "", prompt)
     for marker in dict.fromkeys((*_MARKER.findall(prompt), *_MAYBE_MARKER.findall(prompt))):
         if any(marker in token for token in tokenizer.added):
             continue

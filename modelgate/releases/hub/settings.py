@@ -102,7 +102,9 @@ def _of_config(folder: Folder, config: Mapping[str, Any], *, generates: bool) ->
             # A classifier may pool at this token.
             setting = replace(setting, kind="function")
         is_doubtful = name == "architectures" or key.startswith("auto_map")
-        may_be_introduced = name.endswith("_token_id") or name in ("architectures", "problem_type", "quant_method")
+        may_be_introduced = name.endswith("_token_id") or name in ("architectures", "quant_method")
+        # A trainer writes this down, and a pipeline takes it without being told. With several labels it takes a sigmoid.
+        may_be_introduced |= name == "problem_type" and "multi_label" not in setting.value
         yield key, replace(setting, is_doubtful=is_doubtful, may_be_introduced=may_be_introduced)
 
 

@@ -19,7 +19,8 @@ FAST, _MERGES = "tokenizer.json", "merges.txt"
 # Of the classes that read a SentencePiece model, these are known to number its pieces as `_Layout` does.
 _NUMBERED_ALIKE = ("Llama", "CodeLlama", "Gemma", "T5", "XLMRoberta", "Albert", "DebertaV2", "BigBird", "XLNet")
 _SENTENCEPIECE_BPE = 2
-_BY_THE_FILE = "code that loads tokenizer.json without transformers"
+_OTHER_IDS = "this changes the ids for"
+_BY_THE_FILE = f"{_OTHER_IDS} code that loads tokenizer.json without transformers"
 
 
 def of(folder: Folder, name: str, config: TokenizerConfig) -> Tokenizer:
@@ -150,6 +151,9 @@ class _Layout:
             if length
         ]
         yield "length", (" and ".join(lengths), _BY_THE_FILE)
+        has_marks = "ByteLevel" in json.dumps(self._stored.get("pre_tokenizer")) or self.model.get("byte_fallback")
+        is_garbled = has_marks and not self._stored.get("decoder")
+        yield "decoder", ("has no decoder" if is_garbled else "", "decoded text shows the marks for spaces and bytes")
         own = {step: self._stored.get(step) for step in tokenizer_steps.STEPS}
         is_overridden = tokenizer_steps.lowers(own["normalizer"]) != tokenizer_steps.lowers(self._steps["normalizer"])
         case = "lowers every text" if tokenizer_steps.lowers(own["normalizer"]) else "keeps capitals"
@@ -160,13 +164,16 @@ class _Layout:
         yield "prefix", (spacing if is_overridden else "", _BY_THE_FILE)
         for key in ("add_bos_token", "add_eos_token"):
             if isinstance(value := self._config.stated.get(key), bool) and "pipeline" in self._config.entry:
-                yield key, (f"has {key} {json.dumps(value)} in {TOKENIZER_CONFIG}", "transformers 4")
+                yield key, (f"has {key} {json.dumps(value)} in {TOKENIZER_CONFIG}", f"{_OTHER_IDS} transformers 4")
         if splitter := self.class_steps["pre_tokenizer"]:
             kind = self._config.entry["model"].get("type")
             is_byte_level = "ByteLevel" in json.dumps(splitter)
-            yield "class", (f"has a tokenizer_class for {'byte-level ' * is_byte_level}{kind}", "transformers 5")
+            yield (
+                "class",
+                (f"has a tokenizer_class for {'byte-level ' * is_byte_level}{kind}", f"{_OTHER_IDS} transformers 5"),
+            )
         if self._config.takes("legacy") and isinstance(value := self._config.stated.get("legacy"), bool):
-            yield "legacy", (f"has legacy {json.dumps(value)} in {TOKENIZER_CONFIG}", "transformers 5")
+            yield "legacy", (f"has legacy {json.dumps(value)} in {TOKENIZER_CONFIG}", f"{_OTHER_IDS} transformers 5")
 
     @cached_property
     def _steps(self) -> dict[str, Any]:

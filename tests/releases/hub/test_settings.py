@@ -25,6 +25,7 @@ IMAGES = {"feature_extractor_type": "ViTFeatureExtractor", "size": 224}
         (("rope_theta",), {}, [f"error {THETA}"]),
         ((), {"hidden_act": "gelu"}, ["error function-change hidden_act"]),
         ((), {"num_key_value_heads": 1}, ["error function-change num_key_value_heads"]),
+        ((), {"problem_type": "multi_label_classification"}, ["error function-change problem_type"]),
         ((), {"own_scale": 3}, ["error function-change own_scale"]),
         (("own_scale",), {}, ["warning function-change own_scale"]),
         (("model_type",), {}, ["error function-change model_type"]),

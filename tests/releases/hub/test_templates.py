@@ -68,6 +68,7 @@ def test_further_templates(as_base):
         (TEMPLATE.replace("<|turn|>", "<|im_start|>"), ["error chat-template <|im_start|>"], "not in tokenizer.json"),
         (TEMPLATE.replace("<|done|>", "</s>"), ["error chat-template </s>"], f"add {IDS['</s>']} to the stop tokens"),
         # What published templates do, and still work with.
+        ("Think inside <|begin_of_thought|> first. " + TEMPLATE, [], ""),
         (TEMPLATE.replace("<|turn|>{{ m.role }}", "<|{{ m.role }}|>[INST]"), [], ""),
         (TEMPLATE.replace("m.content", "m.content[0].text"), [], ""),
         ("{% for m in messages %}{{ m.role }}: {{ m.content }}\n\n{% endfor %}", [], ""),
