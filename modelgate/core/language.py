@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 # The names of the templates that a library picks by itself. Callers ask for any other by name.
 DEFAULT, FOR_TOOLS, OF_PROCESSOR = "default", "tool_use", "processor"
+# The option of a tokenizer that has the number of its merges.
+MERGES = "merges"
 # What SentencePiece writes for a space.
 SPACE_MARK = "\u2581"
 

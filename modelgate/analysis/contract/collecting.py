@@ -44,7 +44,7 @@ def contract(analysis: Analysis) -> Contract:
         preprocessing=preprocessing.of_model(analysis) or None,
         tabular=model.tabular,
         served=served.collect(analysis),
-        settings={key: _stored_setting(setting) for key, setting in stated.by_key.items()} or None,
+        settings={key: _stored_setting(key, setting) for key, setting in stated.by_key.items()} or None,
         saved_by=stated.saved_by,
         newer_places=stated.newer_places,
         optional_inputs=tuple(port.name for port in model.inputs or () if port.is_optional),
@@ -97,8 +97,8 @@ def _stored(part: Part) -> StoredPart:
     )
 
 
-def _stored_setting(setting: Setting) -> Setting:
-    return replace(setting, value=_short(masked(setting.value), _LONGEST_SETTING))
+def _stored_setting(key: str, setting: Setting) -> Setting:
+    return replace(setting, value=_short(masked(setting.value, key), _LONGEST_SETTING))
 
 
 def _labels(analysis: Analysis) -> StoredLabels | None:

@@ -10,7 +10,7 @@ from modelgate.analysis.contract.vocabularies import VocabularyChange
 from modelgate.analysis.language import encodings, texts
 from modelgate.analysis.language.stored import REFUSED, StoredTokenizer
 from modelgate.core import display
-from modelgate.core.language import Definition, Tokenizer
+from modelgate.core.language import MERGES, Definition, Tokenizer
 from modelgate.core.results.diff import InterfaceChange
 
 _MOST_MERGES, _MOST_IDS = 200, 8
@@ -121,7 +121,8 @@ class _Judge:
             f"for {quoted}, by {self._after.source}; {len(changed):,} of {len(self._before.encodings):,} texts differ"
         ]
         before, after, effect = self._before, self._after, self._effect
-        if after.is_rebuilt and not before.is_rebuilt and after.rebuilt_as == before.rebuilt_as:
+        has_same_merges = before.options.get(MERGES, after.options.get(MERGES)) == after.options.get(MERGES)
+        if after.is_rebuilt and not before.is_rebuilt and after.rebuilt_as == before.rebuilt_as and has_same_merges:
             details.append(
                 "transformers 5 splits a text by the tokenizer's class, and gets the same ids; others do not"
             )

@@ -8,6 +8,7 @@ from modelgate.analysis.language.stored import Prompt
 from modelgate.core import limits
 from modelgate.core.child import Child, StoppedError
 from modelgate.core.language import DEFAULT, FOR_TOOLS, OF_PROCESSOR, Template, Templates
+from modelgate.core.secrets import masked
 
 _worker = Child("modelgate.analysis.language.template_worker", "Worker")
 atexit.register(_worker.close)
@@ -55,4 +56,4 @@ def _rendered(source: str, templates: Templates, chats: list[str]) -> list[Promp
         )
     except StoppedError as error:
         return [Prompt(f"its engine {error}", "stopped")] * len(chats)
-    return [Prompt(text, outcome) for outcome, text in answers]
+    return [Prompt(masked(text), outcome) for outcome, text in answers]

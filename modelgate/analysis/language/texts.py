@@ -11,9 +11,9 @@ PORTABLE = (
     "McDonald's CEO didn't say I'M SURE they'll RE-open; we've waited, you'd agree?",
     "Internationalization of antidisestablishmentarian photosynthesis",
     "7 42 365 2024 86400 1234567 3.14159 1,000,000 v2.0 10am",
-    "def add(x, y):\n    return x+y  # sum\n\n\tprint(f'{x[0]}') != None",
+    "def add(x, y):\n\treturn x+y # sum\n\n\tprint(f'{x[0]}') != None",
     "https://example.org/a_b?q=1&r=%20 me@example.org $5 <b>bold</b> a/b\\c ~`^|",
-    "one  two   three    4\nfive\n\nsix.\n\n\nseven",
+    "four\nfive\n\nsix.\n\n\nseven",
     "Café naïve Über Straße señor İstanbul Ångström",
     "Привет, мир! Καλημέρα Κόσμε",
     "你好世界。今天天气很好",
@@ -25,6 +25,8 @@ PORTABLE = (
 # On these, a slow tokenizer, its fast version and llama.cpp often differ.
 DELICATE = (
     " leading space",
+    "one  two   three    4",
+    "if done:\n    return 1  # end\n        pass",
     "trailing spaces  ",
     "\n\nnew lines\r\n",
     "e\u0301 \ufb01ne \uff21\uff22\uff11 x\u00b2 \u00bd \u2026 \u201cquoted\u201d ``so''",

@@ -103,7 +103,7 @@ def _of_config(folder: Folder, config: Mapping[str, Any], *, generates: bool) ->
             setting = replace(setting, kind="function")
         is_doubtful = name == "architectures" or key.startswith("auto_map")
         may_be_introduced = name.endswith("_token_id") or name in ("architectures", "quant_method")
-        # A trainer writes this down, and a pipeline takes it without being told. With several labels it takes a sigmoid.
+        # A trainer writes this down, and a pipeline takes it without being told. For several labels it takes a sigmoid.
         may_be_introduced |= name == "problem_type" and "multi_label" not in setting.value
         yield key, replace(setting, is_doubtful=is_doubtful, may_be_introduced=may_be_introduced)
 

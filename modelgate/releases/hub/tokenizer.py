@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from modelgate.core.language import Definition, Tokenizer
+from modelgate.core.language import MERGES, Definition, Tokenizer
 from modelgate.formats.common import tokenizer_json as build
 from modelgate.formats.common.parsing import text
 from modelgate.releases.hub import tokenizer_steps, vocabularies
@@ -15,7 +15,7 @@ from modelgate.releases.hub.tokenizer_config import OPTIONS, TOKENIZER_CONFIG, T
 from modelgate.releases.settings import as_dict
 from modelgate.sources import content
 
-FAST, _MERGES = "tokenizer.json", "merges.txt"
+FAST, _MERGES_FILE = "tokenizer.json", "merges.txt"
 # Of the classes that read a SentencePiece model, these are known to number its pieces as `_Layout` does.
 _NUMBERED_ALIKE = ("Llama", "CodeLlama", "Gemma", "T5", "XLMRoberta", "Albert", "DebertaV2", "BigBird", "XLNet")
 _SENTENCEPIECE_BPE = 2
@@ -27,9 +27,6 @@ def of(folder: Folder, name: str, config: TokenizerConfig) -> Tokenizer:
     """Returns the tokenizer whose vocabulary is in the file `name`. Raises ReadError."""
     layout = _Layout(folder, name, config)
     ids, added = layout.tokens
-    rebuilt = json.dumps(
-        [config.entry.get("model"), layout.class_steps, len(vocabularies.as_list(layout.model.get("merges")))]
-    )
     return Tokenizer(
         folder.prefix + name,
         ids,
@@ -38,7 +35,7 @@ def of(folder: Folder, name: str, config: TokenizerConfig) -> Tokenizer:
         dict(layout.options()),
         dict(layout.side_options()),
         is_approximate=not layout.is_exact,
-        rebuilt_as=hashlib.sha256(rebuilt.encode()).hexdigest()[:16] if "pipeline" in config.entry else None,
+        rebuilt_as=_digest([config.entry.get("model"), layout.class_steps]) if "pipeline" in config.entry else None,
         is_rebuilt="backend" in config.stated and layout.has_class_steps,
     )
 
@@ -63,7 +60,7 @@ class _Layout:
         if self._name == "vocab.txt":
             return bool(kind == "WordPiece")
         if self._name == "vocab.json":
-            return kind == "BPE" and _MERGES in self._folder.paths
+            return kind == "BPE" and _MERGES_FILE in self._folder.paths
         return bool(self._stored or self._pieces)
 
     @property
@@ -135,9 +132,12 @@ class _Layout:
         if self._name == FAST:
             steps = (*tokenizer_steps.STEPS, "post_processor")
             yield from ((step, _digest(self._stored.get(step))) for step in steps)
+            yield MERGES, f"{len(vocabularies.as_list(self.model.get('merges'))):,}"
             return
         # A file of plain ids says nothing that the vocabulary does not.
-        names = [name for name in (self._name, _MERGES) if name in self._folder.paths and not name.startswith("vocab.")]
+        names = [
+            name for name in (self._name, _MERGES_FILE) if name in self._folder.paths and not name.startswith("vocab.")
+        ]
         yield from ((name, content.of_text_file(self._folder.file(name))[:8]) for name in names)
 
     def side_options(self) -> Iterator[tuple[str, tuple[str, str]]]:
@@ -210,7 +210,7 @@ class _Layout:
         if self._name == "vocab.txt":
             return build.word_pieces(vocabulary, unknown[0] if unknown else "[UNK]"), self._steps
         if self._name == "vocab.json":
-            lines = (line.removesuffix("\r") for line in self._folder.text(_MERGES).split("\n"))
+            lines = (line.removesuffix("\r") for line in self._folder.text(_MERGES_FILE).split("\n"))
             merges = [line for line in lines if line and not line.startswith("#version")]
             return {**self._config.entry["model"], "vocab": vocabulary, "merges": merges}, self._steps
         if self._stored:

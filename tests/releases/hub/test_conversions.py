@@ -76,3 +76,17 @@ def test_an_export_that_is_older_than_its_config(repo, check, base, rows, subjec
     onnx_file("(float[8] x) => (float[8] logits) { logits = Mul(x, inv_freq) }", inv_freq=frequencies)
     write("modelgate.yaml", "extends: []\nmodels: [{path: model.onnx, rules: {same-interface-as: model.safetensors}}]")
     assert said(check("model.onnx")) == [f"error same-interface-as {subject}" for subject in subjects]
+
+
+def test_a_baseline_and_a_finding_keep_no_secret(repo, run):
+    secret = "hf_" + "a1" * 17
+    chat_gguf(**{"general.api_key": "s3cr3t-value", "tokenizer.chat_template": f"{secret} {TEMPLATE}"})
+    run("check", "--save-baseline", "b.json")
+    chat_gguf()
+    shown = (repo / "b.json").read_text() + run("check", "--baseline", "b.json").out
+    assert "prompt template changed" in shown and secret[:20] not in shown and "s3cr3t" not in shown
+
+
+def test_its_source_may_have_other_files_that_look_like_models(repo, check):
+    chat_model(), write("llm/tokenizer.model", "other"), chat_gguf(**{"llama.context_length": 32})
+    assert check("chat.gguf", "--against", "llm").rules == [("function-change", "error", "violation")]

@@ -159,3 +159,13 @@ def test_a_second_vocabulary_file_is_only_a_warning(repo, check):
     commit()
     save("vocab.json", IDS | {"a": IDS["b"], "b": IDS["a"]})
     assert said(check("--base", "HEAD")) == ["warning tokenizer-change vocabulary"]
+
+
+@pytest.mark.parametrize(("merges", "severity"), [(MERGES, "warning"), (MERGES[1:], "error")])
+def test_transformers_5_puts_in_the_steps_of_the_class(as_base, merges, severity):
+    chat_model(), edit("tokenizer_config.json", tokenizer_class="GPT2Tokenizer", unk_token="</s>")
+    digits = [{"type": "Digits", "individual_digits": True}, tokenizer_json()["pre_tokenizer"]]
+    edit("tokenizer.json", pre_tokenizer={"type": "Sequence", "pretokenizers": digits})
+    compare = as_base()
+    save("tokenizer.json", tokenizer_json(merges=merges)), edit("tokenizer_config.json", backend="tokenizers")
+    assert said(compare()) == [f"{severity} tokenizer-change ids"]
