@@ -265,7 +265,11 @@ def test_only_what_breaks_an_old_loader_fails(check, old, new, config, severity)
     decoder(old)
     commit()
     decoder(new, **config)
-    assert verdict(check("--base", "HEAD")) == ([("interface-change", severity)] if severity else [])
+    expected = [("interface-change", severity)] if severity else []
+    # The depth is a setting too, which changed along with the weights.
+    assert verdict(check("--base", "HEAD")) == expected + [("function-change", "warning")] * (
+        "num_hidden_layers" in config
+    )
 
 
 def test_a_dropped_buffer_is_no_layer_and_a_weights_file_has_no_graph(check):
@@ -285,7 +289,10 @@ def test_another_lora_rank_passes_if_the_config_states_it(check, stated, code):
         write("adapter_config.json", json.dumps({"peft_type": "LORA", "r": stated}))
         safetensors(
             "adapter_model.safetensors",
-            {"q.lora_A.weight": values(0, rank, 16), "q.lora_B.weight": values(1, 16, rank)},
+            {
+                "base_model.model.q.lora_A.weight": values(0, rank, 16),
+                "base_model.model.q.lora_B.weight": values(1, 16, rank),
+            },
         )
 
     adapter(4, 4)

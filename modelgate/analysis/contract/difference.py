@@ -22,6 +22,8 @@ class Difference(NamedTuple):
     kind: Kind = "interface"
     # What a caller would see, and other lines that go under the finding.
     details: tuple[str, ...] = ()
+    # The finding's sentence, where `change` alone would read badly.
+    message: str | None = None
 
 
 def first_difference(old: Sequence[object], new: Sequence[object]) -> int:

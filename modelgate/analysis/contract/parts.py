@@ -51,14 +51,14 @@ def _settings(old: Contract, new: Contract, name: str) -> tuple[list[str], list[
     from modelgate.analysis.contract import settings
 
     own = [change for change in settings.changes(old, new) if change.source == name]
-    harmless = [str(change) for change in own if change.is_harmless and change.new]
+    harmless = [change.within_its_file() for change in own if change.is_harmless and change.new]
     # Another version of a library writes out keys, and drops others, that mean nothing new.
     if old.saved_by == new.saved_by:
-        harmless += (str(change) for change in own if change.is_harmless and not change.new)
+        harmless += (change.within_its_file() for change in own if change.is_harmless and not change.new)
         added = ((key, setting) for key, setting in (new.settings or {}).items() if key not in (old.settings or {}))
         stated = ((key, setting) for key, setting in added if setting.source == name and not setting.is_default)
         harmless += (f"{display.shorten(key)} added ({display.shorten(setting.value)})" for key, setting in stated)
-    return [str(change) for change in own if not change.is_harmless], harmless
+    return [change.within_its_file() for change in own if not change.is_harmless], harmless
 
 
 def _keys(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:

@@ -91,4 +91,8 @@ def _excerpts(old: str, new: str) -> tuple[str, str]:
 
 
 def _difference(change: InterfaceChange, effect: Effect, *details: str) -> Difference:
-    return Difference(change, effect, kind="prompt", details=details)
+    if change.change == "removed":
+        outcome = "is removed"
+    else:
+        outcome = f"gives another prompt: {change.old} -> {change.new}" if change.old else f"changed, and {change.new}"
+    return Difference(change, effect, kind="prompt", details=details, message=f"the chat {change.name} {outcome}")

@@ -48,6 +48,13 @@ class Change(NamedTuple):
         before, after = ("..." * bool(start) + text[start:end] + "..." * (len(text) > end) for text in (old, new))
         return before, after
 
+    def within_its_file(self) -> str:
+        """Returns the change without a prefix of its key that only repeats its file's name."""
+        prefix, _, rest = self.key.partition(".")
+        return str(
+            self._replace(key=rest) if rest and re.match(rf"{re.escape(prefix)}(_config\.|/)", self.source) else self
+        )
+
     def __str__(self) -> str:
         key, (old, new) = display.shorten(self.key, _LONGEST_SHOWN), self.values
         return f"{key} removed (was {old})" if new is None else f"{key}: {old} -> {new}"
@@ -146,11 +153,12 @@ def unread_by_older_library(old: Contract, new: Contract) -> Iterator[Difference
         if place not in old.newer_places and _release(since)[0] == library and version and version < _release(since)[1]
     ]
     if moved:
-        places = " or ".join(place for place, _ in moved)
+        places = "; ".join(place for place, _ in moved)
         needed = max((since for _, since in moved), key=_release)
-        change = InterfaceChange("changed", "setting", "layout", None, f"{old.saved_by} does not read {places}")
+        change = InterfaceChange("changed", "setting", "layout", None, places)
+        message = f"{old.saved_by} does not read the new layout: {places}"
         details = (f"that version saved the base; its callers now need {needed} or later",)
-        yield Difference(change, "doubtful", of_companion=True, kind="function", details=details)
+        yield Difference(change, "doubtful", of_companion=True, kind="function", details=details, message=message)
 
 
 def _release(saved_by: str) -> tuple[str, list[int]]:

@@ -17,7 +17,8 @@ def differences(old: Stops, new: Stops, old_names: Names, new_names: Names) -> I
     def difference(source: str, lost: Sequence[int], now: Sequence[int], effect: Effect, remark: str) -> Difference:
         change = InterfaceChange("removed", "tokenizer", "stop token", _listed(lost, old_names))
         details = (f"{source} now stops on {_listed(now, new_names) or 'nothing'}; {remark}",)
-        return Difference(change, effect, kind="tokenizer", details=details)
+        message = f"{change.old} {'are no longer stop tokens' if lost[1:] else 'is no longer a stop token'}"
+        return Difference(change, effect, kind="tokenizer", details=details, message=message)
 
     # Of a folder that is known in part, only the same key can be compared.
     if not (old.is_partial or new.is_partial) and (lost := [at for at in old.ids if at not in new.ids]):
@@ -34,4 +35,4 @@ def differences(old: Stops, new: Stops, old_names: Names, new_names: Names) -> I
 
 def _listed(ids: Sequence[int], names: Names) -> str:
     known = names(ids)
-    return display.listing([f"{known[at]}={at}" if at in known else str(at) for at in ids], 6)
+    return display.listing([f"{known[at]} ({at})" if at in known else str(at) for at in ids], 6)

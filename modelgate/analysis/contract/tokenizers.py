@@ -80,13 +80,16 @@ class _Judge:
         if gained := [token for _, token in sorted(self._change.gained.items()) if not encodings.is_placeholder(token)]:
             details.append(f"{display.plural(len(gained), 'token')} added: {display.listing(gained)}")
         effect = "doubtful" if self._change.is_minor and self._is_other_layout else self._effect
-        return _difference("vocabulary", None, losses, effect, *details)
+        return _difference("vocabulary", None, losses, effect, *details)._replace(
+            message=f"token ids changed: {losses}"
+        )
 
     def not_run(self) -> Difference | None:
         before, after = self._before, self._after
         if after.not_run and not before.not_run and self._new.define:
             effect: Effect = "breaking" if after.source.endswith("tokenizer.json") else "doubtful"
-            return _difference("ids", None, f"{after.source} does not load", effect, after.not_run)
+            failure = f"{after.source} does not load"
+            return _difference("ids", None, failure, effect, after.not_run)._replace(message=failure)
         if not (cause := after.not_run or before.not_run):
             return None
         changed = [
@@ -111,7 +114,13 @@ class _Judge:
             fresh = set(now.split()) - set(was.split()) - {REFUSED}
             if self._change.losses or not any(int(token_id) in self._change.gained for token_id in fresh):
                 found.append(text)
-        return found
+        # A run of unknown tokens shows nothing.
+        return sorted(found, key=self._has_repeats)
+
+    def _has_repeats(self, text: str) -> bool:
+        sides = [side.encodings[text].split() for side in (self._before, self._after)]
+        first = first_difference(*sides)
+        return any(len(ids) > first + 1 and ids[first] == ids[first + 1] for ids in sides)
 
     def texts(self) -> Difference | None:
         if not (changed := self._changed_texts()):
@@ -182,7 +191,9 @@ def _side_options(before: StoredTokenizer, after: StoredTokenizer) -> Iterator[D
     for key, (phrase, consequence) in after.side_options.items():
         # An option that only one side states is at its default on the other.
         if phrase and before.side_options.get(key, (phrase,))[:1] != (phrase,):
-            yield _difference(key, None, f"it now {phrase}", "doubtful", consequence)
+            yield _difference(key, None, phrase, "doubtful", consequence)._replace(
+                message=f"the tokenizer now {phrase}"
+            )
 
 
 def _difference(name: str, old: str | None, new: str, effect: Effect, *details: str) -> Difference:

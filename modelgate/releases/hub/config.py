@@ -140,9 +140,9 @@ def moved_rope_keys(config: Mapping[str, Any]) -> Iterator[str]:
             path = {**_USUAL_RENAMES, **entry.get("renamed", {})}[key][0]
             taken = level.get(key, default)
             if key != "rope_scaling" and stated.get(path, taken) != taken:
-                yield f"{key} in {ROPE} (it takes {_number(taken)} for {_number(stated[path])})"
+                yield f"{key} moved into {ROPE}, so it takes {_number(taken)} in place of {_number(stated[path])}"
             elif key == "rope_scaling" and not taken and stated.get(f"{path}.rope_type", "default") != "default":
-                yield f"rope_scaling in {ROPE} (it does not scale)"
+                yield f"rope_scaling moved into {ROPE}, so it does not scale"
 
 
 def _number(value: Any) -> str:

@@ -14,6 +14,7 @@ from modelgate.core.settings import Settings
 from modelgate.releases.hub import cache, files, processors, structure, token_checks, tower, vocabularies
 from modelgate.releases.hub.folder import TOKEN_FILES, Folder, unreadable
 from modelgate.releases.hub.language import CONFIG, GENERATION, HubLanguage
+from modelgate.sources import content
 from modelgate.sources.paths import join, parent
 from modelgate.sources.tree import Tree
 
@@ -47,7 +48,22 @@ class HubDescription(Description):
     def settings(self) -> Settings:
         from modelgate.releases.hub import settings
 
-        return settings.of(self._folder, self._language, has_graph=bool(self._model.graphs))
+        has_graph = bool(self._model.graphs)
+        return settings.of(self._folder, self._language, has_graph=has_graph, has_own_head=self._has_own_head())
+
+    def _has_own_head(self) -> bool:
+        """Says whether an output head is stored that is no copy of the embedding, as far as their first bytes tell."""
+        tables = tower.towers({}, self._weights)[0].embeddings.values()
+        pairs = [
+            (head, table)
+            for head in structure.output_heads(self._weights)
+            for table in tables
+            if head.shape == table.shape
+        ]
+        if not pairs or content.to_download(self._folder.tree, self._model.files):
+            return bool(pairs)
+        starts = ([next(iter(weight.values.read(4096)), b"") for weight in pair if weight.values] for pair in pairs)
+        return not any(len(start) == 2 and start[0] == start[1] for start in starts)
 
     def parts(self) -> Mapping[str, Part]:
         folder = self._folder

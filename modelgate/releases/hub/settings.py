@@ -1,5 +1,6 @@
 """The settings of a Hugging Face folder: its config, its generation config, its tokenizer's and its processors'."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -52,9 +53,13 @@ _NOT_SETTINGS = re.compile(
 )
 
 
-def of(folder: Folder, language: HubLanguage, *, has_graph: bool) -> Settings:
+def of(folder: Folder, language: HubLanguage, *, has_graph: bool, has_own_head: bool = False) -> Settings:
     config = folder.json_or_empty(CONFIG)
     by_key = dict(_of_config(folder, config, generates=language.generates))
+    if not has_own_head:
+        # Tying a head that is not stored apart changes nothing, and `config-mismatch` finds one that is then missing.
+        tying = (key for key in by_key if key.endswith("tie_word_embeddings"))
+        by_key |= {key: replace(by_key[key], kind="harmless") for key in tying}
     if language.only_embeds and "architectures" in by_key:
         # sentence-transformers loads the base model, whatever head the config names.
         by_key["architectures"] = replace(by_key["architectures"], kind="harmless")
@@ -155,6 +160,11 @@ def _of_tokenizer(folder: Folder, language: HubLanguage, context: int | None) ->
         # Each version of transformers drops the keys that it has no use for.
         setting = replace(setting, is_default=True)
         yield f"tokenizer.{key}", replace(setting, kind="harmless") if is_judged else setting
+    if template := tokenizer.stated.get("chat_template"):
+        # The report names the edit, and `prompt-change` judges it.
+        text = spelled(template)
+        digest = hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:8]
+        yield "tokenizer.chat_template", Setting(f'"{len(text):,} characters ({digest})"', source, "harmless", True)
     limit = length_limit(tokenizer)
     # Some models keep two positions for themselves.
     is_the_models = bool(limit and context and limit >= context - 2)
@@ -169,8 +179,8 @@ def of_tokenizer(folder: Folder, language: HubLanguage) -> Settings:
 def _newer_places(folder: Folder, config: Mapping[str, Any]) -> dict[str, str]:
     places = dict.fromkeys(configs.moved_rope_keys(config), "transformers 5.0")
     if TEMPLATE in folder.paths and "chat_template" not in folder.json_or_empty(TOKENIZER_CONFIG):
-        places[f"the chat template in {TEMPLATE}"] = "transformers 4.47"
+        places[f"the chat template moved into {TEMPLATE}"] = "transformers 4.47"
     is_nested = any(source == processors.COMBINED for source, _ in processors.sections(folder).values())
     if is_nested and processors.SINGLE not in folder.paths:
-        places[f"the processor in {processors.COMBINED}"] = "transformers 4.56"
+        places[f"the processor moved into {processors.COMBINED}"] = "transformers 4.56"
     return places

@@ -218,6 +218,12 @@ def output_head(config: Mapping[str, Any], tower: Tower, weights: Mapping[str, W
 _NUMBERED_LAYER = re.compile(r"(^|\.)(layers?|h|blocks?)\.[0-9]+\.")
 
 
+def output_heads(weights: Mapping[str, Weight]) -> list[Weight]:
+    """Returns the kernels that are named like the head of a language model."""
+    named = (weight for name, weight in weights.items() if len(weight.shape) == 2 and _HEAD.search(name))
+    return [weight for weight in named if not _NUMBERED_LAYER.search(weight.name)]
+
+
 def classifiers(weights: Mapping[str, Weight]) -> list[Weight]:
     """Returns the classification heads' kernels, square ones last, since a head's output layer is narrower."""
     found = (weight for name, weight in weights.items() if len(weight.shape) == 2 and _CLASSIFIER.search(name))

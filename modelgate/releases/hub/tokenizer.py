@@ -150,6 +150,8 @@ class _Layout:
             for verb, length in (("truncates", limit), ("pads", padding))
             if length
         ]
+        if limit and limit == padding:
+            lengths = [f"truncates and pads every text to {limit} tokens"]
         yield "length", (" and ".join(lengths), _BY_THE_FILE)
         has_marks = "ByteLevel" in json.dumps(self._stored.get("pre_tokenizer")) or self.model.get("byte_fallback")
         is_garbled = has_marks and not self._stored.get("decoder")

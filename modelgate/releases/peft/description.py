@@ -13,7 +13,7 @@ from modelgate.releases.hub import structure
 from modelgate.releases.hub.folder import Folder, unreadable
 from modelgate.releases.peft import adapter
 from modelgate.releases.peft.files import CONFIG
-from modelgate.releases.settings import effective, settings_of
+from modelgate.releases.settings import Value, effective, settings_of
 from modelgate.sources.tree import Tree
 
 _BASE = "base_model_name_or_path"
@@ -42,8 +42,13 @@ class AdapterDescription(Description):
         if isinstance(config.get(_BASE), str):
             # The same model goes by a path on one machine, and by its name on another.
             config[_BASE] = re.split(r"[/\\]", config[_BASE].rstrip("/\\"))[-1]
+        values = effective(config, defaults.entry("peft", config.get("peft_type")))
+        alpha, rank = (values.get(key, Value(None)).value for key in ("lora_alpha", "r"))
+        if all(type(number) in (int, float) and 0 < number < 2**32 for number in (alpha, rank)):
+            # An update is scaled by the quotient, so another rank with a matching alpha changes no setting.
+            values["lora_alpha/r"] = Value(alpha / rank, values.pop("lora_alpha").is_default)
         by_key = {}
-        for key, setting in settings_of(effective(config, defaults.entry("peft", config.get("peft_type"))), CONFIG):
+        for key, setting in settings_of(values, CONFIG):
             setting = replace(
                 setting, is_doubtful=key in (_BASE, "task_type"), may_be_introduced=key in (_BASE, "task_type")
             )

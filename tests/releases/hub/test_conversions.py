@@ -14,8 +14,8 @@ FAULTS = [
     ({"llama.rope.scaling.factor": 2.0}, "function-change", "1 -> 2"),
     ({"tokenizer.ggml.pre": "smollm"}, "tokenizer-change", "2024"),
     ({"tokens": SWAPPED}, "tokenizer-change", "renumbered"),
-    ({"tokenizer.ggml.eos_token_id": IDS["</s>"]}, "tokenizer-change", "stop token removed (<|done|>"),
-    ({"tokenizer.chat_template": None}, "prompt-change", "template removed"),
+    ({"tokenizer.ggml.eos_token_id": IDS["</s>"]}, "tokenizer-change", "no longer a stop token"),
+    ({"tokenizer.chat_template": None}, "prompt-change", "template is removed"),
     ({"tokenizer.chat_template": TEMPLATE.replace("\n", " ")}, "prompt-change", "user\\n"),
 ]
 
@@ -84,7 +84,7 @@ def test_a_baseline_and_a_finding_keep_no_secret(repo, run):
     run("check", "--save-baseline", "b.json")
     chat_gguf()
     shown = (repo / "b.json").read_text() + run("check", "--baseline", "b.json").out
-    assert "prompt template changed" in shown and secret[:20] not in shown and "s3cr3t" not in shown
+    assert "another prompt" in shown and secret[:20] not in shown and "s3cr3t" not in shown
 
 
 def test_its_source_may_have_other_files_that_look_like_models(repo, check):

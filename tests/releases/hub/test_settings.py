@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.analysis.compare.models import network, safetensors
+from tests.analysis.compare.models import network, safetensors, values
 from tests.gate.repos import commit
-from tests.releases.hub.chat import FILES, chat_model, edit, remove, said, save, tokenizer_json, weights, words
+from tests.releases.hub.chat import FILES, ROWS, chat_model, edit, remove, said, save, tokenizer_json, weights, words
 from tests.sources.remote.servers import serving
 from tests.support import copy, git
 
@@ -137,3 +137,13 @@ def test_at_a_url_the_weights_stay_there(repo, check, lists):
         done = check(f"{server.url}/llm/model.safetensors", "--against", f"{server.url}/old/model.safetensors")
     assert said(done) == ["error chat-template <|done|>", "error tokenizer-change stop token"]
     assert server.sent < 2**22
+
+
+@pytest.mark.parametrize(("seed", "expected"), [(0, []), (1, ["error function-change tie_word_embeddings"])])
+def test_tying_matters_only_for_a_head_of_its_own(as_base, seed, expected):
+    chat_model(), edit("config.json", tie_word_embeddings=False)
+    tensors = {"model.embed_tokens.weight": values(0, ROWS, 8), "lm_head.weight": values(seed, ROWS, 8)}
+    safetensors("llm/model.safetensors", tensors)
+    compare = as_base()
+    edit("config.json", tie_word_embeddings=True)
+    assert said(compare()) == expected

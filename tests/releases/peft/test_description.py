@@ -31,7 +31,7 @@ def test_names_that_would_match_nothing(repo, check, name, subjects):
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
-        ({"lora_alpha": 32}, ["error function-change adapter.lora_alpha"]),
+        ({"lora_alpha": 32}, ["error function-change adapter.lora_alpha/r"]),
         ({"base_model_name_or_path": "org/other"}, ["warning function-change adapter.base_model_name_or_path"]),
         ({"target_modules": ["v_proj", "q_proj"], "use_rslora": False, "base_model_name_or_path": "org/base"}, []),
     ],
