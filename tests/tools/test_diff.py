@@ -46,7 +46,7 @@ def test_retraining(diff, seeds, summary):
 
 def test_swapped_weights_are_new_values_and_another_function(diff):
     result = diff(network("a.onnx", (4, 4, 4), "ab"), network("b.onnx", (4, 4, 4), "ba"))
-    assert result["summary"] == "another function; same structure, new values"
+    assert result["summary"] == "does something else; same structure, new values"
 
 
 def test_content_finds_the_inserted_one_among_equal_layers(diff):
@@ -125,7 +125,7 @@ def test_a_quantizer_that_reorders_operators_inserts_no_layer(diff):
 
 def test_another_option_is_not_the_same_structure(diff):
     old, new = (network(f"{alpha}.onnx", tail=("LeakyRelu", {"alpha": alpha})) for alpha in (0.1, 0.2))
-    assert diff(old, new)["summary"] == "another function; other options or inputs in LeakyRelu; same weights"
+    assert diff(old, new)["summary"] == "does something else; other options or inputs in LeakyRelu; same weights"
 
 
 @pytest.mark.parametrize(

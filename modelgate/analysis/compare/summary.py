@@ -16,7 +16,7 @@ _MOST_NAMED = 2
 
 def summarize(comparison: Comparison) -> str:
     parts = [*_carried(comparison), _of_the_model(comparison)]
-    computed = ["another function"] if _has_other_function(comparison) else []
+    computed = ["does something else"] if _has_other_function(comparison) else []
     # A converter rewrites its own notes in every export, so they must not stand before a change to the model.
     return "; ".join([*computed, *([parts[-1], *parts[:-1]] if _are_restructured(comparison) else parts)])
 

@@ -7,7 +7,7 @@ from modelgate.analysis import preprocessing
 from modelgate.analysis.compare.comparison import Comparison
 from modelgate.analysis.compare.snapshot import Snapshot
 from modelgate.analysis.contract import ports
-from modelgate.analysis.function import backends, kernels, lowering, outputs, ranges, storing, training, weights
+from modelgate.analysis.function import backends, focus, kernels, lowering, outputs, ranges, storing, training, weights
 from modelgate.analysis.function.change import Change
 from modelgate.analysis.function.kernels import Link
 from modelgate.analysis.function.matching import Matcher
@@ -15,7 +15,7 @@ from modelgate.analysis.function.paths import OutputPair, Paths
 from modelgate.analysis.function.version import Version
 from modelgate.core import dtypes
 from modelgate.core.flow import Flow
-from modelgate.core.model import Weight
+from modelgate.core.model import TensorKey, Weight
 from modelgate.core.results.ports import PortInfo
 
 # With more weights than this, comparing them in stacks is faster than reading a corner of each.
@@ -33,9 +33,9 @@ def changes(comparison: Comparison) -> list[Change]:
     return sorted(dict.fromkeys(found), key=lambda change: change.doubtful)
 
 
-def flow_of(snapshot: Snapshot) -> Flow | None:
+def _flow(snapshot: Snapshot, only: set[TensorKey] | None) -> Flow | None:
     if snapshot.origin:
-        return snapshot.origin.once(lowering.lower)
+        return snapshot.origin.once(lowering.lower) if only is None else lowering.lower(snapshot.origin, only)
     flow = storing.flow(snapshot.flow)
     return flow if flow and len(flow.outputs) == len(snapshot.contract.outputs or ()) else None
 
@@ -46,7 +46,8 @@ def _of_graphs(comparison: Comparison) -> Iterator[Change]:
     if is_retrained and len(new.contract.outputs or ()) == 1:
         # The same operators, each fed by the same types, end in the same way.
         return
-    flows = flow_of(old), flow_of(new)
+    only = focus.tensors(old, new)
+    flows = _flow(old, only), _flow(new, only)
     if flows[0] is None or flows[1] is None:
         return
     pairs = _output_pairs(old, new)

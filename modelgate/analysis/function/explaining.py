@@ -42,6 +42,10 @@ class _Operator(NamedTuple):
 def explain(matcher: Matcher, old: int, new: int, links: Mapping[int, Link]) -> Explanation | None:
     """Returns what differs on the way to two nodes, or None if that is only in what is not worked out, or learned."""
     before, after = _differing(matcher, old, new)
+    whole = _upstream(matcher.old, old, set()), _upstream(matcher.new, new, set())
+    if len(before) == len(after) and matcher.old.nodes[old].stage == matcher.new.nodes[new].stage == INPUTS:
+        # A step that undoes an earlier one, as a second swap of colours does, makes both agree on the way.
+        before, after = whole
     sides = (matcher.old, before), (matcher.new, after)
     if _unknowns(*sides[0]) != _unknowns(*sides[1]):
         return None
@@ -175,6 +179,8 @@ def _text(label: str, steps: Sequence[tuple[Node, tuple[float, ...]]]) -> str:
         return f"the upper bound {wording.numbers(values)} of {label}"
     if len(steps) == 1 and node.kind == "add":
         return f"the bias of {label}"
+    if len(steps) == 1 and node.kind == "sigmoid" and "sigmoid" not in label.lower():
+        return f"the sigmoid ({label})"
     numbers = [value for _, own in steps for value in own if abs(value) < probing.HUGE]
     is_named = "relu" in label.lower() and "leaky" not in label.lower()
     return f"{label} ({wording.numbers(numbers)})" if numbers and not is_named else label

@@ -1,6 +1,6 @@
 """Turns a model's operators into a flow, with the formulas of its dialect."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from modelgate.analysis import shapes
@@ -21,12 +21,15 @@ _INDEX_TYPES = ("int32", "int64", "bool", "string")
 _INCIDENTAL = frozenset({"shared_name", "container", "seed", "seed2", "config_proto", "debug_name", "name"})
 
 
-def lower(analysis: Analysis) -> Flow | None:
-    """Returns what one inference of a model computes, or None if it has no graph or too many calls to follow."""
+def lower(analysis: Analysis, only: Container[TensorKey | None] | None = None) -> Flow | None:
+    """Returns what one inference of a model computes, or None if it has no graph or too many calls to follow.
+
+    With `only`, the operators that give other tensors are left out, and stand for some unknown data.
+    """
     model = analysis.model
     if model.entry is None or not model.outputs:
         return None
-    lowering = _Lowering(analysis)
+    lowering = _Lowering(analysis, only)
     nodes: dict[TensorKey, int] = {}
     for index, port in enumerate(model.inputs or ()):
         if port.tensor is not None:
@@ -38,7 +41,8 @@ def lower(analysis: Analysis) -> Flow | None:
 
 
 class _Lowering:
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, only: Container[TensorKey | None] | None) -> None:
+        self._only = only
         self.shapes, self.flow = shapes.for_inference(analysis), FlowWriter()
         self._model, self._dialect = analysis.model, analysis.dialect
         self._formula = analysis.dialect.formulas()
@@ -59,7 +63,9 @@ class _Lowering:
             return self.flow.table()
         if key not in nodes:
             tensor = graph.tensor(key)
-            if tensor.weight is None:
+            if tensor.weight is None and self._only is not None and key in graph.producers:
+                nodes[key] = self._carried()
+            elif tensor.weight is None:
                 nodes[key] = self.flow.table()
             else:
                 # Tensors of several shapes may share one buffer.
@@ -74,7 +80,13 @@ class _Lowering:
         """Writes a graph's nodes, given those of its inputs. Returns False if there were too many calls to follow."""
         graph, flow = frame.graph, self.flow
         self._visits -= len(frame.steps) + 1
-        for step in frame.steps:
+        only = self._only
+        steps = (
+            frame.steps
+            if only is None
+            else [step for step in frame.steps if step.op.outputs and step.op.outputs[0] in only]
+        )
+        for step in steps:
             op = step.op
             if self._visits < 0:
                 return False
@@ -112,11 +124,14 @@ class _Lowering:
             for key in inner.inputs:
                 operand = passed.get(key)
                 if operand is None or not (operator.family == "call" or self.flow.is_constant(operand)):
-                    operand = self.flow.append(Node("carried", stage=INPUTS))
+                    operand = self._carried()
                 nodes[key] = operand
             self.run(frame, nodes)
             results += [self.read(inner, nodes, key) for key in inner.outputs]
         return results
+
+    def _carried(self) -> int:
+        return self.flow.append(Node("carried", stage=INPUTS))
 
     def _results(self, step: Step, operator: Operator) -> list[int]:
         flow = self.flow

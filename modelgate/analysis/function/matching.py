@@ -206,7 +206,7 @@ class Matcher:
 def _vector_digests(version: Version) -> set[str | None]:
     """Returns the digests of the stored vectors that a version computes with."""
     nodes = version.nodes
-    used = wiring.reach(version.outputs, lambda at: nodes[at].inputs)
+    used = wiring.reach([*version.outputs, *version.layers], lambda at: nodes[at].inputs)
     return {version.digest(at) for at in used if nodes[at].kind == "constant" and nodes[at].size > 1}
 
 

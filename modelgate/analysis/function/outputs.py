@@ -83,6 +83,8 @@ def changes(old: Flow, new: Flow, ports: Sequence[tuple[int, int, str]]) -> Iter
             gave, gives = _WORDS[sorted(was)[0]], _WORDS[gained[0]]
         else:
             continue
+        if (gave, gives) == (_WORDS[UNIT], _WORDS[UNBOUNDED]):
+            gives = "vectors of any length"
         ends = [_last_operator(flow, index) for flow, index in ((old, old_index), (new, new_index))]
         details = (f"it ended with {ends[0]}, and now ends with {ends[1]}",) if ends[0] != ends[1] else ()
         yield Change(name, f"output {display.shorten(name)} gave {gave}, and now gives {gives}", details)

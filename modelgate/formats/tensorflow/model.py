@@ -112,7 +112,7 @@ def _undecoded(tree: Tree, graph_def: Any, files: Iterable[str]) -> Iterator[Und
     """Yields the parts that are stored but not decoded: vocabularies and compiled programs."""
     yield Undecoded("its strings", lambda size: _strings(graph_def))
     for path in sorted(path for path in files if "/assets/" in f"/{path}"):
-        yield Undecoded("its assets", bytes_in_memory(partial(_digest_of, tree, path)))
+        yield Undecoded(f"its asset {posixpath.basename(path)}", bytes_in_memory(partial(_digest_of, tree, path)))
 
 
 def _strings(graph_def: Any) -> Iterator[bytes]:

@@ -1,11 +1,13 @@
 import json
 import random
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
+from modelgate.analysis.function import focus
 from tests.analysis.compare.models import safetensors, values
 from tests.analysis.function.graphs import Builder, detector, pixels
 from tests.gate.repos import commit
@@ -92,6 +94,19 @@ def test_a_fault_is_one_error_that_names_it(changed, fault):
     assert severity == "error" and FAULTS[fault] in message
 
 
+@pytest.mark.parametrize("change", [*SPELLINGS, *FAULTS])
+def test_comparing_only_what_an_edit_reaches_says_the_same(check, monkeypatch, change):
+    """Each file gets a long tail, so that the edit is a small part of it."""
+    for path, changes in (("old.onnx", ()), ("new.onnx", (change,))):
+        model = onnx.load(detector(path, *changes))
+        names = ["x", *(f"idle{at}" for at in range(1000))]
+        model.graph.node.extend(onnx.helper.make_node("Identity", [one], [other]) for one, other in pairwise(names))
+        onnx.save(model, path)
+    focused = said(check("new.onnx", "--against", "old.onnx"))
+    monkeypatch.setattr(focus, "LEAST_OPERATORS", 10**6)
+    assert focused == said(check("new.onnx", "--against", "old.onnx")) and bool(focused) == (change in FAULTS)
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_a_fault_shows_among_other_spellings_and_they_pass_without_it(check, seed):
     draw = random.Random(seed)
@@ -147,7 +162,7 @@ def test_after_a_retraining_only_the_kinds_of_the_outputs_count(changed):
     assert changed("length decomposed", seed=1) == []
     assert changed("softmax lost", "length lost", seed=1) == [
         ("error", "output scores gave scores from 0 to 1, and now gives unbounded numbers, such as logits"),
-        ("error", "output embedding gave vectors of unit length, and now gives unbounded numbers, such as logits"),
+        ("error", "output embedding gave vectors of unit length, and now gives vectors of any length"),
     ]
 
 
