@@ -55,7 +55,7 @@ def _first(name: str, before: Mapping[str, Prompt], new: Templates, variant: str
         sides = (*(after[chat] for chat in chats), before.get("plain"))
         cause = next((prompt.text for prompt in sides if prompt and prompt.outcome == "unsupported"), None)
         change = InterfaceChange("changed", "prompt", name, None, "its prompts could not be compared")
-        return _difference(change, "doubtful", f"it uses what modelgate does not evaluate: {cause}") if cause else None
+        return _difference(change, "doubtful", f"it was not evaluated: {cause}") if cause else None
     chat, template = broken[0], prompts.template_for(new, variant, broken[0])
     others = [CHATS[other].title for other in broken[1:]]
     details = [f"for {CHATS[chat].title}" + (f", by {template.source}" if template else "")]

@@ -136,6 +136,10 @@ class _Judge:
                 "transformers 5 splits a text by the tokenizer's class, and gets the same ids; others do not"
             )
             effect = "doubtful"
+        elif self._is_other_layout and not any(text in texts.PORTABLE for text in changed):
+            # Converters lose the mark of some tokens. `chat-template` fails those that a plain chat needs.
+            details.append("only special tokens differ")
+            effect = "doubtful"
         return _difference("ids", old, new, effect, *details)
 
     def _shown(self, text: str) -> tuple[str, str, str]:

@@ -51,6 +51,10 @@ def _rendered(source: str, templates: Templates, chats: list[str]) -> list[Promp
         for name in chats
     ]
     try:
+        _worker.call("start", seconds=limits.CHILD_START_SECONDS)
+    except StoppedError as error:
+        return [Prompt(f"the engine did not start: it {error}", "unsupported")] * len(chats)
+    try:
         answers = _worker.call(
             "render", source, contexts, templates.is_for_transformers, seconds=limits.TEMPLATE_SECONDS
         )

@@ -52,7 +52,7 @@ def _unusable(source: str, prompt: Prompt, *, generates: bool) -> Mismatch:
     where = f"the chat template in {source}"
     match prompt.outcome:
         case "unsupported":
-            raise NotApplicableError(f"{where} uses what modelgate does not evaluate: {prompt.text}")
+            raise NotApplicableError(f"{where} was not evaluated: {prompt.text}")
         case "unparsed":
             return Mismatch(source, f"{where} does not parse: {prompt.text}", "every chat raises")
         case "stopped":

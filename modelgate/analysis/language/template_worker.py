@@ -44,6 +44,9 @@ class Worker:
     def __init__(self) -> None:
         limit_memory(limits.TEMPLATE_MEMORY_BYTES)
 
+    def start(self) -> None:
+        """Does nothing, so that an engine that cannot start is not taken for a template's fault."""
+
     def render(
         self, source: str, contexts: Sequence[Mapping[str, Any]], is_for_transformers: bool
     ) -> list[tuple[str, str]]:

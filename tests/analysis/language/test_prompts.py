@@ -9,6 +9,7 @@ import pytest
 from modelgate.analysis.language import prompts, template_worker
 from modelgate.analysis.language.chats import CHATS
 from modelgate.core import limits
+from modelgate.core.child import Child
 from modelgate.core.language import DEFAULT, Template, Templates
 from tests.support import write
 
@@ -70,6 +71,11 @@ def test_it_is_stopped_in_time(monkeypatch):
     monkeypatch.setattr(limits, "TEMPLATE_SECONDS", 0.01)
     slow = "{% set s = 'a' * 9000000 %}{% for a in range(9000) %}{% set t = s|upper|lower %}{% endfor %}"
     assert "did not finish" in rendered(slow)["plain"].text
+
+
+def test_an_engine_that_does_not_start_is_not_the_templates_fault(monkeypatch):
+    monkeypatch.setattr(prompts, "_worker", Child("no_such_engine", "Worker"))
+    assert rendered("a")["plain"].outcome == "unsupported"
 
 
 @pytest.mark.frameworks

@@ -17,7 +17,7 @@ CHANGED = ["error prompt-change template"]
         (TEMPLATE, TEMPLATE.replace("m.content", "m.content|trim"), CHANGED, "spaces"),
         (TOOLS + TEMPLATE, TEMPLATE, CHANGED, "for tools"),
         (TEMPLATE, "{{ raise_exception('no') if messages[0].role == 'system' }}" + TEMPLATE, CHANGED, "now fails: no"),
-        (TEMPLATE, "{{ 'a b'.rsplit()[0] }}" + TEMPLATE, ["warning prompt-change template"], "does not evaluate"),
+        (TEMPLATE, "{{ 'a b'.rsplit()[0] }}" + TEMPLATE, ["warning prompt-change template"], "not evaluated"),
         (TEMPLATE, TOOLS + TEMPLATE, [], ""),
         (TEMPLATE, "{{ '' if enable_thinking is not false else '<think>' }}" + TEMPLATE, [], ""),
         ("{{ raise_exception('no') if messages[0].role == 'system' }}" + TEMPLATE, TEMPLATE, [], ""),
