@@ -30,7 +30,7 @@ def of_kind(target: Target, kind: Kind) -> Iterator[Difference]:
 def problem(difference: Difference) -> Problem:
     change = difference.change
     return Problem(
-        str(change),
+        difference.message or str(change),
         change.subject,
         difference.details,
         of_companion=difference.of_companion,

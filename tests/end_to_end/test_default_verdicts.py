@@ -119,30 +119,29 @@ def test_the_signal_kernels_are_stock_in_firmware(check, path, is_custom):
     assert verdict(check()) == [("custom-ops", "warning")] * is_custom
 
 
-def forest(nodes):
-    lists = {f"nodes_{name}": list(range(nodes)) for name in ("nodeids", "treeids", "featureids", "truenodeids")}
-    tree = helper.make_node("TreeEnsembleRegressor", ["x"], ["y"], domain="ai.onnx.ml", n_targets=1, **lists)
-    tree.attribute.append(helper.make_attribute("nodes_values", [nodes / 7] * nodes))
+def support_vectors(count):
+    values = {"coefficients": [1.0] * count, "rho": [0.0], "support_vectors": [count / 7] * count}
+    machine = helper.make_node("SVMRegressor", ["x"], ["y"], domain="ai.onnx.ml", n_supports=count, **values)
     ports = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, 1])] for name in "xy"]
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
-    return helper.make_model(helper.make_graph([tree], "g", *ports), opset_imports=opsets)
+    return helper.make_model(helper.make_graph([machine], "g", *ports), opset_imports=opsets)
 
 
-def test_a_large_forest_is_one_operator_whose_hidden_weights_are_skipped_and_said(check, run):
-    save(forest(450_000))
+def test_a_large_machine_is_one_operator_whose_hidden_weights_are_skipped_and_said(check, run):
+    save(support_vectors(450_000))
     done = check()
     assert (done.code, done.findings, done.models["model.onnx"]["metrics"]["ops"]) == (0, [], 1)
     assert "skipped non-finite-weights, empty-weights: not all weights can be read" in run("check").out
 
 
 def test_a_rule_that_the_config_sets_is_unchecked_where_the_default_skips(check):
-    save(forest(3))
+    save(support_vectors(3))
     write("modelgate.yaml", "rules: {non-finite-weights: error}")
     assert check().rules == [("non-finite-weights", "error", "unchecked")]
 
 
 def test_what_is_not_decoded_is_digested_and_never_called_the_same(check):
-    model = forest(3)
+    model = support_vectors(3)
     save(model)
     commit()
     check("--save-baseline", "../b.json")

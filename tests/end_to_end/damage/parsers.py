@@ -32,6 +32,7 @@ from modelgate.formats.onnx import traces as onnx_traces
 from modelgate.formats.tensorflow import traces as tensorflow_traces
 from modelgate.gate.base.baseline import BaselineBase
 from modelgate.releases.hub.layout import HUB
+from modelgate.releases.peft.layout import PEFT
 from modelgate.report import render, saved
 from modelgate.rules.catalog import Catalog
 from modelgate.sources import content
@@ -177,7 +178,8 @@ def _companions():
     def parse(name, damaged):
         path = "adapter_model.safetensors" if "adapter" in name else "model.safetensors"
         tree = MemoryTree({"config.json": files["config.json"], name: damaged})
-        _unfold(replace(model, path=path, descriptions=(partial(HUB.describe, tree, tree.names(".")),)))
+        release, names = (PEFT, [name]) if "adapter" in name else (HUB, tree.names("."))
+        _unfold(replace(model, path=path, descriptions=(partial(release.describe, tree, names),)))
 
     yield from (("companions", Seed(stored, partial(parse, name))) for name, stored in files.items())
     for name, stored in (("a.txt", b"yes\r\nno\n"), ("a.json", b'{"labels": {"0": ["n", "a"]}}'), ("a.json", b"[1]")):

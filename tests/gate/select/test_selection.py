@@ -94,7 +94,7 @@ def test_an_entry_that_matches_nothing_is_an_error(checked, generated):
     ("name", "content"),
     [
         ("label_map.pbtxt", "item {\n  id: 1\n  name: 'cat'\n}\n"),
-        ("config.pbtxt", 'name: "ranker"\nplatform: "onnxruntime_onnx"\n'),
+        ("settings.pbtxt", 'name: "ranker"\nplatform: "onnxruntime_onnx"\n'),
         ("hands.pbtxt", 'node {\n  calculator: "FlowLimiter"\n}\n'),
         ("empty.pbtxt", ""),
         ("input_0.pb", b"\x08\x01\x08\x02\x10\x01\x42\x01x\x4a\x08" + bytes(8)),

@@ -28,7 +28,7 @@ def test_the_compiled_descriptor_is_current(proto):
 def test_fields_have_the_real_numbers_and_types(package):
     pytest.importorskip(package)
     (pool,) = {importlib.import_module(name).DESCRIPTOR.pool for name in REAL_MODULES[package]}
-    ours = descriptor_pb2.FileDescriptorProto.FromString((SCHEMAS / package / f"{package}.desc").read_bytes())
+    ours = descriptor_pb2.FileDescriptorProto.FromString(next(SCHEMAS.rglob(f"{package}.desc")).read_bytes())
     field_types = descriptor_pb2.FieldDescriptorProto
     same_on_the_wire = {field_types.TYPE_STRING: field_types.TYPE_BYTES, field_types.TYPE_ENUM: field_types.TYPE_INT32}
     pending = [(message, pool.FindMessageTypeByName(f"{package}.{message.name}")) for message in ours.message_type]
