@@ -113,6 +113,8 @@ def _table(
         words = [display.plural(len(others), f"other {by}")] if others else []
         if new - old != sum(after - before for _, before, after in others):
             overhead = "the graph, scales and metadata" if comparison.new.dialect else "headers and metadata"
+            tabular = comparison.new.contract.tabular
+            overhead = "the trees' other fields, and metadata" if tabular and tabular.trees else overhead
             words.append(overhead if metric == "file_bytes" else "the rest")
         rows.append(Share(", and ".join(words), int(old), int(new), remainder=True))
     yield Attribution(by, metric, tuple(rows))

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from modelgate.analysis.compare.snapshot import Snapshot
+from modelgate.analysis.contract.tabular import new_labels
 from modelgate.core import display
-from modelgate.core.tabular import Trees
+from modelgate.core.tabular import Tabular, Trees
 
 _MOST_NAMED = 3
 # A feature whose share fell by this much is named, though it is no longer among the first.
@@ -26,20 +27,26 @@ def growth(old: Trees, new: Trees) -> Iterator[str]:
         yield f"depth {old.depth:,} -> {new.depth:,}"
 
 
-def leaning(old: Trees, new: Trees) -> str | None:
+def leaning(old: Tabular | None, new: Tabular | None) -> str | None:
     """Returns a sentence on the features that the new trees use most, or None if that did not change."""
-    if not new.importance or dict(old.importance) == dict(new.importance):
+    if not (old and old.trees and new and new.trees):
         return None
-    is_comparable = old.importance_by == new.importance_by
+    labels = new_labels(old, new)
+    before, after = (
+        {labels.get(name, name): share for name, share in old.trees.importance.items()},
+        new.trees.importance,
+    )
+    if not after or before == dict(after):
+        return None
+    is_comparable = old.trees.importance_by == new.trees.importance_by
 
     def shares(name: str) -> str:
-        now = display.share(new.importance.get(name, 0))
-        was = f"{display.share(old.importance.get(name, 0))} -> " if is_comparable else ""
-        return f"{display.shorten(name, 40)} ({was}{now})"
+        was = f"{display.share(before.get(name, 0))} -> " if is_comparable else ""
+        return f"{display.shorten(name, 40)} {was}{display.share(after.get(name, 0))}"
 
-    first = sorted(new.importance, key=lambda name: -new.importance[name])[:_MOST_NAMED]
-    sentence = f"by share of {new.importance_by}, it now leans on {', '.join(map(shares, first))}"
-    falls = {name: share - new.importance.get(name, 0) for name, share in old.importance.items() if name not in first}
+    first = sorted(after, key=lambda name: -after[name])[:_MOST_NAMED]
+    sentence = f"the features that it leans on, by share of {new.trees.importance_by}: {', '.join(map(shares, first))}"
+    falls = {name: share - after.get(name, 0) for name, share in before.items() if name not in first}
     fallen = sorted((name for name in falls if falls[name] >= _NOTABLE_FALL), key=lambda name: -falls[name])
     if fallen and is_comparable:
         sentence += f"; less on {', '.join(map(shares, fallen[:_MOST_NAMED]))}"

@@ -23,8 +23,8 @@ def diff_result(
         summary = f"{'the same' if old.digest == new.digest else 'other'} content; only its size can be compared"
         return DiffResult(old.side(), new.side(), summary, None)
     story, layers, relative = None, tuple[LayerChange, ...](), dict[int, float | None]()
-    if trees := ensembles.of_both(old, new):
-        story = ensembles.leaning(*trees)
+    if ensembles.of_both(old, new):
+        story = ensembles.leaning(old.contract.tabular, new.contract.tabular)
     elif with_values and comparison.has_values_to_compare:
         from modelgate.analysis.compare.value_summary import tell
 

@@ -16,6 +16,9 @@ _MOST_NAMED = 2
 
 def summarize(comparison: Comparison) -> str:
     parts = [*_carried(comparison), _of_the_model(comparison)]
+    # A server's config that is checked by itself has no weights or operators to speak of.
+    if comparison.parts and not (comparison.pairs or comparison.have_graphs or comparison.new.contract.tabular):
+        return "; ".join([*parts[:-1], *_interface(comparison)])
     computed = ["does something else"] if _has_other_function(comparison) else []
     # A converter rewrites its own notes in every export, so they must not stand before a change to the model.
     return "; ".join([*computed, *([parts[-1], *parts[:-1]] if _are_restructured(comparison) else parts)])

@@ -45,10 +45,15 @@ def _loaded_as(side: Tabular) -> str:
     return f"an object that holds the estimator under {key}" if key else "the estimator itself"
 
 
+def new_labels(old: Tabular, new: Tabular) -> dict[str, str]:
+    """Returns what the new version calls each feature that stays, by the old version's label for it."""
+    return {old.label(was): new.label(now) for was, now in _paired_features(old, new).items()}
+
+
 def _paired_features(old: Tabular, new: Tabular) -> dict[int, int]:
     """Returns the new position of each old feature that stays: found by its name, or else at the same position."""
     if not (old.names and new.names):
-        described = max(len(old.feature_types), len(new.feature_types))
+        described = max(map(len, (old.feature_types, new.feature_types, old.names, new.names)))
         return {index: index for index in range(described)} if old.feature_count == new.feature_count else {}
     before, after = _comparable_names(old, new)
     if before == after:
@@ -113,7 +118,7 @@ def _has_transformer_beside(origin: Analysis) -> bool:
 
 
 def _types_and_categories(old: Tabular, new: Tabular, pairs: dict[int, int]) -> Iterator[Difference]:
-    new_labels = {old.label(was): new.label(now) for was, now in pairs.items()}
+    labels = new_labels(old, new)
     retyped = set()
     if old.feature_types and new.feature_types:
         for was, now in pairs.items():
@@ -123,8 +128,8 @@ def _types_and_categories(old: Tabular, new: Tabular, pairs: dict[int, int]) -> 
                 retyped.add(old.label(was))
                 yield Difference(InterfaceChange("retyped", "feature", new.label(now), before, after), effect)
     for name, known in old.categories.items():
-        if name in new_labels and name not in retyped:
-            yield from _categories(new_labels[name], known, old, new)
+        if name in labels and name not in retyped:
+            yield from _categories(labels[name], known, old, new)
 
 
 def _categories(name: str, before: Sequence[str], old: Tabular, new: Tabular) -> Iterator[Difference]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from modelgate.core.errors import ReadError
 from modelgate.releases.release import Manifest, Release, Version
-from modelgate.releases.triton.folders import CONFIG, MOST_CONFIG_BYTES, number_of, versions_in
+from modelgate.releases.triton.folders import CONFIG, MOST_CONFIG_BYTES, model_name, number_of, versions_in
 from modelgate.sources.paths import join, parent, relative, suffix
 from modelgate.sources.tree import Tree
 
@@ -32,8 +32,10 @@ def _place(main: str) -> Version | None:
     above, inner = posixpath.split(main)
     if inner == posixpath.basename(above) == _SELF_DESCRIBING[0]:
         above, inner = posixpath.dirname(above), f"{inner}/{inner}"
-    number = number_of(posixpath.basename(above))
-    return None if number is None else Version(parent(above), number, inner)
+    # The current folder may be the version's.
+    name = posixpath.basename(above)
+    number = number_of(model_name(above or ".") if name in ("", ".", "..") else name)
+    return None if number is None else Version(parent(above or "."), number, inner)
 
 
 def _has_config(tree: Tree, folder: str) -> bool:
@@ -45,6 +47,7 @@ def _version(tree: Tree, main: str) -> Version | None:
     if place is None:
         return None
     is_usual = place.inner.partition("/")[0] in _SELF_DESCRIBING and place.number not in _UNLIKELY_VERSIONS
+    is_usual = is_usual and "/" in main
     return place if is_usual or _has_config(tree, place.folder) else None
 
 
@@ -111,7 +114,7 @@ def _configured_around(tree: Tree, folder: str) -> list[str]:
 
 def _ensembles_with(tree: Tree, folder: str) -> list[str]:
     """Returns the configs of the ensembles that have a model as a step."""
-    step = rb"""model_name\s*:\s*["']%b["']""" % re.escape(posixpath.basename(folder).encode("utf-8", "replace"))
+    step = rb"""model_name\s*:\s*["']%b["']""" % re.escape(model_name(folder).encode("utf-8", "replace"))
     repository = parent(folder)
     others = (join(repository, name) for name in tree.names(repository)) if folder != "." else ()
     return [join(other, CONFIG) for other in others if re.search(step, tree.once(_config_text, other))]

@@ -104,6 +104,13 @@ def test_reordered_features_fail_against_each_base(repo, run, check, base):
     assert (finding["rule"], finding["message"]) == ("interface-change", "features reordered: wind, hour -> hour, wind")
 
 
+def test_lost_names_do_not_change_what_it_leans_on(project, run):
+    write("old.json", ensembles.xgboost())
+    write("new.json", ensembles.xgboost(feature_names=[]))
+    said = run("diff", "old.json", "new.json").out
+    assert "feature names removed" in said and "leans" not in said
+
+
 def test_other_classes_in_onnx_fail(repo, check):
     write("m.onnx", ensembles.onnx_trees())
     commit()
@@ -120,7 +127,7 @@ def test_a_retraining_passes_and_says_what_it_leans_on(repo, run):
     commit()
     write("m.json", ensembles.xgboost(retrain))
     done = run("check", "--base", "HEAD", "--strict")
-    assert done.code == 0 and "2 -> 3 trees" in done.out and "hour (0% -> " in done.out
+    assert done.code == 0 and "2 -> 3 trees" in done.out and "hour 0% -> " in done.out
 
 
 @pytest.mark.parametrize("content", ["<html>Bad gateway</html>", '{"error": "not found"}', ""])

@@ -205,6 +205,12 @@ def test_the_config_is_the_interface(run, check, path, old, new, severity, expec
         assert said(check(*base), severity, "interface-change") == [expected]
 
 
+def test_the_config_is_found_from_inside_a_version(check, monkeypatch):
+    edit(NET, '"y"', '"z"')
+    monkeypatch.chdir("models/net/1")
+    assert len(said(check("model.onnx"))) == 1
+
+
 def test_a_model_can_join_its_config(check):
     os.remove(MODEL)
     commit()
