@@ -8,7 +8,7 @@ import pytest
 
 from tests.gate.repos import commit
 from tests.releases.triton.repositories import CONFIG, network, tensor, write_chain
-from tests.support import copy, git, write
+from tests.support import copy, git, read, write
 
 NET, PREPARE, CHAIN = (f"models/{name}/config.pbtxt" for name in ("net", "prepare", "chain"))
 MODEL = "models/net/1/model.onnx"
@@ -217,3 +217,13 @@ def test_a_model_can_join_its_config(check):
     write(MODEL, network())
     checked = check("--base", "HEAD")
     assert (checked.findings, checked.changes[MODEL], NET in checked.models) == ([], "added", False)
+
+
+@pytest.mark.parametrize(("extra", "errors"), [(0, 0), (1, 1)])
+def test_openvino_takes_the_shapes_of_its_model(check, extra, errors):
+    for ending in ("xml", "bin"):
+        copy(f"apps/blocks.{ending}", f"other/m/1/model.{ending}")
+    model = read("other/m/1/model.xml")
+    inputs = "".join(tensor("input", port.name, [*port.shape[:-1], port.shape[-1] + extra]) for port in model.inputs)
+    write("other/m/config.pbtxt", inputs)
+    assert len(said(check("other"))) == errors
