@@ -4,7 +4,7 @@ FUZZ_SECONDS ?= 600
 TABULAR := xgboost-cpu==3.2.* lightgbm==4.7.* catboost==1.2.* scikit-learn==1.9.* skops pandas lz4
 PEERS ?= ai-edge-litert coremltools deepbom executorch huggingface_hub onnx-doctor onnx-tool onnxruntime openvino \
 	safetensors tensorflow-cpu==2.21.* torch==2.13.* transformers $(TABULAR)
-FRAMEWORKS ?= tensorflow-cpu==2.21.* torch==2.13.0 coremltools==9.* openvino==2026.* \
+FRAMEWORKS ?= tensorflow-cpu==2.21.* torch==2.13.0 executorch==1.5.* coremltools==9.* openvino==2026.* \
 	transformers==5.* sentencepiece $(TABULAR) skl2onnx onnxmltools mlflow-skinny
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 

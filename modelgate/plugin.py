@@ -1,4 +1,4 @@
-"""The API for writing your own rules. docs/plugins.md is its manual."""
+"""The API for writing your own rules and scores. docs/plugins.md is its manual."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from modelgate.sources import paths as _paths
 
 __all__ = [
     *("COUNT", "FLAG", "NUMBER", "SHARE", "SIZE", "TEXT", "TEXTS"),
-    *("Kind", "Model", "Option", "Port", "Problem", "Rule", "Weight", "rule", "try_rule"),
+    *("Kind", "Model", "Option", "Port", "Problem", "Rule", "Score", "Weight", "rule", "score", "try_rule"),
 ]
 
 
@@ -255,6 +255,39 @@ def rule(
     return declare
 
 
+class Score:
+    """A plugin's score, as the `score` decorator returns it. Calling it calls the function, as a test would."""
+
+    def __init__(self, name: str, function: Callable[..., float]) -> None:
+        self._function, self._score = function, _rules.PluginScore(name, partial(_measure, function))
+
+    def __call__(self, outputs: Mapping[str, Any], labels: Mapping[str, Any]) -> float:
+        return self._function(outputs, labels)
+
+
+def score(name: str) -> Callable[[Callable[..., float]], Score]:
+    """Declares a score for the rule `scores`. The function takes the outputs and the labels, and returns a number.
+
+    Each is a mapping of arrays with a row for each sample. The labels are those arrays of the samples' file that the
+    model is not fed, and under `labels` an .npy file of `sample-labels`.
+    """
+    return partial(Score, name)
+
+
+def _measure(function: Callable[..., float], outputs: Mapping[str, Any], labels: Mapping[str, Any]) -> float:
+    try:
+        with redirect_stdout(sys.stderr):
+            return float(function(outputs, labels))
+    except (Exception, SystemExit) as error:
+        raise _failure(error) from error
+
+
+def _failure(error: BaseException) -> _errors.PluginError:
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+    where = f", at {os.path.basename(frames[-1].filename)}:{frames[-1].lineno}" if frames else ""
+    return _errors.PluginError(f"{type(error).__name__}: {error}{where}")
+
+
 def try_rule(
     declared: Rule, path: str | os.PathLike[str], *, base: str | os.PathLike[str] | None = None, **options: Any
 ) -> list[Problem]:
@@ -310,9 +343,7 @@ def _check(
         raise
     except (Exception, SystemExit) as error:
         yield from found
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
-        where = f", at {os.path.basename(frames[-1].filename)}:{frames[-1].lineno}" if frames else ""
-        raise _errors.PluginError(f"{type(error).__name__}: {error}{where}") from error
+        raise _failure(error) from error
     yield from found
 
 

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser, tags_flag: str = "--tags") ->
 
 def add_samples(parser: argparse.ArgumentParser, purpose: str) -> None:
     parser.add_argument("--inputs", metavar="FILE", help=f"{purpose}: an .npz or .npy file, or `random`")
-    parser.add_argument("--labels", metavar="ARRAY", help="their classes: an array of that file, or an .npy file")
+    parser.add_argument("--labels", metavar="ARRAY", help="their right answers: an array of that file, or an .npy file")
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:

@@ -65,7 +65,7 @@ class Configs:
         entries = config.entries.matching(main_path)
         if inherited:
             entries = sorted((*entries, *inherited), key=config.entries.items.index)
-        return self.merged(config, entries)._replace(path=main_path)
+        return self.merged(config, entries)._replace(path=main_path, plugin_score=self.catalog.score)
 
     def merged(self, config: Config, entries: list[ModelEntry]) -> Settings:
         """Merges a config's packs, top-level rules and these `models` entries, later ones winning, with a cache."""

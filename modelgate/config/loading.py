@@ -11,7 +11,7 @@ from modelgate.config.documents import Documents
 from modelgate.config.model_options import MODEL_OPTIONS
 from modelgate.config.path_index import PathIndex
 from modelgate.config.patterns import PathPattern
-from modelgate.config.schema import COMMON_OPTIONS, ENTRY_KEY, SEVERITIES, WAIVER_OPTIONS
+from modelgate.config.schema import COMMON_OPTIONS, SEVERITIES, WAIVER_OPTIONS
 from modelgate.config.validation import SHOWN, raise_together, rule_names, unknown_rule, validate
 from modelgate.core import limits
 from modelgate.core.errors import ConfigError, Location
@@ -192,7 +192,7 @@ def _rule_line(rule: Rule, node: Node) -> RuleLine:
     # `true` turns a rule on, as a key with nothing after it does.
     if node.value is None or isinstance(node.value, dict) or node.data() is True:
         given = node.fields
-        if rule.main_option and (entries := {key: given[key] for key in given if re.match(ENTRY_KEY, key)}):
+        if rule.main_option and (entries := {key: given[key] for key in given if re.match(rule.entry_key, key)}):
             listed = given[rule.main_option.name].fields if rule.main_option.name in given else {}
             given = given | {rule.main_option.name: Node(listed | entries, node.location)}
     elif node.text in SEVERITIES or node.data() is False or rule.main_option is None:

@@ -48,8 +48,12 @@ MODEL_OPTIONS = [
         names_file=lambda text: None if text == RANDOM else "file",
     ),
     ModelOption(
-        Option("sample-labels", TEXT, "The samples' classes: an array of their file, or an .npy file."),
+        Option("sample-labels", TEXT, "The samples' right answers: an array of their file, or an .npy file."),
         names_file=lambda text: "file" if text.lower().endswith(".npy") else None,
+    ),
+    ModelOption(
+        Option("measurements", TEXT, "A JSON or YAML file of numbers from your own evaluation, for `scores`."),
+        names_file=lambda _: "file",
     ),
 ]
 

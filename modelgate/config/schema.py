@@ -8,8 +8,6 @@ from modelgate.core.options.kinds import NAME_GLOBS, TEXT, Kind, Option, Schema,
 from modelgate.rules.rule import FORMATS, Rule
 
 FORMAT_VERSION = 1
-# No option's name starts with these characters, so a misspelt option stays an error.
-ENTRY_KEY = "^[A-Z*?]"
 SEVERITIES = ("error", "warning", "off")
 # A YAML 1.1 tool that rewrites the file turns `off` into `false`.
 _SEVERITY = Kind("error, warning or off", {"enum": [*SEVERITIES, False]}, lambda node: node.data() or "off")
@@ -39,7 +37,7 @@ def _described(name: str, schema: Schema, description: str, required: bool = Fal
 def _rule_schema(rule: Rule) -> Schema:
     mapping = kinds.mapping_schema(f"the options of {rule.name}", (*rule.options, *COMMON_OPTIONS))
     if rule.main_entry:
-        mapping["patternProperties"] = {ENTRY_KEY: rule.main_entry}
+        mapping["patternProperties"] = {rule.entry_key: rule.main_entry}
     lone = _SEVERITY.schema
     if main := rule.main_option:
         lone = {"if": lone, "then": lone, "else": main.kind.schema}

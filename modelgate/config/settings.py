@@ -1,6 +1,6 @@
 """What applies to one model, once packs, top-level rules and entries are merged."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from modelgate.analysis.analysis import InputShapes
@@ -13,7 +13,7 @@ from modelgate.core.options.kinds import as_arguments
 from modelgate.core.read_options import ReadOptions
 from modelgate.core.results.check import Severity
 from modelgate.core.setup import Setup
-from modelgate.rules.rule import Rule
+from modelgate.rules.rule import PluginScore, Rule, no_plugin_score
 
 
 class RuleSetting(NamedTuple):
@@ -64,6 +64,7 @@ class Settings(NamedTuple):
     rules: Mapping[str, RuleSetting]
     # By the names in MODEL_OPTIONS.
     options: Mapping[str, Any]
+    plugin_score: Callable[[str], PluginScore | None] = no_plugin_score
 
     @property
     def read_options(self) -> ReadOptions:

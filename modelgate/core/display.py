@@ -45,6 +45,10 @@ def share(value: float) -> str:
     )
 
 
+def score(value: float, is_share: bool) -> str:
+    return f"{value:.1%}" if is_share else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -26,6 +26,15 @@ def _whole_name(name: str, op_type: str | None) -> str:
     return name
 
 
+class Runtime(NamedTuple):
+    title: str
+    # The module to import, and the package to install.
+    module: str
+    package: str
+    # The module with the class `Driver` that drives it, in a process of its own.
+    driver: str
+
+
 class Format(NamedTuple):
     # The format's name, as results spell it.
     name: str
@@ -63,3 +72,5 @@ class Format(NamedTuple):
     devices: Devices | None = None
     # By an input's or an output's type here, the types that its converter turns into that one.
     stands_for: Mapping[str, tuple[str, ...]] = {}
+    # What runs a format without operators. One with operators names its runtime in its dialect.
+    runtime: Runtime | None = None

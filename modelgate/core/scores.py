@@ -1,36 +1,82 @@
-"""The scores that outputs get against labels. A new one is a function and a row here."""
+"""The scores that outputs get against labels. A new one is a function and a row here. Import it lazily: it loads NumPy.
 
-from collections.abc import Callable
+Each function takes a meter, which has seen one output of every sample. Several scores share one meter.
+"""
+
+import math
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-# Rounding must not fail a figure that equals its limit.
-SLACK = 1e-12
+import numpy as np
+
+from modelgate.core.meters import Confusion, Embeddings, Errors, Meter, Ranking, TopFive
+
+# Nearest neighbours are looked for this many rows at a time, so that memory does not grow with the square.
+_BLOCK = 512
 
 
 class Score(NamedTuple):
     name: str
     is_better_higher: bool
-    # Takes one sample's output and label as arrays. Returns a sum and the number of its terms, of which the score is
-    # the mean over all samples; or None if the two do not fit.
-    measure: Callable[[Any, Any], tuple[float, int] | None]
-    show: Callable[[float], str] = "{:.1%}".format
-
-    def is_worse(self, value: float, than: float, margin: float = 0) -> bool:
-        return (than - value if self.is_better_higher else value - than) > margin + SLACK
+    meter: type[Meter]
+    # Returns None where the labels leave the score undefined.
+    value: Callable[[Any], float | None]
+    # Whether it lies between 0 and 1, and reads best as a percentage.
+    is_share: bool = True
 
 
-def _top1_matches(values: Any, label: Any) -> tuple[float, int] | None:
-    is_one_hot = label.shape == values.shape and values.dtype.kind == "f" and values.ndim > 0 < values.shape[-1] - 1
-    label = label.argmax(-1) if is_one_hot else label
-    if values.dtype.kind in "iub" and values.size == label.size:
-        # The model gives the class itself.
-        chosen = values
-    elif values.ndim and values.shape[-1] > 1 and values.size == label.size * values.shape[-1]:
-        chosen = values.argmax(-1)
-    else:
+def _accuracy(meter: Confusion) -> float:
+    classes = meter.classes().values()
+    return sum(own.hits for own in classes) / sum(own.labelled for own in classes)
+
+
+def _f1(meter: Confusion) -> float:
+    return _mean(2 * own.hits / (own.labelled + own.chosen) for own in meter.classes().values())
+
+
+def _worst_recall(meter: Confusion) -> float:
+    return min(own.hits / own.labelled for own in meter.classes().values())
+
+
+def _iou(meter: Confusion) -> float | None:
+    classes = [own for label, own in meter.classes().items() if label or not meter.is_binary]
+    return _mean(own.hits / (own.labelled + own.chosen - own.hits) for own in classes) if classes else None
+
+
+def _mean(values: Iterator[float]) -> float:
+    return float(np.mean(list(values)))
+
+
+def _auc(meter: Ranking) -> float | None:
+    positive, negative = np.concatenate(meter.positive), np.sort(np.concatenate(meter.negative))
+    if not (positive.size and negative.size):
         return None
-    return int((chosen.ravel() == label.ravel()).sum()), label.size
+    # It is the share of pairs that are in the right order, a tie counting half.
+    below = sum(int(np.searchsorted(negative, positive, side).sum()) for side in ("left", "right"))
+    return below / (2 * positive.size * negative.size)
 
 
-ACCURACY = Score("accuracy", True, _top1_matches)
-SCORES = {score.name: score for score in (ACCURACY,)}
+def _retrieval(meter: Embeddings) -> float | None:
+    vectors, labels, hits = np.stack(meter.vectors), np.array(meter.labels), 0
+    for start in range(0, len(vectors), _BLOCK):
+        cosines = vectors[start : start + _BLOCK] @ vectors.T
+        np.fill_diagonal(cosines[:, start:], -np.inf)
+        hits += int(np.count_nonzero(labels[cosines.argmax(1)] == labels[start : start + _BLOCK]))
+    return hits / len(vectors) if len(vectors) > 1 else None
+
+
+ACCURACY = Score("accuracy", True, Confusion, _accuracy)
+SCORES = {
+    score.name: score
+    for score in (
+        ACCURACY,
+        Score("top5", True, TopFive, lambda meter: meter.hits / meter.positions),
+        Score("f1", True, Confusion, _f1),
+        Score("worst-recall", True, Confusion, _worst_recall),
+        Score("auc", True, Ranking, _auc),
+        Score("iou", True, Confusion, _iou),
+        Score("mae", False, Errors, lambda meter: meter.absolute / meter.positions, is_share=False),
+        Score("rmse", False, Errors, lambda meter: math.sqrt(meter.squared / meter.positions), is_share=False),
+        Score("retrieval", True, Embeddings, _retrieval),
+    )
+}

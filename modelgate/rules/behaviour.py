@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from modelgate.analysis.analysis import Analysis
 from modelgate.core import display
 from modelgate.core.activations import RANDOM
 from modelgate.core.dependency import Dependency
-from modelgate.core.errors import ReadError, RefusedRunError, RunError
-from modelgate.core.options.kinds import NAME_GLOBS, NUMBER, PART, SHARE, Option
-from modelgate.core.options.looser import if_lowered, if_raised
+from modelgate.core.errors import ReadError, RefusedRunError
+from modelgate.core.options.kinds import FLAG, NAME_GLOBS, NUMBER, PART, SHARE, Option
+from modelgate.core.options.looser import if_lowered, if_raised, if_turned_on
 from modelgate.core.results.check import Skipped
-from modelgate.core.scores import ACCURACY, SLACK, Score
 from modelgate.rules.rule import PATH, Outcome, Problem, Target, rule
+from modelgate.rules.trials import SLACK, reasons, trial_of
 from modelgate.rules.wording import about_error
 
 if TYPE_CHECKING:
     from modelgate.analysis.behaviour.trial import Measured, Trial
-    from modelgate.core.results.diff import Behaviour, OutputFigures
+    from modelgate.core.results.diff import OutputFigures
 
 _LIMITS = (
     Option("max-abs-error", NUMBER.looser_by(if_raised), "The largest difference of any element."),
@@ -30,16 +29,7 @@ _LIMITS = (
 )
 
 
-def _trial(target: Target, default: str | None = None) -> Trial:
-    from modelgate.analysis.behaviour.trial import Trial
-
-    if (source := target.options.get("sample-inputs", default)) is None:
-        remedy = "Give its `models` entry `sample-inputs: FILE.npz`, or `sample-inputs: random`."
-        raise RunError(target.model.path, "it has no samples to run on", remedy)
-    return Trial(target.analysis, source, target.options.get("sample-labels"))
-
-
-@rule("runs", needs="graph")
+@rule("runs", needs="runtime")
 def runs(target: Target) -> Outcome:
     """Requires that the model loads and runs in its runtime, with outputs that are finite and vary with the input.
 
@@ -59,9 +49,11 @@ def runs(target: Target) -> Outcome:
     from modelgate.analysis.behaviour.trial import NotFiniteError
 
     try:
-        trial = _trial(target, RANDOM)
+        trial = trial_of(target, RANDOM)
         yield trial.alone().behaviour
-        varies = trial.varies() if target.model.inputs else True
+        # Random rows may all reach the same leaves of a sound forest.
+        is_on_samples = target.options.get("sample-inputs", RANDOM) != RANDOM
+        varies = trial.varies() if (is_on_samples if target.model.tabular else target.model.inputs) else True
     except ReadError as error:
         yield about_error(target, error, unchecked=not isinstance(error, RefusedRunError | NotFiniteError))
         return
@@ -77,13 +69,26 @@ def runs(target: Target) -> Outcome:
         )
 
 
-@rule("output-drift", *_LIMITS, scope="change", needs="graph", has_main_option=False, keeps_answers=lambda **_: True)
-def output_drift(target: Target, outputs: Sequence[str] | None, **limits: float | None) -> Outcome:
+@rule(
+    "output-drift",
+    *_LIMITS,
+    Option(
+        "only-if-same-weights", FLAG.looser_by(if_turned_on), "Pass over a model that was trained again.", default=False
+    ),
+    scope="change",
+    needs="runtime",
+    has_main_option=False,
+    keeps_answers=lambda **_: True,
+)
+def output_drift(
+    target: Target, outputs: Sequence[str] | None, only_if_same_weights: bool, **limits: float | None
+) -> Outcome:
     """Limits how far the model's outputs move from its base's, on the samples.
 
     ## Why
-    Most changes to a model change only its values. A good retraining, a miscalibrated quantization and classes in
-    another order all have the same size and interface; only their answers tell them apart.
+    A sound conversion, a miscalibrated quantization and classes in another order all have the same size and interface;
+    only their answers tell them apart. An honest retraining moves the outputs too: `only-if-same-weights` leaves it to
+    [`runs`](#runs) and [`scores`](#scores).
 
     ## Fix
     The finding names the worst samples, the layer at which the two part, and the pattern if there is one. If the change
@@ -95,17 +100,22 @@ def output_drift(target: Target, outputs: Sequence[str] | None, **limits: float 
       - path: models/digits.tflite
         sample-inputs: tests/digits.npz
         rules:
-          output-drift: {min-top1-agreement: 98%}
+          output-drift: {min-top1-agreement: 98%, only-if-same-weights: true}
     ```
     """
-    return _compare(target, lambda: _trial(target).beside_base(target.compared.old, outputs or ()), limits, 0.05)
+    if only_if_same_weights:
+        from modelgate.analysis.function.comparing import was_trained
+
+        if was_trained(target.compared):
+            return [Skipped("output-drift", "it has other weights than its base, so its outputs may differ")]
+    return _compare(target, lambda trial: trial.beside_base(target.compared.old, outputs or ()), limits, 0.05)
 
 
 @rule(
     "output-parity",
     Option("with", PATH, "Another model, or an .npz or .npy file of outputs.", required=True),
     *_LIMITS,
-    needs="graph",
+    needs="runtime",
     dependencies=lambda path, **options: [Dependency(options["with"], "model")],
 )
 def output_parity(target: Target, outputs: Sequence[str] | None, **options: Any) -> Outcome:
@@ -129,94 +139,24 @@ def output_parity(target: Target, outputs: Sequence[str] | None, **options: Any)
     """
     path: str = options.pop("with")
 
-    def measure() -> Measured:
+    def measure(trial: Trial) -> Measured:
         if path.lower().endswith((".npz", ".npy")):
-            return _trial(target).beside_file(path, outputs or ())
+            return trial.beside_file(path, outputs or ())
         assert target.read_other is not None
-        return _trial(target).beside(target.read_other(path), path, outputs or ())
+        return trial.beside(target.read_other(path), path, outputs or ())
 
     return _compare(target, measure, options, 0.01)
-
-
-@rule(
-    "min-accuracy",
-    Option("limit", PART.looser_by(if_lowered), "The least top-1 accuracy that passes."),
-    Option("max-drop", PART, "The largest fall from the base's, in points."),
-    needs="graph",
-    needs_one_of=("limit", "max-drop"),
-    keeps_answers=lambda max_drop, **_: max_drop is not None,
-)
-def min_accuracy(target: Target, limit: float | None, max_drop: float | None) -> Outcome:
-    """Requires a top-1 accuracy on the entry's `sample-labels`.
-
-    ## Why
-    A model that was trained again answers otherwise than its base, and may be as good or much worse. Only labels tell.
-
-    ## Fix
-    Check that the samples are prepared as in training, then the training itself. The labels are an array of the
-    samples' file, or an `.npy` file. The first output that fits them counts. See [Behaviour](behaviour.md).
-
-    ```yaml
-    models:
-      - path: models/digits.tflite
-        sample-inputs: tests/digits.npz
-        sample-labels: labels
-        rules:
-          min-accuracy: {limit: 95%, max-drop: 1%}
-    ```
-    """
-    return _check_score(target, "min-accuracy", ACCURACY, limit, max_drop)
-
-
-def _check_score(target: Target, name: str, score: Score, limit: float | None, max_drop: float | None) -> Outcome:
-    """Checks a score against its limit, and against the base's score, which it may be worse than by `max_drop`."""
-    if max_drop is not None and target.no_base:
-        yield Skipped(name, target.no_base if limit is None else f"{target.no_base}, so only its limit applies")
-    if limit is None and not target.comparison:
-        return
-    try:
-        if "sample-labels" not in target.options:
-            raise RunError(target.model.path, "it has no labels", "Give its `models` entry `sample-labels`.")
-        measured = (trial := _trial(target)).alone()
-    except ReadError as error:
-        yield about_error(target, error)
-        return
-    if max_drop is not None and target.comparison:
-        try:
-            measured = trial.beside_base(target.comparison.old)
-        except ReadError as error:
-            yield about_error(target, error)
-    figures = next((output for output in measured.behaviour.outputs if score.name in output.scores), None)
-    if figures is None or (value := figures.scores[score.name].new) is None:
-        yield Problem(
-            "no output has a score for each class at each label's position; check the labels' shape", unchecked=True
-        )
-        return
-    faults, (beyond, moved) = [], ("below", "down") if score.is_better_higher else ("above", "up")
-    if limit is not None and score.is_worse(value, limit):
-        faults.append(f"is {beyond} the limit of {_percent(limit)}")
-    if max_drop is not None and measured.behaviour.against:
-        if (before := figures.scores[score.name].old) is None:
-            yield Problem("the base's outputs do not fit the labels, so the fall is not known", unchecked=True)
-        elif score.is_worse(value, before, max_drop):
-            faults.append(f"is {moved} from {score.show(before)}, by more than the {_percent(max_drop)} allowed")
-    behaviour = measured.explained() if faults else measured.behaviour
-    yield behaviour
-    if faults:
-        samples = display.plural(behaviour.samples, "sample")
-        message = f"{score.name} {score.show(value)} on {samples} {', and '.join(faults)}"
-        yield Problem(message, figures.name, tuple(_reasons(target, behaviour, None)), value, limit)
 
 
 def _percent(limit: float) -> str:
     return f"{100 * limit:g}%"
 
 
-def _compare(target: Target, measure: Callable[[], Measured], limits: dict[str, Any], default: float) -> Outcome:
+def _compare(target: Target, measure: Callable[[Trial], Measured], limits: dict[str, Any], default: float) -> Outcome:
     if all(limit is None for limit in limits.values()):
         limits = limits | {"max_relative_error": default}
     try:
-        measured = measure()
+        measured = measure(trial_of(target, agreement=limits["min_top1_agreement"] is not None))
     except ReadError as error:
         yield about_error(target, error)
         return
@@ -238,7 +178,7 @@ def _compare(target: Target, measure: Callable[[], Measured], limits: dict[str, 
         against = "the base" if behaviour.against == "base" else behaviour.against
         message = f"against {against}, {display.shorten(first.name)} {', and '.join(words for words, _, _ in faults)}"
         also = [f"these outputs differ too: {display.listing([output.name for output, _ in others])}"] if others else []
-        yield Problem(message, first.name, (*_reasons(target, behaviour, first), *also), *faults[0][1:])
+        yield Problem(message, first.name, (*reasons(target, behaviour, first), *also), *faults[0][1:])
 
 
 def _faults(
@@ -262,19 +202,3 @@ def _faults(
         yield f"is off by up to {error:.4g} (limit {max_abs_error:g})", error, max_abs_error
     if min_cosine is not None and (cosine := figures.min_cosine) is not None and cosine < min_cosine - SLACK:
         yield f"has a cosine as low as {cosine:.6g} (limit {min_cosine:g})", cosine, min_cosine
-
-
-def _explained_against(analysis: Analysis) -> set[str | None]:
-    return set()
-
-
-def _reasons(target: Target, behaviour: Behaviour, figures: OutputFigures | None) -> Iterator[str]:
-    # One cause can break several rules, and is explained only with the first.
-    if behaviour.against not in (told := target.analysis.once(_explained_against)):
-        told.add(behaviour.against)
-        if behaviour.explanation:
-            yield behaviour.explanation
-        if behaviour.diverges_at:
-            yield f"the outputs first differ at {display.shorten(behaviour.diverges_at)}"
-    if figures and figures.worst_samples:
-        yield f"worst samples, counted from 0: {', '.join(map(str, figures.worst_samples))}"

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from modelgate.core.errors import ModelgateError
 
 if TYPE_CHECKING:
-    from modelgate.rules.rule import Rule
+    from modelgate.rules.rule import PluginScore, Rule
 
 _ENTRY_POINTS = "modelgate.rules"
 
@@ -25,6 +25,7 @@ class Catalog:
         self._files = files
         # The error of each installed plugin that could not be loaded.
         self.failures: list[str] = []
+        self._scores: dict[str, PluginScore] = {}
 
     @cached_property
     def given(self) -> Mapping[str, Rule]:
@@ -33,7 +34,7 @@ class Catalog:
 
         known = dict(RULES)
         for file in dict.fromkeys(self._files):
-            known |= _rules_of(file, partial(_run_file, file), known)
+            known |= _rules_of(file, partial(_run_file, file), known, self._scores)
         return known
 
     @cached_property
@@ -43,7 +44,7 @@ class Catalog:
         known = dict(self.given)
         for point in entry_points(group=_ENTRY_POINTS):
             try:
-                known |= _rules_of(point.dist.name if point.dist else point.name, point.load, known)
+                known |= _rules_of(point.dist.name if point.dist else point.name, point.load, known, self._scores)
             except ModelgateError as error:
                 self.failures.append(str(error))
         return known
@@ -51,6 +52,12 @@ class Catalog:
     @property
     def has_plugins(self) -> bool:
         return bool(self._files) or "all" in vars(self)
+
+    def score(self, name: str) -> PluginScore | None:
+        """Returns the score that a plugin declares under a name. A file that the user named comes before a package."""
+        if self.given and name not in self._scores:
+            _ = self.all
+        return self._scores.get(name)
 
     def covering(self, names: Iterable[str]) -> Mapping[str, Rule]:
         """Returns the known rules by name, adding those of installed plugins only if one of `names` is missing.
@@ -71,7 +78,12 @@ def _run_file(file: str) -> ModuleType:
     return module
 
 
-def _rules_of(plugin: str, load: Callable[[], object], known: Mapping[str, Rule]) -> dict[str, Rule]:
+def _rules_of(
+    plugin: str, load: Callable[[], object], known: Mapping[str, Rule], scores: dict[str, PluginScore]
+) -> dict[str, Rule]:
+    """Loads a plugin. Returns its rules, and adds its scores to `scores`."""
+    from modelgate.rules.rule import PluginScore
+
     try:
         with redirect_stdout(sys.stderr):
             found = list(_declared(load()))
@@ -79,9 +91,12 @@ def _rules_of(plugin: str, load: Callable[[], object], known: Mapping[str, Rule]
         cause = f"{type(error).__name__}: {error}"
         raise ModelgateError(f"the plugin {plugin} cannot be loaded ({cause}). Mend it, or leave it out.") from error
     if not found:
-        raise ModelgateError(f"the plugin {plugin} has no rule. Declare one with `modelgate.plugin.rule`.")
+        raise ModelgateError(f"the plugin {plugin} has no rule or score. Declare one with `modelgate.plugin.rule`.")
     rules: dict[str, Rule] = {}
     for rule in found:
+        if isinstance(rule, PluginScore):
+            scores.setdefault(rule.name, rule._replace(plugin=plugin))
+            continue
         other = rules.get(rule.name) or known.get(rule.name)
         if other and other.check is not rule.check:
             owner = f"the plugin {other.plugin}" if other.plugin else "modelgate"
@@ -90,9 +105,9 @@ def _rules_of(plugin: str, load: Callable[[], object], known: Mapping[str, Rule]
     return rules
 
 
-def _declared(loaded: object) -> Iterator[Rule]:
-    """Yields the rules of a loaded plugin, which may be a module, a rule, or a list of rules."""
-    from modelgate.rules.rule import Rule
+def _declared(loaded: object) -> Iterator[Rule | PluginScore]:
+    """Yields the rules and scores of a loaded plugin, which may be a module, one of them, or a list of them."""
+    from modelgate.rules.rule import PluginScore, Rule
 
     items = (
         vars(loaded).values()
@@ -102,5 +117,5 @@ def _declared(loaded: object) -> Iterator[Rule]:
         else [loaded]
     )
     for item in items:
-        if type(item).__module__ == "modelgate.plugin" and isinstance(rule := getattr(item, "_rule", None), Rule):
-            yield rule
+        if type(item).__module__ == "modelgate.plugin" and not isinstance(item, type):
+            yield from (own for own in vars(item).values() if isinstance(own, Rule | PluginScore))

@@ -12,14 +12,15 @@ from modelgate.core.format import Capability
 from modelgate.core.model import Model
 from modelgate.core.options.document import Node
 from modelgate.core.options.kinds import TEXT, Option, Schema, list_of, scalar
-from modelgate.core.results.check import Budget, Skipped
+from modelgate.core.results.check import Budget, ScoreLimit, Skipped, Slowdown
 from modelgate.core.setup import Setup
 from modelgate.sources.config_paths import path_in
 from modelgate.sources.paths import parent
 
 if TYPE_CHECKING:
     from modelgate.analysis.compare.comparison import Comparison
-    from modelgate.core.results.diff import Behaviour
+    from modelgate.analysis.compare.snapshot import SavedScores
+    from modelgate.core.results.diff import Behaviour, ScoreChange
 
 
 class Problem(NamedTuple):
@@ -63,6 +64,31 @@ class Note(NamedTuple):
     text: str
 
 
+class Scored(NamedTuple):
+    """A score that a rule measured, to show with its limit."""
+
+    name: str
+    change: ScoreChange
+    limit: ScoreLimit
+
+
+class Timed(NamedTuple):
+    slowdown: Slowdown
+    limit: ScoreLimit
+
+
+class PluginScore(NamedTuple):
+    name: str
+    # Takes the outputs and the labels, each as arrays by name. Raises PluginError.
+    measure: Callable[[Mapping[str, Any], Mapping[str, Any]], float]
+    # The file or the package that it comes from.
+    plugin: str = ""
+
+
+def no_plugin_score(name: str) -> PluginScore | None:
+    return None
+
+
 class Target(NamedTuple):
     analysis: Analysis
     # The options of every rule that is on, for rules that share work or defer to each other.
@@ -77,6 +103,9 @@ class Target(NamedTuple):
     read_other: Callable[[str], Analysis] | None = None
     # The names of the enabled rules whose severity is `error`.
     errors: frozenset[str] = frozenset()
+    # Whether the model's own files are the base's, so that only a file beside it changed.
+    has_same_files: bool = False
+    plugin_score: Callable[[str], PluginScore | None] = no_plugin_score
 
     @property
     def compared(self) -> Comparison:
@@ -100,8 +129,12 @@ class Target(NamedTuple):
         if not self.model.graphs:
             raise NotApplicableError(f"a {self.model.format} file has no graph")
 
+    def require_runnable(self) -> None:
+        if not self.analysis.format.runtime:
+            self.require_graph()
 
-Said: TypeAlias = "Problem | Budget | Behaviour | Skipped | Note"
+
+Said: TypeAlias = "Problem | Budget | Behaviour | Scored | Timed | Skipped | Note"
 Outcome = Iterable[Said]
 FORMATS = list_of(scalar("a format", str.lower), "a list of formats")
 # An option that names a file, from the config's folder.
@@ -118,7 +151,8 @@ class Rule(NamedTuple):
     # What it judges: a model; a model's change, so it is skipped without a base; or all the models that it is on for.
     scope: Literal["model", "change", "set"] = "model"
     # Without a graph it does not apply. With `operators`, it is unchecked where the dialect does not know them.
-    needs: Literal["graph", "operators"] | None = None
+    # With `runtime`, it also applies to a format that can be run without a graph.
+    needs: Literal["graph", "operators", "runtime"] | None = None
     # Whether it can answer for a model that is not read, from its files alone.
     takes_unread: bool = False
     # Whether the sizes that pointers record can already break it, where their content cannot be had.
@@ -134,6 +168,8 @@ class Rule(NamedTuple):
     if_removed: Callable[[str], Outcome] | None = None
     # Given the options, says whether a baseline has to keep the model's outputs for the rule.
     keeps_answers: Callable[..., bool] | None = None
+    # Given a target and the options, returns the scores that a baseline has to keep for the rule.
+    keeps_scores: Callable[..., SavedScores | None] | None = None
     # Given a setup and the options, returns the setup that the rule needs, which the base's version gets too.
     sets_up: Callable[..., Setup] | None = None
     # Whether it reads every value. By default it then skips a model that is unchanged, or that lies at a URL.
@@ -145,6 +181,9 @@ class Rule(NamedTuple):
     # Whether `init` must leave its findings to be seen, though they are only warnings.
     is_never_ignored_by_init: bool = False
     has_main_option: bool = True
+    # Which keys of a main option that is a mapping may stand beside the options. By default those that no option's name
+    # starts as, so that a misspelt option stays an error.
+    entry_key: str = "^[A-Z*?]"
     # Options of which a config must give at least one.
     needs_one_of: tuple[str, ...] = ()
     # The file or the package that it comes from, if it is not built in.

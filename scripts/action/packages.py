@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import inputs
 
-EXTRAS = ("litert", "onnxruntime", "remote", "tensorboard", "tensorflow")
 # The extra that brings each runtime's module.
-RUNTIME_EXTRAS = {"ai_edge_litert": "litert", "onnxruntime": "onnxruntime", "tensorflow": "tensorflow"}
+RUNTIME_EXTRAS = {"ai_edge_litert": "litert"} | {
+    name: name for name in ("executorch", "lightgbm", "onnxruntime", "openvino", "tensorflow", "torch", "xgboost")
+}
+EXTRAS = (*RUNTIME_EXTRAS.values(), "remote", "tensorboard")
 _NOTHING_AUTOMATIC = "none"
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 

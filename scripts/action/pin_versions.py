@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import product
 
 import tomllib
@@ -28,7 +29,14 @@ PYPROJECT = tomllib.loads((SOURCE / "pyproject.toml").read_text(encoding="utf-8"
 REQUIRED = ["uv", *PYPROJECT["build-system"]["requires"], *PYPROJECT["project"]["dependencies"]]
 EXTRAS = {name: lines for name, lines in PYPROJECT["project"]["optional-dependencies"].items() if name != "dev"}
 # Where a platform has lost a runtime, the resolver would go back years for one, and hold the other packages back too.
-FLOORS = {"litert": ["ai-edge-litert>=2"], "tensorflow": ["tensorflow>=2.20"]}
+FLOORS = {
+    "litert": ["ai-edge-litert>=2"],
+    "tensorflow": ["tensorflow>=2.20"],
+    "xgboost": ["xgboost>=3"],
+    "lightgbm": ["lightgbm>=4"],
+    "openvino": ["openvino>=2025"],
+    "torch": ["torch>=2.9"],
+}
 OLDEST_MACOS = "14.0"
 HEADER = "# The versions that the Action installs. Written by pin_versions.py: do not edit.\n"
 _UNSATISFIABLE = 1
@@ -57,6 +65,8 @@ def resolve(runner: Runner, extras: Sequence[str]) -> dict[str, str]:
 
 def versions_for(runner: Runner) -> dict[str, str]:
     """Returns versions that fit together with every extra that the runner can have."""
+    with suppress(UnsatisfiableError):
+        return resolve(runner, list(EXTRAS))
     versions, possible = resolve(runner, ()), list[str]()
     for extra in EXTRAS:
         try:

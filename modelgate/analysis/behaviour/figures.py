@@ -2,13 +2,18 @@
 
 import heapq
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from modelgate.analysis.behaviour import output_kinds
+from modelgate.analysis.behaviour.scoring import Scoreboard, candidates, suited
 from modelgate.analysis.run.arrays import Array
 from modelgate.core import display
+from modelgate.core.meters import LabelForm
 from modelgate.core.results.diff import OutputFigures, ScoreChange
-from modelgate.core.scores import ACCURACY, SCORES, Score
+from modelgate.core.scores import ACCURACY
 
 _WORST = 3
 # The first samples are kept, up to this many elements, to look for a pattern in.
@@ -24,46 +29,37 @@ def aligned(old: Array, new: Array) -> Array | None:
     return next((way.reshape(new.shape) for way in ways if np.squeeze(way).shape == wanted), None)
 
 
-class Mean:
-    """A score of one output, accumulated over the samples."""
-
-    def __init__(self, score: Score) -> None:
-        self._score, self._sum, self._fits = score, 0.0, True
-        self.terms = 0
-
-    def add(self, values: Array, label: Array) -> None:
-        found = self._score.measure(values, label)
-        self._fits &= found is not None
-        if found:
-            self._sum, self.terms = self._sum + found[0], self.terms + found[1]
-
-    @property
-    def value(self) -> float | None:
-        return self._sum / self.terms if self._fits and self.terms else None
+class Scoring(NamedTuple):
+    labels: Array
+    form: LabelForm
+    # The scores that a rule asks for. With none, they are chosen to suit each output.
+    names: Sequence[str] = ()
 
 
 class Tally:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, scoring: Scoring | None = None, is_sole_output: bool = True) -> None:
         self.name, self.is_transposed = name, False
         self.problem: str | None = None
-        self.scores = {name: (Mean(score), Mean(score)) for name, score in SCORES.items()}
-        # The length of the last axis of an output that has a score for each class.
-        self.classes = 0
+        self._scoring, self._is_sole_output = scoring, is_sole_output
+        # The old output's scores and the new one's, and the names of those to report.
+        self.boards: tuple[Scoreboard, Scoreboard] | None = None
+        self._names: Sequence[str] = ()
         self.kept: list[tuple[Array, Array]] = []
         self._room, self._compared = _KEPT_ELEMENTS, 0
         self._largest, self._old, self._difference, self._cosine = 0.0, 0.0, 0.0, 1.0
         self._same = self._positions = 0
         self._worst: list[tuple[float, int]] = []
 
-    def add(self, sample: int, old: Array | None, new: Array, label: Array | None) -> None:
+    def add(self, sample: int, old: Array | None, new: Array) -> None:
         before = None if old is None else aligned(old, new)
-        if label is not None:
-            is_class_index = new.dtype.kind in "iub" and new.size == label.size
-            self.classes = 0 if is_class_index or not new.ndim else new.shape[-1]
-            for old_mean, new_mean in self.scores.values():
-                new_mean.add(new, label)
-                if old is not None:
-                    old_mean.add(old if before is None else before, label)
+        if self._scoring:
+            labels, form, names = self._scoring
+            if self.boards is None:
+                self._names = names or candidates(new, labels, form)
+                self.boards = Scoreboard(self._names, form), Scoreboard(self._names, form)
+            self.boards[1].add(new, labels[sample, ...])
+            if old is not None:
+                self.boards[0].add(old if before is None else before, labels[sample, ...])
         if old is not None and before is None:
             self.problem = (
                 self.problem or f"is {display.shape(new.shape)}, not {display.shape(old.shape)}, for sample {sample:,}"
@@ -94,20 +90,25 @@ class Tally:
             self._room -= new.size
             self.kept.append((old, new))
 
-    def figures(self) -> OutputFigures:
-        both = {name: ScoreChange(old.value, new.value) for name, (old, new) in self.scores.items()}
-        accuracies = both[ACCURACY.name].old, both[ACCURACY.name].new
-        scores = {name: score for name, score in both.items() if score.new is not None}
+    def figures(self, wants_agreement: bool = False) -> OutputFigures:
+        """Returns the figures. Top-1 agreement is among them only for class scores, unless it is asked for."""
+        old, new = (board.values() for board in self.boards) if self.boards else ({}, {})
+        names = self._names if self._scoring and self._scoring.names else suited(self._names, old or new)
+        scores = {name: ScoreChange(old.get(name), new[name]) for name in names if name in new}
+        accuracies = old.get(ACCURACY.name), new.get(ACCURACY.name)
         if self.problem or not self._compared:
             return OutputFigures(self.name, None, None, None, None, *accuracies, problem=self.problem, scores=scores)
+        is_binary = bool(self.boards and self.boards[1].confusion.is_binary)
+        holds = output_kinds.holds(self.name, [old for old, _ in self.kept], scores, is_binary, self._is_sole_output)
         return OutputFigures(
             self.name,
             self._largest,
             # If the old outputs are all zero, the error is relative to the new ones.
             math.sqrt(self._difference / (self._old or self._difference or 1)),
             self._cosine,
-            self._same / self._positions if self._positions else None,
+            self._same / self._positions if self._positions and (wants_agreement or holds == "classes") else None,
             *accuracies,
             worst_samples=tuple(-sample for _, sample in sorted(self._worst, reverse=True)),
             scores=scores,
+            holds=holds,
         )

@@ -2,10 +2,11 @@
 
 import base64
 import hashlib
+import itertools
 import pickle
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -93,6 +94,16 @@ def _by_sample(outputs: Row, batch: int) -> Iterator[Row]:
             output[at, ...] if output is not None and own else output
             for output, own in zip(outputs, is_batched, strict=True)
         ]
+
+
+def stacked(outputs: Outputs, places: Mapping[str, int], count: int) -> dict[str, Array]:
+    """Returns some outputs of the first samples by name, a row for each. Rows of several shapes are held as objects."""
+    rows, found = list(itertools.islice(outputs.rows(), count)), {}
+    for name, place in places.items():
+        column = [np.asarray(row[place]) for row in rows]
+        is_even = len({values.shape for values in column}) == 1
+        found[name] = np.stack(column) if is_even else np.fromiter(column, object, len(column))
+    return found
 
 
 def of_file(arrays: Arrays, like: Outputs, is_input: Callable[[str], bool]) -> Outputs:

@@ -1,16 +1,21 @@
 """Recognises the common ways in which outputs go wrong, such as reordered classes or a lost softmax."""
 
+import itertools
 import math
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 
 from modelgate.analysis.behaviour.figures import Tally
+from modelgate.analysis.behaviour.model_outputs import Outputs
 from modelgate.analysis.run.arrays import Array
+from modelgate.core import display
 from modelgate.core.scores import ACCURACY
 
 # Quantization moves outputs by about this much.
 _NEAR = 0.05
+_SAMPLES_COMPARED = 4
 
 
 def explain(tally: Tally) -> str | None:
@@ -28,12 +33,32 @@ def error(old: Array, new: Array) -> float:
 
 def at_chance(tally: Tally) -> str | None:
     """Returns a sentence saying that the accuracy is no better than guessing, or None if it is better."""
-    _, accuracy = tally.scores[ACCURACY.name]
-    if accuracy.value is None or not tally.classes or accuracy.terms < 3 * tally.classes:
+    if not tally.boards or (accuracy := tally.figures().scores.get(ACCURACY.name)) is None:
         return None
-    chance = 1 / tally.classes
-    is_chance = abs(accuracy.value - chance) <= min(3 * math.sqrt(chance * (1 - chance) / accuracy.terms), 0.1)
-    return f"it answers at chance, which is 1 in {tally.classes:,}" if is_chance else None
+    meter = tally.boards[1].confusion
+    if accuracy.new is None or not meter.width or meter.positions < 3 * meter.width:
+        return None
+    chance = 1 / meter.width
+    is_chance = abs(accuracy.new - chance) <= min(3 * math.sqrt(chance * (1 - chance) / meter.positions), 0.1)
+    return f"it answers at chance, which is 1 in {meter.width:,}" if is_chance else None
+
+
+def traded(old: Outputs, new: Outputs, sources: Mapping[int, int | None]) -> str | None:
+    """Returns a sentence naming the outputs that hold each other's old values, or None if there are none."""
+    rows = list(itertools.islice(zip(old.rows(), new.rows(), strict=False), _SAMPLES_COMPARED))
+
+    def is_alike(source: int | None, place: int) -> bool:
+        pairs = [(None if source is None else before[source], after[place]) for before, after in rows]
+        known = [(a, b) for a, b in pairs if a is not None and b is not None and a.shape == b.shape]
+        if len(known) < len(pairs):
+            return False
+        return error(*(np.concatenate(side, None).astype(np.float64) for side in zip(*known, strict=True))) < _NEAR
+
+    moved = [place for place, source in sources.items() if not is_alike(source, place)]
+    names = [new.names[place][0] for place in moved if any(is_alike(sources[other], place) for other in moved)]
+    if len(names) < 2:
+        return None
+    return f"the outputs {display.listing(names[:-1], 5)} and {display.shorten(names[-1])} traded places"
 
 
 def _of_values(old: Array, new: Array) -> str | None:
@@ -46,7 +71,9 @@ def _of_values(old: Array, new: Array) -> str | None:
             return f"a {name} was added: the same answers, now as probabilities"
     factor = float(np.vdot(old, new) / (np.vdot(old, old) or 1))
     if error(new, factor * old) < _NEAR / 5 and not 0.9 < factor < 1.1:
-        return f"the same outputs, multiplied by {factor:.3g}"
+        divisor = round(1 / factor) if 0 < factor < 0.1 else 0
+        is_fraction = abs(divisor * factor - 1) < 1e-3
+        return f"the same outputs, multiplied by {f'1/{divisor}' if is_fraction else f'{factor:.3g}'}"
     if old.ndim > 1 and old.shape[-1] > 1 and _is_permuted(*(array.reshape(-1, old.shape[-1]) for array in (old, new))):
         return "the same answers, with the classes in another order"
     if _are_shares(old, "softmax") and not _are_shares(new, "sigmoid"):

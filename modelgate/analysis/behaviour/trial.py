@@ -1,7 +1,7 @@
 """Runs a model on its samples, alone or against another model or saved outputs."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
@@ -11,19 +11,22 @@ import numpy as np
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.behaviour import layers, model_outputs, patterns
-from modelgate.analysis.behaviour.figures import Tally
+from modelgate.analysis.behaviour.figures import Scoring, Tally
 from modelgate.analysis.behaviour.model_outputs import Outputs
 from modelgate.analysis.compare.snapshot import SavedOutputs, Snapshot
-from modelgate.analysis.run import running, samples
+from modelgate.analysis.run import running, samples, timing
 from modelgate.analysis.run.arrays import Array, Arrays
 from modelgate.core import display
 from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ReadError, RunError
+from modelgate.core.meters import LabelForm
 from modelgate.core.options import globs
 from modelgate.core.results.diff import Behaviour, OutputFigures
+from modelgate.sources import content
 from modelgate.sources.tree import Tree
 
-_SAVE_LABELS = "Save a whole number for each sample, in the samples' order."
+_SAVE_LABELS = "Save the right answer for each sample as numbers, in the samples' order."
+Named = Mapping[str, Array]
 
 
 class NotFiniteError(RunError):
@@ -36,17 +39,34 @@ class Measured(NamedTuple):
     explained: Callable[[], Behaviour]
     # The outputs that are no arrays of numbers.
     unread: tuple[str, ...]
+    # Returns the other model's outputs if there is one, this model's, and the labels, each as arrays by name.
+    arrays: Callable[[], tuple[Named | None, Named, Named]]
+
+
+class Wanted(NamedTuple):
+    """The figures that a rule asks for, beyond those that suit the outputs."""
+
+    scores: Sequence[str] = ()
+    agreement: bool = False
 
 
 class Trial:
     """One model with its samples and labels. Each method raises ReadError where the model cannot be run or compared."""
 
-    def __init__(self, analysis: Analysis, source: str, labels: str | None = None, tree: Tree | None = None) -> None:
+    def __init__(
+        self,
+        analysis: Analysis,
+        source: str,
+        labels: str | None = None,
+        tree: Tree | None = None,
+        wanted: Wanted | None = None,
+    ) -> None:
         """Prepares to run a model on samples.
 
         `source` is a file of samples, or `random`. `labels` is an array of that file, or an .npy file.
         """
-        self._analysis, self._source, self._labels_name = analysis, source, labels
+        self._analysis, self._source, self._labels_name = running.with_ports(analysis), source, labels
+        self._wanted = wanted or Wanted()
         # The tree that holds the samples and the labels.
         self._tree = tree or analysis.tree
 
@@ -63,6 +83,7 @@ class Trial:
         return False if _differ(own.batches.feeds()) or (own.batches.batch > 1 and own.batches.runs == 1) else None
 
     def beside(self, other: Analysis, against: str, chosen: Sequence[str] = ()) -> Measured:
+        other = running.with_ports(other)
         arrays = self._arrays([other])
         theirs = model_outputs.plan(other, arrays, self._analysis, self._labels_name)
         ours = model_outputs.plan(self._analysis, arrays, other, self._labels_name)
@@ -108,6 +129,20 @@ class Trial:
         except ReadError as error:
             return SavedOutputs("", missing=error.cause)
 
+    def samples_digest(self) -> str:
+        """Returns a digest of the samples and their labels, on which a score depends."""
+        name = self._labels_name or ""
+        labels = content.digest(self._tree, [name]) if name.lower().endswith(".npy") else name
+        return f"{model_outputs.samples_digest(self._analysis, self._arrays())} {labels}".strip()
+
+    def race(self, base: Analysis, limit: float, seconds: float) -> timing.Timing:
+        """Times the base and this model in turns, on the first samples."""
+        base = running.with_ports(base)
+        arrays = self._arrays([base])
+        pairs = ((base, self._analysis), (self._analysis, base))
+        old, new = (running.Run(own, model_outputs.plan(own, arrays, other, self._labels_name)) for own, other in pairs)
+        return timing.race(old, new, limit, seconds)
+
     def _arrays(self, others: Sequence[Analysis] = ()) -> Arrays:
         running.installed_runtime(self._analysis)
         return running.open_samples(self._analysis, RANDOM, others) if self._source == RANDOM else self._file
@@ -145,7 +180,8 @@ class Trial:
 
     def _measure(self, old: Outputs | None, new: Outputs, chosen: Sequence[str], against: str | None) -> Measured:
         labels, pairs = self._labels(new), _pair_outputs(old, new, chosen)
-        tallies = {place: Tally(new.names[place][0]) for place in pairs.sources}
+        scoring = None if labels is None else Scoring(labels, LabelForm.of(labels), self._wanted.scores)
+        tallies = {place: Tally(new.names[place][0], scoring, len(new.names) == 1) for place in pairs.sources}
         unread, count = dict[str, str](), 0
         with np.errstate(all="ignore"):
             for count, (before, after) in enumerate(
@@ -158,8 +194,8 @@ class Trial:
                         unread[tally.name] = "is not an array of numbers"
                         continue
                     _require_finite(new.path, tally.name, count - 1, values, earlier, against)
-                    tally.add(count - 1, earlier, values, None if labels is None else labels[count - 1, ...])
-        figures = [tally.figures() for tally in tallies.values() if tally.name not in unread]
+                    tally.add(count - 1, earlier, values)
+        figures = [tally.figures(self._wanted.agreement) for tally in tallies.values() if tally.name not in unread]
         notes = [*(old.notes if old else ()), *new.notes, *pairs.notes]
         notes += [
             f"the channels of the output {tally.name} were moved to compare it"
@@ -175,7 +211,24 @@ class Trial:
         plain = Behaviour(
             count, tuple(figures), None, None, against, self._source == RANDOM, notes=tuple(dict.fromkeys(notes))
         )
-        return Measured(plain, lambda: _explained(plain, list(tallies.values()), old, new), tuple(unread))
+
+        def arrays() -> tuple[Named | None, Named, Named]:
+            ours = {new.names[place][0]: place for place, tally in tallies.items() if tally.name not in unread}
+            theirs = {name: source for name, place in ours.items() if (source := pairs.sources[place]) is not None}
+            before = model_outputs.stacked(old, theirs, count) if old else None
+            return before, model_outputs.stacked(new, ours, count), self._truth(new, labels, count)
+
+        return Measured(plain, lambda: _explained(plain, tallies, pairs.sources, old, new), tuple(unread), arrays)
+
+    def _truth(self, new: Outputs, labels: Array | None, count: int) -> Named:
+        """Returns the labels, and each other array of the samples' file that the model is not fed."""
+        assert new.batches is not None
+        fed = {column.array for column in new.batches.columns}
+        found = {name: array for name, array in new.batches.arrays.items() if name not in fed}
+        if labels is not None and self._labels_name not in found:
+            found["labels"] = labels
+        given = new.batches.samples_given
+        return {name: array[:count] if array.shape[:1] == (given,) else array for name, array in found.items()}
 
 
 def _differ(rows: Iterator[Sequence[Array | None]]) -> bool:
@@ -240,8 +293,12 @@ def _pair_outputs(old: Outputs | None, new: Outputs, chosen: Sequence[str]) -> _
     return _Pairs({place: sources[place] for place in wanted if place in sources}, lost, notes)
 
 
-def _explained(plain: Behaviour, tallies: Sequence[Tally], old: Outputs | None, new: Outputs) -> Behaviour:
-    worst = max(tallies, key=lambda tally: (tally.figures().relative_error or 0, bool(tally.figures().scores)))
+def _explained(
+    plain: Behaviour, tallies: Mapping[int, Tally], sources: Mapping[int, int | None], old: Outputs | None, new: Outputs
+) -> Behaviour:
+    if old and len(sources) > 1 and (swap := patterns.traded(old, new, sources)):
+        return replace(plain, explanation=swap)
+    worst = max(tallies.values(), key=lambda tally: (tally.figures().relative_error or 0, bool(tally.figures().scores)))
     figures, pattern = worst.figures(), patterns.explain(worst)
     if old is None or not figures.worst_samples:
         return replace(plain, explanation=pattern)

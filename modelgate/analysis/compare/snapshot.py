@@ -65,6 +65,25 @@ class SavedOutputs:
 
 
 @dataclass(frozen=True)
+class SavedScores:
+    # The digest of the samples and the labels that gave these scores.
+    digest: str
+    # By a score's name, and after a space its output's if the rule names one.
+    values: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """The numbers of a team's own evaluation, by their dotted keys."""
+
+    numbers: Mapping[str, float]
+    # A hash of all that the file says, however it is laid out.
+    digest: str
+    # The digest of the model that they were taken on, if the file has it.
+    model: str | None = None
+
+
+@dataclass(frozen=True)
 class Snapshot:
     path: str
     format: str | None
@@ -101,6 +120,9 @@ class Snapshot:
     undecoded: Mapping[str, str] | None = None
     # In a baseline, what its graph computes between its layers. See `analysis/function/storing.py`.
     flow: tuple[str, ...] = ()
+    # In a baseline, the scores that its rules limit, and its entry's measurements unless those are stale.
+    scores: SavedScores | None = None
+    measurements: Measurements | None = None
     # Not stored: the model itself, and the weight behind each of `weights`.
     origin: Analysis | None = field(default=None, repr=False)
     sources: tuple[Weight, ...] = field(default=(), repr=False)

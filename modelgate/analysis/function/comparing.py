@@ -33,6 +33,27 @@ def changes(comparison: Comparison) -> list[Change]:
     return sorted(dict.fromkeys(found), key=lambda change: change.doubtful)
 
 
+def was_trained(comparison: Comparison) -> bool:
+    """Says whether the new version has weights that no conversion of the old one gives. False if that is not known."""
+    old, new = comparison.old, comparison.new
+    if old.missing or comparison.unread:
+        return False
+    trees = [side.contract.tabular and side.contract.tabular.trees for side in (old, new)]
+    if trees[0] and trees[1]:
+        is_regrown = (trees[0].count, trees[0].nodes) != (trees[1].count, trees[1].nodes)
+        return is_regrown or (old.format == new.format and bool(comparison.values_changed))
+    if not (old.origin and new.origin):
+        # A baseline has only digests. A weight in another type is then taken to be converted.
+        return bool(comparison.by_change["revalued"] or comparison.by_change["resized"])
+    flows = (_flow(old, None), _flow(new, None)) if comparison.have_graphs else (None, None)
+    if flows[0] and flows[1]:
+        before, after = Version(old, flows[0]), Version(new, flows[1])
+        if before.stored and after.stored:
+            lone = kernels.unlinked(before, after, kernels.link(before, after, _rounded(comparison)))
+            return all(not side.stored.keys().isdisjoint(own) for side, own in zip((before, after), lone, strict=True))
+    return training.has_trained_kernels(old, new, comparison.pairs)
+
+
 def _flow(snapshot: Snapshot, only: set[TensorKey] | None) -> Flow | None:
     if snapshot.origin:
         return snapshot.origin.once(lowering.lower) if only is None else lowering.lower(snapshot.origin, only)

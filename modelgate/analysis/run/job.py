@@ -1,7 +1,7 @@
 """What passes between modelgate and the driver of a runtime."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from modelgate.core.model import Port, TensorKey
 
@@ -28,6 +28,8 @@ class Job(NamedTuple):
     taps: tuple[Tap, ...]
     # It has variables that only loading it again resets.
     has_state: bool = False
+    # How many threads one inference may use; 0 leaves that to the runtime.
+    threads: int = 0
 
     @property
     def wants_only_outputs(self) -> bool:
@@ -49,3 +51,11 @@ class Driver(Protocol):
 
         It takes an array for each input, and returns one for each tensor that the job asks for.
         """
+
+
+@runtime_checkable
+class ProfilingDriver(Protocol):
+    """A driver whose runtime has a profiler."""
+
+    def profile(self, job: Job, feed: Sequence[Any], runs: int) -> Iterable[tuple[str, float]]:
+        """Loads the model again and runs it several times. Yields operator types with seconds that they took in all."""

@@ -92,6 +92,9 @@ def _values(
 ) -> Array:
     """Returns random values for one input. RandomState is used since its numbers never change, as baselines need."""
     dtype = port.dtype or "float32"
+    if analysis.format.runtime and analysis.model.tabular:
+        # A tree's thresholds are in the units of its features, whatever those are.
+        return np.asarray(10 ** random.uniform(-2, 4, shape) * random.choice((-1, 1, 1, 1), shape), np.float32)
     if port.scale or dtypes.is_float(dtype) or (dtype in ("int8", "uint8") and not rows):
         low, high = span if port.scale or dtypes.is_float(dtype) else RANGES[dtype]
         # Noise of one level and spread looks the same to a model every time, once it is averaged.

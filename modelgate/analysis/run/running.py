@@ -5,7 +5,8 @@ import itertools
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from modelgate.analysis.analysis import Analysis
@@ -15,8 +16,8 @@ from modelgate.analysis.run.job import Job, Tap
 from modelgate.core import display, limits, progress
 from modelgate.core.activations import RANDOM
 from modelgate.core.child import Child, RefusedError, StoppedError
-from modelgate.core.dialect import Runtime
 from modelgate.core.errors import RefusedRunError, RunError
+from modelgate.core.format import Runtime
 from modelgate.core.model import Port
 from modelgate.sources.paths import seen_from
 from modelgate.sources.stack import on_disk
@@ -47,12 +48,10 @@ class Run:
     def __iter__(self) -> Iterator[list[Array]]:
         model, source = self._analysis.model, self.batches.arrays.path
         with (
-            on_disk(self._analysis.tree, model.files) as places,
-            closing(Child("modelgate.analysis.run.worker", "Worker")) as child,
+            closing(new_worker()) as child,
             progress.track(f"running {model.path}", self.batches.runs) as advance,
+            self.loaded(child),
         ):
-            self.runtime = f"{self._runtime.title} {self._call(child, 'start', 'start', self._runtime.driver)}"
-            self._call(child, "load it", "ask", "load", [self._job(places)], refusal=RefusedRunError)
             feeds, size = self.batches.feeds(self._runs), 1
             while chunk := list(itertools.islice(feeds, size)):
                 started, shapes = (
@@ -61,20 +60,29 @@ class Run:
                 )
                 # The runtime may refuse our random inputs and not the model.
                 refusal = RunError if source == RANDOM else RefusedRunError
-                answers = self._call(child, f"run it on {shapes} from {source}", "ask", "run", chunk, refusal=refusal)
+                answers = self.call(child, f"run it on {shapes} from {source}", "ask", "run", chunk, refusal=refusal)
                 # Quick runs go to the child many at a time.
                 held = sum(getattr(array, "nbytes", 0) for arrays in (*chunk, *answers) for array in arrays)
                 size *= 2 if time.monotonic() - started < _CHUNK_SECONDS and held < _CHUNK_BYTES and size < 256 else 1
                 yield from answers
                 advance(len(chunk))
 
+    @contextmanager
+    def loaded(self, child: Child, threads: int = 0) -> Iterator[Job]:
+        """Loads the model in a worker, and keeps its files on disk until the block ends."""
+        with on_disk(self._analysis.tree, self._analysis.model.files) as places:
+            job = self._job(places)._replace(threads=threads)
+            self.runtime = f"{self._runtime.title} {self.call(child, 'start', 'start', self._runtime.driver)}"
+            self.call(child, "load it", "ask", "load", [job], refusal=RefusedRunError)
+            yield job
+
     def _job(self, places: dict[str, str]) -> Job:
         model, (file, place) = self._analysis.model, next(iter(places.items()))
-        assert model.entry is not None
         # A lone C array goes by its source file, which is no file of the model.
         is_array = model.path in self._analysis.tree.containers(file)
         path = place if is_array else os.path.normpath(os.path.join(place, seen_from(model.path, file)))
-        signature, graph = model.signature and model.signature.key, list(model.graphs).index(model.entry.name)
+        signature = model.signature and model.signature.key
+        graph = list(model.graphs).index(model.entry.name) if model.entry else 0
         return Job(
             path,
             files=tuple(places.values()),
@@ -87,7 +95,8 @@ class Run:
             has_state=bool(self._analysis.dialect.types_with("makes_state")),
         )
 
-    def _call(self, child: Child, action: str, *arguments: Any, refusal: type[RunError] = RunError) -> Any:
+    def call(self, child: Child, action: str, *arguments: Any, refusal: type[RunError] = RunError) -> Any:
+        """Calls the worker, and turns its failure into this model's error."""
         try:
             return child.call(*arguments, seconds=limits.RUNTIME_SECONDS)
         except StoppedError as error:
@@ -105,6 +114,22 @@ class Run:
         return (
             f"Check that the model runs in {self._runtime.title} on these samples, or upgrade {self._runtime.package}."
         )
+
+
+def new_worker() -> Child:
+    return Child("modelgate.analysis.run.worker", "Worker")
+
+
+def with_ports(analysis: Analysis) -> Analysis:
+    """Returns a model as its runtime takes it. A booster, which has no graph, takes a table and gives a prediction."""
+    return analysis.once(_as_table_function) if analysis.format.runtime and not analysis.model.inputs else analysis
+
+
+def _as_table_function(analysis: Analysis) -> Analysis:
+    width = analysis.model.tabular.feature_count if analysis.model.tabular else None
+    table = Port("features", "float64", (None, width), tensor="features")
+    model = replace(analysis.model, inputs=(table,), outputs=(Port("prediction", None, None, tensor="prediction"),))
+    return Analysis(model, analysis.format, analysis.tree)
 
 
 def open_samples(analysis: Analysis, path: str, others: Sequence[Analysis] = ()) -> Arrays:
@@ -128,13 +153,12 @@ def installed_runtime(analysis: Analysis) -> Runtime:
 
 def runtime_of(analysis: Analysis) -> Runtime:
     model = analysis.model
+    if runtime := analysis.format.runtime or (model.entry and analysis.dialect.runtime):
+        return runtime
+    measure = "Measure it where it runs, and give the numbers as `measurements` for the rule `scores`."
     if model.entry is None:
-        raise RunError(model.path, f"a {model.format} file has no graph to run", "Export it to ONNX or TFLite.")
-    if (runtime := analysis.dialect.runtime) is None:
-        raise RunError(
-            model.path, f"modelgate has no runtime for the {model.format} format", "Export it to ONNX or TFLite."
-        )
-    return runtime
+        raise RunError(model.path, f"a {model.format} file has no graph to run", f"{measure} Or export it to ONNX.")
+    raise RunError(model.path, f"modelgate has no runtime for the {model.format} format", measure)
 
 
 def missing_package(module: str, package: str) -> str | None:

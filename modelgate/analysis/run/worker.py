@@ -1,26 +1,68 @@
 """The service in a runtime's own process."""
 
 import importlib
-from collections.abc import Sequence
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-from modelgate.analysis.run.job import Driver
+from modelgate.analysis.run.job import Driver, Job, ProfilingDriver
 from modelgate.core import display
 from modelgate.core.child import RefusedError
 
+Feed = Sequence[Any]
+
 
 class Worker:
+    """Holds one model, or two that are timed against each other."""
+
+    def __init__(self) -> None:
+        self._drivers: list[Driver] = []
+        self._feeds: dict[int, Sequence[Feed]] = {}
+
     def start(self, driver: str) -> str:
-        """Imports the runtime, and returns its version."""
-        self._driver: Driver = importlib.import_module(driver).Driver()
-        return str(self._driver.version)
+        """Imports the runtime of a further model, and returns its version."""
+        self._drivers.append(importlib.import_module(driver).Driver())
+        return str(self._drivers[-1].version)
 
     def ask(self, method: str, arguments: Sequence[Any]) -> list[Any]:
-        """Calls a method of the driver once for each argument, and returns the results."""
-        failures: tuple[type[Exception], ...] = (*self._driver.errors, MemoryError)
-        try:
-            call = getattr(self._driver, method)
+        """Calls a method of the newest driver once for each argument, and returns the results."""
+        with _refusing(self._drivers[-1]):
+            call = getattr(self._drivers[-1], method)
             return [call(argument) for argument in arguments]
-        except failures as error:
-            words = " ".join(str(getattr(error, "message", error)).split()).rstrip(".") or type(error).__name__
-            raise RefusedError(display.shorten(words, 400)) from error
+
+    def keep(self, side: int, feeds: Sequence[Feed]) -> None:
+        """Keeps the inputs to time a model on, so that sending them is not timed."""
+        self._feeds[side] = feeds
+
+    def time(self, turns: Sequence[tuple[int, int]], repeats: int) -> list[float]:
+        """Returns the seconds of one inference for each turn, which names a model and one of its inputs."""
+        seconds = []
+        for side, sample in turns:
+            driver, feed = self._drivers[side], self._feeds[side][sample % len(self._feeds[side])]
+            with _refusing(driver):
+                started = time.perf_counter()
+                for _ in range(repeats):
+                    driver.run(feed)
+                seconds.append((time.perf_counter() - started) / repeats)
+        return seconds
+
+    def profile(self, side: int, job: Job, runs: int) -> dict[str, float]:
+        """Returns the seconds that each type of operator takes in one inference, or nothing without a profiler."""
+        driver, seconds = self._drivers[side], defaultdict[str, float](float)
+        with _refusing(driver):
+            if isinstance(driver, ProfilingDriver):
+                for kind, taken in driver.profile(job, self._feeds[side][0], runs):
+                    seconds[kind] += taken / runs
+        return dict(seconds)
+
+
+@contextmanager
+def _refusing(driver: Driver) -> Iterator[None]:
+    failures: tuple[type[Exception], ...] = (*driver.errors, MemoryError)
+    try:
+        yield
+    except failures as error:
+        words = " ".join(str(getattr(error, "message", error)).split()).rstrip(".") or type(error).__name__
+        raise RefusedError(display.shorten(words, 400)) from error

@@ -7,6 +7,7 @@ from modelgate.config.config import Config
 from modelgate.config.drafts import Drafts
 from modelgate.config.finder import NAMES, Configs
 from modelgate.core import display
+from modelgate.core.activations import RANDOM
 from modelgate.core.errors import ModelgateError
 from modelgate.core.options import amounts
 from modelgate.core.results.check import EXIT_CODES
@@ -17,6 +18,7 @@ from modelgate.sources.paths import checkout, given
 from modelgate.sources.stack import Stack
 from modelgate.tools import init
 from modelgate.tools.init import closing, text
+from modelgate.tools.init.samples import Samples
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--headroom", type=_headroom, default=HEADROOM, metavar="PERCENT", help="default: 10%%")
     parser.add_argument("--update", action="store_true", help="add entries for the models that have none")
     parser.add_argument("--stdout", action="store_true", help="print the config or the update, and write no file")
-    model_options.add_samples(parser, "also write the rules that run each model on these samples")
+    purpose = "also write the rules that run each model on the samples that fit it: .npz or .npy files, or `random`"
+    parser.add_argument("--inputs", metavar="FILE", nargs="+", action="append", default=[], help=purpose)
+    purpose = "their right answers: an array of those files, or an .npy file; may be repeated"
+    parser.add_argument("--labels", metavar="ARRAY", action="append", default=[], help=purpose)
     model_options.add_arguments(parser)
 
 
@@ -61,10 +66,15 @@ def _find_families(arguments: argparse.Namespace, configs: Configs, is_update: b
         read_options=model_options.read_options(arguments),
         input_shapes=model_options.input_shapes(arguments),
     )
-    selection, notes = select(list(map(given, arguments.paths)) or ["."], configs), list[str]()
+    # The models' paths may follow the samples.
+    paths = [
+        name for names in arguments.inputs for name in names[1:] if not name.lower().endswith((".npz", ".npy", RANDOM))
+    ]
+    samples = Samples([name for names in arguments.inputs for name in names if name not in paths], arguments.labels)
+    selection, notes = select(list(map(given, (*arguments.paths, *paths))) or ["."], configs), list[str]()
     if is_update or not arguments.stdout:
         selection, notes = init.without_nested(selection)
-    found = init.find_families(selection, request, arguments.inputs, arguments.labels, is_update)
+    found = init.find_families(selection, request, samples, is_update)
     for note in (*notes, *(f"{model.path}: {note}" for model in found.models for note in model.notes)):
         output.tell(f"note: {note}")
     for error in found.errors.values():
@@ -92,6 +102,7 @@ def _conclude(found: init.Surveyed, done: str) -> None:
     output.tell(f"{done} for {display.plural(len(found.models), 'model')}{families}.")
     setup = closing.git_setup(configs.tree, found.models) if checkout() else []
     lines = ["", "To have git explain a changed model, run:", *(f"  {line}" for line in setup)] if setup else []
+    lines += closing.runtimes(found.models)
     output.write(
         "".join(f"{display.inert(line)}\n" for line in (*lines, "", *closing.coverage(configs, found.models))), None
     )

@@ -13,6 +13,9 @@ from modelgate.tools.inspect.listings import Listings, extend
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="any of the model's files, or its folder")
     output.add_arguments(parser, "inspect")
+    parser.add_argument(
+        "--digest", action="store_true", help="print the digest even of a large model, for `measurements`"
+    )
     group = parser.add_argument_group("listings")
     kinds = group.add_mutually_exclusive_group()
     kinds.add_argument("--weights", action="store_true", help="every weight, then the totals")
@@ -52,7 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
         operators=arguments.operator,
         steps=arguments.format == "html",
     )
-    output.emit(extend(inspection.inspect(analysis), analysis, request), arguments)
+    result = inspection.with_digest(inspection.inspect(analysis), analysis, arguments.digest)
+    output.emit(extend(result, analysis, request), arguments)
     return 0
 
 

@@ -13,7 +13,7 @@ from modelgate.core.results.metrics import Metrics, Side
 from modelgate.core.version import VERSION
 
 if TYPE_CHECKING:
-    from modelgate.core.results.diff import Behaviour, DiffResult
+    from modelgate.core.results.diff import Behaviour, DiffResult, ScoreChange
 
 Severity = Literal["error", "warning"]
 FindingKind = Literal["violation", "unchecked", "stale-ignore"]
@@ -91,6 +91,26 @@ class Skipped:
 
 
 @dataclass(frozen=True)
+class ScoreLimit:
+    """What a rule allows of one score, and whether the score keeps to it."""
+
+    # As the config has it: `min 80%, max-drop 0.02`.
+    text: str
+    status: Literal["pass", "fail", "unchecked"]
+    # Whether the score reads best as a percentage.
+    is_share: bool = False
+
+
+@dataclass(frozen=True)
+class Slowdown:
+    """The time of one inference over the base's, with its confidence interval."""
+
+    ratio: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class ModelResult:
     """The verdict on one model, with its figures, its findings and its change from the base."""
 
@@ -121,6 +141,11 @@ class ModelResult:
     notable_skips: tuple[str, ...] = ()
     # One for each thing that a rule ran it against.
     behaviour: tuple[Behaviour, ...] = ()
+    # The scores that a rule limits, and their limits, by name.
+    scores: Mapping[str, ScoreChange] = field(default_factory=dict)
+    score_limits: Mapping[str, ScoreLimit] = field(default_factory=dict)
+    slowdown: Slowdown | None = None
+    slowdown_limit: ScoreLimit | None = None
 
     @property
     def cause(self) -> str | None:

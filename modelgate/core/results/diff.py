@@ -163,9 +163,12 @@ class LayerChange:
     note: str | None = None
 
 
+Holds = Literal["classes", "embedding", "values"]
+
+
 @dataclass(frozen=True)
 class ScoreChange:
-    """An output's score against the labels. `old` is None without another model, or if that one's does not fit."""
+    """A score of two versions of a model. Each is None where there is no such version, or its score is not known."""
 
     old: float | None
     new: float | None
@@ -187,6 +190,8 @@ class OutputFigures:
     # Why the two outputs could not be compared, such as different shapes.
     problem: str | None = None
     scores: Mapping[str, ScoreChange] = field(default_factory=dict)
+    # What it seems to hold. None unless it was compared.
+    holds: Holds | None = None
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,8 @@ class InspectResult(Result):
     tags: tuple[str, ...]
     opsets: Mapping[str, int]
     metadata: Mapping[str, str]
+    # As `accept` and `measurements` have it. Of a large model only on request, since it takes reading every byte.
+    digest: str | None = None
     # These are there only for a tabular model. The features are in the order that it takes them.
     features: tuple[FeatureInfo, ...] | None = None
     classes: tuple[str, ...] | None = None

@@ -9,6 +9,7 @@ from modelgate.core.dialect import Precision
 from modelgate.core.dtypes import is_float, is_integer
 from modelgate.core.facts import Fact, Frame, Inferred, Step, known_elements, known_sizes, whole
 from modelgate.core.flow_writer import Formula
+from modelgate.core.format import Runtime
 from modelgate.core.model import Op
 from modelgate.core.operators import OTHER, PLAIN_CALL, Operator, activations, alike, with_traits
 from modelgate.core.shape_rules import Call, Region, ShapeRules
@@ -44,6 +45,7 @@ _AS_STORED = Fact(cause=Cause("the program stores its shapes for its own input s
 
 class ExecuTorch(aten.Aten):
     name, stock_runtime = "executorch", "ExecuTorch's own kernels"
+    runtime = Runtime("ExecuTorch", "executorch", "executorch", "modelgate.formats.executorch.driver")
 
     def describe_type(self, op_type: str) -> Operator:
         if op_type.startswith("XNN"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from modelgate.core.format import Format
+from modelgate.core.format import Format, Runtime
 from modelgate.core.read_options import ReadOptions
 from modelgate.formats.reader import Reader
 from modelgate.sources.files import File
@@ -30,7 +30,7 @@ def _read(tree: Tree, file: File, options: ReadOptions) -> Model:
 
 LIGHTGBM = Reader(
     "LightGBM",
-    (Format("lightgbm"),),
+    (Format("lightgbm", runtime=Runtime("LightGBM", "lightgbm", "lightgbm", "modelgate.formats.lightgbm.driver")),),
     _sniff,
     _read,
     shared_suffixes=(".lgb", ".lgbm"),

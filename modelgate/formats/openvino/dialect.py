@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from modelgate.analysis.graph import wiring
 from modelgate.core.dialect import Dialect, Precision
+from modelgate.core.format import Runtime
 from modelgate.core.model import Graph, Op, Scaling, TensorKey, Weight
 from modelgate.core.operators import Operator
 from modelgate.formats.common import precision
@@ -26,6 +27,7 @@ def _decompresses(op: Op) -> bool:
 
 class OpenVino(Dialect):
     name, stock_runtime, operators = "openvino", "OpenVINO without extensions", operators.TABLE
+    runtime = Runtime("OpenVINO", "openvino", "openvino", "modelgate.formats.openvino.driver")
 
     def describe(self, op: Op) -> Operator:
         return _DECOMPRESSION if _decompresses(op) else self.describe_type(op.type)

@@ -1,7 +1,7 @@
 """The driver that runs a TensorFlow graph in a session, on a copy whose functions also return the tapped tensors."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ class Driver:
             tf.import_graph_def(meta.graph_def, name="")
             # The model may name devices that only its training had.
             config = v1.ConfigProto(allow_soft_placement=True, device_count={"GPU": 0})
+            config.intra_op_parallelism_threads = config.inter_op_parallelism_threads = job.threads
             self._session = v1.Session(config=config)
             self._meta, self._index = meta, next((file for file in job.files if file.endswith(".index")), None)
             self._reset()
@@ -70,13 +71,22 @@ class Driver:
         if steps:
             self._session.run(steps, {a.tensor_info.name: os.path.join(folder, "assets", a.filename) for a in assets})
 
-    def run(self, feed: Sequence[Array]) -> list[Array]:
+    def run(self, feed: Sequence[Array], **tracing: Any) -> list[Array]:
         # Samples are independent, so what one assigned must not reach the next.
         if self._has_state and self._has_run:
             self._reset()
         self._has_run = True
         given = {port.tensor: values for port, values in zip(self._ports, feed, strict=True)}
-        return list(self._session.run(self._names, given))
+        return list(self._session.run(self._names, given, **tracing))
+
+    def profile(self, job: Job, feed: Sequence[Array], runs: int) -> Iterator[tuple[str, float]]:
+        for _ in range(runs):
+            traced = v1.RunMetadata()
+            self.run(feed, options=v1.RunOptions(trace_level=v1.RunOptions.SOFTWARE_TRACE), run_metadata=traced)
+            for node in (node for device in traced.step_stats.dev_stats for node in device.node_stats):
+                # The label reads `name = Type(inputs)`.
+                kind = node.timeline_label.partition(" = ")[2].partition("(")[0]
+                yield kind or node.node_name, node.all_end_rel_micros / 1e6
 
 
 def _assigns(graph_def: Any, fetched: Sequence[str]) -> bool:

@@ -6,6 +6,7 @@ from modelgate.core import display
 from modelgate.core.causes import Cause
 from modelgate.core.facts import Fact, Frame, Inferred, MisfitError, Step
 from modelgate.core.flow_writer import Formula
+from modelgate.core.format import Runtime
 from modelgate.core.model import Graph, Model, Op, TensorKey
 from modelgate.core.operators import PLAIN_CALL, Operator
 from modelgate.core.shape_rules import Call, ShapeRules
@@ -23,6 +24,7 @@ _HIGHER_ORDER = {
 
 class TorchExport(aten.Aten):
     name, stock_runtime = "aten", "PyTorch"
+    runtime = Runtime("PyTorch", "torch", "torch", "modelgate.formats.torch_export.driver")
 
     def describe_type(self, op_type: str) -> Operator:
         return _HIGHER_ORDER.get(op_type.removeprefix("higher_order.")) or aten.describe(op_type)

@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.format import Format, Remedies
+from modelgate.core.format import Format, Remedies, Runtime
 from modelgate.core.read_options import ReadOptions
 from modelgate.formats.reader import Reader, is_called_model
 from modelgate.sources.files import File
@@ -53,7 +53,13 @@ _REMEDIES = Remedies(
 )
 XGBOOST = Reader(
     "XGBoost",
-    (Format("xgboost", remedies=_REMEDIES),),
+    (
+        Format(
+            "xgboost",
+            remedies=_REMEDIES,
+            runtime=Runtime("XGBoost", "xgboost", "xgboost", "modelgate.formats.xgboost.driver"),
+        ),
+    ),
     _sniff,
     _read,
     shared_suffixes=(".ubj", ".bst", ".xgb"),

@@ -8,15 +8,16 @@ from functools import cache
 
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare import capture
-from modelgate.analysis.compare.snapshot import SavedOutputs, Snapshot
+from modelgate.analysis.compare.snapshot import Measurements, SavedOutputs, SavedScores, Snapshot
 from modelgate.analysis.contract import language
 from modelgate.analysis.contract.collecting import file_digest
 from modelgate.config import dependencies
 from modelgate.config.settings import Settings
 from modelgate.core.dependency import Dependency
-from modelgate.core.errors import NotFetchedError
+from modelgate.core.errors import NotFetchedError, ReadError
 from modelgate.formats import artifacts
 from modelgate.gate.base import baseline_file, migrations
+from modelgate.rules.rule import Target
 from modelgate.sources import content
 from modelgate.sources.paths import absolute, normalize, relative
 from modelgate.sources.tree import Tree
@@ -93,6 +94,7 @@ def to_save(analysis: Analysis, settings: Settings, *, may_download: bool) -> Sn
         from modelgate.analysis.function import storing
 
         snapshot = replace(snapshot, flow=storing.lines(snapshot))
+    snapshot = replace(snapshot, scores=_scores_to_keep(analysis, settings), measurements=_fresh(analysis, settings))
     return replace(snapshot, digest=digest, answers=answers, rule_inputs=rule_inputs, origin=None, sources=())
 
 
@@ -103,6 +105,25 @@ def _outputs_to_keep(analysis: Analysis, settings: Settings) -> SavedOutputs | N
     from modelgate.analysis.behaviour.trial import Trial
 
     return Trial(analysis, settings.options["sample-inputs"], settings.options.get("sample-labels")).to_save()
+
+
+def _scores_to_keep(analysis: Analysis, settings: Settings) -> SavedScores | None:
+    target = Target(analysis, {}, settings.options, plugin_score=settings.plugin_score)
+    asks = ((setting.rule.keeps_scores, setting.arguments) for setting in settings.rules.values())
+    kept = [found for keep, arguments in asks if keep and (found := keep(target, **arguments))]
+    values = {name: value for found in kept for name, value in found.values.items()}
+    return replace(kept[0], values=values) if kept else None
+
+
+def _fresh(analysis: Analysis, settings: Settings) -> Measurements | None:
+    """Returns the entry's measurements, unless they are unreadable or another model's, which `scores` reports."""
+    if "measurements" in settings.options:
+        from modelgate.analysis import measurements
+
+        with suppress(ReadError):
+            found = measurements.read(analysis.tree, settings.options["measurements"])
+            return None if measurements.of_another_model(found, analysis) else found
+    return None
 
 
 def _digests(tree: Tree, named: Dependency) -> list[str]:

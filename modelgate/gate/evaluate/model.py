@@ -28,6 +28,7 @@ from modelgate.core.results.metrics import Metrics, Side
 from modelgate.formats import artifacts, dispatch, loading, manifests
 from modelgate.formats.registry import format_named
 from modelgate.gate.base.old_model import OldModel, Relation
+from modelgate.gate.evaluate.measured import with_measured
 from modelgate.gate.evaluate.plan import Plan
 from modelgate.gate.evaluate.problems import RuleResult, run_rule
 from modelgate.gate.evaluate.rules import run_rules
@@ -37,7 +38,6 @@ from modelgate.sources.paths import suffix
 
 if TYPE_CHECKING:
     from modelgate.analysis.compare.snapshot import Snapshot
-    from modelgate.core.results.diff import Behaviour
 
 
 class Evaluated(NamedTuple):
@@ -222,7 +222,6 @@ def _evaluate_read(plan: Plan, analysis: Analysis, settings: Settings) -> Evalua
         budgets=tuple(budget for rule in rules for budget in rule.budgets),
         skipped=tuple(skipped for rule in rules for skipped in rule.skipped),
         seems=model.seems,
-        behaviour=_fullest([behaviour for rule in rules for behaviour in rule.behaviour]),
         notable_skips=tuple(
             skipped.rule
             for rule in rules
@@ -230,7 +229,7 @@ def _evaluate_read(plan: Plan, analysis: Analysis, settings: Settings) -> Evalua
             if rule.is_unanswered or _is_asked_for(settings.rules[rule.rule], model.format, relation)
         ),
     )
-    result = _with_change(plan, result, relation)
+    result = _with_change(plan, with_measured(result, [it for rule in rules for it in rule.measured]), relation)
     return Evaluated(
         settings.path,
         result,
@@ -268,13 +267,6 @@ def _escaped(result: ModelResult, settings: Settings, relation: Relation) -> Ite
             message = f"{skipped.rule}: no longer applies, since {skipped.reason}"
             formats = result.base.format, result.format
             yield LimitChange("option", skipped.rule, message, *formats, (result.path,), setting.location)
-
-
-def _fullest(found: Sequence[Behaviour]) -> tuple[Behaviour, ...]:
-    """Keeps one output comparison for each model that this one was run against: the most detailed."""
-    ranked = sorted(found, key=lambda run: (bool(run.explanation or run.diverges_at), len(run.outputs)))
-    by_other = {run.against: run for run in ranked}
-    return tuple(run for against, run in by_other.items() if against or len(by_other) == 1)
 
 
 def _with_change(plan: Plan, result: ModelResult, relation: Relation) -> ModelResult:

@@ -12,7 +12,7 @@ from modelgate.core import display
 from modelgate.core.errors import Location, NotApplicableError, NotFetchedError, PluginError, our_bug
 from modelgate.core.options import globs
 from modelgate.core.results.check import Budget, Skipped
-from modelgate.rules.rule import Note, Outcome, Problem, Said
+from modelgate.rules.rule import Note, Outcome, Problem, Said, Scored, Timed
 
 if TYPE_CHECKING:
     from modelgate.core.results.diff import Behaviour
@@ -39,7 +39,8 @@ class RuleResult(NamedTuple):
     skipped: Sequence[Skipped] = ()
     # Whether each `ignore` glob matched a problem.
     ignores: Mapping[Ignore, bool] = {}
-    behaviour: Sequence[Behaviour] = ()
+    # What it measured, for the report.
+    measured: Sequence[Behaviour | Scored | Timed] = ()
     notes: Sequence[str] = ()
     # Whether the rule was skipped because it could not be answered, which the report must say, and not because it does
     # not apply.
@@ -91,7 +92,7 @@ def run_rule(setting: RuleSetting, check: Callable[[], Outcome]) -> RuleResult:
     budgets = [item for item in outcome if isinstance(item, Budget)]
     kept = list(_grouped(list(_merged(kept))))
     skipped += [item for item in outcome if isinstance(item, Skipped)]
-    behaviour = [item for item in outcome if not isinstance(item, Problem | Budget | Skipped | Note)]
+    measured = [item for item in outcome if not isinstance(item, Problem | Budget | Skipped | Note)]
     notes = [item.text for item in outcome if isinstance(item, Note)]
     # An ignore may be there for what could not be looked at.
     is_partial = any(problem.unchecked for problem in (*kept, *unanswered))
@@ -102,7 +103,7 @@ def run_rule(setting: RuleSetting, check: Callable[[], Outcome]) -> RuleResult:
         budgets=budgets,
         skipped=skipped,
         ignores=used,
-        behaviour=behaviour,
+        measured=measured,
         notes=notes,
         is_unanswered=bool(unanswered),
         ignored_doubts=[ignore.glob for ignore, found in matches.items() if found and certain.isdisjoint(found)],

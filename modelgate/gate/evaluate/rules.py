@@ -29,6 +29,8 @@ def run_rules(analysis: Analysis, settings: Settings, relation: Relation) -> Ite
         no_base=relation.no_base,
         read_other=lambda path: loading.load(analysis.tree, path, ReadOptions()),
         errors=frozenset(name for name in enabled if settings.rules[name].severity == "error"),
+        has_same_files=relation.has_same_files,
+        plugin_score=settings.plugin_score,
     )
     for setting in settings.rules.values():
         if not setting.is_for(format):
@@ -78,7 +80,9 @@ def _left_unread(analysis: Analysis, setting: RuleSetting, relation: Relation) -
 def _check(target: Target, setting: RuleSetting) -> Outcome:
     if not (target.analysis.format.is_read or setting.rule.takes_unread):
         raise NotApplicableError("the model is not read")
-    if setting.rule.needs:
+    if setting.rule.needs == "runtime":
+        target.require_runnable()
+    elif setting.rule.needs:
         target.require_graph()
     yield from setting.rule.check(target, **setting.arguments)
     if setting.rule.needs == "operators":

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from modelgate.core.results.check import CheckResult, Finding, ModelResult
 from modelgate.core.results.metrics import Metrics, Side
+from modelgate.gate.evaluate.measured import stricter
 
 T = TypeVar("T")
 
@@ -53,6 +54,13 @@ def _both(own: ModelResult, policy: ModelResult) -> ModelResult:
         skipped=_once(own.skipped, policy.skipped),
         notable_skips=_once(own.notable_skips, policy.notable_skips),
         behaviour=own.behaviour or policy.behaviour,
+        scores={**policy.scores, **own.scores},
+        score_limits={
+            **policy.score_limits,
+            **{name: stricter(policy.score_limits.get(name), limit) for name, limit in own.score_limits.items()},
+        },
+        slowdown=policy.slowdown or own.slowdown,
+        slowdown_limit=policy.slowdown_limit or own.slowdown_limit,
     )
 
 

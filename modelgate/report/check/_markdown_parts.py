@@ -9,7 +9,7 @@ from modelgate.core import display
 from modelgate.core.errors import Location
 from modelgate.core.results.check import NO_FINDING, Budget, CheckResult, Finding, LimitChange, ModelResult, Waiver
 from modelgate.report import changes
-from modelgate.report.check import _words
+from modelgate.report.check import _scores, _words
 from modelgate.report.check._accepted import Accepted, is_accepted
 from modelgate.report.check._waivers import described
 from modelgate.report.markdown_text import code, prose, table
@@ -35,6 +35,26 @@ class OwnedFinding(NamedTuple):
     fails: bool
     # The budgets that one cause broke, which are listed under it.
     together: Sequence[Finding] = ()
+
+
+def scores(models: Sequence[ModelResult], most: int) -> str:
+    """Tabulates the scores of some models with their limits, the broken ones first."""
+    found = [(model, row) for model in models for row in _scores.rows(model)]
+    found.sort(key=lambda pair: pair[1].status == "pass")
+    is_named = len(models) > 1
+    rows = [
+        [
+            MARKS.get(row.status, MARKS["warning"]),
+            *[code(model.path)] * is_named,
+            code(row.name) if row.name in model.scores else row.name,
+            changes.arrows(row.values),
+            prose(row.limit),
+        ]
+        for model, row in found[:most]
+    ]
+    head = ["", *["model"] * is_named, "score", "value", "limit"]
+    blocks = table(head, "<" * (len(head) - 2) + "><", rows), left_out(len(found) - most)
+    return "\n\n".join(filter(None, blocks)) if rows else ""
 
 
 def left_out(count: int) -> str:

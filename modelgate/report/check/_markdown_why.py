@@ -22,7 +22,7 @@ def explanation(model: ModelResult, most: int) -> Iterator[str]:
     told = [prose(f"Values: {diff.values_summary}")] if diff and diff.values_summary else []
     for behaviour in model.behaviour[: min(most, _OPEN_ITEMS)]:
         remarks = islice(behaviour_words.remarks(behaviour, said), min(most, _OPEN_ITEMS))
-        told.append("<br>".join(map(prose, (behaviour_words.headline(behaviour), *remarks))))
+        told.append("<br>".join(map(prose, (behaviour_words.headline(behaviour, not model.scores), *remarks))))
     yield "\n".join(f"- {line}" for line in (*told, *(_particulars(model, diff, most) if diff else ())))
 
 

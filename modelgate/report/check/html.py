@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 from modelgate.core import display
 from modelgate.core.results.check import Budget, CheckResult, Finding, LimitChange, ModelResult
 from modelgate.report import changes
-from modelgate.report.check import _accepted, _next_steps, _words
+from modelgate.report.check import _accepted, _next_steps, _scores, _words
 from modelgate.report.check._waivers import described
 from modelgate.report.check.text import verdict
 from modelgate.report.html import comparison, parts
@@ -105,6 +105,7 @@ def _model(model: ModelResult, place: int, count: int) -> Element:
         summary,
         el("p.finding.error", *_lines(model.cause)) if model.cause else None,
         el("p.hint", model.diff.summary) if model.diff else None,
+        parts.section("Scores", _score_table(model), level=3),
         comparison.figures(base, None if model.change == "removed" else changes.side_of(model)),
         parts.section("Findings", *_findings(_words.in_order(model), model), hint=_words.cause(model), level=3),
         parts.section("If it is not intended" if _next_steps.to_accept(model) else "Next", *steps, level=3),
@@ -170,3 +171,11 @@ def _caveats(model: ModelResult) -> Iterator[str]:
     yield from (f"Incomplete {changes.title_of(metric)}: {cause}" for metric, cause in model.incomplete.items())
     yield from (f"Assumed: {assumption}" for assumption in model.assumptions)
     yield from model.diff.notes if model.diff else ()
+
+
+def _score_table(model: ModelResult) -> Element | None:
+    rows = [[row.name, changes.arrows(row.values), row.limit, row.status] for row in _scores.rows(model)]
+    titles = [
+        parts.Column(title, "number" if title == "value" else "name") for title in ("score", "value", "limit", "")
+    ]
+    return parts.grid(titles, rows) if rows else None

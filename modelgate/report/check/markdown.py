@@ -152,6 +152,7 @@ def _changes(result: CheckResult, models: Sequence[ModelResult], most: int) -> I
     totals = parts.totals(result, room, with_news=True)
     if models or totals:
         yield "#### What changed" if any(model.change for model in result.models) else "#### What was checked"
+    yield parts.scores(models, most)
     shown = min(most, _OPEN_EXPLANATIONS)
     for model in explained[:shown]:
         yield from explanation(model, most)

@@ -8,9 +8,9 @@ from modelgate.core.display import inert
 from modelgate.core.results.check import CheckResult, Finding, LimitChange, ModelResult
 from modelgate.gate.base.old_model import NO_BASE
 from modelgate.report import changes
-from modelgate.report.check import _accepted, _next_steps, _words
+from modelgate.report.check import _accepted, _next_steps, _scores, _words
 from modelgate.report.check._waivers import described
-from modelgate.report.terminal import TERMINAL, page, paint
+from modelgate.report.terminal import TERMINAL, columns, page, paint
 
 _STYLES = {"error": "red", "warning": "yellow", "accepted": "green"}
 _SHOWN_PER_RULE = 10
@@ -96,6 +96,7 @@ def _model(model: ModelResult, said_once: Container[str]) -> Iterator[str]:
     yield from (paint(inert(f"  {line}"), "dim") for line in model.skips_to_say if line not in said_once)
     if model.diff or model.behaviour or model.change in ("modified", "renamed"):
         yield from _comparison(model)
+    yield from columns([(display.shorten(row.name), row.values, row.limit) for row in _scores.rows(model)], "<><")
     if _words.cause(model):
         yield f"  That breaks {len(_words.breaches(model))} budgets:"
     yield from _findings(_words.in_order(model), model)
@@ -119,7 +120,9 @@ def _comparison(model: ModelResult) -> Iterator[str]:
         rows = changes.metric_changes(model.base, changes.side_of(model))
         yield from diff_text.metric_table([row for row in rows if row.moved])
     said = {line for finding in model.findings for line in finding.details}
-    yield from (line for behaviour in model.behaviour for line in diff_text.behaviour(behaviour, "  ", said))
+    yield from (
+        line for behaviour in model.behaviour for line in diff_text.behaviour(behaviour, "  ", said, not model.scores)
+    )
 
 
 def _limit_change(change: LimitChange) -> str:

@@ -15,6 +15,7 @@ def render(result: DiffResult) -> str:
     operators = [f"{code(kind)}: {prose(what)}" for kind, what in changes.operator_changes(result)]
     blocks = [
         f"### {code(result.old.path)} → {code(result.new.path)}",
+        *(f"❌ **{prose(line)}**" for line in [behaviour_words.alarm(result.behaviour)] if line),
         f"**In short**: {prose(result.summary)}",
         *([f"**Values**: {prose(result.values_summary)}"] if result.values_summary else []),
         *(_behaviour(result.behaviour) if result.behaviour else ()),

@@ -19,7 +19,11 @@ _MOST_LINES, _BRIEF_LAYERS = 20, 3
 
 def render(result: DiffResult) -> str:
     title = paint(inert(f"{result.old.path} -> {result.new.path}"), "bold")
-    blocks = [[title, inert(result.summary), *_values(result, "")], metric_table(changes.telling_metrics(result))]
+    alarm = [paint(inert(line), "red") for line in [behaviour_words.alarm(result.behaviour)] if line]
+    blocks = [
+        [title, *alarm, inert(result.summary), *_values(result, "")],
+        metric_table(changes.telling_metrics(result)),
+    ]
     if result.behaviour:
         titles, rows = behaviour_words.output_rows(result.behaviour)
         table = columns([titles, *rows], "<" + ">" * (len(titles) - 1))
@@ -49,8 +53,11 @@ def brief(result: DiffResult) -> Iterator[str]:
     yield from (paint(inert(f"  {note}"), "dim") for note in result.notes)
 
 
-def behaviour(found: Behaviour, indent: str, said: Collection[str] = ()) -> list[str]:
-    lines = [behaviour_words.headline(found), *(f"  {line}" for line in behaviour_words.remarks(found, said))]
+def behaviour(found: Behaviour, indent: str, said: Collection[str] = (), with_scores: bool = True) -> list[str]:
+    lines = [
+        behaviour_words.headline(found, with_scores),
+        *(f"  {line}" for line in behaviour_words.remarks(found, said)),
+    ]
     return [inert(indent + line) for line in lines]
 
 

@@ -15,6 +15,7 @@ from modelgate.releases.registry import RELEASES
 from modelgate.sources.paths import parent, relative
 from modelgate.tools.init import grouping, text
 from modelgate.tools.init.grouping import Family
+from modelgate.tools.init.samples import Samples
 from modelgate.tools.init.survey import Survey, SurveyedModel
 
 
@@ -38,11 +39,9 @@ class Surveyed(NamedTuple):
     errors: Errors
 
 
-def find_families(
-    selection: Selection, request: Request, samples: str | None, labels: str | None, update: bool
-) -> Surveyed:
+def find_families(selection: Selection, request: Request, samples: Samples, update: bool) -> Surveyed:
     """Reads the selected models and sorts them into families. For an `update`, only those that have no entry."""
-    surveying, errors = Survey(selection, request, samples, labels), Errors(selection.errors)
+    surveying, errors = Survey(selection, request, samples), Errors(selection.errors)
     listed = {path for path in selection.models if update and selection.configs.for_path(path).entries.matching(path)}
     found: dict[str, SurveyedModel] = {}
     claimed, inputs = set[str](), list[Port]()

@@ -51,6 +51,12 @@ def _attribute_pattern(tree: Tree, file: str) -> str | None:
     return re.sub(r'[\s\[\\"#!]', "?", spellable(posixpath.basename(file)))
 
 
+def runtimes(models: Sequence[SurveyedModel]) -> list[str]:
+    """Returns the lines that say what the pre-commit hook must install to run these models."""
+    packages = ", ".join(sorted({model.runtime for model in models if model.runtime}))
+    return ["", f"The pre-commit hook needs `additional_dependencies: [{packages}]` to run them."] if packages else []
+
+
 def coverage(configs: Configs, models: Sequence[SurveyedModel]) -> Iterator[str]:
     """Yields three lines: what every check now looks at, what a base adds, and what is not checked."""
     rules = {name: setting.rule for model in models for name, setting in configs.settings_for(model.path).rules.items()}
@@ -62,11 +68,14 @@ def coverage(configs: Configs, models: Sequence[SurveyedModel]) -> Iterator[str]
         yield f"Checked against a base, as in a pull request: {display.listing(on_changes, 12)}."
     else:
         yield "Checked against a base: nothing, since the config has no rule on changes."
-    gaps = [] if all(model.behaviour for model in models) else ["the outputs' quality (`init --inputs` takes samples)"]
-    gaps.append("speed")
+    is_scored = all(
+        not configs.settings_for(it.path).rules.keys().isdisjoint(("scores", "min-accuracy")) for it in models
+    )
+    gaps = [] if is_scored else ["the outputs' quality (`init --inputs` takes samples)"]
+    gaps += [] if "max-slowdown" in rules else ["speed (`max-slowdown`)"]
     if unread := [model.path for model in models if model.is_unread]:
         gaps.append(f"anything but the size of {display.listing(unread, 2)}")
     for name in dict.fromkeys(name for model in models for name in model.unknown):
         paths = [model.path for model in models if name in model.unknown]
         gaps.append(f"the {METRICS[name].title} of {display.listing(paths, 2)} (`inspect` says why)")
-    yield f"Not checked: {'; '.join(gaps)}."
+    yield f"Not checked: {'; '.join(gaps) or 'how it does on other data, and on the device'}."

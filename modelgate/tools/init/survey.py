@@ -1,6 +1,5 @@
 """What `init` learns of one model."""
 
-import math
 import posixpath
 import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -15,8 +14,6 @@ from modelgate.config.finder import Configs
 from modelgate.config.patterns import for_config
 from modelgate.config.settings import Settings
 from modelgate.core import display
-from modelgate.core.activations import RANDOM
-from modelgate.core.errors import ReadError
 from modelgate.core.model import Model, Port
 from modelgate.core.options.document import quoted
 from modelgate.core.results.check import Finding
@@ -29,8 +26,10 @@ from modelgate.gate.select.selection import Selection
 from modelgate.releases import registry as releases
 from modelgate.rules.registry import RULES
 from modelgate.sources import c_arrays, git
-from modelgate.sources.paths import ancestors, given, parent, relative, suffix
+from modelgate.sources.paths import ancestors, parent, relative, suffix
 from modelgate.sources.urls import is_url
+from modelgate.tools.init import samples
+from modelgate.tools.init.samples import Samples
 
 # Where each weight is used more often than this, as in a convolution, the size says little about the compute.
 _MACS_PER_PARAMETER = 2
@@ -57,6 +56,8 @@ class SurveyedModel(NamedTuple):
     # The entry's other settings, and the rules that run the model, each as a `key: value` of one line.
     settings: tuple[str, ...]
     behaviour: tuple[str, ...]
+    # The package that those rules need.
+    runtime: str | None
     # The figures that deserve a budget, and the metrics that would but are only lower bounds.
     figures: Mapping[str, float]
     unknown: tuple[str, ...]
@@ -76,8 +77,8 @@ class SurveyedModel(NamedTuple):
 
 
 class Survey:
-    def __init__(self, selection: Selection, request: Request, samples: str | None, labels: str | None) -> None:
-        self._selection, self._request, self._samples, self._labels = selection, request, samples, labels
+    def __init__(self, selection: Selection, request: Request, samples: Samples) -> None:
+        self._selection, self._request, self._samples = selection, request, samples
         self._with_packs, self._is_app = cache(self._with_packs_now), cache(self._is_app_now)
 
     def of(self, path: str) -> SurveyedModel:
@@ -96,7 +97,8 @@ class Survey:
                 pack = None
             else:
                 findings = stricter
-        runs_with, behaviour = _behaviour(analysis, self._samples, self._labels, notes)
+        running = samples.rules_for(analysis, self._samples)
+        notes += running.notes
         figures = _budgeted(analysis, is_firmware=pack == _FIRMWARE_PACK)
         return SurveyedModel(
             path=model.path,
@@ -108,8 +110,9 @@ class Survey:
             architecture=_architecture(model),
             served_versions=releases.family_glob(selection.tree, model.path),
             pack=pack,
-            settings=(*["generated: true"] * is_generated, *self._reading(analysis), *runs_with),
-            behaviour=tuple(behaviour),
+            settings=(*["generated: true"] * is_generated, *self._reading(analysis), *running.settings),
+            behaviour=running.rules,
+            runtime=running.package,
             figures={name: it.value for name, it in figures.items() if it.value is not None and not it.incomplete},
             unknown=tuple(name for name, figure in figures.items() if figure.incomplete),
             inputs=model.inputs,
@@ -196,31 +199,3 @@ def _pack_for(analysis: Analysis, is_in_app: bool) -> tuple[str | None, str]:
     if "config.json" in (posixpath.basename(companion.path) for companion in analysis.companions):
         return _RELEASE_PACK, "a Hugging Face folder"
     return None, ""
-
-
-def _behaviour(
-    analysis: Analysis, samples: str | None, labels: str | None, notes: list[str]
-) -> tuple[list[str], list[str]]:
-    """Runs a model on samples, and returns the config lines for its sample settings and for its accuracy rules."""
-    if samples is None or not analysis.model.graphs:
-        return [], []
-    from modelgate.analysis.behaviour.trial import Trial
-
-    trial = Trial(analysis, samples if samples == RANDOM else given(samples), labels)
-    try:
-        found, varies = trial.alone().behaviour, trial.varies()
-    except ReadError as error:
-        notes.append(f"no rule runs it: {error.cause}. {error.remedy}")
-        return [], []
-    own = [f"sample-inputs: {samples if samples == RANDOM else for_config(samples, '.')}"]
-    rules = ["runs: error"] if varies else []
-    notes += [] if varies else ["`runs` is left out, since its outputs did not vary with these samples"]
-    accuracy = next((output.new_accuracy for output in found.outputs if output.new_accuracy is not None), None)
-    if labels is None or accuracy is None:
-        return own, [*rules, "output-drift: {max-relative-error: 5%}"]
-    own.append(f"sample-labels: {for_config(labels, '.') if labels.lower().endswith('.npy') else quoted(labels)}")
-    # Two honest trainings differ by about this much on so many samples.
-    margin = math.ceil(100 * max(2 * math.sqrt(2 * accuracy * (1 - accuracy) / found.samples), 0.01))
-    limit = max(math.floor(100 * accuracy) - 2 * margin, 0)
-    rules.append(f"output-drift: {{min-top1-agreement: {min(limit, 95)}%}}")
-    return own, [*rules, f"min-accuracy: {{limit: {limit}%, max-drop: {margin}%}}"]

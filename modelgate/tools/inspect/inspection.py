@@ -14,12 +14,16 @@ from modelgate.core.model import Model
 from modelgate.core.results.inspect import InspectResult, WeightInfo
 from modelgate.core.results.metrics import ReadOnly
 from modelgate.core.results.ports import SignatureInfo
+from modelgate.sources import content
 
 # What training does not learn, by PyTorch's and Keras's names for it.
 _BUFFERS = re.compile(
     r"(^|[./])(running_(mean|var)|moving_(mean|variance)|num_batches_tracked|position_ids|token_type_ids|masked_bias"
     r"|\w*inv_freq|relative_position_index|attn_mask|causal_mask|(cos|sin)_cached)(:0)?$"
 )
+
+
+_QUICKLY_HASHED = 8 * 2**20
 
 
 def _buffers(model: Model) -> dict[str, str]:
@@ -75,6 +79,13 @@ def inspect(analysis: Analysis) -> InspectResult:
         library=tabular.library,
         library_version=tabular.version,
     )
+
+
+def with_digest(result: InspectResult, analysis: Analysis, is_asked: bool) -> InspectResult:
+    """Adds the model's digest, if it is asked for or costs next to nothing."""
+    tree, model = analysis.tree, analysis.model
+    is_cheap = model.file_bytes <= _QUICKLY_HASHED and not content.to_download(tree, model.files)
+    return replace(result, digest=content.digest(tree, model.files)) if is_asked or is_cheap else result
 
 
 def _weights(analysis: Analysis) -> Iterator[WeightInfo]:
