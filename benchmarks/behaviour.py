@@ -1,7 +1,9 @@
-"""`output-drift`, against a plain script that runs both models on the same samples."""
+"""`output-drift` and `scores` against a plain script that runs both models, and the verdicts of `max-slowdown`."""
 
 import itertools
 import subprocess
+import sys
+import time
 
 import numpy as np
 
@@ -16,6 +18,9 @@ before, after = (numpy.array([each.run(None, {"x": x[None]})[0] for x in images]
 print(numpy.linalg.norm(after - before) / numpy.linalg.norm(before))
 """
 CONFIG = "models: [{path: model.onnx, sample-inputs: samples.npy, rules: {output-drift: error}}]"
+LIMITS = ", ".join(f"{name}: {{max-drop: 1}}" for name in ("accuracy", "top5", "f1", "worst-recall", "retrieval"))
+SCORES = CONFIG.replace("rules: {output-drift: error}", f"sample-labels: labels.npy, rules: {{scores: {{{LIMITS}}}}}")
+RACES = 100
 
 
 def classifier(path, nudge):
@@ -54,8 +59,52 @@ def run(scratch):
     drift = harness.modelgate("check", "--base", "HEAD")
     ours, plain = harness.race(drift, harness.python(PLAIN), cwd=project, rounds=3)
     yield harness.at_most("output-drift, 1,000 samples", ours, plain, 1.3, "a script that runs both")
+    np.save(project / "labels.npy", np.arange(1000) % WIDTHS[-1])
+    (project / "scores.yaml").write_text(SCORES)
+    scoring = harness.modelgate("check", "--base", "HEAD", "--config", "scores.yaml")
+    scored, plain = harness.race(scoring, harness.python(PLAIN), cwd=project, rounds=3)
+    yield harness.at_most("five scores, 1,000 samples", scored, plain, 1.3, "a script that runs both")
     samples(4000)
     more = harness.run_once(drift, project)
     measured = f"{more.megabytes:.0f} MB against {ours.megabytes:.0f} MB"
     is_flat = more.megabytes <= 1.1 * ours.megabytes
     yield harness.Row("output-drift, 4,000 samples: memory", measured, "at most 1.1x 1,000 samples", is_flat)
+    yield from slowdown(scratch)
+
+
+def chain(path, layers, seed):
+    """Equal convolutions, so that the time follows their number."""
+    import onnx
+    from onnx import helper, numpy_helper
+
+    kernel = np.random.default_rng(seed).normal(0, 0.06, (32, 32, 3, 3)).astype("f4")
+    nodes = [helper.make_node("Conv", [f"x{at}", "w"], [f"x{at + 1}"], pads=[1] * 4) for at in range(layers)]
+    ends = ([helper.make_tensor_value_info(f"x{at}", 1, [1, 32, 48, 48])] for at in (0, layers))
+    graph = helper.make_graph(nodes, "chain", *ends, [numpy_helper.from_array(kernel, "w")])
+    graph.output[0].name = graph.node[-1].output[0] = "y"
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+
+
+def slowdown(scratch):
+    """Counts the failures at a limit of 25%, while another process keeps a core busy."""
+    import modelgate
+
+    chain(base := scratch / "base.onnx", 12, 0)
+    config = {"extends": [], "rules": {"max-slowdown": "25%"}}
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as load:
+        try:
+            for title, layers, allowed in (("equal speed", 12, range(1)), ("1.5 times as long", 18, range(95, 101))):
+                chain(new := scratch / "new.onnx", layers, 1)
+                failures, longest = 0, 0.0
+                for _ in range(RACES):
+                    started = time.perf_counter()
+                    (model,) = modelgate.check([new], config=config, against=base).models
+                    failures += model.slowdown_limit.status == "fail"
+                    longest = max(longest, time.perf_counter() - started)
+                measured, target = (
+                    f"{failures} of {RACES} fail; at most {longest:.1f} s",
+                    f"{allowed[0]} to {allowed[-1]}; 3 s",
+                )
+                yield harness.Row(f"max-slowdown, {title}", measured, target, failures in allowed and longest <= 3)
+        finally:
+            load.kill()

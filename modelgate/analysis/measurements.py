@@ -2,10 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.compare.snapshot import Measurements
 from modelgate.core import bounded_json, display, limits
 from modelgate.core.errors import ConfigError, ReadError
@@ -58,14 +57,14 @@ def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < 1e308 and not math.isnan(value)
 
 
-def of_another_model(found: Measurements, analysis: Analysis) -> str | None:
+def of_another_model(found: Measurements, tree: Tree, files: Iterable[str]) -> str | None:
     """Returns why the digest in some measurements is not this model's, or None if it is, or if they have none."""
     if found.model is None:
         return None
     given = found.model.strip().lower().removeprefix("sha256:")
     if len(given) < _FEWEST_DIGITS:
         return f"its {DIGEST_KEY} has fewer than {_FEWEST_DIGITS} digits"
-    own = [digest.removeprefix("sha256:") for digest in content.digests(analysis.tree, analysis.model.files)]
+    own = [digest.removeprefix("sha256:") for digest in content.digests(tree, files)]
     if any(digest.startswith(given) for digest in own):
         return None
     return f"it is of the model {display.shorten(given[:12])}, and this one is {own[0][:12]}"

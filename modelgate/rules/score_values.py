@@ -79,7 +79,7 @@ def _own_measurements(target: Target) -> Measurements | None:
 
 def _of_measurements(target: Target, own: Measurements, names: list[str]) -> Iterator[tuple[str, Value]]:
     old, no_old = _base_measurements(target)
-    stale = measurements.of_another_model(own, target.analysis)
+    stale = measurements.of_another_model(own, target.analysis.tree, target.model.files)
     if own.model is None and old and old.digest == own.digest and not target.has_same_files:
         stale = "the model changed, and it did not"
     if stale:
@@ -109,7 +109,7 @@ def _base_measurements(target: Target) -> tuple[Measurements | None, str | None]
         return None, f"the base has no {path}"
     try:
         found = measurements.read(tree, place)
-        stale = measurements.of_another_model(found, base.origin)
+        stale = measurements.of_another_model(found, tree, base.origin.model.files)
     except ReadError as error:
         return None, f"the base's {place} cannot be read: {error.cause}"
     return found, stale and f"the base's {place} is of another model"

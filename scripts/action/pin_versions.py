@@ -35,7 +35,9 @@ FLOORS = {
     "xgboost": ["xgboost>=3"],
     "lightgbm": ["lightgbm>=4"],
     "openvino": ["openvino>=2025"],
-    "torch": ["torch>=2.9"],
+    # A release of ExecuTorch is built against one of PyTorch, and allows any later one.
+    "torch": ["torch==2.13.*"],
+    "executorch": ["executorch==1.5.*", "torch==2.13.*"],
 }
 OLDEST_MACOS = "14.0"
 HEADER = "# The versions that the Action installs. Written by pin_versions.py: do not edit.\n"

@@ -17,6 +17,7 @@ import pytest
 from modelgate.config.validation import validate
 from modelgate.core.options import yaml_parser
 from modelgate.rules.registry import RULES
+from tests.analysis.behaviour import segmenter
 from tests.support import FIXTURES, ROOT, c_array, copy, git, write
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -100,6 +101,14 @@ def app():
     copy("behaviour/int8.tflite", model)
     write("app/src/main/assets/labels.txt", "".join(sorted(labels)))
     yield
+    pytest.importorskip("onnxruntime")
+    os.remove(model)
+    write("modelgate.yaml", blocks(ROOT / "docs/recipe-app.md", "yaml")[1])
+    segmenter.save(model := "app/src/main/assets/segmenter.onnx")
+    segmenter.save_samples("testdata/street.npz")
+    commit()
+    segmenter.save(model, threshold=0.7, seed=1)
+    yield
 
 
 def firmware():
@@ -170,8 +179,7 @@ RECIPES = {"recipe-app.md": app, "recipe-firmware.md": firmware, "recipe-languag
 
 @pytest.mark.parametrize("page", [p for p in PAGES if p.name.startswith("recipe-")], ids=lambda page: page.name)
 def test_recipes(page, repo, run, in_process, monkeypatch):
-    (config,) = blocks(page, "yaml")
-    write("modelgate.yaml", config)
+    write("modelgate.yaml", blocks(page, "yaml")[0])
     for _, session in zip(RECIPES[page.name](), blocks(page, "console"), strict=True):
         replay(session, run, monkeypatch)
 
@@ -194,8 +202,8 @@ def test_the_python_example_runs(monkeypatch, capsys):
 
 def test_the_plugin_example_runs(monkeypatch):
     monkeypatch.chdir(ROOT)
-    (code,) = blocks(ROOT / "docs/plugins.md", "python")
-    exec(code, {})
+    for code in blocks(ROOT / "docs/plugins.md", "python"):
+        exec(code, {})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -41,7 +41,9 @@ def test_a_healthy_retraining_passes_and_each_side_is_loaded_once(check, run, lo
     put("retrained.onnx")
     assert (check("--base", "HEAD", "--strict").code, len(loads)) == (0, 2)
     comment = run("check", "--base", "HEAD", "--format", "markdown").out
-    assert "the same on 200 samples; accuracy 100.0% → 100.0%" in comment and "fine-tuned throughout" in comment
+    assert (
+        "| ✅ | `accuracy` | 100.0% → 100.0% | min 90%, max-drop 2% |" in comment and "fine-tuned throughout" in comment
+    )
 
 
 def test_a_broken_one_fails_with_its_cause_until_it_is_accepted(check, loads):
@@ -178,7 +180,7 @@ def test_init_writes_rules_that_tell_the_two_apart(run, check, loads):
     put("strokes.onnx")
     copy(SAMPLES, "samples.npz")
     assert run("init", "--inputs", "samples.npz", "--labels", "labels").code == 0
-    assert all(rule in Path("modelgate.yaml").read_text() for rule in ("runs", "output-drift", "min-accuracy"))
+    assert all(rule in Path("modelgate.yaml").read_text() for rule in ("runs", "only-if-same-weights", "accuracy"))
     commit()
     codes = [put(model) and check("--base", "HEAD", "--strict").code for model in ("retrained.onnx", "relabelled.onnx")]
     assert codes == [0, 1]

@@ -1,8 +1,13 @@
-"""Two rules of a team's own."""
+"""Two rules and a score of a team's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from modelgate.plugin import COUNT, SHARE, Model, Option, Problem, rule
+import numpy as np
+
+from modelgate.plugin import COUNT, SHARE, Model, Option, Problem, rule, score
+
+Array = np.ndarray[Any, Any]
 
 
 @rule("max-rank", Option("limit", COUNT, "The most dimensions that pass.", required=True))
@@ -25,3 +30,38 @@ def max_shrinkage(model: Model, limit: float) -> Iterator[Problem]:
     """Finds a model that lost many of its parameters, as when a stand-in is committed by mistake."""
     if model.base and (now := model.figure("params")) < (1 - limit) * (before := model.base.figure("params")):
         yield Problem(f"its parameters fell from {before:,} to {now:,}")
+
+
+@score("map")
+def mean_average_precision(outputs: Mapping[str, Array], labels: Mapping[str, Array]) -> float:
+    """Returns a detector's mAP at an overlap of a half, as Pascal VOC defines it since 2010.
+
+    The model gives `boxes` as corners, `scores` and `classes`, each with a row for each detection. The samples' file
+    has `true_boxes` and `true_classes`, with the class -1 in the rows that an image does not need.
+    """
+    return float(
+        np.mean([_average_precision(outputs, labels, kind) for kind in np.unique(labels["true_classes"]) if kind >= 0])
+    )
+
+
+def _average_precision(outputs: Mapping[str, Array], labels: Mapping[str, Array], kind: int) -> float:
+    found = []
+    for image, true_boxes in enumerate(labels["true_boxes"]):
+        wanted, is_taken = true_boxes[labels["true_classes"][image] == kind], set[int]()
+        own = outputs["classes"][image] == kind
+        boxes, confidences = outputs["boxes"][image][own], outputs["scores"][image][own]
+        for at in np.argsort(-confidences, kind="stable"):
+            overlaps = _overlaps(boxes[at], wanted)
+            best = int(overlaps.argmax()) if len(wanted) and overlaps.max() >= 0.5 else None
+            # A second box on the same object is a false alarm.
+            found.append((confidences[at], best is not None and best not in is_taken))
+            is_taken |= set() if best is None else {best}
+    hits = np.array([is_hit for _, is_hit in sorted(found, key=lambda pair: -pair[0])], bool)
+    precisions = np.cumsum(hits) / np.arange(1, len(hits) + 1)
+    best_from_here = np.maximum.accumulate(precisions[::-1])[::-1]
+    return float(best_from_here[hits].sum() / np.count_nonzero(labels["true_classes"] == kind))
+
+
+def _overlaps(box: Array, others: Array) -> Array:
+    shared = np.clip(np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2]), 0, None).prod(1)
+    return shared / ((box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(1) - shared + 1e-12)

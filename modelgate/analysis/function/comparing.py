@@ -42,6 +42,8 @@ def was_trained(comparison: Comparison) -> bool:
     if trees[0] and trees[1]:
         is_regrown = (trees[0].count, trees[0].nodes) != (trees[1].count, trees[1].nodes)
         return is_regrown or (old.format == new.format and bool(comparison.values_changed))
+    if _has_new_hidden_weights(comparison):
+        return True
     if not (old.origin and new.origin):
         # A baseline has only digests. A weight in another type is then taken to be converted.
         return bool(comparison.by_change["revalued"] or comparison.by_change["resized"])
@@ -67,6 +69,7 @@ def _of_graphs(comparison: Comparison) -> Iterator[Change]:
     if is_retrained and len(new.contract.outputs or ()) == 1:
         # The same operators, each fed by the same types, end in the same way.
         return
+    is_retrained = is_retrained or _has_new_hidden_weights(comparison)
     only = focus.tensors(old, new)
     flows = _flow(old, only), _flow(new, only)
     if flows[0] is None or flows[1] is None:
@@ -78,6 +81,12 @@ def _of_graphs(comparison: Comparison) -> Iterator[Change]:
         [] if is_retrained else list(_of_paths(comparison, Version(old, flows[0]), Version(new, flows[1]), pairs))
     )
     yield from _merged(of_kinds, of_paths)
+
+
+def _has_new_hidden_weights(comparison: Comparison) -> bool:
+    """Says whether an operator that keeps its weights in attributes, as a support vector machine does, has others."""
+    origin = comparison.new.origin
+    return bool(origin and comparison.undecoded_changes and origin.dialect.types_with("hides_weights"))
 
 
 def _merged(of_kinds: Sequence[Change], of_paths: Sequence[Change]) -> Iterator[Change]:

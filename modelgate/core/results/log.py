@@ -25,6 +25,8 @@ class Revision:
     error: str | None = None
     # The commit's tags, in a log of tags.
     tag: str | None = None
+    # Those of its measurements that the rule `scores` names, unless they are stale.
+    scores: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -46,3 +48,5 @@ class LogResult(Result):
     budgets: Mapping[str, float] = field(default_factory=dict)
     largest_steps: Mapping[str, Step] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    # By score, today's `min` or `max`.
+    score_limits: Mapping[str, float] = field(default_factory=dict)

@@ -122,7 +122,7 @@ def _fresh(analysis: Analysis, settings: Settings) -> Measurements | None:
 
         with suppress(ReadError):
             found = measurements.read(analysis.tree, settings.options["measurements"])
-            return None if measurements.of_another_model(found, analysis) else found
+            return None if measurements.of_another_model(found, analysis.tree, analysis.model.files) else found
     return None
 
 

@@ -23,6 +23,14 @@ def metrics(result: LogResult) -> list[str]:
     ]
 
 
+def scores(result: LogResult) -> list[str]:
+    return list(dict.fromkeys(score for revision in result.revisions for score in revision.scores))
+
+
+def score(revision: Revision, name: str) -> str:
+    return display.score(revision.scores[name], False) if name in revision.scores else "unknown"
+
+
 def side(revision: Revision) -> Side:
     return Side(revision.path, revision.metrics, revision.format, revision.incomplete)
 
@@ -83,11 +91,21 @@ def rows(result: LogResult) -> tuple[list[str], list[list[str]]]:
     """Returns a table's headings and rows: the commit, its date, the size and its step, other figures, the subject."""
     others = [metric for metric in metrics(result) if metric != RECORDED]
     first = "tag" if result.revisions[0].tag else "commit"
-    headings = [first, "date", changes.title_of(RECORDED), "change", *map(changes.title_of, others), "subject"]
+    measured = scores(result)
+    headings = [
+        first,
+        "date",
+        changes.title_of(RECORDED),
+        "change",
+        *map(changes.title_of, others),
+        *measured,
+        "subject",
+    ]
     return headings, [
         [
             *(name(revision), revision.date[:10], figure(revision, RECORDED), step(revision, earlier)),
             *(figure(revision, metric) for metric in others),
+            *(score(revision, key) for key in measured),
             description(revision, earlier),
         ]
         for revision, earlier in with_earlier(result)

@@ -24,6 +24,7 @@ def render(result: LogResult) -> str:
         [_words.count(result), f"{oldest.date[:10]} to {newest.date[:10]}"],
         *(el("p.finding.warning", parts.sentence(note)) for note in _words.notes(result)),
         *(_chart(result, metric) for metric in charted),
+        *(_score_chart(result, name) for name in _words.scores(result)),
         parts.section("Versions", _table(result, metrics)),
     )
 
@@ -40,12 +41,8 @@ def _chart(result: LogResult, metric: str) -> Element | None:
     limit, largest, unit = result.budgets.get(metric), result.largest_steps.get(metric), changes.unit_of(metric)
     points = [
         {
-            "value": _value(revision, metric),
-            "figure": _words.figure(revision, metric) or "unknown",
+            **_point(revision, _value(revision, metric), _words.figure(revision, metric) or "unknown"),
             "step": _words.step(revision, earlier, metric),
-            "name": inert(_words.name(revision)),
-            "date": revision.date[:10],
-            "subject": inert(revision.subject),
             "isLargest": bool(largest and largest.commit == revision.commit),
         }
         for revision, earlier in _words.with_earlier(result)
@@ -57,12 +54,28 @@ def _chart(result: LogResult, metric: str) -> Element | None:
     return parts.section(parts.sentence(title), chart, hint=trend)
 
 
+def _score_chart(result: LogResult, name: str) -> Element | None:
+    points = [
+        _point(revision, revision.scores.get(name), _words.score(revision, name)) for revision in result.revisions
+    ]
+    limit = result.score_limits.get(name)
+    line = None if limit is None else {"value": limit, "label": f"limit {limit:g}"}
+    return parts.section(inert(name), widget("history", title=inert(name), points=points[::-1], budget=line))
+
+
+def _point(revision: Revision, value: float | None, figure: str) -> dict[str, object]:
+    about = {"name": inert(_words.name(revision)), "date": revision.date[:10], "subject": inert(revision.subject)}
+    return {"value": value, "figure": figure, "step": "", "isLargest": False, **about}
+
+
 def _table(result: LogResult, metrics: list[str]) -> Element | None:
+    measured = _words.scores(result)
     columns = [
         Column("tag" if result.revisions[0].tag else "commit", "name"),
         Column("date", "number"),
         *(Column(changes.title_of(metric), "number") for metric in metrics),
         Column("change in size", "change"),
+        *(Column(name, "number") for name in measured),
         Column("subject"),
     ]
     rows: list[list[Cell]] = []
@@ -71,5 +84,6 @@ def _table(result: LogResult, metrics: list[str]) -> Element | None:
         growth = (_value(revision, RECORDED) or 0) - (_value(earlier, RECORDED) or 0) if earlier and step else None
         figures = ((_words.figure(revision, metric), _value(revision, metric)) for metric in metrics)
         date, subject = (revision.date[:10], -age), _words.description(revision, earlier)
-        rows.append([_words.name(revision), date, *figures, (step, growth), subject])
+        scores = ((_words.score(revision, name), revision.scores.get(name)) for name in measured)
+        rows.append([_words.name(revision), date, *figures, (step, growth), *scores, subject])
     return parts.table("versions", columns, rows)

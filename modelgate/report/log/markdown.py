@@ -11,7 +11,7 @@ def render(result: LogResult) -> str:
     blocks = [
         f"### {code(result.path)}: {_words.count(result)}",
         "\n".join(f"- {prose(trend)}" for trend in _words.trends(result)),
-        table(headings, "<<" + ">" * (len(headings) - 3) + "<", cells),
+        table(list(map(prose, headings)), "<<" + ">" * (len(headings) - 3) + "<", cells),
         "\n".join(f"- Note: {prose(note)}" for note in _words.notes(result)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

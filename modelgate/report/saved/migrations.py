@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from modelgate.core.results.check import CheckResult, Finding, ModelResult
 from modelgate.core.results.diff import Behaviour, OutputFigures, ScoreChange
-from modelgate.core.scores import ACCURACY
 from modelgate.rules.registry import RULES
 
 
@@ -30,4 +29,4 @@ def _behaviour(behaviour: Behaviour) -> Behaviour:
 def _output(output: OutputFigures) -> OutputFigures:
     if output.scores or output.new_accuracy is None:
         return output
-    return replace(output, scores={ACCURACY.name: ScoreChange(output.old_accuracy, output.new_accuracy)})
+    return replace(output, scores={"accuracy": ScoreChange(output.old_accuracy, output.new_accuracy)})

@@ -11,6 +11,7 @@ from modelgate.sources import git
 from modelgate.sources.history import History
 from modelgate.sources.paths import given, relative
 from modelgate.sources.urls import is_url
+from modelgate.tools.log import scores
 from modelgate.tools.log.versions import Versions
 from modelgate.tools.log.walk import Walk
 
@@ -25,7 +26,9 @@ def log(path: str, request: Request, *, at_tags: bool = False, limit: int | None
     try:
         versions = Versions(history, request)
         walk = Walk(history, versions, asked_head.text, path)
-        revisions = tuple(islice(walk.at_tags() if at_tags else walk.at_changes(), limit))
+        found = list(islice(walk.at_tags() if at_tags else walk.at_changes(), limit))
+        settings = versions.settings_for(walk.path)
+        revisions = tuple(scores.with_scores(found, settings))
         is_shallow = asked_depth.text == "true"
     finally:
         asked_depth.close()
@@ -34,8 +37,11 @@ def log(path: str, request: Request, *, at_tags: bool = False, limit: int | None
         raise ModelgateError(f"{path}: no tag that leads up to HEAD has it. Leave out `--tags`, or `git fetch --tags`.")
     notes = ["this clone is shallow, so older versions may be missing; `git fetch --unshallow` gets them"] * is_shallow
     notes += [f"{walk.path} is not in HEAD any more"] if walk.is_deleted else []
-    budgets = dict(_budgets(versions.settings_for(walk.path)))
-    return LogResult(walk.path, revisions, budgets, _largest_steps(revisions), tuple(notes))
+    bounds = (
+        (name, own.bounds.get("min") or own.bounds.get("max")) for name, own in scores.limits_of(settings).items()
+    )
+    edges = {name: bound.amount for name, bound in bounds if bound}
+    return LogResult(walk.path, revisions, dict(_budgets(settings)), _largest_steps(revisions), tuple(notes), edges)
 
 
 def _budgets(settings: Settings) -> Iterator[tuple[str, float]]:

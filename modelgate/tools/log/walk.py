@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from modelgate.core import display
 from modelgate.core.errors import ModelgateError
@@ -22,6 +22,13 @@ if TYPE_CHECKING:
     from modelgate.analysis.compare.snapshot import Snapshot
 
 
+class Found(NamedTuple):
+    revision: Revision
+    # The files of the last commit that has this version, since its measurements may have followed it.
+    state: State
+    version: Version
+
+
 class Walk:
     def __init__(self, history: History, versions: Versions, head: str, path: str) -> None:
         self._history, self._versions, self._head = history, versions, head
@@ -31,25 +38,26 @@ class Walk:
         self._start, self.is_deleted = start, start != head
         self.path = _main_path(versions.state(start), path)
 
-    def at_changes(self) -> Iterator[Revision]:
+    def at_changes(self) -> Iterator[Found]:
         """Yields the model at each commit that changed or moved it, newest first."""
         cursor, path = self._start, self.path
         state = self._versions.state(cursor)
         version, watched, commits = self._versions.read(state, path), set[str](), iter(list[Commit]())
         while True:
+            latest = state
             if (pathspecs := _watched(state, path, version)) != watched:
                 watched, commits = pathspecs, self._history.changes(cursor, pathspecs)
             commit = next(commits, None)
             if commit is None:
                 return
             if commit.parent is None:
-                yield _revision(commit, path, version)
+                yield Found(_revision(commit, path, version), latest, version)
                 return
             cursor, state = commit.parent, self._versions.state(commit.parent)
             is_there = _has(state, path)
             # A commit may touch only a file's mode, a model of a like name, or another output of a DVC lock file.
             if not (is_there and _is_same(state, path, version)):
-                yield _revision(commit, path, version)
+                yield Found(_revision(commit, path, version), latest, version)
             if not is_there:
                 if (earlier := self._before(commit, path)) is None:
                     return
@@ -58,7 +66,7 @@ class Walk:
                     state, watched = self._versions.state(cursor), set()
             version = self._versions.read(state, path)
 
-    def at_tags(self) -> Iterator[Revision]:
+    def at_tags(self) -> Iterator[Found]:
         """Yields the model at each tag that leads up to HEAD and has it, newest first."""
         names, earlier_names = [self.path], self._earlier_names()
         for commit, tag in self._history.tagged(self._head):
@@ -68,7 +76,8 @@ class Walk:
                 names.append(name)
                 path = name if _has(state, name) else None
             if path:
-                yield _revision(commit, path, self._versions.read(state, path), tag)
+                version = self._versions.read(state, path)
+                yield Found(_revision(commit, path, version, tag), state, version)
 
     def _earlier_names(self) -> Iterator[str]:
         """Yields the paths that the model had before, the latest first. It reads no version to find them."""

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 
+from modelgate.core.meters import Confusion
 from modelgate.core.scores import SCORES, Score
 from tests.analysis.compare.models import network
 from tests.gate.repos import WIDER, commit
@@ -83,11 +84,9 @@ def test_a_metric_in_seconds_is_saved_shown_and_accepted():
 @pytest.mark.usefixtures("project", "in_process")
 def test_a_score_is_measured_and_shown(run, monkeypatch):
     pytest.importorskip("onnxruntime")
-    error = Score("error", False, lambda values, label: (float(abs(values * 0 - label).sum()), values.size), str)
-    monkeypatch.setitem(SCORES, error.name, error)
+    count = Score("positions", False, Confusion, lambda meter: meter.positions, is_share=False)
+    monkeypatch.setitem(SCORES, count.name, count)
     np.savez("samples.npz", x=np.ones((2, 8), "float32"), labels=np.array([1, 2]))
-    done = run(
-        "diff", network("a.onnx"), network("b.onnx", seeds="xy"), "--inputs", "samples.npz", "--labels", "labels"
-    )
-    assert "error 1.5 -> 1.5" in done.out
-    assert (error.is_worse(2, than=1), SCORES["accuracy"].is_worse(2, than=1)) == (True, False)
+    entry = "sample-inputs: samples.npz, sample-labels: labels, rules: {scores: {positions: {max: 1}}}"
+    write("modelgate.yaml", f"models: [{{path: {network('a.onnx')}, {entry}}}]")
+    assert "positions 2 on 2 samples is above the limit of 1" in run("check").out
