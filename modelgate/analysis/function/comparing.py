@@ -51,8 +51,12 @@ def was_trained(comparison: Comparison) -> bool:
     if flows[0] and flows[1]:
         before, after = Version(old, flows[0]), Version(new, flows[1])
         if before.stored and after.stored:
-            lone = kernels.unlinked(before, after, kernels.link(before, after, _rounded(comparison)))
-            return all(not side.stored.keys().isdisjoint(own) for side, own in zip((before, after), lone, strict=True))
+            links = kernels.link(before, after, _rounded(comparison))
+            lone = zip((before, after), kernels.unlinked(before, after, links), strict=True)
+            dtypes_of = [{side.stored[at].weight.dtype for at in own if at in side.stored} for side, own in lone]
+            # A converter may lay a recurrent layer out anew, or round a small kernel beyond recognition.
+            is_converted = old.dialect != new.dialect or dtypes_of[0] != dtypes_of[1]
+            return all(dtypes_of) and not (is_converted and links)
     return training.has_trained_kernels(old, new, comparison.pairs)
 
 

@@ -1,6 +1,7 @@
 """The service in a runtime's own process."""
 
 import importlib
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,9 @@ from modelgate.core import display
 from modelgate.core.child import RefusedError
 
 Feed = Sequence[Any]
+# On a busy machine a longer run is interrupted more often, which would overstate a slowdown. The processor's time
+# leaves that out, but on Windows it ticks too seldom.
+_CLOCKS = (time.perf_counter,) if sys.platform == "win32" else (time.perf_counter, time.process_time)
 
 
 class Worker:
@@ -42,10 +46,10 @@ class Worker:
         for side, sample in turns:
             driver, feed = self._drivers[side], self._feeds[side][sample % len(self._feeds[side])]
             with _refusing(driver):
-                started = time.perf_counter()
+                started = [clock() for clock in _CLOCKS]
                 for _ in range(repeats):
                     driver.run(feed)
-                seconds.append((time.perf_counter() - started) / repeats)
+                seconds.append(min(clock() - start for clock, start in zip(_CLOCKS, started, strict=True)) / repeats)
         return seconds
 
     def profile(self, side: int, job: Job, runs: int) -> dict[str, float]:
