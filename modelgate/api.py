@@ -29,6 +29,7 @@ def inspect(
     batch: int | None = None,
     cache_dtype: str | None = None,
     compressed: bool = False,
+    digest: bool = False,
     fetch: bool = False,
     max_download: int | None = None,
 ) -> InspectResult:
@@ -46,7 +47,8 @@ def inspect(
     options = read_options(tags, signature, checkpoint)
     setup = _setup(target, context, batch, cache_dtype)._replace(wanted=frozenset(["compressed_bytes"] * compressed))
     with session.begun(fetch, max_download):
-        return inspection.inspect(loading.load(Stack(fetch=fetch), given(path), options, _shapes(input_shapes), setup))
+        analysis = loading.load(Stack(fetch=fetch), given(path), options, _shapes(input_shapes), setup)
+        return inspection.with_digest(inspection.inspect(analysis), analysis, digest)
 
 
 def check(

@@ -10,11 +10,19 @@ from modelgate.core.operators import UNKNOWN, Operator, Trait
 if TYPE_CHECKING:
     from modelgate.core.activations import Probe
     from modelgate.core.flow_writer import Formula
-    from modelgate.core.format import Runtime
     from modelgate.core.model import Graph, Model, Op, Scaling, TensorKey, Weight
     from modelgate.core.shape_rules import ShapeRules
     from modelgate.core.targets import Support
     from modelgate.core.traces import Profiler
+
+
+class Runtime(NamedTuple):
+    title: str
+    # The module to import, and the package to install.
+    module: str
+    package: str
+    # The module with the class `Driver` that drives it, in a process of its own.
+    driver: str
 
 
 class Precision(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from modelgate.core.dialect import Dialect
+    from modelgate.core.dialect import Dialect, Runtime
     from modelgate.core.model import Model
     from modelgate.core.targets import Devices
 
@@ -24,15 +24,6 @@ class Remedies(NamedTuple):
 
 def _whole_name(name: str, op_type: str | None) -> str:
     return name
-
-
-class Runtime(NamedTuple):
-    title: str
-    # The module to import, and the package to install.
-    module: str
-    package: str
-    # The module with the class `Driver` that drives it, in a process of its own.
-    driver: str
 
 
 class Format(NamedTuple):

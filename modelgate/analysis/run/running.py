@@ -16,8 +16,8 @@ from modelgate.analysis.run.job import Job, Tap
 from modelgate.core import display, limits, progress
 from modelgate.core.activations import RANDOM
 from modelgate.core.child import Child, RefusedError, StoppedError
+from modelgate.core.dialect import Runtime
 from modelgate.core.errors import RefusedRunError, RunError
-from modelgate.core.format import Runtime
 from modelgate.core.model import Port
 from modelgate.sources.paths import seen_from
 from modelgate.sources.stack import on_disk

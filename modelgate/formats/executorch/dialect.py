@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 
 from modelgate.core.causes import Cause
-from modelgate.core.dialect import Precision
+from modelgate.core.dialect import Precision, Runtime
 from modelgate.core.dtypes import is_float, is_integer
 from modelgate.core.facts import Fact, Frame, Inferred, Step, known_elements, known_sizes, whole
 from modelgate.core.flow_writer import Formula
-from modelgate.core.format import Runtime
 from modelgate.core.model import Op
 from modelgate.core.operators import OTHER, PLAIN_CALL, Operator, activations, alike, with_traits
 from modelgate.core.shape_rules import Call, Region, ShapeRules

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from modelgate.core.format import Format, Runtime
+from modelgate.core.dialect import Runtime
+from modelgate.core.format import Format
 from modelgate.core.read_options import ReadOptions
 from modelgate.formats.reader import Reader
 from modelgate.sources.files import File

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.graph import wiring
-from modelgate.core.dialect import Dialect, Fault, Precision
-from modelgate.core.format import Runtime
+from modelgate.core.dialect import Dialect, Fault, Precision, Runtime
 from modelgate.core.model import Graph, Model, Op, Scaling, TensorKey
 from modelgate.core.operators import PLAIN_CALL, Operator
 from modelgate.formats.onnx import operators, opsets, precision

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.graph import wiring
-from modelgate.core.dialect import Dialect, Precision
-from modelgate.core.format import Runtime
+from modelgate.core.dialect import Dialect, Precision, Runtime
 from modelgate.core.model import Graph, Op, Scaling, TensorKey, Weight
 from modelgate.core.operators import Operator
 from modelgate.formats.common import precision

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from modelgate.core.dialect import Dialect, Fault
-from modelgate.core.format import Runtime
+from modelgate.core.dialect import Dialect, Fault, Runtime
 from modelgate.core.model import Graph, Op, Scaling, TensorKey, Weight
 from modelgate.core.operators import PLAIN_CALL, Operator
 from modelgate.formats.tensorflow import facts, operators, training, usage

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from modelgate.core.dialect import Dialect, Fault, Precision
-from modelgate.core.format import Runtime
+from modelgate.core.dialect import Dialect, Fault, Precision, Runtime
 from modelgate.core.model import Graph, Op, TensorKey
 from modelgate.core.operators import OTHER, Operator
 from modelgate.formats.tflite import precision

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from modelgate.core import display
 from modelgate.core.causes import Cause
+from modelgate.core.dialect import Runtime
 from modelgate.core.facts import Fact, Frame, Inferred, MisfitError, Step
 from modelgate.core.flow_writer import Formula
-from modelgate.core.format import Runtime
 from modelgate.core.model import Graph, Model, Op, TensorKey
 from modelgate.core.operators import PLAIN_CALL, Operator
 from modelgate.core.shape_rules import Call, ShapeRules

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from modelgate.core.dialect import Runtime
 from modelgate.core.errors import NotAModelError, ReadError
-from modelgate.core.format import Format, Remedies, Runtime
+from modelgate.core.format import Format, Remedies
 from modelgate.core.read_options import ReadOptions
 from modelgate.formats.reader import Reader, is_called_model
 from modelgate.sources.files import File

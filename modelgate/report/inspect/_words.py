@@ -75,8 +75,7 @@ def figures(result: InspectResult) -> Iterator[ShownFigure]:
 
 def notes(result: InspectResult) -> list[str]:
     known = (metric for metric in result.notes if result.metrics[metric] and not is_unknown(result, metric))
-    lines = [f"{changes.title_of(metric)}: {result.notes[metric]}" for metric in known]
-    return [*lines, result.digest] if result.digest else lines
+    return [f"{changes.title_of(metric)}: {result.notes[metric]}" for metric in known]
 
 
 def causes(result: InspectResult) -> list[str]:

@@ -43,6 +43,7 @@ def render(result: InspectResult) -> str:
     metadata = [(key, display.shorten(value, 200)) for key, value in result.metadata.items()]
     files = [(path, (display.size(size), size)) for path, size in result.files.items() if len(result.files) > 1]
     caveats = [*tables.caveat_lines(_words.causes(result), result.assumptions), *_words.notes(result)]
+    caveats += [result.digest] if result.digest else []
     ranked = _with_macs(result)
     return document(
         "inspect",

@@ -88,7 +88,7 @@ def test_what_the_inputs_ask_for(script, monkeypatch, inputs, extras, requiremen
 
 
 def test_a_missing_module_leads_only_to_a_runtimes_extra(script, monkeypatch):
-    missing = ["torch", "dev", "ai_edge_litert", "tensorflow.keras"]
+    missing = ["yaml", "dev", "remote", "ai_edge_litert", "tensorflow.keras"]
     assert script("packages").extras_for(missing) == {"litert"}
     monkeypatch.setenv("INPUT_PACKAGES", "none")
     assert script("packages").extras_for(missing) == set()

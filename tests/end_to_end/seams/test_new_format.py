@@ -27,6 +27,8 @@ OPTIONS = {
     "output-parity": "net.toy",
     "same-interface-as": "net.toy",
     "min-accuracy": "50%",
+    "scores": {"accuracy": {"min": 0.5}},
+    "max-slowdown": "50%",
     "allowed-formats": ["toy"],
     "forbidden-weights": ["nothing"],
     "min-params": 1,
@@ -34,7 +36,7 @@ OPTIONS = {
     "weight-budgets": [{"match": "w", "max-bytes": 1000}],
 }
 NEED_MEANINGS = {
-    *("runs", "output-drift", "output-parity", "min-accuracy", "same-interface-as"),
+    *("runs", "output-drift", "output-parity", "min-accuracy", "scores", "max-slowdown", "same-interface-as"),
     *("debug-ops", "training-ops", "custom-ops", "invalid-graph", "dead-activations", "saturated-activations"),
     *("max-macs", "max-flops", "max-peak-activation-bytes", "max-op-output-elements", "max-growth"),
 }
