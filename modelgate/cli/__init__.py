@@ -2,9 +2,11 @@
 
 import argparse
 import atexit
+import errno
 import gc
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -46,6 +48,8 @@ def run() -> None:
     # A model is many small objects and no cycles; collecting as they are made would double the time of a large one.
     # With one or two models, there is never anything to collect.
     gc.set_threshold(0 if sys.argv[1:2] in (["inspect"], ["diff"], ["git-diff"]) else 500_000, 50, 100)
+    # CI cancels a job with SIGTERM, which would otherwise leave copies of models and an earlier verdict behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Registered first, it runs after the other handlers.
     atexit.register(_leave, statuses := list[int]())
     try:
@@ -83,14 +87,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         failure = "out of memory. Run modelgate with more."
         output.tell(f"error: {failure}")
     except Exception as error:
-        # Only for our own bugs: whatever bad input can cause is a ModelgateError, raised where it is found.
-        if os.environ.get("MODELGATE_DEBUG"):
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            failure = "no space left for a temporary file. Free some, or set TMPDIR to a folder that has room."
+            output.tell(f"error: {failure}")
+        elif os.environ.get("MODELGATE_DEBUG"):
             raise
-        output.tell(
-            failure
-            := f"internal error: {type(error).__name__}: {error}. This is a bug in modelgate; please report it, "
-            "with the output of the same command under MODELGATE_DEBUG=1."
-        )
+        else:
+            # Only for our own bugs: whatever bad input can cause is a ModelgateError, raised where it is found.
+            failure = (
+                f"internal error: {type(error).__name__}: {error}. This is a bug in modelgate; please report it, "
+                "with the output of the same command under MODELGATE_DEBUG=1."
+            )
+            output.tell(failure)
     for namespace in started:
         output.report_failure(namespace, failure)
     return status

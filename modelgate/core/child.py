@@ -17,6 +17,7 @@ from modelgate.core import display, limits
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from modelgate.core.child import serve; serve()"
 _LOG_TAIL = 2000
+_PARENT_POLL_SECONDS = 0.5
 
 
 class RefusedError(Exception):
@@ -34,11 +35,13 @@ class Child:
         """Prepares a child process, which makes one object of the class `name` in `module` for `call` to use."""
         self._service, self._environment = (module, name), environment or {}
         self._process: subprocess.Popen[bytes] | None = None
-        self._parent, self._turn = os.getpid(), threading.Lock()
+        self._parent = os.getpid()
+        # By process, because a fork inherits a held lock without the thread that would release it.
+        self._turns: dict[int, threading.Lock] = {}
 
     def call(self, method: str, *arguments: Any, seconds: float) -> Any:
         """Calls a method of the service in the child. `seconds` limits the work alone, and not the start of Python."""
-        with self._turn:
+        with self._turns.setdefault(os.getpid(), threading.Lock()):
             # A forked copy of this program must not share the pipes.
             if self._process is None or self._parent != os.getpid() or self._process.poll() is not None:
                 self._start()
@@ -100,7 +103,19 @@ def limit_memory(size: int) -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (size, size))
 
 
+def end_with(parent: int) -> None:
+    """Makes this process exit soon after its parent does, even if the parent was killed and could not say so."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_PARENT_POLL_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def serve() -> None:
+    end_with(os.getppid())
     # Libraries print from C as well, so the descriptor itself goes to the log.
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

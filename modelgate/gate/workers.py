@@ -1,19 +1,44 @@
 """This module checks many models in parallel, in forked worker processes."""
 
 import multiprocessing
+import os
 import signal
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from modelgate.core import progress
+from modelgate.core import child, progress
 
 T = TypeVar("T")
 _AT_A_TIME = 4
-# Set in each forked worker, because the closure cannot be pickled.
-_work: list[Callable[[str], Any]] = []
+
+
+class _Worker:
+    """Does the work in a forked process, until it is interrupted."""
+
+    def __init__(self, work: Callable[[str], Any]) -> None:
+        self._work, self._is_busy, self._is_interrupted = work, False, False
+
+    def do(self, path: str) -> Any:
+        try:
+            self._is_busy = True
+            if self._is_interrupted:
+                raise KeyboardInterrupt
+            return self._work(path)
+        finally:
+            self._is_busy = False
+
+    def interrupt(self, *_: object) -> None:
+        was_interrupted, self._is_interrupted = self._is_interrupted, True
+        # Half an answer in the pipe would hang the pool, so nothing but the work is broken off.
+        if self._is_busy and not was_interrupted:
+            raise KeyboardInterrupt
+
+
+# Set in each forked process, because the closure cannot be pickled.
+_workers: list[_Worker] = []
 
 
 def each(work: Callable[[str], T], paths: Sequence[str], count: int) -> Iterator[T]:
@@ -21,28 +46,34 @@ def each(work: Callable[[str], T], paths: Sequence[str], count: int) -> Iterator
 
     If the workers cannot start, or one is killed, this process does the rest.
     """
-    done = 0
+    done, others = 0, set(multiprocessing.active_children())
     with (
         suppress(OSError, BrokenExecutor, NotImplementedError),
         tempfile.TemporaryDirectory(prefix="modelgate-") as own,
     ):
-        pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _start, (work, own))
+        pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _start, (work, own, os.getpid()))
         try:
             for result in pool.map(_do, paths, chunksize=_AT_A_TIME):
                 done += 1
                 yield result
         finally:
+            for process in set(multiprocessing.active_children()) - others if done < len(paths) else ():
+                with suppress(ProcessLookupError):
+                    os.kill(cast(int, process.pid), signal.SIGINT)
             pool.shutdown(cancel_futures=True)
     yield from map(work, paths[done:])
 
 
-def _start(work: Callable[[str], Any], scratch: str) -> None:
-    _work.append(work)
+def _start(work: Callable[[str], Any], scratch: str, parent: int) -> None:
+    _workers.append(worker := _Worker(work))
+    signal.signal(signal.SIGINT, worker.interrupt)
+    # The pool ends a worker with this signal.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    child.end_with(parent)
     # A worker exits without cleaning up, so its temporary files go in a folder that the parent deletes.
     tempfile.tempdir = scratch
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     progress.DISPLAY.set(progress.silent)
 
 
 def _do(path: str) -> Any:
-    return _work[0](path)
+    return _workers[0].do(path)
