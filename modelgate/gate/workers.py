@@ -4,9 +4,10 @@ import multiprocessing
 import os
 import signal
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
+from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar, cast
 
 from modelgate.core import child, progress
@@ -57,11 +58,17 @@ def each(work: Callable[[str], T], paths: Sequence[str], count: int) -> Iterator
                 done += 1
                 yield result
         finally:
-            for process in set(multiprocessing.active_children()) - others if done < len(paths) else ():
-                with suppress(ProcessLookupError):
-                    os.kill(cast(int, process.pid), signal.SIGINT)
+            if done < len(paths):
+                _interrupt(set(multiprocessing.active_children()) - others)
             pool.shutdown(cancel_futures=True)
     yield from map(work, paths[done:])
+
+
+def _interrupt(processes: Iterable[BaseProcess]) -> None:
+    """Tells the workers to drop their work, which the pool would otherwise wait for."""
+    for process in processes:
+        with suppress(ProcessLookupError):
+            os.kill(cast(int, process.pid), signal.SIGINT)
 
 
 def _start(work: Callable[[str], Any], scratch: str, parent: int) -> None:
