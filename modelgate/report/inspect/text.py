@@ -56,14 +56,18 @@ def _ports(ports: Sequence[PortInfo]) -> list[str]:
     if rows and tables.room(rows) < min(max(len(row[0]) for row in rows), tables.SHORTEST_NAME):
         rows = [(*row[:2], "") for row in rows]
     more = len(ports) - len(shown)
-    return tables.fitted(rows, "<<<") + ([f"  and {more:,} more: --io lists all"] if more else [])
+    return tables.fitted(rows, "<<<") + _left_out(more)
 
 
 def _features(result: InspectResult) -> list[str]:
     rows = _words.feature_rows(result)
     shown = rows if len(rows) <= _FEATURES + 1 else rows[:_FEATURES]
     more = len(rows) - len(shown)
-    return tables.fitted(list(shown), "<<><") + ([f"  and {more:,} more: --io lists all"] if more else [])
+    return tables.fitted(list(shown), "<<><") + _left_out(more)
+
+
+def _left_out(count: int) -> list[str]:
+    return [f"  and {count:,} more: --io lists all"] if count else []
 
 
 def _signatures(result: InspectResult) -> list[str]:
