@@ -2,7 +2,6 @@
 
 import argparse
 import atexit
-import errno
 import gc
 import importlib
 import os
@@ -87,18 +86,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         failure = "out of memory. Run modelgate with more."
         output.tell(f"error: {failure}")
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            failure = "no space left for a temporary file. Free some, or set TMPDIR to a folder that has room."
-            output.tell(f"error: {failure}")
-        elif os.environ.get("MODELGATE_DEBUG"):
+        if os.environ.get("MODELGATE_DEBUG"):
             raise
-        else:
-            # Only for our own bugs: whatever bad input can cause is a ModelgateError, raised where it is found.
-            failure = (
-                f"internal error: {type(error).__name__}: {error}. This is a bug in modelgate; please report it, "
-                "with the output of the same command under MODELGATE_DEBUG=1."
-            )
-            output.tell(failure)
+        # Only for our own bugs: whatever bad input can cause is a ModelgateError, raised where it is found.
+        failure = (
+            f"internal error: {type(error).__name__}: {error}. This is a bug in modelgate; please report it, "
+            "with the output of the same command under MODELGATE_DEBUG=1."
+        )
+        output.tell(failure)
     for namespace in started:
         output.report_failure(namespace, failure)
     return status

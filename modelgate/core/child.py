@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from modelgate.core import display, limits
+from modelgate.core.errors import writing_temporary
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from modelgate.core.child import serve; serve()"
 _LOG_TAIL = 2000
@@ -58,6 +59,7 @@ class Child:
             with contextlib.suppress(OSError), self._log:
                 process.communicate()
 
+    @writing_temporary()
     def _start(self) -> None:
         self.close()
         # The child sees the modules that we see, and none from the current folder, which may be the model's.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 RESTORE = "Download, restore or export the model again."
@@ -158,6 +160,18 @@ class PluginError(Exception):
 
 class UndecodableError(Exception):
     """A weight's values cannot be had. The message gives the cause and the remedy."""
+
+
+@contextmanager
+def writing_temporary() -> Iterator[None]:
+    """Turns a full temporary folder into an error that says so."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        remedy = "Free some, or set TMPDIR to a folder that has room."
+        raise ModelgateError(f"no space left for a temporary file. {remedy}") from error
 
 
 def our_bug(error: Exception) -> str:

@@ -33,7 +33,8 @@ class _Worker:
 
     def interrupt(self, *_: object) -> None:
         was_interrupted, self._is_interrupted = self._is_interrupted, True
-        # Half an answer in the pipe would hang the pool, so nothing but the work is broken off.
+        # Half an answer in the pipe would hang the pool, so nothing but the work is broken off. A terminal and the
+        # parent both send a signal, and the second would break off the clean-up that the first began.
         if self._is_busy and not was_interrupted:
             raise KeyboardInterrupt
 

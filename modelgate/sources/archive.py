@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from modelgate.core import limits
 from modelgate.core.errors import ReadError
+from modelgate.sources import unpacking
 from modelgate.sources.checksums import Crc, checked_range
 from modelgate.sources.files import File, Slice, temporary_file
 
@@ -18,6 +19,11 @@ _LOCAL_MAGIC = b"PK\3\4"
 _PADDING, _LONGEST_END = 16, 2**16 + 128
 _LARGEST_DESCRIPTION = 2**20
 _PIECE = 2**14
+_UNPACKERS = {
+    zipfile.ZIP_DEFLATED: unpacking.deflate,
+    zipfile.ZIP_BZIP2: unpacking.bzip2,
+    zipfile.ZIP_LZMA: unpacking.zip_lzma,
+}
 
 
 class ZipMember(NamedTuple):
@@ -29,9 +35,12 @@ class ZipMember(NamedTuple):
 
 
 class Archive:
-    def __init__(self, file: File, outer: "Archive | None" = None) -> None:
-        """Opens an archive. What it unpacks counts towards the size limit of `outer`, the archive that it lies in."""
-        self.file = file
+    def __init__(self, file: File, outer: "Archive | None" = None, *, is_deflate_only: bool = False) -> None:
+        """Opens an archive. What it unpacks counts towards the size limit of `outer`, the archive that it lies in.
+
+        `is_deflate_only` is for a format whose loader knows no other compression.
+        """
+        self.file, self._is_deflate_only = file, is_deflate_only
         self._outermost: Archive = outer._outermost if outer else self
         try:
             with file.open() as stream, zipfile.ZipFile(stream) as archive:
@@ -41,7 +50,8 @@ class Archive:
             cause = f"truncated or damaged: no whole zip directory ends its {file.size:,} bytes"
             raise ReadError(file.path, cause) from error
         self.entries = {entry.filename: entry for entry in entries}
-        self._has_twins = len(self.entries) != len(entries)
+        # Merged jars often have two licences, so only reading such a member is an error.
+        self._repeated = {entry.filename for entry in entries if self.entries[entry.filename] is not entry}
         self._unpacked = 0
         if outer:
             self._spend(file.size)
@@ -56,8 +66,8 @@ class Archive:
         path, entry = self.file.path, self.entries.get(name)
         if entry is None:
             raise ReadError(path, f"damaged: the archive has no {name}")
-        if self._has_twins:
-            raise ReadError(path, "damaged: two members of the archive have one name, so loaders may differ on it")
+        if name in self._repeated:
+            raise ReadError(path, f"damaged: two members of the archive are named {name}, so loaders may differ on it")
         if entry.flag_bits & 1:
             raise ReadError(path, f"the member {name} is encrypted", "Check the model before it is packed.")
         header = self.file.read(entry.header_offset, _LOCAL_HEADER.size, f"the member {name}")
@@ -72,8 +82,12 @@ class Archive:
                 return ZipMember(self.file, offset, entry.file_size)
             checked = checked_range(self.file, offset, entry.file_size, Crc(entry.CRC), f"the member {name}")
             return ZipMember(checked, offset, entry.file_size)
-        if entry.compress_type != zipfile.ZIP_DEFLATED:
-            raise ReadError(path, f"damaged: the member {name} is neither stored whole nor deflated")
+        if entry.compress_type == zipfile.ZIP_STORED:
+            raise ReadError(path, f"damaged: the member {name} is not stored whole")
+        if entry.compress_type not in ([zipfile.ZIP_DEFLATED] if self._is_deflate_only else _UNPACKERS):
+            reader = "its loader" if self._is_deflate_only else "modelgate"
+            cause = f"the member {name} is compressed by zip method {entry.compress_type}, which {reader} cannot unpack"
+            raise ReadError(path, cause, "Pack it with Deflate, or without compression.")
         self._spend(entry.file_size)
         return ZipMember(_Inflated(self.file, offset, entry), 0, entry.file_size)
 
@@ -131,15 +145,15 @@ class _Inflated(File):
         return temporary_file(self, self._inflate())
 
     def _inflate(self) -> Iterator[bytes]:
-        inflater, written, checksum = zlib.decompressobj(-zlib.MAX_WBITS), 0, 0
+        written, checksum, unpack = 0, 0, _UNPACKERS[self._entry.compress_type]
         damaged = f"damaged: the member {self._entry.filename} does not unpack to its {self.size:,} bytes"
         try:
-            for piece in self._archive.pieces(self._offset, self._entry.compress_size, _PIECE):
-                yield (content := inflater.decompress(piece))
+            for content in unpack(self._archive.pieces(self._offset, self._entry.compress_size, _PIECE)):
+                yield content
                 written, checksum = written + len(content), zlib.crc32(content, checksum)
-                if inflater.eof or written > self.size:
+                if written > self.size:
                     break
-        except zlib.error as error:
+        except unpacking.UnpackError as error:
             raise ReadError(self.path, damaged) from error
         if written != self.size:
             raise ReadError(self.path, damaged)

@@ -75,8 +75,13 @@ def checkouts(tree: Tree, paths: Iterable[str]) -> Iterator[tuple[int | None, Ca
 
 
 def digests(tree: Tree, paths: Iterable[str]) -> list[str]:
-    """Returns the digest of a model's files, then the digests that they would have with other line endings."""
-    return [digest() for _, digest in checkouts(tree, paths)]
+    """Returns the digest of a model's files, then those that they have with other line endings or by their ETags."""
+    ordered = sorted(paths)
+    found, files = [digest() for _, digest in checkouts(tree, ordered)], [tree.stored(path) for path in ordered]
+    # A line that was written without a download must also match in a run with one.
+    if any(is_url(file.path) for file in files):
+        found.append(_digest([_by_store(file) or _identity(file) for file in files]))
+    return list(dict.fromkeys(found))
 
 
 def of_text_file(file: File) -> str:
@@ -91,10 +96,19 @@ def _digest(each: list[str]) -> str:
 def _identity(file: File) -> str:
     """Returns a file's SHA-256, or for a large file at a URL its store's own digest. Raises NotFetchedError."""
     if file.is_remote and file.size > _SMALL_BYTES and "sha256" not in file.digests:
-        if file.digests:
-            return _of_text(min(map(":".join, file.digests.items())))
+        if stated := _by_store(file):
+            return stated
         file.prepare(0, file.size)
     return sha256(file)
+
+
+def _by_store(file: File) -> str | None:
+    """Returns a digest that is made from what its store says of a file at a URL, if that is worth more than a read."""
+    stated = {**file.digests, **file.likely_digests}
+    if "sha256" in stated:
+        return stated["sha256"]
+    is_wanted = stated and is_url(file.path) and file.size > _SMALL_BYTES
+    return _of_text(min(map(":".join, stated.items()))) if is_wanted else None
 
 
 def _of_text(text: str) -> str:
@@ -107,22 +121,24 @@ def same(one: File, other: File, most_downloaded: int = _SMALL_BYTES) -> bool | 
     sizes = {target.size if target else file.size for file, target in zip((one, other), pointers, strict=True)}
     if len(sizes - {None}) > 1:
         return False
-    known = [
+    sure = [
         file.digests or ({"sha256": target.sha256} if target else {})
         for file, target in zip((one, other), pointers, strict=True)
     ]
-    shared = known[0].keys() & known[1].keys()
-    if any(known[0][name] == known[1][name] for name in shared):
+    known = [{**file.likely_digests, **own} for file, own in zip((one, other), sure, strict=True)]
+    if known[0].items() & known[1].items():
         return True
-    if shared & _HASHES.keys():
+    if sure[0].keys() & sure[1].keys() & _HASHES.keys():
         return False
     at_hand = [
         not (target or (file.is_remote and file.size > most_downloaded))
         for file, target in zip((one, other), pointers, strict=True)
     ]
-    for file, can_read, theirs in zip((one, other), at_hand, reversed(known), strict=True):
+    for file, can_read, theirs, is_sure in zip((one, other), at_hand, reversed(known), reversed(sure), strict=True):
         if can_read and (name := next((name for name in _HASHES if name in theirs), None)):
-            return _HASHES[name](file) == theirs[name]
+            is_equal = _HASHES[name](file) == theirs[name]
+            if is_equal or name in is_sure:
+                return is_equal
     if not all(at_hand):
         return None
     pieces = (file.pieces(0, file.size, _CHUNK_BYTES) for file in (one, other))
@@ -145,3 +161,11 @@ def known_total(files: Iterable[File]) -> int | None:
 def to_download(tree: Tree, paths: Iterable[str]) -> int:
     """Returns the bytes that reading all of these files would bring from a URL."""
     return sum(file.size for path in paths if is_url(path) and (file := tree.stored(path)).is_remote)
+
+
+def download(tree: Tree, paths: Iterable[str]) -> bool:
+    """Downloads those of the files that are at a URL, and says whether there were any. Raises NotFetchedError."""
+    remote = [file for path in paths if is_url(path) and (file := tree.stored(path)).is_remote]
+    for file in remote:
+        file.prepare(0, file.size)
+    return bool(remote)

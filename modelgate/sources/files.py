@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, BinaryIO
 
-from modelgate.core.errors import ReadError
+from modelgate.core.errors import ReadError, writing_temporary
 
 _BLOCK = 4096
 
@@ -20,6 +20,8 @@ class File(ABC):
 
     # What its store says of its content, by algorithm: `sha256`, `md5`, `git`; or `version`, which is no hash.
     digests: Mapping[str, str] = {}
+    # What its ETag looks like. Encryption and CDNs give that look to other things, so only a match proves anything.
+    likely_digests: Mapping[str, str] = {}
     # Whether reading all of it would take a download.
     is_remote = False
     # Whether each `open` gives a stream that shares nothing with the others.
@@ -190,6 +192,7 @@ class Window(Ranges):
         super().close()
 
 
+@writing_temporary()
 def temporary_file(owner: object, chunks: Iterable[bytes]) -> str:
     """Writes the chunks to a file that lasts as long as `owner` does, and returns its path."""
     import tempfile

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakValueDictionary
 
-from modelgate.core.errors import MissingFileError, ReadError
+from modelgate.core.errors import MissingFileError, ReadError, writing_temporary
 from modelgate.core.memo import Memo
 from modelgate.sources import containers, session, urls
 from modelgate.sources.containers import Container
@@ -167,7 +167,7 @@ def on_disk(tree: Tree, paths: Collection[str]) -> Iterator[dict[str, str]]:
     import tempfile
 
     top = os.path.commonpath([os.path.dirname(place) for place in files])
-    with tempfile.TemporaryDirectory(prefix="modelgate-") as folder:
+    with writing_temporary(), tempfile.TemporaryDirectory(prefix="modelgate-") as folder:
         copies = {path: os.path.join(folder, os.path.relpath(_place(path), top)) for path in paths}
         for copy, file in zip(copies.values(), files.values(), strict=True):
             os.makedirs(os.path.dirname(copy), exist_ok=True)

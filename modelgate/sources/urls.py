@@ -21,7 +21,8 @@ def split(url: str) -> tuple[str, str]:
 
 
 def tidy(url: str) -> str:
-    root, inner = split(url)
+    # The Hub's own tools write out a repository's type, which for models is the default.
+    root, inner = split(re.sub("^hf://models/", "hf://", url))
     return f"{root}/{inner}" if inner else root
 
 

@@ -107,4 +107,4 @@ def test_a_full_temporary_folder_is_no_bug(project, run, monkeypatch):
         archive.write(FIXTURES / "core/kws.tflite", "assets/kws.tflite")
     monkeypatch.setattr(tempfile, "mkstemp", full)
     result = run("check", "app.apk")
-    assert (result.code, "TMPDIR" in result.err, "bug" in result.err) == (2, True, False)
+    assert (result.code, "TMPDIR" in result.out, "bug" in result.out + result.err) == (2, True, False)

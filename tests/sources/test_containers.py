@@ -229,3 +229,28 @@ def test_it_runs_and_an_annotation_points_at_the_outer_file(project, run, in_pro
     assert done.code == 0, done.out
     write("modelgate.yaml", "extends: [int8]")
     assert f"file={path}," in run("check", "--format", "github").out
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_other_compressions_read_and_their_damage_shows(project, check, method):
+    content = zipped({"m/kws.tflite": KWS}, method)
+    write("app.jar", content)
+    assert modelgate.inspect("app.jar/m/kws.tflite").metrics == modelgate.inspect(FIXTURES / "core/kws.tflite").metrics
+    write("app.jar", content[:200] + bytes(20) + content[220:])
+    assert "damaged" in check("app.jar").json["models"][0]["error"]
+
+
+def test_a_compression_that_the_loader_lacks_is_named(project, check):
+    with zipfile.ZipFile(next((FIXTURES / "weights").glob("*.pt"))) as saved:
+        write("m.pt", zipped({name: saved.read(name) for name in saved.namelist()}, zipfile.ZIP_BZIP2))
+    assert check("m.pt").code == 2
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize(("twice", "code"), [("META-INF/LICENSE", 0), ("kws.tflite", 2)])
+def test_a_repeated_name_matters_only_for_a_model(project, run, twice, code):
+    with zipfile.ZipFile("app.jar", "w") as archive:
+        for name in ("META-INF/LICENSE", "kws.tflite", twice):
+            archive.writestr(name, KWS if name.endswith("tflite") else "a licence")
+    done = run("check", "app.jar")
+    assert (done.code, "two members of the archive are named kws.tflite" in done.out) == (code, code == 2)

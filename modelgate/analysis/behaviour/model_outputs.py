@@ -17,7 +17,7 @@ from modelgate.analysis.run import running, samples
 from modelgate.analysis.run.arrays import Array, Arrays
 from modelgate.analysis.run.samples import Batches
 from modelgate.core import dtypes, limits
-from modelgate.core.errors import ReadError, RunError
+from modelgate.core.errors import ReadError, RunError, writing_temporary
 from modelgate.core.memo import Memo
 from modelgate.core.model import Port
 from modelgate.sources import content
@@ -55,6 +55,7 @@ def _runs(analysis: Analysis) -> Memo:
     return Memo()
 
 
+@writing_temporary()
 def _record(analysis: Analysis, batches: Batches) -> Outputs:
     ports = analysis.model.outputs or ()
     if not ports or any(port.tensor is None for port in (*ports, *(analysis.model.inputs or ()))):
@@ -63,6 +64,7 @@ def _record(analysis: Analysis, batches: Batches) -> Outputs:
     weakref.finalize(analysis, spool.close)
     for outputs in running.Run(analysis, batches):
         pickle.dump(outputs, spool)
+    spool.flush()
     end = spool.tell()
 
     def rows() -> Iterator[Row]:

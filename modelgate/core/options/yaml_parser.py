@@ -23,10 +23,12 @@ _HINTS = {
 }
 
 
-def parse(content: bytes, file: str) -> Node:
+def parse(content: bytes, file: str, most_nodes: int | None = None) -> Node:
     try:
         # Events, not `yaml.compose`: the C composer recurses without a limit.
-        return _Builder(file).build(yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+        return _Builder(file, most_nodes or limits.CONFIG_NODES).build(
+            yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        )
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         parts = (getattr(error, name, None) for name in ("context", "problem", "reason"))
@@ -45,8 +47,8 @@ class _Open(NamedTuple):
 
 
 class _Builder:
-    def __init__(self, file: str) -> None:
-        self._file = file
+    def __init__(self, file: str, most_nodes: int) -> None:
+        self._file, self._most_nodes = file, most_nodes
         # With how many nodes each stands for, and its depth.
         self._anchors: dict[str, tuple[Node, int, int]] = {}
         self._count = 0
@@ -61,7 +63,7 @@ class _Builder:
                 stack[-1].children.append(self._collection(closed, event))
             elif isinstance(event, yaml.ScalarEvent | yaml.AliasEvent):
                 stack[-1].children.append(self._leaf(event))
-            if len(stack) > limits.CONFIG_DEPTH or self._count > limits.CONFIG_NODES:
+            if len(stack) > limits.CONFIG_DEPTH or self._count > self._most_nodes:
                 raise self._too_large(event)
         documents = [node for node, _ in stack[0].children if node.value is not None]
         if len(documents) > 1:
@@ -69,7 +71,7 @@ class _Builder:
         return documents[0] if documents else Node(None, Location(self._file, 1))
 
     def _too_large(self, event: Any) -> ConfigError:
-        bounds = f"{limits.CONFIG_NODES:,} values and {limits.CONFIG_DEPTH} levels"
+        bounds = f"{self._most_nodes:,} values and {limits.CONFIG_DEPTH} levels"
         return ConfigError(self._at(event), f"with its aliases expanded, this is over the limit of {bounds}.")
 
     def _at(self, event: Any) -> Location:

@@ -81,7 +81,7 @@ class _Storages:
 
 
 def load_archive(file: File, pickles: Pickles) -> Loaded:
-    archive = Archive(file)
+    archive = Archive(file, is_deflate_only=True)
     top = next(iter(archive.entries), "").partition("/")[0]
     if f"{top}/data.pkl" not in archive.entries:
         if f"{top}/archive_format" in archive.entries or f"{top}/.data/extern_modules" in archive.entries:

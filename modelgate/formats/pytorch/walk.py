@@ -16,6 +16,10 @@ _MODULE_TABLES = ("_modules", "_parameters", "_buffers")
 _MOST_VISITS = 32
 _LONGEST_NAME = 1000
 _BYTES_PER_NAME = 500
+_WITHOUT_VALUES = (
+    "torch._utils._rebuild_meta_tensor_no_storage",
+    "torch._export.serde.serialize._reconstruct_fake_tensor",
+)
 _CONTAINERS = (PickledObject, Storage, list, tuple)
 
 
@@ -56,7 +60,7 @@ def find_tensors(roots: Children, unpack: Callable[[Any], Any]) -> Iterator[Foun
         name = level.name
         if key and len(name) < _LONGEST_NAME:
             name = f"{name}.{key[:_LONGEST_NAME]}" if name else key[:_LONGEST_NAME]
-        if view or (isinstance(value, PickledObject) and value.name == "torch._utils._rebuild_meta_tensor_no_storage"):
+        if view or (isinstance(value, PickledObject) and value.name in _WITHOUT_VALUES):
             # Each name costs memory, and a reference to a tensor takes only two bytes.
             name_bytes += len(name) + _BYTES_PER_NAME
             if name_bytes > limits.STRUCTURE_BYTES:

@@ -91,9 +91,14 @@ class ProgramGraphReader:
     def _op(self, node: Any, depth: int) -> Op:
         kind = typed(node["target"], str).removeprefix("torch.ops.")
         outputs = tuple(key for output in node["outputs"] for key in tensors_in(output))
-        name = typed(node.get("name") or next(iter(outputs), kind), str)
+        name, arguments = typed(node.get("name") or next(iter(outputs), kind), str), node["inputs"]
+        tokens: list[str] = []
+        if kind == "higher_order.with_effects" and (wrapped := choice(arguments[1]["arg"]))[0] == "as_operator":
+            # It wraps an operator between tokens that only fix the order of effects. They go last, out of its way.
+            kind, tokens = typed(wrapped[1], str).removeprefix("torch.ops."), list(tensors_in(arguments[0]["arg"]))
+            arguments, outputs = arguments[2:], (*outputs[1:], *outputs[:1])
         inputs, listed, attributes, calls = list[str | None](), list[str](), dict[str, Any](), []
-        for place, argument in enumerate(node["inputs"]):
+        for place, argument in enumerate(arguments):
             (form, value), keys = choice(argument["arg"]), list(tensors_in(argument["arg"]))
             if form == "as_graph":
                 calls.append(self.read(value["graph"], f"{name}/{value['name']}", depth + 1).name)
@@ -105,7 +110,7 @@ class ProgramGraphReader:
                 inputs.append(keys[0] if form == "as_tensor" else None)
                 listed += [] if form == "as_tensor" else keys
         notes = {key: text for key, text in typed(node.get("metadata", {}), dict).items() if isinstance(text, str)}
-        return Op(name, kind, (*inputs, *listed), outputs, Details(attributes, notes), calls=tuple(calls))
+        return Op(name, kind, (*inputs, *listed, *tokens), outputs, Details(attributes, notes), calls=tuple(calls))
 
 
 def _setting(form: str, value: Any) -> Any:

@@ -18,8 +18,8 @@ from modelgate.formats.torch_export.graph import dtype_of, size_of, typed
 from modelgate.sources.archive import Archive
 
 
-def views(archive: Archive, top: str, program: str) -> Iterator[tuple[str, TensorView]]:
-    """Yields the name and the view of each tensor in the archive.
+def views(archive: Archive, top: str, program: str) -> Iterator[tuple[str, TensorView | None]]:
+    """Yields the name and the view of each tensor in the archive. A meta or a fake tensor has no view.
 
     `top` is the archive's folder with its slash, or empty in the earliest layout.
     """
@@ -32,7 +32,7 @@ def views(archive: Archive, top: str, program: str) -> Iterator[tuple[str, Tenso
                 yield from _saved(archive, name, "")
 
 
-def _listed(archive: Archive, config: str) -> Iterator[tuple[str, TensorView]]:
+def _listed(archive: Archive, config: str) -> Iterator[tuple[str, TensorView | None]]:
     path, by_member = archive.file.path, dict[str, Storage]()
     for name, entry in json_object(path, config, archive.read(config, limits.JSON_BYTES))["config"].items():
         member, meta = posixpath.join(posixpath.dirname(config), typed(entry["path_name"], str)), entry["tensor_meta"]
@@ -45,18 +45,21 @@ def _listed(archive: Archive, config: str) -> Iterator[tuple[str, TensorView]]:
         )
         if not (is_sizes(shape) and is_sizes(strides) and is_sizes(first) and len(shape) == len(strides)):
             raise ReadError(path, f"damaged: {name} has an impossible shape")
+        if not stored.size and all(shape):
+            yield name, None
+            continue
         storage = by_member.setdefault(member, Storage(dtype, stored.size, stored.file.chunks, stored.offset))
         yield name, TensorView(storage, dtype, first[0], checked_shape(path, name, shape), tuple(strides))
 
 
-def _saved(archive: Archive, member: str, prefix: str) -> Iterator[tuple[str, TensorView]]:
+def _saved(archive: Archive, member: str, prefix: str) -> Iterator[tuple[str, TensorView | None]]:
     file = archive.as_file(member, archive.file.path)
     try:
         root: Any = storages.load_archive(file, Pickles(file.size)).roots[""] if file.size else {}
         found = list(find_tensors([(prefix, root)], lambda content: None))
     except PickleError as error:
         raise ReadError(file.path, f"the pickle in {member} cannot be read: {error}") from error
-    return ((tensor.name, tensor.view) for tensor in found if tensor.view)
+    return ((tensor.name, tensor.view) for tensor in found)
 
 
 def pickles(archive: Archive) -> PickleContents | None:

@@ -65,8 +65,9 @@ class OldModel(NamedTuple):
             return "added"
         return "renamed" if self.path != new else None if self.base.has_same_files(self.path, new) else "modified"
 
-    def relate(self, new: Analysis, settings: Settings) -> Relation:
-        has_same_files, changed = self._has_same_files(new), self.base.changed_dependencies(self.path, settings)
+    def relate(self, new: Analysis, settings: Settings, *, is_downloaded: bool = False) -> Relation:
+        has_same_files = self._has_same_files(new, is_downloaded)
+        changed = self.base.changed_dependencies(self.path, settings)
         is_same, is_renamed = has_same_files and not changed, self.path != settings.path
         if self.request.mode.measures_changes and (is_renamed or not is_same):
             metrics.measure_for_show(new)
@@ -78,6 +79,9 @@ class OldModel(NamedTuple):
         try:
             old = self.base.read(self.path, settings, new, fetch=self.request.fetch)
             unread = None if has_same_files else self._why_unread(old, new, settings)
+            if not (has_same_files or unread or is_downloaded) and _download(old, new):
+                # Where a store has no hash of the content, only the content shows that it is the same.
+                return self.relate(new, settings, is_downloaded=True)
             before = self._snapshot(old, new, digests=not (has_same_files or unread))
         except ReadError as error:
             # A damaged base must not block the change that repairs it.
@@ -122,9 +126,11 @@ class OldModel(NamedTuple):
         causes = {name: old.incomplete.get(name) if name in held else old.missing for name in names}
         return Side(self.path, Metrics(held), None, {name: cause for name, cause in causes.items() if cause})
 
-    def _has_same_files(self, new: Analysis) -> bool:
+    def _has_same_files(self, new: Analysis, is_downloaded: bool = False) -> bool:
         model = new.model
-        return self.reads.get((self.path, model), lambda: self.base.has_same_files(self.path, model.path, model.files))
+        return self.reads.get(
+            (self.path, model, is_downloaded), lambda: self.base.has_same_files(self.path, model.path, model.files)
+        )
 
     def _why_unread(self, old: Analysis | Snapshot, new: Analysis, settings: Settings) -> str | None:
         """Returns why the two versions' values are not compared, or None if they are."""
@@ -149,6 +155,11 @@ class OldModel(NamedTuple):
             with suppress(ReadError):
                 joint_read.read_together(old, new)
         return replace(old.once(capture.capture if digests else capture.without_digests), path=self.path)
+
+
+def _download(*sides: Analysis | Snapshot) -> bool:
+    """Downloads the versions that are at a URL, and says whether there were any."""
+    return sum(content.download(side.tree, side.model.files) for side in sides if isinstance(side, Analysis)) > 0
 
 
 def _compare(

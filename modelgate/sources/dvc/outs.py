@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from modelgate.core import limits
-from modelgate.core.errors import Location, ModelgateError, ReadError
-from modelgate.core.options import yaml_parser
+from modelgate.core.errors import ModelgateError, ReadError
 from modelgate.core.options.document import Node
+from modelgate.sources.dvc.documents import at, load
+from modelgate.sources.dvc.pipeline import Pipeline
 from modelgate.sources.paths import join, normalize, parent
 from modelgate.sources.tree import Tree
 
@@ -56,60 +55,37 @@ class Out(NamedTuple):
 def read(tree: Tree, pointer: str) -> list[Out]:
     """Returns the outputs that a pointer file records. Raises ReadError."""
     try:
-        root = _document(tree, pointer)
+        root = load(tree, pointer)
         if pointer.endswith(".dvc"):
             if "outs" not in root.fields:
                 raise ValueError("it has no `outs`")
-            return list(_outs(root, pointer, _at(root, "wdir").text))
-        stages, described = _at(root, "stages") if "schema" in root.fields else root, _stages(tree, pointer)
+            return list(_outs(root, pointer, at(root, "wdir").text))
+        stages, pipeline = at(root, "stages") if "schema" in root.fields else root, Pipeline(tree, parent(pointer))
         found: list[Out] = []
         for name, stage in stages.fields.items():
-            own = _at(described, name.partition("@")[0])
-            found += _outs(stage, pointer, _at(own, "wdir").text or _at(own, "do", "wdir").text)
+            if "outs" in stage.fields and (folder := pipeline.wdir(name)) is not None:
+                found += _outs(stage, pointer, folder)
         return found
     except (ModelgateError, ValueError) as error:
         cause = error.cause if isinstance(error, ReadError) else error
         raise ReadError(pointer, f"this DVC file cannot be read ({cause})") from error
 
 
-def _document(tree: Tree, path: str) -> Node:
-    file = tree.file(path)
-    limits.require_within(path, "bytes", file.size, limits.CONFIG_BYTES)
-    return yaml_parser.parse(file.head(file.size), path)
-
-
-def _stages(tree: Tree, lock: str) -> Node:
-    """Returns the stages of the dvc.yaml beside a lock.
-
-    Only that file has each stage's `wdir`, where the lock's paths start.
-    """
-    with suppress(ModelgateError):
-        return _at(_document(tree, join(parent(lock), "dvc.yaml")), "stages")
-    return Node(None, Location(lock, 0))
-
-
-def _at(node: Node, *keys: str) -> Node:
-    for key in keys:
-        node = node.fields.get(key) or Node(None, node.location)
-    return node
-
-
 def _size(node: Node) -> int | None:
-    return int(text) if re.fullmatch(r"\d{1,19}", text := _at(node, "size").text) else None
+    return int(text) if re.fullmatch(r"\d{1,19}", text := at(node, "size").text) else None
 
 
 def _outs(stage: Node, pointer: str, folder: str) -> Iterator[Out]:
-    for node in _at(stage, "outs").items:
-        name, md5 = _at(node, "path").text.replace("\\", "/"), _at(node, "md5").text
+    for node in at(stage, "outs").items:
+        name, md5 = at(node, "path").text.replace("\\", "/"), at(node, "md5").text
         path = normalize(join(parent(pointer), folder, name))
-        if "://" in name or _at(node, "cache").text.lower() == "false":
+        if "://" in name or at(node, "cache").text.lower() == "false":
             continue
-        if files := _at(node, "files").items:
-            listing = FolderListing.of(
-                (_at(file, "relpath").text, _at(file, "md5").text, _size(file)) for file in files
-            )
+        # What was imported with `--no-download`, or added with `--no-exec`, has no hash and no object.
+        if files := [file for file in at(node, "files").items if "md5" in file.fields]:
+            listing = FolderListing.of((at(file, "relpath").text, at(file, "md5").text, _size(file)) for file in files)
             yield Out(path, pointer, f"{sorted(listing.files.items())}.dir", None, listing)
         elif name and _MD5.fullmatch(md5):
             yield Out(path, pointer, md5, _size(node))
-        else:
-            raise ValueError(f"the output {name} has no MD5")
+        elif md5 or not name:
+            raise ValueError(f"the output {name} has no valid path or MD5")

@@ -10,14 +10,18 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+import platformdirs
+
 from modelgate.core import progress
-from modelgate.core.errors import NotFetchedError, PointerError
+from modelgate.core.errors import NotFetchedError, PointerError, writing_temporary
 from modelgate.sources import content, git, session, urls
 from modelgate.sources.dvc.outs import FolderListing, Object, Out
 from modelgate.sources.dvc.pointer import SYSTEM
 from modelgate.sources.files import File, LocalFile, MemoryFile
 from modelgate.sources.paths import seen_from
 
+# The name and the author by which DVC finds its folders.
+_APPLICATION = "dvc", "iterative"
 _POLL_SECONDS = 0.2
 _LARGEST_TEXT = 64 * 2**20
 
@@ -36,9 +40,9 @@ class Project:
     @cached_property
     def _cache(self) -> str:
         home = os.path.abspath(os.path.join(self._root, ".dvc"))
-        user = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-        shared = os.environ.get("DVC_GLOBAL_CONFIG_DIR") or os.path.join(user, "dvc")
-        for folder, name in ((home, "config.local"), (home, "config"), (shared, "config")):
+        user = os.environ.get("DVC_GLOBAL_CONFIG_DIR") or platformdirs.user_config_dir(*_APPLICATION)
+        system = os.environ.get("DVC_SYSTEM_CONFIG_DIR") or platformdirs.site_config_dir(*_APPLICATION)
+        for folder, name in ((home, "config.local"), (home, "config"), (user, "config"), (system, "config")):
             with suppress(configparser.Error, UnicodeError):
                 parser = configparser.ConfigParser(interpolation=None, strict=False)
                 parser.read(os.path.join(folder, name), encoding="utf-8-sig")
@@ -87,6 +91,7 @@ class Project:
     def _scratch(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="modelgate-")
 
+    @writing_temporary()
     def _get(self, path: str, wanted: Object) -> str:
         run, folder = session.current(), Path(tempfile.mkdtemp(dir=self._scratch.name))
         if wanted.size is None:

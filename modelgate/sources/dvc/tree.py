@@ -31,6 +31,7 @@ class Tracked(Tree):
     def __init__(self, below: Tree, since: str | None) -> None:
         self._below, self._since = below, since
         self._roots: dict[str, str | None] = {}
+        self._normalized: dict[str, str] = {}
         self._read: set[str] = set()
         self._outs: dict[str, Out] = {}
         # The names that lead to the outputs, by folder.
@@ -179,10 +180,16 @@ class Tracked(Tree):
         return out, listing.files.get(inner) if (listing := self._listing(out)) else None
 
     def _around(self, path: str) -> tuple[Out | None, str]:
-        self._look_in(posixpath.dirname(path) or ".")
+        """Returns the output that a path is or lies in, and the path inside it."""
+        folder, name = posixpath.split(path)
+        self._look_in(folder or ".")
         if not self._outs:
             return None, ""
-        place, inner = normalize(path), ""
+        # A folder of data has many files, and is normalized once for them all.
+        if folder not in self._normalized:
+            self._normalized[folder] = normalize(folder or ".")
+        is_plain = name.strip(".") and not self._normalized[folder].startswith(".")
+        place, inner = posixpath.join(self._normalized[folder], name) if is_plain else normalize(path), ""
         while place not in self._outs:
             place, name = posixpath.split(place)
             if not name:

@@ -1,15 +1,46 @@
 """The stores for `s3://` and `gs://`."""
 
 import base64
+import inspect
 import posixpath
 from abc import abstractmethod
 from collections.abc import Container, Mapping
-from typing import Any
+from types import MethodType
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from modelgate.core import limits
 from modelgate.sources import urls
-from modelgate.sources.remote.store import FOLDER, RefusalError, RemoteEntry, Store, by_etag, by_status, changed
+from modelgate.sources.remote.store import (
+    FOLDER,
+    RefusalError,
+    RemoteEntry,
+    Store,
+    by_etag,
+    by_status,
+    changed,
+    ignores_ranges,
+)
+
+if TYPE_CHECKING:
+    import aiohttp
+
+_RENEW = "Renew the credentials, as with `aws sso login` or a new AWS_SESSION_TOKEN."
+# The errors whose HTTP status alone would point to the wrong remedy.
+_S3_CAUSES = {
+    **dict.fromkeys(("ExpiredToken", "TokenRefreshRequired"), ("the credentials have expired", _RENEW)),
+    "InvalidToken": ("the session token is not valid", _RENEW),
+    **dict.fromkeys(
+        ("InvalidAccessKeyId", "SignatureDoesNotMatch"),
+        ("the keys are not valid", "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and the endpoint."),
+    ),
+    **dict.fromkeys(
+        ("PermanentRedirect", "AuthorizationHeaderMalformed"),
+        ("the bucket is in another region", "Name it in AWS_DEFAULT_REGION."),
+    ),
+    "RequestTimeTooSkewed": ("this machine's clock is wrong", "Set it right."),
+    "InvalidObjectState": ("it is archived", "Restore it from Glacier."),
+}
 
 
 class _Bucket(Store):
@@ -88,7 +119,7 @@ class S3(_Bucket):
         }
 
     def _entry(self, info: Mapping[str, Any]) -> RemoteEntry:
-        return RemoteEntry(info["size"], by_etag(info["name"], info.get("ETag")), info.get("ETag"))
+        return RemoteEntry(info["size"], pin=info.get("ETag"), likely_digests=by_etag(info["name"], info.get("ETag")))
 
     def read(self, url: str, entry: RemoteEntry, start: int, end: int) -> bytes:
         from fsspec.asyn import sync
@@ -101,7 +132,7 @@ class S3(_Bucket):
                 if entry.pin and reply.get("ETag", entry.pin) != entry.pin:
                     raise changed()
                 if reply["ContentLength"] > end - start:
-                    raise RefusalError("the server ignores range requests", "Download it, and name the file.")
+                    raise ignores_ranges()
                 return bytes(await reply["Body"].read())
             finally:
                 reply["Body"].close()
@@ -109,16 +140,31 @@ class S3(_Bucket):
         return bytes(sync(self._files.loop, get))
 
     def explain(self, error: Exception) -> RefusalError | None:
-        from botocore.exceptions import ClientError, NoCredentialsError
+        from botocore.exceptions import (
+            ClientError,
+            CredentialRetrievalError,
+            NoCredentialsError,
+            PartialCredentialsError,
+            SSOError,
+            TokenRetrievalError,
+        )
 
         if isinstance(error, NoCredentialsError):
             # The bucket may be public.
             self._connect(anon=True)
             return RefusalError("there are no credentials", self.credentials, pause=0)
+        if isinstance(error, SSOError | TokenRetrievalError | CredentialRetrievalError | PartialCredentialsError):
+            return RefusalError(f"its credentials cannot be had ({type(error).__name__})", _RENEW)
         cause = next((raised for raised in (error, error.__cause__) if isinstance(raised, ClientError)), None)
         if cause and (status := cause.response.get("ResponseMetadata", {}).get("HTTPStatusCode")):
-            is_throttled = cause.response.get("Error", {}).get("Code") == "SlowDown"
-            return by_status(429 if is_throttled else status, self.credentials)
+            code = cause.response.get("Error", {}).get("Code")
+            if code in _S3_CAUSES:
+                words, remedy = _S3_CAUSES[code]
+                return RefusalError(f"{words} ({code})", remedy)
+            if status == 400:
+                # The answer to a HEAD has no body to name the cause in, and that is mostly the token.
+                return RefusalError(f"the request is refused ({code})", f"{_RENEW} {self.credentials}")
+            return by_status(429 if code == "SlowDown" else status, self.credentials)
         return super().explain(error)
 
 
@@ -129,8 +175,16 @@ class Google(_Bucket):
         from gcsfs.core import GCSFileSystem
 
         super().__init__(root, named)
-        self._files = GCSFileSystem(skip_instance_cache=True, requests_timeout=4 * limits.STALL_SECONDS)
-        self._files.retries = 1
+        session = {
+            "headers": {"Accept-Encoding": "identity"},
+            "auto_decompress": False,
+            "raise_for_status": _require_range,
+        }
+        self._files = GCSFileSystem(
+            skip_instance_cache=True, requests_timeout=4 * limits.STALL_SECONDS, session_kwargs=session
+        )
+        # gcsfs binds its six attempts as its class is made, so no setting changes them, and they would multiply ours.
+        self._files._request = MethodType(inspect.unwrap(GCSFileSystem._request), self._files)
 
     def _info(self, key: str) -> Mapping[str, Any]:
         if not self._version:
@@ -140,6 +194,8 @@ class Google(_Bucket):
 
     def _entry(self, info: Mapping[str, Any]) -> RemoteEntry:
         generation = info.get("generation")
+        if info.get("contentEncoding") == "gzip":
+            return RemoteEntry(info["size"], pin=generation, is_gzipped=True)
         if md5 := info.get("md5Hash"):
             return RemoteEntry(info["size"], {"md5": base64.b64decode(md5).hex()}, generation)
         return RemoteEntry(info["size"], {"version": f"{info['name']} {generation}"} if generation else {}, generation)
@@ -149,7 +205,9 @@ class Google(_Bucket):
             f"&generation={self._version}" if self._version else f"&ifGenerationMatch={entry.pin}" if entry.pin else ""
         )
         address = self._files.url(self._key(url)) + pin
-        return bytes(self._files.call("GET", address, headers={"Range": f"bytes={start}-{end - 1}"})[1])
+        # Asked for in any other encoding, a gzip-encoded object comes unpacked and whole.
+        headers = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "gzip" if entry.is_gzipped else "identity"}
+        return bytes(self._files.call("GET", address, headers=headers)[1])
 
     def explain(self, error: Exception) -> RefusalError | None:
         if isinstance(status := getattr(error, "code", None), int):
@@ -157,3 +215,12 @@ class Google(_Bucket):
         # gcsfs gives these two no status.
         status = 412 if isinstance(error, FileExistsError) else 403 if type(error) is OSError else None
         return by_status(status, self.credentials) if status else super().explain(error)
+
+
+async def _require_range(reply: "aiohttp.ClientResponse") -> None:
+    """Refuses a reply that may be longer than the range that was asked for, before its body is read."""
+    first, _, last = reply.request_info.headers.get("Range", "").removeprefix("bytes=").partition("-")
+    length = reply.content_length
+    if last and reply.status == 200 and (int(first) or length is None or length > int(last) + 1):
+        reply.close()
+        raise ignores_ranges()

@@ -1,11 +1,15 @@
 """A file at a URL: its structure by range, and its values only from a whole download."""
 
+import gzip
 import io
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
+from modelgate.core import limits
+from modelgate.core.errors import ReadError
 from modelgate.core.progress import Advance
 from modelgate.sources.files import File, Ranges, temporary_file
 from modelgate.sources.remote.store import RefusalError, RemoteEntry, Store
@@ -29,7 +33,7 @@ class RemoteFile(File):
         """
         super().__init__(url, entry.size or 0)
         self._entry, self._store, self._download = entry, store, download
-        self.digests, self.is_remote = entry.digests, True
+        self.digests, self.likely_digests, self.is_remote = entry.digests, entry.likely_digests, True
         self._blocks = {0: entry.head} if entry.head else {}
         # The last run of near reads, in blocks, and how many requests it took.
         self._run, self._misses = range(len(self._blocks)), len(self._blocks)
@@ -57,6 +61,19 @@ class RemoteFile(File):
                         advance(len(piece))
 
         self._copy, self.is_remote = temporary_file(self, pieces()), False
+
+    def gunzipped(self) -> Iterator[bytes]:
+        """Yields the content of a gzip-encoded file, from one request, since its store ignores any other range."""
+        most = limits.unpacked_archive(self.size)
+        try:
+            with gzip.open(io.BytesIO(self._get(0, self.size))) as stream:
+                while piece := stream.read(_PIECE_BYTES):
+                    limits.require_within(self.path, "bytes once unpacked", stream.tell(), most)
+                    yield piece
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise ReadError(
+                self.path, "it is stored as gzip-encoded, but does not unpack", "Upload it again."
+            ) from error
 
     def _read_at(self, offset: int, length: int) -> bytes:
         wanted = range(offset // BLOCK_BYTES, (offset + length - 1) // BLOCK_BYTES + 1)

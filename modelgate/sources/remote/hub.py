@@ -8,7 +8,8 @@ from urllib.parse import unquote
 
 from huggingface_hub import HfApi, HfFileSystem
 from huggingface_hub.errors import HfHubHTTPError
-from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from huggingface_hub.utils import build_hf_headers, parse_ratelimit_headers  # type: ignore[attr-defined]
+from yarl import URL
 
 from modelgate.core import limits
 from modelgate.sources import urls
@@ -25,8 +26,10 @@ class Hub(Web):
     def __init__(self, session: Session, root: str) -> None:
         super().__init__(session)
         self._repository, _, self._revision = root.removeprefix("hf://").partition("@")
-        self._headers = self._headers | build_hf_headers()
-        self._listing = HfFileSystem(skip_instance_cache=True)
+        self._listing, self._signed = HfFileSystem(skip_instance_cache=True), build_hf_headers()
+
+    def headers_for(self, address: URL) -> Mapping[str, str]:
+        return self._signed if address.origin() == URL(self._listing.endpoint).origin() else {}
 
     @cached_property
     def _pinned(self) -> str:
@@ -60,6 +63,9 @@ class Hub(Web):
             return RefusalError("the repository has no such revision", "Check what follows the `@`.")
         if code == "RepoNotFound":
             return RefusalError("the repository is not found, or is private", f"Check its name. {self.credentials}")
+        if status == 429 and (limit := parse_ratelimit_headers(headers)) and not limit.remaining:
+            # The Hub rounds the time down.
+            return by_status(status, self.credentials, str(limit.reset_in_seconds + 1))
         return super().refusal(status, headers)
 
     def explain(self, error: Exception) -> RefusalError | None:

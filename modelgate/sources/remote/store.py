@@ -9,13 +9,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
-from modelgate.core import display, limits
+from modelgate.core import display, limits, progress
 from modelgate.core.errors import RemoteError
 from modelgate.core.retrying import retry
 from modelgate.sources import urls
 
 T = TypeVar("T")
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 10.0
+_FIRST_PAUSE_SECONDS = 0.5
+# A longer wait would look like a hang.
+_SILENT_SECONDS = 2
 AGAIN = "Check the network and the address, and run modelgate again."
 
 
@@ -27,6 +29,10 @@ class RemoteEntry(NamedTuple):
     pin: str | None = None
     # Its first bytes, if they came with the answer.
     head: bytes = b""
+    # See `File.likely_digests`.
+    likely_digests: Mapping[str, str] = {}
+    # Whether the store keeps it gzip-encoded. It can then only be read whole, and `size` is of the encoded bytes.
+    is_gzipped: bool = False
 
 
 FOLDER = RemoteEntry(None)
@@ -51,6 +57,10 @@ def changed() -> RefusalError:
     return RefusalError("it changed while it was read", "Run modelgate again once the release is complete.")
 
 
+def ignores_ranges(cause: str = "the server ignores range requests") -> RefusalError:
+    return RefusalError(cause, "Serve it from a server that answers range requests, or download it and name the file.")
+
+
 def by_status(status: int, credentials: str, retry_after: str = "") -> RefusalError:
     pause = float(retry_after) if re.fullmatch(r"\d{1,9}", retry_after) else 0.0
     if status in (404, 410):
@@ -61,16 +71,17 @@ def by_status(status: int, credentials: str, retry_after: str = "") -> RefusalEr
     if status in (412, 416):
         return changed()
     if status == 429:
+        wait = f"Wait {pause:,.0f} s" if pause else "Wait"
         return RefusalError(
-            "it is rate-limited (HTTP 429)", f"Wait, and run modelgate again. {credentials}", pause=pause
+            "it is rate-limited (HTTP 429)", f"{wait}, and run modelgate again. {credentials}", pause=pause
         )
     return RefusalError(f"the server answered HTTP {status}", pause=pause if status >= 500 or status == 408 else None)
 
 
 def by_etag(url: str, etag: str | None) -> dict[str, str]:
-    """Returns the digests that an ETag stands for.
+    """Returns the digests that an ETag may stand for.
 
-    Most ETags only tell the versions at one address apart, but those of object stores come from the content.
+    Most ETags only tell the versions at one address apart, but those of object stores mostly come from the content.
     """
     tag = (etag or "").strip('"').lower()
     if re.fullmatch(r"[0-9a-f]{64}|[0-9a-f]{32}", tag):
@@ -99,11 +110,15 @@ class Store(ABC):
 
         Raises RemoteError once it has tried enough.
         """
+        pauses: list[float] = []
 
         def pause_after(error: Exception, attempt: int) -> float:
             refusal = error if isinstance(error, RefusalError) else self.explain(error) or _of_network(error)
-            if refusal.pause is not None and attempt < limits.ATTEMPTS:
-                return min(max(refusal.pause, _FIRST_PAUSE_SECONDS * attempt), _LONGEST_PAUSE_SECONDS)
+            pauses.append(pause := max(refusal.pause or 0, _FIRST_PAUSE_SECONDS * attempt))
+            if refusal.pause is not None and attempt < limits.ATTEMPTS and sum(pauses) <= limits.WAIT_SECONDS:
+                if pause > _SILENT_SECONDS:
+                    progress.announce(f"waiting {pause:,.0f} s for {url}: {refusal.cause}")
+                return pause
             if not refusal.status:
                 cause = refusal.cause + f", in {attempt} attempts" * (attempt > 1)
                 raise RemoteError(url, cause, refusal.remedy) from None

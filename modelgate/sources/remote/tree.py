@@ -12,7 +12,7 @@ from modelgate.core import display, progress
 from modelgate.core.errors import NotFetchedError, RemoteError
 from modelgate.core.memo import Memo
 from modelgate.sources import urls
-from modelgate.sources.files import File
+from modelgate.sources.files import File, LocalFile, temporary_file
 from modelgate.sources.paths import ancestors, join, parent, suffix
 from modelgate.sources.remote.file import RemoteFile
 from modelgate.sources.remote.store import FOLDER, AbsentError, RemoteEntry, Store
@@ -22,6 +22,8 @@ from modelgate.sources.tree import Kind, Tree
 T = TypeVar("T")
 U = TypeVar("U")
 _AT_ONCE = 32
+# Configs and tokenizers are often uploaded gzip-encoded, and are read whole anyway.
+_FREE_GZIP_BYTES = 8 * 2**20
 Listing = Mapping[str, RemoteEntry | None]
 
 
@@ -30,7 +32,7 @@ class RemoteTree(Tree):
         self._session, self._lock = session, threading.Lock()
         self._stores: dict[str, Store] = {}
         self._entries, self._listings = Memo(), Memo()
-        self._files: dict[str, RemoteFile] = {}
+        self._files: dict[str, File] = {}
         self._models: dict[str, tuple[str, Collection[str]]] = {}
 
     def kind(self, path: str) -> Kind | None:
@@ -85,25 +87,30 @@ class RemoteTree(Tree):
     def belong_together(self, model: str, paths: Collection[str]) -> None:
         self._models |= dict.fromkeys(paths, (model, paths))
 
-    def _file(self, path: str) -> RemoteFile:
+    def _file(self, path: str) -> File:
         if path not in self._files:
-            self._files.setdefault(path, RemoteFile(path, self._entry(path), self._store(path), self._download))
+            file = RemoteFile(path, entry := self._entry(path), self._store(path), self._download)
+            self._files.setdefault(path, self._gunzipped(file) if entry.is_gzipped else file)
         return self._files[path]
+
+    def _gunzipped(self, file: RemoteFile) -> File:
+        if file.size > _FREE_GZIP_BYTES:
+            self._spend(file.path, file.size, "it is stored gzip-encoded, so reading it takes")
+        copy = temporary_file(self, file.gunzipped())
+        return LocalFile(file.path, os.path.getsize(copy), lambda: copy)
 
     def _download(self, path: str) -> None:
         model, paths = self._models.get(path, (path, [path]))
-        files = [file for file in map(self._file, paths) if file.is_remote]
-        size = sum(file.size for file in files)
+        files = [file for file in map(self._file, paths) if isinstance(file, RemoteFile) and file.is_remote]
+        self._spend(model, size := sum(file.size for file in files), "this takes its values,")
+        with progress.track(f"downloading {model}", size) as advance:
+            for file in files:
+                file.bring(advance)
+
+    def _spend(self, path: str, size: int, reason: str) -> None:
         if not self._session.fetch:
-            cause = f"this takes its values, a download of {display.size(size)}"
-            raise NotFetchedError(model, cause, "Pass `--fetch` to allow that.")
-        self._session.spend(model, size)
-        try:
-            with progress.track(f"downloading {model}", size) as advance:
-                for file in files:
-                    file.bring(advance)
-        except OSError as error:
-            raise RemoteError(model, f"it cannot be saved ({error.strerror})", "Check the space in TMPDIR.") from error
+            raise NotFetchedError(path, f"{reason} a download of {display.size(size)}", "Pass `--fetch` to allow that.")
+        self._session.spend(path, size)
 
     def _entry(self, path: str) -> RemoteEntry:
         return self._entries.get(path, lambda: self._look(path))

@@ -1,23 +1,35 @@
 """The store for `http://` and `https://`."""
 
 import re
+import string
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
 import aiohttp
 from fsspec.implementations.http import HTTPFileSystem
+from yarl import URL
 
 from modelgate.core import limits
 from modelgate.sources import urls
 from modelgate.sources.paths import parent, relative
 from modelgate.sources.remote.file import BLOCK_BYTES
-from modelgate.sources.remote.store import FOLDER, RefusalError, RemoteEntry, Store, by_etag, by_status, changed
+from modelgate.sources.remote.store import (
+    FOLDER,
+    RefusalError,
+    RemoteEntry,
+    Store,
+    by_etag,
+    by_status,
+    changed,
+    ignores_ranges,
+)
 from modelgate.sources.session import Secrets, Session
 
 # A reply that is slower than this has as good as stalled.
 _LEAST_BYTES_A_SECOND = 20_000
-_NO_RANGES = "Serve it from a server that answers range requests, or download it and name the file."
+# The Hub gives a file's SHA-256 in this header of its redirect. The ETag of its CDN is another kind of hash.
+_LINKED_ETAG = "X-Linked-Etag"
 
 
 class _FolderError(Exception):
@@ -29,15 +41,32 @@ class Web(Store):
 
     def __init__(self, session: Session) -> None:
         self._session = session
+        # By the path and query that was asked for.
+        self._linked_etags: dict[str, str] = {}
         self._headers = {"Accept-Encoding": "identity"}
         waits = aiohttp.ClientTimeout(sock_connect=limits.STALL_SECONDS, sock_read=limits.STALL_SECONDS)
         client = {"trust_env": True, "auto_decompress": False, "raise_for_status": self._require_success}
+        # A signature covers the very spelling of the address that a redirect gives.
+        client |= {"requote_redirect_url": False, "middlewares": (self._send,)}
         self._files = HTTPFileSystem(
             simple_links=False,
             encoded=True,
             client_kwargs=client | {"timeout": waits, "headers": self._headers},
             skip_instance_cache=True,
         )
+
+    async def _send(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        # Some servers redirect to an address with a blank or an accent in it, which no request can hold.
+        request.url = URL(quote(str(request.url), string.punctuation, errors="surrogateescape"), encoded=True)
+        request.headers.update(self.headers_for(request.url))
+        reply = await send(request)
+        if _LINKED_ETAG in reply.headers:
+            self._linked_etags[request.url.path_qs] = reply.headers[_LINKED_ETAG]
+        return reply
+
+    def headers_for(self, address: URL) -> Mapping[str, str]:
+        """Returns the headers that go to one address alone. They replace a login from .netrc."""
+        return {}
 
     def address(self, url: str) -> str:
         """Returns the URL to request, with its secrets put back.
@@ -64,9 +93,13 @@ class Web(Store):
             head, size, headers = self._get(url, 0, BLOCK_BYTES)
         except _FolderError:
             return FOLDER
-        etag = headers.get("ETag")
-        digests = by_etag(url, None if (etag or "").startswith("W/") else etag)
-        return RemoteEntry(size, digests, etag or headers.get("Last-Modified"), head)
+        etag, linked = (
+            headers.get("ETag"),
+            by_etag(url, self._linked_etags.get(URL(self.address(url), encoded=True).path_qs)),
+        )
+        likely = by_etag(url, None if (etag or "").startswith("W/") else etag)
+        digests = linked if "sha256" in linked else {}
+        return RemoteEntry(size, digests, etag or headers.get("Last-Modified"), head, likely)
 
     def read(self, url: str, entry: RemoteEntry, start: int, end: int) -> bytes:
         content, size, headers = self._get(url, start, end)
@@ -119,15 +152,15 @@ def _whole_size(reply: aiohttp.ClientResponse, start: int, end: int) -> int:
     if reply.url.path.endswith("/"):
         raise _FolderError
     if reply.headers.get("Content-Encoding", "identity") != "identity":
-        raise RefusalError("the server compresses it, so its ranges are not the file's", _NO_RANGES)
+        raise ignores_ranges("the server compresses it, so its ranges are not the file's")
     length = reply.content_length
     if reply.status == 206:
         given = re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", reply.headers.get("Content-Range", ""))
         if given and int(given[1]) == start and int(given[2]) < end and (length or 0) <= end - start:
             return int(given[3])
-        raise RefusalError("the server sent another range than was asked for", _NO_RANGES)
+        raise ignores_ranges("the server sent another range than was asked for")
     if not start and length is not None and length <= end:
         return length
     if reply.content_type == "text/html":
         raise RefusalError("this is a web page, not a model", "Name the raw file; end a folder's address with `/`.")
-    raise RefusalError("the server ignores range requests", _NO_RANGES)
+    raise ignores_ranges()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from modelgate.core import limits
 from tests.analysis.compare.models import network
 from tests.gate.repos import GROWTH, STRICT, WIDER, commit
 from tests.support import copy, git, write
@@ -147,3 +148,61 @@ def test_version_2s_cache_a_move_and_a_damaged_pointer(repo, check):
     write("moved/m.onnx.dvc", "<<<<<<< HEAD\nouts: [")
     for done in (check(), check("moved/m.onnx.dvc", command="hook")):
         assert done.code == 2 and "cannot be read" in done.models["moved/m.onnx.dvc"]["error"]
+
+
+def cached(path, cache=".dvc/cache"):
+    """Moves a new model into a cache, and returns its MD5."""
+    md5 = hashlib.md5(content := Path(network(path)).read_bytes()).hexdigest()
+    os.remove(path)
+    write(f"{cache}/files/md5/{md5[:2]}/{md5[2:]}", content)
+    write(".dvc/.gitignore", "/cache")
+    return md5
+
+
+def test_data_without_a_hash_or_with_a_long_list_is_passed_over(repo, check, monkeypatch):
+    monkeypatch.setattr(limits, "CONFIG_BYTES", 10_000)
+    monkeypatch.setattr(limits, "CONFIG_NODES", 1000)
+    write(
+        "raw.csv.dvc", "frozen: true\ndeps:\n- {etag: x, path: 's3://b/raw.csv'}\nouts:\n- {hash: md5, path: raw.csv}"
+    )
+    row = "  - relpath: {0}.jpg\n    md5: {0:032x}\n    size: 9\n    cloud:\n      r:\n        version_id: {0:0120x}\n"
+    model = f"  - relpath: m.onnx\n    md5: {cached('m.onnx')}\n"
+    write("images.dvc", "outs:\n- path: images\n  files:\n" + "".join(map(row.format, range(250))) + model)
+    done = check()
+    assert (done.code, list(done.models)) == (0, ["images/m.onnx"])
+
+
+@pytest.mark.parametrize("level", ["GLOBAL", "SYSTEM"])
+def test_a_cache_that_is_set_outside_the_project(repo, check, monkeypatch, level):
+    monkeypatch.setenv(f"DVC_{level}_CONFIG_DIR", str(repo.parent / "settings"))
+    write("../settings/config", "[cache]\n    dir = ../shared\n")
+    write("m.onnx.dvc", f"outs: [{{md5: {cached('m.onnx', '../shared')}, path: m.onnx}}]")
+    assert check().models["m.onnx"]["status"] == "pass"
+
+
+PIPELINE = """
+vars: [{top: {name: runs}}, "more.json:rates"]
+stages:
+  plain: {cmd: fit, wdir: "${top.name}/${sizes[1]}", outs: [m.onnx]}
+  list: {foreach: [a, b], do: {cmd: fit, wdir: "${item}", outs: [m.onnx]}}
+  named: {foreach: "${kinds}", do: {cmd: fit, wdir: "${key}/${item.folder}", outs: [m.onnx]}}
+  numbered: {foreach: [{at: c}], do: {cmd: fit, wdir: "${item.at}", outs: [m.onnx]}}
+  grid: {matrix: {rate: "${rates}", flag: [true]}, cmd: fit, wdir: "${key}/${item.rate}", outs: [m.onnx]}
+"""
+
+
+def test_a_stages_folder_is_worked_out_as_dvc_does(dvc, check):
+    write("dvc.yaml", PIPELINE)
+    write("params.yaml", "sizes: [8, 16]\nkinds: {small: {folder: s}}\ntop: {other: 1}")
+    write("more.json", '{"rates": [1e-3]}')
+    paths = [f"{folder}/m.onnx" for folder in ("0.001-true/0.001", "a", "b", "c", "runs/16", "small/s")]
+    for path in paths:
+        network(path)
+    dvc("commit", "--force")
+    for path in paths:
+        os.remove(path)
+    assert {path: each["status"] for path, each in check().models.items()} == dict.fromkeys(paths, "pass")
+    write("dvc.yaml", PIPELINE.replace("[a, b]", "[a]"))
+    assert "b/m.onnx" not in check().models
+    os.remove("params.yaml")
+    assert "${sizes[1]}" in check().models["dvc.lock"]["error"]

@@ -23,7 +23,10 @@ class Server(ThreadingHTTPServer):
         self.folder, self.url = Path(folder), f"http://127.0.0.1:{self.server_port}"
         self.seen, self.sizes = [], []
         self.delay, self.lists, self.etags = 0, False, True
-        # Given the handler, it returns the name of a fault, a status, a status with headers, or None.
+        # Headers for each file, which replace its own.
+        self.headers = {}
+        # Given the handler, it returns the name of a fault, a status, a status with headers and maybe a body,
+        # or None.
         self.fault = lambda request: None
 
     @property
@@ -64,6 +67,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _file(self, file, fault):
         status = file.stat()
         headers = {"ETag": f'"{status.st_mtime_ns:x}-{status.st_size:x}"'} if self.server.etags else {}
+        headers |= self.server.headers
         asked = fault != "whole" and re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
         start, end = (int(asked[1]), min(int(asked[2]) + 1, status.st_size)) if asked else (0, status.st_size)
         if asked and start >= end:

@@ -1,11 +1,17 @@
+import gzip
+import json
 import os
 import socket
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from modelgate.core import retrying
+from modelgate.sources.remote import tree
 from modelgate.sources.remote.file import RemoteFile
 from tests.analysis.compare.models import network
+from tests.sources.remote.servers import serving
 from tests.support import FIXTURES, copy, write
 
 LARGE = (8, 600, 600, 4)
@@ -135,3 +141,100 @@ def test_the_hub_itself(project, check):
     assert (done.code, model["change"], model["metrics"]["params"]) == (0, "unchanged", 60_506_880)
     assert check("hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx").json["models"][0]["metrics"]["ops"] > 500
     assert not model["findings"] and os.listdir() == ["modelgate.yaml"]
+
+
+@pytest.fixture
+def hub(web, monkeypatch):
+    """The Hub's API for a repository `org/name` with one model, which a redirect to another server gives."""
+    constants = pytest.importorskip("huggingface_hub.constants")
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, web.url)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", web.url)
+    size = os.path.getsize(network(web.folder / "m.onnx", LARGE))
+
+    def answer(request):
+        if "/resolve/" in request.path:
+            return 302, {"Location": f"{cdn.url}/m.onnx"}
+        listing = [{"type": "file", "path": "m.onnx", "size": size, "oid": "1" * 40}]
+        return (
+            200,
+            {},
+            json.dumps(listing if "/tree/" in request.path else {"id": "org/name", "sha": "2" * 40}).encode(),
+        )
+
+    with serving(web.folder) as cdn:
+        web.fault = answer
+        yield cdn
+
+
+def test_the_hubs_token_wins_over_netrc_and_stays_with_the_hub(web, hub, check, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "SECRET")
+    monkeypatch.setenv("NETRC", str(write("../netrc", "machine 127.0.0.1 login me password other").absolute()))
+    models = check("hf://models/org/name").models
+    assert {path: each["error"] for path, each in models.items()} == {"hf://org/name/m.onnx": None}
+    assert {{key.lower(): text for key, text in each.headers.items()}["authorization"] for each in web.seen} == {
+        "Bearer SECRET"
+    }
+    assert hub.seen and "SECRET" not in str(hub.seen)
+
+
+@pytest.mark.parametrize("place", ["/api/", "/resolve/"])
+@pytest.mark.parametrize(("reset", "code", "waits"), [(55, 0, [56]), (900, 2, [])])
+def test_the_hubs_rate_limit_is_waited_for_within_a_bound(web, hub, run, monkeypatch, place, reset, code, waits):
+    answer, slept = web.fault, []
+    monkeypatch.setattr(retrying, "time", SimpleNamespace(sleep=slept.append))
+    limited = 429, {"RateLimit": f'"api";r=0;t={reset}'}
+    web.fault = lambda request: limited if place in request.path and not slept else answer(request)
+    done = run("check", "hf://org/name/m.onnx")
+    assert (done.code, slept) == (code, waits)
+    assert "Wait 901 s" in done.out + done.err if code else "waiting 56 s" in done.err
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "words"),
+    [(400, "ExpiredToken", "credentials have expired"), (403, "InvalidAccessKeyId", "keys are not valid")],
+)
+def test_s3_names_what_is_wrong_with_the_credentials(web, check, monkeypatch, status, code, words):
+    pytest.importorskip("s3fs")
+    for name, value in {"ENDPOINT_URL": web.url, "ACCESS_KEY_ID": "a", "SECRET_ACCESS_KEY": "b"}.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    web.fault = lambda request: (status, {}, f"<Error><Code>{code}</Code><Message>no</Message></Error>".encode())
+    error = check("s3://models/m.onnx").json["models"][0]["error"]
+    assert words in error and "network" not in error
+
+
+@pytest.fixture
+def google(web, monkeypatch):
+    """Google's API for a bucket with one object, which it sends whole whatever range is asked for."""
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", web.url)
+    monkeypatch.setitem(pytest.importorskip("fsspec.config").conf, "gs", {"token": "anon"})
+
+    def serve(content, **more):
+        stored = {"name": "m.onnx", "size": str(len(content)), "generation": "1", **more}
+        listing = json.dumps({"kind": "storage#objects", "items": [stored]}).encode()
+        web.fault = lambda request: (200, {}, content if "alt=media" in request.path else listing)
+
+    return serve
+
+
+def test_google_is_asked_three_times(web, google, check):
+    web.fault = lambda request: 503
+    assert "HTTP 503, in 3 attempts" in check("gs://b/m.onnx").json["models"][0]["error"]
+    assert len(web.seen) == 3
+
+
+def test_google_may_not_send_more_than_a_range(google, check):
+    google(Path(network("m.onnx", LARGE)).read_bytes())
+    assert "ignores range requests" in check("gs://b/m.onnx").json["models"][0]["error"]
+
+
+def test_a_gzip_encoded_object_is_read_whole_and_a_large_one_only_with_fetch(web, google, check, monkeypatch):
+    google(gzip.compress(Path(network("m.onnx", LARGE)).read_bytes(), 1), contentEncoding="gzip")
+    expected = check("m.onnx").json["models"][0]["metrics"]
+    assert check("gs://b/m.onnx").json["models"][0]["metrics"] == expected
+    monkeypatch.setattr(tree, "_FREE_GZIP_BYTES", 1000)
+    web.seen.clear()
+    assert "stored gzip-encoded" in check("gs://b/m.onnx").json["models"][0]["error"]
+    assert not any("alt=media" in each.path for each in web.seen)
+    assert check("gs://b/m.onnx", "--fetch").json["models"][0]["metrics"] == expected

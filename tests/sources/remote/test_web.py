@@ -1,3 +1,4 @@
+import hashlib
 import os
 import subprocess
 import sys
@@ -170,3 +171,46 @@ def test_a_missing_backend_is_named_and_a_local_check_needs_none(project):
     )
     assert not any(name in local for name in ("fsspec", "aiohttp", "sources.remote", "dvc.outs"))
     assert "needs s3fs, which is not installed. Install modelgate with its extra `remote`" in remote
+
+
+@pytest.mark.parametrize(
+    ("given", "asked"),
+    [
+        ("/m.onnx?sig=a%2Fb%7Ec%3D&name=%C3%A9", "/m.onnx?sig=a%2Fb%7Ec%3D&name=%C3%A9"),
+        ("/m.onnx?a b", "/m.onnx?a%20b"),
+    ],
+)
+def test_a_redirect_is_followed_as_it_is_spelt(web, check, given, asked):
+    network(web.folder / "m.onnx", LARGE)
+    web.fault = lambda request: {"/latest.onnx": (302, {"Location": given}), asked: None}.get(request.path, 403)
+    assert check(f"{web.url}/latest.onnx").code == 0
+
+
+@pytest.mark.parametrize("tag", ["a" * 32, "b" * 64], ids=["kms", "cdn"])
+def test_an_etag_that_is_no_hash_proves_no_change(web, check, tag):
+    for path in ("m.onnx", web.folder / "m.onnx"):
+        network(path, LARGE)
+    web.headers = {"ETag": f'"{tag}"'}
+    assert check("m.onnx", "--against", f"{web.url}/m.onnx", "--fetch").changes == {"m.onnx": "unchanged"}
+    network("m.onnx", LARGE, "xyz")
+    assert check("m.onnx", "--against", f"{web.url}/m.onnx", "--fetch").changes == {"m.onnx": "modified"}
+
+
+def test_the_hubs_redirect_gives_the_hash_that_its_cdn_lacks(web, check):
+    for path in ("m.onnx", web.folder / "blob"):
+        network(path, LARGE)
+    sha256 = hashlib.sha256((web.folder / "blob").read_bytes()).hexdigest()
+    web.headers, redirect = {"ETag": f'"{"b" * 64}"'}, (302, {"Location": "/blob", "X-Linked-Etag": f'"{sha256}"'})
+    web.fault = lambda request: redirect if request.path == "/m.onnx" else None
+    assert check("m.onnx", "--against", f"{web.url}/m.onnx").changes == {"m.onnx": "unchanged"}
+
+
+@pytest.mark.parametrize("fetch", [[], ["--fetch"]])
+@pytest.mark.parametrize("tag", ["a" * 32, "b" * 64])
+def test_an_accept_line_from_an_etag_matches_with_or_without_a_download(web, check, tag, fetch):
+    network(web.folder / "m.onnx", LARGE)
+    network("old.onnx")
+    web.headers = {"ETag": f'"{tag}"'}
+    digest = tag if len(tag) == 64 else hashlib.sha256(f"md5:{tag}".encode()).hexdigest()
+    write("modelgate.yaml", f"rules: {{max-growth: {{params: 0}}}}\naccept: {{'{web.url}/m.onnx': 'sha256:{digest}'}}")
+    assert check(f"{web.url}/m.onnx", "--against", "old.onnx", "--allow-url", web.url, *fetch).code == 0
