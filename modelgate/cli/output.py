@@ -104,7 +104,7 @@ def report_failure(arguments: argparse.Namespace, message: str) -> None:
 
 def emit(result: Result, arguments: argparse.Namespace) -> None:
     with styled(to_file=bool(arguments.output)):
-        write(report.render(result, arguments.format), arguments.output)
+        write(report.pieces(result, arguments.format), arguments.output)
 
 
 def show_edit(unified_diff: Iterable[str]) -> None:
@@ -123,7 +123,7 @@ def styled(to_file: bool = False) -> Iterator[None]:
         TERMINAL.reset(token)
 
 
-def write(text: str, path: str | None) -> None:
+def write(text: str | Iterable[str], path: str | None) -> None:
     if path and path != "-":
         from modelgate.sources.atomic import write_text
 
@@ -148,9 +148,9 @@ def tell_error(error: ModelgateError) -> None:
         tell(f"error: {message}")
 
 
-def _send(text: str, stream: TextIO) -> None:
+def _send(text: str | Iterable[str], stream: TextIO) -> None:
     try:
-        stream.write(text)
+        stream.writelines([text] if isinstance(text, str) else text)
         stream.flush()
     except OSError:
         # Python must not try to flush again at exit.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ _BYTE_UNITS = ("B", "KB", "MB", "GB", "TB", "PB")
 BYTES_IN = {
     f"{prefix}{i}B": base ** (power + 1) for i, base in (("", 1000), ("i", 1024)) for power, prefix in enumerate("KMGT")
 }
+_NUMBER = re.compile(r"(\d+)")
 # Control and bidirectional characters, line separators and lone surrogates.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
@@ -56,9 +58,9 @@ def plural(count: int, noun: str) -> str:
 def shape(sizes: Sequence[Dim] | None) -> str:
     if sizes is None:
         return "unknown rank"
-    if any(isinstance(dim, str) for dim in sizes):
-        return " x ".join("?" if dim is None else str(dim) for dim in sizes)
-    return "x".join("?" if dim is None else str(dim) for dim in sizes) or "scalar"
+    if not sizes:
+        return "scalar"
+    return (" x " if str in map(type, sizes) else "x").join(["?" if dim is None else str(dim) for dim in sizes])
 
 
 def tensor(dtype: str | None, sizes: Sequence[Dim] | None) -> str:
@@ -70,6 +72,18 @@ def shorten(name: str, width: int = 60) -> str:
     return name if len(name) <= width else f"{name[: width // 2 - 1]}...{name[-(width - width // 2 - 2) :]}"
 
 
+def natural_order(name: str) -> str:
+    """Returns a sort key under which `layers.2` comes before `layers.10`."""
+    pieces = _NUMBER.split(name)
+    pieces[1::2] = map(_by_length, pieces[1::2])
+    return "".join(pieces)
+
+
+@lru_cache(1024)
+def _by_length(number: str) -> str:
+    return f"\0{chr(min(len(number), 2**15))}{number}"
+
+
 def listing(names: Sequence[str], most: int = 3) -> str:
     shown = ", ".join(shorten(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
@@ -78,6 +92,8 @@ def listing(names: Sequence[str], most: int = 3) -> str:
 def inert(text: str) -> str:
     """Returns text that can neither steer a terminal, nor break a line, nor give a CI runner a command."""
     visible = text if text.isprintable() else re.sub(_UNSAFE, lambda it: it[0].encode("unicode_escape").decode(), text)
+    if "::" not in visible and "##" not in visible:
+        return visible
     return re.sub(r"^(\s*):(?=:)", r"\1\\x3a", visible).replace("##[", "#\\x23[").replace("##vso[", "#\\x23vso[")
 
 

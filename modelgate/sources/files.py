@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from modelgate.core.errors import ReadError, writing_temporary
 
-_BLOCK = 4096
+_BLOCK = 2**15
 
 
 class File(ABC):

@@ -1,7 +1,6 @@
 """Captures a model as a snapshot, which is all that a comparison needs of it."""
 
 import hashlib
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -16,11 +15,11 @@ from modelgate.analysis.contract import collecting
 from modelgate.analysis.contract.contract import Contract
 from modelgate.analysis.weights import value_pass, value_scan
 from modelgate.analysis.weights.places import first_uses
+from modelgate.core import display
 from modelgate.core.model import Model, Op, TensorAttribute, Undecoded, Weight
 
 _DIGITS = 16
 _SAME = "same"
-_NUMBER = re.compile(r"\d+")
 # These attributes differ between two exports of the same code.
 _INCIDENTAL = frozenset({"shared_name", "container", "seed", "seed2", "config_proto", "debug_name", "value"})
 
@@ -44,7 +43,8 @@ def capture(analysis: Analysis, digests: bool = True) -> Snapshot:
     """Returns a model's full snapshot, with every metric. With `digests` it reads every weight to hash it."""
     model, figures = analysis.model, metrics.figures(analysis, everything=True)
     uses = analysis.once(first_uses)
-    sources = (*uses, *sorted((weight for weight in model.weights if weight not in uses), key=_natural_order))
+    unplaced = (weight for weight in model.weights if weight not in uses)
+    sources = (*uses, *sorted(unplaced, key=lambda weight: display.natural_order(weight.name)))
     return Snapshot(
         path=model.path,
         format=model.format,
@@ -130,11 +130,6 @@ def _attribute_values(model: Model) -> Iterator[Undecoded]:
 
 def _spelled(value: float, chunk_size: int) -> Iterator[bytes]:
     yield repr(value).encode()
-
-
-def _natural_order(weight: Weight) -> str:
-    """Returns a sort key under which `layers.2` comes before `layers.10`."""
-    return _NUMBER.sub(lambda number: f"\0{min(len(number[0]), 2**15):c}{number[0]}", weight.name)
 
 
 def _operators(analysis: Analysis) -> Mapping[str, OperatorUse]:

@@ -32,7 +32,7 @@ def diff_result(
         relative = {id(move.pair): move.distance.relative for move in comparison.moves if with_weights}
 
     def described(pair: Pair) -> WeightChange:
-        is_same = pair.change == "unchanged" and all(side and side.digest for side in pair)
+        is_same = id(pair) not in relative and pair.change == "unchanged" and all(side and side.digest for side in pair)
         return attribution.weight_change(pair, comparison, relative.get(id(pair), 0.0 if is_same else None))
 
     assumed = dict.fromkeys(f"assumed: {assumption}" for assumption in (*old.assumptions, *new.assumptions))

@@ -11,7 +11,7 @@ from modelgate.core.model import Weight
 from modelgate.core.results.metrics import Metrics, Side
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class StoredWeight:
     name: str
     dtype: str

@@ -56,11 +56,9 @@ def measure(old: Snapshot, new: Snapshot, pairs: Sequence[Pair]) -> Iterator[Mov
         for batch, size in _batches(pairs):
             found = list(comparable(batch))
             unmeasured = [(was, now) for _, (was, now) in found if (was.weight, now.weight) not in measured]
-            measured |= zip(
-                ((was.weight, now.weight) for was, now in unmeasured), distance.between(unmeasured), strict=True
-            )
+            rest = iter(distance.between(unmeasured))
             for pair, reals in found:
-                apart = measured[reals[0].weight, reals[1].weight]
+                apart = measured[key] if (key := (reals[0].weight, reals[1].weight)) in measured else next(rest)
                 try:
                     yield from [_move(pair, *reals, apart, new.origin)] if apart else ()
                 except UndecodableError:

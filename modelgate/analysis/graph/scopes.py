@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
 from modelgate.analysis.analysis import Analysis
@@ -19,7 +19,8 @@ def path(name: str, format: Format, op_type: str | None = None) -> Path:
     """Splits a name into its scopes, outermost first, and then its last part. `op_type` is None for a weight."""
     name = format.own_name(name, op_type)
     dotted = "/" not in name and op_type is None and format.dotted_names
-    return tuple(filter(None, name.split("." if dotted else "/", limits.NESTING_DEPTH))) or (name,)
+    # Thousands of names share the same few parts.
+    return tuple(map(sys.intern, filter(None, name.split("." if dotted else "/", limits.NESTING_DEPTH)))) or (name,)
 
 
 def op_path(op: Op, analysis: Analysis) -> Path:
@@ -29,52 +30,56 @@ def op_path(op: Op, analysis: Analysis) -> Path:
     return (*path(module, analysis.format), *own) if module else own
 
 
+class Amounts(dict[str, int]):
+    """Amounts by the caller's own keys, with 0 for any other. A `Counter` is much slower to make and to add to."""
+
+    __slots__ = ()
+
+    def __missing__(self, key: str) -> int:
+        return 0
+
+
+def added(parts: Sequence[Amounts]) -> Amounts:
+    """Returns the sum of some amounts. That of a single one is the same object, so a sum must not be changed."""
+    if len(parts) == 1:
+        return parts[0]
+    total = Amounts()
+    for part in parts:
+        for key, amount in part.items():
+            total[key] = total.get(key, 0) + amount
+    return total
+
+
+NOTHING = Amounts()
+
+
 class Scope(Generic[T]):
-    def __init__(self, part: str, parent: Scope[T] | None = None) -> None:
+    __slots__ = ("children", "items", "own", "part", "total")
+
+    def __init__(self, part: str) -> None:
         # The last part of its path; empty for the root.
-        self.part, self.parent = part, parent
+        self.part = part
         self.children: dict[str, Scope[T]] = {}
         # The items with exactly this path, which need not be unique.
         self.items: list[T] = []
-        # By the caller's own keys: the amounts of `items`, and those with all that is below.
-        self.own, self.total = Counter[str](), Counter[str]()
-
-    @property
-    def path(self) -> Path:
-        parts, scope = [], self
-        while scope.parent:
-            parts.append(scope.part)
-            scope = scope.parent
-        return tuple(reversed(parts))
-
-    @property
-    def name(self) -> str:
-        return "/".join(self.path)
-
-    def walk(self) -> Iterator[Scope[T]]:
-        """Yields this scope and all below it, parents first, in the order of arrival."""
-        pending = [self]
-        while pending:
-            scope = pending.pop()
-            yield scope
-            pending += reversed(scope.children.values())
+        # The amounts of `items`, and those with all that is below.
+        self.own = self.total = NOTHING
 
 
-def build(entries: Iterable[tuple[Path, T, Mapping[str, int]]]) -> Scope[T]:
+def build(entries: Iterable[tuple[Path, T, Amounts]]) -> Scope[T]:
     """Builds a tree of name scopes from (path, item, amounts), sums the amounts upwards, and returns its root."""
-    root: Scope[T] = Scope("")
+    scopes: list[Scope[T]] = [Scope("")]
     for parts, item, amounts in entries:
-        scope = root
+        scope = scopes[0]
         for part in parts:
-            if part not in scope.children:
-                scope.children[part] = Scope(part, scope)
-            scope = scope.children[part]
+            if (child := scope.children.get(part)) is None:
+                scopes.append(child := Scope(part))
+                scope.children[part] = child
+            scope = child
+        scope.own = added((scope.own, amounts)) if scope.items else amounts
         scope.items.append(item)
-        if amounts:
-            scope.own.update(amounts)
-    for scope in reversed(list(root.walk())):
-        if scope.own:
-            scope.total.update(scope.own)
-        if scope.parent and scope.total:
-            scope.parent.total.update(scope.total)
-    return root
+    # Each was made after its parent.
+    for scope in reversed(scopes):
+        below = [child.total for child in scope.children.values()]
+        scope.total = added([scope.own, *below] if scope.items else below)
+    return scopes[0]

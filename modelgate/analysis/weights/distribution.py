@@ -5,7 +5,6 @@ merge without loss: the counts are exact, and do not depend on how the stream wa
 """
 
 import math
-from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +39,8 @@ class Distribution:
         # The step is 2 ** grid. The moments are kept in steps too, so that no square overflows.
         self._grid = _FINEST_GRID
         self._mean = self._squared_deviations = 0.0
-        self._bins: Counter[int] = Counter()
+        # The count in each bin, from the one that holds the lowest value to the one that holds the highest.
+        self._counts: list[int] = []
 
     def add(self, values: NDArray[Any], times: int = 1) -> None:
         """Adds values to the distribution, each `times` times."""
@@ -63,14 +63,16 @@ class Distribution:
         # On a coarse grid, a tiny negative value can underflow to 0, which is in the next bin.
         negative = block < 0 if self._grid > 0 > low else None
         block *= 2.0**-self._grid
-        first, places = self._bin(low), np.floor(block)
+        first, places = self._bin(self._low), np.floor(block)
         if negative is not None:
             places -= negative & (places == 0)
         places -= first
-        for place, count in enumerate(np.bincount(places.astype(np.intp)).tolist()):
-            self._bins[first + place] += count * times
+        counts = np.bincount(places.astype(np.intp), minlength=self._bin(self._high) - first + 1).tolist()
+        if self._finite or times > 1:
+            counts = [old + new * times for old, new in zip(self._counts, counts, strict=True)]
+        self._counts = counts
         # Chan's way to join moments, which a large mean does not cancel out.
-        mean = float(block.mean()) if low < high else float(block[0])
+        mean = float(block.sum()) / len(block) if low < high else float(block[0])
         block -= mean
         added, shift = len(block) * times, mean - self._mean
         share = added / (self._finite + added)
@@ -82,6 +84,7 @@ class Distribution:
         return math.floor(value * 2.0**-self._grid) or -(value < 0)
 
     def _widen(self, low: float, high: float) -> None:
+        old_first = self._bin(self._low) if self._finite else 0
         self._low, self._high = min(self._low, low), max(self._high, high)
         before, largest, half_span = self._grid, max(-self._low, self._high), self._high / 2 - self._low / 2
         if largest:
@@ -90,13 +93,13 @@ class Distribution:
             self._grid = max(self._grid, math.frexp(half_span)[1] - MOST_BINS.bit_length())
         while self._bin(self._high) - self._bin(self._low) >= MOST_BINS:
             self._grid += 1
-        if doublings := self._grid - before:
-            merged: Counter[int] = Counter()
-            for place, count in self._bins.items():
-                merged[place >> doublings] += count
-            self._bins = merged
-            self._mean = math.ldexp(self._mean, -doublings)
-            self._squared_deviations = math.ldexp(self._squared_deviations, -2 * doublings)
+        doublings, first = self._grid - before, self._bin(self._low)
+        merged = [0] * (self._bin(self._high) - first + 1)
+        for place, count in enumerate(self._counts, old_first):
+            merged[(place >> doublings) - first] += count
+        self._counts = merged
+        self._mean = math.ldexp(self._mean, -doublings)
+        self._squared_deviations = math.ldexp(self._squared_deviations, -2 * doublings)
 
     def statistics(self) -> Statistics:
         count = self._finite + self._non_finite
@@ -119,9 +122,8 @@ class Distribution:
         )
 
     def _histogram(self) -> Histogram:
-        places = range(min(self._bins), max(self._bins) + 1)
-        counts = [self._bins[place] for place in places]
-        inner = [math.ldexp(place, self._grid) for place in places[1:]]
+        first, counts, step = self._bin(self._low), list(self._counts), 2.0**self._grid
+        inner = [place * step for place in range(first + 1, first + len(counts))]
         if inner and inner[-1] == self._high:
             inner.pop()
             counts[-2:] = [sum(counts[-2:])]

@@ -19,7 +19,7 @@ InterfaceRole = Literal[
 PartChangeKind = Literal["added", "removed", "changed"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class WeightChange:
     # A removed weight has its old name here too.
     name: str

@@ -10,7 +10,7 @@ from modelgate.core.results.metrics import Metrics
 from modelgate.core.results.ports import PortInfo, SignatureInfo
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class WeightInfo:
     name: str
     kind: str
@@ -82,6 +82,6 @@ class InspectResult(Result):
     # By operator type, the method of TFLite Micro's resolver that adds it; None if there is none.
     resolver: Mapping[str, str | None] | None = None
 
-    def to_dict(self) -> dict[str, Any]:
+    def members(self) -> dict[str, Any]:
         absent = {field.name for field in fields(self) if field.default is None and getattr(self, field.name) is None}
-        return {key: value for key, value in super().to_dict().items() if key not in absent}
+        return {key: value for key, value in super().members().items() if key not in absent}

@@ -1,19 +1,20 @@
 """Where a model's parameters, compute, time and memory go."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from modelgate.core.results.base import Result, plain
+from modelgate.core.results.base import OwnLayout, Result, plain
 
 FIGURES = (
     "params weight_bytes macs flops micros accelerator_micros cpu_micros requested_bytes peak_bytes residual_bytes "
     "output_bytes occurrence runs"
 ).split()
+_TOTALS = [f"total_{name}" for name in FIGURES]
 
 
-@dataclass(frozen=True)
-class Row:
+@dataclass(frozen=True, slots=True)
+class Row(OwnLayout):
     name: str
     # The part of its name that tells it from its parent row.
     label: str
@@ -30,8 +31,8 @@ class Row:
         return {
             "name": self.name,
             "depth": self.depth,
-            **{f"total_{name}": self.total.get(name) for name in FIGURES},
-            **{name: self.own.get(name) for name in FIGURES},
+            **dict(zip(_TOTALS, map(self.total.get, FIGURES), strict=True)),
+            **dict(zip(FIGURES, map(self.own.get, FIGURES), strict=True)),
             "incomplete": list(self.incomplete),
             **plain(self.details),
         }
@@ -72,7 +73,5 @@ class ProfileResult(Result):
     # Only for the timeline.
     spans: tuple[Span, ...] = ()
 
-    def to_dict(self) -> dict[str, Any]:
-        document = Result.to_dict(replace(self, rows=(), spans=()))
-        del document["spans"]
-        return document | {"rows": [row.to_dict() for row in self.rows]}
+    def members(self) -> dict[str, Any]:
+        return {name: value for name, value in super().members().items() if name != "spans"}

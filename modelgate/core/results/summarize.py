@@ -8,7 +8,7 @@ from modelgate.core.results.base import Result
 SummaryKind = Literal["kernel", "bias", "other", "activation"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Histogram:
     """A histogram of the finite values. A bin includes its left edge, and the last one its right edge too."""
 
@@ -16,7 +16,7 @@ class Histogram:
     counts: tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Summary:
     name: str
     kind: SummaryKind

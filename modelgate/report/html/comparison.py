@@ -1,6 +1,7 @@
 """The parts that `diff` and a check against a base share."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from xml.etree.ElementTree import Element
 
 from modelgate.analysis.graph import scopes
@@ -111,27 +112,36 @@ def _chart(layers: Sequence[LayerChange], title: str, marked: str | None = None)
 def _tile(weight: WeightChange, model_format: str) -> Tile:
     # An older saved report has no short names.
     path = (*weight.scope, weight.short_name or scopes.path(weight.name, format_named(model_format))[-1])
-    note = " → ".join(dict.fromkeys(filter(None, _sides(weight))))
+    old, new = _sides(weight)
+    note = f"{old} → {new}" if old and new and old != new else old or new
     return Tile(path, weight.new_bytes, note, weight.old_bytes, weight.change != "unchanged")
 
 
-def _in_order(weight: WeightChange) -> list[str | int]:
-    return parts.natural_order(weight.label or weight.name)
+def _in_order(weight: WeightChange) -> str:
+    return display.natural_order(weight.label or weight.name)
 
 
-def _sides(weight: WeightChange) -> list[str]:
-    both = ((weight.old_dtype, weight.old_shape), (weight.new_dtype, weight.new_shape))
-    return [display.tensor(dtype, shape) if dtype else "" for dtype, shape in both]
+def _sides(weight: WeightChange) -> tuple[str, str]:
+    return _tensor(weight.old_dtype, weight.old_shape), _tensor(weight.new_dtype, weight.new_shape)
+
+
+# A large model has few distinct shapes and sizes.
+@lru_cache(1024)
+def _tensor(dtype: str | None, shape: tuple[int, ...] | None) -> str:
+    return display.tensor(dtype, shape) if dtype else ""
+
+
+@lru_cache(1024)
+def _sizes(old: int, new: int) -> tuple[Cell, Cell]:
+    return (display.size(new), new), (BYTES.signed(new - old) if new != old else "", new - old)
 
 
 def _row(weight: WeightChange) -> tuple[Cell, ...]:
-    difference = weight.new_bytes - weight.old_bytes
     return (
         weight.label or weight.name,
         "new values" if weight.change == "revalued" else weight.change,
         *_sides(weight),
-        (display.size(weight.new_bytes), weight.new_bytes),
-        (BYTES.signed(difference) if difference else "", difference),
+        *_sizes(weight.old_bytes, weight.new_bytes),
         (display.share(weight.relative_change), weight.relative_change) if weight.relative_change else "",
         "" if weight.label in (None, weight.name) else weight.name,
         "" if weight.old_name in (None, weight.name) else weight.old_name or "",

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, tostring
+from xml.etree.ElementTree import Element, tostringlist
 
 from modelgate.core.display import inert
 from modelgate.core.version import VERSION
@@ -73,7 +73,8 @@ def document(command: str, title: str, facts: Iterable[str], *content: Child) ->
     )
     footer = el("footer", f"Made by modelgate {VERSION}. This file stands alone and makes no network request.")
     page = el("html", head, el("body", header, el("main", *content), footer, _raw("script", script)), lang="en")
-    return f"<!doctype html>\n{tostring(page, encoding='unicode', method='html')}\n"
+    # `tostring` would gather the page in a buffer of four bytes for each character.
+    return "".join(["<!doctype html>\n", *tostringlist(page, encoding="unicode", method="html"), "\n"])
 
 
 def _raw(tag: str, content: str, **attributes: str) -> Element:

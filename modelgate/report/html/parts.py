@@ -1,7 +1,7 @@
 """The parts that HTML reports are made of. Each function returns None when it has nothing to show."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any, Literal, NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -48,11 +48,6 @@ def sentence(text: str, names: Iterable[str] = ()) -> str:
     first = text.partition(" ")[0].rstrip(",:;")
     is_word = first.replace("-", "").isalpha() and first.islower() and first not in names
     return text[:1].upper() + text[1:] if is_word else text
-
-
-def natural_order(name: str) -> list[str | int]:
-    """Returns a sort key by which `layer.2` comes before `layer.10`."""
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"([0-9]{1,18})", name))]
 
 
 def section(title: str, *content: Child, hint: str | None = None, level: int = 2) -> Element | None:
@@ -108,12 +103,14 @@ def table(
     """
     if not rows:
         return None
-    kept = [place for place in range(len(columns)) if any(row[place] not in ("", ("", None)) for row in rows)]
+    by_column = zip(columns, zip(*rows, strict=True), strict=True)
+    kept = [(column, cells) for column, cells in by_column if cells.count("") + cells.count(("", None)) < len(cells)]
+    shown = ([inert(cell) if isinstance(cell, str) else cell for cell in cells] for _, cells in kept)
     return widget(
         "table",
         noun=noun,
-        columns=[columns[place] for place in kept],
-        rows=[[inert(cell) if isinstance(cell := row[place], str) else cell for place in kept] for row in rows],
+        columns=[column for column, _ in kept],
+        rows=list(zip(*shown, strict=True)),
         keywords=list(map(inert, keywords)),
         page=page,
         breadth=_breadth(len(kept)),
@@ -141,35 +138,36 @@ def treemap(*views: TreemapView) -> Element | None:
     return widget("treemap", views=drawn) if drawn else None
 
 
-def _amounts(tile: Tile) -> dict[str, int]:
-    old = tile.value if tile.old is None else tile.old
+def _amounts(new: int, old: int | None, altered: bool) -> scopes.Amounts:
+    old = new if old is None else old
     # What was removed, or has shrunk, keeps the room that it had.
-    return {"area": max(tile.value, old), "new": tile.value, "old": old, "altered": tile.altered or old != tile.value}
+    return scopes.Amounts(area=max(new, old), new=new, old=old, altered=altered or old != new)
 
 
-def _nodes(tiles: Sequence[Tile], unit: Unit) -> list[list[Any]]:
+def _nodes(tiles: Sequence[Tile], unit: Unit) -> list[tuple[Any, ...]]:
     """Returns a treemap's nodes, parents first: [parent's index, name, area, figures, state, note, new, old]."""
-    root = scopes.build((tile.path, tile, amounts) for tile in tiles if (amounts := _amounts(tile))["area"] > 0)
-    nodes: list[list[Any]] = []
-    places: dict[scopes.Scope[Tile] | None, int] = {None: -1}
+    # A large model has few distinct sizes.
+    amounts, figures = cache(_amounts), cache(partial(_figures, unit))
+    entries = ((tile.path, tile, amounts(tile.value, tile.old, tile.altered)) for tile in tiles)
+    nodes: list[tuple[Any, ...]] = []
 
-    def add(parent: int, name: str, amounts: Mapping[str, int], note: str) -> None:
-        shown = _figures(amounts, unit), _state(amounts), inert(note)
-        nodes.append([parent, inert(name), amounts["area"], *shown, amounts["new"], amounts["old"]])
+    def add(parent: int, name: str, total: scopes.Amounts, note: str) -> None:
+        new, old = total["new"], total["old"]
+        nodes.append((parent, inert(name), total["area"], figures(old, new), _state(total), inert(note), new, old))
 
-    for scope in root.walk():
-        places[scope] = len(nodes)
-        alone = len(scope.items) == 1 and not scope.children and scope is not root
-        add(places[scope.parent], scope.part, scope.total, scope.items[0].note if alone else "")
-        if not alone:
-            for tile in scope.items:
-                add(places[scope], scope.part, _amounts(tile), tile.note)
+    pending = [(scopes.build(entry for entry in entries if entry[2]["area"] > 0), -1)]
+    while pending:
+        scope, parent = pending.pop()
+        place, alone = len(nodes), len(scope.items) == 1 and not scope.children and parent >= 0
+        add(parent, scope.part, scope.total, scope.items[0].note if alone else "")
+        for tile in () if alone else scope.items:
+            add(place, scope.part, amounts(tile.value, tile.old, tile.altered), tile.note)
+        pending += [(child, place) for child in reversed(scope.children.values())]
     return nodes
 
 
-def _figures(amounts: Mapping[str, int], unit: Unit) -> list[str]:
+def _figures(unit: Unit, old: int, new: int) -> list[str]:
     """Returns the ways to give a tile's figure, longest first. A tile shows the first that fits whole."""
-    old, new = amounts["old"], amounts["new"]
     if old == new:
         return [unit.show(new), *([tables.count(new)] if unit is COUNT and new >= 10**6 else [])]
     change = unit.signed(new - old)

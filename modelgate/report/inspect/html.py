@@ -223,7 +223,7 @@ def _operators(result: InspectResult) -> Element | None:
 
 def _weights(result: InspectResult) -> Element | None:
     weights, whole = (
-        sorted(result.weights, key=lambda weight: (-weight.bytes, parts.natural_order(weight.label))),
+        sorted(result.weights, key=lambda weight: (-weight.bytes, display.natural_order(weight.label))),
         _whole(result, "weight_bytes"),
     )
     rows: list[tuple[Cell, ...]] = [

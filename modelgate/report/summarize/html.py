@@ -29,7 +29,7 @@ def render(result: SummarizeResult) -> str:
     weights, scalars, activations = _words.groups(result)
     # A file with no graph mostly stores its weights in the order of their names' characters.
     if not any(summary.op for summary in weights):
-        weights.sort(key=lambda summary: parts.natural_order(summary.name))
+        weights.sort(key=lambda summary: display.natural_order(summary.name))
     broken = [summary.label or summary.name for summary in result.summaries if summary.non_finite]
     hint = "Zeros are inputs below 0, and sixes are inputs above 6. Red is past the rules' default limits."
     scale = f"{_words.SCALE.capitalize()}."

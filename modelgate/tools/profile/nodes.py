@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -27,10 +26,10 @@ class ProfileNode:
     type: str
     path: scopes.Path
     # The amounts, by figure. The key `unknown(figure)` marks one that is only a lower bound.
-    amounts: Counter[str]
+    amounts: scopes.Amounts
     graph: Graph | None = None
     op: Op | None = None
-    inputs: list[ProfileNode] = field(default_factory=list)
+    inputs: Sequence[ProfileNode] = ()
     weights: tuple[Weight, ...] = ()
     other_types: tuple[str, ...] = ()
     device: str = ""
@@ -65,7 +64,7 @@ def inventory(analysis: Analysis, *, whole_graph: bool) -> Inventory:
     placed += [(op_cost.graph, op_cost.op) for op_cost in costs.values()]
     by_op = {id(op): (graph, op) for graph, op in placed}
     nodes = {
-        key: ProfileNode(op.name, op.type, scopes.op_path(op, analysis), Counter(occurrence=1), graph, op)
+        key: ProfileNode(op.name, op.type, scopes.op_path(op, analysis), scopes.Amounts(occurrence=1), graph, op)
         for key, (graph, op) in by_op.items()
     }
     for key, op_cost in costs.items():
@@ -97,9 +96,11 @@ def _connect(model: Model, nodes: Mapping[int, ProfileNode]) -> None:
     for node in nodes.values():
         if node.graph and node.op:
             # The first call of a function stands for all.
-            node.inputs = [result for name in node.op.calls for result in results.pop(name, ())]
-            node.inputs += producers(node.graph, node.op.inputs + node.op.captures)
-            node.inputs += filter(None, (by_name.get((node.graph, name)) for name in node.op.control_inputs))
+            node.inputs = (
+                *(result for name in node.op.calls for result in results.pop(name, ())),
+                *producers(node.graph, node.op.inputs + node.op.captures),
+                *filter(None, (by_name.get((node.graph, name)) for name in node.op.control_inputs)),
+            )
 
 
 def _add_weights(analysis: Analysis, nodes: Mapping[int, ProfileNode], found: Inventory) -> None:
@@ -109,14 +110,12 @@ def _add_weights(analysis: Analysis, nodes: Mapping[int, ProfileNode], found: In
     has_variables = profiler.weights_are_operators and any(weight.kind == "variable" for weight in model.weights)
     passed_over = 0
     for weight in model.weights:
-        if weight not in holders:
-            holders[weight] = [
-                ProfileNode(weight.name, weight.kind, scopes.path(weight.name, analysis.format), Counter())
-            ]
-            found.nodes.append(holders[weight][0])
-        counted = not has_variables or _is_parameter(weight, holders[weight][0], profiler)
+        if not (own := holders.get(weight)):
+            own = [ProfileNode(weight.name, weight.kind, scopes.path(weight.name, analysis.format), scopes.Amounts())]
+            found.nodes.append(own[0])
+        counted = not has_variables or _is_parameter(weight, own[0], profiler)
         passed_over += 0 if counted else weight.params
-        for node, params in _portions(weight, holders[weight]):
+        for node, params in _portions(weight, own) if own[1:] else [(own[0], weight.params)]:
             node.weights += (weight,) if len(node.weights) < 8 else ()
             node.amounts["params"] += params if counted else 0
             node.amounts["weight_bytes"] += weight.bytes * params // max(weight.params, 1)
@@ -156,7 +155,7 @@ def _users(analysis: Analysis, nodes: Mapping[int, ProfileNode]) -> dict[Weight,
 
 def _portions(weight: Weight, holders: list[ProfileNode]) -> list[tuple[ProfileNode, int]]:
     """Splits a weight among the operators that hold it, since a partitioned variable is one weight in several."""
-    shapes = [node.op.attributes.get("shape") for node in holders if node.op] if len(holders) > 1 else []
+    shapes = [node.op.attributes.get("shape") for node in holders if node.op]
     sizes = [math.prod(shape) for shape in shapes if isinstance(shape, tuple) and all(type(n) is int for n in shape)]
     if len(sizes) == len(holders) and sum(sizes) == weight.params:
         return list(zip(holders, sizes, strict=True))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from modelgate.analysis import shapes
 from modelgate.analysis.analysis import Analysis
+from modelgate.analysis.graph.scopes import Amounts
 from modelgate.core import display
 from modelgate.core.errors import ModelgateError
 from modelgate.core.results.profile import ProfileResult, Row
@@ -149,16 +150,17 @@ def _rows(root: Branch, query: Query, about: Subject) -> Iterator[Row]:
     known = about.known
     uncertain = [(name, unknown(name)) for name in known if root.total[unknown(name)]]
     details = [name for name in query.select if name in DETAILS]
+
+    def figures(amounts: Amounts) -> dict[str, int | None]:
+        found: dict[str, int | None] = {name: amounts.get(name, 0) for name in known}
+        return found | {name: None for name, mark in uncertain if amounts[mark] and not amounts[name]}
+
     pending = [(root, root, 0)]
     while pending:
         branch, parent, depth = pending.pop()
-        own: dict[str, int | None] = {name: branch.own.get(name, 0) for name in known}
-        total: dict[str, int | None] = {name: branch.total.get(name, 0) for name in known}
-        for name, mark in uncertain:
-            for figures, amounts in ((own, branch.own), (total, branch.total)):
-                if amounts[mark] and not amounts[name]:
-                    figures[name] = None
-        incomplete = tuple(name for name, mark in uncertain if branch.total[mark])
+        own = figures(branch.own)
+        total = own if branch.total is branch.own else figures(branch.total)
+        incomplete = tuple([name for name, mark in uncertain if branch.total[mark]])
         separator = "." if ".".join(branch.path) == branch.name else "/"
         label = separator.join(branch.path[len(parent.path) :]) or branch.name
         described = {name: _detail(name, branch, about.analysis) for name in details}

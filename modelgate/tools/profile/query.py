@@ -35,8 +35,8 @@ class Query(NamedTuple):
 
     @property
     def filters_rows(self) -> bool:
-        patterns = (self.start, self.show, self.trim, self.hide)
-        return self.max_depth is not None or any(self.minimums.values()) or any(patterns)
+        is_given = (self.max_depth, self.start, self.show) != (None, None, None)
+        return is_given or any(self.minimums.values()) or bool(self.trim or self.hide)
 
 
 def matches(name: str, patterns: Patterns | None) -> bool:

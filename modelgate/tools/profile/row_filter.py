@@ -1,10 +1,11 @@
 """This module filters and sorts the branches of a view. The options mean what they do in tfprof."""
 
 import heapq
-from collections import Counter
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
+from modelgate.analysis.graph import scopes
 from modelgate.tools.profile.nodes import unknown
 from modelgate.tools.profile.query import Query, matches
 from modelgate.tools.profile.views import Branch
@@ -17,12 +18,13 @@ def show(root: Branch, query: Query) -> int:
     """Cuts the tree down to what the query shows, and sorts it. Returns the number of rows that only `top` left out."""
     if query.view == "op":
         _show_list(root, query)
-    else:
+    elif query.filters_rows:
         _show_tree(root, query)
     left_out = _fit(root, query) if query.top else 0
     if query.view != "op":
+        order = _order(query)
         for branch in root.walk():
-            branch.children.sort(key=_order(query))
+            branch.children.sort(key=order)
     return left_out
 
 
@@ -86,12 +88,11 @@ def _show_list(root: Branch, query: Query) -> None:
         root.total = _accumulate(root.children)
 
 
-def _accumulate(types: Sequence[Branch]) -> Counter[str]:
+def _accumulate(types: Sequence[Branch]) -> scopes.Amounts:
     """Sets each operator type's total to its own figure plus those of all types after it."""
-    rest: Counter[str] = Counter()
+    rest = scopes.NOTHING
     for branch in reversed(types):
-        rest.update(branch.own)
-        branch.total = rest.copy()
+        branch.total = rest = scopes.added((rest, branch.own))
     return rest
 
 
@@ -107,9 +108,9 @@ def _fit(root: Branch, query: Query) -> int:
 
     def share(branch: Branch) -> float:
         amounts = branch.total if nested else branch.own
-        return max((amounts[name] / root.total[name] for name in figures), default=0.0)
+        return max([amounts[name] / root.total[name] for name in figures], default=0.0)
 
-    candidates = _informative(root, query, figures) if nested else rows
+    candidates = _informative(rows, query, figures) if nested else rows
     if query.view == "op" and query.order_by == "name":
         kept = set(rows[: query.top])
     else:
@@ -119,14 +120,11 @@ def _fit(root: Branch, query: Query) -> int:
     return len(rows) - len(kept)
 
 
-def _informative(root: Branch, query: Query, figures: Sequence[str]) -> list[Branch]:
+def _informative(rows: list[Branch], query: Query, figures: Sequence[str]) -> list[Branch]:
     """Returns the rows, without those that only repeat the figures of the one above or below them."""
-    rows = list(root.walk())[1:]
+    shown = itemgetter(*figures) if figures else lambda total: None
     repeats = [
-        (parent, child)
-        for parent in rows
-        for child in parent.children
-        if all(child.total[name] == parent.total[name] for name in figures)
+        (parent, child) for parent in rows for child in parent.children if shown(child.total) == shown(parent.total)
     ]
     if query.view == "scope":
         # The inner name says all that the outer one does.

@@ -18,7 +18,7 @@ def add_log(nodes: Sequence[ProfileNode], log: Mapping[str, Logged]) -> int:
         node.stack = entry.stack
         if entry.flops:
             node.amounts["flops"] = entry.flops
-            del node.amounts[unknown("flops")]
+            node.amounts.pop(unknown("flops"), None)
     return len(known)
 
 
@@ -36,7 +36,7 @@ def add_trace(nodes: list[ProfileNode], trace: Trace, step: int | None, analysis
             if node is None:
                 path = scopes.path(record.name, analysis.format, record.type)
                 node = by_name[record.name] = ProfileNode(
-                    record.name, record.type, path, Counter(occurrence=1), short_name=record.name
+                    record.name, record.type, path, scopes.Amounts(occurrence=1), short_name=record.name
                 )
                 added.append(node)
             node.records.setdefault(number, []).append(record)

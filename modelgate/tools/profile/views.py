@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -21,12 +20,12 @@ _FRAMEWORK_FILE = re.compile(
 )
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Branch:
     name: str
     nodes: Sequence[ProfileNode] = ()
-    own: Counter[str] = field(default_factory=Counter)
-    total: Counter[str] = field(default_factory=Counter)
+    own: scopes.Amounts = field(default_factory=scopes.Amounts)
+    total: scopes.Amounts = field(default_factory=scopes.Amounts)
     children: list[Branch] = field(default_factory=list)
     # In the scope view, the name in parts.
     path: scopes.Path = ()
@@ -54,9 +53,7 @@ class Branch:
 
     def add_up(self) -> None:
         for branch in reversed(list(self.walk())):
-            branch.total = Counter(branch.own)
-            for child in branch.children:
-                branch.total.update(child.total)
+            branch.total = scopes.added([branch.own, *(child.total for child in branch.children)])
 
 
 Accounted = Callable[[ProfileNode], bool]
@@ -64,15 +61,20 @@ Accounted = Callable[[ProfileNode], bool]
 
 def by_scope(nodes: Sequence[ProfileNode], accounted: Accounted) -> Branch:
     tree = scopes.build((node.path, node, node.amounts) for node in nodes if accounted(node))
-    branches: dict[scopes.Scope[ProfileNode], Branch] = {}
-    samples: dict[scopes.Scope[ProfileNode], ProfileNode | None] = {}
-    for scope in reversed(list(tree.walk())):
-        children = [branches.pop(child) for child in scope.children.values()]
-        samples[scope] = scope.items[0] if scope.items else next((samples[c] for c in scope.children.values()), None)
-        path, sample = scope.path, samples[scope]
-        name = _scope_name(path, sample, len(scope.items) == 1) if sample and path else ROOT
-        branches[scope] = Branch(name, scope.items, scope.own, scope.total, children, path)
-    return branches[tree]
+    return _by_scope(tree, ())[0]
+
+
+def _by_scope(scope: scopes.Scope[ProfileNode], path: scopes.Path) -> tuple[Branch, ProfileNode | None]:
+    """Returns a scope's branch, and the first operator or weight inside it."""
+    children, sample = [], scope.items[0] if scope.items else None
+    while scope.children:
+        # Each scope is let go as it is used, since a large model has hundreds of thousands.
+        part, child = scope.children.popitem()
+        branch, inside = _by_scope(child, (*path, part))
+        children.append(branch)
+        sample = sample if scope.items else inside
+    name = _scope_name(path, sample, len(scope.items) == 1) if sample and path else ROOT
+    return Branch(name, scope.items, scope.own, scope.total, children[::-1], path), sample
 
 
 def _scope_name(path: scopes.Path, inside: ProfileNode, alone: bool) -> str:
@@ -125,13 +127,12 @@ def by_code(nodes: Sequence[ProfileNode], accounted: Accounted) -> Branch:
         if stack:
             entries.append((tuple(names[frame, mark] for frame in stack), node, node.amounts))
     framework = {name for (frame, _), name in names.items() if _FRAMEWORK_FILE.search(frame.file)}
-    tree = scopes.build(entries)
-    branches: dict[scopes.Scope[ProfileNode], Branch] = {}
-    for scope in reversed(list(tree.walk())):
-        children = [branches.pop(child) for child in scope.children.values()]
-        name = scope.part or ROOT
-        branches[scope] = Branch(name, scope.items, scope.own, scope.total, children, in_framework=name in framework)
-    return branches[tree]
+
+    def branch(scope: scopes.Scope[ProfileNode]) -> Branch:
+        name, children = scope.part or ROOT, list(map(branch, scope.children.values()))
+        return Branch(name, scope.items, scope.own, scope.total, children, in_framework=name in framework)
+
+    return branch(scopes.build(entries))
 
 
 def _stack(node: ProfileNode, by_name: Mapping[str, ProfileNode]) -> tuple[Sequence[StackFrame], str]:

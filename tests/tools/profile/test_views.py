@@ -45,12 +45,10 @@ def test_scope_paths(name, model_format, op_type, expected):
 
 
 def test_a_scope_has_its_own_amounts_and_those_below():
-    root = scopes.build([(("a",), 1, {"n": 1}), (("a", "b"), 2, {"n": -5}), (("a", "b"), 3, {"n": 2})])
-    assert [(s.name, s.items, s.own["n"], s.total["n"]) for s in root.walk()] == [
-        ("", [], 0, -2),
-        ("a", [1], 1, -2),
-        ("a/b", [2, 3], -3, -3),
-    ]
+    entries = [(("a",), 1, 1), (("a", "b"), 2, -5), (("a", "b"), 3, 2)]
+    root = scopes.build((path, item, scopes.Amounts(n=amount)) for path, item, amount in entries)
+    found = [root, root.children["a"], root.children["a"].children["b"]]
+    assert [(s.items, s.own["n"], s.total["n"]) for s in found] == [([], 0, -2), ([1], 1, -2), ([2, 3], -3, -3)]
 
 
 @pytest.mark.parametrize("view", ["scope", "graph", "op"])
