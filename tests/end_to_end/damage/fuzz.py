@@ -35,7 +35,8 @@ def attempt(seeds, folder, data):
     try:
         survives(seeds[data[0] % len(seeds) if data else 0].parse, data[1:])
     except Exception as error:
-        place = [each for each in traceback.extract_tb(error.__traceback__) if "modelgate" in each.filename][-1]
+        frames = traceback.extract_tb(error.__traceback__)
+        place = ([each for each in frames if "modelgate" in each.filename] or frames)[-1]
         fault = folder / f"fault-{Path(place.filename).stem}-{place.lineno}-{type(error).__name__}"
         if not fault.exists():
             fault.write_bytes(data)

@@ -7,18 +7,16 @@ import pickle
 import tempfile
 import zipfile
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from modelgate.analysis import companions
+from modelgate.analysis import companions, measurements
 from modelgate.analysis.contract import collecting
 from modelgate.analysis.run import samples
 from modelgate.analysis.run.arrays import Arrays
@@ -40,9 +38,9 @@ from modelgate.sources.dvc import outs
 from modelgate.sources.files import MemoryFile
 from modelgate.sources.stack import Stack
 from modelgate.tools.inspect import inspection
-from tests.end_to_end.damage import specimens
+from tests.end_to_end.damage import changes, specimens
 from tests.end_to_end.damage.memory import MemoryTree
-from tests.end_to_end.damage.specimens import alone, fixture
+from tests.end_to_end.damage.specimens import Seed, alone, fixture
 from tests.formats import ensembles
 from tests.formats.opaque import test_model as test_opaque
 from tests.releases.hub import folders
@@ -52,11 +50,6 @@ from tests.support import ROOT, c_array, zipped
 
 _GRAPHS = (".onnx", ".tflite", "frozen.pb", ".mlmodel", ".pte", ".xml")
 _MD5 = "0123456789abcdef" * 2
-
-
-class Seed(NamedTuple):
-    content: bytes
-    parse: Callable[[bytes], object]
 
 
 def survives(parse, damaged):
@@ -140,6 +133,8 @@ def _models():
         if each.content.startswith(b"PK"):
             yield from ((f"{each.format}-member", seed) for seed in _members(each))
     small = fixture("compute/flex.tflite")
+    for method in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        yield "compressed-member", _searched(alone("", "a.jar", zipped({"m.tflite": small}, method)))
     yield "figures", _of(alone("", "m.onnx", ensembles.onnx_trees()), _measure)
     yield "figures", _of(alone("", "m.mlmodel", ensembles.core_ml_trees()), _measure)
     for name in ("xgboost.json", "pipeline.joblib"):
@@ -184,6 +179,12 @@ def _companions():
     yield from (("companions", Seed(stored, partial(parse, name))) for name, stored in files.items())
     for name, stored in (("a.txt", b"yes\r\nno\n"), ("a.json", b'{"labels": {"0": ["n", "a"]}}'), ("a.json", b"[1]")):
         yield "labels", Seed(stored, lambda damaged, name=name: companions.labels_in(MemoryFile(name, damaged)))
+    for name in ("a.json", "a.yaml"):
+        stored = b'{"model_sha256": "0123ab", "val": {"loss": [0.5, 1]}}'
+        yield (
+            "measurements",
+            Seed(stored, lambda damaged, name=name: measurements.read(MemoryTree({name: damaged}), name)),
+        )
 
 
 def _servers():
@@ -207,12 +208,14 @@ def _pointers():
     out = f"{{path: m.onnx, md5: {_MD5}, size: 3, cache: true}}"
     files = {
         "m.dvc": f"wdir: .\nouts:\n- {out}\n- path: d\n  files: [{{relpath: a/b, md5: {_MD5}, size: 1}}]".encode(),
-        "dvc.lock": f"schema: '2.0'\nstages:\n  train@a:\n    outs: [{out}]".encode(),
-        "dvc.yaml": b"stages:\n  train: {do: {wdir: sub}}",
+        "dvc.lock": f"schema: '2.0'\nstages:\n  train@a:\n    outs: [{out}]\n  grid@n1: {{outs: []}}".encode(),
+        "dvc.yaml": b"vars: [{a: 1}, 'params.yaml:b']\nstages:\n  train: {foreach: '${b}', do: {wdir: '${item.c[0]}'}}"
+        b"\n  grid: {matrix: {n: [1e3, [2]]}, wdir: 'x${key}'}",
+        "params.yaml": b"b: {a: {c: [sub]}}",
     }
 
     def parse(name, damaged):
-        return outs.read(MemoryTree(files | {name: damaged}), name.replace(".yaml", ".lock"))
+        return outs.read(MemoryTree(files | {name: damaged}), name if name.endswith(".dvc") else "dvc.lock")
 
     yield from (("dvc", Seed(stored, partial(parse, name))) for name, stored in files.items())
 
@@ -267,7 +270,7 @@ def _samples():
 
 def seeds_by_parser():
     found = {}
-    for group in (_models, _companions, _servers, _pointers, _configs, _saved, _traces, _samples):
+    for group in (_models, _companions, _servers, _pointers, _configs, _saved, _traces, _samples, changes.seeds):
         for parser, seed in group():
             found.setdefault(parser, []).append(seed)
     return dict(sorted(found.items()))

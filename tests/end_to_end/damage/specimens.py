@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -58,3 +59,10 @@ def containers():
         alone("bundle", "padded.task", b"\0\0" + zipped({"a.tflite": model})),
         alone("c-array", "array.cc", f'/* a */ char s[] = "\\x1\\0a";\n{c_array(model)}'.encode()),
     ]
+
+
+class Seed(NamedTuple):
+    """Sound content for the fuzzer, and what takes it once it is damaged."""
+
+    content: bytes
+    parse: Callable[[bytes], object]
