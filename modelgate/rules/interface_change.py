@@ -28,7 +28,7 @@ def interface_change(target: Target) -> Outcome:
 
     A tabular model is called with columns, so there it is a feature that is added, removed, renamed or reordered, lost
     feature names or categories, other classes, and another objective. The inputs and outputs in Triton's
-    `config.pbtxt` and in MLflow's signature count as the model's own. See [Tabular models](tabular.md) and
+    `config.pbtxt` and in MLflow's signature count as the model's own. See [What fails by default](defaults.md) and
     [Model servers](serving.md).
 
     These pass: a wider interface, such as a dynamic batch, a further output or a new signature; a new scale or zero

@@ -31,7 +31,7 @@ def max_slowdown(target: Target, limit: float, seconds: int) -> Outcome:
 
     ## Fix
     The finding names the operators that took the extra time, if the runtime has a profiler. It fails only if the whole
-    confidence interval is over the limit. A runner is not the device: see [Scores and time](scores.md#time). If the
+    confidence interval is over the limit. A runner is not the device: see [Time](behaviour.md#time). If the
     change is intended, run `modelgate accept`.
 
     ```yaml

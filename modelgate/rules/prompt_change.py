@@ -17,7 +17,7 @@ def prompt_change(target: Target) -> Outcome:
     branch for what the base ignored, such as tools.
 
     ## Fix
-    Restore the template, or accept the change. [Language models](language-models.md#chat-templates) lists the chats.
+    Restore the template, or accept the change. [Releases](releases.md#chat-templates) lists the chats.
 
     ```yaml
     rules:

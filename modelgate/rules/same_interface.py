@@ -27,7 +27,7 @@ def same_interface_as(target: Target, path: str) -> Outcome:
     It runs nothing. The subject is the port's name.
 
     Where one of the two is a GGUF file or a Hugging Face folder, they must have the same vocabulary, ids, stop tokens,
-    prompts, context length and rope. [Language models](language-models.md#a-conversion-against-its-source) has
+    prompts, context length and rope. [Releases](releases.md#a-conversion-against-its-source) has
     the details.
 
     ```yaml

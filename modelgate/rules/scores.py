@@ -118,7 +118,7 @@ def scores(target: Target, limits: Mapping[str, Limits]) -> Outcome:
 
     ## Fix
     Check that the samples are prepared as in training, then the training itself. A name is looked for in the entry's
-    `measurements`, then among the plugins' scores, then among the built-in ones. See [Scores and time](scores.md).
+    `measurements`, then among the plugins' scores, then among the built-in ones. See [Scores](behaviour.md#scores).
 
     ```yaml
     models:
@@ -156,7 +156,7 @@ def min_accuracy(target: Target, **options: Any) -> Outcome:
 
     ## Fix
     Check that the samples are prepared as in training, then the training itself. The labels are an array of the
-    samples' file, or an `.npy` file. The first output that fits them counts. See [Scores and time](scores.md).
+    samples' file, or an `.npy` file. The first output that fits them counts. See [Scores](behaviour.md#scores).
 
     ```yaml
     models:

@@ -18,7 +18,7 @@ def tokenizer_change(target: Target) -> Outcome:
 
     ## Fix
     Ship the tokenizer that the weights were trained with, or accept the change. The subjects are `vocabulary`, `ids`,
-    `special tokens` and `stop token`. [Language models](language-models.md#tokenizers) has the layouts that are read.
+    `special tokens` and `stop token`. [Releases](releases.md#tokenizers) has the layouts that are read.
 
     ```yaml
     rules:

@@ -12,12 +12,14 @@ import subprocess
 import sys
 import textwrap
 
+import onnx
 import pytest
 
 from modelgate.config.validation import validate
 from modelgate.core.options import yaml_parser
 from modelgate.rules.registry import RULES
-from tests.analysis.behaviour import segmenter
+from modelgate.tools import rules
+from tests.analysis.compare.models import network
 from tests.support import FIXTURES, ROOT, c_array, copy, git, write
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -74,7 +76,7 @@ def replay(session, run, monkeypatch):
     [
         pytest.param(session, id=f"{page.name}-{number}")
         for page in PAGES
-        if not page.name.startswith("recipe-")
+        if not page.name.startswith(("recipe-", "README"))
         for number, session in enumerate(blocks(page, "console"))
     ],
 )
@@ -98,16 +100,16 @@ def app():
     yield
     copy("behaviour/miscalibrated.tflite", model)
     yield
-    copy("behaviour/int8.tflite", model)
-    write("app/src/main/assets/labels.txt", "".join(sorted(labels)))
-    yield
-    pytest.importorskip("onnxruntime")
-    os.remove(model)
-    write("modelgate.yaml", blocks(ROOT / "docs/recipe-app.md", "yaml")[1])
-    segmenter.save(model := "app/src/main/assets/segmenter.onnx")
-    segmenter.save_samples("testdata/street.npz")
+
+
+def readme():
+    network("models/classifier.onnx", tail=("Softmax", {}))
     commit()
-    segmenter.save(model, threshold=0.7, seed=1)
+    git("switch", "-c", "export")
+    model = onnx.load("models/classifier.onnx")
+    softmax = model.graph.node.pop()
+    model.graph.node[-1].output[0] = softmax.output[0]
+    onnx.save(model, "models/classifier.onnx")
     yield
 
 
@@ -174,12 +176,18 @@ def language_model():
 
 
 # Each does what its page tells in prose, and yields where the page has a `console` block.
-RECIPES = {"recipe-app.md": app, "recipe-firmware.md": firmware, "recipe-language-model.md": language_model}
+RECIPES = {
+    "README.md": readme,
+    "recipe-app.md": app,
+    "recipe-firmware.md": firmware,
+    "recipe-language-model.md": language_model,
+}
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if p.name.startswith("recipe-")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [p for p in PAGES if p.name in RECIPES], ids=lambda page: page.name)
 def test_recipes(page, repo, run, in_process, monkeypatch):
-    write("modelgate.yaml", blocks(page, "yaml")[0])
+    if page.name.startswith("recipe-"):
+        write("modelgate.yaml", blocks(page, "yaml")[0])
     for _, session in zip(RECIPES[page.name](), blocks(page, "console"), strict=True):
         replay(session, run, monkeypatch)
 
@@ -224,3 +232,8 @@ def test_the_readme_lists_every_page():
 def test_the_fixtures_stay_small():
     files = [path for path in FIXTURES.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
     assert sum(path.stat().st_size for path in files) < 2_000_000
+
+
+def test_the_page_on_defaults_names_every_default_rule():
+    page = (ROOT / "docs/defaults.md").read_text(encoding="utf-8")
+    assert [rule.name for rule in rules.describe().rules if rule.severity and f"`{rule.name}`" not in page] == []
