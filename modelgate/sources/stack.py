@@ -35,7 +35,7 @@ class Stack(Tree):
         self._local = below if isinstance(below, Tracked) else Tracked(below or DiskTree(), since)
         self._fetch, self._session = fetch, session.current()
         self._resolvers = [resolver() for resolver in RESOLVERS]
-        self._opened = Memo()
+        self._opened, self._is_container = Memo(), dict[str, bool]()
         # While a model holds a file, everyone gets that same object, which knows its checksums.
         self._in_use = WeakValueDictionary[str, File]()
 
@@ -92,7 +92,10 @@ class Stack(Tree):
     def containers(self, path: str) -> Sequence[str]:
         found: list[str] = []
         for start in containers.possible_around(path):
-            if self._kind(start, found[-1] if found else None) == "file":
+            # Each member of an archive asks this many times.
+            if start not in self._is_container:
+                self._is_container[start] = self._kind(start, found[-1] if found else None) == "file"
+            if self._is_container[start]:
                 found.append(start)
         return found
 

@@ -1,7 +1,7 @@
 """Compares what two versions of a model compute, as far as their weights are the same."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from modelgate.analysis import preprocessing
 from modelgate.analysis.compare.comparison import Comparison
@@ -184,10 +184,12 @@ def _input_pairs(comparison: Comparison) -> dict[int, int]:
     if any(difference.change.role == "preprocessing" for difference in comparison.differences):
         # `preprocessing-change` reports it.
         return {}
+    pairs = ports.pair_ports(before, after, ports.is_conversion(old, new))
+    certain = _certain(before, after, pairs)
     return {
         target: source
-        for target, source in ports.pair_ports(before, after, ports.is_conversion(old, new)).items()
-        if _is_certain(before, source, after, target) and _takes_same_values(before[source], after[target])
+        for target, source in pairs.items()
+        if target in certain and _takes_same_values(before[source], after[target])
     }
 
 
@@ -208,21 +210,25 @@ def _output_pairs(old: Snapshot, new: Snapshot) -> list[OutputPair]:
     is_conversion = ports.is_conversion(old, new)
     # Callers that take the outputs by position do not mind their names.
     by_position = not is_conversion and new.contract.ordered_interface and not new.contract.outputs_inferred
-    found = []
-    for target, source in sorted(ports.pair_ports(before, after, is_conversion).items()):
-        is_certain = _is_certain(before, source, after, target) or (by_position and source == target)
+    pairs, found = ports.pair_ports(before, after, is_conversion), []
+    certain = _certain(before, after, pairs)
+    for target, source in sorted(pairs.items()):
+        is_certain = target in certain or (by_position and source == target)
         found.append(OutputPair(source, target, after[target].key or after[target].name, is_certain))
     return found
 
 
-def _is_certain(old: Sequence[PortInfo], source: int, new: Sequence[PortInfo], target: int) -> bool:
-    """Says whether two ports are one to their callers: they have one name, or no other port has their sizes."""
-    was, now = old[source], new[target]
-    if (was.key or was.name) == (now.key or now.name):
-        return True
-    if len(old) == len(new) == 1:
-        return was.shape is None or now.shape is None or ports.wide_sizes(was.shape) == ports.wide_sizes(now.shape)
-    sizes = ports.wide_sizes(was.shape or ())
-    return all(
-        sum(ports.wide_sizes(port.shape or ()) == sizes for port in side) == 1 for side in (old, new)
-    ) and sizes == ports.wide_sizes(now.shape or ())
+def _certain(old: Sequence[PortInfo], new: Sequence[PortInfo], pairs: Mapping[int, int]) -> set[int]:
+    """Returns the new ports that callers take for their partners: they have one name, or no other has their sizes."""
+    before, after = ([tuple(ports.wide_sizes(port.shape or ())) for port in side] for side in (old, new))
+    counts = Counter(before), Counter(after)
+
+    def is_certain(source: int, target: int) -> bool:
+        was, now = old[source], new[target]
+        if (was.key or was.name) == (now.key or now.name) or (
+            len(old) == len(new) == 1 and None in (was.shape, now.shape)
+        ):
+            return True
+        return before[source] == after[target] and counts[0][before[source]] == counts[1][after[target]] == 1
+
+    return {target for target, source in pairs.items() if is_certain(source, target)}

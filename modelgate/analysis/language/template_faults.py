@@ -69,8 +69,9 @@ def _split_tokens(prompt: str, tokenizer: Tokenizer, added_token: str) -> Iterat
     """Yields the special tokens of a prompt that the tokenizer would spell out in pieces."""
     # A system message may speak of markers for the answer's own use, in the middle of a sentence.
     prompt = re.sub(rf"(?<=[\w:,.}}] )(?:{_MARKER.pattern})(?=[ ,.])", "", prompt)
+    added = "\n".join(tokenizer.added)
     for marker in dict.fromkeys((*_MARKER.findall(prompt), *_MAYBE_MARKER.findall(prompt))):
-        if any(marker in token for token in tokenizer.added):
+        if marker in tokenizer.added or marker in added:
             continue
         effect = "it is split into pieces, which the model was not trained on"
         if marker in tokenizer.ids:

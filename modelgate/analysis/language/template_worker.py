@@ -145,7 +145,7 @@ def _refuse(message: str) -> str:
 
 def _to_json(value: Any, ensure_ascii: bool = False, indent: Any = None, **options: Any) -> str:
     known = {name: options[name] for name in ("separators", "sort_keys") if name in options}
-    return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, **known)
+    return json.dumps(value, ensure_ascii=ensure_ascii, indent=None if indent is None else _margin(indent), **known)
 
 
 def _escape(value: Any) -> str:
@@ -157,10 +157,17 @@ def _escape(value: Any) -> str:
 
 def _indent(text: Any, width: int | str = 4, first: bool = False, blank: bool = False) -> str:
     """Indents lines as Jinja does, which keeps a last line break that minijinja drops."""
-    margin = width if isinstance(width, str) else " " * width
+    margin = _margin(width)
     head, *rest = f"{text}\n".splitlines()
     lines = [margin + head if first else head, *(margin + line if line or blank else line for line in rest)]
     return "\n".join(lines)
+
+
+def _margin(width: int | str) -> str:
+    # Only Linux limits this process's memory.
+    if isinstance(width, int) and width > limits.PROMPT_CHARACTERS:
+        raise MemoryError
+    return width if isinstance(width, str) else " " * width
 
 
 def _has_items(value: Any) -> bool:

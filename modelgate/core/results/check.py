@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from modelgate.core import display
@@ -159,7 +160,7 @@ class ModelResult:
             return None
         return "new version of" if self.change == "added" else "renamed from", self.base.path
 
-    @property
+    @cached_property
     def faults(self) -> list[Finding]:
         """The errors that say the model itself is wrong, and not just larger or other than before."""
         budgeted = {budget.rule for budget in self.budgets}
@@ -168,11 +169,13 @@ class ModelResult:
 
     def to_accept(self, strict: bool) -> list[Finding]:
         """Returns the failing findings that `modelgate accept` would lift. It lifts none of a broken model's."""
-        if self.error or self.faults:
-            return []
+        return [finding for finding in self.findings if self.would_accept(finding, strict)]
+
+    def would_accept(self, finding: Finding, strict: bool) -> bool:
+        if self.error or self.faults or not finding.is_acceptable:
+            return False
         # A model has an `accept` line only where a base rule fails, or in the hook would fail in CI.
-        acceptable = (finding for finding in self.findings if finding.is_acceptable)
-        return [finding for finding in acceptable if (self.accept if finding.of_change else finding.fails(strict))]
+        return bool(self.accept) if finding.of_change else finding.fails(strict)
 
     @property
     def telling_skips(self) -> list[Skipped]:

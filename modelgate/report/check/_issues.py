@@ -84,7 +84,7 @@ def _lines(result: CheckResult, model: ModelResult | None, finding: Finding) -> 
         f"{f'{model.path}: ' if model else ''}{'unchecked: ' if finding.kind == 'unchecked' else ''}{finding.message}"
     )
     lines = [first, *finding.details, *(finding.advice or "").strip().splitlines()]
-    is_offered = finding in _next_steps.to_accept(model) if model else finding.is_acceptable
+    is_offered = model.would_accept(finding, model.fails_without_error) if model else finding.is_acceptable
     if is_offered:
         lines += [f"next: if it is intended, run `{command}`" for command in _next_steps.accept_commands(result)[:1]]
     if model and is_offered and finding.of_change:

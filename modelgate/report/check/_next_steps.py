@@ -59,7 +59,8 @@ def config_edit(result: CheckResult) -> Edit:
 def other_steps(model: ModelResult, findings: Sequence[Finding] | None = None) -> Iterator[str]:
     """Yields what there is to do about a model, or about some of its findings, other than to accept the change."""
     findings = model.findings if findings is None else findings
-    if faults := [finding for finding in findings if finding in model.faults]:
+    shown = set(map(id, findings))
+    if faults := [fault for fault in model.faults if id(fault) in shown]:
         rules = display.listing(list(dict.fromkeys(fault.rule for fault in faults)))
         yield f"mend the model, since `{ACCEPT}` does not lift {rules}"
     breaches = [finding for finding in findings if _words.is_breach(finding, model)]

@@ -141,7 +141,7 @@ def _edits():
         """What an edit gives either does not parse, and is refused, or has lost nothing."""
         editor = Editor("c.yaml", damaged)
         before = editor.root.data()
-        if not isinstance(before, dict) or not isinstance(before.get("accept") or {}, dict):
+        if not isinstance(before, dict) or not isinstance(before.get("accept"), dict | None):
             return
         lines = editor.root.fields["accept"].fields if "accept" in before else {}
         editor.revise_under("accept", removed=list(lines.values())[:1], added=[Addition.of("new.onnx: a")])
