@@ -105,9 +105,7 @@ class Artifact:
     def could_name(self, path: str) -> bool:
         """Guesses whether a file is this model's external data, when the model itself is only an LFS or DVC pointer."""
         tree, ending = self.tree, suffix(path)
-        if not self.names_data or is_source_file(path) or not tree.is_file(path):
-            return False
-        if ending in _NEVER_DATA or locate(tree, path)._layout or dispatch.is_certain(tree, path):
+        if not (self.names_data and tree.once(_is_free_to_be_data, path)):
             return False
         if path.startswith(posixpath.splitext(self.path)[0]) or _has_data_suffix(path):
             return True
@@ -137,6 +135,9 @@ def found_in(tree: Tree, path: str, named: bool = False) -> list[Artifact]:
         return []
     if (inside := held_by(tree, path, named)) is not None:
         return inside
+    # Most files of a repository or an archive end here.
+    if not (named or holder or has_model_name(path) or _claimed_by(tree, path)):
+        return []
     found = locate(tree, path)
     return [found] if found.is_candidate or (named and _is_zip(tree, path)) else []
 
@@ -220,9 +221,19 @@ def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[Artifact]:
 def possible_owners(tree: Tree, path: str) -> Iterator[Artifact]:
     """Yields the models that might use a file as external data, and that are only pointers here."""
     for folder in _folders_above(path):
-        for model in (at(tree, model) for model in tree.once(_naming_data, folder)):
-            if model.could_name(path) and not _has_content(tree, model.path):
-                yield model
+        if tree.once(_naming_data, folder) and tree.once(_is_free_to_be_data, path):
+            yield from (model for model in tree.once(_pointers_naming_data, folder) if model.could_name(path))
+
+
+def _pointers_naming_data(tree: Tree, folder: str) -> list[Artifact]:
+    return [at(tree, model) for model in tree.once(_naming_data, folder) if not _has_content(tree, model)]
+
+
+def _is_free_to_be_data(tree: Tree, path: str) -> bool:
+    """Says whether a file is neither a model, nor a part of one by its name, nor of a kind that holds no weights."""
+    if is_source_file(path) or suffix(path) in _NEVER_DATA or not tree.is_file(path):
+        return False
+    return not (locate(tree, path)._layout or dispatch.is_certain(tree, path))
 
 
 def holds_a_model(tree: Tree, path: str) -> bool:
@@ -252,7 +263,11 @@ def is_source_file(path: str) -> bool:
 
 
 def _owner(tree: Tree, path: str) -> Artifact:
-    return at(tree, next(filter(None, (layout.owner(tree, path) for layout in layouts())), path))
+    return at(tree, _claimed_by(tree, path) or path)
+
+
+def _claimed_by(tree: Tree, path: str) -> str | None:
+    return next(filter(None, (layout.owner(tree, path) for layout in layouts())), None)
 
 
 def _folders_above(path: str) -> Iterator[str]:

@@ -191,7 +191,7 @@ class ModelResult:
                 reasons.setdefault(skip.reason, []).append(skip.rule)
         return [f"skipped {', '.join(rules)}: {reason}" for reason, rules in reasons.items()]
 
-    @property
+    @cached_property
     def fails_without_error(self) -> bool:
         """Whether the model failed on warnings alone, as under `--strict`."""
         return self.status == "fail" and all(finding.severity == "warning" for finding in self.findings)
@@ -323,7 +323,7 @@ class CheckResult(Result):
         told = {finding.message for finding in self.findings if finding.rule == LOOSENED}
         return [change for change in self.limit_changes if change.message not in told]
 
-    @property
+    @cached_property
     def fails_without_error(self) -> bool:
         """Whether the run's own warnings are what failed it, as under `--strict`."""
         others = self.error or any(model.status == "fail" for model in self.models)

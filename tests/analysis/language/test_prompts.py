@@ -56,6 +56,7 @@ def test_it_reaches_no_file_and_no_python_object(project, source):
     [
         "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
         "{{ 'a' * 300000 }}",
+        "{{ 'a'|indent(2147483648) }}",
         pytest.param(
             "{% set s = namespace(t='ab' * 9999) %}{% for a in range(60) %}{% set s.t = s.t ~ s.t %}{% endfor %}",
             marks=pytest.mark.skipif(sys.platform != "linux", reason="only Linux bounds the memory"),
