@@ -19,7 +19,7 @@ demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/installed
-	$(BIN)/python -m pytest --numprocesses auto
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal
 
 # In an environment of its own: the TensorFlow driver, and our tables against the frameworks' own. A skip is a failure.
 .venv-frameworks/installed: pyproject.toml setup.py Makefile

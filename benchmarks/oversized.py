@@ -245,7 +245,7 @@ CASES = {
     "config, nesting": (lambda: config(b"a: " + b"[" * 100 + b"]" * 100), "limit"),
     "config, packs": (lambda: packs(limits.CONFIG_DEPTH + 2, b""), "extends"),
     "config, cycle": (lambda: packs(3, b"extends: [./m0.yaml]"), "extends"),
-    "DVC, bytes": (lambda: tracked(b"outs:", limits.CONFIG_BYTES), "limit"),
+    "DVC, bytes": (lambda: tracked(b"outs:", limits.DVC_POINTER_BYTES), "limit"),
     "DVC, aliases": (lambda: tracked(ALIASES), "limit"),
     "report, bytes": (lambda: report(b"{", parsing.MOST_BYTES), "limit"),
     "report, lists": (lambda: report(listed(b"[]", 22_000_000)), "lists and objects"),

@@ -9,6 +9,8 @@ from tests.support import Run, git
 # On some processors TensorFlow picks oneDNN's kernels, which give other shapes for unused outputs than its own do.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 os.environ |= dict.fromkeys(("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "DVC_NO_ANALYTICS"), "1")
+# Compiling every module of NumPy and onnx is most of the time of a test that installs them.
+os.environ["PIP_COMPILE"] = "0"
 
 
 def pytest_addoption(parser):

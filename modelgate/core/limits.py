@@ -65,7 +65,7 @@ ATTEMPTS = 3
 # The longest that one request waits in all when a store asks it to. The Hub counts requests in windows of five minutes.
 WAIT_SECONDS = 310
 # The most bytes of a DVC pointer, which for a versioned bucket lists each file of a folder in about 200.
-DVC_POINTER_BYTES = 128 * 2**20
+DVC_POINTER_BYTES = 64 * 2**20
 CONFIG_BYTES = 4 * 2**20
 CONFIG_NODES = 200_000
 CONFIG_DEPTH = 32

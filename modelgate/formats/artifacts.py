@@ -221,7 +221,8 @@ def data_owners(tree: Tree, paths: Iterable[str]) -> Iterator[Artifact]:
 def possible_owners(tree: Tree, path: str) -> Iterator[Artifact]:
     """Yields the models that might use a file as external data, and that are only pointers here."""
     for folder in _folders_above(path):
-        if tree.once(_naming_data, folder) and tree.once(_is_free_to_be_data, path):
+        is_beside_one = bool(tree.once(_naming_data, folder))
+        if is_beside_one and tree.once(_is_free_to_be_data, path):
             yield from (model for model in tree.once(_pointers_naming_data, folder) if model.could_name(path))
 
 

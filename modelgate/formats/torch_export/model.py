@@ -42,8 +42,8 @@ def _read(archive: Archive, members: list[re.Match[str]], options: ReadOptions) 
         name = member[2] or "model"
         programs.append(program := json_object(path, member[0], archive.read(member[0], limits.JSON_BYTES)))
         views = list(weights.views(archive, top, name))
-        specs = program["graph_module"]["signature"]
-        graph = _without_tokens(reader.read(program["graph_module"]["graph"], name), specs["input_specs"])
+        graph, specs = reader.read(program["graph_module"]["graph"], name), program["graph_module"]["signature"]
+        graph = _without_tokens(graph, specs["input_specs"])
         own = to_weights(path, ((key, view, False) for key, view in views if view))
         own += _without_values(path, graph, specs["input_specs"], {key for key, view in views if not view})
         inputs, outputs = (_ports(graph, specs[side]) for side in ("input_specs", "output_specs"))
