@@ -106,7 +106,9 @@ class LocalFile(File):
         start, block = self._last_block
         if not start <= offset <= start + len(block) - length:
             self.require(offset, length, what)
-            self._last_block = start, block = offset, self.read(offset, min(_BLOCK, self.size - offset), what)
+            # Neighbours are often asked for a little out of order.
+            start = max(offset - _BLOCK // 4, 0)
+            self._last_block = start, block = start, self.read(start, min(_BLOCK, self.size - start), what)
         return iter([block[offset - start : offset - start + length]])
 
     def open(self) -> BinaryIO:

@@ -36,19 +36,20 @@ def diff_result(
         return attribution.weight_change(pair, comparison, relative.get(id(pair), 0.0 if is_same else None))
 
     assumed = dict.fromkeys(f"assumed: {assumption}" for assumption in (*old.assumptions, *new.assumptions))
-    listed = comparison.pairs if with_weights else []
-    weights = sorted(listed, key=lambda pair: -abs(pair.growth))
+    structural, others = list[Pair](), list[Pair]()
+    for pair in comparison.pairs if with_weights else ():
+        (structural if pair.is_structural else others).append(pair)
     return DiffResult(
         old=old.side(),
         new=new.side(),
         summary=summarize(comparison),
         values_changed=comparison.values_changed,
-        weights=tuple(described(pair) for pair in weights if pair.is_structural),
+        weights=tuple(map(described, sorted(structural, key=lambda pair: -abs(pair.growth)))),
         op_counts=comparison.op_counts,
         interface=tuple(difference.change for difference in comparison.differences),
         versions=tuple(comparison.versions),
         attribution=tuple(attribution.attribute(comparison)),
-        other_weights=tuple(described(pair) for pair in listed if in_full and not pair.is_structural),
+        other_weights=tuple(map(described, others if in_full else ())),
         notes=(*notes(comparison), *(assumed if in_full else ())),
         runtimes=tuple(comparison.raised_runtimes),
         function=tuple(change.message for change in verdict.changes(comparison) if in_full),

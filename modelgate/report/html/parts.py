@@ -146,14 +146,14 @@ def _amounts(new: int, old: int | None, altered: bool) -> scopes.Amounts:
 
 def _nodes(tiles: Sequence[Tile], unit: Unit) -> list[tuple[Any, ...]]:
     """Returns a treemap's nodes, parents first: [parent's index, name, area, figures, state, note, new, old]."""
-    # A large model has few distinct sizes.
-    amounts, figures = cache(_amounts), cache(partial(_figures, unit))
+    # A large model has few distinct sizes and parts of names.
+    amounts, figures, shown = cache(_amounts), cache(partial(_figures, unit)), cache(inert)
     entries = ((tile.path, tile, amounts(tile.value, tile.old, tile.altered)) for tile in tiles)
     nodes: list[tuple[Any, ...]] = []
 
     def add(parent: int, name: str, total: scopes.Amounts, note: str) -> None:
         new, old = total["new"], total["old"]
-        nodes.append((parent, inert(name), total["area"], figures(old, new), _state(total), inert(note), new, old))
+        nodes.append((parent, shown(name), total["area"], figures(old, new), _state(total), shown(note), new, old))
 
     pending = [(scopes.build(entry for entry in entries if entry[2]["area"] > 0), -1)]
     while pending:
