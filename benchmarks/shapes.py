@@ -202,6 +202,9 @@ def ensemble_steps(folder, count, is_new):
     """Each step of a Triton ensemble is a model of its own, whose output gets another name."""
     for at in range(count):
         _served(folder, f"net{at}", output="z" if is_new else "y")
+        if at % 2:
+            # Triton takes the tensors of this one from the model.
+            (folder / f"net{at}/config.pbtxt").write_text('backend: "onnxruntime" max_batch_size: 8')
     step = '{{model_name: "net{0}" model_version: -1 input_map {{key: "x" value: "t{0}"}} '
     step += 'output_map {{key: "y" value: "t{1}"}}}}'
     steps = ", ".join(step.format(at, at + 1) for at in range(count))

@@ -96,7 +96,8 @@ class Editor:
         spellings = {item.spelling() for item in wanted}
         outdated = [item for item in node.items if item.spelling() not in spellings]
         removed = outdated[::-1][: max(len(node.items) - len(wanted), 0)]
-        kept = [item for item in node.items if item not in removed]
+        gone = set(map(id, removed))
+        kept = [item for item in node.items if id(item) not in gone]
         for item, value in zip(kept, wanted, strict=False):
             self.update(item, value)
         added = [Addition.of(in_flow_style(item)) for item in wanted[len(kept) :]]

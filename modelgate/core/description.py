@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from modelgate.core.errors import PointerError, ReadError
+
 if TYPE_CHECKING:
     from modelgate.core.language import Language
     from modelgate.core.settings import Settings
@@ -49,6 +51,11 @@ class Mismatch(NamedTuple):
     unchecked: bool = False
     # The model may load and work all the same.
     doubtful: bool = False
+
+    @classmethod
+    def of_unreadable(cls, subject: str, what: str, error: ReadError) -> "Mismatch":
+        """Returns the mismatch for a file that cannot be read. One behind a pointer is only unchecked."""
+        return cls(subject, f"{what} cannot be read: {error.cause}", error.remedy, isinstance(error, PointerError))
 
 
 class CacheLayer(NamedTuple):

@@ -8,6 +8,9 @@ from modelgate.core.model import Quantization, Weight
 CONSTANTS, INDICES, INPUTS, LAYERS = range(4)
 Settings = tuple[tuple[str, str], ...]
 
+# The kinds of node that hand on the values which they take, but for rounding and the order of the axes.
+PASSING = ("quantize", "transpose")
+
 
 class Node(NamedTuple):
     """One step of a computation. A baseline stores these, so the meaning of a kind never changes.

@@ -48,6 +48,10 @@ _PASSES_ON: frozenset[Trait] = frozenset({"copies", "casts", "transposes"})
 _MULTIPLYING = ("convolution", "transposed_convolution", "matrix_product", "einsum", "recurrent", "attention")
 
 
+# The attributes that differ between two exports of the same code.
+INCIDENTAL_ATTRIBUTES = frozenset({"shared_name", "container", "seed", "seed2", "config_proto", "debug_name"})
+
+
 class Operator(NamedTuple):
     """What one type of operator does. Its numbers are positions among the inputs, of which there may be fewer."""
 

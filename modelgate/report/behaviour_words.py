@@ -66,8 +66,7 @@ def _score(output: OutputFigures, name: str) -> str:
 
 def remarks(behaviour: Behaviour, said: Collection[str] = ()) -> Iterator[str]:
     """Yields the lines that explain how two models' outputs differ, except those that a finding has `said`."""
-    parting = behaviour.diverges_at and f"the outputs first differ at {display.shorten(behaviour.diverges_at)}"
-    yield from (line for line in (behaviour.explanation, parting) if line and line not in said)
+    yield from (line for line in behaviour.reasons if line not in said)
     if behaviour.is_random and behaviour.against:
         yield "random inputs show equivalence, not quality"
     yield from behaviour.notes

@@ -52,11 +52,14 @@ def _abridged(name: str, width: int, uses: Mapping[str, int]) -> str:
     return next((cut for cut in cuts if display.width(cut) <= width), display.shorten(name, width // 2))
 
 
+def line_width() -> int:
+    return max(TERMINAL.get().width, 40)
+
+
 def wrapped(text: str, indent: str = "  ", hanging: str = "  ") -> list[str]:
-    width = max(TERMINAL.get().width, 40)
     lines = textwrap.wrap(
         display.inert(text),
-        width,
+        line_width(),
         initial_indent=indent,
         subsequent_indent=indent + hanging,
         break_long_words=False,

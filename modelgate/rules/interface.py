@@ -131,9 +131,13 @@ def _repinned(role: str, target: Target, pins: Node, problems: Sequence[Problem]
     """Returns the pins of the model's ports as they are now, each with the fields that were pinned before."""
     ports = list((target.model.inputs if role == "input" else metrics.outputs(target.analysis)) or ())
     subjects, by_port, unmatched = {problem.subject for problem in problems}, dict[int, Node](), list[Node]()
+    named: dict[str, list[int]] = {}
+    for at, port in enumerate(ports):
+        for name in port.names:
+            named.setdefault(name, []).append(at)
     for pin in pins.items:
         name = _PORT.parse(pin).name
-        index = next((at for at, port in enumerate(ports) if name in port.names and at not in by_port), None)
+        index = next((at for at in named.get(name, ()) if at not in by_port), None)
         if index is None:
             unmatched.append(pin)
         else:
@@ -142,8 +146,8 @@ def _repinned(role: str, target: Target, pins: Node, problems: Sequence[Problem]
         if index not in by_port and port.names[0] in subjects:
             # A renamed port takes over the pin that lost its port. A new one is pinned in as much detail as the last.
             like = unmatched.pop(0) if unmatched else next(reversed(pins.items), Node("", pins.location))
-            named = like.with_field("name", port.names[0]) if like.fields else Node(port.names[0], like.location)
-            by_port[index] = _repinned_port(named, port)
+            renamed = like.with_field("name", port.names[0]) if like.fields else Node(port.names[0], like.location)
+            by_port[index] = _repinned_port(renamed, port)
     order = sorted(by_port) if target.model.ordered_interface else by_port
     ignored = [pin for pin in unmatched if _PORT.parse(pin).name not in subjects]
     return pins._replace(value=[*(by_port[index] for index in order), *ignored])

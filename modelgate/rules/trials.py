@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from modelgate.analysis.analysis import Analysis
-from modelgate.core import display
 from modelgate.core.errors import RunError
 from modelgate.rules.rule import Target
 
@@ -36,9 +35,6 @@ def reasons(target: Target, behaviour: Behaviour, figures: OutputFigures | None)
     """Yields the lines that explain why outputs differ. Of several rules that one cause breaks, the first has them."""
     if behaviour.against not in (told := target.analysis.once(_explained_against)):
         told.add(behaviour.against)
-        if behaviour.explanation:
-            yield behaviour.explanation
-        if behaviour.diverges_at:
-            yield f"the outputs first differ at {display.shorten(behaviour.diverges_at)}"
+        yield from behaviour.reasons
     if figures and figures.worst_samples:
         yield f"worst samples, counted from 0: {', '.join(map(str, figures.worst_samples))}"

@@ -17,11 +17,12 @@ from modelgate.analysis.weights import value_pass, value_scan
 from modelgate.analysis.weights.places import first_uses
 from modelgate.core import display
 from modelgate.core.model import Model, Op, TensorAttribute, Undecoded, Weight
+from modelgate.core.operators import INCIDENTAL_ATTRIBUTES
 
 _DIGITS = 16
 _SAME = "same"
-# These attributes differ between two exports of the same code.
-_INCIDENTAL = frozenset({"shared_name", "container", "seed", "seed2", "config_proto", "debug_name", "value"})
+# A constant's value is compared as a weight.
+_INCIDENTAL = INCIDENTAL_ATTRIBUTES | {"value"}
 
 
 def outline(analysis: Analysis) -> Snapshot:

@@ -47,7 +47,7 @@ def _layer(name: str, moves: list[Move]) -> _Layer:
 
 
 def _tells(move: Move) -> tuple[bool, bool, int]:
-    return move.kind == "non-finite", move.kind not in ("same", "rounded"), move.distance.elements
+    return move.kind == "non-finite", not move.keeps_values, move.distance.elements
 
 
 def tell(comparison: Comparison) -> tuple[str | None, tuple[LayerChange, ...]]:

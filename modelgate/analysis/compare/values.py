@@ -34,6 +34,11 @@ class Move(NamedTuple):
     scale_ratio: float = 1.0
     scale_counts: tuple[int, int] = (0, 0)
 
+    @property
+    def keeps_values(self) -> bool:
+        """Whether the values are the old ones, but for rounding."""
+        return self.kind in ("same", "rounded")
+
 
 def measure(old: Snapshot, new: Snapshot, pairs: Sequence[Pair]) -> Iterator[Move]:
     """Yields, for each pair of an old and a new weight whose bytes differ, how far apart their values are."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
 
 from modelgate.analysis.compare.layers import match
 from modelgate.analysis.compare.pairing import Pair
@@ -56,7 +57,7 @@ class _Judge:
 
     def removed(self, role: InterfaceRole, port: PortInfo, others_stay: bool) -> Effect:
         if role == "output" and self._is_bare:
-            return "harmless" if self._can_fetch(port) else "doubtful" if others_stay else "breaking"
+            return "harmless" if port.name in self._fetchable else "doubtful" if others_stay else "breaking"
         return "breaking"
 
     def reordered(self, role: InterfaceRole) -> Effect:
@@ -65,7 +66,7 @@ class _Judge:
         return "doubtful" if role == "input" and self._new.traits.feeds_by_name else "breaking"
 
     def renamed(self, old: PortInfo, new: PortInfo) -> Effect:
-        if self.is_conversion or (self._is_bare and self._can_fetch(old)):
+        if self.is_conversion or (self._is_bare and old.name in self._fetchable):
             return "harmless"
         if _names(old)[0] != _names(new)[0] and (old.key is not None or self._new.traits.feeds_by_name):
             return "breaking"
@@ -92,16 +93,21 @@ class _Judge:
 
     def _is_vocabulary(self, was: Dim, now: Dim) -> bool:
         """Says whether an output's size grew from `was` to `now` because rows were appended to an embedding table."""
+        return (was, now) in self._grown_tables
+
+    @cached_property
+    def _grown_tables(self) -> set[tuple[int, int]]:
         tables = (pair for pair in self._pairs if pair.latest.op and self._is_lookup(pair.latest.op))
-        sizes = {(old.shape[0], new.shape[0]) for old, new in tables if old and new and old.shape[1:] and new.shape}
-        return any((was, now) == rows and rows[0] < rows[1] for rows in sizes)
+        rows = ((old.shape[0], new.shape[0]) for old, new in tables if old and new and old.shape[1:] and new.shape)
+        return {(was, now) for was, now in rows if was < now}
 
     def _is_lookup(self, op_type: str) -> bool:
         return bool(self._new.origin and self._new.origin.dialect.describe_type(op_type).family == "lookup")
 
-    def _can_fetch(self, port: PortInfo) -> bool:
+    @cached_property
+    def _fetchable(self) -> set[str]:
         graph = self._new.origin.model.main if self._new.origin else None
-        return bool(graph and any(tensor.name == port.name for tensor in graph.tensors.values()))
+        return {tensor.name for tensor in graph.tensors.values()} if graph else set()
 
 
 def _unnumbered(name: str) -> str:
@@ -138,12 +144,13 @@ def _ports(
     signature: str | None,
 ) -> Iterator[Difference]:
     sources = pair_ports(old, new, by_position=judge.is_conversion)
+    last_kept = max(sources, default=0)
     for index, port in enumerate(new):
         if index not in sources:
             change = InterfaceChange(
                 "added", role, _names(port)[0], None, display.tensor(port.dtype, port.shape), signature
             )
-            yield Difference(change, judge.added(role, port, ordered and index < max(sources, default=0)))
+            yield Difference(change, judge.added(role, port, ordered and index < last_kept))
             continue
         source = old[sources[index]]
         for kind, before, after, effect in _port_changes(judge, role, source, port):

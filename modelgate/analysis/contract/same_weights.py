@@ -33,5 +33,5 @@ def are_same(old: Snapshot, new: Snapshot, pairs: Sequence[Pair]) -> bool:
     from modelgate.analysis.compare import values
 
     spread = retyped[:: -(-len(retyped) // _MOST_MEASURED)]
-    kinds = [move.kind for move in values.measure(old, new, spread)]
-    return bool(kinds) and all(kind in ("same", "rounded") for kind in kinds)
+    moves = list(values.measure(old, new, spread))
+    return bool(moves) and all(move.keeps_values for move in moves)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from modelgate.analysis.analysis import Analysis
-from modelgate.analysis.contract.difference import Difference, Effect
+from modelgate.analysis.contract.difference import Difference, Effect, first_difference
 from modelgate.core import display
 from modelgate.core.results.diff import InterfaceChange
 from modelgate.core.tabular import BOOL, FLOAT, INT, Tabular, minor_release
@@ -161,8 +161,7 @@ def _classes(old: Tabular, new: Tabular) -> Iterator[Difference]:
 
 def _around_difference(old: Sequence[str], new: Sequence[str]) -> tuple[str, str]:
     """Lists two rows of classes. Long ones start where they first differ, so that the difference is shown."""
-    first = next((at for at, (was, now) in enumerate(zip(old, new, strict=False)) if was != now), None)
-    first = min(len(old), len(new)) if first is None else first
+    first = first_difference(old, new)
     if first < _MOST_SHOWN:
         return _listing(old), _listing(new)
     return f"..., {_listing(old[first - 1 :])}", f"..., {_listing(new[first - 1 :])}"

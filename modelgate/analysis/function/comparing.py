@@ -173,7 +173,7 @@ def _rounded(comparison: Comparison) -> dict[Weight, Weight]:
     if len(new.weights) < _MANY_WEIGHTS or not comparison.by_change["retyped"]:
         return {}
     sources = {id(own): source for side in (old, new) for own, source in zip(side.weights, side.sources, strict=False)}
-    kept = (move.pair for move in comparison.moves if move.kind in ("same", "rounded"))
+    kept = (move.pair for move in comparison.moves if move.keeps_values)
     return {sources[id(pair.new)]: sources[id(pair.old)] for pair in kept}
 
 

@@ -17,7 +17,7 @@ from modelgate.analysis.function.version import Version
 from modelgate.analysis.graph import wiring
 from modelgate.analysis.weights.values import Array
 from modelgate.core import display
-from modelgate.core.flow import INDICES, INPUTS, Node
+from modelgate.core.flow import INDICES, INPUTS, PASSING, Node
 
 _SOURCES = ("layer", "block", "input", "carried")
 # How far back from the two nodes the cause is looked for.
@@ -141,7 +141,7 @@ def _unknowns(version: Version, nodes: Sequence[int]) -> Counter[Hashable]:
 
 def _operators(version: Version, nodes: Sequence[int], probe: Probe) -> Iterator[_Operator]:
     """Yields the operators that some nodes come from, first to last."""
-    own = (at for at in sorted(nodes) if version.nodes[at].kind not in (*_SOURCES, "quantize", "transpose"))
+    own = (at for at in sorted(nodes) if version.nodes[at].kind not in (*_SOURCES, *PASSING))
     for (label, _), group in itertools.groupby(own, lambda at: (version.nodes[at].op, version.nodes[at].name)):
         steps = [(version.nodes[at], _constants(version, at, probe)) for at in group]
         meaning = tuple((node.kind, _extent(node), *(f"{value:.3g}" for value in values)) for node, values in steps)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from modelgate.core.flow import Node
+from modelgate.core.flow import PASSING, Node
 
 
 def of_divisor(nodes: Sequence[Node], node: Node) -> Iterator[int]:
@@ -10,7 +10,7 @@ def of_divisor(nodes: Sequence[Node], node: Node) -> Iterator[int]:
     if node.kind not in ("div", "reciprocal") or not node.inputs:
         return
     at = node.inputs[-1]
-    while nodes[at].kind in ("sqrt", "quantize", "transpose") and nodes[at].inputs:
+    while nodes[at].kind in ("sqrt", *PASSING) and nodes[at].inputs:
         at = nodes[at].inputs[0]
     if nodes[at].kind in ("add", "max"):
         yield from (own for own in nodes[at].inputs if nodes[own].kind == "constant" and nodes[own].size == 1)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from modelgate.analysis.analysis import Analysis
 from modelgate.analysis.function.change import Change
 from modelgate.core import display
+from modelgate.core.flow import PASSING
 from modelgate.core.model import Weight
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def _crushed_scores(analysis: Analysis, flow: "Flow") -> Iterator[Change]:
     kinds = outputs.kinds(flow)
     for port, at in zip(analysis.model.outputs or (), flow.outputs, strict=True):
         node, step = flow.nodes[at], 0.0
-        while node.kind in ("quantize", "transpose"):
+        while node.kind in PASSING:
             if node.kind == "quantize" and node.numbers and node.size > 0:
                 step = max(step, (node.numbers[1] - node.numbers[0]) / node.size)
             node = flow.nodes[node.inputs[0]]

@@ -11,14 +11,14 @@ from modelgate.core.facts import Frame, MisfitError, OperandError, Step, Unknown
 from modelgate.core.flow import INDICES, INPUTS, Flow, Node, Stored
 from modelgate.core.flow_writer import FlowWriter
 from modelgate.core.model import Graph, Port, Tensor, TensorKey
-from modelgate.core.operators import Operator
+from modelgate.core.operators import INCIDENTAL_ATTRIBUTES, Operator
 
 # Calls are inlined, and nested ones can multiply.
 _VISITS_PER_OPERATOR, _LEAST_VISITS = 8, 20_000
 _MOST_SETTING_ITEMS = 8
 _INDEX_TYPES = ("int32", "int64", "bool", "string")
 # These attributes say nothing about what an operator computes.
-_INCIDENTAL = frozenset({"shared_name", "container", "seed", "seed2", "config_proto", "debug_name", "name"})
+_INCIDENTAL = INCIDENTAL_ATTRIBUTES | {"name"}
 
 
 def lower(analysis: Analysis, only: Container[TensorKey | None] | None = None) -> Flow | None:

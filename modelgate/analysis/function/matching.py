@@ -14,7 +14,7 @@ from modelgate.analysis.function.version import Version
 from modelgate.analysis.graph import wiring
 from modelgate.analysis.weights.values import Array
 from modelgate.core import dtypes
-from modelgate.core.flow import CONSTANTS, LAYERS
+from modelgate.core.flow import CONSTANTS, LAYERS, PASSING
 
 Verdict = Literal["same", "different", "unknown"]
 # By the fewest bits that a weight or an activation has, the share by which rounding may move a stand-in.
@@ -215,7 +215,7 @@ def _multipliers(version: Version, layer: int, probe: Probe) -> Array:
     product = np.ones(1)
     for node in map(version.nodes.__getitem__, version.chain(layer)):
         constants = [probe[source].grid for source in node.inputs if version.nodes[source].stage == CONSTANTS]
-        if node.kind not in ("quantize", "transpose") and not (node.kind in ("add", "sub", "mul", "div") and constants):
+        if node.kind not in PASSING and not (node.kind in ("add", "sub", "mul", "div") and constants):
             break
         if node.kind in ("mul", "div") and (grid := constants[0]) is not None and grid.size > 1:
             product = product * grid if node.kind == "mul" else product / np.where(grid, grid, np.nan)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from modelgate.analysis.function.change import Change
 from modelgate.analysis.graph import wiring
 from modelgate.core import display
-from modelgate.core.flow import INDICES, Flow, Node
+from modelgate.core.flow import INDICES, PASSING, Flow, Node
 
 PROBABILITIES, LOGARITHMS, UNIT, UNBOUNDED, UNKNOWN = "probabilities", "logarithms", "unit", "unbounded", "unknown"
 _WORDS = {
@@ -24,7 +24,6 @@ _BY_KIND = {
     "rms": UNBOUNDED,
 }
 # These keep every kind; and these keep all but a unit length.
-_KEEPING = ("transpose", "quantize")
 _AVERAGING = ("part", "channels", "concat", "resize", "mean", "largest", "max_pool", "average_pool")
 # These keep numbers unbounded.
 _GROWING = ("gelu", "mish", "hard_swish", "leaky", "elu", "softplus", "neg", "sum", "add", "sub", "mul", "div", "max")
@@ -46,7 +45,7 @@ def _kinds(nodes: Sequence[Node], node: Node, found: Mapping[int, frozenset[str]
         return frozenset({_BY_KIND[node.kind]})
     data = [source for source in node.inputs if nodes[source].stage > INDICES]
     given = frozenset().union(*(found[source] for source in data))
-    if data and (node.kind in _KEEPING or (node.kind in _AVERAGING and UNIT not in given)):
+    if data and (node.kind in PASSING or (node.kind in _AVERAGING and UNIT not in given)):
         return given
     if node.kind in ("div", "mul") and len(data) == 2 and _divides_by_norm(nodes, node):
         return frozenset({UNIT})
@@ -92,6 +91,6 @@ def changes(old: Flow, new: Flow, ports: Sequence[tuple[int, int, str]]) -> Iter
 
 def _last_operator(flow: Flow, index: int) -> str:
     node = flow.nodes[flow.outputs[index]]
-    while node.kind in _KEEPING:
+    while node.kind in PASSING:
         node = flow.nodes[node.inputs[0]]
     return display.shorten(node.op)

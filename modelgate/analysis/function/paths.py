@@ -12,7 +12,7 @@ from modelgate.analysis.function.matching import Allowance, Matcher, Outcome
 from modelgate.analysis.function.settings import Settings
 from modelgate.analysis.function.version import Version
 from modelgate.core import display
-from modelgate.core.flow import CONSTANTS, Node
+from modelgate.core.flow import CONSTANTS, PASSING, Node
 
 # Explaining takes far longer than comparing, and this many places tell the story.
 _MOST_EXPLAINED = 40
@@ -201,7 +201,7 @@ def _bias(version: Version, layer: int) -> int | None:
     for node in map(version.nodes.__getitem__, version.chain(layer)):
         if node.kind == "add":
             return next((source for source in node.inputs if version.nodes[source].stage == CONSTANTS), None)
-        if node.kind not in ("quantize", "transpose"):
+        if node.kind not in PASSING:
             break
     return None
 

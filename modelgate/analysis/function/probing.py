@@ -13,7 +13,7 @@ import numpy as np
 
 from modelgate.analysis.function.version import LANES, Version
 from modelgate.analysis.weights.values import Array
-from modelgate.core.flow import INDICES, LAYERS, Node
+from modelgate.core.flow import INDICES, LAYERS, PASSING, Node
 
 _ROWS = 12
 # The size of the numbers in each row: around an activation's bends after a layer, and up to a pixel's at an input.
@@ -145,13 +145,12 @@ _BINARY: Mapping[str, Callable[[Array, Array], Array]] = {
     "elu": lambda x, alpha: np.where(x < 0, alpha * np.expm1(np.minimum(x, 0)), x),
 }
 _LEAVES = frozenset({"constant", "table", "dynamic_scale", "carried", "input", "layer", "block"})
-_PASSING = ("transpose", "quantize")
 
 
 def mark_of(node: Node) -> Hashable | None:
     """Returns what kind of operator a node is, if it is one that the stand-in does not work out."""
     kind = node.kind
-    if kind in _UNARY or kind in _SUMMING or kind in _BINARY or kind in _LEAVES or kind in _PASSING:
+    if kind in _UNARY or kind in _SUMMING or kind in _BINARY or kind in _LEAVES or kind in PASSING:
         return None
     if kind in ("standardize", "rms", "hard_swish", "channels") or node.stage <= INDICES:
         return None

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from modelgate.analysis.function import formulas
 from modelgate.core.facts import UnknownError, paired, whole
+from modelgate.core.flow import PASSING
 from modelgate.core.flow_writer import FlowWriter, KernelAxes
 
 OUTPUTS_FIRST: KernelAxes = (0,), (1,)
@@ -70,7 +71,7 @@ def _axes(flow: FlowWriter, window: Window) -> list[_Axis]:
 def _without_padding(flow: FlowWriter, x: int, axes: list[_Axis]) -> tuple[int, list[_Axis]]:
     """Moves a preceding pad with zeros into the window, as converters do."""
     source = flow.nodes[x]
-    while source.kind in ("quantize", "transpose"):
+    while source.kind in PASSING:
         source = flow.nodes[source.inputs[0]]
     if source.kind != "pad" or dict(source.settings).get("mode") != "zeros":
         return x, axes

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from modelgate.core.display import shorten
 from modelgate.core.results.base import Result
 from modelgate.core.results.metrics import Side
 
@@ -208,6 +209,12 @@ class Behaviour:
     layers: tuple[LayerChange, ...] = ()
     # What was adapted, or left out.
     notes: tuple[str, ...] = ()
+
+    @property
+    def reasons(self) -> list[str]:
+        """The lines that say how the outputs differ, and from which layer on."""
+        parting = self.diverges_at and f"the outputs first differ at {shorten(self.diverges_at)}"
+        return [line for line in (self.explanation, parting) if line]
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def read(file: File) -> Model:
         weights,
         metadata=loaded.metadata | ({"pickled_paths": "\n".join(pickles.paths)} if pickles.paths else {}),
         uncounted_variables=uncounted,
-        secrets=tuple(f"its pickle, after {key}" for key in pickles.secret_keys),
+        secrets=tuple(pickles.secrets),
         undecoded=loaded.code,
         builds_itself=container == "torchscript" or _is_a_module(loaded.roots.get("")),
         pickle=lambda: contents,

@@ -61,8 +61,7 @@ def read(file: File) -> Model:
         if runs_code(contents):
             raise NotAModelError(file.path, error.cause) from error
         raise
-    secrets = tuple(f"its pickle, after {key}" for key in pickles.secret_keys)
-    return found.updated(pickle=lambda: contents, secrets=secrets)
+    return found.updated(pickle=lambda: contents, secrets=tuple(pickles.secrets))
 
 
 def _load(file: File, pickles: Pickles) -> Iterator[Any]:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from modelgate.analysis.companions import json_in, text_of
 from modelgate.core.description import Mismatch, Part
-from modelgate.core.errors import PointerError, ReadError
+from modelgate.core.errors import ReadError
 from modelgate.core.memo import Memo
 from modelgate.core.secrets import has_secret, masked
 from modelgate.releases import defaults
@@ -100,5 +100,4 @@ def _name(path: str, root: str | None) -> str:
 
 def unreadable(failures: Mapping[str, ReadError]) -> Iterator[Mismatch]:
     for path, failure in failures.items():
-        message, is_absent = f"{path} cannot be read: {failure.cause}", isinstance(failure, PointerError)
-        yield Mismatch(posixpath.basename(path), message, failure.remedy, unchecked=is_absent)
+        yield Mismatch.of_unreadable(posixpath.basename(path), path, failure)

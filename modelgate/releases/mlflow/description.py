@@ -8,7 +8,7 @@ from contextlib import suppress
 from modelgate.analysis.companions import text_of
 from modelgate.core import display, limits, secrets
 from modelgate.core.description import Mismatch, Part
-from modelgate.core.errors import ConfigError, PointerError, ReadError
+from modelgate.core.errors import ConfigError, ReadError
 from modelgate.core.model import Model
 from modelgate.core.options import yaml_parser
 from modelgate.core.options.document import Node
@@ -52,9 +52,7 @@ class MlflowDescription(ServerDescription):
                 return Mismatch("flavors", f"{name} names no flavors, so it is cut or is something else", _FAILS)
             self._served = signature.parse(name, self._at("signature"))
         except ReadError as error:
-            return Mismatch(
-                name, f"{name} cannot be read: {error.cause}", error.remedy, isinstance(error, PointerError)
-            )
+            return Mismatch.of_unreadable(name, name, error)
         except ConfigError as error:
             return Mismatch(name, str(error).strip(), _FAILS)
         except ValueError as error:

@@ -10,7 +10,7 @@ from google.protobuf import text_format
 from modelgate.analysis.companions import text_of
 from modelgate.core import display, limits
 from modelgate.core.description import Mismatch
-from modelgate.core.errors import PointerError, ReadError
+from modelgate.core.errors import ReadError
 from modelgate.formats.common.protobuf.schema import message_class
 from modelgate.releases.triton.folders import CONFIG, MOST_CONFIG_BYTES
 from modelgate.sources.paths import join
@@ -41,10 +41,7 @@ def parse(tree: Tree, folder: str) -> Parsed:
         limits.require_within(file.path, "bytes", file.size, MOST_CONFIG_BYTES)
         text = text_of(file)
     except ReadError as error:
-        problem = Mismatch(
-            CONFIG, f"{CONFIG} cannot be read: {error.cause}", error.remedy, isinstance(error, PointerError)
-        )
-        return Parsed(None, problem)
+        return Parsed(None, Mismatch.of_unreadable(CONFIG, CONFIG, error))
     if re.search(_PLACEHOLDER, re.sub(r"(?m)^\s*#.*", "", text)):
         message = f"{CONFIG} is a template, and was not checked"
         return Parsed(None, Mismatch(CONFIG, message, "check it once it is filled in", unchecked=True, doubtful=True))

@@ -116,14 +116,8 @@ class TritonDescription(ServerDescription):
             dims = None if sizes is None else sizes[own.is_batched :] or [1]
             return ensemble.End(name, port.dtype, dims, own.is_batched)
 
-        stated = ensemble.member_of(name, config)
         inputs, outputs = ({port.names[0]: end(port) for port in own.ports[role]} for role in ("input", "output"))
-        completed = stated._replace(inputs=stated.inputs or inputs, outputs=stated.outputs or outputs)
+        completed = ensemble.Member(inputs, outputs)
         for folder in self._tree.once(ensemble.with_step, repository).get(name, ()):
-            outer = self._tree.once(configs.parse, folder).config
-            members = ensemble.members_of(self._tree, repository, outer)
-            known = set(ensemble.of_connections(outer, members))
-            for mismatch in ensemble.of_connections(outer, members | {name: completed}):
-                if mismatch not in known:
-                    where = f"the ensemble {model_name(folder)}"
-                    yield mismatch._replace(message=mismatch.message.replace("the ensemble", where, 1))
+            wiring = self._tree.once(ensemble.Wiring, folder)
+            yield from wiring.of_completed(f"the ensemble {model_name(folder)}", name, completed)

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from modelgate.core import display
@@ -61,9 +61,8 @@ def member_of(name: str, config: Any, *, is_outer: bool = False) -> Member:
 def mismatches(tree: Tree, folder: str, config: Any) -> list[Mismatch]:
     faults = list(_of_settings(config)) or list(_of_flow(config))
     if faults:
-        return [Mismatch(subject, f"in the ensemble, {message}", _REFUSED) for subject, message in faults]
-    members = members_of(tree, parent(folder), config)
-    return [*_of_members(tree, folder, config), *_of_cycle(tree, folder), *of_connections(config, members)]
+        return list(_refusals("the ensemble", faults))
+    return [*_of_members(tree, folder, config), *_of_cycle(tree, folder), *tree.once(Wiring, folder).mismatches()]
 
 
 def _of_cycle(tree: Tree, folder: str) -> Iterator[Mismatch]:
@@ -81,10 +80,10 @@ def _of_cycle(tree: Tree, folder: str) -> Iterator[Mismatch]:
         seen |= steps
 
 
-def members_of(tree: Tree, repository: str, config: Any) -> dict[str, Member]:
+def _members_of(tree: Tree, repository: str, config: Any) -> dict[str, Member]:
     """Returns the models of an ensemble's steps that have a config which parses, by name."""
     present = set(tree.names(repository))
-    names = {step.model_name for step in config.ensemble_scheduling.step} & present
+    names = (step.model_name for step in config.ensemble_scheduling.step if step.model_name in present)
     parsed = {name: tree.once(configs.parse, join(repository, name)).config for name in names}
     return {name: member_of(name, own) for name, own in parsed.items() if own is not None}
 
@@ -144,8 +143,8 @@ def _of_flow(config: Any) -> Iterator[tuple[str, str]]:
 def _of_members(tree: Tree, folder: str, config: Any) -> Iterator[Mismatch]:
     """Yields the models and the versions that steps ask for, and that the repository lacks."""
     repository, is_deployed = parent(folder), bool(versions_in(tree, folder))
-    steps, present = config.ensemble_scheduling.step, tree.names(repository)
-    names = list(dict.fromkeys(step.model_name for step in steps))
+    steps, present = config.ensemble_scheduling.step, dict.fromkeys(tree.names(repository))
+    names = dict.fromkeys(step.model_name for step in steps)
     absent = [name for name in names if name not in present]
     if absent:
         others = [name for name in present if name not in names and name != config.name]
@@ -175,24 +174,56 @@ def _of_version(tree: Tree, folder: str, name: str, version: int) -> Iterator[Mi
         yield Mismatch(name, message, f"{_REFUSED}; `model_version: -1` takes the newest")
 
 
-def of_connections(config: Any, members: Mapping[str, Member]) -> Iterator[Mismatch]:
-    """Yields where the tensors that an ensemble connects differ, and what its steps do not have or do not get."""
-    outer = member_of("the ensemble", config, is_outer=True)
-    ends = {name: [end] for side in (outer.inputs, outer.outputs) for name, end in (side or {}).items()}
-    faults: list[tuple[str, str]] = []
-    for step in config.ensemble_scheduling.step:
-        if member := members.get(step.model_name):
-            faults += _of_step(config, step, member)
-            for side, mapping in ((member.outputs, step.output_map), (member.inputs, step.input_map)):
-                for own, name in sorted(mapping.items()):
-                    if side and own in side:
-                        ends.setdefault(name, []).append(side[own])
-    for name, (first, *others) in ends.items():
-        if difference := next(filter(None, (_difference(first, other) for other in others)), None):
-            faults.append((name, f"the tensor {display.shorten(name)} has {difference}"))
-    faults += _of_streams(config, lambda name: name in members and members[name].is_decoupled)
-    for subject, message in dict.fromkeys(faults):
-        yield Mismatch(subject, f"in the ensemble, {message}", _REFUSED)
+class Wiring:
+    """The tensors of one ensemble, each with the inputs and outputs that the configs connect to it."""
+
+    def __init__(self, tree: Tree, folder: str) -> None:
+        self._config = config = tree.once(configs.parse, folder).config
+        self._members = _members_of(tree, parent(folder), config)
+        outer = member_of("the ensemble", config, is_outer=True)
+        self._ends = {name: [end] for side in (outer.inputs, outer.outputs) for name, end in (side or {}).items()}
+        self._steps: dict[str, list[Any]] = {}
+        for step in config.ensemble_scheduling.step:
+            if member := self._members.get(step.model_name):
+                self._steps.setdefault(step.model_name, []).append(step)
+                for name, end in _connected(step, member):
+                    self._ends.setdefault(name, []).append(end)
+
+    def mismatches(self) -> Iterator[Mismatch]:
+        """Yields where the tensors that it connects differ, and what its steps do not have or do not get."""
+        config, members = self._config, self._members
+        faults = [fault for name, member in members.items() for fault in self._of_steps(name, member)]
+        faults += (fault for name, ends in self._ends.items() for fault in _of_tensor(name, ends))
+        faults += _of_streams(config, lambda name: name in members and members[name].is_decoupled)
+        return _refusals("the ensemble", faults)
+
+    def of_completed(self, where: str, name: str, own: Member) -> Iterator[Mismatch]:
+        """Yields what shows only with the model's `own` tensors, on a side that its config leaves out."""
+        if (stated := self._members.get(name)) is None:
+            return iter(())
+        added = Member(None if stated.inputs else own.inputs, None if stated.outputs else own.outputs)
+        faults = list(self._of_steps(name, added))
+        for tensor, end in (pair for step in self._steps[name] for pair in _connected(step, added)):
+            faults += _of_tensor(tensor, [*self._ends.get(tensor, ())[:1], end])
+        return _refusals(where, faults)
+
+    def _of_steps(self, name: str, member: Member) -> Iterator[tuple[str, str]]:
+        return (fault for step in self._steps[name] for fault in _of_step(self._config, step, member))
+
+
+def _refusals(where: str, faults: Iterable[tuple[str, str]]) -> Iterator[Mismatch]:
+    return (Mismatch(subject, f"in {where}, {message}", _REFUSED) for subject, message in dict.fromkeys(faults))
+
+
+def _connected(step: Any, member: Member) -> Iterator[tuple[str, End]]:
+    """Yields each tensor of the ensemble that a step maps, with the model's input or output there."""
+    for side, mapping in ((member.outputs, step.output_map), (member.inputs, step.input_map)):
+        yield from ((name, side[own]) for own, name in sorted(mapping.items()) if side and own in side)
+
+
+def _of_tensor(name: str, ends: Sequence[End]) -> Iterator[tuple[str, str]]:
+    if difference := next(filter(None, (_difference(ends[0], other) for other in ends[1:])), None):
+        yield name, f"the tensor {display.shorten(name)} has {difference}"
 
 
 def _of_step(config: Any, step: Any, member: Member) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,7 @@ from typing import Any
 from modelgate.analysis.companions import labels_in
 from modelgate.core import display, dtypes
 from modelgate.core.description import Mismatch
-from modelgate.core.errors import PointerError, ReadError
+from modelgate.core.errors import ReadError
 from modelgate.releases.triton import config as configs
 from modelgate.releases.triton.backends import SCRIPT, Backend
 from modelgate.releases.triton.config import REFUSED
@@ -104,8 +104,7 @@ def _labels(tree: Tree, folder: str, tensor: Any, *, is_deployed: bool) -> Itera
     try:
         count = len(labels_in(tree.file(path)))
     except ReadError as error:
-        message = f"{of_output} cannot be read: {error.cause}"
-        yield Mismatch(name, message, error.remedy, unchecked=isinstance(error, PointerError), doubtful=True)
+        yield Mismatch.of_unreadable(name, of_output, error)._replace(doubtful=True)
         return
     wide = [size for size in tensor.dims if size != 1]
     # An output of whole numbers holds the indices of classes, and not a score for each.

@@ -28,6 +28,12 @@ def is_accepted(finding: Finding, owner: ModelResult | CheckResult) -> bool:
     return finding.kind == "violation" and any(member.accepted for member in members)
 
 
+def state_of(model: ModelResult) -> str:
+    """Returns a model's status, or `warning` for one that passed with findings which are not accepted."""
+    has_warnings = not all(is_accepted(finding, model) for finding in model.findings)
+    return "warning" if model.status == "pass" and has_warnings else model.status
+
+
 def accepted_in(result: CheckResult) -> Accepted:
     findings: dict[str | None, list[Finding]] = {}
     for owner in result.owners:

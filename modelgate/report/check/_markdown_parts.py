@@ -10,7 +10,7 @@ from modelgate.core.errors import Location
 from modelgate.core.results.check import NO_FINDING, Budget, CheckResult, Finding, LimitChange, ModelResult, Waiver
 from modelgate.report import changes
 from modelgate.report.check import _scores, _words
-from modelgate.report.check._accepted import Accepted, is_accepted
+from modelgate.report.check._accepted import Accepted, is_accepted, state_of
 from modelgate.report.check._waivers import described
 from modelgate.report.markdown_text import code, prose, table
 
@@ -118,8 +118,7 @@ def waiver(given: Waiver) -> str:
 
 
 def label(model: ModelResult) -> str:
-    has_warnings = not all(is_accepted(finding, model) for finding in model.findings)
-    mark = MARKS["warning" if model.status == "pass" and has_warnings else model.status]
+    mark = MARKS[state_of(model)]
     facts: list[str] = [model.change] if model.change and model.change != "unchanged" else []
     if model.origin:
         facts = [f"{model.origin[0]} {code(model.origin[1])}"]

@@ -24,7 +24,9 @@ _NEARLY_FULL = 0.95
 
 
 def render(result: CheckResult) -> str:
-    models = sorted(result.models, key=lambda model: (list(_STATES).index(_state(model)), model.diff is None))
+    models = sorted(
+        result.models, key=lambda model: (list(_STATES).index(_accepted.state_of(model)), model.diff is None)
+    )
     facts = [display.plural(len(models), "model")]
     facts += [f"against {base}" for base in ((result.base_commit or "")[:12], result.baseline, result.against) if base]
     facts += [f"policy {result.policy}"] if result.policy else []
@@ -64,7 +66,7 @@ def _title(result: CheckResult) -> str:
 
 
 def _link(model: ModelResult, place: int) -> Element:
-    state, rules = _state(model), list(dict.fromkeys(finding.rule for finding in model.findings))
+    state, rules = _accepted.state_of(model), list(dict.fromkeys(finding.rule for finding in model.findings))
     why = (
         textwrap.shorten(model.cause, 120, placeholder=" …", break_on_hyphens=False)
         if model.cause
@@ -78,18 +80,13 @@ def _total(row: _words.TotalRow) -> Element:
     return el("div", el("p", str(row)), _budget(row.budget) if row.budget else None)
 
 
-def _state(model: ModelResult) -> str:
-    has_warnings = not all(_accepted.is_accepted(finding, model) for finding in model.findings)
-    return "warning" if model.status == "pass" and has_warnings else model.status
-
-
 def _loosening(change: LimitChange) -> Element:
     where = [f"for {display.listing(change.models)}" if change.models else "", str(change.location or "")]
     return el("span", change.message, " ", el("span.muted", ", ".join(filter(None, where))))
 
 
 def _model(model: ModelResult, place: int, count: int) -> Element:
-    state, base = _state(model), None if model.change == "unchanged" else model.base
+    state, base = _accepted.state_of(model), None if model.change == "unchanged" else model.base
     size = model.metrics.get("file_bytes")
     change = " ".join(model.origin) if model.origin else model.change
     facts = [model.format, None if size is None else display.size(size), change]

@@ -42,7 +42,7 @@ def render(result: InspectResult) -> str:
 def _metrics(result: InspectResult) -> list[str]:
     rows = [(title, text, exact and f"({exact})") for title, text, exact in _words.figures(result)]
     # The start of a digest serves for the whole, so a narrow screen loses nothing.
-    digest = (result.digest or "")[: max(TERMINAL.get().width, 40) - 2]
+    digest = (result.digest or "")[: tables.line_width() - 2]
     return [
         *columns(rows, "<><"),
         *(paint(line, "dim") for note in (*_words.notes(result), digest) for line in tables.wrapped(note)),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from modelgate.analysis.metrics import METRICS
 from modelgate.core.results.rules import OptionInfo, PackInfo, RuleInfo, RulesResult
 
 # More options than these are one for each metric, and their names say enough.
@@ -12,9 +13,8 @@ _MOST_OPTIONS = 10
 def render(result: RulesResult) -> str:
     if len(result.rules) + len(result.packs) == 1:
         return "".join([*map(rule_page, result.rules), *map(_pack_page, result.packs)])
-    alike: dict[str, list[RuleInfo]] = {}
-    for rule in result.rules:
-        alike.setdefault(rule.docs.partition("## Fix")[2].partition("```")[0] or rule.name, []).append(rule)
+    on_metrics = {f"max-{metric.key}" for metric in METRICS.values()}
+    budgets = [rule for rule in result.rules if rule.name in on_metrics]
     packs = [f"| [`{pack.name}`](../rules/{pack.name}.yaml) | {pack.summary} |" for pack in result.packs]
     overview = [
         "# Rules and packs\n",
@@ -22,8 +22,8 @@ def render(result: RulesResult) -> str:
         "Each also takes `severity`, `ignore`, `message` and `formats`.\n",
         *("| pack | what it is for |", "| --- | --- |", *packs, ""),
     ]
-    groups = sorted(alike.values(), key=lambda group: -len(group))
-    return "\n".join([*overview, *(_budgets(group) if group[1:] else _section(group[0]) for group in groups)])
+    others = (_section(rule) for rule in result.rules if rule.name not in on_metrics)
+    return "\n".join([*overview, *([_budgets(budgets)] if budgets else []), *others])
 
 
 def rule_page(rule: RuleInfo) -> str:

@@ -106,7 +106,7 @@ class Survey:
             files=frozenset(model.files),
             may_be_resharded=not (model.graphs or model.seems),
             is_unread=bool(model.seems),
-            grows_in_training="tree_nodes" in metrics.METRICS and bool(metrics.figure(analysis, "tree_nodes").value),
+            grows_in_training=bool(metrics.figure(analysis, "tree_nodes").value),
             architecture=_architecture(model),
             served_versions=releases.family_glob(selection.tree, model.path),
             pack=pack,

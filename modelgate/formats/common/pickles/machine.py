@@ -96,8 +96,8 @@ class Pickles:
         self.protocols: set[int] = set()
         # The first absolute paths in its strings, such as those of a training run's arguments.
         self.paths: dict[str, None] = {}
-        # The keys under which it holds a token or a password, and the string that was read last.
-        self.secret_keys: dict[str, None] = {}
+        # The places where it holds a token or a password, and the string that was read last.
+        self.secrets: dict[str, None] = {}
         self._last_text = ""
         self._skips_blobs, self._skips_batches = skips_blobs, skips_batches
         self._bytes_left = limits.unpacked_structure(file_size)
@@ -216,7 +216,7 @@ class Pickles:
         # In a mapping, a value follows its key.
         key, self._last_text = self._last_text[:100], text
         if has_secret(text, key):
-            self.secret_keys[masked(key)] = None
+            self.secrets[f"its pickle, after {masked(key)}"] = None
 
 
 class SkippedTooMuchError(Exception):
