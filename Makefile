@@ -8,7 +8,7 @@ FRAMEWORKS ?= tensorflow-cpu==2.21.* torch==2.13.0 executorch==1.5.* coremltools
 	transformers==5.* sentencepiece $(TABULAR) skl2onnx onnxmltools mlflow-skinny
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-frameworks test-lowest lint generated benchmark fuzz
+.PHONY: demo test test-slow test-frameworks test-lowest lint generated benchmark fuzz
 
 $(VENV)/installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
@@ -19,7 +19,10 @@ demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/installed
-	$(BIN)/python -m pytest --numprocesses auto --dist worksteal
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal -m "not slow"
+
+test-slow: $(VENV)/installed
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal -m slow
 
 # In an environment of its own: the TensorFlow driver, and our tables against the frameworks' own. A skip is a failure.
 .venv-frameworks/installed: pyproject.toml setup.py Makefile

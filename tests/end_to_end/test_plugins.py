@@ -160,3 +160,11 @@ def test_the_example_under_the_real_pre_commit(tmp_path, monkeypatch):
     with pytest.raises(subprocess.CalledProcessError) as refused:
         commit()
     assert "w has 5 dimensions" in refused.value.stderr and "from the policy example-policy" in refused.value.stderr
+
+
+def test_two_rules_with_one_remedy_each_have_a_section(run):
+    declared = "@rule('{0}')\ndef {0}(model):\n    '''Flags it.\n\n    ## Fix\n    Export it again.\n    '''\n"
+    write("ours.py", f"from modelgate.plugin import *\n{declared.format('one')}{declared.format('other')}")
+    headings = run("rules", "--plugin", "ours.py", "--format", "markdown").out.splitlines()
+    assert {"## one", "## other"} <= set(headings)
+    assert headings.count("## Budgets") == 1

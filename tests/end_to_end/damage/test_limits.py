@@ -21,6 +21,7 @@ def capped(*arguments):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_a_file_past_a_limit_is_refused(project, case):
     make, cause = oversized.CASES[case]
     done = capped(*make())
