@@ -162,7 +162,11 @@ class Editor:
     def _item_start(self, item: Node, has_dash: bool) -> int:
         span = _span(item)
         start = self._offset(span.key_start or span.start)
-        return self.text.rindex("-", 0, start) if has_dash else start
+        if has_dash:
+            return self.text.rindex("-", 0, start)
+        # A key may be spelt out as `? key`.
+        before = self.text[self._line_start(start) : start] if span.key_start else ""
+        return self.text.rindex("?", 0, start) if before.strip(" -") == "?" else start
 
     def _line_end(self, position: int) -> int:
         """Returns where the next line starts. A block scalar already ends there."""

@@ -15,6 +15,7 @@ LINE = [Addition.of("c: 3")]
         ("x: 1\naccept: {}", "", LINE, "x: 1\naccept:\n  c: 3"),
         ("---\n  x: 1\n...\n", "", LINE, "---\n  x: 1\n  accept:\n    c: 3\n...\n"),
         ("x: |\n  text\n# Last.\n", "", LINE, "x: |\n  text\naccept:\n  c: 3\n# Last.\n"),
+        ("? x\n: |\n  text\n", "", LINE, "? x\n: |\n  text\naccept:\n  c: 3\n"),
         ("x: &a [1]\ny: *a\n", "", LINE, "x: &a [1]\ny: *a\naccept:\n  c: 3\n"),
         ('{"x": "é😀"}', "", LINE, '{"x": "é😀", accept: {c: 3}}'),
         ("accept: { a: 1, b: 2 }  # Why.", "a", LINE, "accept: { b: 2, c: 3 }  # Why."),
