@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from modelgate.analysis.compare.snapshot import Measurements
@@ -30,6 +31,14 @@ def read(tree: Tree, path: str) -> Measurements:
     numbers = {key: float(value) for key, _, value in leaves if _is_number(value)}
     digest = hashlib.sha256(repr([leaf[:2] for leaf in leaves]).encode()).hexdigest()
     return Measurements(numbers, digest[:32], str(document[DIGEST_KEY] or "") if DIGEST_KEY in document else None)
+
+
+def read_if_own(tree: Tree, path: str, files: Iterable[str]) -> Measurements | None:
+    """Returns a file's numbers, or None if it is unreadable or names another model than the one of these files."""
+    with suppress(ReadError):
+        found = read(tree, path)
+        return None if of_another_model(found, tree, files) else found
+    return None
 
 
 def _parse(path: str, stored: bytes) -> Any:

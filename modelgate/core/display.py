@@ -47,6 +47,11 @@ def share(value: float) -> str:
     )
 
 
+def exact_share(value: float) -> str:
+    """Shows a share as a config would spell it, such as `2.5%`."""
+    return f"{100 * value:g}%"
+
+
 def score(value: float, is_share: bool) -> str:
     return f"{value:.1%}" if is_share else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
 

@@ -35,6 +35,8 @@ class LabelForm(NamedTuple):
 
 
 class Meter:
+    """Accumulates what some scores need of one output. It stops once a sample does not fit its label."""
+
     def __init__(self, form: LabelForm) -> None:
         self.form, self.fits, self.positions = form, True, 0
 
@@ -115,6 +117,8 @@ def _count_pairs(pairs: Counter[tuple[int, int]], labels: Array, chosen: Array) 
 
 
 class TopFive(Meter):
+    """Counts the positions whose label is among the five highest scores."""
+
     hits = 0
 
     def count(self, values: Array, label: Array) -> int | None:
@@ -149,6 +153,8 @@ class Ranking(Meter):
 
 
 class Errors(Meter):
+    """Sums the absolute and the squared differences between the values and the labels."""
+
     absolute = squared = 0.0
 
     def count(self, values: Array, label: Array) -> int | None:

@@ -148,10 +148,6 @@ def output_parity(target: Target, outputs: Sequence[str] | None, **options: Any)
     return _compare(target, measure, options, 0.01)
 
 
-def _percent(limit: float) -> str:
-    return f"{100 * limit:g}%"
-
-
 def _compare(target: Target, measure: Callable[[Trial], Measured], limits: dict[str, Any], default: float) -> Outcome:
     if all(limit is None for limit in limits.values()):
         limits = limits | {"max_relative_error": default}
@@ -192,12 +188,16 @@ def _faults(
         yield figures.problem, None, None
     if (agreement := figures.top1_agreement) is not None and agreement < (min_top1_agreement or 0) - SLACK:
         yield (
-            f"gives the same class in only {agreement:.1%} (limit {_percent(min_top1_agreement or 0)})",
+            f"gives the same class in only {agreement:.1%} (limit {display.exact_share(min_top1_agreement or 0)})",
             agreement,
             min_top1_agreement,
         )
     if max_relative_error is not None and (error := figures.relative_error or 0) > max_relative_error + SLACK:
-        yield f"differs by {100 * error:.4g}% (limit {_percent(max_relative_error)})", error, max_relative_error
+        yield (
+            f"differs by {100 * error:.4g}% (limit {display.exact_share(max_relative_error)})",
+            error,
+            max_relative_error,
+        )
     if max_abs_error is not None and (error := figures.max_abs_error or 0) > max_abs_error:
         yield f"is off by up to {error:.4g} (limit {max_abs_error:g})", error, max_abs_error
     if min_cosine is not None and (cosine := figures.min_cosine) is not None and cosine < min_cosine - SLACK:

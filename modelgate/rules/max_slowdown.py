@@ -50,7 +50,7 @@ def max_slowdown(target: Target, limit: float, seconds: int) -> Outcome:
     except ReadError as error:
         yield about_error(target, error)
         return
-    allowed, fails = f"{100 * limit:g}%", found.is_settled and found.low > 1 + limit
+    allowed, fails = display.exact_share(limit), found.is_over(1 + limit)
     status = ScoreLimit(f"max-slowdown {allowed}", "fail" if fails else "pass" if found.is_settled else "unchecked")
     yield Timed(Slowdown(found.ratio, found.low, found.high), status)
     took = f"it takes {found.ratio:.2f} times as long as its base (between {found.low:.2f} and {found.high:.2f})"

@@ -80,7 +80,7 @@ def _own_measurements(target: Target) -> Measurements | None:
 def _of_measurements(target: Target, own: Measurements, names: list[str]) -> Iterator[tuple[str, Value]]:
     old, no_old = _base_measurements(target)
     stale = measurements.of_another_model(own, target.analysis.tree, target.model.files)
-    if own.model is None and old and old.digest == own.digest and not target.has_same_files:
+    if own.only_repeat(old) and not target.has_same_files:
         stale = "the model changed, and it did not"
     if stale:
         problem = Problem(f"{target.options['measurements']} is stale: {stale}. {_EVALUATE}", unchecked=True)

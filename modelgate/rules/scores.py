@@ -137,7 +137,7 @@ def scores(target: Target, limits: Mapping[str, Limits]) -> Outcome:
 
 def _as_scores(limit: float | None, max_drop: float | None) -> dict[str, Limits]:
     given = (("min", limit), ("max-drop", max_drop))
-    return {"accuracy": Limits({name: Bound(it, f"{100 * it:g}%") for name, it in given if it is not None})}
+    return {"accuracy": Limits({name: Bound(it, display.exact_share(it)) for name, it in given if it is not None})}
 
 
 @rule(

@@ -134,10 +134,10 @@ def same(one: File, other: File, most_downloaded: int = _SMALL_BYTES) -> bool | 
         not (target or (file.is_remote and file.size > most_downloaded))
         for file, target in zip((one, other), pointers, strict=True)
     ]
-    for file, can_read, theirs, is_sure in zip((one, other), at_hand, reversed(known), reversed(sure), strict=True):
+    for file, can_read, theirs, certain in zip((one, other), at_hand, reversed(known), reversed(sure), strict=True):
         if can_read and (name := next((name for name in _HASHES if name in theirs), None)):
             is_equal = _HASHES[name](file) == theirs[name]
-            if is_equal or name in is_sure:
+            if is_equal or name in certain:
                 return is_equal
     if not all(at_hand):
         return None

@@ -82,6 +82,10 @@ class Measurements:
     # The digest of the model that they were taken on, if the file has it.
     model: str | None = None
 
+    def only_repeat(self, earlier: "Measurements | None") -> bool:
+        """Says whether they name no model and say the same as earlier ones, so that they are stale if it changed."""
+        return self.model is None and earlier is not None and earlier.digest == self.digest
+
 
 @dataclass(frozen=True)
 class Snapshot:

@@ -23,7 +23,7 @@ _BY_KIND = {
     "standardize": UNBOUNDED,
     "rms": UNBOUNDED,
 }
-# These keep every kind; and these keep all but a unit length.
+# These keep every kind but a unit length.
 _AVERAGING = ("part", "channels", "concat", "resize", "mean", "largest", "max_pool", "average_pool")
 # These keep numbers unbounded.
 _GROWING = ("gelu", "mish", "hard_swish", "leaky", "elu", "softplus", "neg", "sum", "add", "sub", "mul", "div", "max")

@@ -36,6 +36,10 @@ class Timing(NamedTuple):
     # By operator type, the seconds that it takes more than before, the most first. Only where the limit is broken.
     extra: Sequence[tuple[str, float]] = ()
 
+    def is_over(self, limit: float) -> bool:
+        """Says whether the ratio is surely above a limit."""
+        return self.is_settled and self.low > limit
+
 
 def race(old: Run, new: Run, limit: float, seconds: float) -> Timing:
     """Times both on one thread of one process, for at most about `seconds`. `limit` is a ratio. Raises RunError."""
@@ -54,7 +58,7 @@ def race(old: Run, new: Run, limit: float, seconds: float) -> Timing:
                     raise
                 raise RunError(error.path, f"its base cannot be run: {error.cause}", error.remedy) from error
         found = _settle(child, old, new, limit, time.monotonic() + seconds)
-        if not (found.is_settled and found.low > limit):
+        if not found.is_over(limit):
             return found
         with suppress(RunError):
             return found._replace(extra=_extra(child, new, jobs, found))

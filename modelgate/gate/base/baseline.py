@@ -14,7 +14,7 @@ from modelgate.analysis.contract.collecting import file_digest
 from modelgate.config import dependencies
 from modelgate.config.settings import Settings
 from modelgate.core.dependency import Dependency
-from modelgate.core.errors import NotFetchedError, ReadError
+from modelgate.core.errors import NotFetchedError
 from modelgate.formats import artifacts
 from modelgate.gate.base import baseline_file, migrations
 from modelgate.rules.rule import Target
@@ -120,9 +120,7 @@ def _fresh(analysis: Analysis, settings: Settings) -> Measurements | None:
     if "measurements" in settings.options:
         from modelgate.analysis import measurements
 
-        with suppress(ReadError):
-            found = measurements.read(analysis.tree, settings.options["measurements"])
-            return None if measurements.of_another_model(found, analysis.tree, analysis.model.files) else found
+        return measurements.read_if_own(analysis.tree, settings.options["measurements"], analysis.model.files)
     return None
 
 

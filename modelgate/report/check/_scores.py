@@ -21,7 +21,8 @@ def rows(model: ModelResult) -> Iterator[Row]:
         old = "" if both.old is None else f"{display.score(both.old, limit.is_share)} -> "
         new = "not known" if both.new is None else display.score(both.new, limit.is_share)
         yield Row(name, old + new, limit.text, limit.status)
-    if (time := model.slowdown) and (limit := model.slowdown_limit or ScoreLimit("", "pass")):
+    if time := model.slowdown:
+        limit = model.slowdown_limit or ScoreLimit("", "pass")
         yield Row(
             "time on this machine", f"{time.ratio:.2f}x ({time.low:.2f} to {time.high:.2f})", limit.text, limit.status
         )

@@ -93,10 +93,8 @@ class Web(Store):
             head, size, headers = self._get(url, 0, BLOCK_BYTES)
         except _FolderError:
             return FOLDER
-        etag, linked = (
-            headers.get("ETag"),
-            by_etag(url, self._linked_etags.get(URL(self.address(url), encoded=True).path_qs)),
-        )
+        etag = headers.get("ETag")
+        linked = by_etag(url, self._linked_etags.get(URL(self.address(url), encoded=True).path_qs))
         likely = by_etag(url, None if (etag or "").startswith("W/") else etag)
         digests = linked if "sha256" in linked else {}
         return RemoteEntry(size, digests, etag or headers.get("Last-Modified"), head, likely)

@@ -10,6 +10,7 @@ from modelgate.config import packs
 from modelgate.config.editor import Addition
 from modelgate.config.patterns import for_config, spellable
 from modelgate.config.schema import FORMAT_VERSION
+from modelgate.core import display
 from modelgate.core.model import Port
 from modelgate.core.options.document import quoted
 from modelgate.core.units import BYTES
@@ -123,7 +124,7 @@ def _floor(models: Sequence[SurveyedModel]) -> float:
 def _growth(headroom: float, floor: float) -> str:
     # Rounding to the first digit gives a figure that a person would write.
     amount = BYTES.show(round(floor, 1 - len(str(int(floor)))))
-    share = f"{headroom * 100:g}%"
+    share = display.exact_share(headroom)
     return f"{{{METRICS[RECORDED].key}: {f'[{share}, {amount}]' if headroom else share}}}"
 
 

@@ -1,13 +1,11 @@
 """This module adds to each version of a model the measurements that were committed with it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 
 from modelgate.analysis.compare.snapshot import Measurements
 from modelgate.config.settings import Settings
-from modelgate.core.errors import ReadError
 from modelgate.core.results.log import Revision
 from modelgate.rules.scores import Limits
 from modelgate.rules.scores import scores as rule
@@ -26,7 +24,7 @@ def with_scores(found: Sequence[Found], settings: Settings) -> Iterator[Revision
     for new, old, own, earlier in zip_longest(found, found[1:], measured, measured[1:]):
         assert new is not None
         has_changed = old is not None and old.version.content_ids != new.version.content_ids
-        if own and not (own.model is None and has_changed and earlier and earlier.digest == own.digest):
+        if own and not (has_changed and own.only_repeat(earlier)):
             yield replace(new.revision, scores={name: own.numbers[name] for name in names if name in own.numbers})
         else:
             yield new.revision
@@ -35,8 +33,4 @@ def with_scores(found: Sequence[Found], settings: Settings) -> Iterator[Revision
 def _read(found: Found, path: str) -> Measurements | None:
     from modelgate.analysis import measurements
 
-    tree = found.state.tree
-    with suppress(ReadError):
-        own = measurements.read(tree, path)
-        return None if measurements.of_another_model(own, tree, found.version.paths(found.revision.path)) else own
-    return None
+    return measurements.read_if_own(found.state.tree, path, found.version.paths(found.revision.path))

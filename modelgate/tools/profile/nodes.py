@@ -115,7 +115,7 @@ def _add_weights(analysis: Analysis, nodes: Mapping[int, ProfileNode], found: In
             found.nodes.append(own[0])
         counted = not has_variables or _is_parameter(weight, own[0], profiler)
         passed_over += 0 if counted else weight.params
-        for node, params in _portions(weight, own) if own[1:] else [(own[0], weight.params)]:
+        for node, params in _portions(weight, own):
             node.weights += (weight,) if len(node.weights) < 8 else ()
             node.amounts["params"] += params if counted else 0
             node.amounts["weight_bytes"] += weight.bytes * params // max(weight.params, 1)
@@ -155,6 +155,8 @@ def _users(analysis: Analysis, nodes: Mapping[int, ProfileNode]) -> dict[Weight,
 
 def _portions(weight: Weight, holders: list[ProfileNode]) -> list[tuple[ProfileNode, int]]:
     """Splits a weight among the operators that hold it, since a partitioned variable is one weight in several."""
+    if len(holders) == 1:
+        return [(holders[0], weight.params)]
     shapes = [node.op.attributes.get("shape") for node in holders if node.op]
     sizes = [math.prod(shape) for shape in shapes if isinstance(shape, tuple) and all(type(n) is int for n in shape)]
     if len(sizes) == len(holders) and sum(sizes) == weight.params:
