@@ -182,12 +182,15 @@ class Wiring:
         self._members = _members_of(tree, parent(folder), config)
         outer = member_of("the ensemble", config, is_outer=True)
         self._ends = {name: [end] for side in (outer.inputs, outer.outputs) for name, end in (side or {}).items()}
-        self._steps: dict[str, list[Any]] = {}
-        for step in config.ensemble_scheduling.step:
+        # By tensor, the number of the first step that states it; 0 for the ensemble's own inputs and outputs.
+        self._first_stated = dict.fromkeys(self._ends, 0)
+        self._steps: dict[str, dict[int, Any]] = {}
+        for number, step in enumerate(config.ensemble_scheduling.step, 1):
             if member := self._members.get(step.model_name):
-                self._steps.setdefault(step.model_name, []).append(step)
+                self._steps.setdefault(step.model_name, {})[number] = step
                 for name, end in _connected(step, member):
                     self._ends.setdefault(name, []).append(end)
+                    self._first_stated.setdefault(name, number)
 
     def mismatches(self) -> Iterator[Mismatch]:
         """Yields where the tensors that it connects differ, and what its steps do not have or do not get."""
@@ -203,12 +206,20 @@ class Wiring:
             return iter(())
         added = Member(None if stated.inputs else own.inputs, None if stated.outputs else own.outputs)
         faults = list(self._of_steps(name, added))
-        for tensor, end in (pair for step in self._steps[name] for pair in _connected(step, added)):
-            faults += _of_tensor(tensor, [*self._ends.get(tensor, ())[:1], end])
+        ends: dict[str, list[End]] = {}
+        for number, step in self._steps[name].items():
+            for tensor, end in _connected(step, added):
+                if tensor in ends:
+                    ends[tensor].append(end)
+                else:
+                    # Each end is held against the first alone, so the others matter only if this one comes first.
+                    others, is_first = self._ends.get(tensor, []), number < self._first_stated.get(tensor, 0)
+                    ends[tensor] = [end, *others] if is_first else [*others[:1], end]
+        faults += (fault for tensor, found in ends.items() for fault in _of_tensor(tensor, found))
         return _refusals(where, faults)
 
     def _of_steps(self, name: str, member: Member) -> Iterator[tuple[str, str]]:
-        return (fault for step in self._steps[name] for fault in _of_step(self._config, step, member))
+        return (fault for step in self._steps[name].values() for fault in _of_step(self._config, step, member))
 
 
 def _refusals(where: str, faults: Iterable[tuple[str, str]]) -> Iterator[Mismatch]:

@@ -189,6 +189,22 @@ def test_a_step_that_leaves_its_tensors_to_the_model(check):
     ]
 
 
+def test_a_tensor_that_is_left_to_the_model_is_held_against_every_step_that_takes_it(check):
+    write(NET, "max_batch_size: 8")
+    steps = ""
+    for name, dims in (("loose", [-1]), ("strict", [5])):
+        ports = tensor("input", "scores", dims) + tensor("output", "label", [1])
+        write(f"models/{name}/config.pbtxt", 'backend: "python"\nmax_batch_size: 8\n' + ports)
+        write(f"models/{name}/1/model.py", "")
+        steps += f""", {{ model_name: "{name}" model_version: -1
+            input_map {{ key: "scores" value: "inner" }} output_map {{ key: "label" value: "{name}" }} }}"""
+    edit(CHAIN, 'value: "OUT" } }', 'value: "inner" } }' + steps)
+    edit(CHAIN, 'name: "OUT"', 'name: "loose"')
+    edit(CHAIN, "dims: [3]", "dims: [1]")
+    edit(CHAIN, "ensemble_scheduling", tensor("output", "strict", [1]) + "ensemble_scheduling")
+    assert said(check()) == ["in the ensemble chain, the tensor inner has dims [-1, 3] in net, but [-1, 5] in strict"]
+
+
 @pytest.mark.parametrize(
     ("path", "old", "new", "severity", "expected"),
     [
